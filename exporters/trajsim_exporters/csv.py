@@ -1,0 +1,76 @@
+"""CSV, with one row for each trip or one for each road passed."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from trajsim import clock
+from trajsim.errors import TrajsimError
+from trajsim.exporting import Export, Exporter
+from trajsim.ragged import row_of
+from trajsim.trips import Trips
+from trajsim_exporters.text import decimals, joined, listed, write_all
+
+_FORMULA = r"^\s*[=+\-@]|^[\t\r]"
+_NO_FORMULA = r"^-\d+(#\d+)?$"  # a negative number, or SUMO's id for the far side of an OSM way
+
+
+def cells(column: pa.Array) -> pa.StringArray:
+    """Values as CSV cells. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    if pa.types.is_floating(column.type):
+        return pc.round(column.cast(pa.float64()), 3).cast(pa.string()).fill_null("")
+    text = column.fill_null("")
+    runs = pc.and_not(pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _NO_FORMULA))
+    text = joined(pc.if_else(runs, "'", ""), text)
+    # A spreadsheet set to semicolons or tabs would split there, so those are quoted too.
+    quoted = joined('"', pc.replace_substring(text, '"', '""'), '"')
+    return pc.if_else(pc.match_substring_regex(text, '[",;\t\r\n]'), quoted, text)
+
+
+class CsvExporter(Exporter):
+    options = ("csv_rows",)
+
+    def __init__(self, export: Export) -> None:
+        super().__init__(export)
+        self.rows = export.options.get("csv_rows", "trip")
+        if self.rows not in ("trip", "road"):
+            raise TrajsimError(f"csv_rows is {self.rows!r}; use trip or road.")
+        network = export.network
+        self.edge_ids, self.places = cells(network.edge_ids), {}
+        for end, xy in (("from", network.start_xy), ("to", network.end_xy)):
+            names, values = (("lon", "lat"), network.to_lonlat(xy)) if network.has_geography else ("xy", xy)
+            self.places[end] = {f"{end}_{name}": decimals(axis, 6) for name, axis in zip(names, values.T, strict=True)}
+        self.file = export.open("trips.csv")
+
+    def write(self, trips: Trips) -> None:
+        columns = {
+            "trip_id": cells(trips.trip_id),
+            "depart": pa.array(clock.iso_times(trips.depart_ms, trips.timezone)),
+            **{name: cells(column) for name, column in trips.extras.items()},
+        }
+        if self.rows == "trip":
+            first, last = trips.first_edge, trips.last_edge
+            columns |= {
+                "duration_s": decimals(trips.duration_s, 2),
+                "distance_m": decimals(trips.distance_m, 1),
+                "from_edge": self.edge_ids.take(first),
+                "to_edge": self.edge_ids.take(last),
+                "edges": cells(listed(trips.network.edge_ids.take(trips.edges), trips.offsets, " ")),
+            }
+        else:
+            row, first, last = row_of(trips.offsets), trips.edges, trips.edges
+            columns = {name: column.take(row) for name, column in columns.items()} | {
+                "step": pa.array(np.arange(len(row)) - trips.offsets[row]).cast(pa.string()),
+                "edge": self.edge_ids.take(trips.edges),
+                "enter_s": decimals(trips.enter_s, 2),
+                "exit_s": decimals(trips.exit_s, 2),
+                "length_m": decimals(trips.network.length_m[trips.edges], 1),
+            }
+        for end, edges in (("from", first), ("to", last)):
+            columns |= {name: axis.take(edges) for name, axis in self.places[end].items()}
+        if not self.file.tell():
+            self.file.write(",".join([*columns, "origin\n"]).encode())
+        write_all(self.file, pc.binary_join_element_wise(*columns.values(), f"{trips.origin}\n", ","))
+
+    def finish(self) -> None:
+        """A CSV file has no ending."""

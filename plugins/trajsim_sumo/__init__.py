@@ -1,0 +1,1 @@
+"""Live injection of trips into a running SUMO."""

@@ -1,0 +1,61 @@
+"""Learn how a city travels from GPS, and generate new road-network trips for SUMO.
+
+    network = trajsim.read_network("city.net.xml")
+    trips = trajsim.match(trajsim.read_traces("gps.csv"), network)
+    demand = trajsim.TSTrajGen().fit(trips, seed=0).generate(10_000, seed=1)
+    trajsim.export(demand, "sumo", "scenario/")
+
+Each name is imported when it is first used, so importing the package is quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from trajsim.errors import TrajsimError as TrajsimError
+    from trajsim.exporting import Exporter as Exporter
+    from trajsim.exporting import export as export
+    from trajsim.models.contract import Model as Model
+    from trajsim.models.contract import TripStream as TripStream
+    from trajsim.models.contract import load as load
+    from trajsim.models.tstrajgen.model import TSTrajGen as TSTrajGen
+    from trajsim.network import RoadNetwork as RoadNetwork
+    from trajsim.network import read_network as read_network
+    from trajsim.progress import show_progress as show_progress
+    from trajsim.sources import info as info
+    from trajsim.traces.matching import match as match
+    from trajsim.traces.reading import read_traces as read_traces
+    from trajsim.traces.table import Traces as Traces
+    from trajsim.trip_files import read_trips as read_trips
+    from trajsim.trip_files import stream_trips as stream_trips
+    from trajsim.trip_files import write_trips as write_trips
+    from trajsim.trips import Trips as Trips
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "errors": "TrajsimError",
+    "exporting": "Exporter export",
+    "models.contract": "Model TripStream load",
+    "models.tstrajgen.model": "TSTrajGen",
+    "network": "RoadNetwork read_network",
+    "progress": "show_progress",
+    "sources": "info",
+    "traces.matching": "match",
+    "traces.reading": "read_traces",
+    "traces.table": "Traces",
+    "trip_files": "read_trips stream_trips write_trips",
+    "trips": "Trips",
+}
+_HOME_OF = {name: module for module, names in _HOMES.items() for name in names.split()}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_HOME_OF)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOME_OF:
+            raise AttributeError(f"module 'trajsim' has no attribute {name!r}")
+        return getattr(import_module(f"trajsim.{_HOME_OF[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,66 @@
+"""The command line. Each command is a thin module that imports the SDK only when it runs."""
+
+import json
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import entry_points
+from typing import NoReturn
+
+import click
+
+from trajsim import __version__
+from trajsim.errors import TrajsimError
+
+_BUILT_IN = ("demo", "match", "train", "generate", "export", "info")
+
+
+class _Commands(click.Group):
+    """Our commands, and those that packages add through the `trajsim.commands` entry points."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*_BUILT_IN, *sorted(entry_points(group="trajsim.commands").names - set(_BUILT_IN))]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        command: click.Command | None = None
+        if cmd_name in _BUILT_IN:
+            command = getattr(import_module(f"trajsim.cli.{cmd_name}"), cmd_name)
+        for point in () if command else entry_points(group="trajsim.commands", name=cmd_name):
+            command = point.load()
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="trajsim")
+def commands() -> None:
+    """Learn how a city travels from GPS, and generate new trips for SUMO. Try `trajsim demo` first."""
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts and child processes are cleared
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command line and give its exit code. A user's mistake is one sentence on stderr."""
+    try:
+        return int(commands.main(list(arguments), "trajsim", standalone_mode=False) or 0)
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+        return 0
+    except click.UsageError as error:
+        where = error.ctx.command_path if error.ctx else "trajsim"
+        code, message = 2, f"{error.format_message().rstrip('.')}; see `{where} --help`."
+    except click.Abort:
+        code, message = 130, "Interrupted; no output was changed."
+    except TrajsimError as error:
+        code, message = 1, str(error)
+    except MemoryError:
+        code, message = 1, "There is not enough memory; close other programs or use less data."
+    except OSError as error:
+        code, message = 1, f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}."
+    click.echo(f"Error: {message}", err=True)
+    if "--json" in arguments:
+        click.echo(json.dumps({"error": message}))
+    return code

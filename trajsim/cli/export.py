@@ -1,0 +1,42 @@
+from pathlib import Path
+
+import click
+
+import trajsim
+from trajsim.cli.options import PATH, City, Drawing, city_options, close_option, drawing_options, output_option, with_progress
+from trajsim.cli.shell import Result, command
+
+
+@command()
+@click.argument("source", type=PATH)
+@output_option("folder")
+@click.option("--sumo", is_flag=True, help="A scenario that `sumo -c scenario.sumocfg` runs.")
+@click.option("--geojson", is_flag=True, help="One line on the map for each trip.")
+@click.option("--csv", is_flag=True, help="A table.")
+@click.option("--csv-rows", type=click.Choice(["trip", "road"]), help="One row for each trip (default) or road passed.")
+@click.option("--format", "others", multiple=True, metavar="NAME", help="A format that another package adds.")
+@drawing_options
+@close_option
+@city_options
+def export(
+    source: Path,
+    output: Path,
+    csv_rows: str | None,
+    others: tuple[str, ...],
+    drawing: Drawing,
+    close: list[str],
+    city: City,
+    **flags: bool,
+) -> Result:
+    """Export trips, or generate them from a model and export those."""
+    from trajsim.sources import kind_of
+
+    formats = [name for name, chosen in flags.items() if chosen] + list(others)
+    options = {"csv_rows": csv_rows} if csv_rows else {}
+    if kind_of(source) == "model":
+        stream = drawing.stream(city.model(source), by_departure=True, close=close)
+        written = trajsim.export(with_progress("Generating and exporting", stream), formats, output, **options)
+        return {**stream.report, **written}
+    drawing.refuse_for_trips(source, *["close"] * bool(close))
+    batches = trajsim.stream_trips(source, city.network(), vclass=city.vclass, by_departure=True)
+    return trajsim.export(batches, formats, output, **options)

@@ -1,0 +1,52 @@
+"""What every numba kernel shares: how it is compiled, run on threads and given random numbers."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Result = TypeVar("Result")
+
+# Sums may be reordered so that they vectorise, but infinity must keep its meaning: it marks "no route".
+_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that may allocate arrays."""
+    return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def hot(function: Function) -> Function:
+    """Compile a function that allocates nothing.
+
+    It skips numba's reference counting, whose atomic updates make threads that share an array queue up.
+    """
+    return cast(Function, numba.njit(**_OPTIONS, _nrt=False)(function))
+
+
+def thread_count() -> int:
+    """The cores this process may use, or `NUMBA_NUM_THREADS` if that is set."""
+    return int(numba.config.NUMBA_NUM_THREADS)
+
+
+def in_parallel(work: Callable[[int, int], Result], count: int, *, least: int = 16) -> list[Result]:
+    """Call `work(start, stop)` on threads for slices of `range(count)`, and give the results in order."""
+    pieces = max(1, min(4 * thread_count(), count // least)) if thread_count() > 1 else 1
+    if pieces == 1:
+        return [work(0, count)]
+    bounds = [count * piece // pieces for piece in range(pieces + 1)]
+    with ThreadPoolExecutor(thread_count()) as pool:
+        return list(pool.map(lambda piece: work(*piece), pairwise(bounds)))
+
+
+@hot
+def keyed_uniform(key: int, draw: int) -> float:
+    """The `draw`-th number in [0, 1) of the stream `key` (SplitMix64), whichever thread asks."""
+    bits = np.uint64(key) + np.uint64(draw + 1) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return float((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) / 2.0**53

@@ -1,0 +1,1 @@
+"""The generative models, and the parts they share."""

@@ -1,0 +1,124 @@
+"""What every model does: `fit`, `generate`, `save` and `load`."""
+
+import datetime as dt
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from importlib import import_module
+from typing import Any, ClassVar, Self
+
+from trajsim.errors import TrajsimError
+from trajsim.files import PathLike
+from trajsim.models.checkpoint import Checkpoint, blaming, read_checkpoint, write_checkpoint
+from trajsim.network import RoadNetwork
+from trajsim.trips import Trips
+
+MODELS = {"ts-trajgen": "trajsim.models.tstrajgen.model:TSTrajGen"}
+Time = dt.time | str
+
+
+class TripStream:
+    """Batches of trips, made as they are asked for. It can be read once, and then `report` is complete.
+
+    There is always at least one batch. A batch's own `report` lists the ids that it left out, by cause.
+    """
+
+    _IDS_LISTED = 1000
+
+    def __init__(self, batches: Iterator[Trips], requested: int) -> None:
+        self._batches, self.requested, self._made = batches, requested, 0
+        self._left_out = Counter[str]()
+        self._left_out_ids: list[str] = []
+
+    def __iter__(self) -> Iterator[Trips]:
+        for batch in self._batches:
+            self._made += len(batch)
+            for cause, ids in batch.report.items():
+                self._left_out[cause] += len(ids)
+                self._left_out_ids += ids[: self._IDS_LISTED - len(self._left_out_ids)]
+            yield batch
+
+    @property
+    def report(self) -> dict[str, Any]:
+        return {
+            "requested": self.requested,
+            "trips": self._made,
+            "left_out": dict(+self._left_out),
+            "left_out_ids": self._left_out_ids,
+        }
+
+    def collect(self) -> Trips:
+        """All the batches as one table, with the report."""
+        return replace(Trips.concat(list(self)), report=self.report)
+
+
+class Model(ABC):
+    """Settings go to the constructor, and the work is done in `fit`."""
+
+    kind: ClassVar[str]
+
+    @abstractmethod
+    def fit(self, data: Trips, *, seed: int = 0) -> Self:
+        """Learn from real data."""
+
+    @abstractmethod
+    def stream(
+        self,
+        n: int | None = None,
+        *,
+        seed: int = 0,
+        date: dt.date | str | None = None,
+        begin: Time = "00:00",
+        end: Time = "24:00",
+        scale: float = 1.0,
+    ) -> TripStream:
+        """Draw trips in order of departure, in batches, so that any number needs little memory.
+
+        Without `n`, as many as the data has between `begin` and `end`, times `scale`. Without `date`, on an
+        average day of the data. An `end` that is not after `begin` lies on the next day.
+        """
+
+    def generate(self, n: int | None = None, **options: Any) -> Trips:
+        """The trips of `stream`, with the same options, as one table."""
+        return self.stream(n, **options).collect()
+
+    @property
+    @abstractmethod
+    def network(self) -> RoadNetwork:
+        """The network that the model learned on."""
+
+    @abstractmethod
+    def to_checkpoint(self) -> Checkpoint: ...
+
+    @classmethod
+    @abstractmethod
+    def from_checkpoint(cls, checkpoint: Checkpoint) -> Self: ...
+
+    def save(self, path: PathLike) -> None:
+        """Write one self-contained `.trajsim` file."""
+        write_checkpoint(self.to_checkpoint(), path)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Open a `.trajsim` file that holds this kind of model."""
+        checkpoint = read_checkpoint(path)
+        with blaming(path):
+            if checkpoint.kind not in MODELS:
+                raise TrajsimError(f"{path} holds a {checkpoint.kind!r} model, which is unknown; upgrade trajsim.")
+            module, name = MODELS[checkpoint.kind].split(":")
+            model = getattr(import_module(module), name).from_checkpoint(checkpoint)
+        if not isinstance(model, cls):
+            raise TrajsimError(f"{path} holds a {checkpoint.kind} model; open it with trajsim.load.")
+        return model
+
+
+def load(path: PathLike) -> Model:
+    """Open a `.trajsim` file, whichever model it holds."""
+    return Model.load(path)
+
+
+def checked_seed(seed: int) -> int:
+    if not 0 <= seed < 2**63:
+        raise TrajsimError(f"The seed is {seed}; use a whole number from 0 to 2^63 - 1.")
+    return int(seed)

@@ -1,0 +1,69 @@
+"""A folder in which training notes its state, so that an interrupted run resumes where it stopped."""
+
+import hashlib
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+from trajsim.arrays import Array
+from trajsim.files import PathLike, writing_file
+from trajsim.progress import log
+
+Arrays = dict[str, Array]
+
+
+def prefixed(**groups: Arrays) -> Arrays:
+    """Several sets of arrays as one, with each set's name before its keys."""
+    return {f"{prefix}/{key}": value for prefix, group in groups.items() for key, value in group.items()}
+
+
+def unprefixed(prefix: str, arrays: Arrays) -> Arrays:
+    """One of the sets that `prefixed` joined."""
+    return {key.removeprefix(f"{prefix}/"): value for key, value in arrays.items() if key.startswith(f"{prefix}/")}
+
+
+def as_bytes(arrays: Arrays) -> bytes:
+    """Arrays in the safetensors format."""
+    return safetensors.numpy.save({key: np.require(value, requirements="C") for key, value in arrays.items()})
+
+
+class Journal:
+    """Named sets of arrays that belong to one run: its data, settings and seed. Without a folder, a no-op."""
+
+    def __init__(self, folder: PathLike | None, *identity: Array | str) -> None:
+        digest = hashlib.sha256()
+        for part in identity if folder else ():
+            digest.update(part.encode() if isinstance(part, str) else np.ascontiguousarray(part).data)
+        self._folder = Path(folder) / f"run-{digest.hexdigest()[:16]}" if folder else None
+        if self._folder and self._folder.is_dir():
+            log.info("Resuming the interrupted training in %s.", folder)
+
+    def read(self, name: str) -> Arrays | None:
+        if self._folder is None or not (self._folder / name).is_file():
+            return None
+        try:
+            return safetensors.numpy.load((self._folder / name).read_bytes())
+        except safetensors.SafetensorError:  # a power cut can leave a renamed file empty
+            return None
+
+    def write(self, name: str, arrays: Arrays) -> None:
+        if self._folder:
+            with writing_file(self._folder / name) as draft:
+                draft.write_bytes(as_bytes(arrays))
+
+    def once(self, name: str, compute: Callable[[], Arrays]) -> Arrays:
+        """What an earlier run noted under `name`, or else what `compute` gives now."""
+        if (arrays := self.read(name)) is None:
+            self.write(name, arrays := compute())
+        return arrays
+
+
+def discard_journals(folder: PathLike) -> None:
+    """Remove what journals wrote in `folder`, and the folder if nothing else is in it."""
+    for run in Path(folder).glob("run-" + "[0-9a-f]" * 16):
+        shutil.rmtree(run)
+    if Path(folder).is_dir() and not any(Path(folder).iterdir()):
+        Path(folder).rmdir()

@@ -1,0 +1,93 @@
+"""How fast trips go: a mean time for each road and hour, and how much trips and roads stray from it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from trajsim.arrays import Floats, Ints
+from trajsim.clock import PERIODS
+from trajsim.network import RoadNetwork
+from trajsim.network.paths import Paths
+from trajsim.ragged import row_cumsums, row_of, row_sums
+from trajsim.trips import Trips
+
+_LEVELS = np.concatenate([[0.001], np.linspace(0.005, 0.995, 100), [0.999]])
+_MOST_CLASSES = 10
+_SLOWEST = 20.0  # times free flow, plus a minute; any more is parking, which says nothing about the road
+_FASTEST = 0.8  # of the free-flow time; what a road takes beyond that is delay, which varies
+
+
+@dataclass(frozen=True)
+class TravelTimes:
+    seconds: Floats  # (PERIODS, roads)
+    end_share: Floats  # how much of that the first road and the last road take, being driven in part
+    class_bounds: Floats  # of a trip's expected duration
+    pace: Floats  # per class, quantiles of real over expected duration
+    delay_spread: Floats  # one number: the coefficient of variation of the delay on a road
+
+    @classmethod
+    def fit(cls, trips: Trips, zone: Ints) -> "TravelTimes":
+        """Free-flow times are scaled to the city, then to ever smaller groups, each as far as its data goes."""
+        network, roads, zones = trips.network, len(trips.network), zone.max() + 1
+        spent = np.minimum(trips.exit_s - trips.enter_s, (_SLOWEST * network.free_flow_s + 60)[trips.edges])
+        ends = trips.offsets[:-1], trips.offsets[1:] - 1
+        inner = np.ones(len(spent), np.bool_)
+        inner[ends[0]] = inner[ends[1]] = not (trips.sizes > 2).any()
+        cell = np.repeat(trips.period, trips.sizes).astype(np.int64) * roads + trips.edges
+        passes, total = (np.bincount(cell[inner], each, PERIODS * roads) for each in (None, spent[inner]))
+        seconds = np.tile(network.free_flow_s, PERIODS)
+        period, road = np.divmod(np.arange(len(seconds), dtype=np.int32), roads)
+        for group, prior_passes in (
+            (0 * road, 0.0),
+            (period % 24, 200.0),
+            (period, 200.0),
+            (np.digitize(network.speed, [9, 12, 15, 20, 25])[road], 50.0),
+            (zone[road], 30.0),
+            (road, 3.0),
+            (period * zones + zone[road], 60.0),
+            (period * roads + road, 15.0),
+        ):
+            count, real, expected = (np.bincount(group, each) for each in (passes, total, passes * seconds))
+            trust = count / np.maximum(count + prior_passes, 1e-9)
+            seconds *= (1 + trust * (real / np.maximum(expected, 1e-9) - 1))[group]
+        table = np.clip(seconds, 0.01, 60_000).astype(np.float16)
+        share = np.array([spent[end].sum() / table[cell[end]].sum(dtype=float) for end in ends]).clip(0.01)
+        times = cls(table.reshape(PERIODS, roads), share, np.empty(0), np.ones((1, len(_LEVELS))), np.ones(1))
+        return times._with_spread(trips, spent)
+
+    def _with_spread(self, trips: Trips, spent: Floats) -> "TravelTimes":
+        expected = self.expected(trips.paths, trips.period)
+        duration = row_sums(expected, trips.offsets)
+        classes = np.array_split(np.argsort(duration), int(np.clip(len(trips) // 500, 1, _MOST_CLASSES)))
+        pace = trips.duration_s / duration
+        some = slice(None, None, max(1, len(spent) // 500_000))
+        paced = (expected * np.repeat(pace, trips.sizes))[some]
+        delay = np.maximum(paced - _FASTEST * trips.network.free_flow_s[trips.edges[some]], 0)
+        spread = 1.25 * np.abs(spent[some] - paced).sum() / max(delay.sum(), 1e-9)  # a robust deviation
+        return TravelTimes(
+            self.seconds,
+            self.end_share,
+            np.array([duration[group[0]] for group in classes[1:]]),
+            np.stack([np.quantile(pace[group], _LEVELS) for group in classes]),
+            np.array([np.clip(spread, 0.01, 1.5)]),
+        )
+
+    def expected(self, paths: Paths, period: Ints) -> Floats:
+        """The mean time on each road of each path."""
+        seconds = self.seconds[np.repeat(period, paths.sizes), paths.nodes].astype(np.float32)
+        seconds[paths.offsets[:-1]] *= self.end_share[0]
+        seconds[paths.offsets[1:][paths.sizes > 1] - 1] *= self.end_share[1]
+        return seconds
+
+    def draw(self, network: RoadNetwork, paths: Paths, period: Ints, luck: Floats, rng: np.random.Generator) -> Floats:
+        """Exit times. A trip's `luck`, from 0 to 1, sets its pace; its delay then falls unevenly on its roads."""
+        expected, row = self.expected(paths, period), row_of(paths.offsets)
+        kind = np.searchsorted(self.class_bounds, row_sums(expected, paths.offsets), side="right")
+        level = np.interp(luck, _LEVELS, np.arange(len(_LEVELS)))
+        pace = np.interp(kind * len(_LEVELS) + level, np.arange(self.pace.size), self.pace.ravel())
+        paced = expected * pace[row]
+        delay = np.maximum(paced - _FASTEST * network.free_flow_s[paths.nodes], 0)
+        uneven = delay * rng.standard_gamma(self.delay_spread[0] ** -2, len(delay))
+        scale = row_sums(delay, paths.offsets) / np.maximum(row_sums(uneven, paths.offsets), 1e-9)
+        spent = np.maximum(np.round(paced - delay + uneven * scale[row], 2), 0.01)
+        return np.round(row_cumsums(spent, paths.offsets), 2).astype(np.float32)

@@ -1,0 +1,69 @@
+"""The graph that a generator walks: roads and turns, or regions and their borders."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from trajsim.arrays import Floats, Ints
+from trajsim.network import RoadNetwork
+from trajsim.network.graph import Graph
+from trajsim.network.hierarchy import Hierarchy
+
+_LEAST_COST_S = 0.2  # keeps each step's cost above float32's rounding of a long trip's cost
+_COMMON_TYPES = 12
+_WAVES = (1, 2, 4, 8)
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    graph: Graph
+    rank: Ints  # for the contraction hierarchy
+    base_cost: Floats  # per arc, seconds at free flow
+    centre_xy: Floats
+    end_xy: Floats  # where a traveller stands after passing each node
+    node_attributes: Floats
+    arc_attributes: Floats
+
+    @cached_property
+    def hierarchy(self) -> Hierarchy:
+        return Hierarchy(self.graph, self.rank)
+
+
+def road_level(network: RoadNetwork, rank: Ints) -> Level:
+    """Roads, with the paper's attributes: length, width, speed limit, lanes, type and position."""
+    tables, usable = network.tables, network.allowed
+    measures = np.column_stack(
+        [np.log(network.length_m), network.width_m, np.log(network.speed), network.lanes, tables.priority]
+    )
+    common = np.argsort(-np.bincount(tables.road_type[usable]), kind="stable")[:_COMMON_TYPES]
+    attributes = [
+        standardised(measures, measures[usable]),
+        tables.road_type[:, None] == common,
+        tables.junction_signal[tables.to_junction][:, None],
+        position_code(network.centre_xy),
+    ]
+    angle = network.turn_angle
+    turns = np.column_stack([np.cos(angle), np.sin(angle), network.is_u_turn, network.turn_penalty_s > 0])
+    return Level(
+        network.graph,
+        rank,
+        np.maximum(network.fastest_costs, _LEAST_COST_S),
+        network.centre_xy,
+        network.end_xy,
+        np.hstack(attributes).astype(np.float32),
+        turns.astype(np.float32),
+    )
+
+
+def standardised(values: Floats, reference: Floats) -> Floats:
+    """Each column in standard deviations from the mean of `reference`, with outliers held in."""
+    scores: Floats = np.clip((values - reference.mean(axis=0)) / (reference.std(axis=0) + 1e-3), -4, 4)
+    return scores
+
+
+def position_code(xy: Floats) -> Floats:
+    """Position and waves of it, from which a small network can tell districts apart."""
+    place = standardised(xy, xy)
+    waves = np.hstack([place * frequency for frequency in _WAVES])
+    return np.hstack([place, np.sin(waves), np.cos(waves)])

@@ -1,0 +1,143 @@
+"""Pre-training by likelihood: g alone, h alone, then both."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import count, islice
+
+import numpy as np
+import torch
+
+from trajsim.arrays import Array, Ints
+from trajsim.models.journal import Journal, prefixed, unprefixed
+from trajsim.models.tstrajgen.batches import Batch, Examples, batch_of, buckets
+from trajsim.models.tstrajgen.choices import Terrain
+from trajsim.models.tstrajgen.config import TSTrajGenConfig
+from trajsim.models.tstrajgen.generator import Generator, Part, set_weights, weights_of
+
+_BATCH_NODES = (500, 10_000)  # within these, a hundredth of the data
+_UPDATES_PER_EPOCH = (50, 1000)  # an epoch is made no shorter or longer than this
+_ALONE = {"g": 0.03, "h": 0.12}  # updates, as a share of those made together
+_CHECKS = 6
+_PATIENCE = 3
+_MEMORY_EPOCHS = 1.5  # weight decay makes a road's vector forget over this many epochs
+
+
+@dataclass(frozen=True)
+class Course:
+    """What one generator learns from."""
+
+    name: str
+    terrain: Terrain
+    training: Examples
+    validation: Examples
+    config: TSTrajGenConfig
+    seed: int
+    device: torch.device
+    journal: Journal
+
+    @property
+    def batch_nodes(self) -> int:
+        return int(np.clip(len(self.training.paths.nodes) // 100, *_BATCH_NODES))
+
+    @property
+    def batches_per_epoch(self) -> float:
+        return max(len(self.training.paths.nodes) / self.batch_nodes, 1)
+
+    def updates(self, part: Part) -> int:
+        together = self.config.epochs * np.clip(self.batches_per_epoch, *_UPDATES_PER_EPOCH)
+        return int(np.ceil(together * _ALONE.get(part, 1)))
+
+    def rng(self, *key: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, *self.name.encode(), *key])
+
+    def training_rows(self, stream: int) -> Iterator[Ints]:
+        """Batches without end. The `stream` and the seed fix them, so that a resumed run sees the same."""
+        for epoch in count():
+            yield from buckets(self.training.paths.sizes, self.batch_nodes, self.rng(stream, epoch))
+
+    def batch(self, examples: Examples) -> Batch:
+        return batch_of(self.terrain, examples, self.device)
+
+
+def pretrain(generator: Generator, course: Course, advance: Callable[[float], None]) -> dict[str, float]:
+    """Train in place, and give each phase's validation loss in nats per trip."""
+    groups = buckets(course.validation.paths.sizes, 2 * _BATCH_NODES[1], course.rng())
+    validation = [course.batch(course.validation.take(rows)) for rows in groups]
+    parts: tuple[Part, ...] = ("g", "h", "both")
+    losses = {}
+    for stream, part in enumerate(parts):
+        losses[str(part)] = _train(generator, course, part, stream, validation, advance)
+        generator.h.settle_roads()
+    return losses
+
+
+def optimiser_for(module: torch.nn.Module, rate: float, decay: float) -> torch.optim.AdamW:
+    """AdamW, with decay on the per-road tables alone."""
+    tables = [value for name, value in module.named_parameters() if name.endswith("_table")]
+    shared = [value for name, value in module.named_parameters() if not name.endswith("_table")]
+    groups = [{"params": tables, "weight_decay": decay}, {"params": shared, "weight_decay": 0.0}]
+    return torch.optim.AdamW(groups, lr=rate, eps=1e-6, fused=True)
+
+
+def optimiser_state(optimiser: torch.optim.Optimizer) -> dict[str, Array]:
+    states = optimiser.state_dict()["state"].items()
+    return {f"{index}.{key}": value.cpu().numpy() for index, state in states for key, value in state.items()}
+
+
+def set_optimiser_state(optimiser: torch.optim.Optimizer, arrays: dict[str, Array]) -> None:
+    state: dict[int, dict[str, torch.Tensor]] = {}
+    for name, value in arrays.items():
+        index, key = name.split(".")
+        state.setdefault(int(index), {})[key] = torch.tensor(value)
+    optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
+
+
+def descend(optimiser: torch.optim.Optimizer, loss: torch.Tensor) -> None:
+    optimiser.zero_grad()
+    loss.backward()  # type: ignore[no-untyped-call]
+    optimiser.step()
+
+
+def _train(
+    generator: Generator,
+    course: Course,
+    part: Part,
+    stream: int,
+    validation: list[Batch],
+    advance: Callable[[float], None],
+) -> float:
+    """One phase. It keeps the weights that did best on the validation trips, and stops when none do."""
+    rate, updates, entry = course.config.learning_rate, course.updates(part), f"{course.name}.{part}"
+    optimiser = optimiser_for(generator, rate, 1 / (rate * _MEMORY_EPOCHS * max(course.batches_per_epoch, 10)))
+    trips_per_batch = course.training.paths.rows / course.batches_per_epoch
+    stops = np.unique(np.linspace(0, updates, 1 + (_CHECKS if part == "both" else 1)).astype(int))
+
+    @torch.no_grad()
+    def validation_loss() -> float:
+        return -sum(float(generator(batch, part).sum()) for batch in validation) / course.validation.paths.rows
+
+    if saved := course.journal.read(entry):
+        set_weights(generator, unprefixed("now", saved))
+        set_optimiser_state(optimiser, unprefixed("optimiser", saved))
+        losses, best = saved["losses"].tolist(), unprefixed("best", saved)
+    else:
+        losses, best = [validation_loss()], weights_of(generator)
+    done = int(stops[len(losses) - 1])
+    advance(done)
+    batches = islice(course.training_rows(stream), done, None)
+    while done < updates and len(losses) - 1 - np.nanargmin(losses) < _PATIENCE:
+        for update in range(done, stops[len(losses)]):
+            for group in optimiser.param_groups:
+                group["lr"] = rate * min(1, 2 * (1 - update / updates))
+            batch = course.batch(course.training.take(next(batches)))
+            if len(batch.taken):
+                descend(optimiser, -generator(batch, part).sum() / trips_per_batch)
+            advance(1)
+        done, now = int(stops[len(losses)]), weights_of(generator)
+        losses.append(validation_loss())
+        best = now if np.nanargmin(losses) == len(losses) - 1 else best
+        state = prefixed(now=now, best=best, optimiser=optimiser_state(optimiser))
+        course.journal.write(entry, {"losses": np.array(losses), **state})
+    advance(updates - done)
+    set_weights(generator, best)
+    return round(float(np.nanmin(losses)), 4)

@@ -1,0 +1,70 @@
+"""TS-TrajGen's answer to "which way": the two trained generators, and the three ways to decode."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from trajsim.arrays import Bools, Ints
+from trajsim.errors import TrajsimError
+from trajsim.models.journal import Arrays, unprefixed
+from trajsim.models.tstrajgen.choices import Terrain
+from trajsim.models.tstrajgen.decoding import Router
+from trajsim.models.tstrajgen.level import Level, road_level
+from trajsim.models.tstrajgen.policy import fold
+from trajsim.models.tstrajgen.two_stage import Regions, two_stage
+from trajsim.network import RoadNetwork
+from trajsim.network.paths import Paths
+from trajsim.network.routing import least_costs
+
+Decode = Literal["sample", "best", "two-stage"]
+
+
+def checked_decode(decode: Any) -> None:
+    if decode not in get_args(Decode):
+        raise TrajsimError(f"{decode!r} is no way to decode; use {', '.join(get_args(Decode))}.")
+
+
+@dataclass(frozen=True, eq=False)
+class RouteChoice:
+    """`arrays` holds `rank`, `region` and `turn_visits`, and weights under `roads/` and `regions/`."""
+
+    network: RoadNetwork
+    arrays: Arrays
+    attention: bool
+
+    @cached_property
+    def level(self) -> Level:
+        return road_level(self.network, self.arrays["rank"])
+
+    @cached_property
+    def router(self) -> Router:
+        """The road-level generator, with every road open."""
+        return self._router_on(self.level, unprefixed("roads", self.arrays))
+
+    @cached_property
+    def _regional(self) -> tuple[Router, Regions]:
+        regions = Regions.of(self.network, self.arrays["region"], self.arrays["turn_visits"])
+        return self._router_on(regions.level, unprefixed("regions", self.arrays)), regions
+
+    def _router_on(self, level: Level, weights: Arrays) -> Router:
+        policy = fold(weights, level, weights["cost"], attention=self.attention)
+        return Router(policy, Terrain(level.hierarchy.priced(weights["cost"]), level.end_xy))
+
+    def avoiding(self, closed: Bools) -> Router:
+        """The same policy, with a cost to go that enters no closed road. Leaving one stays possible."""
+        if not closed.any():
+            return self.router
+        cost = np.where(closed[self.level.graph.head], np.inf, self.router.terrain.priced.cost)
+        return Router(self.router.policy, Terrain(self.level.hierarchy.priced(cost), self.level.end_xy))
+
+    def routes(self, router: Router, decode: Decode, ends: Ints, period: Ints, key: Ints) -> Paths:
+        """A route for each pair in `ends`, a (2, trips) array; empty where there is no way."""
+        if decode == "sample":
+            return router.sample(ends[0], ends[1], period, key)
+        if decode == "best" or "regions/cost" not in self.arrays:  # a network can be too small for regions
+            return router.best(ends[0], ends[1], period)
+        rows = np.flatnonzero(np.isfinite(least_costs(router.terrain.priced, ends[0], ends[1])))
+        nothing = Paths(np.empty(0, np.int32), np.zeros(len(key) + 1, np.int64))
+        return nothing.with_rows(rows, two_stage(router, *self._regional, ends[:, rows], period[rows], key[rows]))

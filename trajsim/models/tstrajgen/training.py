@@ -1,0 +1,81 @@
+"""Train one generator from start to end: costs, likelihood, then the adversarial phase."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from trajsim.arrays import Floats, Ints
+from trajsim.errors import TrajsimError
+from trajsim.models.costs import learn_costs
+from trajsim.models.journal import Arrays, Journal
+from trajsim.models.tstrajgen.adversarial import Contest
+from trajsim.models.tstrajgen.batches import Examples
+from trajsim.models.tstrajgen.choices import Terrain
+from trajsim.models.tstrajgen.config import TSTrajGenConfig
+from trajsim.models.tstrajgen.decoding import Router
+from trajsim.models.tstrajgen.generator import Generator, weights_of
+from trajsim.models.tstrajgen.level import Level
+from trajsim.models.tstrajgen.policy import fold
+from trajsim.models.tstrajgen.pretraining import Course, pretrain
+from trajsim.models.tstrajgen.rewards import Yaw
+from trajsim.progress import stage
+
+_MOST_VALIDATION = 5000
+_FEWEST_TO_SPLIT = 20  # with fewer trips none can be spared, and the training trips validate themselves
+
+
+def choose_device(name: str) -> torch.device:
+    """`auto` is CUDA if there is a GPU, and otherwise the CPU."""
+    if name not in ("auto", "cpu", "cuda"):
+        raise TrajsimError(f"{name!r} is not a device; use auto, cpu or cuda.")
+    if name == "cuda" and not torch.cuda.is_available():
+        raise TrajsimError("PyTorch finds no CUDA GPU here; use --device cpu, or install its CUDA build.")
+    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def split(count: int, config: TSTrajGenConfig, seed: int) -> tuple[Ints, Ints]:
+    """The rows to train on and to validate on."""
+    rows = np.random.default_rng(seed).permutation(count)
+    if count < _FEWEST_TO_SPLIT:
+        return rows, rows
+    held = int(np.clip(config.validation_share * count, 2, _MOST_VALIDATION))
+    return rows[held:], rows[:held]
+
+
+def train_generator(
+    name: str,
+    level: Level,
+    examples: tuple[Examples, Examples],
+    zone: Ints,
+    length: Floats,
+    config: TSTrajGenConfig,
+    seed: int,
+    device: torch.device,
+    journal: Journal,
+) -> tuple[Arrays, dict[str, Any]]:
+    """The weights and learned costs of the generator for one level, and how its training went.
+
+    `examples` are for training and for validation. `zone` and `length` are per node.
+    """
+    training, validation = examples
+    with stage(f"Learning the costs of {name}", config.cost_rounds) as advance:
+        arguments = level.hierarchy, level.base_cost, training.paths, config.cost_rounds
+        rng = np.random.default_rng(seed)
+        cost = journal.once(f"{name}.cost", lambda: {"cost": learn_costs(*arguments, rng, advance)})["cost"]
+    terrain = Terrain(level.hierarchy.priced(cost), level.end_xy)
+    course = Course(name, terrain, training, validation, config, seed, device, journal)
+
+    def router_for(weights: Arrays) -> Router:
+        return Router(fold(weights, level, cost, attention=config.attention), terrain)
+
+    with torch.random.fork_rng(devices=[]):  # the caller's random numbers stay as they were
+        torch.default_generator.manual_seed(seed)
+        generator = Generator(level, cost, config).to(device)
+        contest = Contest(generator, course, router_for, Yaw(training.paths, zone, level.centre_xy), length)
+    updates = course.updates("g") + course.updates("h") + course.updates("both")
+    with stage(f"Pre-training on {name}", updates) as advance:
+        report: dict[str, Any] = {"validation_loss": pretrain(generator, course, advance)}
+    with stage(f"Adversarial training on {name}", config.adversarial_rounds) as advance:
+        report |= contest.run(advance)
+    return {**weights_of(generator), "cost": cost}, report

@@ -1,0 +1,208 @@
+"""One streaming pass over a SUMO network file, into flat arrays."""
+
+import gzip
+import io
+import zlib
+from dataclasses import dataclass
+from typing import NoReturn
+from xml.parsers import expat
+
+import numpy as np
+
+from trajsim.arrays import Bools, Floats, Ints
+from trajsim.errors import TrajsimError
+from trajsim.ragged import offsets_of
+
+# A class's place here is its bit in the permission masks that models store: add to the end only.
+VEHICLE_CLASSES = (
+    "passenger", "private", "taxi", "bus", "coach", "delivery", "truck", "trailer", "emergency", "authority",
+    "army", "vip", "hov", "evehicle", "motorcycle", "moped", "scooter", "bicycle", "pedestrian", "wheelchair",
+    "tram", "rail_urban", "rail", "rail_electric", "rail_fast", "subway", "cable_car", "ship", "custom1",
+    "custom2",
+)  # fmt: skip
+_EVERY_CLASS = (1 << 62) - 1
+_LANE_WIDTH_M = 3.2  # SUMO's default
+GZIP_MAGIC = b"\x1f\x8b"
+
+
+@dataclass(frozen=True)
+class NetTables:
+    """A network's normal edges, for every vehicle class. Edges are sorted by id."""
+
+    edge_ids: list[str]
+    road_types: list[str]
+    projection: str  # a PROJ string, or "!" for a network with no geography
+    net_offset: list[float]
+    junction_xy: Floats
+    junction_signal: Bools
+    from_junction: Ints
+    to_junction: Ints
+    road_type: Ints
+    priority: Ints
+    shape_offsets: Ints
+    shape_xy: Floats  # from junction centre to junction centre
+    lane_offsets: Ints
+    lane_classes: Ints
+    lane_speed: Floats  # m/s
+    lane_width: Floats
+    lane_length: Floats  # leaves out the junctions at both ends
+    turn_from: Ints  # turns are sorted by (from, to)
+    turn_to: Ints
+    turn_classes: Ints
+
+    def check(self) -> None:
+        """Raise ValueError unless the tables fit together. Compiled code trusts their indices."""
+        edges, junctions = len(self.edge_ids), len(self.junction_xy)
+        indices = (
+            (self.from_junction, edges, junctions),
+            (self.to_junction, edges, junctions),
+            (self.turn_from, len(self.turn_classes), edges),
+            (self.turn_to, len(self.turn_classes), edges),
+        )
+        ragged = ((self.shape_offsets, len(self.shape_xy)), (self.lane_offsets, len(self.lane_classes)))
+        if not (
+            all(v.shape == (size,) and ((v >= 0) & (v < limit)).all() for v, size, limit in indices)
+            and all(len(v) == edges + 1 and (v[0], v[-1]) == (0, end) and min(np.diff(v)) > 0 for v, end in ragged)
+            and (np.diff(self.turn_from) >= 0).all()
+            and self.shape_xy.shape[1:] == self.junction_xy.shape[1:] == (2,)
+            and all(np.isfinite(v).all() for v in (self.shape_xy, self.junction_xy, self.lane_speed))
+        ):
+            raise ValueError("the network's tables do not fit together")
+
+
+def parse_net(source: bytes, name: str) -> NetTables:
+    """Read the bytes of a `.net.xml` or `.net.xml.gz` file that messages call `name`."""
+    collector = _Collector(name)
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = collector.element
+    parser.EntityDeclHandler = collector.refuse_entity
+    stream = io.BytesIO(source)
+    try:
+        parser.ParseFile(gzip.open(stream) if source.startswith(GZIP_MAGIC) else stream)  # noqa: SIM115
+        tables = collector.tables()
+        tables.check()
+        return tables
+    except TrajsimError:
+        raise
+    except (expat.ExpatError, EOFError, OSError, zlib.error) as error:
+        what = "is cut short or damaged" if collector.started else "is not a SUMO network"
+        raise TrajsimError(f"{name} {what} ({error}); give a .net.xml file made by netconvert.") from None
+    except (KeyError, IndexError, ValueError) as error:
+        raise TrajsimError(
+            f"{name} has a missing or bad value ({error}); rebuild it with netconvert."
+        ) from None
+
+
+def _class_mask(names: str) -> int:
+    listed = names.split()
+    if "all" in listed:
+        return _EVERY_CLASS
+    return sum(1 << bit for bit, vclass in enumerate(VEHICLE_CLASSES) if vclass in listed)
+
+
+class _Collector:
+    """Gathers what `NetTables` needs from the elements as they stream by."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.started = False
+        self.location: dict[str, str] = {}
+        self.edges: dict[str, dict[str, str]] = {}
+        self.lanes: dict[str, list[tuple[int, float, float, float]]] = {}
+        self.open_lanes: list[tuple[int, float, float, float]] | None = None
+        self.inner_lane_classes: dict[str, int] = {}
+        self.junctions: dict[str, tuple[float, float, bool]] = {}
+        self.turns: dict[tuple[str, str], int] = {}
+        self.masks: dict[tuple[str, str], int] = {("", ""): _EVERY_CLASS}
+
+    def refuse_entity(self, *_: object) -> NoReturn:
+        raise TrajsimError(f"{self.name} declares XML entities, which no SUMO network does; rebuild it.")
+
+    def classes(self, attributes: dict[str, str]) -> int:
+        allow, disallow = key = attributes.get("allow", ""), attributes.get("disallow", "")
+        if key not in self.masks:
+            self.masks[key] = _class_mask(allow) if allow else _EVERY_CLASS & ~_class_mask(disallow)
+        return self.masks[key]
+
+    def element(self, tag: str, attributes: dict[str, str]) -> None:
+        if not self.started:
+            if tag != "net":
+                raise TrajsimError(
+                    f"{self.name} holds <{tag}>, not a SUMO network; give a .net.xml file made by netconvert."
+                )
+            self.started = True
+        elif tag == "lane":
+            self.lane(attributes)
+        elif tag == "connection":
+            self.connection(attributes)
+        elif tag == "edge":
+            self.open_lanes = None
+            if attributes.get("function", "normal") == "normal":
+                self.edges[attributes["id"]] = attributes
+                self.open_lanes = self.lanes[attributes["id"]] = []
+        elif tag == "junction" and attributes.get("type") != "internal":
+            signal = attributes.get("type", "").startswith("traffic_light")
+            self.junctions[attributes["id"]] = (float(attributes["x"]), float(attributes["y"]), signal)
+        elif tag == "location":
+            self.location = attributes
+
+    def lane(self, attributes: dict[str, str]) -> None:
+        classes = self.classes(attributes)
+        if self.open_lanes is not None:
+            width = float(attributes.get("width", _LANE_WIDTH_M))
+            self.open_lanes.append((classes, float(attributes["speed"]), width, float(attributes["length"])))
+        elif classes != _EVERY_CLASS:
+            self.inner_lane_classes[attributes["id"]] = classes
+
+    def connection(self, attributes: dict[str, str]) -> None:
+        """A class may turn only where both lanes, the connection and the lane inside the junction let it."""
+        source, target = turn = attributes["from"], attributes["to"]
+        if source in self.lanes and target in self.lanes:
+            classes = self.classes(attributes)
+            classes &= self.lanes[source][int(attributes["fromLane"])][0]
+            classes &= self.lanes[target][int(attributes["toLane"])][0]
+            classes &= self.inner_lane_classes.get(attributes.get("via", ""), _EVERY_CLASS)
+            self.turns[turn] = self.turns.get(turn, 0) | classes
+
+    def shape(self, edge: dict[str, str]) -> list[tuple[float, float]]:
+        points = [point.split(",") for point in edge.get("shape", "").split()]
+        if len(points) < 2:
+            return [self.junctions[edge["from"]][:2], self.junctions[edge["to"]][:2]]
+        return [(float(point[0]), float(point[1])) for point in points]
+
+    def tables(self) -> NetTables:
+        if not self.edges:
+            raise TrajsimError(f"{self.name} has no roads; rebuild it with netconvert.")
+        ids = sorted(self.edges)
+        edges = [self.edges[edge] for edge in ids]
+        edge_index = {edge: index for index, edge in enumerate(ids)}
+        junction_index = {junction: index for index, junction in enumerate(self.junctions)}
+        junctions = np.array(list(self.junctions.values())).reshape(-1, 3)
+        types, road_type = np.unique([edge.get("type", "") for edge in edges], return_inverse=True)
+        shapes = [self.shape(edge) for edge in edges]
+        lanes = [lane for edge in ids for lane in self.lanes[edge]]
+        speed, width, length = np.array([lane[1:] for lane in lanes], np.float32).T.copy()
+        turns = sorted((edge_index[a], edge_index[b], classes) for (a, b), classes in self.turns.items())
+        turn_from, turn_to, turn_classes = np.array(turns, np.int64).reshape(-1, 3).T.copy()
+        return NetTables(
+            edge_ids=ids,
+            road_types=types.tolist(),
+            projection=self.location.get("projParameter", "!"),
+            net_offset=[float(part) for part in self.location.get("netOffset", "0,0").split(",")[:2]],
+            junction_xy=junctions[:, :2].copy(),
+            junction_signal=junctions[:, 2] > 0,
+            from_junction=np.array([junction_index[edge["from"]] for edge in edges], np.int32),
+            to_junction=np.array([junction_index[edge["to"]] for edge in edges], np.int32),
+            road_type=road_type.astype(np.int32),
+            priority=np.array([int(edge.get("priority", -1)) for edge in edges], np.int32),
+            shape_offsets=offsets_of(np.array([len(shape) for shape in shapes])),
+            shape_xy=np.array([point for shape in shapes for point in shape]),
+            lane_offsets=offsets_of(np.array([len(self.lanes[edge]) for edge in ids])),
+            lane_classes=np.array([lane[0] for lane in lanes], np.int64),
+            lane_speed=speed,
+            lane_width=width,
+            lane_length=length,
+            turn_from=turn_from.astype(np.int32),
+            turn_to=turn_to.astype(np.int32),
+            turn_classes=turn_classes,
+        )

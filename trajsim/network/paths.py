@@ -1,0 +1,66 @@
+"""`Paths`: many node sequences in two arrays, and ways to rearrange them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from trajsim.arrays import Ints
+from trajsim.compiled import hot
+from trajsim.ragged import offsets_of, take_rows
+
+
+class Paths(NamedTuple):
+    """Path `i` is `nodes[offsets[i]:offsets[i + 1]]`. A path that does not exist is empty."""
+
+    nodes: Ints
+    offsets: Ints
+
+    @classmethod
+    def concat(cls, parts: Sequence["Paths"]) -> "Paths":
+        sizes = np.concatenate([part.sizes for part in parts])
+        return cls(np.concatenate([part.nodes for part in parts]), offsets_of(sizes))
+
+    @property
+    def rows(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def sizes(self) -> Ints:
+        return np.diff(self.offsets)
+
+    @property
+    def origins(self) -> Ints:
+        return self.nodes[self.offsets[:-1]]
+
+    @property
+    def destinations(self) -> Ints:
+        return self.nodes[self.offsets[1:] - 1]
+
+    def take(self, rows: Ints) -> "Paths":
+        places, offsets = take_rows(self.offsets, rows)
+        return Paths(self.nodes[places], offsets)
+
+    def with_rows(self, rows: Ints, others: "Paths") -> "Paths":
+        """These paths, with `others` in place of `rows`."""
+        source = np.arange(self.rows)
+        source[rows] = self.rows + np.arange(len(rows))
+        return Paths.concat([self, others]).take(source)
+
+    def without_loops(self) -> "Paths":
+        """Wherever a path comes back to a node, cut out what lay between."""
+        nodes, offsets = np.empty(len(self.nodes), np.int32), np.zeros(len(self.offsets), np.int64)
+        _erase_loops(self, np.full(self.nodes.max(initial=0) + 1, -1), nodes, offsets)
+        return Paths(nodes[: offsets[-1]], offsets)
+
+
+@hot
+def _erase_loops(paths: Paths, place_of: Ints, nodes: Ints, offsets: Ints) -> None:
+    end = 0
+    for row in range(len(offsets) - 1):
+        for node in paths.nodes[paths.offsets[row] : paths.offsets[row + 1]]:
+            if offsets[row] <= place_of[node] < end and nodes[place_of[node]] == node:
+                end = place_of[node]
+            nodes[end], place_of[node] = node, end
+            end += 1
+        offsets[row + 1] = end

@@ -1,0 +1,46 @@
+"""Structural regions: parts of the network of about equal size, with few turns between them."""
+
+import numpy as np
+
+from trajsim.arrays import Ints
+from trajsim.network.graph import Graph
+from trajsim.network.roads import RoadNetwork
+from trajsim.progress import log
+
+_IMBALANCE = 0.1
+
+
+def partition(network: RoadNetwork, count: int, seed: int) -> Ints:
+    """Each road's region, numbered from 0 without gaps, by KaFFPa. Roads closed to the class get -1."""
+    roads = np.flatnonzero(network.allowed)
+    count = min(count, len(roads))
+    try:
+        import kahip
+    except ImportError:
+        log.info("KaHIP has no build for this platform, so regions are cut along straight lines.")
+        blocks = _bisected(network, roads, count)
+    else:
+        number = np.cumsum(network.allowed) - 1
+        tail, head = number[network.graph.tail], number[network.graph.head]
+        links = np.unique(np.concatenate([tail * len(roads) + head, head * len(roads) + tail]))
+        both_ways = Graph.from_sorted_arcs(*np.divmod(links, len(roads)), len(roads))
+        graph = [1] * len(roads), both_ways.first.tolist(), [1] * len(links), both_ways.head.tolist()
+        whole = count < 2 or not len(links)
+        blocks = np.zeros(len(roads), np.int32)
+        if not whole:
+            blocks[:] = kahip.kaffpa(*graph, count, _IMBALANCE, True, seed % 2**31, kahip.FAST)[1]
+    region = np.full(len(network), -1, np.int32)
+    region[roads] = np.unique(blocks, return_inverse=True)[1]
+    return region
+
+
+def _bisected(network: RoadNetwork, roads: Ints, count: int) -> Ints:
+    """Equal blocks, from halving the map across its longer side again and again."""
+    if count < 2:
+        return np.zeros(len(roads), np.int32)
+    xy, fewer = network.centre_xy[roads], count // 2
+    near, far = np.split(np.argsort(xy[:, np.ptp(xy, axis=0).argmax()]), [len(roads) * fewer // count])
+    blocks = np.empty(len(roads), np.int32)
+    blocks[near] = _bisected(network, roads[near], fewer)
+    blocks[far] = fewer + _bisected(network, roads[far], count - fewer)
+    return blocks

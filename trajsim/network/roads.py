@@ -1,0 +1,254 @@
+"""`RoadNetwork`: a SUMO network as one vehicle class sees it."""
+
+import gzip
+import hashlib
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from trajsim import clock
+from trajsim.arrays import Array, Bools, Floats, Ints
+from trajsim.errors import TrajsimError
+from trajsim.files import PathLike, existing_file, writing_file
+from trajsim.network.graph import Graph
+from trajsim.network.net_file import GZIP_MAGIC, VEHICLE_CLASSES, NetTables, parse_net
+from trajsim.ragged import has_next, row_of, row_sums
+
+if TYPE_CHECKING:
+    import pyproj
+
+TURN_PENALTY_S = 6.0
+U_TURN_PENALTY_S = 40.0
+_TURN_ANGLE, _U_TURN_ANGLE = np.radians(40), np.radians(160)
+_TOP_SPEED = {"pedestrian": 1.39, "wheelchair": 1.39, "bicycle": 5.56, "scooter": 5.56, "moped": 12.5}  # m/s
+
+
+def read_network(path: PathLike, *, vclass: str = "passenger", timezone: str | None = None) -> "RoadNetwork":
+    """Read a SUMO network (`.net.xml` or `.net.xml.gz`) as the SUMO vehicle class `vclass` sees it.
+
+    The time zone is that of the network's location, unless `timezone` names another.
+    """
+    source = existing_file(path).read_bytes()
+    return RoadNetwork(parse_net(source, str(path)), source, vclass=vclass, timezone=timezone)
+
+
+class RoadNetwork:
+    """Roads (SUMO's edges) and the turns between them that one vehicle class may take.
+
+    Roads are numbered alike for every class; those closed to this one have no turns. Coordinates are
+    the network's own, in metres.
+    """
+
+    def __init__(
+        self, tables: NetTables, source: bytes, *, vclass: str = "passenger", timezone: str | None = None
+    ) -> None:
+        if vclass not in VEHICLE_CLASSES:
+            raise TrajsimError(f"{vclass!r} is not a vehicle class; use one of {', '.join(VEHICLE_CLASSES)}.")
+        self.tables, self.vclass, self._source = tables, vclass, source
+        self.chosen_timezone = timezone and clock.zone(timezone).key
+        self._bit = 1 << VEHICLE_CLASSES.index(vclass)
+        self._open_lane = (tables.lane_classes & self._bit) != 0
+        self.lanes: Ints = row_sums(self._open_lane, tables.lane_offsets).astype(np.int32)
+        self.allowed: Bools = self.lanes > 0
+        if not self.allowed.any():
+            raise TrajsimError(f"No road in the network allows {vclass}; choose another class with --vclass.")
+
+    def __len__(self) -> int:
+        return len(self.tables.edge_ids)
+
+    def __repr__(self) -> str:
+        return f"<RoadNetwork {self.fingerprint}: {self.allowed.sum():,} roads for {self.vclass}>"
+
+    def view(self, vclass: str | None = None, *, timezone: str | None = None) -> "RoadNetwork":
+        """The same network for another vehicle class, or in another time zone."""
+        vclass, timezone = vclass or self.vclass, timezone or self.chosen_timezone
+        if (vclass, timezone) == (self.vclass, self.chosen_timezone):
+            return self
+        return RoadNetwork(self.tables, self._source, vclass=vclass, timezone=timezone)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of road ids, their end points to the metre, and connections; alike for every class."""
+        digest = hashlib.sha256("\0".join(self.tables.edge_ids).encode())
+        for part in (self.start_xy, self.end_xy, self.tables.turn_from, self.tables.turn_to):
+            digest.update(np.rint(part).astype("<i8").tobytes())
+        return digest.hexdigest()[:16]
+
+    def require_same(self, fingerprint: str, what: str) -> None:
+        """Refuse `what`, a model or trips, unless it was made on this network."""
+        if fingerprint != self.fingerprint:
+            raise TrajsimError(
+                f"{what} was made on another network (fingerprint {fingerprint}, not {self.fingerprint}); "
+                "use that network, or match the GPS again on this one."
+            )
+
+    @cached_property
+    def compressed(self) -> bytes:
+        """The network as the bytes of a `.net.xml.gz` file."""
+        if self._source.startswith(GZIP_MAGIC):
+            return self._source
+        return gzip.compress(self._source, compresslevel=4, mtime=0)
+
+    def save(self, path: PathLike) -> None:
+        """Write the SUMO network, compressed if `path` ends in `.gz`."""
+        with writing_file(path) as draft:
+            packed = Path(path).suffix == ".gz"
+            draft.write_bytes(self.compressed if packed else gzip.decompress(self.compressed))
+
+    def describe(self) -> dict[str, Any]:
+        """What `trajsim info` shows."""
+        return {
+            "fingerprint": self.fingerprint,
+            "vclass": self.vclass,
+            "roads": int(self.allowed.sum()),
+            "turns": len(self.graph.head),
+            "length_km": round(float(self.length_m[self.allowed].sum()) / 1000, 1),
+            "projection": self.tables.projection if self.has_geography else None,
+            "timezone": self.timezone,
+        }
+
+    # Ids
+
+    @cached_property
+    def edge_ids(self) -> pa.StringArray:
+        """SUMO's id of each road."""
+        return pa.array(self.tables.edge_ids, pa.string())
+
+    def index_of(self, edge_ids: Iterable[str]) -> Ints:
+        """The numbers of the roads with these ids."""
+        try:
+            return np.array([self._index[edge] for edge in edge_ids], np.int32)
+        except KeyError as error:
+            raise TrajsimError(f"The network has no edge {error}; check the id in netedit.") from None
+
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        return {edge: index for index, edge in enumerate(self.tables.edge_ids)}
+
+    # Geometry
+
+    @cached_property
+    def start_xy(self) -> Floats:
+        return self.tables.shape_xy[self.tables.shape_offsets[:-1]]
+
+    @cached_property
+    def end_xy(self) -> Floats:
+        return self.tables.shape_xy[self.tables.shape_offsets[1:] - 1]
+
+    @cached_property
+    def segments(self) -> tuple[Ints, Floats, Floats]:
+        """The straight pieces of all roads, in order: each one's road, start point and end point."""
+        starts = np.flatnonzero(has_next(self.tables.shape_offsets))
+        points = self.tables.shape_xy
+        return row_of(self.tables.shape_offsets)[starts], points[starts], points[starts + 1]
+
+    @cached_property
+    def length_m(self) -> Floats:
+        """Each road's length from junction centre to junction centre."""
+        road, start, end = self.segments
+        return np.maximum(np.bincount(road, np.hypot(*(end - start).T)), 0.1)
+
+    @cached_property
+    def centre_xy(self) -> Floats:
+        """Each road's centroid."""
+        road, start, end = self.segments
+        weight = np.hypot(*(end - start).T) + 1e-9
+        sums = [np.bincount(road, weight * middle) for middle in ((start + end) / 2).T]
+        return np.column_stack(sums) / np.bincount(road, weight)[:, None]
+
+    # Driving
+
+    def _over_open_lanes(self, combine: np.ufunc, values: Array) -> Floats:
+        result: Floats = combine.reduceat(np.where(self._open_lane, values, 0), self.tables.lane_offsets[:-1])
+        return result
+
+    @cached_property
+    def speed(self) -> Floats:
+        """The speed on each empty road, in m/s."""
+        limit = self._over_open_lanes(np.maximum, self.tables.lane_speed)
+        return np.clip(limit, 0.5, _TOP_SPEED.get(self.vclass, np.inf))
+
+    @cached_property
+    def width_m(self) -> Floats:
+        return self._over_open_lanes(np.add, self.tables.lane_width)
+
+    @cached_property
+    def free_flow_s(self) -> Floats:
+        """The time to drive each empty road."""
+        return self.length_m / self.speed
+
+    @cached_property
+    def graph(self) -> Graph:
+        """The legal turns. SUMO refuses a road twice in a row, so a turn onto the same road is none."""
+        tables = self.tables
+        legal = ((tables.turn_classes & self._bit) != 0) & (tables.turn_from != tables.turn_to)
+        return Graph.from_sorted_arcs(tables.turn_from[legal], tables.turn_to[legal], len(self))
+
+    @cached_property
+    def turn_angle(self) -> Floats:
+        """Each turn's change of heading, in radians; left is positive."""
+        points, offsets = self.tables.shape_xy, self.tables.shape_offsets
+        leaving = np.arctan2(*(self.end_xy - points[offsets[1:] - 2]).T[::-1])
+        entering = np.arctan2(*(points[offsets[:-1] + 1] - self.start_xy).T[::-1])
+        angle: Floats = (entering[self.graph.head] - leaving[self.graph.tail] + np.pi) % (2 * np.pi) - np.pi
+        return angle
+
+    @cached_property
+    def is_u_turn(self) -> Bools:
+        return np.abs(self.turn_angle) > _U_TURN_ANGLE
+
+    @cached_property
+    def turn_penalty_s(self) -> Floats:
+        """What each turn costs a driver beyond the time on the road."""
+        turning = np.abs(self.turn_angle) > _TURN_ANGLE
+        return np.where(self.is_u_turn, U_TURN_PENALTY_S, TURN_PENALTY_S * turning)
+
+    @cached_property
+    def fastest_costs(self) -> Floats:
+        """For each turn, its penalty plus the free-flow time of the road it enters."""
+        return (self.turn_penalty_s + self.free_flow_s[self.graph.head]).astype(np.float32)
+
+    # Geography
+
+    @property
+    def has_geography(self) -> bool:
+        """Whether the network knows where on Earth it lies."""
+        return self.tables.projection not in ("!", "-", ".", "")
+
+    @cached_property
+    def _projection(self) -> "pyproj.Proj":
+        import pyproj
+
+        if not self.has_geography:
+            raise TrajsimError(
+                "The network has no geographic projection, so its roads have no longitude and latitude; "
+                "build it from map data, for example with `netconvert --osm-files`."
+            )
+        try:
+            return pyproj.Proj(self.tables.projection)
+        except pyproj.exceptions.CRSError:
+            raise TrajsimError(
+                f"The network's projection {self.tables.projection!r} is unknown; rebuild it with netconvert."
+            ) from None
+
+    def to_xy(self, lon: Floats, lat: Floats) -> Floats:
+        """Network coordinates, one row per point; infinite where the projection does not reach."""
+        return np.column_stack(self._projection(lon, lat)) + np.array(self.tables.net_offset)
+
+    def to_lonlat(self, xy: Floats) -> Floats:
+        """Longitude and latitude, one row per point."""
+        return np.column_stack(self._projection(*(xy - np.array(self.tables.net_offset)).T, inverse=True))
+
+    @cached_property
+    def timezone(self) -> str:
+        """The zone that was asked for, or else that of the network's location, or else UTC."""
+        if self.chosen_timezone or not self.has_geography:
+            return self.chosen_timezone or "UTC"
+        import tzfpy
+
+        lon, lat = self.to_lonlat(np.median(self.start_xy, axis=0, keepdims=True))[0]
+        return str(tzfpy.get_tz(lon, lat) or "UTC")

@@ -1,0 +1,51 @@
+"""Progress bars on stderr. The SDK is silent unless it runs inside `show_progress()`."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+log = logging.getLogger("trajsim")
+_console: ContextVar[Console | None] = ContextVar("console", default=None)
+
+
+class _ConsoleHandler(logging.Handler):
+    def __init__(self, console: Console) -> None:
+        super().__init__()
+        self.console = console
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.console.print(record.getMessage(), markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+@contextmanager
+def show_progress() -> Iterator[None]:
+    """Within this block, long jobs draw progress bars and print their messages on stderr."""
+    console = Console(stderr=True)
+    handler, level, token = _ConsoleHandler(console), log.level, _console.set(console)
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+        _console.reset(token)
+
+
+@contextmanager
+def stage(title: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
+    """Show one stage of a job. Call the function it gives with each amount of `total` that is done."""
+    console = _console.get()
+    if console is None or not console.is_terminal:
+        log.info("%s ...", title)
+        yield lambda done: None
+        return
+    columns = (TextColumn("{task.description:<34}", markup=False), BarColumn(), TaskProgressColumn())
+    with Progress(*columns, TimeElapsedColumn(), console=console, redirect_stdout=False) as bar:
+        task = bar.add_task(title, total=total)
+        yield lambda done: bar.advance(task, done)
+        bar.update(task, total=1, completed=1)

@@ -1,0 +1,1 @@
+"""GPS: reading it, cutting it into trips, and matching it to roads."""

@@ -1,0 +1,100 @@
+"""Read the cells under a CSV file's header, all as text."""
+
+import csv
+import io
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from trajsim.errors import TrajsimError
+
+_SEPARATORS = ",;\t| "
+_TITLE_LINES = 100
+_LONGEST_HEADER = 100_000  # characters
+_SPARE_CELLS = 8
+_CELLS_AT_ONCE = 2_000_000
+
+Score = Callable[[Sequence[str]], int]
+Pick = Callable[[Sequence[str]], dict[str, int]]
+
+
+class Sheet(NamedTuple):
+    """The wanted columns of a table, by role."""
+
+    table: pa.Table
+    names: dict[str, str]  # what the file calls each role
+    dropped: dict[str, int]
+
+
+def read_csv(path: Path, score: Score, pick: Pick, encoding: str) -> Sheet:
+    """Read a CSV file, perhaps compressed.
+
+    Its header is the first of the top lines in which `score` knows the most names, and `pick` chooses
+    columns from that.
+    """
+    import pandas as pd
+
+    def opened() -> io.TextIOWrapper:
+        return io.TextIOWrapper(pa.input_stream(path), encoding=encoding)
+
+    try:
+        with opened() as text:
+            lines = list(islice(iter(lambda: text.readline(_LONGEST_HEADER), ""), _TITLE_LINES))
+        if any("\0" in line for line in lines):
+            raise UnicodeError
+        titles, separator, header = max(_splits(lines), key=lambda split: score(split[2]), default=(0, "", []))
+        if not any(header):
+            raise TrajsimError(f"{path} is empty; save or download it again.")
+        places = pick(header)
+        with opened() as text:
+            for _ in range(titles + 1):
+                text.readline()
+            width = len(header) + _SPARE_CELLS
+            chunks = pd.read_csv(
+                text,
+                sep=separator,
+                names=range(width),
+                index_col=False,
+                dtype=object,
+                na_filter=False,
+                skipinitialspace=True,
+                chunksize=_CELLS_AT_ONCE // width + 1,
+            )
+            tables = ([pa.array(chunk[place], pa.string()) for place in range(width)] for chunk in chunks)
+            return sheet_of(tables, header, places)
+    except (UnicodeError, csv.Error):
+        raise TrajsimError(
+            f"{path} is not {encoding.removesuffix('-sig')} text; save it as CSV UTF-8, or name its encoding "
+            "with --encoding (such as cp1252 or utf-16)."
+        ) from None
+    except LookupError:
+        raise TrajsimError(f"{encoding!r} is not an encoding; use a name such as cp1252 or utf-16.") from None
+    except (pd.errors.ParserError, OSError) as error:
+        cause = str(error).split("C error: ")[-1].strip()
+        raise TrajsimError(f"{path} can't be read below its header ({cause}); mend or export it again.") from None
+
+
+def _splits(lines: list[str]) -> Iterator[tuple[int, str, list[str]]]:
+    """Each way to read each line as a header."""
+    for number, line in enumerate(lines):
+        for separator in _SEPARATORS if line.strip(_SEPARATORS + "\n") else "":
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            yield number, separator, [cell.strip() for cell in cells]
+
+
+def sheet_of(chunks: Iterable[list[pa.Array]], header: Sequence[str], places: dict[str, int]) -> Sheet:
+    """Gather the wanted columns from chunks of text cells, leaving out rows that overrun the header."""
+    parts, overlong = [pa.table({role: pa.array([], pa.string()) for role in places})], 0
+    for cells in chunks:
+        table = pa.table({role: pc.utf8_trim_whitespace(cells[place]) for role, place in places.items()})
+        beyond = pc.binary_join_element_wise(*cells[len(header) :], "")
+        fits = pc.equal(pc.utf8_trim_whitespace(beyond), "")
+        filled = pc.not_equal(pc.binary_join_element_wise(*table.columns, ""), "")
+        overlong += fits.false_count
+        parts.append(table.filter(pc.and_(fits, filled)))
+    names = {role: header[place] for role, place in places.items()}
+    return Sheet(pa.concat_tables(parts), names, {"more cells than the header": overlong})
