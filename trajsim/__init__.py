@@ -13,6 +13,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from trajsim.errors import TrajsimError as TrajsimError
+    from trajsim.evaluation.report import write_report as write_report
+    from trajsim.evaluation.study import Evaluation as Evaluation
+    from trajsim.evaluation.study import evaluate as evaluate
     from trajsim.exporting import Exporter as Exporter
     from trajsim.exporting import export as export
     from trajsim.models.contract import Model as Model
@@ -35,6 +38,8 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "errors": "TrajsimError",
+    "evaluation.report": "write_report",
+    "evaluation.study": "Evaluation evaluate",
     "exporting": "Exporter export",
     "models.contract": "Model TripStream load",
     "models.tstrajgen.model": "TSTrajGen",

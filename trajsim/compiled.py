@@ -15,6 +15,10 @@ Result = TypeVar("Result")
 _OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 
 
+# Kernels pass node numbers as 64-bit integers, so that each is compiled once and not for every width.
+wide = cast(Callable[[Any], int], np.int64)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that may allocate arrays."""
     return cast(Function, numba.njit(**_OPTIONS)(function))

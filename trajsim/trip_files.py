@@ -55,7 +55,9 @@ def _metadata(trips: Trips) -> dict[str, Any]:
     }
 
 
-def read_trips(path: PathLike, network: RoadNetwork, *, vclass: str | None = None, routes_checked: bool = True) -> Trips:
+def read_trips(
+    path: PathLike, network: RoadNetwork, *, vclass: str | None = None, routes_checked: bool = True
+) -> Trips:
     """Read a trips file that was made on `network`.
 
     The trips keep the vehicle class that the file records, unless `vclass` names another. Without
@@ -65,7 +67,12 @@ def read_trips(path: PathLike, network: RoadNetwork, *, vclass: str | None = Non
 
 
 def stream_trips(
-    path: PathLike, network: RoadNetwork, *, vclass: str | None = None, by_departure: bool = False, routes_checked: bool = True
+    path: PathLike,
+    network: RoadNetwork,
+    *,
+    vclass: str | None = None,
+    by_departure: bool = False,
+    routes_checked: bool = True,
 ) -> Iterator[Trips]:
     """Read a trips file in batches: in its own order, or by departure. There is always a batch."""
     with open_parquet(path) as file:
@@ -73,7 +80,7 @@ def stream_trips(
         network, origin = _setting(schema, network, vclass, name)
         _require_distinct_ids(file.read(["trip_id"])["trip_id"], name)
         columns = [column for column in (*REQUIRED, *OPTIONAL) if column in schema.names]
-        tables = (pa.table(batch) for batch in file.iter_batches(_BATCH, columns=columns))
+        tables: Iterator[pa.Table] = (pa.table(batch) for batch in file.iter_batches(_BATCH, columns=columns))
         if by_departure and "depart" in columns:
             tables = _in_order(tables, _departures(file.read(["depart"]), network, name))
         for table in tables if file.metadata.num_rows else [schema.empty_table()]:
@@ -124,8 +131,7 @@ def _stored_metadata(schema: pa.Schema, name: str) -> dict[str, Any]:
     stored: dict[str, Any] = json.loads((schema.metadata or {}).get(_METADATA_KEY, "{}"))
     if stored.get("format", 0) > FORMAT_VERSION:
         raise TrajsimError(
-            f"{name} has trips format {stored['format']}, newer than this trajsim's {FORMAT_VERSION}; "
-            "upgrade trajsim."
+            f"{name} has trips format {stored['format']}, newer than this trajsim's {FORMAT_VERSION}; upgrade trajsim."
         )
     return stored
 

@@ -41,7 +41,9 @@ class SumoExporter(Exporter):
 
     def write(self, trips: Trips) -> None:
         ids = sumo_text.vehicle_ids(trips.trip_id)
-        original = joined(f'        <param key="{sumo_text.ORIGINAL_ID}" value="', attribute_text(trips.trip_id), '"/>\n')
+        original = joined(
+            f'        <param key="{sumo_text.ORIGINAL_ID}" value="', attribute_text(trips.trip_id), '"/>\n'
+        )
         lines = joined(
             '    <vehicle id="',
             ids,

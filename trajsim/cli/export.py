@@ -3,7 +3,16 @@ from pathlib import Path
 import click
 
 import trajsim
-from trajsim.cli.options import PATH, City, Drawing, city_options, close_option, drawing_options, output_option, with_progress
+from trajsim.cli.options import (
+    PATH,
+    City,
+    Drawing,
+    city_options,
+    close_option,
+    drawing_options,
+    output_option,
+    with_progress,
+)
 from trajsim.cli.shell import Result, command
 
 

@@ -24,7 +24,10 @@ def _group(name: str, kind: type, *options: Decorator) -> Decorator:
             group = kind(**{field.name: given.pop(field.name) for field in fields(kind)})
             return body(**given, **{name: group})
 
-        return functools.reduce(lambda function, option: option(function), reversed(options), wrapper)
+        decorated: Callable[..., Any] = wrapper
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
 
     return decorate
 
@@ -107,9 +110,13 @@ gps_options = _group(
     click.option("--clock-zone", metavar="ZONE", help="The zone of times that carry none, if not --timezone."),
     click.option("--date-order", type=click.Choice(["day-first", "month-first"]), help="For dates like 03/06/08."),
     click.option("--encoding", default="utf-8-sig", metavar="NAME", help="The encoding of a CSV file, if not UTF-8."),
-    click.option("--radius", default=50.0, show_default=True, metavar="METRES", help="How far a fix may be off its road."),
-    click.option("--stop", default=300.0, show_default=True, metavar="SECONDS", help="The stop that ends a trip in a log."),
-)  # fmt: skip
+    click.option(
+        "--radius", default=50.0, show_default=True, metavar="METRES", help="How far a fix may be off its road."
+    ),
+    click.option(
+        "--stop", default=300.0, show_default=True, metavar="SECONDS", help="The stop that ends a trip in a log."
+    ),
+)
 
 
 @dataclass(frozen=True)
@@ -152,7 +159,7 @@ drawing_options = _group(
     click.option("--scale", type=float, help="Multiply the number of trips."),
     click.option("--like", type=PATH, help="Keep the ids, ends and departures of these trips."),
     click.option("--decode", type=click.Choice(["sample", "best", "two-stage"]), help="[default: sample]"),
-)  # fmt: skip
+)
 
 
 def split_places(values: tuple[str, ...]) -> list[str]:

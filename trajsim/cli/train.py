@@ -18,7 +18,9 @@ from trajsim.cli.shell import Result, check_output, command
 @click.option("--epochs", type=float, help="Passes over the trips, unless training stops early.  [default: 2]")
 @click.option("--adversarial-rounds", type=int, help="[default: 8]")
 @gps_options
-def train(data: Path, output: Path, city: City, gps: Gps, kind: str, seed: int, device: str, **settings: float) -> Result:
+def train(
+    data: Path, output: Path, city: City, gps: Gps, kind: str, seed: int, device: str, **settings: float
+) -> Result:
     """Train a model on trips, or on GPS matched on the way.
 
     If training is interrupted, the same command resumes it.

@@ -74,8 +74,7 @@ def read_checkpoint(path: PathLike) -> Checkpoint:
     with _opened(path) as (archive, manifest):
         described = manifest["network"]
         tables = NetTables(
-            **json.loads(archive.read("network.json")),
-            **safetensors.numpy.load(archive.read("network.safetensors")),
+            **json.loads(archive.read("network.json")) | safetensors.numpy.load(archive.read("network.safetensors"))
         )
         tables.check()
         source = archive.read("network.net.xml.gz")

@@ -4,6 +4,7 @@ No real pair of roads is kept. The two ends are drawn apart from each other, and
 spread to the neighbouring zones and roads.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,14 +17,19 @@ from trajsim.models.zones import cluster, neighbour_shares, zones_of
 from trajsim.network import RoadNetwork
 from trajsim.network.hierarchy import Priced
 from trajsim.network.routing import least_costs
+from trajsim.ragged import row_sums
 from trajsim.trips import Trips
 
 _DISCOUNT = 0.5  # of a trip, taken from each count and given to its neighbours
 _PRIOR_TRIPS = 5.0  # an hour's own pattern counts once it has more trips than this
 _PROPOSALS = 3
 _DISTANCE_CLASSES, _DETOUR_CLASSES = 16, 6
-_CALIBRATION_TRIPS = 60_000
+_LENGTH_CLASSES = 40
+_CALIBRATION_TRIPS = 40_000
+_FITTING_ROUNDS = 20
 _REDRAWS = 500
+
+RoutedMetres = Callable[[Ints, Ints], Floats]  # from ends (2, trips) and periods, the length of a drawn route
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,8 @@ class Demand:
     preference: Floats  # (distance classes, detour classes)
 
     @classmethod
-    def fit(cls, trips: Trips, priced: Priced, seed: int) -> "Demand":
+    def fit(cls, trips: Trips, priced: Priced, routed_m: RoutedMetres, seed: int) -> "Demand":
+        """`priced` and `routed_m` belong to the route choice that will drive this demand."""
         network, ends = trips.network, np.stack([trips.first_edge, trips.last_edge])
         counts = np.stack([np.bincount(end, minlength=len(network)) for end in ends]).astype(float)
         zone, centres = zones_of(trips, seed)
@@ -63,7 +70,7 @@ class Demand:
         )
         for period in np.unique(trips.period):
             demand._fit_lifts(period, origin[trips.period == period], destination[trips.period == period])
-        return demand._calibrated(trips, priced, np.random.default_rng(seed))
+        return demand._calibrated(trips, priced, routed_m, np.random.default_rng(seed))
 
     def _pairs_in(self, period: int) -> Floats:
         by_district = self.district_lift[period][self.district][:, self.district]
@@ -85,11 +92,12 @@ class Demand:
         self.zone_lift[0, period] = lift(origin, np.arange(zones)[:, None], zones)
         self.zone_lift[1, period] = lift(destination, np.arange(zones), zones)
 
-    def _calibrated(self, trips: Trips, priced: Priced, rng: np.random.Generator) -> "Demand":
+    def _calibrated(self, trips: Trips, priced: Priced, routed_m: RoutedMetres, rng: np.random.Generator) -> "Demand":
         """Learn which of several proposed pairs of roads to prefer.
 
         Ends drawn apart make trips too long: real trips seldom begin on a road that faces the wrong way.
-        The preference brings straight-line distance, and cost per metre of it, to their real shares.
+        The preference brings straight-line distance, and cost per metre of it, to their real shares. It
+        is then nudged until the routes drawn between such ends are as long as the real ones.
         """
         real = trips[rng.permutation(len(trips))[:_CALIBRATION_TRIPS]]
         distance, detour = _measures(trips.network, priced, real.first_edge, real.last_edge)
@@ -104,13 +112,13 @@ class Demand:
         classes = (len(demand.distance_bounds) + 1) * (demand.detour_bounds.shape[1] + 1)
         wanted = (np.bincount(demand._class_of(distance, detour), minlength=classes) + 0.1) / len(real)
         period = rng.choice(real.period, min(20 * len(real), _CALIBRATION_TRIPS))
-        kind, reachable = demand._propose(trips.network, priced, period, rng)[1:]
-        preference = np.ones(classes)
-        for _ in range(20):
-            chance = preference[kind] * reachable
-            chance /= np.maximum(chance.sum(axis=1, keepdims=True), 1e-12)
-            made = (np.bincount(kind.ravel(), chance.ravel(), classes) + 0.1) / max(chance.sum(), 1)
-            preference = np.clip(preference * wanted / made, 0.01, 100)
+        ends, kind, reachable = demand._propose(trips.network, priced, period, rng)
+        preference = _fitted(np.ones(classes), kind, reachable, kind, wanted)
+        real_m = row_sums(trips.network.length_m[(paths := real.paths.without_loops()).nodes], paths.offsets)
+        bounds = _bounds(real_m, int(np.clip(len(real) // 200, 1, _LENGTH_CLASSES)))
+        wanted = (np.bincount(np.searchsorted(bounds, real_m), minlength=len(bounds) + 1) + 0.1) / len(real)
+        length = np.searchsorted(bounds, routed_m(ends.reshape(2, -1), np.repeat(period, _PROPOSALS)))
+        preference = _fitted(preference, kind, reachable, length.reshape(kind.shape), wanted)
         return replace(demand, preference=preference.reshape(len(demand.distance_bounds) + 1, -1))
 
     def _class_of(self, distance: Floats, detour: Floats) -> Ints:
@@ -158,6 +166,18 @@ class Demand:
             if not len(waiting):
                 return drawn
         raise TrajsimError("The network joins almost none of the places where trips begin and end; mend it.")
+
+
+def _fitted(preference: Floats, kind: Ints, reachable: Floats, outcome: Ints, wanted: Floats) -> Floats:
+    """Scale the preference for each `kind` of proposal until the chosen ones' outcomes have the wanted shares."""
+    for _ in range(_FITTING_ROUNDS):
+        chance = preference[kind] * reachable
+        chance = (chance / np.maximum(chance.sum(axis=1, keepdims=True), 1e-12)).ravel()
+        made = (np.bincount(outcome.ravel(), chance, len(wanted)) + 0.1) / max(chance.sum(), 1)
+        lack = np.log(wanted / made)[outcome.ravel()]
+        total, weight = (np.bincount(kind.ravel(), each, len(preference)) for each in (chance * lack, chance))
+        preference = np.clip(preference * np.exp(total / (weight + 1)), 0.01, 100)
+    return preference
 
 
 def _smoothed(count: Floats, network: RoadNetwork) -> Floats:

@@ -50,8 +50,7 @@ class Hierarchy:
         self._descends = (tail > head).astype(np.intp)
         self._parent = np.where(np.diff(first) > 0, np.append(higher, 0)[first[:-1]], -1).astype(np.int32)
         self._from_below = Graph(
-            offsets_of(np.bincount(higher, minlength=graph.nodes)),
-            np.argsort(higher, kind="stable").astype(np.int32),
+            offsets_of(np.bincount(higher, minlength=graph.nodes)), np.argsort(higher, kind="stable").astype(np.int32)
         )
 
     def priced(self, cost: Floats) -> Priced:
@@ -137,12 +136,12 @@ def _price_through_higher(shortcuts: Graph, cost: Floats) -> None:
     levels = int(depth.max()) + 1
     between = np.zeros((levels, levels), np.float32)
     holder = np.full(levels, -1)
-    level, climb, descend = np.empty(levels, np.uint32), np.empty(levels, np.float32), np.empty(levels, np.float32)
+    level, climb, descend = (np.empty(levels, np.uint32), np.empty(levels, np.float32), np.empty(levels, np.float32))
     for node in range(nodes - 1, -1, -1):
         start, count = first[node], first[node + 1] - first[node]
         for place in range(count):
             other = higher[start + place]
-            level[place], climb[place], descend[place] = depth[other], cost[start + place, 0], cost[start + place, 1]
+            level[place], climb[place], descend[place] = (depth[other], cost[start + place, 0], cost[start + place, 1])
             if holder[depth[other]] != other:
                 holder[depth[other]] = other
                 for arc in range(first[other], first[other + 1]):

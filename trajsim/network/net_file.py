@@ -88,9 +88,7 @@ def parse_net(source: bytes, name: str) -> NetTables:
         what = "is cut short or damaged" if collector.started else "is not a SUMO network"
         raise TrajsimError(f"{name} {what} ({error}); give a .net.xml file made by netconvert.") from None
     except (KeyError, IndexError, ValueError) as error:
-        raise TrajsimError(
-            f"{name} has a missing or bad value ({error}); rebuild it with netconvert."
-        ) from None
+        raise TrajsimError(f"{name} has a missing or bad value ({error}); rebuild it with netconvert.") from None
 
 
 def _class_mask(names: str) -> int:

@@ -199,7 +199,7 @@ class RoadNetwork:
 
     @cached_property
     def is_u_turn(self) -> Bools:
-        return np.abs(self.turn_angle) > _U_TURN_ANGLE
+        return np.asarray(np.abs(self.turn_angle) > _U_TURN_ANGLE)
 
     @cached_property
     def turn_penalty_s(self) -> Floats:
@@ -237,11 +237,12 @@ class RoadNetwork:
 
     def to_xy(self, lon: Floats, lat: Floats) -> Floats:
         """Network coordinates, one row per point; infinite where the projection does not reach."""
-        return np.column_stack(self._projection(lon, lat)) + np.array(self.tables.net_offset)
+        return np.asarray(np.column_stack(self._projection(lon, lat)) + np.array(self.tables.net_offset))
 
     def to_lonlat(self, xy: Floats) -> Floats:
         """Longitude and latitude, one row per point."""
-        return np.column_stack(self._projection(*(xy - np.array(self.tables.net_offset)).T, inverse=True))
+        x, y = (xy - np.array(self.tables.net_offset)).T
+        return np.column_stack(self._projection(x, y, inverse=True))
 
     @cached_property
     def timezone(self) -> str:

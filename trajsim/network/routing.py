@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trajsim.arrays import Bools, Floats, Ints
-from trajsim.compiled import hot, in_parallel
+from trajsim.compiled import hot, in_parallel, wide
 from trajsim.network.hierarchy import Priced, lesser
 from trajsim.network.paths import Paths
 from trajsim.ragged import offsets_of
@@ -57,7 +57,7 @@ def forget(search: Search) -> None:
 def add_destination(priced: Priced, search: Search, destination: int, toll: float) -> None:
     """Add one of several destinations, at which ending costs `toll` (not negative). `climb` comes next."""
     node = priced.rank[destination]
-    search.descent[node] = lesser(search.descent[node], np.float32(toll))
+    search.descent[node] = lesser(search.descent[node], toll)
     start = end = search.sizes[0]
     while node >= 0 and not search.is_above[node]:
         search.is_above[node], search.above[end] = True, node
@@ -106,7 +106,7 @@ def best_step(priced: Priced, search: Search, node: int) -> tuple[float, int]:
     """The least cost to go if one moves on from `node`, and the node to move to."""
     graph, least, best = priced.graph, np.inf, node
     for arc in range(graph.first[node], graph.first[node + 1]):
-        total = priced.cost[arc] + cost_to_go(priced, search, np.int64(graph.head[arc]))
+        total = priced.cost[arc] + cost_to_go(priced, search, wide(graph.head[arc]))
         if total < least:
             least, best = total, graph.head[arc]
     return least, best
@@ -177,14 +177,7 @@ def least_costs(priced: Priced, origins: Ints, destinations: Ints) -> Floats:
 
 @hot
 def _write_least_paths(
-    priced: Priced,
-    search: Search,
-    origins: Ints,
-    destinations: Ints,
-    start: int,
-    stop: int,
-    nodes: Ints,
-    sizes: Ints,
+    priced: Priced, search: Search, origins: Ints, destinations: Ints, start: int, stop: int, nodes: Ints, sizes: Ints
 ) -> int:
     used = 0
     for row in range(start, stop):

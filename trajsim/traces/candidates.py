@@ -26,7 +26,7 @@ class RoadGrid(NamedTuple):
 class Candidates(NamedTuple):
     """For each fix, up to MOST places on roads, nearest first."""
 
-    count: Ints
+    size: Ints
     road: Ints
     share: Floats  # how far along the road, from 0 to 1
     distance_m: Floats
@@ -55,10 +55,7 @@ def candidates_for(grid: RoadGrid, xy: Floats) -> Candidates:
     """The nearest place on each of the roads within the grid's radius of each point."""
     shape = (len(xy), MOST)
     found = Candidates(
-        np.zeros(len(xy), np.int32),
-        np.empty(shape, np.int32),
-        np.empty(shape, np.float32),
-        np.empty(shape, np.float32),
+        np.zeros(len(xy), np.int32), np.empty(shape, np.int32), np.empty(shape, np.float32), np.empty(shape, np.float32)
     )
     _find(grid, xy, found)
     return found
@@ -100,10 +97,10 @@ def _first_at_least(values: Ints, wanted: int) -> int:
 def _insert(found: Candidates, fix: int, road: int, share: float, distance: float) -> None:
     """Keep the fix's list sorted by distance, with each road in it once."""
     place = 0
-    while place < found.count[fix] and found.road[fix, place] != road:
+    while place < found.size[fix] and found.road[fix, place] != road:
         place += 1
-    if place == found.count[fix] and place < MOST:
-        found.count[fix] += 1
+    if place == found.size[fix] and place < MOST:
+        found.size[fix] += 1
     else:
         place = min(place, MOST - 1)
         if found.distance_m[fix, place] <= distance:

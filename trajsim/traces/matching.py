@@ -83,9 +83,9 @@ def _require_overlap(traces: Traces, network: RoadNetwork, grid: RoadGrid) -> No
         raise TrajsimError(f"No GPS fix is usable ({_listed(traces.dropped)}); check the file.")
     sample = slice(None, None, max(1, len(traces) // 200_000))
     lon, lat = traces.lon[sample], traces.lat[sample]
-    if candidates_for(grid, network.to_xy(lon, lat)).count.any():
+    if candidates_for(grid, network.to_xy(lon, lat)).size.any():
         return
-    if candidates_for(grid, network.to_xy(lat, lon)).count.any():
+    if candidates_for(grid, network.to_xy(lat, lon)).size.any():
         raise TrajsimError(SWAPPED)
     there = network.to_lonlat(np.median(network.centre_xy, axis=0, keepdims=True))[0]
     raise TrajsimError(
@@ -101,10 +101,10 @@ def _match_tracks(matcher: _Matcher, traces: Traces, first: int, stop: int) -> _
     fate, begins = cutting.cut(xy, time_ms / 1000, offsets, stop_s=matcher.stop_s)
     chosen = np.flatnonzero(fate == cutting.USED)
     states = candidates_for(matcher.grid, xy[chosen])
-    on_road = states.count > 0
+    on_road = states.size > 0
     fate[chosen[~on_road]] = cutting.OFF_ROAD
     ends = _run_ends(xy[chosen], begins[chosen], on_road)
-    fixes, states = chosen[on_road], Candidates(*(column[on_road] for column in states))
+    fixes, states = chosen[on_road], Candidates._make(column[on_road] for column in states)
     matched = _viterbi(matcher.roads, Lattice(time_ms[fixes] / 1000, ends, states, np.empty(states.road.shape)))
 
     on_route = np.flatnonzero(matched.place >= 0)
@@ -158,13 +158,7 @@ def _viterbi(roads: Roads, lattice: Lattice) -> Matched:
 
 
 def _exit_times(
-    network: RoadNetwork,
-    edges: Ints,
-    edge_offsets: Ints,
-    place: Ints,
-    share: Floats,
-    time_ms: Ints,
-    fix_offsets: Ints,
+    network: RoadNetwork, edges: Ints, edge_offsets: Ints, place: Ints, share: Floats, time_ms: Ints, fix_offsets: Ints
 ) -> Floats:
     """Share the time between two fixes among the roads between them, by their free-flow times."""
     if not len(edges):

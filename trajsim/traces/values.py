@@ -100,7 +100,7 @@ def _times_of_day(*parts: pa.Array) -> Times:
 
     def number(text: pa.Array) -> Floats:
         coded = pc.dictionary_encode(text)
-        return np.nan_to_num(numbers(coded.dictionary))[coded.indices.to_numpy()]
+        return np.nan_to_num(numbers(coded.dictionary)[np.array(coded.indices)])
 
     def equals(text: pa.Array, value: str) -> Bools:
         return np.array(pc.equal(pc.ascii_upper(text), value))

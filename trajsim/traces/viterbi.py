@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trajsim.arrays import Bools, Floats, Ints
-from trajsim.compiled import hot
+from trajsim.compiled import hot, wide
 from trajsim.network.hierarchy import Priced
 from trajsim.network.routing import Search, add_destination, best_step, climb, forget
 from trajsim.traces.candidates import Candidates
@@ -55,7 +55,7 @@ def weigh_states(roads: Roads, search: Search, lattice: Lattice) -> None:
     while fix >= 0:
         lost += 1
         floor = 0.0 if lattice.ends[fix] else _aim_ahead(roads, search, lattice, fix)
-        for state in range(states.count[fix]):
+        for state in range(states.size[fix]):
             onward = 0.0 if lattice.ends[fix] else _best_move(roads, search, lattice, fix, state, floor)[0]
             value[fix, state] = onward + states.distance_m[fix, state] ** 2 / _SQUARE_M_PER_S
             if onward < np.inf:
@@ -89,14 +89,14 @@ def _aim_ahead(roads: Roads, search: Search, lattice: Lattice, fix: int) -> floa
     """Aim the search at the states that may follow `fix`; its costs are relative to the floor given back."""
     floor, last = np.inf, _last_ahead(lattice, fix)
     for later in range(fix + 1, last + 1):
-        for state in range(lattice.states.count[later]):
+        for state in range(lattice.states.size[later]):
             floor = min(floor, _toll(roads, lattice, fix, later, state))
     forget(search)
     for later in range(fix + 1, last + 1):
-        for state in range(lattice.states.count[later]):
+        for state in range(lattice.states.size[later]):
             toll = _toll(roads, lattice, fix, later, state)
             if toll < np.inf:
-                add_destination(roads.priced, search, np.int64(lattice.states.road[later, state]), toll - floor)
+                add_destination(roads.priced, search, wide(lattice.states.road[later, state]), toll - floor)
     climb(roads.priced, search)
     return floor
 
@@ -107,11 +107,11 @@ def _best_move(
 ) -> tuple[float, int, int]:
     """The least cost onward from a state; and the next fix and state if it stays on its road, or -1, -1."""
     states, road, share = lattice.states, lattice.states.road[fix, state], lattice.states.share[fix, state]
-    least = floor + best_step(roads.priced, search, np.int64(road))[0] + (1 - share) * roads.free_flow_s[road]
+    least = floor + best_step(roads.priced, search, wide(road))[0] + (1 - share) * roads.free_flow_s[road]
     to_fix, to_state, plausible = -1, -1, -np.inf
     for later in range(fix + 1, _last_ahead(lattice, fix) + 1):
         passed_by, best_there = _OUTLIER_S * (later - fix - 1), np.inf
-        for other in range(states.count[later]):
+        for other in range(states.size[later]):
             best_there = min(best_there, lattice.value[later, other])
             if states.road[later, other] == road:
                 ahead = states.share[later, other] - share
@@ -132,7 +132,7 @@ def read_routes(roads: Roads, search: Search, lattice: Lattice, matched: Matched
     states, used, fix = lattice.states, 0, 0
     while fix < len(lattice.ends):
         state = 0
-        for other in range(states.count[fix]):
+        for other in range(states.size[fix]):
             if lattice.value[fix, other] < lattice.value[fix, state]:
                 state = other
         if used == len(matched.roads):
@@ -148,7 +148,7 @@ def read_routes(roads: Roads, search: Search, lattice: Lattice, matched: Matched
             while to_fix < 0:
                 if used == len(matched.roads):
                     return -1
-                road = matched.roads[used] = best_step(roads.priced, search, np.int64(matched.roads[used - 1]))[1]
+                road = matched.roads[used] = best_step(roads.priced, search, wide(matched.roads[used - 1]))[1]
                 used += 1
                 onward = floor + best_step(roads.priced, search, road)[0]
                 to_fix, state = _arrival(roads, lattice, fix, road, onward)
@@ -162,7 +162,7 @@ def _arrival(roads: Roads, lattice: Lattice, fix: int, road: int, onward: float)
     """The later state on `road` at which stopping costs less than driving on, or -1, -1."""
     to_fix, to_state = -1, -1
     for later in range(fix + 1, _last_ahead(lattice, fix) + 1):
-        for state in range(lattice.states.count[later]):
+        for state in range(lattice.states.size[later]):
             if lattice.states.road[later, state] == road:
                 toll = _toll(roads, lattice, fix, later, state)
                 if toll < onward:

@@ -12,13 +12,7 @@ from trajsim.models.journal import Arrays, prefixed, unprefixed
 from trajsim.models.tstrajgen.batches import Examples, padded
 from trajsim.models.tstrajgen.decoding import Router
 from trajsim.models.tstrajgen.generator import Generator, set_weights, weights_of
-from trajsim.models.tstrajgen.pretraining import (
-    Course,
-    descend,
-    optimiser_for,
-    optimiser_state,
-    set_optimiser_state,
-)
+from trajsim.models.tstrajgen.pretraining import Course, descend, optimiser_for, optimiser_state, set_optimiser_state
 from trajsim.models.tstrajgen.rewards import Discriminator, Yaw
 from trajsim.network.paths import Paths
 from trajsim.network.similarity import energy_score
@@ -38,14 +32,15 @@ class Contest:
     """A generator and a discriminator, trained against each other in rounds."""
 
     def __init__(
-        self,
-        generator: Generator,
-        course: Course,
-        router_for: Callable[[Arrays], Router],
-        yaw: Yaw,
-        length: Floats,
+        self, generator: Generator, course: Course, router_for: Callable[[Arrays], Router], yaw: Yaw, length: Floats
     ) -> None:
-        self.generator, self.course, self.router_for, self.yaw, self.length = generator, course, router_for, yaw, length
+        self.generator, self.course, self.router_for, self.yaw, self.length = (
+            generator,
+            course,
+            router_for,
+            yaw,
+            length,
+        )
         self.discriminator = Discriminator(len(length), course.config.width).to(course.device)
         self.optimisers = {
             "generator_optimiser": optimiser_for(generator, _GENERATOR_RATE * course.config.learning_rate, 0.0),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trajsim.arrays import Floats, Ints
-from trajsim.compiled import hot, in_parallel
+from trajsim.compiled import hot, in_parallel, wide
 from trajsim.network.hierarchy import Priced, lesser
 from trajsim.network.paths import Paths
 from trajsim.network.routing import Search, aim, cost_to_go
@@ -37,13 +37,7 @@ class Choices(NamedTuple):
 
 @hot
 def list_options(
-    terrain: Terrain,
-    search: Search,
-    visited: Ints,
-    mark: int,
-    node: int,
-    arcs: Ints,
-    regrets: Floats,
+    terrain: Terrain, search: Search, visited: Ints, mark: int, node: int, arcs: Ints, regrets: Floats
 ) -> int:
     """Write the arcs on from `node` that can still arrive without a loop, and give their number.
 
@@ -53,7 +47,7 @@ def list_options(
     priced, count = terrain.priced, 0
     now = cost_to_go(priced, search, node)
     for arc in range(priced.graph.first[node], priced.graph.first[node + 1]):
-        after = np.int64(priced.graph.head[arc])
+        after = wide(priced.graph.head[arc])
         if visited[after] != mark:
             total = priced.cost[arc] + cost_to_go(priced, search, after)
             if total < np.inf:
@@ -74,7 +68,7 @@ def describe_option(
     features: Floats,
 ) -> None:
     """Write what h knows about one option, besides the roads' own representations."""
-    xy, after = terrain.end_xy, np.int64(terrain.priced.graph.head[arc])
+    xy, after = terrain.end_xy, wide(terrain.priced.graph.head[arc])
     to_go = cost_to_go(terrain.priced, search, after)
     east, north = xy[destination, 0] - xy[node, 0], xy[destination, 1] - xy[node, 1]
     step_east, step_north = xy[after, 0] - xy[node, 0], xy[after, 1] - xy[node, 1]
@@ -135,10 +129,10 @@ def _write_choices(
 ) -> int:
     used = 0
     for row in range(start, stop):
-        destination, so_far = np.int64(paths.nodes[paths.offsets[row + 1] - 1]), 0.0
+        destination, so_far = wide(paths.nodes[paths.offsets[row + 1] - 1]), 0.0
         aim(terrain.priced, search, destination)
         for place in range(paths.offsets[row], paths.offsets[row + 1] - 1):
-            node, paid = np.int64(paths.nodes[place]), 0.0
+            node, paid = wide(paths.nodes[place]), 0.0
             visited[node] = row
             count = list_options(terrain, search, visited, row, node, arcs[used:], regrets)
             for option in range(count):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trajsim.arrays import Floats, Ints
-from trajsim.compiled import hot, keyed_uniform
+from trajsim.compiled import hot, keyed_uniform, wide
 from trajsim.models.tstrajgen.choices import Terrain, list_options
 from trajsim.models.tstrajgen.policy import Memory, Policy, enter, weigh_options
 from trajsim.network.paths import Paths
@@ -117,11 +117,11 @@ def _walk(
     """Follow `beginning` and then draw each step. Gives the number of labels, or 0 in a dead end."""
     destination, period, head = tasks.destination[row], tasks.period[row], terrain.priced.graph.head
     memory.mark[0] += 1
-    label, node, regret = np.int64(0), np.int64(beginning[0]), 0.0
+    label, node, regret = wide(0), wide(beginning[0]), 0.0
     while True:
         enter(policy, memory, label, label - 1, node, regret, period)
         if node == destination:
-            return label + 1  # type: ignore[return-value]
+            return label + 1
         memory.visited[node] = memory.mark[0]
         count = list_options(terrain, search, memory.visited, memory.mark[0], node, memory.arcs, memory.regrets)
         if count == 0:
@@ -136,7 +136,7 @@ def _walk(
             while option < count - 1 and chance >= 0:
                 option += 1
                 chance -= np.exp(memory.log_odds[option])
-        label, node, regret = label + 1, np.int64(head[memory.arcs[option]]), np.float64(memory.regrets[option])
+        label, node, regret = (label + 1, wide(head[memory.arcs[option]]), np.float64(memory.regrets[option]))
 
 
 @hot
@@ -170,26 +170,20 @@ def _write_best(
 
 @hot
 def _search(
-    policy: Policy,
-    terrain: Terrain,
-    search: Search,
-    memory: Memory,
-    frontier: _Frontier,
-    tasks: _Tasks,
-    row: int,
+    policy: Policy, terrain: Terrain, search: Search, memory: Memory, frontier: _Frontier, tasks: _Tasks, row: int
 ) -> int:
     """Always extend the likeliest partial path, each node once. Gives the label that arrives, or -1.
 
     Every node that can reach the destination is followed in the end, so the search never gives up.
     """
     destination, period = tasks.destination[row], tasks.period[row]
-    origin = np.int64(tasks.beginnings.nodes[row])
+    origin = wide(tasks.beginnings.nodes[row])
     aim(terrain.priced, search, destination)
     if cost_to_go(terrain.priced, search, origin) == np.inf:
         return -1
     frontier.order[0], frontier.cost[0], frontier.regret[0] = 0, 0, 0
     frontier.parent[0], frontier.node[0] = -1, origin
-    waiting, seen, label = np.int64(1), np.int64(1), np.int64(-1)
+    waiting, seen, label = wide(1), wide(1), wide(-1)
     while waiting:
         entry = _pop(frontier, waiting)
         node, waiting = frontier.node[entry], waiting - 1
@@ -198,7 +192,7 @@ def _search(
         frontier.closed[node], label = row + 1, label + 1
         enter(policy, memory, label, frontier.parent[entry], node, frontier.regret[entry], period)
         if node == destination:
-            return label  # type: ignore[return-value]
+            return label
         memory.mark[0] += 1
         earlier = label
         while earlier >= 0:

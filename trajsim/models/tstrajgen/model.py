@@ -85,7 +85,7 @@ class TSTrajGen(Model):
         routes = RouteChoice(network, arrays, self.config.attention)
         with stage("Learning demand and travel times"):
             departures = Departures.fit(trips.depart_ms, trips.timezone)
-            demand = Demand.fit(trips, routes.router.terrain.priced, seed)
+            demand = Demand.fit(trips, routes.router.terrain.priced, routes.sampled_metres, seed)
             travel_times = TravelTimes.fit(trips, demand.zone)
         learned_from = {
             "trips": len(trips),
@@ -123,7 +123,9 @@ class TSTrajGen(Model):
         window = clock.parse_time(begin), clock.parse_time(end)
         if like is not None:
             if (n, date, window, scale) != (None, None, (0, clock.DAY_MS), 1):
-                raise TrajsimError("--like fixes the trips' number and times; drop -n, --date, --begin, --end and --scale.")
+                raise TrajsimError(
+                    "--like fixes the trips' number and times; drop -n, --date, --begin, --end and --scale."
+                )
             self.network.require_same(like.network.fingerprint, "The table of trips to be like")
             wishes = self._wishes_like(replace(like, network=self.network))
             return TripStream(self._fulfil(wishes, "like-real", seed, decode, closed), len(like))

@@ -52,7 +52,7 @@ class Yaw:
     def __init__(self, real: Paths, zone: Ints, xy: Floats) -> None:
         self.real, self.xy = real, xy
         origins, destinations = real.origins.astype(np.int64), real.destinations
-        self._keys = origins * len(zone) + destinations, zone[origins] * np.int64(len(zone)) + zone[destinations]
+        self._keys = (origins * len(zone) + destinations, zone[origins] * np.int64(len(zone)) + zone[destinations])
         self._orders = [np.argsort(keys, kind="stable") for keys in self._keys]
 
     def references(self, rows: Ints) -> Paths:

@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from trajsim.arrays import Bools, Ints
+from trajsim.arrays import Bools, Floats, Ints
 from trajsim.errors import TrajsimError
 from trajsim.models.journal import Arrays, unprefixed
 from trajsim.models.tstrajgen.choices import Terrain
@@ -17,6 +17,7 @@ from trajsim.models.tstrajgen.two_stage import Regions, two_stage
 from trajsim.network import RoadNetwork
 from trajsim.network.paths import Paths
 from trajsim.network.routing import least_costs
+from trajsim.ragged import row_sums
 
 Decode = Literal["sample", "best", "two-stage"]
 
@@ -58,6 +59,11 @@ class RouteChoice:
             return self.router
         cost = np.where(closed[self.level.graph.head], np.inf, self.router.terrain.priced.cost)
         return Router(self.router.policy, Terrain(self.level.hierarchy.priced(cost), self.level.end_xy))
+
+    def sampled_metres(self, ends: Ints, period: Ints) -> Floats:
+        """The length of one sampled route for each pair in `ends`."""
+        paths = self.router.sample(ends[0], ends[1], period, np.random.default_rng(0).integers(2**63, size=len(period)))
+        return row_sums(self.network.length_m[paths.nodes], paths.offsets)
 
     def routes(self, router: Router, decode: Decode, ends: Ints, period: Ints, key: Ints) -> Paths:
         """A route for each pair in `ends`, a (2, trips) array; empty where there is no way."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trajsim.arrays import Floats, Ints
+from trajsim.arrays import Array, Floats, Ints
 from trajsim.compiled import keyed_uniform
 from trajsim.models.tstrajgen.decoding import Router
 from trajsim.models.tstrajgen.level import Level, position_code, standardised
@@ -16,7 +16,8 @@ from trajsim.network.routing import least_costs
 from trajsim.ragged import has_next, offsets_of, ranges, row_of, take_rows
 
 _UNSEEN_VISITS = 0.01  # so that a boundary that no trip crossed can still be drawn
-_DETOUR_S = 10.0  # a boundary road's chance falls by e for each detour this long
+_DETOUR_S = 3.0  # a boundary road's chance falls by e for each detour this long
+_LONGEST_DETOUR_S = 30.0  # a border that can't be crossed for less is passed by
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Regions:
         pairs, widths = np.unique(entries // len(network), return_counts=True)
         graph = Graph.from_sorted_arcs(*np.divmod(pairs, count), count)
 
-        def mean(values: Floats) -> Floats:
+        def mean(values: Array) -> Floats:
             return np.bincount(region[roads], values[roads]) / np.bincount(region[roads])
 
         centre = np.column_stack([mean(axis) for axis in network.centre_xy.T])
@@ -55,16 +56,14 @@ class Regions:
             np.log(widths)[:, None].astype(np.float32),
         )
         boundary = Paths((entries % len(network)).astype(np.int32), offsets_of(widths))
-        return cls(region, level, boundary, np.bincount(which, turn_visits[crossing], len(entries)))
+        return cls(region, level, boundary, np.bincount(which, turn_visits[crossing], len(entries)).astype(float))
 
     def paths_of(self, roads: Paths) -> Paths:
         """The regions that road-level paths pass, without loops."""
         return Paths(self.region[roads.nodes], roads.offsets).without_loops()
 
 
-def two_stage(
-    roads: Router, between_regions: Router, regions: Regions, ends: Ints, period: Ints, key: Ints
-) -> Paths:
+def two_stage(roads: Router, between_regions: Router, regions: Regions, ends: Ints, period: Ints, key: Ints) -> Paths:
     """A route for each pair in `ends`, a (2, trips) array of roads between which there is a way."""
     outline = between_regions.best(regions.region[ends[0]], regions.region[ends[1]], period)
     borders = regions.level.graph.arcs_along(*outline)
@@ -96,4 +95,5 @@ def _draw_boundary(priced: Priced, regions: Regions, border: Ints, here: Ints, g
     weight[row, column] = (regions.visits[places] + _UNSEEN_VISITS) * np.exp(-detour / _DETOUR_S)
     running = np.cumsum(weight, axis=1)
     chosen = np.argmax(running > chance[:, None] * running[:, -1:], axis=1)
-    return np.where(np.isfinite(least), road[offsets[:-1] + chosen], -1)
+    serves = least <= least_costs(priced, here, goal) + _LONGEST_DETOUR_S
+    return np.where(serves, road[offsets[:-1] + chosen], -1)

@@ -1,0 +1,101 @@
+"""The demo's steps, each through the public SDK."""
+
+import time
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import pyarrow.csv
+from matplotlib.figure import Figure
+
+from trajsim import sumo_programs
+from trajsim.demo.drivers import simulated_gps, simulated_trips
+from trajsim.evaluation import maps
+from trajsim.evaluation.baselines import Baselines
+from trajsim.evaluation.metrics import flow_r2
+from trajsim.exporting import export
+from trajsim.files import PathLike, writing_folder
+from trajsim.models.contract import checked_seed
+from trajsim.models.tstrajgen.model import TSTrajGen
+from trajsim.network import RoadNetwork, read_network
+from trajsim.progress import log, stage
+from trajsim.traces.matching import match
+from trajsim.traces.reading import read_traces
+from trajsim.traces.table import Traces
+from trajsim.trips import Trips
+
+_TRIPS = 4500
+
+
+def berlin() -> RoadNetwork:
+    """Berlin-Adlershof, from the files of eclipse-sumo (© OpenStreetMap contributors)."""
+    return read_network(sumo_programs.packaged_home() / "tools" / "game" / "DRT" / "osm.net.xml")
+
+
+def run_demo(folder: PathLike, *, seed: int = 0) -> dict[str, Any]:
+    """Make GPS, match, train, generate, export, run SUMO and draw a map, all into `folder`."""
+    started, seed = time.monotonic(), checked_seed(seed)
+    log.info("The streets are Berlin's own; the drivers and their GPS are simulated.")
+    log.info("A first run also compiles trajsim's routing code, which later runs reuse.")
+    with writing_folder(folder) as draft:
+        with stage("Simulating drivers and their GPS"):
+            network = berlin()
+            driven = simulated_trips(network, _TRIPS, seed)
+            pyarrow.csv.write_csv(simulated_gps(driven, seed), draft / "gps.csv")
+        traces = read_traces(draft / "gps.csv")
+        matched = match(traces, network)
+        matched.save(draft / "matched.parquet")
+        model = TSTrajGen().fit(matched, seed=seed)
+        model.save(draft / "berlin.trajsim")
+        with stage("Generating and exporting a morning"):
+            generated = model.generate(seed=seed)
+            generated.save(draft / "generated.parquet")
+            export(generated, ["sumo", "geojson", "csv"], draft)
+        with stage("Driving it in SUMO"):
+            driving = _drive(draft / "scenario.sumocfg", draft / "statistics.xml")
+        fastest = Baselines(network).fastest(generated)
+        agreement = {"generated": flow_r2(driven, generated), "fastest_paths": flow_r2(driven, fastest)}
+        _draw(traces, [driven, generated, fastest], list(agreement.values()), draft / "map.png")
+    return {
+        "drivers": "simulated",
+        "gps_fixes": len(traces),
+        "trips_matched": len(matched),
+        "trips_generated": len(generated),
+        "road_flow_r2": {name: round(value, 3) for name, value in agreement.items()},
+        "sumo": driving,
+        "seconds": round(time.monotonic() - started),
+        "map": str(Path(folder) / "map.png"),
+        "scenario": str(Path(folder) / "scenario.sumocfg"),
+    }
+
+
+def _drive(scenario: Path, statistics: Path) -> dict[str, int]:
+    sumo_programs.run("sumo", "-c", scenario, "--no-step-log", "--statistic-output", statistics)
+    found = {element.tag: element.attrib for element in ElementTree.parse(statistics).getroot()}
+    statistics.unlink()
+    return {
+        "loaded": int(found["vehicles"]["loaded"]),
+        "arrived": int(found["vehicleTripStatistics"]["count"]),
+        "teleported": int(found["teleports"]["total"]),
+    }
+
+
+def _draw(traces: Traces, tables: list[Trips], agreement: list[float], path: Path) -> None:
+    network, flows = tables[0].network, [100 * trips.flows() / len(trips) for trips in tables]
+    titles = [
+        "Input: GPS of simulated drivers",
+        "Input: the roads they drove",
+        f"Output: new trips from trajsim (R² {agreement[0]:.2f})",
+        f"For comparison: fastest paths (R² {agreement[1]:.2f})",
+    ]
+    figure = Figure(figsize=(11, 9), layout="constrained")
+    panels = figure.subplots(2, 2).ravel()
+    extent = maps.busy_extent(network, flows[0])
+    for axes, title in zip(panels, titles, strict=True):
+        maps.draw_streets(axes, network, extent, title)
+    panels[0].scatter(*network.to_xy(traces.lon, traces.lat).T, s=1, linewidths=0, alpha=0.2, color="tab:blue")
+    for axes, flow in zip(panels[1:], flows, strict=True):
+        drawn = maps.draw_flows(axes, network, flow, float(flows[0].max()))
+    figure.colorbar(drawn, ax=list(panels), shrink=0.5, label="% of trips that pass the road")
+    figure.supxlabel("Berlin-Adlershof. Map data © OpenStreetMap contributors.", fontsize=8)
+    figure.savefig(path, dpi=120)

@@ -1,0 +1,97 @@
+"""Simulated drivers with habits that a shortest path lacks, and the noisy GPS they leave."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from trajsim import clock
+from trajsim.arrays import Floats, Ints
+from trajsim.evaluation.baselines import Baselines
+from trajsim.network import RoadNetwork
+from trajsim.ragged import offsets_of, ranges, row_cumsums, row_of
+from trajsim.trips import Trips
+
+_FIRST_DAY = np.datetime64("2024-05-06", "ms").astype(np.int64)  # a Monday
+_DAYS = 3
+_TEMPERAMENTS = 12
+_CENTRES = 6
+_SHORTEST_M = 500.0
+
+
+def simulated_trips(network: RoadNetwork, count: int, seed: int) -> Trips:
+    """Morning trips of three weekdays, between a few busy places.
+
+    The drivers dislike signals, left turns and one district, and each has whims of their own.
+    """
+    rng, graph, xy = np.random.default_rng(seed), network.graph, network.centre_xy
+    origins, destinations = _ends(network, count, rng)
+    minutes = rng.triangular(6 * 60, 8 * 60, 10 * 60, count) + 24 * 60 * rng.integers(_DAYS, size=count)
+    depart_ms = clock.from_local(_FIRST_DAY + 1000 * (60 * minutes).astype(np.int64), network.timezone)
+    ends, ids = np.column_stack([origins, destinations]).ravel(), pa.array(np.arange(count)).cast(pa.string())
+    wishes = Trips(network, ids, depart_ms, ends, np.arange(0, 2 * count + 1, 2), np.zeros(2 * count))
+
+    router = Baselines(network)
+    busiest = xy[router.fastest(wishes).flows().argmax()]
+    shunned = np.linalg.norm(xy - busiest, axis=1) < 0.12 * np.ptp(xy[network.allowed], axis=0).min()
+    at_signal = network.tables.junction_signal[network.tables.to_junction]
+    habits = network.fastest_costs * (1 + 2.5 * shunned[graph.head])
+    habits += 12 * at_signal[graph.tail] + 10 * (network.turn_angle > 0.7)
+    groups = [
+        router.least_cost(wishes[each::_TEMPERAMENTS], habits * rng.lognormal(0, 0.3, len(network))[graph.head])
+        for each in range(_TEMPERAMENTS)
+    ]
+    trips = Trips.concat(groups).sorted()
+    row, rush = row_of(trips.offsets), np.where(np.isin(trips.period, (7, 8)), 1.5, 1.2)
+    spent = network.free_flow_s[trips.edges] * (rush * rng.lognormal(0, 0.12, count))[row]
+    spent += at_signal[trips.edges] * rng.uniform(0, 20, len(row))
+    return replace(trips, exit_s=row_cumsums(spent, trips.offsets).astype(np.float32), origin="synthetic")
+
+
+def _ends(network: RoadNetwork, count: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """Pairs of roads that are well apart, in the network's largest part where every road reaches every other."""
+    from scipy.sparse import csgraph, csr_array
+
+    graph = network.graph
+    turns = csr_array((np.ones(len(graph.head)), graph.head, graph.first.astype(np.int32)), (len(network),) * 2)
+    part = csgraph.connected_components(turns, connection="strong")[1]
+    roads = np.flatnonzero(part == np.bincount(part).argmax())
+    xy = network.centre_xy[roads]
+    ends = []
+    for _ in ("origins", "destinations"):
+        distance = np.linalg.norm(xy[:, None] - rng.choice(xy, _CENTRES), axis=2)
+        weight = 0.05 + np.exp(-((distance / 200) ** 2)).sum(axis=1)
+        ends.append(rng.choice(len(roads), 20 * count, p=weight / weight.sum()))
+    apart = np.flatnonzero(np.linalg.norm(xy[ends[0]] - xy[ends[1]], axis=1) > _SHORTEST_M)[:count]
+    return roads[ends[0][apart]], roads[ends[1][apart]]
+
+
+def simulated_gps(trips: Trips, seed: int, *, every_s: float = 10.0, noise_m: float = 6.0) -> pa.Table:
+    """Fixes from the middle of each trip's first road to the middle of its last."""
+    network, first, last = trips.network, trips.offsets[:-1], trips.offsets[1:] - 1
+    start_s, end_s = trips.exit_s[first] / 2, (trips.enter_s[last] + trips.exit_s[last]) / 2
+    counts = np.ceil((end_s - start_s) / every_s).astype(np.int64) + 1
+    number, offsets = ranges(np.zeros_like(counts), counts)
+    row = row_of(offsets)
+    time_s = np.minimum(start_s[row] + every_s * number, end_s[row])
+    xy = _positions(trips, row, time_s) + np.random.default_rng(seed).normal(0, noise_m, (len(row), 2))
+    lon, lat = network.to_lonlat(xy).round(6).T
+    time = clock.iso_times(trips.depart_ms[row] + np.rint(1000 * time_s).astype(np.int64), trips.timezone)
+    return pa.table({"trip_id": trips.trip_id.take(row), "time": time, "lon": lon, "lat": lat})
+
+
+def _positions(trips: Trips, row: Ints, time_s: Floats) -> Floats:
+    """Where each trip `row` is at `time_s` after its departure."""
+    network = trips.network
+    before = np.cumsum(trips.duration_s, dtype=float) - trips.duration_s
+    exits = np.append(0, trips.exit_s + np.repeat(before, trips.sizes))
+    progress = np.interp(before[row] + time_s, exits, np.arange(len(exits)))
+    place = np.clip(progress.astype(np.int64), trips.offsets[row], trips.offsets[row + 1] - 1)
+    road, start, end = network.segments
+    lengths, first = np.hypot(*(end - start).T) + 1e-6, offsets_of(np.bincount(road))[trips.edges[place]]
+    metres = np.append(0, np.cumsum(lengths))
+    along = metres[first] + np.clip(progress - place, 0, 0.999) * network.length_m[trips.edges[place]]
+    segment = np.minimum(np.searchsorted(metres, along, side="right") - 1, len(road) - 1)
+    share = (along - metres[segment]) / lengths[segment]
+    xy: Floats = start[segment] + share[:, None] * (end - start)[segment]
+    return xy

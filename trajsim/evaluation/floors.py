@@ -1,0 +1,48 @@
+"""What real trips score against real trips: the best that any model could expect."""
+
+import numpy as np
+
+from trajsim.evaluation.metrics import Scores, city_scores, route_scores
+from trajsim.trips import Trips
+
+_REPEATS = 3
+_FEWEST_PAIRS = 10
+
+
+def city_floor(real: Trips, other: Trips | None, size: int, rng: np.random.Generator) -> tuple[Scores, str]:
+    """The scores of `size` real trips against `real`, and how they were found."""
+    if other is not None and len(other) >= size:
+        draws = [city_scores(real, other[rng.permutation(len(other))[:size]]) for _ in range(_REPEATS)]
+        how = f"The floor scores {size:,} training trips against the real ones."
+    else:
+        draws = [
+            city_scores(*(real[rng.integers(len(real), size=count)] for count in (len(real), size)))
+            for _ in range(_REPEATS)
+        ]
+        how = (
+            "The floor scores two resamples of the real trips against each other, at the same sizes. It holds "
+            "sampling noise but no change from day to day; with enough training trips (--train) it holds both."
+        )
+    return {name: float(np.mean([draw[name] for draw in draws])) for name in draws[0]}, how
+
+
+def route_floor(real: Trips, other: Trips | None, rng: np.random.Generator) -> tuple[Scores, str]:
+    """The scores of real routes against other real routes with the same ends, and how they were found."""
+    pool = real if other is None else other
+    keys, pool_keys = (trips.first_edge * np.int64(len(real.network)) + trips.last_edge for trips in (real, pool))
+    order = np.argsort(pool_keys, kind="stable")
+    first, last = (np.searchsorted(pool_keys[order], keys, side) for side in ("left", "right"))
+    rows = np.flatnonzero(last - first > (other is None))
+    if len(rows) < _FEWEST_PAIRS:
+        return {}, "Too few real trips share both ends to give a floor route by route."
+    first, count = first[rows], (last - first)[rows]
+    if other is None:  # any trip of the group but itself
+        pick = (np.argsort(order)[rows] - first + rng.integers(1, count)) % count
+    else:
+        pick = rng.integers(count)
+    scores = route_scores(real[rows], pool[order[first + pick]], None)
+    scores["energy"] = (1 - scores["overlap"]) / 2  # real routes differ from each other as from the truth
+    return scores, (
+        f"Route by route, the floor covers only the {len(rows):,} real trips that share both ends with another. "
+        "It is what a perfect sampler scores there; a single best route can overlap more."
+    )

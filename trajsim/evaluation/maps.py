@@ -1,0 +1,68 @@
+"""Maps of flows and routes, on matplotlib axes."""
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import Colormap, ListedColormap, Normalize, PowerNorm
+
+from trajsim.arrays import Floats
+from trajsim.network import RoadNetwork
+from trajsim.trips import Trips
+
+Extent = tuple[Floats, Floats]
+_FLOW_COLOURS = ListedColormap(colormaps["magma_r"](np.linspace(0.12, 1, 256)))
+
+
+def busy_extent(network: RoadNetwork, flow: Floats) -> Extent:
+    """The corners of the part of the map that holds nearly all of the flow."""
+    weights = flow if flow.any() else network.allowed.astype(float)
+    low, high = np.quantile(network.centre_xy, [0.005, 0.995], axis=0, weights=weights, method="inverted_cdf")
+    margin = 0.06 * (high - low).max() + 100
+    return low - margin, high + margin
+
+
+def draw_streets(axes: Axes, network: RoadNetwork, extent: Extent, title: str) -> None:
+    """The network in grey, with a scale bar."""
+    road, start, end = network.segments
+    lines = np.stack([start, end], axis=1)[network.allowed[road]]
+    axes.add_collection(LineCollection(list(lines), colors="0.87", linewidths=0.4, zorder=0))
+    (left, bottom), (right, top) = extent
+    axes.set(xlim=(left, right), ylim=(bottom, top), aspect="equal", xticks=[], yticks=[], title=title)
+    bar_m, inset = 10 ** np.floor(np.log10((right - left) / 3)), 0.04 * (right - left)
+    axes.plot([left + inset, left + inset + bar_m], [bottom + inset] * 2, color="0.2", linewidth=1.5)
+    axes.text(left + inset, bottom + 1.4 * inset, f"{bar_m / 1000:g} km", fontsize=8, color="0.2")
+
+
+def draw_flows(axes: Axes, network: RoadNetwork, flow: Floats, most: float) -> LineCollection:
+    """Roads coloured and thickened by their flow, up to `most`."""
+    return _draw_values(axes, network, flow, most, _FLOW_COLOURS, PowerNorm(0.5, 0, most))
+
+
+def draw_difference(axes: Axes, network: RoadNetwork, change: Floats, most: float) -> LineCollection:
+    """Roads in red where `change` is positive and in blue where it is negative."""
+    return _draw_values(axes, network, change, most, colormaps["coolwarm"], Normalize(-most, most))
+
+
+def _draw_values(
+    axes: Axes, network: RoadNetwork, values: Floats, most: float, colours: Colormap, norm: Normalize
+) -> LineCollection:
+    road, start, end = network.segments
+    size = np.abs(values[road])
+    shown = np.argsort(size)[np.count_nonzero(size == 0) :]
+    widths = 0.3 + 2.4 * np.sqrt(np.minimum(size[shown] / most, 1))
+    lines = list(np.stack([start, end], axis=1)[shown])
+    drawn = LineCollection(lines, linewidths=widths, cmap=colours, norm=norm, capstyle="round")
+    drawn.set_array(values[road[shown]])
+    axes.add_collection(drawn)
+    return drawn
+
+
+def draw_routes(axes: Axes, trips: Trips) -> None:
+    """Each trip in its own colour, from a dot to a square."""
+    points, offsets = trips.shapes()
+    for number, line in enumerate(np.split(trips.network.tables.shape_xy[points], offsets[1:-1])):
+        colour = colormaps["tab10"](number % 10)
+        axes.plot(*line.T, color=colour, linewidth=1.5, alpha=0.85)
+        axes.plot(*line[0], "o", color=colour, markersize=4)
+        axes.plot(*line[-1], "s", color=colour, markersize=4)

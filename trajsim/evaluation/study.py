@@ -1,0 +1,171 @@
+"""`evaluate`: a model or its trips against real trips, beside the floor and the baselines."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from trajsim.errors import TrajsimError
+from trajsim.evaluation.baselines import Baselines
+from trajsim.evaluation.floors import city_floor, route_floor
+from trajsim.evaluation.metrics import Scores, city_scores, route_scores
+from trajsim.models.contract import Model, checked_seed
+from trajsim.progress import stage
+from trajsim.trips import Trips
+
+_FEWEST_TRIPS = 10
+
+Table = dict[str, Scores]  # by column: generated, floor, and the baselines
+
+
+@dataclass
+class Evaluation:
+    """The scores, and the trips behind them for the report's pictures."""
+
+    real: Trips
+    generated: Trips
+    tables: dict[str, Table] = field(default_factory=dict)  # of free, same_ends and utility, those that apply
+    notes: list[str] = field(default_factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        tables = {
+            title: {
+                column: {name: round(value, 4) for name, value in scores.items()} for column, scores in table.items()
+            }
+            for title, table in self.tables.items()
+        }
+        return {"real_trips": len(self.real), "generated_trips": len(self.generated), **tables, "notes": self.notes}
+
+
+def evaluate(
+    source: Model | Trips,
+    real: Trips,
+    *,
+    train: Trips | None = None,
+    second: Trips | None = None,
+    utility: bool = True,
+    seed: int = 0,
+    **drawing: Any,
+) -> Evaluation:
+    """Score a model, or trips, against `real` trips that it has not learned from.
+
+    A model draws free trips (as many as the real ones, unless `drawing` says otherwise) and two sets like
+    the real ones. Trips are compared route by route if they have the real ids and ends; `second`, another
+    such draw, then gives the energy score. `train`, the trips the model learned from, gives a truer floor,
+    and teaches the Markov baseline and the real-trained predictor.
+    """
+    if len(real) < _FEWEST_TRIPS:
+        raise TrajsimError(f"{len(real)} real trips are too few to score against; give at least {_FEWEST_TRIPS}.")
+    seed, network = checked_seed(seed), source.network
+    for what, trips in (("real", real), ("training", train), ("second", second)):
+        network.require_same(network.fingerprint if trips is None else trips.network.fingerprint, f"The {what} data")
+    real, train = _on(source, real), None if train is None else _on(source, train)
+    with stage("Drawing trips to score"):
+        free, like, again = _draws(source, real, second, seed, drawing)
+    evaluation = Evaluation(real, next(trips for trips in (free, like) if trips is not None))
+    if not len(evaluation.generated):
+        raise TrajsimError("There are no generated trips to score; generate some first.")
+    with stage("Scoring them beside the baselines"):
+        judge = _Judge(real, train, Baselines(network), np.random.default_rng(seed), evaluation.notes)
+        if free is not None:
+            evaluation.tables["free"] = judge.free(free)
+        if like is not None:
+            evaluation.tables["same_ends"] = judge.same_ends(like, again)
+    if utility and free is not None:
+        evaluation.tables["utility"] = _utility(source, free, judge, seed, drawing)
+    return evaluation
+
+
+def _on(source: Model | Trips, trips: Trips) -> Trips:
+    """The same trips in the source's time zone and vehicle class."""
+    return replace(trips, network=source.network).checked("the real trips")
+
+
+def _draws(
+    source: Model | Trips, real: Trips, second: Trips | None, seed: int, drawing: dict[str, Any]
+) -> tuple[Trips | None, Trips | None, Trips | None]:
+    """Free trips, trips like the real ones, and a second draw of those; each only if there can be any."""
+    if isinstance(source, Model):
+        routing = {name: drawing[name] for name in drawing.keys() & {"decode"}}
+        alike = [source.generate(like=real, seed=each, **routing) for each in (seed, seed ^ 1)]
+        return source.generate(**{"n": len(real), "seed": seed, **drawing}), alike[0], alike[1]
+    for option in drawing:
+        raise TrajsimError(f"The option {option} applies to a model, not to finished trips; drop it.")
+    like, again = _aligned(source, real), None if second is None else _aligned(second, real)
+    if second is not None and (like is None or again is None):
+        raise TrajsimError("--second needs both draws to be made with --like the real trips; make them so.")
+    return (source, None, None) if like is None else (None, like, again)
+
+
+def _aligned(made: Trips, real: Trips) -> Trips | None:
+    """`made` in the order of `real`, if it holds the same ids with the same ends."""
+    import pyarrow.compute as pc
+
+    rows = pc.index_in(real.trip_id, made.trip_id)
+    if rows.null_count or len(made) != len(real):
+        return None
+    made = made[rows.to_numpy()]
+    return made if ((made.first_edge == real.first_edge) & (made.last_edge == real.last_edge)).all() else None
+
+
+@dataclass
+class _Judge:
+    real: Trips
+    train: Trips | None
+    baselines: Baselines
+    rng: np.random.Generator
+    notes: list[str]
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def floor(self, size: int) -> Scores:
+        scores, how = city_floor(self.real, self.train, size, self.rng)
+        self.note(how)
+        return scores
+
+    def markov(self, like: Trips) -> Trips:
+        """Without training trips, each half of the rows is walked by a chain from the other half of the real."""
+        seed = int(self.rng.integers(2**63))
+        if self.train is not None:
+            return self.baselines.markov(like, self.train, seed)
+        halves = [self.baselines.markov(like[half::2], self.real[1 - half :: 2], seed + half) for half in (0, 1)]
+        return Trips.concat(halves)[np.argsort(np.argsort(np.arange(len(like)) % 2, kind="stable"))]
+
+    def rivals(self, like: Trips) -> dict[str, Trips]:
+        self.note("The baselines keep each trip's first road and departure, and drive at free-flow speed.")
+        baselines = self.baselines
+        return {"shortest": baselines.shortest(like), "fastest": baselines.fastest(like), "markov": self.markov(like)}
+
+    def free(self, made: Trips) -> Table:
+        rivals = {name: city_scores(self.real, trips) for name, trips in self.rivals(made).items()}
+        return {"generated": city_scores(self.real, made), "floor": self.floor(len(made)), **rivals}
+
+    def same_ends(self, made: Trips, again: Trips | None) -> Table:
+        real, rivals = self.real, self.rivals(self.real)
+        floor, how = route_floor(real, self.train, self.rng)
+        self.note(how)
+        table = {"generated": route_scores(real, made, again) | city_scores(real, made)}
+        table["floor"] = floor | self.floor(len(made))
+        for name, trips in rivals.items():
+            second = self.markov(real) if name == "markov" else trips
+            table[name] = route_scores(real, trips, second) | city_scores(real, trips)
+        return table
+
+
+def _utility(source: Model | Trips, free: Trips, judge: _Judge, seed: int, drawing: dict[str, Any]) -> Table:
+    from trajsim.evaluation.utility import MOST_TRIPS, utility_study
+
+    train, test = judge.train, judge.real
+    if train is None:
+        rows = judge.rng.permutation(len(test))
+        train, test = test[rows[::2]], test[rows[1::2]]
+    if isinstance(source, Model):
+        free = source.generate(**{**drawing, "n": min(len(train), MOST_TRIPS), "seed": seed, "scale": 1})
+    judge.note(
+        f"Each predictor learns from {min(len(train), len(free), MOST_TRIPS):,} trips (mixed: half of each), and "
+        f"is tested on {len(test):,} other real trips, wherever a road has more than one successor."
+    )
+    return utility_study(train, free, test, seed)
