@@ -18,8 +18,9 @@ def packaged_home() -> Path:
 
 
 def sumo_home() -> Path:
-    """The SUMO installation to use."""
-    return Path(os.environ.get("SUMO_HOME") or packaged_home())
+    """The SUMO installation to use. Importing libsumo points SUMO_HOME at `sumo_data`, which has no programs."""
+    home = Path(os.environ.get("SUMO_HOME") or packaged_home())
+    return packaged_home() if home.name == "sumo_data" else home
 
 
 def program(name: str) -> str:

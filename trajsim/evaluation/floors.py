@@ -36,10 +36,8 @@ def route_floor(real: Trips, other: Trips | None, rng: np.random.Generator) -> t
     if len(rows) < _FEWEST_PAIRS:
         return {}, "Too few real trips share both ends to give a floor route by route."
     first, count = first[rows], (last - first)[rows]
-    if other is None:  # any trip of the group but itself
-        pick = (np.argsort(order)[rows] - first + rng.integers(1, count)) % count
-    else:
-        pick = rng.integers(count)
+    # Among the real trips alone, the partner is any trip of the group but the trip itself.
+    pick = (np.argsort(order)[rows] - first + rng.integers(1, count)) % count if other is None else rng.integers(count)
     scores = route_scores(real[rows], pool[order[first + pick]], None)
     scores["energy"] = (1 - scores["overlap"]) / 2  # real routes differ from each other as from the truth
     return scores, (

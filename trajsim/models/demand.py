@@ -1,7 +1,7 @@
 """Between where trips go: a pair of zones by hour and day type, then a road in each.
 
-No real pair of roads is kept. The two ends are drawn apart from each other, and part of every count is
-spread to the neighbouring zones and roads.
+No real pair of roads is kept. The two ends are drawn apart from each other, the zones' table is smoothed,
+and part of each road's count is spread to the roads around it.
 """
 
 from collections.abc import Callable
@@ -13,7 +13,7 @@ import numpy as np
 from trajsim.arrays import Floats, Ints
 from trajsim.clock import PERIODS
 from trajsim.errors import TrajsimError
-from trajsim.models.zones import cluster, neighbour_shares, zones_of
+from trajsim.models.zones import cluster, distance_classes, smoothed_pairs, zones_of
 from trajsim.network import RoadNetwork
 from trajsim.network.hierarchy import Priced
 from trajsim.network.routing import least_costs
@@ -54,13 +54,11 @@ class Demand:
         totals = np.stack([np.bincount(end, minlength=zones) for end in (origin, destination)]).astype(float)
         district = cluster(centres, totals.sum(axis=0), round(zones**0.5), seed)[0]
         pairs = np.bincount(origin * zones + destination, minlength=zones**2).reshape(zones, zones)
-        spare = _DISCOUNT * (pairs > 0)
-        spread = neighbour_shares(centres, totals[0]).T @ spare @ neighbour_shares(centres, totals[1])
         districts = district.max() + 1
         demand = cls(
             zone,
             district,
-            (pairs - spare + spread).astype(np.float32),
+            smoothed_pairs(pairs, centres, district).astype(np.float32),
             np.ones((2, PERIODS, zones), np.float32),
             np.ones((PERIODS, districts, districts), np.float32),
             np.stack([_smoothed(count, network) for count in counts]).astype(np.float32),
@@ -70,7 +68,14 @@ class Demand:
         )
         for period in np.unique(trips.period):
             demand._fit_lifts(period, origin[trips.period == period], destination[trips.period == period])
-        return demand._calibrated(trips, priced, routed_m, np.random.default_rng(seed))
+        rng = np.random.default_rng(seed)
+        real = trips[rng.permutation(len(trips))[:_CALIBRATION_TRIPS]]
+        period = rng.choice(real.period, min(20 * len(real), _CALIBRATION_TRIPS))
+        demand = demand._with_preference(real, priced, period, rng)
+        ends = demand.draw(network, priced, period, rng)
+        reach = distance_classes(centres, pairs)
+        weight = _length_weights(real, routed_m(ends, period), reach[zone[ends[0]], zone[ends[1]]], reach.max() + 1)
+        return replace(demand, pairs=(demand.pairs * weight[reach]).astype(np.float32))
 
     def _pairs_in(self, period: int) -> Floats:
         by_district = self.district_lift[period][self.district][:, self.district]
@@ -92,15 +97,13 @@ class Demand:
         self.zone_lift[0, period] = lift(origin, np.arange(zones)[:, None], zones)
         self.zone_lift[1, period] = lift(destination, np.arange(zones), zones)
 
-    def _calibrated(self, trips: Trips, priced: Priced, routed_m: RoutedMetres, rng: np.random.Generator) -> "Demand":
+    def _with_preference(self, real: Trips, priced: Priced, period: Ints, rng: np.random.Generator) -> "Demand":
         """Learn which of several proposed pairs of roads to prefer.
 
         Ends drawn apart make trips too long: real trips seldom begin on a road that faces the wrong way.
-        The preference brings straight-line distance, and cost per metre of it, to their real shares. It
-        is then nudged until the routes drawn between such ends are as long as the real ones.
+        The preference brings straight-line distance, and cost per metre of it, to their real shares.
         """
-        real = trips[rng.permutation(len(trips))[:_CALIBRATION_TRIPS]]
-        distance, detour = _measures(trips.network, priced, real.first_edge, real.last_edge)
+        distance, detour = _measures(real.network, priced, real.first_edge, real.last_edge)
         rows = int(np.clip(len(real) // 200, 1, _DISTANCE_CLASSES))
         columns = int(np.clip(len(real) // (30 * rows), 1, _DETOUR_CLASSES))
         by_distance = np.array_split(np.argsort(distance), rows)
@@ -111,14 +114,13 @@ class Demand:
         )
         classes = (len(demand.distance_bounds) + 1) * (demand.detour_bounds.shape[1] + 1)
         wanted = (np.bincount(demand._class_of(distance, detour), minlength=classes) + 0.1) / len(real)
-        period = rng.choice(real.period, min(20 * len(real), _CALIBRATION_TRIPS))
-        ends, kind, reachable = demand._propose(trips.network, priced, period, rng)
-        preference = _fitted(np.ones(classes), kind, reachable, kind, wanted)
-        real_m = row_sums(trips.network.length_m[(paths := real.paths.without_loops()).nodes], paths.offsets)
-        bounds = _bounds(real_m, int(np.clip(len(real) // 200, 1, _LENGTH_CLASSES)))
-        wanted = (np.bincount(np.searchsorted(bounds, real_m), minlength=len(bounds) + 1) + 0.1) / len(real)
-        length = np.searchsorted(bounds, routed_m(ends.reshape(2, -1), np.repeat(period, _PROPOSALS)))
-        preference = _fitted(preference, kind, reachable, length.reshape(kind.shape), wanted)
+        kind, reachable = demand._propose(real.network, priced, period, rng)[1:]
+        preference = np.ones(classes)
+        for _ in range(_FITTING_ROUNDS):
+            chance = preference[kind] * reachable
+            chance /= np.maximum(chance.sum(axis=1, keepdims=True), 1e-12)
+            made = (np.bincount(kind.ravel(), chance.ravel(), classes) + 0.1) / max(chance.sum(), 1)
+            preference = np.clip(preference * wanted / made, 0.01, 100)
         return replace(demand, preference=preference.reshape(len(demand.distance_bounds) + 1, -1))
 
     def _class_of(self, distance: Floats, detour: Floats) -> Ints:
@@ -168,16 +170,18 @@ class Demand:
         raise TrajsimError("The network joins almost none of the places where trips begin and end; mend it.")
 
 
-def _fitted(preference: Floats, kind: Ints, reachable: Floats, outcome: Ints, wanted: Floats) -> Floats:
-    """Scale the preference for each `kind` of proposal until the chosen ones' outcomes have the wanted shares."""
-    for _ in range(_FITTING_ROUNDS):
-        chance = preference[kind] * reachable
-        chance = (chance / np.maximum(chance.sum(axis=1, keepdims=True), 1e-12)).ravel()
-        made = (np.bincount(outcome.ravel(), chance, len(wanted)) + 0.1) / max(chance.sum(), 1)
-        lack = np.log(wanted / made)[outcome.ravel()]
-        total, weight = (np.bincount(kind.ravel(), each, len(preference)) for each in (chance * lack, chance))
-        preference = np.clip(preference * np.exp(total / (weight + 1)), 0.01, 100)
-    return preference
+def _length_weights(real: Trips, made_m: Floats, reach: Ints, classes: int) -> Floats:
+    """A weight for each class of distance between zones, under which drawn routes are as long as real ones."""
+    paths = real.paths.without_loops()
+    real_m = row_sums(real.network.length_m[paths.nodes], paths.offsets)
+    bounds = _bounds(real_m, int(np.clip(len(real) // 200, 1, _LENGTH_CLASSES)))
+    wanted = (np.bincount(np.searchsorted(bounds, real_m), minlength=len(bounds) + 1) + 1) / len(real)
+    length, weight = np.searchsorted(bounds, made_m), np.ones(classes)
+    for _ in range(_FITTING_ROUNDS // 4):
+        made = np.bincount(length, weight[reach], len(wanted)) / weight[reach].sum() + 1 / len(real)
+        lack = np.bincount(reach, np.log(wanted / made)[length], classes) / (np.bincount(reach, minlength=classes) + 1)
+        weight = np.clip(weight * np.exp(lack), 2 / 3, 1.5)
+    return weight
 
 
 def _smoothed(count: Floats, network: RoadNetwork) -> Floats:

@@ -43,7 +43,7 @@ def numbers(column: pa.ChunkedArray | pa.Array) -> Floats:
     if is_text(column):
         text = pc.replace_substring(pc.replace_substring(column.cast(pa.string()), ",", "."), "\u2212", "-")
         column = pc.if_else(pc.match_substring_regex(text, _NUMBER), text, None)
-    return np.array(column.cast(pa.float64(), safe=False).fill_null(np.nan), np.float64)
+    return np.asarray(column.cast(pa.float64(), safe=False).fill_null(np.nan), np.float64).copy()
 
 
 def degrees(column: pa.ChunkedArray) -> Floats:
@@ -100,7 +100,7 @@ def _times_of_day(*parts: pa.Array) -> Times:
 
     def number(text: pa.Array) -> Floats:
         coded = pc.dictionary_encode(text)
-        return np.nan_to_num(numbers(coded.dictionary)[np.array(coded.indices)])
+        return np.asarray(np.nan_to_num(numbers(coded.dictionary))[coded.indices.to_numpy()])
 
     def equals(text: pa.Array, value: str) -> Bools:
         return np.array(pc.equal(pc.ascii_upper(text), value))

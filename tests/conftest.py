@@ -1,0 +1,82 @@
+import pyarrow.csv
+import pytest
+from hypothesis import settings
+from support import CommandLine, build_town
+
+import trajsim
+from trajsim.demo.chain import berlin as read_berlin
+from trajsim.demo.drivers import simulated_gps, simulated_trips
+
+settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def files(tmp_path_factory):
+    return tmp_path_factory.mktemp("files")
+
+
+@pytest.fixture(scope="session")
+def town_file(files):
+    return build_town(files)
+
+
+@pytest.fixture(scope="session")
+def town(town_file):
+    return trajsim.read_network(town_file)
+
+
+@pytest.fixture(scope="session")
+def other_town_file(files):
+    return build_town(files, size=6, name="other")
+
+
+@pytest.fixture(scope="session")
+def berlin():
+    return read_berlin()
+
+
+@pytest.fixture(scope="session")
+def all_driven(town):
+    from dataclasses import replace
+
+    return replace(simulated_trips(town, 3000, seed=1), origin="real")
+
+
+@pytest.fixture(scope="session")
+def driven(all_driven):
+    """Simulated drivers' trips in the town, to train on."""
+    return all_driven[[row for row in range(3000) if row % 3]]
+
+
+@pytest.fixture(scope="session")
+def held_out(all_driven):
+    return all_driven[::3]
+
+
+@pytest.fixture(scope="session")
+def model(driven):
+    return trajsim.TSTrajGen(adversarial_rounds=2).fit(driven, seed=0)
+
+
+@pytest.fixture(scope="session")
+def model_file(model, files):
+    model.save(files / "town.trajsim")
+    return files / "town.trajsim"
+
+
+@pytest.fixture(scope="session")
+def trips_file(held_out, files):
+    held_out.save(files / "held-out.parquet")
+    return files / "held-out.parquet"
+
+
+@pytest.fixture(scope="session")
+def gps_file(driven, files):
+    pyarrow.csv.write_csv(simulated_gps(driven[::8], seed=0), files / "gps.csv")
+    return files / "gps.csv"
+
+
+@pytest.fixture
+def cli(capfd):
+    return CommandLine(capfd)
