@@ -1,9 +1,9 @@
 import pyarrow.csv
 import pytest
 from hypothesis import settings
-from support import CommandLine, build_town
 
 import trajsim
+from support import CommandLine, build_town
 from trajsim.demo.chain import berlin as read_berlin
 from trajsim.demo.drivers import simulated_gps, simulated_trips
 

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from itertools import pairwise
 from xml.etree import ElementTree
 
 import networkx as nx
@@ -46,8 +47,7 @@ def build_town(folder, size=7, extra_edges="", name="town"):
 
 def along(junctions):
     """The edge ids of a route given as junctions: "a0 b0 c0"."""
-    names = junctions.split()
-    return [f"{a}-{b}" for a, b in zip(names, names[1:], strict=False)]
+    return [f"{a}-{b}" for a, b in pairwise(junctions.split())]
 
 
 def traces_at(points, *, every_s=20, as_trip=True, times_s=None):
@@ -57,7 +57,9 @@ def traces_at(points, *, every_s=20, as_trip=True, times_s=None):
     column, row = np.array(points, float).T
     seconds = np.arange(len(row)) * every_s if times_s is None else np.array(times_s)
     ids = {"trip_id" if as_trip else "person_id": pa.array(["one"] * len(row))}
-    return Traces.from_fixes(LON + column * STEP_LON, LAT + row * STEP_LAT, NOON_MS + (1000 * seconds).astype(int), **ids)
+    return Traces.from_fixes(
+        LON + column * STEP_LON, LAT + row * STEP_LAT, NOON_MS + (1000 * seconds).astype(int), **ids
+    )
 
 
 def turn_graph(graph, cost):
@@ -114,3 +116,17 @@ def in_a_process(*arguments, **options):
     done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def run_out(sumo, injector, *, until=float("inf"), each_step=lambda: None):
+    """Step by hand until the injector has nothing left, and give its counts once they are known to add up."""
+    while sumo.simulation.getTime() < until and injector.step():
+        sumo.simulationStep()
+        each_step()
+    return adding_up(injector.counts)
+
+
+def adding_up(counts):
+    assert counts["generated"] == sum(counts[name] for name in ("arrived", "removed", "driving", "waiting"))
+    assert counts["inserted"] == counts["generated"] - counts["waiting"] - counts.get("removed_before_departure", 0)
+    return counts

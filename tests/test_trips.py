@@ -5,9 +5,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import along, same_trips
 
 import trajsim
+from support import along, same_trips
 from trajsim import TrajsimError, Trips, clock, trip_files
 from trajsim.files import writing_file, writing_folder
 

@@ -8,8 +8,9 @@
 Each name is imported when it is first used, so importing the package is quick.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from trajsim.lazy import lazy_names
 
 if TYPE_CHECKING:
     from trajsim.errors import TrajsimError as TrajsimError
@@ -52,15 +53,6 @@ _HOMES = {
     "trip_files": "read_trips stream_trips write_trips",
     "trips": "Trips",
 }
-_HOME_OF = {name: module for module, names in _HOMES.items() for name in names.split()}
 
 if not TYPE_CHECKING:
-    __all__ = sorted(_HOME_OF)
-
-    def __getattr__(name: str) -> object:
-        if name not in _HOME_OF:
-            raise AttributeError(f"module 'trajsim' has no attribute {name!r}")
-        return getattr(import_module(f"trajsim.{_HOME_OF[name]}"), name)
-
-    def __dir__() -> list[str]:
-        return __all__
+    __all__, __getattr__, __dir__ = lazy_names(__name__, _HOMES)

@@ -60,7 +60,8 @@ def export(
     """Write trips into `folder` in one or more formats: sumo, geojson, csv, or any that a plugin adds.
 
     `trips` is one table in any order, or batches in order of departure, such as `Model.stream` gives.
-    `csv_rows="road"` writes one CSV row for each road passed. Gives the number of trips and the files.
+    `csv_rows="road"` writes one CSV row for each road passed. `observed_speeds`, a model or trips, adds their
+    speeds by road and hour to the SUMO scenario. Gives the number of trips and the files.
     """
     kinds = [_exporter(name) for name in dict.fromkeys([formats] if isinstance(formats, str) else formats)]
     if not kinds:

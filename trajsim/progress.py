@@ -1,6 +1,7 @@
 """Progress bars on stderr. The SDK is silent unless it runs inside `show_progress()`."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -9,6 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 log = logging.getLogger("trajsim")
+_LOG_EVERY_S = 15.0  # where there is no terminal to redraw
 _console: ContextVar[Console | None] = ContextVar("console", default=None)
 
 
@@ -49,3 +51,22 @@ def stage(title: str, total: float | None = None) -> Iterator[Callable[[float], 
         task = bar.add_task(title, total=total)
         yield lambda done: bar.advance(task, done)
         bar.update(task, total=1, completed=1)
+
+
+@contextmanager
+def status_line(title: str) -> Iterator[Callable[[str], None]]:
+    """Show a job of unknown length. Call the function it gives with the latest state."""
+    console, logged = _console.get(), time.monotonic()
+    if console is not None and console.is_terminal:
+        with console.status(title) as status:
+            yield lambda state: status.update(f"{title}  {state}")
+        return
+
+    def note(state: str) -> None:
+        nonlocal logged
+        if time.monotonic() > logged + _LOG_EVERY_S:
+            logged = time.monotonic()
+            log.info("%s  %s", title, state)
+
+    log.info("%s ...", title)
+    yield note

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from trajsim.errors import TrajsimError
 from trajsim.files import PathLike, existing_file, starts_with
 from trajsim.models.checkpoint import ZIP_MAGIC, read_manifest
+from trajsim.models.contract import Model, load
 from trajsim.network import RoadNetwork, read_network
 from trajsim.trip_files import PARQUET_MAGIC, describe_trips_file, is_trips_file, read_trips
 from trajsim.trips import Trips
@@ -34,6 +35,17 @@ def info(path: PathLike) -> dict[str, Any]:
     if starts_with(path, PARQUET_MAGIC) or Path(path).suffix.lower() == ".csv":
         raise TrajsimError(f"{path} is a table without routes; if it is GPS, `trajsim match` makes trips of it.")
     raise TrajsimError(f"{path} is not a trajsim model, a trips file or a SUMO network; check the path.")
+
+
+def model_for(path: PathLike, *, net: PathLike | None, vclass: str | None, timezone: str | None) -> Model:
+    """The model in `path`, once it is known to agree with what the user says of the city."""
+    model = load(path)
+    if net:
+        read_network(net, vclass=model.network.vclass).require_same(model.network.fingerprint, str(path))
+    for option, given in (("vclass", vclass), ("timezone", timezone)):
+        if given not in (None, trained := getattr(model.network, option)):
+            raise TrajsimError(f"{path} was trained with --{option} {trained}; drop the option or train again.")
+    return model
 
 
 def real_trips(

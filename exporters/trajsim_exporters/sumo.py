@@ -1,27 +1,43 @@
 """A SUMO scenario: routes, the network, and a configuration that runs as it is from any folder."""
 
+import numpy as np
 import pyarrow.compute as pc
 
 from trajsim import clock
+from trajsim.arrays import Bools
 from trajsim.exporting import Export, Exporter
 from trajsim.trips import Trips
 from trajsim_exporters import sumo_text
-from trajsim_exporters.sumo_text import attribute_text
+from trajsim_exporters.speeds import SAMPLE, ObservedSpeeds
+from trajsim_exporters.sumo_text import attribute_text, opening
 from trajsim_exporters.text import decimals, joined, listed, write_all
 
 ROUTES, NETWORK, CONFIGURATION = "trips.rou.xml", "network.net.xml.gz", "scenario.sumocfg"
+SPEEDS = "speeds.add.xml"
 
 
-def opening(root: str, schema: str, remark: str) -> str:
-    """The start of a SUMO file. SUMO validates a file only if it names its schema."""
-    return (
-        f'<?xml version="1.0" encoding="UTF-8"?>\n<!-- {remark} -->\n'
-        f'<{root} xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" '
-        f'xsi:noNamespaceSchemaLocation="http://sumo.dlr.de/xsd/{schema}.xsd">\n'
-    )
+class _Usage:
+    """What observed speeds need to know of a stream: the roads in use in each hour, and an even sample."""
+
+    def __init__(self, zero_ms: int) -> None:
+        self.zero_ms, self.seen, self.stride = zero_ms, 0, 1
+        self.roads: dict[int, Bools] = {}
+        self.sample: list[Trips] = []
+
+    def note(self, trips: Trips) -> None:
+        hour = (np.repeat(trips.depart_ms - self.zero_ms, trips.sizes) + 1000 * trips.exit_s) // clock.HOUR_MS
+        for each in np.unique(hour).astype(int).tolist():
+            for near in range(max(each - 1, 0), each + 2):  # SUMO's vehicles run early or late
+                self.roads.setdefault(near, np.zeros(len(trips.network), np.bool_))[trips.edges[hour == each]] = True
+        self.sample.append(trips[-self.seen % self.stride :: self.stride])
+        self.seen += len(trips)
+        if self.seen > 2 * SAMPLE * self.stride:
+            self.sample, self.stride = [Trips.concat(self.sample)[::2]], 2 * self.stride
 
 
 class SumoExporter(Exporter):
+    options = ("observed_speeds",)
+
     def __init__(self, export: Export) -> None:
         super().__init__(export)
         network = export.network
@@ -29,6 +45,7 @@ class SumoExporter(Exporter):
         self.remark = f"Written by trajsim. Origin: {export.origin}. Second 0 is {zero}."
         self.edge_ids, self.type_id = attribute_text(network.edge_ids), sumo_text.type_id(network.vclass)
         parameters = {**sumo_text.NO_REROUTING, "trajsim.origin": export.origin}
+        self.usage = None if export.options.get("observed_speeds") is None else _Usage(export.zero_ms)
         self.file = export.open(ROUTES)
         self.file.write(
             (
@@ -56,17 +73,24 @@ class SumoExporter(Exporter):
             "    </vehicle>\n",
         )
         write_all(self.file, lines)
+        if self.usage:
+            self.usage.note(trips)
 
     def finish(self) -> None:
         export = self.export
         self.file.write(b"</routes>\n")
         export.open(NETWORK).write(export.network.compressed)
+        if self.usage:
+            speeds = ObservedSpeeds.of(export.options["observed_speeds"], Trips.concat(self.usage.sample))
+            export.open(SPEEDS).writelines(map(str.encode, speeds.signs(export.zero_ms, self.usage.roads)))
         begin = (export.first_departure_ms - export.zero_ms) // 1000
         export.open(CONFIGURATION).write(
             (
                 opening("sumoConfiguration", "sumoConfiguration", self.remark)
                 + f'    <input>\n        <net-file value="{NETWORK}"/>\n'
-                + f'        <route-files value="{ROUTES}"/>\n    </input>\n'
+                + f'        <route-files value="{ROUTES}"/>\n'
+                + (f'        <additional-files value="{SPEEDS}"/>\n' if self.usage else "")
+                + "    </input>\n"
                 + f'    <time>\n        <begin value="{begin}"/>\n    </time>\n'
                 + '    <report>\n        <duration-log.statistics value="true"/>\n    </report>\n'
                 + "</sumoConfiguration>\n"

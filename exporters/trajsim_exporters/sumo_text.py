@@ -18,6 +18,15 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _ENTITIES = {'"': "&quot;", "\t": "&#9;", "\n": "&#10;", "\r": "&#13;"}
 
 
+def opening(root: str, schema: str, remark: str) -> str:
+    """The start of a SUMO file. SUMO validates a file only if it names its schema."""
+    return (
+        f'<?xml version="1.0" encoding="UTF-8"?>\n<!-- {remark} -->\n'
+        f'<{root} xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" '
+        f'xsi:noNamespaceSchemaLocation="http://sumo.dlr.de/xsd/{schema}.xsd">\n'
+    )
+
+
 def type_id(vclass: str) -> str:
     """The id of our vehicle type for a class."""
     return f"trajsim_{vclass}"

@@ -1,9 +1,9 @@
 import json
 
 import pytest
-from support import drive, in_a_process, same_trips
 
 import trajsim
+from support import drive, in_a_process, same_trips
 from trajsim.cli import run
 
 
@@ -26,7 +26,9 @@ def test_match_then_export_the_real_trips(cli, gps_file, town_file, tmp_path):
 
 def test_generate_gives_what_the_sdk_gives(cli, model, model_file, trips_file, town, tmp_path):
     out = tmp_path / "t.parquet"
-    report = cli("generate", model_file, "-n", 300, "--seed", 3, "--close", "c3-d3,d3-c3", "--begin", "07:00", "-o", out)
+    report = cli(
+        "generate", model_file, "-n", 300, "--seed", 3, "--close", "c3-d3,d3-c3", "--begin", "07:00", "-o", out
+    )
     expected = model.generate(300, seed=3, close=["c3-d3", "d3-c3"], begin="07:00")
     assert same_trips(trajsim.read_trips(out, town), expected)
     assert report["left_out"] == expected.report["left_out"]

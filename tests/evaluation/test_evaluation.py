@@ -5,9 +5,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from scipy.spatial.distance import jensenshannon
-from support import along
 
 import trajsim
+from support import along
 from trajsim import TrajsimError, Trips
 from trajsim.evaluation import pictures
 from trajsim.evaluation.baselines import Baselines

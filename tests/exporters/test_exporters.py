@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from lxml import etree
-from support import NOON_MS, along, build_town, drive
 
 import trajsim
+from support import NOON_MS, along, build_town, drive
 from trajsim import TrajsimError, Trips, sumo_programs
 from trajsim.demo.drivers import simulated_trips
 from trajsim_exporters.sumo_text import vehicle_ids

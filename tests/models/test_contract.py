@@ -6,9 +6,9 @@ import zipfile
 
 import numpy as np
 import pytest
-from support import same_trips
 
 import trajsim
+from support import same_trips
 from trajsim import TrajsimError, compiled
 from trajsim.models.contract import MODELS
 

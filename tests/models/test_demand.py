@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import NOON_MS, along
 
 import trajsim
+from support import NOON_MS, along
 from trajsim import TrajsimError, Trips, clock
 from trajsim.evaluation.metrics import city_scores
 from trajsim.models.departures import Departures

@@ -6,9 +6,9 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import along, same_trips, turn_graph
 
 import trajsim
+from support import along, same_trips, turn_graph
 from trajsim import TrajsimError, Trips
 from trajsim.evaluation.baselines import Baselines
 from trajsim.evaluation.metrics import route_scores
@@ -121,7 +121,9 @@ def contest_on(model, driven, held_out, **settings):
     examples = [Examples(trips.paths, trips.period) for trips in (driven, held_out)]
     terrain, town = model.parts.routes.router.terrain, driven.network
     course = Course("roads", terrain, *examples, TSTrajGenConfig(**settings), 0, CPU, Journal(None))
-    return Contest(generator, course, router_for, Yaw(driven.paths, model.parts.demand.zone, town.centre_xy), town.length_m)
+    return Contest(
+        generator, course, router_for, Yaw(driven.paths, model.parts.demand.zone, town.centre_xy), town.length_m
+    )
 
 
 def test_the_rewards_alone_improve_a_poor_generator(model, driven, held_out, monkeypatch):
@@ -152,7 +154,12 @@ def test_yaw_is_zero_on_a_real_route_and_grows_with_a_detour(town):
 
 @pytest.mark.parametrize("writes", [6, 11])  # within pre-training, and within the adversarial phase
 def test_interrupted_training_resumes_to_the_same_model(driven, tmp_path, monkeypatch, writes):
-    settings, trips, write, written = {"epochs": 0.3, "cost_rounds": 4, "adversarial_rounds": 3}, driven[:200], Journal.write, []
+    settings, trips, write, written = (
+        {"epochs": 0.3, "cost_rounds": 4, "adversarial_rounds": 3},
+        driven[:200],
+        Journal.write,
+        [],
+    )
 
     def counted(journal, name, arrays):
         write(journal, name, arrays)

@@ -3,9 +3,9 @@ import gzip
 import numpy as np
 import pytest
 import sumolib
-from support import LAT, LON, build_town
 
 import trajsim
+from support import LAT, LON, build_town
 from trajsim import TrajsimError, sumo_programs
 from trajsim.network.areas import roads_at
 from trajsim.network.regions import _bisected, partition
@@ -72,7 +72,9 @@ def test_bad_network_files(tmp_path, content, message):
 
 
 def test_roads_by_id_and_by_area(town):
-    ring = [[LON + x, LAT + y] for x, y in [(0.001, -3e-4), (0.002, -3e-4), (0.002, 3e-4), (0.001, 3e-4), (0.001, -3e-4)]]
+    ring = [
+        [LON + x, LAT + y] for x, y in [(0.001, -3e-4), (0.002, -3e-4), (0.002, 3e-4), (0.001, 3e-4), (0.001, -3e-4)]
+    ]
     area = {"type": "Feature", "geometry": {"type": "Polygon", "coordinates": [ring]}}
     assert town.edge_ids.filter(roads_at(town, [area, "x-y"])).to_pylist() == ["a0-b0", "b0-a0", "x-y"]
     with pytest.raises(TrajsimError, match="No road lies"):

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import turn_graph
 
+from support import turn_graph
 from trajsim.network.dissection import dissect
 from trajsim.network.graph import Graph
 from trajsim.network.hierarchy import Hierarchy
@@ -31,7 +31,9 @@ def assert_agrees_with_networkx(graph, rank, cost, origins, destinations):
 @given(st.integers(0, 10**6), st.integers(2, 25), st.floats(0.03, 0.4))
 def test_any_graph_in_any_order_gives_least_costs(seed, nodes, density):
     rng = np.random.default_rng(seed)
-    graph = Graph.from_sorted_arcs(*np.nonzero((rng.random((nodes, nodes)) < density) & ~np.eye(nodes, dtype=bool)), nodes)
+    graph = Graph.from_sorted_arcs(
+        *np.nonzero((rng.random((nodes, nodes)) < density) & ~np.eye(nodes, dtype=bool)), nodes
+    )
     cost = rng.choice([1, 2, 3, 7.5, np.inf], len(graph.head))  # with ties and closed arcs
     assert_agrees_with_networkx(graph, rng.permutation(nodes), cost, *np.divmod(np.arange(nodes**2), nodes))
 

@@ -3,10 +3,10 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import along, same_trips, traces_at
 
 import trajsim
-from trajsim import TrajsimError, Traces, compiled
+from support import along, same_trips, traces_at
+from trajsim import Traces, TrajsimError, compiled
 from trajsim.demo.drivers import simulated_gps, simulated_trips
 from trajsim.network.similarity import overlaps
 from trajsim.traces import matching

@@ -4,9 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import NOON_MS
 
 import trajsim
+from support import NOON_MS
 from trajsim import TrajsimError
 
 CLEAN = """trip_id,time,lon,lat

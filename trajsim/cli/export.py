@@ -10,6 +10,7 @@ from trajsim.cli.options import (
     city_options,
     close_option,
     drawing_options,
+    observed_speeds_option,
     output_option,
     with_progress,
 )
@@ -23,6 +24,7 @@ from trajsim.cli.shell import Result, command
 @click.option("--geojson", is_flag=True, help="One line on the map for each trip.")
 @click.option("--csv", is_flag=True, help="A table.")
 @click.option("--csv-rows", type=click.Choice(["trip", "road"]), help="One row for each trip (default) or road passed.")
+@observed_speeds_option
 @click.option("--format", "others", multiple=True, metavar="NAME", help="A format that another package adds.")
 @drawing_options
 @close_option
@@ -32,6 +34,7 @@ def export(
     output: Path,
     csv_rows: str | None,
     others: tuple[str, ...],
+    observed_speeds: bool,
     drawing: Drawing,
     close: list[str],
     city: City,
@@ -41,11 +44,16 @@ def export(
     from trajsim.sources import kind_of
 
     formats = [name for name, chosen in flags.items() if chosen] + list(others)
-    options = {"csv_rows": csv_rows} if csv_rows else {}
+    options: dict[str, object] = {"csv_rows": csv_rows} if csv_rows else {}
     if kind_of(source) == "model":
-        stream = drawing.stream(city.model(source), by_departure=True, close=close)
+        model = city.model(source)
+        stream = drawing.stream(model, by_departure=True, close=close)
+        options |= {"observed_speeds": model} if observed_speeds else {}
         written = trajsim.export(with_progress("Generating and exporting", stream), formats, output, **options)
         return {**stream.report, **written}
     drawing.refuse_for_trips(source, *["close"] * bool(close))
+    if observed_speeds:
+        trips = trajsim.read_trips(source, city.network(), vclass=city.vclass)
+        return trajsim.export(trips, formats, output, observed_speeds=trips, **options)
     batches = trajsim.stream_trips(source, city.network(), vclass=city.vclass, by_departure=True)
     return trajsim.export(batches, formats, output, **options)

@@ -50,16 +50,9 @@ class City:
         return trajsim.read_network(self.net, vclass=self.vclass or "passenger", timezone=self.timezone)
 
     def model(self, path: Path) -> "Model":
-        """The model in `path`, once it is known to agree with these options."""
-        import trajsim
+        from trajsim.sources import model_for
 
-        model = trajsim.load(path)
-        if self.net:
-            self.network().require_same(model.network.fingerprint, str(path))
-        for option in ("vclass", "timezone"):
-            if getattr(self, option) not in (None, trained := getattr(model.network, option)):
-                raise TrajsimError(f"{path} was trained with --{option} {trained}; drop the option or train again.")
-        return model
+        return model_for(path, **vars(self))
 
 
 city_options = _group(
@@ -162,18 +155,25 @@ drawing_options = _group(
 )
 
 
-def split_places(values: tuple[str, ...]) -> list[str]:
-    """Edge ids and GeoJSON files, from options that each hold a comma-separated list."""
-    places = [[value] if Path(value[:200]).is_file() else value.split(",") for value in values]
-    return [place.strip() for some in places for place in some if place.strip()]
+def _places(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    from trajsim.network.areas import split_places
+
+    return [place for value in values for place in split_places(value)]
 
 
 close_option = click.option(
     "--close",
     multiple=True,
     metavar="EDGE,...|AREA.geojson",
-    callback=lambda _context, _option, values: split_places(values),
+    callback=_places,
     help="Close these roads. Trips that begin or end there, or are cut off, are counted and left out.",
+)
+
+
+observed_speeds_option = click.option(
+    "--observed-speeds",
+    is_flag=True,
+    help="Set SUMO's speed limits by road and hour, so that trips take as long as observed.",
 )
 
 

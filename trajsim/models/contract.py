@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self
 from trajsim.errors import TrajsimError
 from trajsim.files import PathLike
 from trajsim.models.checkpoint import Checkpoint, blaming, read_checkpoint, write_checkpoint
+from trajsim.models.travel_time import TravelTimes
 from trajsim.network import RoadNetwork
 from trajsim.trips import Trips
 
@@ -87,6 +88,16 @@ class Model(ABC):
     @abstractmethod
     def network(self) -> RoadNetwork:
         """The network that the model learned on."""
+
+    @property
+    @abstractmethod
+    def nominal_date(self) -> dt.date:
+        """The date that an average day is given."""
+
+    @property
+    def travel_times(self) -> TravelTimes | None:
+        """The times by road and hour, if this kind of model learns them."""
+        return None
 
     @abstractmethod
     def to_checkpoint(self) -> Checkpoint: ...

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from trajsim.arrays import Floats, Ints
+from trajsim.arrays import Bools, Floats, Ints
 from trajsim.clock import PERIODS
 from trajsim.errors import TrajsimError
 from trajsim.models.zones import cluster, distance_classes, smoothed_pairs, zones_of
@@ -21,6 +21,7 @@ from trajsim.ragged import row_sums
 from trajsim.trips import Trips
 
 _DISCOUNT = 0.5  # of a trip, taken from each count and given to its neighbours
+_UNSEEN_ROAD = 0.01  # of a trip
 _PRIOR_TRIPS = 5.0  # an hour's own pattern counts once it has more trips than this
 _PROPOSALS = 3
 _DISTANCE_CLASSES, _DETOUR_CLASSES = 16, 6
@@ -76,6 +77,16 @@ class Demand:
         reach = distance_classes(centres, pairs)
         weight = _length_weights(real, routed_m(ends, period), reach[zone[ends[0]], zone[ends[1]]], reach.max() + 1)
         return replace(demand, pairs=(demand.pairs * weight[reach]).astype(np.float32))
+
+    def confined(self, end: int, roads: Bools) -> "Demand":
+        """The part of this demand whose origins (`end` 0) or destinations (1) are among `roads`."""
+        weight, zones = self.end_weight.copy(), len(self.pairs)
+        weight[end] = (weight[end] + _UNSEEN_ROAD) * roads
+        inside, whole = (np.bincount(self.zone, table[end], zones) for table in (weight, self.end_weight))
+        # A zone where no trip began or ended takes its other ends from the whole city.
+        pairs = (self.pairs, self.pairs.T)[end] + _UNSEEN_ROAD * self.pairs.sum(axis=end) / self.pairs.sum()
+        pairs *= (inside / (whole + _UNSEEN_ROAD))[:, None]
+        return replace(self, pairs=(pairs, pairs.T)[end], end_weight=weight)
 
     def _pairs_in(self, period: int) -> Floats:
         by_district = self.district_lift[period][self.district][:, self.district]

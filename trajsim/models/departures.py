@@ -16,6 +16,10 @@ SLOTS = clock.DAY_MS // SLOT_MS
 SHARD = 4096  # trips; random numbers are keyed by the shard, so this is part of what a seed means
 
 
+class NoDepartures(TrajsimError):
+    """The model saw no trip begin in the time that was asked for."""
+
+
 @dataclass(frozen=True)
 class Timetable:
     """The stretches of time in which a request's trips depart, in order."""
@@ -97,7 +101,7 @@ class Departures:
         kept = (trips.sum(axis=1) > 0) & (clock.to_local(start_ms, timezone) == local)
         if not kept.any():
             window, seen = (" and ".join(map(clock.format_time, span)) for span in ((begin_ms, end_ms), self.span_ms))
-            raise TrajsimError(
+            raise NoDepartures(
                 f"The model saw no departure between {window} on such a day (all lie between {seen}); "
                 "change --begin, --end or --date."
             )

@@ -36,7 +36,7 @@ def distance_classes(centres: Floats, pairs: Array) -> Ints:
     distance = np.linalg.norm(centres[:, None] - centres, axis=2)
     levels = np.linspace(0, 1, int(np.clip(pairs.sum() // 100, 2, _DISTANCE_CLASSES)) + 1)[1:-1]
     bounds = np.quantile(distance, [*levels, 0.99], weights=pairs, method="inverted_cdf")
-    return np.searchsorted(np.unique([0, *bounds]), distance)
+    return np.asarray(np.searchsorted(np.unique([0, *bounds]), distance))
 
 
 def smoothed_pairs(pairs: Array, centres: Floats, district: Ints) -> Floats:
@@ -56,7 +56,11 @@ def smoothed_pairs(pairs: Array, centres: Floats, district: Ints) -> Floats:
         mean *= ((seen + prior) / np.maximum(expected + prior, 1e-12))[cell].reshape(pairs.shape)
 
     def likelihood(shape: float) -> float:
-        return float((gammaln(pairs + shape) - gammaln(shape) + shape * np.log(shape) - (pairs + shape) * np.log(mean + shape)).sum())
+        return float(
+            (
+                gammaln(pairs + shape) - gammaln(shape) + shape * np.log(shape) - (pairs + shape) * np.log(mean + shape)
+            ).sum()
+        )
 
     shape = max(np.geomspace(0.01, 1000, 21), key=likelihood)
     return np.asarray(mean * (pairs + shape) / (mean + shape))

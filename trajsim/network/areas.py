@@ -31,6 +31,11 @@ def roads_at(network: RoadNetwork, places: Places) -> Bools:
     return chosen
 
 
+def split_places(text: str) -> list[str]:
+    """Edge ids and GeoJSON files from a comma-separated list. SUMO's ids hold no commas, though a file's name may."""
+    return [text] if os.path.isfile(text) else [place.strip() for place in text.split(",") if place.strip()]  # noqa: PTH113
+
+
 def _in_area(network: RoadNetwork, area: Place) -> Bools:
     import shapely
 

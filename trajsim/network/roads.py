@@ -93,6 +93,10 @@ class RoadNetwork:
             return self._source
         return gzip.compress(self._source, compresslevel=4, mtime=0)
 
+    def came_from(self, source: bytes) -> bool:
+        """Whether these are the very bytes that the network was read from."""
+        return source == self._source
+
     def save(self, path: PathLike) -> None:
         """Write the SUMO network, compressed if `path` ends in `.gz`."""
         with writing_file(path) as draft:
@@ -124,6 +128,11 @@ class RoadNetwork:
             return np.array([self._index[edge] for edge in edge_ids], np.int32)
         except KeyError as error:
             raise TrajsimError(f"The network has no edge {error}; check the id in netedit.") from None
+
+    def lane_ids(self, road: int, *, every: bool = False) -> list[str]:
+        """SUMO's ids of a road's lanes: those open to the class, or `every` one."""
+        lanes = self._open_lane[self.tables.lane_offsets[road] : self.tables.lane_offsets[road + 1]]
+        return [f"{self.tables.edge_ids[road]}_{lane}" for lane in np.flatnonzero(lanes | every)]
 
     @cached_property
     def _index(self) -> dict[str, int]:

@@ -68,6 +68,14 @@ class TSTrajGen(Model):
     def network(self) -> RoadNetwork:
         return self.parts.routes.network
 
+    @property
+    def nominal_date(self) -> dt.date:
+        return clock.date_of(int(self.parts.departures.nominal_day[0]))
+
+    @property
+    def travel_times(self) -> TravelTimes:
+        return self.parts.travel_times
+
     def fit(self, data: Trips, *, seed: int = 0, device: str = "auto", journal: PathLike | None = None) -> Self:
         """Learn from real trips, on `device` (auto, cpu or cuda).
 
@@ -134,8 +142,23 @@ class TSTrajGen(Model):
         day = None if date is None else clock.parse_date(date)
         timetable = self.parts.departures.timetable(day, *window, self.network.timezone)
         count = round(scale * (timetable.trips.sum() if n is None else n))
-        wishes = self._new_wishes(timetable.shards(count, seed), seed)
+        wishes = self._new_wishes(self.parts.demand, timetable.shards(count, seed), seed)
         return TripStream(self._fulfil(wishes, "synthetic", seed, decode, closed), count)
+
+    def surge(self, depart_ms: Ints, *, origin: Places = (), destination: Places = (), seed: int = 0) -> TripStream:
+        """Trips at these departures that begin in `origin`, end in `destination`, or both.
+
+        Each is a list of edge ids or GeoJSON areas. The other end follows the model's demand.
+        """
+        demand, network, seed = self.parts.demand, self.network, checked_seed(seed)
+        for end, places in enumerate((origin, destination)):
+            if (roads := roads_at(network, places)).any():
+                if not (roads & network.allowed).any():
+                    raise TrajsimError(f"None of the surge's roads allows {network.vclass}; choose other roads.")
+                demand = demand.confined(end, roads & network.allowed)
+        shards = (depart_ms[start : start + SHARD] for start in range(0, len(depart_ms), SHARD))
+        wishes = self._new_wishes(demand, ((each, clock.period_of(each, network.timezone)) for each in shards), seed)
+        return TripStream(self._fulfil(wishes, "synthetic", seed, "sample", roads_at(network, ())), len(depart_ms))
 
     def _wishes_like(self, trips: Trips) -> Iterator[_Wishes]:
         ends = np.stack([trips.first_edge, trips.last_edge])
@@ -143,13 +166,13 @@ class TSTrajGen(Model):
             rows = slice(start, start + SHARD)
             yield _Wishes(trips.trip_id[rows], trips.depart_ms[rows], trips.period[rows], ends[:, rows])
 
-    def _new_wishes(self, departures: Iterable[tuple[Ints, Ints]], seed: int) -> Iterator[_Wishes]:
+    def _new_wishes(self, demand: Demand, departures: Iterable[tuple[Ints, Ints]], seed: int) -> Iterator[_Wishes]:
         priced = self.parts.routes.router.terrain.priced
         for shard, (depart_ms, period) in enumerate(departures):
             rng = np.random.default_rng([seed, _ENDS_STREAM, shard])
             numbers = pa.array(shard * SHARD + np.arange(len(period))).cast(pa.string())
             ids = pc.binary_join_element_wise(f"s{seed}", numbers, "-")
-            yield _Wishes(ids, depart_ms, period, self.parts.demand.draw(self.network, priced, period, rng))
+            yield _Wishes(ids, depart_ms, period, demand.draw(self.network, priced, period, rng))
 
     def _fulfil(
         self, shards: Iterable[_Wishes], origin: Origin, seed: int, decode: Decode, closed: Bools

@@ -1,0 +1,101 @@
+"""Speed limits by road and hour under which SUMO's vehicles take as long as the observed ones.
+
+SUMO ignores a route's exit times. Nor is a road's length over its observed time the right limit: SUMO adds its own
+braking, dawdling and signal waits, which the observed time already holds. So the limits share one factor, which is
+found by driving a sample of the trips in SUMO.
+"""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from xml.etree import ElementTree
+from xml.sax.saxutils import quoteattr
+
+import numpy as np
+
+from trajsim import clock, sumo_programs
+from trajsim.arrays import Bools, Floats
+from trajsim.errors import TrajsimError
+from trajsim.exporting import export
+from trajsim.models.contract import Model
+from trajsim.models.travel_time import TravelTimes
+from trajsim.models.zones import zones_of
+from trajsim.network import RoadNetwork
+from trajsim.progress import log, stage
+from trajsim.trips import Trips
+from trajsim_exporters.sumo_text import opening
+
+SAMPLE = 4000  # trips are enough to know the mean duration
+_TRIAL_TRIPS, _TRIAL_HEADWAY_MS, _TRIALS = 500, 4000, 3
+_CLOSE_ENOUGH = 0.02
+_SLOWEST = 1.0  # m/s
+_MOST_OVER_LIMIT = 1.5
+_FACTORS = (0.5, 3.0)
+
+
+@dataclass(frozen=True)
+class ObservedSpeeds:
+    network: RoadNetwork
+    times: TravelTimes
+    factor: float = 1.0
+
+    @classmethod
+    def of(cls, source: Model | Trips, sample: Trips) -> "ObservedSpeeds":
+        """The speeds that a model learned, or that some trips show. `sample` is like the trips to be driven."""
+        sample.network.require_same(source.network.fingerprint, "The source of the observed speeds")
+        if isinstance(source, Trips):
+            return cls(sample.network, TravelTimes.fit(source, zones_of(source, 0)[0]))._calibrated(sample)
+        if source.travel_times is None:
+            raise TrajsimError(f"A {source.kind} model learns no speeds; drop --observed-speeds.")
+        return cls(sample.network, source.travel_times)._calibrated(sample)
+
+    def limits(self, instant_ms: int) -> Floats:
+        """Each road's limit in m/s, in the local hour of this instant."""
+        period = clock.period_of(np.array([instant_ms]), self.network.timezone)[0]
+        speed = self.factor * self.network.length_m / self.times.seconds[period]
+        return np.asarray(np.maximum(np.minimum(speed, _MOST_OVER_LIMIT * self.network.speed), _SLOWEST))
+
+    def signs(self, zero_ms: int, needed: dict[int, Bools]) -> Iterator[str]:
+        """A SUMO additional file of variable speed signs, for the roads `needed` in each hour after `zero_ms`."""
+        hours = sorted(needed)
+        limits = np.stack([self.limits(zero_ms + hour * clock.HOUR_MS).astype(np.float32) for hour in hours], axis=1)
+        wanted, tables = np.stack([needed[hour] for hour in hours], axis=1), self.network.tables
+        yield opening("additional", "additional_file", "Written by trajsim: observed speeds by road and hour.")
+        for road in np.flatnonzero(wanted.any(axis=1)).tolist():
+            lanes = quoteattr(" ".join(self.network.lane_ids(road)))
+            yield f"    <variableSpeedSign id={quoteattr(f'trajsim_{tables.edge_ids[road]}')} lanes={lanes}>\n"
+            for at in np.flatnonzero(wanted[road]):
+                yield f'        <step time="{3600 * hours[at]}" speed="{limits[road, at]:.2f}"/>\n'
+            yield "    </variableSpeedSign>\n"
+        yield "</additional>\n"
+
+    def _calibrated(self, sample: Trips) -> "ObservedSpeeds":
+        """Drive some of the trips, thinly spread over their busiest hour, until they take as long as they should."""
+        level = sample.duration_s.sum(dtype=float) / self.times.expected(sample.paths, sample.period).sum(dtype=float)
+        trial = sample[np.random.default_rng(0).permutation(len(sample))[:_TRIAL_TRIPS]]
+        busiest = sample.period == np.bincount(sample.period).argmax()
+        instant = int(sample.depart_ms[busiest][0])
+        zero_ms = clock.midnight_before(instant, sample.timezone)
+        hour = (instant - zero_ms) // clock.HOUR_MS
+        trial = replace(trial, depart_ms=zero_ms + hour * clock.HOUR_MS + _TRIAL_HEADWAY_MS * np.arange(len(trial)))
+        wanted = level * self.times.expected(trial.paths, trial.period).sum(dtype=float) / len(trial)
+        speeds = self
+        with stage("Fitting observed speeds in SUMO"), tempfile.TemporaryDirectory(prefix="trajsim-") as folder:
+            export(trial, "sumo", folder)
+            for _ in range(_TRIALS):
+                ratio = _mean_duration(Path(folder), speeds.signs(zero_ms, {hour: trial.flows() > 0})) / wanted
+                # Part of a trip's time does not shrink with speed, so the factor must move more than the ratio.
+                speeds = replace(speeds, factor=float(np.clip(speeds.factor * ratio**1.3, *_FACTORS)))
+                if abs(ratio - 1) < _CLOSE_ENOUGH:
+                    break
+        if abs(ratio - 1) > 0.1:
+            log.warning("Speed limits can't close the gap: SUMO takes %.2f times as long as was observed.", ratio)
+        return speeds
+
+
+def _mean_duration(folder: Path, signs: Iterable[str]) -> float:
+    (folder / "speeds.xml").write_text("".join(signs), encoding="utf-8")
+    outputs = ["-a", folder / "speeds.xml", "--statistic-output", folder / "statistics.xml", "--no-step-log"]
+    sumo_programs.run("sumo", "-c", folder / "scenario.sumocfg", *outputs)
+    return float(next(ElementTree.parse(folder / "statistics.xml").iter("vehicleTripStatistics")).attrib["duration"])

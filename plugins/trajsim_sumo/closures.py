@@ -1,0 +1,153 @@
+"""Close roads in a running simulation without making SUMO quit.
+
+SUMO reroutes nobody by itself, and quits if a vehicle is due to depart on or through a road that it may not use. So
+vehicles are rerouted or removed first, and only then do the lanes' permissions change.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from trajsim.network import RoadNetwork
+from trajsim_sumo.detours import Detours, Request
+from trajsim_sumo.feeds import Departure
+from trajsim_sumo.fleet import Fleet
+
+_AVOIDED_S = 1e7
+_OTHERS_TRIES = 30
+
+
+class Closures:
+    def __init__(self, fleet: Fleet, network: RoadNetwork, detours: Detours, period: Callable[[], int]) -> None:
+        self.fleet, self.sumo, self.network, self.detours, self.period = (
+            fleet,
+            fleet.connection,
+            network,
+            detours,
+            period,
+        )
+        self.closed = Counter[str]()  # by us; closures may overlap
+        self.blocked: dict[str, str] = {}  # by other code, with the class that was refused
+        self._saved: dict[str, dict[str, tuple[str, ...]]] = {}
+        # A flow in the user's files makes a vehicle and inserts it in one step. If a permission then forbids its
+        # route, SUMO quits before anyone can act. There the permissions stay, and rerouting alone closes the road.
+        option = self.sumo.simulation.getOption
+        has_files = option("route-files") or option("additional-files")
+        self.changes_permissions = not has_files or option("ignore-route-errors") == "true"
+
+    @property
+    def shut(self) -> frozenset[str]:
+        return frozenset((*self.closed, *self.blocked))
+
+    def close(self, edges: list[str]) -> None:
+        fresh = [edge for edge in edges if edge not in self.closed]
+        self.closed.update(edges)
+        self.clear(self.sumo.vehicle.getLoadedIDList())
+        for edge in fresh if self.changes_permissions else ():
+            self._saved[edge] = {lane: tuple(self.sumo.lane.getAllowed(lane)) for lane in self._lanes(edge)}
+            for lane, allowed in self._saved[edge].items():
+                self._permit(lane, ("pedestrian",) if "pedestrian" in allowed else ())
+
+    def reopen(self, edges: list[str]) -> None:
+        self.closed -= Counter(edges)
+        for edge in edges:
+            for lane, allowed in ({} if edge in self.closed else self._saved.pop(edge, {})).items():
+                self._permit(lane, allowed)
+
+    def _lanes(self, edge: str) -> list[str]:
+        return self.network.lane_ids(self.network.index_of([edge])[0], every=True)
+
+    def _permit(self, lane: str, classes: tuple[str, ...]) -> None:
+        if classes:
+            self.sumo.lane.setAllowed(lane, list(classes))
+        else:
+            self.sumo.lane.setDisallowed(lane, ["all"])
+
+    # Roads that other code has closed
+
+    def look_for_blocks(self, edges: Iterable[str], vclass: str) -> bool:
+        """Note which of these roads SUMO no longer lets `vclass` use, and clear the way. True if any is new."""
+        new = [edge for edge in set(edges) - self.shut if not self._permits(edge, vclass)]
+        if new:
+            self.blocked |= dict.fromkeys(new, vclass)
+            self.clear([*self.fleet.waiting, *sorted(self.fleet.driving)])
+        return bool(new)
+
+    def forget_lifted_blocks(self) -> None:
+        self.blocked = {edge: vclass for edge, vclass in self.blocked.items() if not self._permits(edge, vclass)}
+
+    def _permits(self, edge: str, vclass: str) -> bool:
+        return any(vclass in self.sumo.lane.getAllowed(lane) for lane in self._lanes(edge))
+
+    # Vehicles
+
+    def detoured(self, departure: Departure) -> Departure | None:
+        """The same trip by a route that is open, or None if it has none."""
+        route, shut = departure.route, self.shut
+        if departure.vclass == "pedestrian" or shut.isdisjoint(route):
+            return departure
+        request = Request(departure.vehicle_id, route[0], route[-1], departure.vclass)
+        route = [] if route[0] in shut else self.detours.routes([request], shut, self.period())[0]
+        return departure._replace(route=route) if route else None
+
+    def clear(self, vehicles: Iterable[str]) -> None:
+        """Reroute those of `vehicles` that are bound for a closed road, and remove those that can't be."""
+        fleet, shut, closed, requests, beginnings = self.fleet, self.shut, frozenset(self.closed), [], []
+        for vehicle in vehicles:
+            avoided = shut if vehicle in fleet else closed
+            try:
+                settled, ahead = self._outlook(vehicle)
+            except fleet.refusal:  # it has left the simulation since it was listed
+                continue
+            if avoided.isdisjoint(ahead):
+                continue
+            if settled[-1] in avoided and ahead[0] == settled[-1]:
+                fleet.remove(vehicle)
+            elif vehicle in fleet:
+                requests.append(Request(vehicle, settled[-1], ahead[-1], self.sumo.vehicle.getVehicleClass(vehicle)))
+                beginnings.append(settled[:-1])
+            elif self._divert_other(vehicle, closed):
+                fleet.tally["other_vehicles_rerouted"] += 1
+            else:
+                fleet.remove(vehicle)
+        routes = self.detours.routes(requests, shut, self.period()) if requests else []
+        for (vehicle, *_), beginning, route in zip(requests, beginnings, routes, strict=True):
+            if route and self._accepts(self.sumo.vehicle.setRoute, vehicle, beginning + route):
+                fleet.mark(vehicle, "rerouted")
+            else:
+                fleet.remove(vehicle)
+
+    def _outlook(self, vehicle: str) -> tuple[list[str], list[str]]:
+        """The roads that a vehicle is on or can no longer avoid, and all those that it has yet to enter."""
+        vehicles = self.sumo.vehicle
+        route, index = list(vehicles.getRoute(vehicle)), vehicles.getRouteIndex(vehicle)
+        # Where permissions stay, another's vehicle can be put on a closed road. It counts as not yet there.
+        if index < 0 or (index == 0 and vehicle not in self.fleet and self._just_departed(vehicle)):
+            return route[:1], route
+        in_junction = vehicles.getRoadID(vehicle).startswith(":")
+        return route[index : index + 1 + in_junction], route[index + 1 :]
+
+    def _just_departed(self, vehicle: str) -> bool:
+        simulation = self.sumo.simulation
+        return bool(simulation.getTime() - self.sumo.vehicle.getDeparture(vehicle) < 1.5 * simulation.getDeltaT())
+
+    def _divert_other(self, vehicle: str, closed: frozenset[str]) -> bool:
+        """Have SUMO's router, which knows the vehicle's stops and class, take it round the closed roads."""
+        vehicles, avoided = self.sumo.vehicle, set[str]()
+        for _ in range(_OTHERS_TRIES):
+            in_the_way = closed.intersection(self._outlook(vehicle)[1])
+            if not in_the_way or in_the_way <= avoided:
+                break
+            for edge in in_the_way - avoided:
+                vehicles.setAdaptedTraveltime(vehicle, edge, _AVOIDED_S)
+            avoided |= in_the_way
+            self._accepts(vehicles.rerouteTraveltime, vehicle, False)
+        for edge in avoided:
+            vehicles.setAdaptedTraveltime(vehicle, edge)
+        return not in_the_way
+
+    def _accepts(self, command: Callable[..., None], *arguments: object) -> bool:
+        try:
+            command(*arguments)
+        except self.fleet.refusal:
+            return False
+        return True

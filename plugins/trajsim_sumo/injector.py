@@ -1,0 +1,259 @@
+"""`DemandInjector`: keep realistic traffic arriving in a simulation that the user's own code steps."""
+
+import datetime as dt
+import heapq
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from trajsim import clock
+from trajsim.errors import TrajsimError
+from trajsim.models.contract import Model, Time, checked_seed
+from trajsim.models.tstrajgen.model import TSTrajGen
+from trajsim.network import RoadNetwork
+from trajsim.network.areas import Places, roads_at
+from trajsim.trips import Trips
+from trajsim_exporters.speeds import SAMPLE, ObservedSpeeds
+from trajsim_sumo.closures import Closures
+from trajsim_sumo.detours import Detours
+from trajsim_sumo.feeds import Departure, Feed, Schedule, derived_seed
+from trajsim_sumo.fleet import Fleet
+from trajsim_sumo.link import Connection, StepHook, refusals, require_network, resolved
+
+_PATROL_S = 10.0  # how often all vehicles are checked while roads are closed
+_BOOKKEEPING_S = 300.0
+_EXTRA, _SURGE = 1, 2  # keys of derived seeds
+
+
+class DemandInjector:
+    """Feeds a model's trips, or finished ones, into `connection`: the traci module, a traci connection or libsumo.
+
+    Simulation second 0 is local midnight of the first day. Either `attach()` it, or call `step()` before each
+    `simulationStep`.
+
+    From a model it draws the time from `begin` (by default, now) to `end` (the next midnight): `n` trips, or else
+    the data's volume, times `scale`. With `endless`, day follows day. `seed`, `date` and any further keywords are
+    those of `Model.stream`. Finished trips that should have left before now are skipped and counted.
+
+    `observed_speeds` sets each road's speed limit by the hour. `router` is the model that reroutes finished trips
+    round closures; without one they take the fastest way.
+    """
+
+    def __init__(
+        self,
+        connection: Connection,
+        source: Model | Trips,
+        *,
+        n: int | None = None,
+        seed: int = 0,
+        date: dt.date | str | None = None,
+        begin: Time | None = None,
+        end: Time | None = None,
+        scale: float = 1.0,
+        endless: bool = False,
+        observed_speeds: bool = False,
+        router: Model | None = None,
+        **options: Any,
+    ) -> None:
+        self._sumo, self._source, self._seed = resolved(connection), source, checked_seed(seed)
+        self.network: RoadNetwork = source.network
+        require_network(self._sumo, self.network)
+        simulation = self._sumo.simulation
+        self._now_s, self._step_s = simulation.getTime(), simulation.getDeltaT()
+        self._expected_s, self._horizon_s = self._now_s, self._now_s  # the next call's time; how far trips are queued
+        self._jump_s = 0.0
+        self._scale, self._credit, self._changes = 1.0, 0.0, 0
+        self._schedule: Schedule | None = None
+        if isinstance(source, Model):
+            day = None if date is None else clock.parse_date(date)
+            span = Schedule.span(self._now_s, begin, end, endless=endless, counted=n is not None)
+            self._schedule = Schedule(source, *span, n, self._seed, day, scale, options)
+            self._feed = self._schedule.feed()
+        elif (n, date, begin, end, endless, options) != (None, None, None, None, False, {}):
+            raise TrajsimError("n, date, begin, end and endless apply to a model, not to finished trips; drop them.")
+        else:
+            self._feed = Feed.of_trips(source)
+            self.set_scale(scale)
+        self._extra, self._surges = Feed([]), list[Feed]()
+        # An id that the user's route files use later would make SUMO quit.
+        self._fleet = Fleet(self._sumo, "trajsim." if simulation.getOption("route-files") else "")
+        self._fleet.tally["skipped_before_the_start"] = sum(1 for _ in self._feed.before(self._now_s))
+        guide = source if router is None else router
+        self.network.require_same(guide.network.fingerprint, "The router")
+        self._model = guide if isinstance(guide, TSTrajGen) else None
+        detours = Detours(self.network, self._model.parts.routes if self._model else None)
+        self._closures = Closures(self._fleet, self.network, detours, self._period)
+        self._speeds = ObservedSpeeds.of(source, self._sample()) if observed_speeds else None
+        self._due = dict.fromkeys(("patrol", "books", "speeds"), self._now_s)
+        self._hook: StepHook | None = None
+        self.watches_others = True  # whether other TraCI code may close roads under our waiting vehicles
+
+    # Stepping
+
+    def attach(self) -> Self:
+        """From now on, run by itself with every `simulationStep` of the connection."""
+        self.detach()
+        self._hook = StepHook(self._sumo, lambda target: self.step(target or None), self._after_step)
+        return self
+
+    def detach(self) -> None:
+        """Stop running by itself. Vehicles already added drive on, and closed roads stay closed."""
+        if self._hook:
+            self._hook.remove()
+        self._hook = None
+
+    def step(self, until: float | None = None) -> bool:
+        """Add the vehicles that are due; call it before `simulationStep(until)`. Gives `active`."""
+        self._catch_up()
+        self._expected_s = max(self._now_s + self._step_s, until or 0)
+        if self._speeds and self._now_s >= self._due["speeds"]:
+            self._set_speeds(self._speeds)
+        self._queue(max(self._expected_s, self._now_s + self._jump_s) + self._step_s)
+        if self.watches_others and self._fleet.waiting:
+            self._closures.look_for_blocks(self._fleet.waiting.values(), self.network.vclass)
+        return self.active
+
+    @property
+    def active(self) -> bool:
+        """Whether any of our vehicles is yet to come, waiting or driving. Use it in place of getMinExpectedNumber."""
+        return self.next_departure_s < math.inf or bool(self._fleet.waiting or self._fleet.driving)
+
+    @property
+    def next_departure_s(self) -> float:
+        """When the next vehicle that has not been added departs; infinite if there is none."""
+        return min(self._feed.next_s, self._extra.next_s, *(surge.next_s for surge in self._surges))
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The books: generated = arrived + removed + driving + waiting."""
+        self._catch_up()
+        self._fleet.reconcile(steps_missed=False)
+        return self._fleet.counts()
+
+    def _after_step(self) -> None:
+        announced = self._expected_s > self._now_s
+        self._catch_up()
+        if not announced:  # the host stepped by a way that is not wrapped, so the next step is prepared here
+            self.step()
+            self._expected_s = self._now_s
+
+    def _catch_up(self) -> None:
+        """Book what happened since the last call."""
+        now_s, fleet, closures = self._sumo.simulation.getTime(), self._fleet, self._closures
+        if now_s == self._now_s:
+            return
+        if now_s < self._now_s:
+            raise TrajsimError("The simulation has started again; make a new DemandInjector for it.")
+        # After a jump that nobody announced, expect another as long.
+        surprise = now_s > max(self._expected_s, self._now_s + self._step_s) + self._step_s * 0.999
+        self._jump_s, self._now_s, self._expected_s = (now_s - self._now_s) * surprise, now_s, now_s
+        fleet.note_step()
+        if surprise or now_s >= self._due["books"]:
+            fleet.reconcile(steps_missed=surprise)
+            self._due["books"] = now_s + (_BOOKKEEPING_S if self.next_departure_s < math.inf else _PATROL_S)
+        if closures.closed:
+            simulation = self._sumo.simulation
+            new = dict.fromkeys((*simulation.getLoadedIDList(), *simulation.getDepartedIDList()))
+            patrol = now_s >= self._due["patrol"]
+            others = (each for each in (self._sumo.vehicle.getLoadedIDList() if patrol else new) if each not in fleet)
+            closures.clear(others)
+        if now_s >= self._due["patrol"]:
+            closures.forget_lifted_blocks()
+            self._due["patrol"] = now_s + _PATROL_S
+
+    def _queue(self, horizon_s: float) -> None:
+        self._horizon_s = max(self._horizon_s, horizon_s)
+        if self.next_departure_s < horizon_s:
+            feeds = [feed.before(horizon_s) for feed in (self._extra, *self._surges)]
+            for departure in heapq.merge(self._scaled(self._feed.before(horizon_s)), *feeds):
+                self._add(departure)
+            self._surges = [surge for surge in self._surges if surge.next_s < math.inf]
+
+    def _scaled(self, departures: Iterable[Departure]) -> Iterator[Departure]:
+        """Below a scale of 1, trips are left out evenly. Above it finished trips are repeated; a model draws more."""
+        for departure in departures:
+            self._credit += self._scale if self._schedule is None else min(self._scale, 1)
+            copies, self._credit = divmod(self._credit + 1e-9, 1)
+            for copy in range(int(copies)):
+                yield departure._replace(vehicle_id=f"{departure.vehicle_id}.{copy + 1}") if copy else departure
+
+    def _add(self, planned: Departure) -> None:
+        fleet, closures, renamed = self._fleet, self._closures, 0
+        fleet.tally["generated"] += 1
+        fleet.tally["departed_late"] += planned.time_s <= self._now_s - self._step_s
+        while departure := closures.detoured(planned):
+            try:
+                vehicle = fleet.add(departure, self._now_s)
+            except refusals(self._sumo) as error:
+                if "already" in str(error) and renamed < 100:
+                    planned, renamed = planned._replace(vehicle_id=f"{planned.vehicle_id}+"), renamed + 1
+                elif not closures.look_for_blocks(departure.route, departure.vclass):
+                    break
+            else:
+                if departure.route is not planned.route:
+                    fleet.mark(vehicle, "rerouted")
+                return
+        fleet.tally.update(("removed", "removed_before_departure"))
+
+    # Changes while it runs
+
+    def set_scale(self, scale: float) -> None:
+        """From now on, `scale` times the demand that the injector began with. 0 pauses it."""
+        if not 0 <= scale < math.inf:
+            raise TrajsimError(f"The scale is {scale}; make it 0 or more.")
+        self._scale, self._changes = scale, self._changes + 1
+        if schedule := self._schedule:
+            start_s, seed = max(self._horizon_s, schedule.start_s), derived_seed(self._seed, _EXTRA, self._changes)
+            more = replace(schedule, start_s=start_s, n=None, seed=seed, scale=schedule.rate() * (scale - 1))
+            self._extra = more.feed() if scale > 1 else Feed([])
+
+    def add_surge(self, n: int, *, duration_s: float, origin: Places = (), destination: Places = ()) -> None:
+        """Add `n` trips over the next `duration_s`, from `origin`, to `destination` or both: edge ids or areas."""
+        if self._model is None:
+            raise TrajsimError("A surge is drawn from a TS-TrajGen model; give the injector one, or a router.")
+        if n < 0 or not 0 <= duration_s < math.inf:
+            raise TrajsimError("A surge's number of trips and its duration can't be negative; correct them.")
+        self._catch_up()
+        self._changes += 1
+        seed = derived_seed(self._seed, _SURGE, self._changes)
+        seconds = self._now_s + np.sort(np.random.default_rng(seed).uniform(0, duration_s, n))
+        depart_ms = self._feed.zero_ms + np.ceil(1000 * seconds).astype(np.int64)
+        trips = self._model.surge(depart_ms, origin=origin, destination=destination, seed=seed)
+        self._surges.append(Feed.of_trips(trips, self._feed.zero_ms))
+
+    def close_roads(self, places: Places) -> None:
+        """Close roads, by edge id or GeoJSON area, to all but pedestrians.
+
+        Vehicles bound for them get a new route, or are removed if they have none. Those on them may leave.
+        """
+        self._catch_up()
+        self._closures.close(self._edges(places))
+
+    def reopen_roads(self, places: Places | None = None) -> None:
+        """Undo one `close_roads` of these roads, or every closure. Lane permissions come back as they were."""
+        self._closures.reopen(list(self._closures.closed.elements()) if places is None else self._edges(places))
+
+    def _edges(self, places: Places) -> list[str]:
+        edges: list[str] = self.network.edge_ids.filter(roads_at(self.network, places)).to_pylist()
+        return edges
+
+    def _instant_ms(self) -> int:
+        return self._feed.zero_ms + int(1000 * self._now_s)
+
+    def _period(self) -> int:
+        return int(clock.period_of(np.array([self._instant_ms()]), self.network.timezone)[0])
+
+    def _sample(self) -> Trips:
+        if isinstance(self._source, Trips):
+            return self._source[:: len(self._source) // SAMPLE + 1]
+        return self._source.generate(SAMPLE, date=self._schedule and self._schedule.date)
+
+    def _set_speeds(self, speeds: ObservedSpeeds) -> None:
+        limits, network = speeds.limits(self._instant_ms()).tolist(), self.network
+        for road in np.flatnonzero(network.allowed).tolist():
+            for lane in network.lane_ids(road):
+                self._sumo.lane.setMaxSpeed(lane, limits[road])
+        self._due["speeds"] = (self._now_s // 3600 + 1) * 3600

@@ -1,0 +1,77 @@
+"""What differs between the traci module, one traci connection and libsumo."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import traci
+
+from trajsim.errors import TrajsimError
+from trajsim.network import RoadNetwork, read_network
+
+Connection = Any
+
+
+def resolved(connection: Connection) -> Connection:
+    """The traci module stands for whichever connection is current; this is that connection, for good."""
+    return traci.getConnection(traci.getLabel()) if connection is traci and not traci.isLibsumo() else connection
+
+
+def refusals(connection: Connection) -> type[Exception]:
+    """What this back end raises when SUMO refuses a command and carries on."""
+    libsumo = sys.modules.get("libsumo")
+    kind: type[Exception] = libsumo.TraCIException if connection is libsumo else traci.TraCIException
+    return kind
+
+
+def require_network(connection: Connection, network: RoadNetwork) -> None:
+    """Refuse a simulation that runs on another network. Its file is compared where it can be read from here."""
+    running = {edge for edge in connection.edge.getIDList() if not edge.startswith(":")}
+    for edge in sorted(set(network.tables.edge_ids) - running)[:1]:
+        raise TrajsimError(f"SUMO runs another network, which lacks edge {edge!r}; start it on that of the trips.")
+    path = Path(connection.simulation.getOption("net-file"))
+    if path.is_file() and not network.came_from(path.read_bytes()):
+        read_network(path, vclass=network.vclass).require_same(network.fingerprint, "The demand")
+
+
+class StepHook:
+    """Runs `before(target)` ahead of each `simulationStep(target)`, and `after()` as a step listener.
+
+    A listener alone runs too late for two things: it can't see a jump coming, nor a road that the host closed after
+    it ran, on which a waiting vehicle would make SUMO quit. So `simulationStep` is wrapped as well.
+    """
+
+    def __init__(self, connection: Connection, before: Callable[[float], object], after: Callable[[], None]) -> None:
+        self.connection, self.on = connection, True
+        self._wrapped: list[tuple[Any, str, Any, Any]] = []
+        hook = self
+
+        class Listener(traci.StepListener):  # type: ignore[misc]
+            def step(self, t: float = 0) -> bool:
+                if hook.on:
+                    after()
+                return hook.on
+
+        connection.addStepListener(Listener())
+        self._wrap(connection, "simulationStep", lambda step=0.0, time=0.0: before(step or time))
+        # libsumo keeps its listeners when it restarts, and a reload begins a new simulation too.
+        for ending in ("close", "load"):
+            self._wrap(connection, ending, lambda *_, **__: self.remove())
+
+    def _wrap(self, owner: Any, name: str, first: Callable[..., object]) -> None:
+        original = getattr(owner, name)
+
+        def wrapper(*arguments: Any, **options: Any) -> Any:
+            if self.on:
+                first(*arguments, **options)
+            return original(*arguments, **options)
+
+        setattr(owner, name, wrapper)
+        self._wrapped.append((owner, name, original, wrapper))
+
+    def remove(self) -> None:
+        self.on = False
+        for owner, name, original, wrapper in self._wrapped:
+            if getattr(owner, name) is wrapper:
+                setattr(owner, name, original)

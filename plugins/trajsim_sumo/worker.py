@@ -1,0 +1,176 @@
+"""The child process of `simulate`: it runs SUMO and the injector, and reports in lines of JSON.
+
+libsumo opens no socket, but it holds one simulation per process, prints on stdout and can crash. Hence the child.
+"""
+
+import contextlib
+import importlib
+import io
+import json
+import math
+import os
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import trajsim
+from trajsim import TrajsimError, clock, sumo_programs
+from trajsim.models.contract import Model
+from trajsim.network.areas import roads_at
+from trajsim.sources import kind_of, model_for
+from trajsim.trips import Trips
+from trajsim_sumo.injector import DemandInjector
+from trajsim_sumo.link import Connection
+from trajsim_sumo.plan import Closure, Plan
+
+_REPORT_EVERY_S = 0.25
+_CONNECT_S = 10.0
+Report = Callable[[dict[str, Any]], None]
+
+
+def main() -> None:
+    reports = os.fdopen(os.dup(1), "w", encoding="utf-8", buffering=1)
+    os.dup2(2, 1)
+    sent = json.loads(sys.stdin.readline())
+    plan, stop = Plan(**sent | {"closures": [Closure(*each) for each in sent["closures"]]}), threading.Event()
+
+    def wait_for_parent() -> None:
+        os.read(0, 1)  # it returns when the parent closes the pipe, or dies
+        stop.set()
+
+    def report(message: dict[str, Any]) -> None:
+        print(json.dumps(message), file=reports)
+
+    threading.Thread(target=wait_for_parent, daemon=True).start()
+    try:
+        report({"result": run(plan, report, stop)})
+    except TrajsimError as error:
+        report({"error": str(error)})
+    except Exception as error:
+        if "TraCI" not in type(error).__name__ and not isinstance(error, ConnectionError):
+            raise
+        report({"sumo_error": str(error)})
+
+
+def run(plan: Plan, report: Report, stop: threading.Event) -> dict[str, Any]:
+    source, demand = _source(plan)
+    for closure in plan.closures:
+        roads_at(source.network, closure.places)
+    with _connected(plan, source, demand) as sumo:
+        injector = DemandInjector(sumo, source, **demand)
+        injector.watches_others = plan.port is not None
+        events = [(closure.start_s, False, closure.places) for closure in plan.closures]
+        events += [(closure.stop_s, True, closure.places) for closure in plan.closures if closure.stop_s is not None]
+        events.sort(reverse=True)
+        now_s, end_s = sumo.simulation.getTime(), sumo.simulation.getEndTime()
+        events = [(math.inf, False, []), *events]
+        end_s, next_report = end_s if end_s >= 0 else math.inf, 0.0  # SUMO leaves --end to its client
+        while now_s < end_s and not stop.is_set():
+            while events[-1][0] <= now_s:
+                _, reopens, places = events.pop()
+                (injector.reopen_roads if reopens else injector.close_roads)(places)
+            if not injector.step() and (plan.port or not sumo.simulation.getMinExpectedNumber()):
+                break
+            if time.monotonic() > next_report:
+                report({"time_s": now_s, **injector.counts})
+                next_report = time.monotonic() + _REPORT_EVERY_S
+            sumo.simulationStep()
+            now_s = sumo.simulation.getTime()
+        result = {**injector.counts, "end_s": now_s}
+        injector.reopen_roads()
+        return result
+
+
+def _source(plan: Plan) -> tuple[Model | Trips, dict[str, Any]]:
+    """What to inject, and the injector's keywords."""
+    net, demand = plan.net or (plan.sumocfg and _network_in(Path(plan.sumocfg))), dict(plan.demand)
+    if kind_of(plan.source) == "model":
+        model = model_for(plan.source, net=plan.net, vclass=plan.vclass, timezone=plan.timezone)
+        if "like" not in demand:
+            return model, demand
+        live = {"observed_speeds": demand.pop("observed_speeds", False), "router": model}
+        like = trajsim.read_trips(demand.pop("like"), model.network, routes_checked=False)
+        return model.generate(like=like.sorted(), **demand), live
+    if not net:
+        raise TrajsimError("Trips need their SUMO network; name it with --net or --sumocfg.")
+    network = trajsim.read_network(net, vclass=plan.vclass or "passenger", timezone=plan.timezone)
+    return trajsim.read_trips(plan.source, network, vclass=plan.vclass), demand
+
+
+def _network_in(sumocfg: Path) -> str | None:
+    try:
+        found = [each for each in ElementTree.parse(sumocfg).iter() if each.tag in ("net-file", "net", "n")]
+    except (OSError, ElementTree.ParseError) as error:
+        raise TrajsimError(f"{sumocfg} is not a SUMO configuration ({error}); check --sumocfg.") from None
+    return str(sumocfg.parent / found[0].get("value", found[0].get("v", ""))) if found else None
+
+
+@contextlib.contextmanager
+def _connected(plan: Plan, source: Model | Trips, demand: dict[str, Any]) -> Iterator[Connection]:
+    with tempfile.TemporaryDirectory(prefix="trajsim-") as folder:
+        if plan.port:
+            sumo = _attach(plan.port, plan.order)
+        else:
+            command = _command(plan, source, demand, Path(folder))
+            with contextlib.redirect_stdout(io.StringIO()):  # both packages chat there
+                os.environ.update(sumo_programs.environment())
+                sumo = importlib.import_module("traci" if plan.gui else "libsumo")
+                sumo.start([sumo_programs.program("sumo-gui") if plan.gui else "sumo", *command])
+        try:
+            yield sumo
+        finally:
+            with contextlib.suppress(Exception):  # if SUMO has died, its reason matters and this does not
+                sumo.close()
+
+
+def _attach(port: int, order: int | None) -> Connection:
+    import traci
+
+    try:
+        with contextlib.redirect_stdout(io.StringIO()):
+            sumo = traci.connect(port, numRetries=int(_CONNECT_S / 0.25), host="127.0.0.1", waitBetweenRetries=0.25)
+    except traci.FatalTraCIError:
+        raise TrajsimError(
+            f"No SUMO is waiting on port {port}; start it with --remote-port {port} and a --num-clients that counts us."
+        ) from None
+    if order is not None:
+        sumo.setOrder(order)
+    return sumo
+
+
+def _command(plan: Plan, source: Model | Trips, demand: dict[str, Any], folder: Path) -> list[str]:
+    """SUMO's arguments. Ours give way to the user's, as SUMO refuses an option twice."""
+    ours: dict[tuple[str, ...], str] = {("--no-step-log",): "true"}
+    if plan.sumocfg:
+        ours["--configuration-file", "-c"] = plan.sumocfg
+    else:
+        if not plan.net:
+            source.network.save(folder / "network.net.xml.gz")
+        ours["--net-file", "-n"] = plan.net or str(folder / "network.net.xml.gz")
+        ours["--begin", "-b"] = str(_begin_s(source, demand))
+    if plan.gui:
+        ours |= {("--start", "-S"): "true", ("--quit-on-end", "-Q"): "true"}
+    given = {option.partition("=")[0] for option in plan.sumo_options}
+    if "--remote-port" in given:
+        raise TrajsimError("trajsim opens no TraCI port; start SUMO yourself, and attach to it with --port.")
+    kept = [word for names, value in ours.items() if given.isdisjoint(names) for word in (names[0], value)]
+    return [*kept, *plan.sumo_options]
+
+
+def _begin_s(source: Model | Trips, demand: dict[str, Any]) -> int:
+    """As in an export, finished trips' simulation begins with the first of them."""
+    if isinstance(source, Model):
+        return clock.parse_time(demand.get("begin", "00:00")) // 1000
+    if not len(source):
+        raise TrajsimError("There are no trips to simulate; generate some first.")
+    first = int(source.depart_ms.min())
+    return (first - clock.midnight_before(first, source.timezone)) // 1000
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,137 @@
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+import traci
+from lxml import etree
+
+import trajsim_sumo
+from support import adding_up, arrivals, drive
+from trajsim import sumo_programs
+from trajsim_sumo import Closure
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+
+
+@pytest.fixture(scope="module")
+def rush_file(rush, files):
+    rush.save(files / "rush.parquet")
+    return files / "rush.parquet"
+
+
+def mean_duration(tripinfo):
+    return np.mean([float(each.get("duration")) for each in ElementTree.parse(tripinfo).iter("tripinfo")])
+
+
+def test_trips_arrive_as_from_the_exported_file(cli, rush_file, town_file, tmp_path):
+    cli("export", rush_file, "--net", town_file, "--sumo", "-o", tmp_path)
+    counts = cli("simulate", rush_file, "--net", town_file, "--", "--tripinfo-output", tmp_path / "live.xml")
+    assert adding_up(counts)["arrived"] == 300
+    assert arrivals(tmp_path / "live.xml") == drive("-c", tmp_path / "scenario.sumocfg", folder=tmp_path)[1]
+
+
+def test_a_model_runs_in_the_users_scenario_with_a_timed_closure(cli, model_file, rush_file, town_file, tmp_path):
+    cli("export", rush_file, "--net", town_file, "--sumo", "-o", tmp_path)
+    demand = ["-n", 100, "--begin", "07:00", "--end", "07:10", "--close", "a3-b3,b3-c3,c2-c3@07:02-07:06"]
+    counts = cli("simulate", model_file, "--sumocfg", tmp_path / "scenario.sumocfg", *demand)
+    assert adding_up(counts)["generated"] == 100
+    assert counts["rerouted"] + counts["other_vehicles_rerouted"] > 0
+
+
+def test_sumos_own_end_is_kept(rush):
+    counts = trajsim_sumo.simulate(rush, sumo_options=["--end", 7 * 3600 + 120])
+    assert adding_up(counts)["end_s"] == 7 * 3600 + 120
+    assert counts["driving"] > 0
+
+
+def test_closures_are_parsed():
+    assert Closure.parse("-1#0,b@23:00-01:00") == (["-1#0", "b"], 82_800, 90_000)
+    assert Closure.parse("a@07:30") == (["a"], 27_000, None)
+    assert Closure.parse("a") == (["a"], 0, None)
+
+
+def test_observed_speeds_bring_durations_to_the_observed(cli, model_file, trips_file, held_out, town_file, tmp_path):
+    slow = trips_file.with_name("slow.parquet")
+    from dataclasses import replace
+
+    replace(held_out, exit_s=1.5 * held_out.exit_s)[:300].save(slow)
+    observed = 1.5 * held_out[:300].duration_s.mean()
+    cli("export", slow, "--net", town_file, "--sumo", "-o", tmp_path)
+    drive("-c", tmp_path / "scenario.sumocfg", folder=tmp_path)
+    assert mean_duration(tmp_path / "tripinfo.xml") < 0.8 * observed
+    cli("export", slow, "--net", town_file, "--sumo", "--observed-speeds", "-o", tmp_path)
+    schema = etree.XMLSchema(file=str(sumo_programs.packaged_home() / "data/xsd/additional_file.xsd"))
+    schema.assertValid(etree.parse(tmp_path / "speeds.add.xml"))
+    drive("-c", tmp_path / "scenario.sumocfg", folder=tmp_path)
+    assert mean_duration(tmp_path / "tripinfo.xml") == pytest.approx(observed, rel=0.07)
+    cli("simulate", model_file, "--observed-speeds", "--", "--tripinfo-output", tmp_path / "live.xml")
+    assert mean_duration(tmp_path / "live.xml") == pytest.approx(held_out.duration_s.mean(), rel=0.07)
+
+
+def test_sumos_reason_reaches_the_user(cli, rush_file, town_file, tmp_path):
+    assert "no-such-option" in cli.refusal("simulate", rush_file, "--net", town_file, "--", "--no-such-option")
+    (tmp_path / "bad.xml").write_text(
+        '<routes><vehicle id="v" depart="25300"><route edges="a0-b0 f6-g6"/></vehicle></routes>'
+    )
+    assert "has no valid route" in cli.refusal(
+        "simulate", rush_file, "--net", town_file, "--", "-r", tmp_path / "bad.xml"
+    )
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "trajsim", "simulate", "--json", *map(str, arguments)]
+
+
+def test_it_joins_a_waiting_sumo_beside_another_client(rush_file, town_file, tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    options = ["-n", town_file, "-b", 25_200, "--remote-port", port, "--num-clients", 2, "--no-step-log"]
+    with (
+        subprocess.Popen([sumo_programs.program("sumo"), *map(str, options)]),
+        subprocess.Popen(
+            command(rush_file, "--net", town_file, "--port", port, "--order", 2), stdout=subprocess.PIPE
+        ) as ours,
+    ):
+        other, seen = traci.connect(port, host="127.0.0.1"), set()
+        other.setOrder(1)
+        for _ in range(1500):
+            other.simulationStep()
+            seen.update(other.simulation.getArrivedIDList())
+        other.close()
+        assert b'"arrived": 300' in ours.stdout.read()
+    assert len(seen) == 300
+
+
+@linux_only
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_no_socket_is_opened_and_no_process_is_left(model_file, tmp_path, how):
+    summary = tmp_path / "summary.xml"
+    arguments = command(model_file, "--endless", "--", "--summary-output", summary)
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL) as parent:
+        while not (summary.exists() and summary.stat().st_size > 10_000):
+            assert parent.poll() is None
+            time.sleep(0.05)
+        (child,) = (
+            Path("/proc", pid) for pid in Path(f"/proc/{parent.pid}/task/{parent.pid}/children").read_text().split()
+        )
+        assert not [fd for fd in (child / "fd").iterdir() if str(fd.readlink()).startswith("socket:")]
+        os.kill(parent.pid, how)
+        assert b"Traceback" not in parent.stderr.read()
+    for _ in range(400):
+        try:
+            if not (child / "cmdline").read_bytes():
+                break
+        except OSError:
+            break
+        time.sleep(0.05)
+    else:
+        pytest.fail("the child is still running")
+    assert summary.read_text().rstrip().endswith("</summary>")
