@@ -36,6 +36,7 @@ def simulate(
     **flags: Any,
 ) -> Result:
     """Inject a model's trips, or finished ones, into a running SUMO."""
+    options = vars(city) | drawing.given() | {name: chosen for name, chosen in flags.items() if chosen}
     return trajsim_sumo.simulate(
         source,
         sumocfg=sumocfg,
@@ -44,7 +45,5 @@ def simulate(
         order=order,
         closures=[Closure.parse(text) for text in close],
         sumo_options=sumo_options,
-        **vars(city),
-        **drawing.given(),
-        **{name: True for name, chosen in flags.items() if chosen},
+        **options,
     )

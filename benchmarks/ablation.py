@@ -1,0 +1,40 @@
+"""Train TS-TrajGen without each of its parts in turn, and score it on test.parquet."""
+
+import time
+
+import numpy as np
+from harness import parser, print_table
+
+import trajsim
+from trajsim.evaluation.metrics import city_scores
+from trajsim.network.similarity import energy_score, overlaps
+
+VARIANTS = {
+    "whole model": {},
+    "without the adversarial phase": {"adversarial_rounds": 0},
+    "without attention": {"attention": False},
+    "without the GAT": {"gat": False},
+    "without the cost to go": {"cost_to_go": False},
+}
+
+arguments = parser(__doc__)
+arguments.add_argument("--device", default="auto")
+options = arguments.parse_args()
+network = trajsim.read_network(options.data / "sf.net.xml.gz")
+train, test = (trajsim.read_trips(options.data / f"{name}.parquet", network) for name in ("train", "test"))
+rows = {}
+for title, settings in VARIANTS.items():
+    started = time.perf_counter()
+    model = trajsim.TSTrajGen(**settings).fit(train, device=options.device)
+    seconds = round(time.perf_counter() - started)
+    made, again = (model.generate(like=test, seed=seed) for seed in (1, 2))
+    best, scores = model.generate(like=test, decode="best"), city_scores(test, made)
+    rows[title] = {
+        "validation loss": model.parts.summary["training"]["roads"]["validation_loss"]["both"],
+        "energy": energy_score(test.paths, made.paths, again.paths, network.length_m),
+        "overlap, best": float(np.mean(overlaps(test.paths, best.paths, network.length_m))),
+        "flow_r2": scores["flow_r2"],
+        "distance_ratio": scores["distance_ratio"],
+        "training s": seconds,
+    }
+    print_table(rows)
