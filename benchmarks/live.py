@@ -1,14 +1,18 @@
-"""Live injection on San Francisco: its cost beside a route file, a closure in mid-run, and observed speeds."""
+"""Live injection: a closure in mid-run and observed speeds in San Francisco, and its cost beside a route file."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
+import libsumo
+import traci
 import numpy as np
 from harness import ours, parser, print_table, timed, trained_model, trip_infos
 
 import trajsim
 import trajsim_sumo
 from trajsim import sumo_programs
+from trajsim.evaluation.baselines import Baselines
 
 # The same engine on both sides: libsumo may be a version behind the sumo program.
 FROM_A_FILE = """
@@ -28,8 +32,25 @@ for hour in range(1, 25):
 """
 
 
-def cost(model: Path, net: Path, work: Path, count: int) -> None:
-    ours("generate", model, "-n", count, "-o", work / "day.parquet")
+def grid_city(work: Path, count: int) -> Path:
+    """A model of simulated trips all day on a two-lane grid.
+
+    So many vehicles jam San Francisco's taxi streets, and a jam is so slow to simulate that it would hide our cost.
+    """
+    net, rng = work / "grid.net.xml", np.random.default_rng(0)
+    sumo_programs.run("netgenerate", "--grid", "--grid.number", 12, "--grid.length", 200, "-L", 2, "-o", net)
+    network = trajsim.read_network(net)
+    routes = [[edge] for edge in rng.choice(network.tables.edge_ids, 10_000)]
+    ends = trajsim.Trips.from_routes(network, routes, depart_ms=rng.integers(86_400_000, size=10_000))
+    wishes = replace(ends[::2], edges=ends.edges, offsets=ends.offsets[::2])
+    model = trajsim.TSTrajGen(epochs=0.3, adversarial_rounds=0).fit(Baselines(network).fastest(wishes))
+    model.save(work / "grid.trajsim")
+    model.generate(count).save(work / "day.parquet")
+    return net
+
+
+def cost(data: Path, work: Path, count: int) -> None:
+    net = grid_city(work, count)
     ours("export", work / "day.parquet", "--net", net, "--sumo", "-o", work / "day")
     quiet = ["--no-warnings", "--tripinfo-output"]
     scenario = ["-c", work / "day/scenario.sumocfg", "--no-step-log"]
@@ -42,17 +63,12 @@ def cost(model: Path, net: Path, work: Path, count: int) -> None:
         {(each["id"], each["arrival"]) for each in trip_infos(work / f"{way}.xml")} for way in ("file", "live")
     )
     print(f"{len(file & live):,} of {len(file):,} arrivals are the same. {runs['live'].result}", flush=True)
-
-
-def memory(model: Path, net: Path, work: Path, count: int) -> None:
-    hourly = timed(sys.executable, "-c", HOURLY_MEMORY, model, net, count).stdout.split()[-24:]
+    hourly = timed(sys.executable, "-c", HOURLY_MEMORY, work / "grid.trajsim", net, count).stdout.split()[-24:]
     print("Peak MB after each hour, drawing from the model:", *hourly, flush=True)
 
 
-def closure(model: Path, net: Path, work: Path, count: int) -> None:
-    import libsumo
-    import traci
-
+def closure(data: Path, work: Path, count: int) -> None:
+    model, net = trained_model(data, work), data / "sf.net.xml.gz"
     loaded = trajsim.load(model)
     trips = loaded.generate(count // 25, begin="18:00", end="19:00")
     edges = loaded.network.edge_ids.take(np.argsort(-trips.flows())[:5]).to_pylist()
@@ -76,7 +92,8 @@ def closure(model: Path, net: Path, work: Path, count: int) -> None:
         sumo.close()
 
 
-def speeds(model: Path, net: Path, work: Path, count: int) -> None:
+def speeds(data: Path, work: Path, count: int) -> None:
+    model, net = trained_model(data, work), data / "sf.net.xml.gz"
     rows, window = {}, ["--begin", "18:00", "--end", "19:00", "-n", 1000]
     ours("generate", model, *window, "-o", work / "hour.parquet")
     network = trajsim.load(model).network
@@ -92,10 +109,10 @@ def speeds(model: Path, net: Path, work: Path, count: int) -> None:
     print_table(rows)
 
 
-PARTS = {part.__name__: part for part in (closure, speeds, cost, memory)}
+PARTS = {part.__name__: part for part in (closure, speeds, cost)}
 arguments = parser(__doc__)
 arguments.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
 arguments.add_argument("-n", type=int, default=100_000)
 options = arguments.parse_args()
 for name in options.only:
-    PARTS[name](trained_model(options.data, options.work), options.data / "sf.net.xml.gz", options.work, options.n)
+    PARTS[name](options.data, options.work, options.n)

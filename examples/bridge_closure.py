@@ -48,5 +48,7 @@ for axes, title in zip(panels, ("Before", "After", "Change"), strict=True):
 maps.draw_flows(panels[0], network, before, before.max())
 figure.colorbar(maps.draw_flows(panels[1], network, after, before.max()), label="vehicles", shrink=0.6)
 change = after - before
-figure.colorbar(maps.draw_difference(panels[2], network, change, max(abs(change).max(), 1)), label="vehicles", shrink=0.6)
+figure.colorbar(
+    maps.draw_difference(panels[2], network, change, max(abs(change).max(), 1)), label="vehicles", shrink=0.6
+)
 figure.savefig(picture, dpi=110)

@@ -1,3 +1,4 @@
+import numpy as np
 import pyarrow.csv
 import pytest
 from hypothesis import settings
@@ -6,6 +7,7 @@ import trajsim
 from support import CommandLine, build_town
 from trajsim.demo.chain import berlin as read_berlin
 from trajsim.demo.drivers import simulated_gps, simulated_trips
+from trajsim.demo.people import simulated_people
 
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -80,3 +82,19 @@ def gps_file(driven, files):
 @pytest.fixture
 def cli(capfd):
     return CommandLine(capfd)
+
+
+@pytest.fixture(scope="session")
+def people(berlin):
+    return simulated_people(berlin, people=150, days=4, seed=0)
+
+
+@pytest.fixture(scope="session")
+def real_days(people):
+    return trajsim.to_days(trajsim.read_traces(people), cell_m=200, slot_minutes=20)
+
+
+@pytest.fixture(scope="session")
+def day_model(real_days, berlin):
+    days = real_days[np.arange(len(real_days)) % 4 > 0]
+    return trajsim.CSGAN(k=3, epochs=20, adversarial_rounds=1).fit(days, network=berlin)

@@ -127,6 +127,6 @@ def run_out(sumo, injector, *, until=float("inf"), each_step=lambda: None):
 
 
 def adding_up(counts):
-    assert counts["generated"] == sum(counts[name] for name in ("arrived", "removed", "driving", "waiting"))
+    assert counts["generated"] == sum(counts[name] for name in ("arrived", "removed", "driving", "walking", "waiting"))
     assert counts["inserted"] == counts["generated"] - counts["waiting"] - counts.get("removed_before_departure", 0)
     return counts

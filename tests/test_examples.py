@@ -4,9 +4,9 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from support import drive, in_a_process
 
 import trajsim
+from support import drive, in_a_process
 from trajsim.demo.drivers import simulated_trips
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -35,7 +35,16 @@ def test_detector_counts(berlin_model, tmp_path):
     in_a_process(EXAMPLES / "detector_counts.py", berlin_model, tmp_path)
     routes = [route.get("edges").split() for route in ElementTree.parse(tmp_path / "fitted.rou.xml").iter("route")]
     passed = Counter(edge for route in routes for edge in route)
-    wanted = {each.get("id"): int(each.get("entered")) for each in ElementTree.parse(tmp_path / "simulated-counts.xml").iter("edge")}
+    wanted = {
+        each.get("id"): int(each.get("entered"))
+        for each in ElementTree.parse(tmp_path / "simulated-counts.xml").iter("edge")
+    }
     assert sum(abs(passed[edge] - count) for edge, count in wanted.items()) < 0.1 * sum(wanted.values())
     options = ["-c", tmp_path / "scenario.sumocfg", "--route-files", tmp_path / "fitted.rou.xml", "--begin", 25_200]
     assert len(drive(*options, folder=tmp_path)[1]) == len(routes)
+
+
+def test_whole_days(tmp_path):
+    printed = in_a_process(EXAMPLES / "whole_days.py", tmp_path)
+    assert all(re.search(rf"'{mode}': \d\d+", printed) for mode in ("walk", "bike", "drive"))
+    assert re.search(r"\b(\d+) of \1 arrived", printed)

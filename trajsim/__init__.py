@@ -13,15 +13,20 @@ from typing import TYPE_CHECKING
 from trajsim.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from trajsim.days import Days as Days
+    from trajsim.days import read_days as read_days
     from trajsim.errors import TrajsimError as TrajsimError
+    from trajsim.evaluation.day_study import evaluate_days as evaluate_days
     from trajsim.evaluation.report import write_report as write_report
-    from trajsim.evaluation.study import Evaluation as Evaluation
     from trajsim.evaluation.study import evaluate as evaluate
+    from trajsim.evaluation.tables import Evaluation as Evaluation
     from trajsim.exporting import Exporter as Exporter
     from trajsim.exporting import export as export
     from trajsim.models.contract import Model as Model
     from trajsim.models.contract import TripStream as TripStream
     from trajsim.models.contract import load as load
+    from trajsim.models.csgan.journeys import trips_of_days as trips_of_days
+    from trajsim.models.csgan.model import CSGAN as CSGAN
     from trajsim.models.tstrajgen.model import TSTrajGen as TSTrajGen
     from trajsim.network import RoadNetwork as RoadNetwork
     from trajsim.network import read_network as read_network
@@ -29,6 +34,7 @@ if TYPE_CHECKING:
     from trajsim.sources import info as info
     from trajsim.traces.matching import match as match
     from trajsim.traces.reading import read_traces as read_traces
+    from trajsim.traces.slotting import to_days as to_days
     from trajsim.traces.table import Traces as Traces
     from trajsim.trip_files import read_trips as read_trips
     from trajsim.trip_files import stream_trips as stream_trips
@@ -38,17 +44,23 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
+    "days": "Days read_days",
     "errors": "TrajsimError",
+    "evaluation.day_study": "evaluate_days",
     "evaluation.report": "write_report",
-    "evaluation.study": "Evaluation evaluate",
+    "evaluation.study": "evaluate",
+    "evaluation.tables": "Evaluation",
     "exporting": "Exporter export",
     "models.contract": "Model TripStream load",
+    "models.csgan.journeys": "trips_of_days",
+    "models.csgan.model": "CSGAN",
     "models.tstrajgen.model": "TSTrajGen",
     "network": "RoadNetwork read_network",
     "progress": "show_progress",
     "sources": "info",
     "traces.matching": "match",
     "traces.reading": "read_traces",
+    "traces.slotting": "to_days",
     "traces.table": "Traces",
     "trip_files": "read_trips stream_trips write_trips",
     "trips": "Trips",

@@ -25,6 +25,13 @@ def zone(name: str) -> ZoneInfo:
         raise TrajsimError(f"{name!r} is not a time zone; use a name such as Europe/Berlin or UTC.") from None
 
 
+def zone_at(lon: float, lat: float) -> str:
+    """The name of the time zone at a place."""
+    import tzfpy
+
+    return str(tzfpy.get_tz(lon, lat) or "UTC")
+
+
 def to_local(instant_ms: Ints, timezone: str) -> Ints:
     """What the city's clocks show at these instants, in milliseconds since they showed 1970."""
     quarters, which = np.unique(instant_ms // _QUARTER_MS, return_inverse=True)

@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from trajsim import clock
+from trajsim.days import Days
 from trajsim.errors import TrajsimError
 from trajsim.files import PathLike, writing_folder
 from trajsim.network import RoadNetwork
@@ -53,9 +54,14 @@ class Exporter(ABC):
     def finish(self) -> None:
         """Complete the files after the last batch."""
 
+    @classmethod
+    def write_days(cls, days: Days, folder: Path) -> None:
+        """Write whole days of cells, if the format can hold them."""
+        raise TrajsimError("Days of cells can't be driven; name a network with --net, or choose --csv or --geojson.")
+
 
 def export(
-    trips: Trips | Iterable[Trips], formats: str | Sequence[str], folder: PathLike, **options: Any
+    trips: Trips | Iterable[Trips] | Days, formats: str | Sequence[str], folder: PathLike, **options: Any
 ) -> dict[str, Any]:
     """Write trips into `folder` in one or more formats: sumo, geojson, csv, or any that a plugin adds.
 
@@ -68,6 +74,11 @@ def export(
         raise TrajsimError("No format is chosen; add --sumo, --geojson or --csv.")
     for option in options.keys() - {option for kind in kinds for option in kind.options}:
         raise TrajsimError(f"None of the chosen formats takes the option {option}; drop it, or add its format.")
+    if isinstance(trips, Days):
+        with writing_folder(folder) as draft:
+            for kind in kinds:
+                kind.write_days(trips, draft)
+            return {"days": len(trips), "origin": trips.origin, "files": _files(draft, folder)}
     batches = in_order_of_departure(trips)
     first = next(batches, None)
     if first is None:
@@ -83,8 +94,12 @@ def export(
                 exporter.write(batch)
         for exporter in exporters:
             exporter.finish()
-        written = [str(Path(folder) / file.name) for file in sorted(draft.iterdir())]
+        written = _files(draft, folder)
     return {"trips": count, "origin": first.origin, "files": written}
+
+
+def _files(draft: Path, folder: PathLike) -> list[str]:
+    return [str(Path(folder) / file.name) for file in sorted(draft.iterdir())]
 
 
 def in_order_of_departure(trips: Trips | Iterable[Trips]) -> Iterator[Trips]:

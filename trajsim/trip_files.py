@@ -3,7 +3,7 @@
 import json
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, get_args
 
@@ -15,16 +15,15 @@ import pyarrow.parquet as pq
 from trajsim import clock
 from trajsim.arrays import Ints
 from trajsim.errors import TrajsimError
-from trajsim.files import PathLike, starts_with, writing_file
+from trajsim.files import PathLike, writing_file
 from trajsim.network import RoadNetwork
+from trajsim.parquet import METADATA_KEY, open_parquet, stored_metadata
 from trajsim.ragged import offsets_of, row_cumsums, row_of
 from trajsim.trips import NOMINAL_DEPARTURE, Origin, Trips
 
 FORMAT_VERSION = 1
 REQUIRED = ("trip_id", "depart", "edges", "exit_s")
 OPTIONAL = {"person_id": pa.string(), "mode": pa.string(), "quality": pa.float32()}
-PARQUET_MAGIC = b"PAR1"
-_METADATA_KEY = b"trajsim"
 _BATCH = 10_000
 _SORTED_AT_ONCE = 50_000
 
@@ -37,7 +36,7 @@ def write_trips(batches: Iterable[Trips], path: PathLike) -> int:
             for start in range(0, max(len(trips), 1), _BATCH):
                 table = trips[start : start + _BATCH].to_arrow()
                 if writer is None:
-                    schema = table.schema.with_metadata({_METADATA_KEY: json.dumps(_metadata(trips))})
+                    schema = table.schema.with_metadata({METADATA_KEY: json.dumps(_metadata(trips))})
                     writer = stack.enter_context(pq.ParquetWriter(draft, schema, compression="zstd"))
                 writer.write_table(table)
             count += len(trips)
@@ -95,50 +94,9 @@ def trips_of_table(table: pa.Table, network: RoadNetwork, name: str) -> Trips:
     return _trips(table, network, origin, name).checked(name)
 
 
-def describe_trips_file(path: PathLike) -> dict[str, Any]:
-    """What `trajsim info` shows; it needs no network."""
-    with open_parquet(path) as file:
-        summary = {"kind": "trips", **_stored_metadata(file.schema_arrow, str(path))}
-        summary |= {"trips": file.metadata.num_rows, "columns": file.schema_arrow.names}
-        if "depart" in file.schema_arrow.names:
-            span = pc.min_max(file.read(["depart"])["depart"]).as_py()
-            summary |= {"first_departure": str(span["min"]), "last_departure": str(span["max"])}
-        return summary
-
-
-def is_trips_file(path: PathLike) -> bool:
-    """Whether this is Parquet with routes in it, as opposed to GPS or anything else."""
-    if not Path(path).is_file() or not starts_with(path, PARQUET_MAGIC):
-        return False
-    with open_parquet(path) as file:
-        return "edges" in file.schema_arrow.names
-
-
-@contextmanager
-def open_parquet(path: PathLike) -> Iterator[pq.ParquetFile]:
-    """Open a Parquet file, and turn any damage found while reading it into one sentence."""
-    if not starts_with(path, PARQUET_MAGIC):
-        raise TrajsimError(f"{path} is not a Parquet file; make a trips file with `trajsim match`.")
-    try:
-        with pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file:
-            yield file
-    except (pa.ArrowInvalid, OSError) as error:
-        cause = str(error).splitlines()[0].split(". ")[0]
-        raise TrajsimError(f"{path} is cut short or damaged ({cause}); copy it again.") from None
-
-
-def _stored_metadata(schema: pa.Schema, name: str) -> dict[str, Any]:
-    stored: dict[str, Any] = json.loads((schema.metadata or {}).get(_METADATA_KEY, "{}"))
-    if stored.get("format", 0) > FORMAT_VERSION:
-        raise TrajsimError(
-            f"{name} has trips format {stored['format']}, newer than this trajsim's {FORMAT_VERSION}; upgrade trajsim."
-        )
-    return stored
-
-
 def _setting(schema: pa.Schema, network: RoadNetwork, vclass: str | None, name: str) -> tuple[RoadNetwork, Origin]:
     """The view of the network that a table's trips belong to, and their origin."""
-    stored = _stored_metadata(schema, name)
+    stored = stored_metadata(schema, name, FORMAT_VERSION)
     for column in ("edges", "trip_id"):
         if column not in schema.names:
             raise TrajsimError(

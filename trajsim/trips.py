@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from trajsim import clock
-from trajsim.arrays import Array, Floats, Ints
+from trajsim.arrays import Array, Bools, Floats, Ints
 from trajsim.errors import TrajsimError
 from trajsim.files import PathLike
+from trajsim.modes import MODE_CLASSES
 from trajsim.network import RoadNetwork
 from trajsim.network.paths import Paths
 from trajsim.ragged import has_next, offsets_of, row_cumsums, row_of, row_sums, take_rows
@@ -146,6 +148,14 @@ class Trips:
         """The local hour of each departure, plus 24 on a weekend."""
         return clock.period_of(self.depart_ms, self.timezone)
 
+    @cached_property
+    def vclasses(self) -> Array:
+        """Each trip's SUMO class, by its mode."""
+        classes = np.full(len(self), self.network.vclass, object)
+        for mode, vclass in MODE_CLASSES.items() if "mode" in self.extras else ():
+            classes[np.array(pc.equal(self.extras["mode"], mode).fill_null(False))] = vclass
+        return classes
+
     def flows(self) -> Ints:
         """How often each road of the network is passed."""
         return np.bincount(self.edges, minlength=len(self.network))
@@ -153,6 +163,10 @@ class Trips:
     def checked(self, name: str = "the trips") -> "Trips":
         """These trips, once every route is known to be drivable and its times to run forward."""
         ids, network = self.network.tables.edge_ids, self.network
+        if "mode" in self.extras:
+            for vclass in set(self.vclasses):
+                replace(self[self.vclasses == vclass], network=network.view(vclass), extras={}).checked(name)
+            return self
 
         def refuse(row: int, problem: str) -> TrajsimError:
             return TrajsimError(f"Trip {self.trip_id[int(row)].as_py()!r} in {name} {problem}.")
@@ -209,11 +223,23 @@ class Trips:
         """Each trip's gap-free line, as rows of `network.tables.shape_xy` and offsets."""
         network = self.network
         points, edge_offsets = take_rows(network.tables.shape_offsets, self.edges)
-        follows = np.flatnonzero(has_next(self.offsets)) + 1
-        joined = (network.start_xy[self.edges[follows]] == network.end_xy[self.edges[follows - 1]]).all(axis=1)
+        if (walked := self.vclasses == "pedestrian").any():
+            backward = np.repeat(walked, self.sizes) & self._against_the_roads()
+            mirror = np.repeat(points[edge_offsets[:-1]] + points[edge_offsets[1:] - 1], np.diff(edge_offsets))
+            points = np.where(np.repeat(backward, np.diff(edge_offsets)), mirror - points, points)
+        follows, xy = np.flatnonzero(has_next(self.offsets)) + 1, network.tables.shape_xy
+        joined = (xy[points[edge_offsets[follows]]] == xy[points[edge_offsets[follows] - 1]]).all(axis=1)
         kept = np.ones(len(points), np.bool_)
         kept[edge_offsets[follows[joined]]] = False
         return points[kept], offsets_of(kept)[edge_offsets[self.offsets]]
+
+    def _against_the_roads(self) -> Bools:
+        """For each road passed, whether a walk along these roads would pass it from its end to its start."""
+        tables, more = self.network.tables, has_next(self.offsets)
+        start, end = tables.from_junction[self.edges], tables.to_junction[self.edges]
+        leaves_by_end = (end == np.roll(start, -1)) | (end == np.roll(end, -1))
+        enters_by_start = (start == np.roll(start, 1)) | (start == np.roll(end, 1)) | ~np.roll(more, 1)
+        return np.asarray(~np.where(more, leaves_by_end, enters_by_start))
 
     def to_geodataframe(self) -> "geopandas.GeoDataFrame":
         """The columns of a trips file, and a line per trip: in WGS 84, or in metres without geography."""

@@ -1,14 +1,19 @@
 """CSV, with one row for each trip or one for each road passed."""
 
+from pathlib import Path
+from typing import BinaryIO
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from trajsim import clock
+from trajsim.days import Days
 from trajsim.errors import TrajsimError
 from trajsim.exporting import Export, Exporter
 from trajsim.ragged import row_of
 from trajsim.trips import Trips
+from trajsim_exporters.day_tables import day_batches
 from trajsim_exporters.text import decimals, joined, listed, write_all
 
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
@@ -19,7 +24,7 @@ def cells(column: pa.Array) -> pa.StringArray:
     """Values as CSV cells. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     if pa.types.is_floating(column.type):
         return pc.round(column.cast(pa.float64()), 3).cast(pa.string()).fill_null("")
-    text = column.fill_null("")
+    text = column.cast(pa.string()).fill_null("")
     runs = pc.and_not(pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _NO_FORMULA))
     text = joined(pc.if_else(runs, "'", ""), text)
     # A spreadsheet set to semicolons or tabs would split there, so those are quoted too.
@@ -68,9 +73,28 @@ class CsvExporter(Exporter):
             }
         for end, edges in (("from", first), ("to", last)):
             columns |= {name: axis.take(edges) for name, axis in self.places[end].items()}
-        if not self.file.tell():
-            self.file.write(",".join([*columns, "origin\n"]).encode())
-        write_all(self.file, pc.binary_join_element_wise(*columns.values(), f"{trips.origin}\n", ","))
+        _write_rows(self.file, columns, trips.origin)
 
     def finish(self) -> None:
         """A CSV file has no ending."""
+
+    @classmethod
+    def write_days(cls, days: Days, folder: Path) -> None:
+        """One row for each slot."""
+        with (folder / "days.csv").open("wb") as file:
+            for some, own, lon, lat in day_batches(days):
+                row, slot = np.divmod(np.arange(some.cells.size), days.frame.slots)
+                columns = {name: cells(column).take(row) for name, column in own.items()}
+                columns["time"] = pa.array(
+                    clock.iso_times(some.start_ms[row] + slot * days.frame.slot_ms, days.frame.timezone)
+                )
+                columns |= {"cell": pa.array(some.cells.ravel()).cast(pa.string()), "lon": lon, "lat": lat}
+                if some.modes is not None:
+                    columns["mode"] = cells(pa.array(some.mode_names)).take(some.modes.ravel())
+                _write_rows(file, columns, days.origin)
+
+
+def _write_rows(file: BinaryIO, columns: dict[str, pa.StringArray], origin: str) -> None:
+    if not file.tell():
+        file.write(",".join([*columns, "origin\n"]).encode())
+    write_all(file, pc.binary_join_element_wise(*columns.values(), f"{origin}\n", ","))

@@ -1,22 +1,43 @@
 """GeoJSON (RFC 7946): one gap-free LineString for each trip."""
 
 import json
+from pathlib import Path
+from typing import BinaryIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from trajsim import clock
+from trajsim.days import Days
 from trajsim.exporting import Export, Exporter
 from trajsim.trips import Trips
+from trajsim_exporters.day_tables import day_batches
 from trajsim_exporters.text import decimals, joined, listed, mended, write_all
+
+_OPENING, _ENDING = b'{"type":"FeatureCollection","features":[\n', b"\n]}\n"
 
 
 def _json_values(column: pa.Array) -> pa.StringArray:
     if pa.types.is_floating(column.type):
         numbers = pc.if_else(pc.is_finite(column), column, None)
         return pc.if_else(numbers.is_null(), "null", decimals(numbers.fill_null(0).to_numpy(), 3))
+    if pa.types.is_integer(column.type):
+        return column.cast(pa.string())
     escaped = mended(column, r'[\x00-\x1f"\\]', lambda text: json.dumps(text, ensure_ascii=False)[1:-1])
     return joined('"', escaped, '"').fill_null("null")
+
+
+def _write_lines(file: BinaryIO, properties: dict[str, pa.Array], origin: str, coordinates: pa.StringArray) -> None:
+    features = joined(
+        '{"type":"Feature","properties":{',
+        *(joined(f"{json.dumps(name)}:", _json_values(column), ",") for name, column in properties.items()),
+        f'"origin":"{origin}"}},"geometry":{{"type":"LineString","coordinates":[',
+        coordinates,
+        "]}}",
+    )
+    file.write(b",\n" if file.tell() > len(_OPENING) else b"")
+    write_all(file, features, ",\n")
 
 
 class GeoJsonExporter(Exporter):
@@ -24,8 +45,8 @@ class GeoJsonExporter(Exporter):
         super().__init__(export)
         lon, lat = export.network.to_lonlat(export.network.tables.shape_xy).T
         self.points = joined("[", decimals(lon, 6), ",", decimals(lat, 6), "]")
-        self.file, self.separator = export.open("trips.geojson"), b"\n"
-        self.file.write(b'{"type":"FeatureCollection","features":[')
+        self.file = export.open("trips.geojson")
+        self.file.write(_OPENING)
 
     def write(self, trips: Trips) -> None:
         properties = {
@@ -36,16 +57,19 @@ class GeoJsonExporter(Exporter):
             **trips.extras,
         }
         points, offsets = trips.shapes()
-        features = joined(
-            '{"type":"Feature","properties":{',
-            *(joined(f"{json.dumps(name)}:", _json_values(column), ",") for name, column in properties.items()),
-            f'"origin":"{trips.origin}"}},"geometry":{{"type":"LineString","coordinates":[',
-            listed(self.points.take(points), offsets, ","),
-            "]}}",
-        )
-        self.file.write(self.separator)
-        write_all(self.file, features, ",\n")
-        self.separator = b",\n"
+        _write_lines(self.file, properties, trips.origin, listed(self.points.take(points), offsets, ","))
 
     def finish(self) -> None:
-        self.file.write(b"\n]}\n")
+        self.file.write(_ENDING)
+
+    @classmethod
+    def write_days(cls, days: Days, folder: Path) -> None:
+        """One line for each day, with a position for each slot."""
+        with (folder / "days.geojson").open("wb") as file:
+            file.write(_OPENING)
+            for some, own, lon, lat in day_batches(days):
+                own["start"] = pa.array(clock.iso_times(some.start_ms, days.frame.timezone))
+                own["slot_s"] = pa.array(np.full(len(some), days.frame.slot_ms // 1000))
+                offsets = np.arange(len(some) + 1) * days.frame.slots
+                _write_lines(file, own, days.origin, listed(joined("[", lon, ",", lat, "]"), offsets, ","))
+            file.write(_ENDING)

@@ -1,6 +1,7 @@
 """A SUMO scenario: routes, the network, and a configuration that runs as it is from any folder."""
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from trajsim import clock
@@ -43,17 +44,17 @@ class SumoExporter(Exporter):
         network = export.network
         zero = clock.iso_time(export.zero_ms, network.timezone)
         self.remark = f"Written by trajsim. Origin: {export.origin}. Second 0 is {zero}."
-        self.edge_ids, self.type_id = attribute_text(network.edge_ids), sumo_text.type_id(network.vclass)
-        parameters = {**sumo_text.NO_REROUTING, "trajsim.origin": export.origin}
+        self.edge_ids, self.declared = attribute_text(network.edge_ids), set[str]()
         self.usage = None if export.options.get("observed_speeds") is None else _Usage(export.zero_ms)
         self.file = export.open(ROUTES)
+        self.file.write(opening("routes", "routes_file", self.remark).encode())
+
+    def declare(self, vclass: str) -> None:
+        self.declared.add(vclass)
+        parameters = {**sumo_text.NO_REROUTING, "trajsim.origin": self.export.origin}
+        lines = "".join(f'        <param key="{key}" value="{value}"/>\n' for key, value in parameters.items())
         self.file.write(
-            (
-                opening("routes", "routes_file", self.remark)
-                + f'    <vType id="{self.type_id}" vClass="{network.vclass}">\n'
-                + "".join(f'        <param key="{key}" value="{value}"/>\n' for key, value in parameters.items())
-                + "    </vType>\n"
-            ).encode()
+            f'    <vType id="{sumo_text.type_id(vclass)}" vClass="{vclass}">\n{lines}    </vType>\n'.encode()
         )
 
     def write(self, trips: Trips) -> None:
@@ -61,20 +62,28 @@ class SumoExporter(Exporter):
         original = joined(
             f'        <param key="{sumo_text.ORIGINAL_ID}" value="', attribute_text(trips.trip_id), '"/>\n'
         )
-        lines = joined(
-            '    <vehicle id="',
-            ids,
-            f'" type="{self.type_id}" depart="',
-            decimals((trips.depart_ms - self.export.zero_ms) / 1000, 3),
-            f'" departLane="{sumo_text.DEPART_LANE}" departSpeed="{sumo_text.DEPART_SPEED}">\n        <route edges="',
-            listed(self.edge_ids.take(trips.edges), trips.offsets, " "),
-            '"/>\n',
-            pc.if_else(pc.equal(ids, trips.trip_id), "", original),
-            "    </vehicle>\n",
+        classes, which = np.unique(trips.vclasses.astype(str), return_inverse=True)
+        for vclass in sorted(set(classes) - self.declared):
+            self.declare(vclass)
+        types = pa.array([sumo_text.type_id(vclass) for vclass in classes]).take(which)
+        who = joined(
+            'id="', ids, '" type="', types, '" depart="', decimals((trips.depart_ms - self.export.zero_ms) / 1000, 3)
         )
+        edges, note = (
+            listed(self.edge_ids.take(trips.edges), trips.offsets, " "),
+            pc.if_else(pc.equal(ids, trips.trip_id), "", original),
+        )
+        depart = f'" departLane="{sumo_text.DEPART_LANE}" departSpeed="{sumo_text.DEPART_SPEED}">\n'
+        lines = joined("    <vehicle ", who, depart, '        <route edges="', edges, '"/>\n', note, "    </vehicle>\n")
+        if "pedestrian" in classes:
+            start, stop = (decimals(position, 2) for position in sumo_text.walk_positions(trips))
+            walk = joined('">\n        <walk edges="', edges, '" arrivalPos="', stop, '"/>\n', note, "    </person>\n")
+            lines = pc.if_else(
+                trips.vclasses == "pedestrian", joined("    <person ", who, '" departPos="', start, walk), lines
+            )
         write_all(self.file, lines)
         if self.usage:
-            self.usage.note(trips)
+            self.usage.note(trips[trips.vclasses == trips.network.vclass])
 
     def finish(self) -> None:
         export = self.export

@@ -5,6 +5,8 @@ from xml.sax.saxutils import escape
 
 import pyarrow as pa
 
+from trajsim.arrays import Floats
+from trajsim.trips import Trips
 from trajsim_exporters.text import mended
 
 DEPART_LANE = "best"  # SUMO's defaults differ by version and interface, and insert few cars on a busy road
@@ -30,6 +32,12 @@ def opening(root: str, schema: str, remark: str) -> str:
 def type_id(vclass: str) -> str:
     """The id of our vehicle type for a class."""
     return f"trajsim_{vclass}"
+
+
+def walk_positions(trips: Trips) -> tuple[Floats, Floats]:
+    """Where on its first and last road each trip would begin and end as a walk: half way along."""
+    middle = trips.network.tables.lane_length[trips.network.tables.lane_offsets[:-1]].astype(float) / 2
+    return middle[trips.first_edge].round(2), middle[trips.last_edge].round(2)
 
 
 def vehicle_ids(trip_ids: pa.StringArray) -> pa.StringArray:

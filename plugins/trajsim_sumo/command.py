@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 import trajsim_sumo
-from trajsim.cli.options import PATH, City, Drawing, city_options, drawing_options, observed_speeds_option
+from trajsim.cli.options import PATH, City, Drawing, city_options, drawing_options, given, observed_speeds_option
 from trajsim.cli.shell import Result, command
 from trajsim_sumo.plan import Closure
 
@@ -36,7 +36,7 @@ def simulate(
     **flags: Any,
 ) -> Result:
     """Inject a model's trips, or finished ones, into a running SUMO."""
-    options = vars(city) | drawing.given() | {name: chosen for name, chosen in flags.items() if chosen}
+    options = vars(city) | given(drawing) | {name: chosen for name, chosen in flags.items() if chosen}
     return trajsim_sumo.simulate(
         source,
         sumocfg=sumocfg,

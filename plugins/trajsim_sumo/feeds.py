@@ -15,7 +15,7 @@ from trajsim.exporting import in_order_of_departure
 from trajsim.models.contract import Model, Time
 from trajsim.models.departures import NoDepartures
 from trajsim.trips import Trips
-from trajsim_exporters.sumo_text import vehicle_ids
+from trajsim_exporters.sumo_text import vehicle_ids, walk_positions
 
 _DAY_S = clock.DAY_MS // 1000
 _EMPTY_DAYS = 8  # after more than a week without a trip, none will come
@@ -29,6 +29,8 @@ class Departure(NamedTuple):
     trip_id: str
     route: list[str]
     vclass: str
+    walk_from_m: float
+    walk_to_m: float
 
 
 class Feed:
@@ -72,7 +74,8 @@ class Feed:
                 vehicle_ids(trips.trip_id).to_pylist(),
                 trips.trip_id.to_pylist(),
                 (edges[start:stop] for start, stop in itertools.pairwise(offsets)),
-                itertools.repeat(trips.network.vclass),
+                trips.vclasses,
+                *(positions.tolist() for positions in walk_positions(trips)),
             )
 
 
@@ -116,8 +119,9 @@ class Schedule:
         """How many times the data's own volume this schedule is."""
         if self.n is None:
             return self.scale
-        thousandfold = self.model.stream(scale=1000, **self._window(self.start_s, self.stop_s)).requested
-        return self.scale * self.n * 1000 / max(thousandfold, 1)
+        window = self._window(self.start_s, self.stop_s)
+        asked, usual = (self.model.stream(n, **window).requested for n in (self.n, None))
+        return self.scale * asked / max(usual, 1)
 
     def _window(self, start_s: float, stop_s: float) -> dict[str, Any]:
         begin, end = (str(dt.timedelta(seconds=math.ceil(time) % _DAY_S)) for time in (start_s, stop_s))

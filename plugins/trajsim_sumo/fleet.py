@@ -13,6 +13,7 @@ class Fleet:
         self.connection, self.prefix, self.refusal = connection, prefix, refusals(connection)
         self.waiting: dict[str, str] = {}  # each one's first edge
         self.driving: set[str] = set()
+        self.walking: set[str] = set()  # people, from when they are added
         self.tally = Counter[str]()
         self._marks: dict[str, set[str]] = {}  # what has been counted of each vehicle
         self._types: dict[str, str] = {}
@@ -25,6 +26,14 @@ class Fleet:
         sumo, vehicle, vclass = self.connection, self.prefix + departure.vehicle_id, departure.vclass
         if vclass not in self._types:
             self._types[vclass] = ensure_type(sumo, vclass)
+        if vclass == "pedestrian":
+            sumo.person.add(
+                vehicle, departure.route[0], departure.walk_from_m, max(departure.time_s, now_s), self._types[vclass]
+            )
+            sumo.person.appendWalkingStage(vehicle, departure.route, departure.walk_to_m)
+            self.walking.add(vehicle)
+            self.tally["inserted"] += 1
+            return vehicle
         route, depart = f"trajsim!{vehicle}", f"{max(departure.time_s, now_s):.3f}"
         sumo.route.add(route, departure.route)
         try:
@@ -57,6 +66,8 @@ class Fleet:
         for vehicle in simulation.getArrivedIDList():
             if vehicle in self.driving:
                 self._forget(vehicle, "arrived")
+        for person in self.walking.intersection(simulation.getArrivedPersonIDList()) if self.walking else ():
+            self._forget(person, "arrived")
 
     def reconcile(self, *, steps_missed: bool) -> None:
         """Catch up with what no step reported.
@@ -71,10 +82,20 @@ class Fleet:
                 self._depart(vehicle)
             self._forget(vehicle, "arrived" if steps_missed else "removed")
 
+        for person in self.walking.difference(self.connection.person.getIDList()) if self.walking else ():
+            try:
+                self.connection.person.getRemainingStages(person)  # those yet to depart are not listed
+            except self.refusal:
+                self._forget(person, "arrived" if steps_missed else "removed")
+
     def counts(self) -> dict[str, int]:
         events = ("generated", "inserted", "arrived", "rerouted", "removed", "teleported")
         counts = {event: self.tally[event] for event in events}
-        return counts | {"driving": len(self.driving), "waiting": len(self.waiting)} | dict(+self.tally)
+        return (
+            counts
+            | {"driving": len(self.driving), "walking": len(self.walking), "waiting": len(self.waiting)}
+            | dict(+self.tally)
+        )
 
     def _depart(self, vehicle: str) -> None:
         if self.waiting.pop(vehicle, None) is not None:
@@ -85,4 +106,5 @@ class Fleet:
         self.tally[event] += 1
         self.tally["removed_before_departure"] += self.waiting.pop(vehicle, None) is not None
         self.driving.discard(vehicle)
+        self.walking.discard(vehicle)
         self._marks.pop(vehicle, None)

@@ -12,6 +12,7 @@ import numpy as np
 from trajsim import clock
 from trajsim.errors import TrajsimError
 from trajsim.models.contract import Model, Time, checked_seed
+from trajsim.models.csgan.model import CSGAN
 from trajsim.models.tstrajgen.model import TSTrajGen
 from trajsim.network import RoadNetwork
 from trajsim.network.areas import Places, roads_at
@@ -58,6 +59,8 @@ class DemandInjector:
         router: Model | None = None,
         **options: Any,
     ) -> None:
+        if isinstance(source, CSGAN) and router is not None:
+            source, options = source if source.has_network else source.on(router.network), options | {"router": router}
         self._sumo, self._source, self._seed = resolved(connection), source, checked_seed(seed)
         self.network: RoadNetwork = source.network
         require_network(self._sumo, self.network)
@@ -86,7 +89,11 @@ class DemandInjector:
         self._model = guide if isinstance(guide, TSTrajGen) else None
         detours = Detours(self.network, self._model.parts.routes if self._model else None)
         self._closures = Closures(self._fleet, self.network, detours, self._period)
-        self._speeds = ObservedSpeeds.of(source, self._sample()) if observed_speeds else None
+        self._speeds = (
+            ObservedSpeeds.of(source if self._model is None else self._model, self._sample())
+            if observed_speeds
+            else None
+        )
         self._due = dict.fromkeys(("patrol", "books", "speeds"), self._now_s)
         self._hook: StepHook | None = None
         self.watches_others = True  # whether other TraCI code may close roads under our waiting vehicles
@@ -119,7 +126,9 @@ class DemandInjector:
     @property
     def active(self) -> bool:
         """Whether any of our vehicles is yet to come, waiting or driving. Use it in place of getMinExpectedNumber."""
-        return self.next_departure_s < math.inf or bool(self._fleet.waiting or self._fleet.driving)
+        return self.next_departure_s < math.inf or bool(
+            self._fleet.waiting or self._fleet.driving or self._fleet.walking
+        )
 
     @property
     def next_departure_s(self) -> float:
@@ -128,7 +137,7 @@ class DemandInjector:
 
     @property
     def counts(self) -> dict[str, int]:
-        """The books: generated = arrived + removed + driving + waiting."""
+        """The books: generated = arrived + removed + driving + walking + waiting."""
         self._catch_up()
         self._fleet.reconcile(steps_missed=False)
         return self._fleet.counts()
@@ -247,9 +256,13 @@ class DemandInjector:
         return int(clock.period_of(np.array([self._instant_ms()]), self.network.timezone)[0])
 
     def _sample(self) -> Trips:
-        if isinstance(self._source, Trips):
-            return self._source[:: len(self._source) // SAMPLE + 1]
-        return self._source.generate(SAMPLE, date=self._schedule and self._schedule.date)
+        trips = self._source
+        if isinstance(trips, Model):
+            trips = trips.generate(
+                SAMPLE, **({"date": self._schedule.date} | self._schedule.options if self._schedule else {})
+            )
+        driven = trips[trips.vclasses == self.network.vclass]
+        return driven[:: len(driven) // SAMPLE + 1]
 
     def _set_speeds(self, speeds: ObservedSpeeds) -> None:
         limits, network = speeds.limits(self._instant_ms()).tolist(), self.network

@@ -59,6 +59,9 @@ def simulate(
             if not net and not hasattr(source, "stream"):
                 source.network.save(Path(folder) / "network.net.xml.gz")
                 plan = replace(plan, net=str(Path(folder) / "network.net.xml.gz"))
+        if not isinstance(demand.get("router", ""), str | os.PathLike):
+            demand["router"].save(Path(folder) / "router")
+            plan = replace(plan, demand=demand | {"router": str(Path(folder) / "router")})
         return _run_child(plan)
 
 

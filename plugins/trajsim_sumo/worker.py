@@ -21,8 +21,9 @@ from xml.etree import ElementTree
 import trajsim
 from trajsim import TrajsimError, clock, sumo_programs
 from trajsim.models.contract import Model
+from trajsim.models.csgan.model import CSGAN
 from trajsim.network.areas import roads_at
-from trajsim.sources import kind_of, model_for
+from trajsim.sources import drawing_for, kind_of, model_for
 from trajsim.trips import Trips
 from trajsim_sumo.injector import DemandInjector
 from trajsim_sumo.link import Connection
@@ -89,17 +90,19 @@ def run(plan: Plan, report: Report, stop: threading.Event) -> dict[str, Any]:
 def _source(plan: Plan) -> tuple[Model | Trips, dict[str, Any]]:
     """What to inject, and the injector's keywords."""
     net, demand = plan.net or (plan.sumocfg and _network_in(Path(plan.sumocfg))), dict(plan.demand)
+    live = {name: demand.pop(name) for name in demand.keys() & {"observed_speeds", "endless", "router"}}
+    if "router" in live:
+        live["router"] = trajsim.load(live["router"])
     if kind_of(plan.source) == "model":
         model = model_for(plan.source, net=plan.net, vclass=plan.vclass, timezone=plan.timezone)
-        if "like" not in demand:
-            return model, demand
-        live = {"observed_speeds": demand.pop("observed_speeds", False), "router": model}
-        like = trajsim.read_trips(demand.pop("like"), model.network, routes_checked=False)
-        return model.generate(like=like.sorted(), **demand), live
+        if isinstance(model, CSGAN) and not model.has_network and (net or "router" in live):
+            model = model.on(trajsim.read_network(net) if net else live["router"].network)
+        demand = drawing_for(model, demand, by_departure=True)
+        return (model.generate(**demand), {"router": model} | live) if "like" in demand else (model, demand | live)
     if not net:
         raise TrajsimError("Trips need their SUMO network; name it with --net or --sumocfg.")
     network = trajsim.read_network(net, vclass=plan.vclass or "passenger", timezone=plan.timezone)
-    return trajsim.read_trips(plan.source, network, vclass=plan.vclass), demand
+    return trajsim.read_trips(plan.source, network, vclass=plan.vclass), demand | live
 
 
 def _network_in(sumocfg: Path) -> str | None:

@@ -9,9 +9,10 @@ from scipy.spatial.distance import jensenshannon
 import trajsim
 from support import along
 from trajsim import TrajsimError, Trips
+from trajsim.divergence import jsd
 from trajsim.evaluation import pictures
 from trajsim.evaluation.baselines import Baselines
-from trajsim.evaluation.metrics import city_scores, jsd, radius_m, route_scores
+from trajsim.evaluation.metrics import city_scores, radius_m, route_scores
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from support import same_trips
 from trajsim import TrajsimError, compiled
 from trajsim.models.contract import MODELS
 
-FIXTURES = {"ts-trajgen": "model"}
+FIXTURES = {"ts-trajgen": "model", "csgan": "day_model"}
 
 
 @pytest.fixture(params=MODELS)

@@ -13,11 +13,12 @@ from trajsim import TrajsimError, Trips
 from trajsim.evaluation.baselines import Baselines
 from trajsim.evaluation.metrics import route_scores
 from trajsim.models.journal import Journal, unprefixed
+from trajsim.models.torch_tools import weights_of
 from trajsim.models.tstrajgen.adversarial import Contest
 from trajsim.models.tstrajgen.batches import Examples, batch_of
 from trajsim.models.tstrajgen.config import TSTrajGenConfig
 from trajsim.models.tstrajgen.decoding import Router
-from trajsim.models.tstrajgen.generator import Generator, weights_of
+from trajsim.models.tstrajgen.generator import Generator
 from trajsim.models.tstrajgen.policy import fold
 from trajsim.models.tstrajgen.pretraining import Course
 from trajsim.models.tstrajgen.rewards import Yaw

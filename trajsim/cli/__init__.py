@@ -13,7 +13,7 @@ import click
 from trajsim import __version__
 from trajsim.errors import TrajsimError
 
-_BUILT_IN = ("demo", "match", "train", "generate", "export", "evaluate", "info")
+_BUILT_IN = ("demo", "match", "days", "train", "generate", "export", "evaluate", "info")
 
 
 class _Commands(click.Group):

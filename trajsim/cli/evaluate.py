@@ -1,9 +1,11 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
 import trajsim
-from trajsim.cli.options import PATH, City, Drawing, Gps, city_options, drawing_options, gps_options
+from trajsim.cli.inputs import Gps, Slots, gps_options, slot_options
+from trajsim.cli.options import PATH, City, Drawing, city_options, drawing_options, given
 from trajsim.cli.shell import Result, check_output, command
 from trajsim.errors import TrajsimError
 from trajsim.evaluation.tables import as_text
@@ -11,13 +13,14 @@ from trajsim.evaluation.tables import as_text
 
 @command(show=as_text)
 @click.argument("source", type=PATH)
-@click.option("--real", type=PATH, required=True, help="Real trips or GPS that the model has not learned from.")
+@click.option("--real", type=PATH, required=True, help="Real trips, days or GPS that the model has not learned from.")
 @click.option("--train", type=PATH, help="What it did learn from; it gives a truer floor and baselines.")
 @click.option("--second", type=PATH, help="A second --like draw, for the energy score of finished trips.")
 @click.option("--html", type=PATH, help="Also write a page with pictures.")
 @click.option("--utility/--no-utility", default=True, help="Train next-road predictors on the trips.")
 @drawing_options
 @city_options
+@slot_options
 @gps_options
 def evaluate(
     source: Path,
@@ -28,22 +31,30 @@ def evaluate(
     utility: bool,
     drawing: Drawing,
     city: City,
+    slots: Slots,
     gps: Gps,
 ) -> Result:
-    """Score a model, or trips, against real trips."""
-    from trajsim.sources import kind_of
+    """Score a model, trips or days against real ones."""
+    from trajsim.sources import kind_of, scored_source
 
-    if drawing.like:
-        raise TrajsimError("evaluate makes its own trips like the --real ones; drop --like.")
     if html:
         check_output(html, source, real, train, second, city.net)
-    is_model = kind_of(source) == "model"
-    scored = city.model(source) if is_model else trajsim.read_trips(source, city.network(), routes_checked=False)
-    data = {name: gps.trips(path, city, scored.network) for name, path in (("real", real), ("train", train)) if path}
-    again = trajsim.read_trips(second, scored.network, routes_checked=False) if second else None
-    evaluation = trajsim.evaluate(
-        scored, data["real"], train=data.get("train"), second=again, utility=utility, **drawing.given()
-    )
+    scored = city.model(source) if kind_of(source) == "model" else scored_source(source, city.network)
+    options = drawing.for_(scored) if isinstance(scored, trajsim.Model) else given(drawing)
+    paths = {name: path for name, path in (("real", real), ("train", train)) if path}
+    by_days = isinstance(scored, trajsim.CSGAN | trajsim.Days)
+    for name in options.keys() & ({"begin", "end", "router", "like"} if by_days else {"like"}):
+        raise TrajsimError(f"--{name} does not apply to this evaluation; drop it.")
+    data: dict[str, Any]
+    evaluation: trajsim.Evaluation[Any]
+    if isinstance(scored, trajsim.CSGAN | trajsim.Days):
+        frame = scored.frame if isinstance(scored, trajsim.Days) else scored.parts.frame
+        data = {name: gps.days(path, city.timezone, slots, frame) for name, path in paths.items()}
+        evaluation = trajsim.evaluate_days(scored, **data, **options)
+    else:
+        data = {name: gps.trips(path, city, scored.network) for name, path in paths.items()}
+        again = trajsim.read_trips(second, scored.network, routes_checked=False) if second else None
+        evaluation = trajsim.evaluate(scored, **data, second=again, utility=utility, **options)
     if html:
-        trajsim.write_report(evaluation, html, title=f"{source.name} against real trips")
-    return {**evaluation.to_dict(), "input": {name: trips.report for name, trips in data.items()}}
+        trajsim.write_report(evaluation, html, title=f"{source.name} against real data")
+    return {**evaluation.to_dict(), "input": {name: each.report for name, each in data.items()}}

@@ -9,6 +9,7 @@ from trajsim.cli.options import (
     Drawing,
     city_options,
     close_option,
+    days_option,
     drawing_options,
     observed_speeds_option,
     output_option,
@@ -26,6 +27,7 @@ from trajsim.cli.shell import Result, command
 @click.option("--csv-rows", type=click.Choice(["trip", "road"]), help="One row for each trip (default) or road passed.")
 @observed_speeds_option
 @click.option("--format", "others", multiple=True, metavar="NAME", help="A format that another package adds.")
+@days_option
 @drawing_options
 @close_option
 @city_options
@@ -35,23 +37,31 @@ def export(
     csv_rows: str | None,
     others: tuple[str, ...],
     observed_speeds: bool,
+    days: bool,
     drawing: Drawing,
     close: list[str],
     city: City,
     **flags: bool,
 ) -> Result:
-    """Export trips, or generate them from a model and export those."""
-    from trajsim.sources import kind_of
+    """Export trips or days, or generate them from a model and export those."""
+    from trajsim.sources import drawn_days, gives_days, kind_of
 
     formats = [name for name, chosen in flags.items() if chosen] + list(others)
     options: dict[str, object] = {"csv_rows": csv_rows} if csv_rows else {}
     if kind_of(source) == "model":
         model = city.model(source)
-        stream = drawing.stream(model, by_departure=True, close=close)
-        options |= {"observed_speeds": model} if observed_speeds else {}
+        drawn = drawing.for_(model, by_departure=True, close=close)
+        if days or gives_days(model, drawn):
+            return trajsim.export(drawn_days(model, drawn), formats, output, **options)
+        stream = model.stream(**drawn)
+        options |= {"observed_speeds": drawn.get("router", model)} if observed_speeds else {}
         written = trajsim.export(with_progress("Generating and exporting", stream), formats, output, **options)
         return {**stream.report, **written}
     drawing.refuse_for_trips(source, *["close"] * bool(close))
+    if kind_of(source) == "days":
+        whole = trajsim.read_days(source)
+        routed = trajsim.trips_of_days(whole, city.network()) if city.net and not days else whole
+        return {**routed.report, **trajsim.export(routed, formats, output, **options)}
     if observed_speeds:
         trips = trajsim.read_trips(source, city.network(), vclass=city.vclass)
         return trajsim.export(trips, formats, output, observed_speeds=trips, **options)

@@ -9,6 +9,7 @@ from trajsim.cli.options import (
     Drawing,
     city_options,
     close_option,
+    days_option,
     drawing_options,
     output_option,
     with_progress,
@@ -19,12 +20,20 @@ from trajsim.cli.shell import Result, check_output, command
 @command()
 @click.argument("model", type=PATH)
 @output_option("trips file (.parquet)")
+@days_option
 @drawing_options
 @close_option
 @city_options
-def generate(model: Path, output: Path, drawing: Drawing, close: list[str], city: City) -> Result:
-    """Generate trips from a model."""
-    check_output(output, model, drawing.like, city.net)
-    stream = drawing.stream(city.model(model), close=close)
+def generate(model: Path, output: Path, days: bool, drawing: Drawing, close: list[str], city: City) -> Result:
+    """Generate trips from a model; or days, from a CSGAN model without a network."""
+    from trajsim.sources import drawn_days, gives_days
+
+    check_output(output, model, drawing.like, drawing.router, city.net)
+    source = city.model(model)
+    options = drawing.for_(source, close=close)
+    if days or gives_days(source, options):
+        (made := drawn_days(source, options)).save(output)
+        return {"days": len(made), "output": str(output)}
+    stream = source.stream(**options)
     trajsim.write_trips(with_progress("Generating", stream), output)
     return {**stream.report, "output": str(output)}

@@ -2,7 +2,8 @@ from pathlib import Path
 
 import click
 
-from trajsim.cli.options import PATH, City, Gps, city_options, gps_options, output_option
+from trajsim.cli.inputs import Gps, gps_options
+from trajsim.cli.options import PATH, City, city_options, output_option
 from trajsim.cli.shell import Result, check_output, command
 
 

@@ -17,7 +17,7 @@ PATH = click.Path(path_type=Path)
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
-def _group(name: str, kind: type, *options: Decorator) -> Decorator:
+def option_group(name: str, kind: type, *options: Decorator) -> Decorator:
     def decorate(body: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(body)
         def wrapper(**given: Any) -> Any:
@@ -30,6 +30,11 @@ def _group(name: str, kind: type, *options: Decorator) -> Decorator:
         return decorated
 
     return decorate
+
+
+def given(group: object) -> dict[str, Any]:
+    """The options of a group that the user has set."""
+    return {name: value for name, value in vars(group).items() if value is not None}
 
 
 def output_option(what: str) -> Decorator:
@@ -55,60 +60,12 @@ class City:
         return model_for(path, **vars(self))
 
 
-city_options = _group(
+city_options = option_group(
     "city",
     City,
     click.option("--net", type=PATH, help="The SUMO network (.net.xml or .net.xml.gz). A model holds its own."),
     click.option("--vclass", metavar="CLASS", help="The SUMO vehicle class.  [default: passenger]"),
     click.option("--timezone", metavar="ZONE", help="The city's time zone.  [default: from its location]"),
-)
-
-
-@dataclass(frozen=True)
-class Gps:
-    columns: str | None
-    crs: str | None
-    clock_zone: str | None
-    date_order: str | None
-    encoding: str
-    radius: float
-    stop: float
-
-    def trips(self, path: Path, city: City, network: "RoadNetwork | None" = None) -> "Trips":
-        """The trips in `path`, matched on the way if it holds GPS."""
-        from trajsim.files import existing_file
-        from trajsim.sources import real_trips
-
-        pairs = [pair.partition("=") for pair in self.columns.split(",")] if self.columns else []
-        if not all(equals for _, equals, _ in pairs):
-            raise TrajsimError("--columns takes ROLE=NAME pairs, as in --columns lon=X,lat=Y,time=Zeit.")
-        return real_trips(
-            existing_file(path),
-            city.network() if network is None else network,
-            vclass=city.vclass,
-            matching={"radius_m": self.radius, "stop_s": self.stop},
-            columns={role.strip(): name.strip() for role, _, name in pairs},
-            crs=self.crs,
-            timezone=self.clock_zone or city.timezone,
-            date_order=self.date_order,
-            encoding=self.encoding,
-        )
-
-
-gps_options = _group(
-    "gps",
-    Gps,
-    click.option("--columns", metavar="ROLE=NAME,...", help="Columns for lon, lat, time, date, trip and person."),
-    click.option("--crs", metavar="CRS", help="The coordinates' system, if they are not longitude and latitude."),
-    click.option("--clock-zone", metavar="ZONE", help="The zone of times that carry none, if not --timezone."),
-    click.option("--date-order", type=click.Choice(["day-first", "month-first"]), help="For dates like 03/06/08."),
-    click.option("--encoding", default="utf-8-sig", metavar="NAME", help="The encoding of a CSV file, if not UTF-8."),
-    click.option(
-        "--radius", default=50.0, show_default=True, metavar="METRES", help="How far a fix may be off its road."
-    ),
-    click.option(
-        "--stop", default=300.0, show_default=True, metavar="SECONDS", help="The stop that ends a trip in a log."
-    ),
 )
 
 
@@ -122,29 +79,32 @@ class Drawing:
     scale: float | None
     like: Path | None
     decode: str | None
+    mix: str | None
+    router: Path | None
 
-    def given(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value is not None}
+    def for_(self, model: "Model", *, by_departure: bool = False, **more: Any) -> dict[str, Any]:
+        """The keywords of the model's `stream`, with the files that they name opened."""
+        from trajsim.sources import drawing_for
 
-    def stream(self, model: "Model", *, by_departure: bool = False, **more: Any) -> "TripStream":
-        import trajsim
-
-        options = self.given() | more
-        if self.like:
-            like = trajsim.read_trips(self.like, model.network, routes_checked=False)
-            options["like"] = like.sorted() if by_departure else like
-        return model.stream(**options)
+        return drawing_for(
+            model, given(self) | {name: value for name, value in more.items() if value}, by_departure=by_departure
+        )
 
     def refuse_for_trips(self, source: Path, *more: str) -> None:
-        for name in [*self.given(), *more]:
+        for name in [*given(self), *more]:
             flag = "-n" if name == "n" else f"--{name}"
             raise TrajsimError(f"{flag} applies to a model, and {source} holds finished trips; drop it.")
 
 
-drawing_options = _group(
+drawing_options = option_group(
     "drawing",
     Drawing,
-    click.option("-n", type=click.IntRange(0), metavar="COUNT", help="How many trips.  [default: as in the data]"),
+    click.option(
+        "-n",
+        type=click.IntRange(0),
+        metavar="COUNT",
+        help="How many trips; for CSGAN, people.  [default: as in the data]",
+    ),
     click.option("--seed", type=int, help="The same seed gives the same trips.  [default: 0]"),
     click.option("--date", metavar="YYYY-MM-DD", help="The day to draw.  [default: an average day]"),
     click.option("--begin", metavar="HH:MM", help="The earliest departure, in local time."),
@@ -152,6 +112,8 @@ drawing_options = _group(
     click.option("--scale", type=float, help="Multiply the number of trips."),
     click.option("--like", type=PATH, help="Keep the ids, ends and departures of these trips."),
     click.option("--decode", type=click.Choice(["sample", "best", "two-stage"]), help="[default: sample]"),
+    click.option("--mix", metavar="SHARE,...", help="CSGAN: the modalities' shares, in order or as NUMBER=SHARE."),
+    click.option("--router", type=PATH, help="A TS-TrajGen model to route CSGAN's drivers, or live detours."),
 )
 
 
@@ -170,6 +132,7 @@ close_option = click.option(
 )
 
 
+days_option = click.option("--days", is_flag=True, help="CSGAN: write whole days of cells, not trips.")
 observed_speeds_option = click.option(
     "--observed-speeds",
     is_flag=True,

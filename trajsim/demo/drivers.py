@@ -50,12 +50,7 @@ def simulated_trips(network: RoadNetwork, count: int, seed: int) -> Trips:
 
 def _ends(network: RoadNetwork, count: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
     """Pairs of roads that are well apart, in the network's largest part where every road reaches every other."""
-    from scipy.sparse import csgraph, csr_array
-
-    graph = network.graph
-    turns = csr_array((np.ones(len(graph.head)), graph.head, graph.first.astype(np.int32)), (len(network),) * 2)
-    part = csgraph.connected_components(turns, connection="strong")[1]
-    roads = np.flatnonzero(part == np.bincount(part).argmax())
+    roads = np.flatnonzero(network.main_part)
     xy = network.centre_xy[roads]
     ends = []
     for _ in ("origins", "destinations"):

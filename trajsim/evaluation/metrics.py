@@ -3,34 +3,16 @@
 import numpy as np
 
 from trajsim import clock
-from trajsim.arrays import Array, Floats, Ints
+from trajsim.arrays import Floats, Ints
+from trajsim.divergence import binned_jsd, counted_jsd, jsd
 from trajsim.network.similarity import energy_score, hausdorff_and_edr, overlaps, warp_distances
 from trajsim.ragged import row_of, row_sums
 from trajsim.trips import Trips
 
 PAIRS = 5000  # route by route, the first this many trips are compared, as in the paper
 OD_CELL_M = 1000.0
-_BINS = 100
 
 Scores = dict[str, float]
-
-
-def jsd(first: Array, second: Array) -> float:
-    """The divergence between two histograms."""
-    p, q = first / first.sum(), second / second.sum()
-    return float(sum((each[each > 0] * np.log(2 * each[each > 0] / (p + q)[each > 0])).sum() for each in (p, q)) / 2)
-
-
-def binned_jsd(real: Floats, made: Floats) -> float:
-    """In equal bins from zero to the largest real value, with one more for anything larger."""
-    bins = np.append(np.linspace(0, float(real.max()), _BINS), np.inf)
-    return jsd(np.histogram(real.astype(float), bins)[0], np.histogram(made.astype(float), bins)[0])
-
-
-def counted_jsd(real: Ints, made: Ints) -> float:
-    """Between the frequencies of some labels."""
-    labels, codes = np.unique(np.concatenate([real, made]), return_inverse=True)
-    return jsd(*(np.bincount(part, minlength=len(labels)) for part in np.split(codes, [len(real)])))
 
 
 def flow_r2(real: Trips, made: Trips) -> float:

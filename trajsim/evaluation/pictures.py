@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from trajsim.arrays import Bools, Floats
+from trajsim.arrays import Array, Bools, Floats
 from trajsim.evaluation import maps
 from trajsim.evaluation.metrics import hour_of, radius_m
 from trajsim.ragged import row_of
@@ -15,7 +16,7 @@ from trajsim.trips import Trips
 FEWEST_TRIPS = 5
 FEWEST_PEOPLE = 3
 _SAMPLES = 12
-_REAL, _MADE = "0.72", "#c2185b"
+MADE_COLOUR = "#c2185b"
 
 
 def crowded(trips: Trips) -> Bools:
@@ -59,7 +60,7 @@ def distributions(real: Trips, made: Trips) -> Figure:
     flow, made_flow = shown_flows(real, made)
     most = 1.05 * max(flow.max(), made_flow.max(), 0.01)
     panels["S"].plot([0, most], [0, most], color="0.5", linewidth=0.8)
-    panels["S"].scatter(flow[flow > 0], made_flow[flow > 0], s=7, alpha=0.4, linewidths=0, color=_MADE)
+    panels["S"].scatter(flow[flow > 0], made_flow[flow > 0], s=7, alpha=0.4, linewidths=0, color=MADE_COLOUR)
     labels = {"xlabel": "real, % of trips", "ylabel": "generated, % of trips"}
     panels["S"].set(title="Flow on each road", xlim=(0, most), ylim=(0, most), aspect="equal", **labels)
     for key, label, values in (
@@ -68,17 +69,23 @@ def distributions(real: Trips, made: Trips) -> Figure:
         ("C", "radius of gyration, km", [radius_m(trips) / 1000 for trips in (real, made)]),
         ("D", "hour of departure", [hour_of(trips) for trips in (real, made)]),
     ):
-        top = float(f"{max(np.quantile(values[0], 0.99), 0.01):.1e}")
-        bins = np.arange(25) if key == "D" else np.linspace(0, top, int(np.clip(len(real) // 50, 5, 40)) + 1)
-        counts = [np.histogram(each, bins)[0] for each in values]
-        enough = counts[0] >= FEWEST_TRIPS
-        if made.origin in ("real", "like-real"):
-            counts[1] = counts[1] * enough
-        panels[key].stairs(enough * 100 * counts[0] / len(real), bins, fill=True, color=_REAL, label="real")
-        panels[key].stairs(100 * counts[1] / len(made), bins, color=_MADE, linewidth=1.5, label="generated")
+        draw_histograms(panels[key], values[0], values[1], made.origin, np.arange(25) if key == "D" else None)
         panels[key].set(xlabel=label, ylabel="% of trips")
     panels["A"].legend(frameon=False)
     return figure
+
+
+def draw_histograms(axes: Axes, real: Array, made: Array, origin: str, bins: Array | None = None) -> None:
+    """Percentages, without the bars that too few real values fall into."""
+    if bins is None:
+        top, count = float(f"{max(np.quantile(real, 0.99), 0.01):.1e}"), int(np.clip(len(real) // 25, 5, 40))
+        step = np.ceil(top / count) if real.dtype.kind == "i" else top / count
+        bins = np.arange(0, top + 1.5 * step, step)
+    counts, made_counts = (np.histogram(each, bins)[0] for each in (real, made))
+    enough = counts >= FEWEST_TRIPS
+    shown = enough | (origin in ("synthetic", "private"))
+    axes.stairs(enough * 100 * counts / len(real), bins, fill=True, color="0.72", label="real")
+    axes.stairs(shown * 100 * made_counts / len(made), bins, color=MADE_COLOUR, linewidth=1.5, label="generated")
 
 
 def sample_routes(made: Trips) -> Figure:

@@ -3,12 +3,13 @@
 import base64
 import io
 from html import escape
+from typing import Any
 
 from matplotlib.figure import Figure
 
-from trajsim.evaluation import pictures
-from trajsim.evaluation.study import Evaluation
-from trajsim.evaluation.tables import text_tables
+from trajsim.days import Days
+from trajsim.evaluation import day_pictures, pictures
+from trajsim.evaluation.tables import Evaluation, headline, text_tables
 from trajsim.files import PathLike, writing_file
 
 _STYLE = """
@@ -22,29 +23,27 @@ td:last-child, .note { color: #666 }
 """
 
 
-def write_report(evaluation: Evaluation, path: PathLike, *, title: str = "trajsim evaluation") -> None:
+def write_report(evaluation: Evaluation[Any], path: PathLike, *, title: str = "trajsim evaluation") -> None:
     """Write the scores and pictures. No real trip, id or rarely used road is shown."""
     real, made, result = evaluation.real, evaluation.generated, evaluation.to_dict()
+    if isinstance(real, Days):
+        figures, places = (day_pictures.density_maps(real, made), day_pictures.day_distributions(real, made)), "Cells"
+    else:
+        figures, places = (pictures.flow_maps(real, made), pictures.distributions(real, made)), "Roads"
+    few = f"fewer than {pictures.FEWEST_TRIPS} real {result['unit']}"
     body = [
-        f"<h1>{escape(title)}</h1>",
-        f"<p>{len(made):,} generated trips against {len(real):,} real ones. The floor is what real trips score "
-        "against real trips. A <code>_jsd</code> is a divergence, from 0 (alike) to 0.693.</p>",
-        "<h2>Where the traffic goes</h2>",
-        _image(pictures.flow_maps(real, made), "Maps of real and generated flow, and of their difference"),
-        f'<p class="note">Roads used by fewer than {pictures.FEWEST_TRIPS} real trips, or by fewer than '
-        f"{pictures.FEWEST_PEOPLE} people, are left blank, and so are bars of fewer than {pictures.FEWEST_TRIPS} "
-        "real trips. The scores count them all.</p>",
-        _image(pictures.distributions(real, made), "Flow on each road, and the distributions"),
+        f"<h1>{escape(title)}</h1>\n<p>{headline(result)}</p>",
+        _image(figures[0], "Maps of the real and the generated"),
+        f'<p class="note">{places} used by {few}, or by fewer than {pictures.FEWEST_PEOPLE} people, are left blank, '
+        f"and so are bars of {few}. The scores count them all.</p>",
+        _image(figures[1], "Distributions of the real and the generated"),
     ]
     for heading, (header, *rows) in text_tables(result):
         lines = [_row("th", header), *(_row("td", row) for row in rows)]
         body += [f"<h2>{escape(heading)}</h2>", "<table>", *lines, "</table>"]
     body += [f'<p class="note">{escape(note)}</p>' for note in result["notes"]]
-    body.append("<h2>Sample routes</h2>")
-    if made.origin in ("synthetic", "private") and "free" in result:
-        body.append(_image(pictures.sample_routes(made), "Some generated routes"))
-    else:
-        body.append('<p class="note">None are shown, as these trips may have real people\'s ends.</p>')
+    if "free" in result and made.origin in ("synthetic", "private"):  # any others may have real people's ends
+        body += ["<h2>Sample routes</h2>", _image(pictures.sample_routes(made), "Some generated routes")]
     head = f'<meta charset="utf-8"><title>{escape(title)}</title><style>{_STYLE}</style>'
     page = [f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head><body>', *body, "</body></html>\n"]
     with writing_file(path) as draft:

@@ -1,6 +1,6 @@
 """`evaluate`: a model or its trips against real trips, beside the floor and the baselines."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,33 +9,12 @@ from trajsim.errors import TrajsimError
 from trajsim.evaluation.baselines import Baselines
 from trajsim.evaluation.floors import city_floor, route_floor
 from trajsim.evaluation.metrics import Scores, city_scores, route_scores
+from trajsim.evaluation.tables import Evaluation, Table
 from trajsim.models.contract import Model, checked_seed
 from trajsim.progress import stage
 from trajsim.trips import Trips
 
 _FEWEST_TRIPS = 10
-
-Table = dict[str, Scores]  # by column: generated, floor, and the baselines
-
-
-@dataclass
-class Evaluation:
-    """The scores, and the trips behind them for the report's pictures."""
-
-    real: Trips
-    generated: Trips
-    tables: dict[str, Table] = field(default_factory=dict)  # of free, same_ends and utility, those that apply
-    notes: list[str] = field(default_factory=list)
-
-    def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints."""
-        tables = {
-            title: {
-                column: {name: round(value, 4) for name, value in scores.items()} for column, scores in table.items()
-            }
-            for title, table in self.tables.items()
-        }
-        return {"real_trips": len(self.real), "generated_trips": len(self.generated), **tables, "notes": self.notes}
 
 
 def evaluate(
@@ -47,7 +26,7 @@ def evaluate(
     utility: bool = True,
     seed: int = 0,
     **drawing: Any,
-) -> Evaluation:
+) -> Evaluation[Trips]:
     """Score a model, or trips, against `real` trips that it has not learned from.
 
     A model draws free trips (as many as the real ones, unless `drawing` says otherwise) and two sets like

@@ -1,12 +1,18 @@
-"""An evaluation's scores as rows of text, for the terminal and the HTML page alike."""
+"""An evaluation's scores, and the same as rows of text for the terminal and the HTML page alike."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sized
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+Table = dict[str, dict[str, float]]  # by column (generated, floor, the baselines), then by score
+Data = TypeVar("Data", bound=Sized)
 
 TITLES = {
     "free": "Free trips: the model chooses when and between where",
     "same_ends": "Trips with the real ends and departures",
     "utility": "A next-road predictor tested on real trips, by what it was trained on",
+    "days": "Whole days",
+    "next_location": "Predicting the next slot's cell on real days",
 }
 MEANINGS = {
     "flow_r2": "R² of the flow on each road (1 is best)",
@@ -26,13 +32,51 @@ MEANINGS = {
     "hausdorff_km": "widest gap from the real route",
     "dtw_km": "summed gaps, by dynamic time warping",
     "edr": "edits per road, within 100 m",
+    "P(r)": "divergence of the cells that days visit",
+    "P(r,t)": "divergence of cell and slot together",
+    "P(d)": "divergence of a day's distance",
+    "P(v)": "divergence of its number of distinct cells",
+    "transitions": "Frobenius norm between the transition frequencies",
+    "P(c0)": "divergence of the modality shares, by the real centroids",
+    "P(c1)": "the same, when each set is clustered by itself",
+    "centroids": "summed distance between those two sets of centroids",
+    "copies": "share of days that repeat a training day",
+    "moves@1": "on moves alone, among the other cells",
 }
+
+
+@dataclass
+class Evaluation(Generic[Data]):
+    """The scores, and the trips or days behind them for the report's pictures."""
+
+    real: Data
+    generated: Data
+    tables: dict[str, Table] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        tables = {
+            title: {
+                column: {name: round(value, 4) for name, value in scores.items()} for column, scores in table.items()
+            }
+            for title, table in self.tables.items()
+        }
+        unit = "days" if "days" in tables else "trips"
+        return {"unit": unit, "real": len(self.real), "generated": len(self.generated), **tables, "notes": self.notes}
+
+
+def headline(result: Mapping[str, Any]) -> str:
+    return (
+        f"{result['generated']:,} generated {result['unit']} against {result['real']:,} real ones. The floor is "
+        "what real data scores. Divergences (jsd) run from 0, for alike, to 0.693."
+    )
 
 
 def text_tables(result: Mapping[str, Any]) -> Iterator[tuple[str, list[list[str]]]]:
     """Each table's title and rows, from `Evaluation.to_dict()`. The first row names the columns."""
-    for key, title in TITLES.items():
-        if table := result.get(key):
+    for key, table in result.items():
+        if title := TITLES.get(key, key.startswith("modality_") and f"Days nearest to {key.replace('_', ' ')}"):
             rows = [["", *table, ""]]
             for name in next(iter(table.values())):
                 cells = [f"{scores[name]:.4f}" if name in scores else "-" for scores in table.values()]
@@ -41,8 +85,8 @@ def text_tables(result: Mapping[str, Any]) -> Iterator[tuple[str, list[list[str]
 
 
 def as_text(result: Mapping[str, Any]) -> str:
-    lines = [f"{result['generated_trips']:,} generated trips against {result['real_trips']:,} real ones."]
+    lines = [headline(result)]
     for title, rows in text_tables(result):
         lines += ["", title]
         lines += [f"{row[0]:<15}{''.join(f'{cell:>10}' for cell in row[1:-1])}  {row[-1]}".rstrip() for row in rows]
-    return "\n".join([*lines, "", "A _jsd is a divergence from 0 (alike) to 0.693.", *result["notes"]])
+    return "\n".join([*lines, "", *result["notes"]])

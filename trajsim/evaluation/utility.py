@@ -6,9 +6,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from trajsim.evaluation.metrics import Scores
+from trajsim.models.torch_tools import descend, seeded, segment_log_softmax
 from trajsim.models.tstrajgen.batches import buckets, padded
-from trajsim.models.tstrajgen.generator import segment_log_softmax
-from trajsim.models.tstrajgen.pretraining import descend
 from trajsim.network.graph import Graph
 from trajsim.network.paths import Paths
 from trajsim.progress import stage
@@ -63,8 +62,7 @@ def utility_study(real: Trips, synthetic: Trips, test: Trips, seed: int) -> dict
 
 
 def _trained(graph: Graph, paths: Paths, seed: int) -> NextRoad:
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed, torch.device("cpu")):
         predictor = NextRoad(graph)
     rng, nodes_each = np.random.default_rng(seed), max(_EPOCHS * len(paths.nodes) // _UPDATES, 100)
     batches = [rows for _ in range(_EPOCHS) for rows in buckets(paths.sizes, nodes_each, rng)]

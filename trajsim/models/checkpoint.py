@@ -29,7 +29,7 @@ class Checkpoint:
     settings: dict[str, Any]
     summary: dict[str, Any]  # what `trajsim info` shows of the data and the training
     arrays: Arrays
-    network: RoadNetwork
+    network: RoadNetwork | None
 
 
 def arrays_of(part: Any) -> Arrays:
@@ -40,21 +40,20 @@ def arrays_of(part: Any) -> Arrays:
 
 def write_checkpoint(checkpoint: Checkpoint, path: PathLike) -> None:
     network = checkpoint.network
-    tables = arrays_of(network.tables)
     manifest = {
         "format": FORMAT_VERSION,
         "model": checkpoint.kind,
         "settings": checkpoint.settings,
-        "network": network.describe(),
+        "network": None if network is None else network.describe(),
         **checkpoint.summary,
     }
-    members = {
-        _MANIFEST: json.dumps(manifest, indent=2).encode(),
-        "weights.safetensors": as_bytes(checkpoint.arrays),
-        "network.net.xml.gz": network.compressed,
-        "network.json": json.dumps({k: v for k, v in vars(network.tables).items() if k not in tables}).encode(),
-        "network.safetensors": as_bytes(tables),
-    }
+    members = {_MANIFEST: json.dumps(manifest, indent=2).encode(), "weights.safetensors": as_bytes(checkpoint.arrays)}
+    if network is not None:
+        tables = arrays_of(network.tables)
+        members["network.net.xml.gz"], members["network.safetensors"] = network.compressed, as_bytes(tables)
+        members["network.json"] = json.dumps(
+            {k: v for k, v in vars(network.tables).items() if k not in tables}
+        ).encode()
     with writing_file(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         for name, content in members.items():
             packed = not name.endswith(".gz") and name != _MANIFEST
@@ -72,13 +71,13 @@ def read_manifest(path: PathLike) -> dict[str, Any]:
 
 def read_checkpoint(path: PathLike) -> Checkpoint:
     with _opened(path) as (archive, manifest):
-        described = manifest["network"]
-        tables = NetTables(
-            **json.loads(archive.read("network.json")) | safetensors.numpy.load(archive.read("network.safetensors"))
-        )
-        tables.check()
-        source = archive.read("network.net.xml.gz")
-        network = RoadNetwork(tables, source, vclass=described["vclass"], timezone=described["timezone"])
+        network = None
+        if described := manifest["network"]:
+            arrays = safetensors.numpy.load(archive.read("network.safetensors"))
+            tables = NetTables(**json.loads(archive.read("network.json")) | arrays)
+            tables.check()
+            source = archive.read("network.net.xml.gz")
+            network = RoadNetwork(tables, source, vclass=described["vclass"], timezone=described["timezone"])
         arrays = safetensors.numpy.load(archive.read("weights.safetensors"))
         summary = {key: manifest[key] for key in manifest if key not in ("format", "model", "settings", "network")}
         return Checkpoint(manifest["model"], manifest["settings"], summary, arrays, network)

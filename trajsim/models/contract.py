@@ -1,12 +1,13 @@
 """What every model does: `fit`, `generate`, `save` and `load`."""
 
 import datetime as dt
+import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from importlib import import_module
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 from trajsim.errors import TrajsimError
 from trajsim.files import PathLike
@@ -15,7 +16,8 @@ from trajsim.models.travel_time import TravelTimes
 from trajsim.network import RoadNetwork
 from trajsim.trips import Trips
 
-MODELS = {"ts-trajgen": "trajsim.models.tstrajgen.model:TSTrajGen"}
+MODELS = {"ts-trajgen": "trajsim.models.tstrajgen.model:TSTrajGen", "csgan": "trajsim.models.csgan.model:CSGAN"}
+Fitted = TypeVar("Fitted")
 Time = dt.time | str
 
 
@@ -27,9 +29,10 @@ class TripStream:
 
     _IDS_LISTED = 1000
 
-    def __init__(self, batches: Iterator[Trips], requested: int) -> None:
+    def __init__(self, batches: Iterator[Trips], requested: int, notes: dict[str, Any] | None = None) -> None:
         self._batches, self.requested, self._made = batches, requested, 0
-        self._left_out = Counter[str]()
+        self._notes = notes or {"requested": requested}
+        self._left_out = Counter[str](self._notes.get("left_out"))
         self._left_out_ids: list[str] = []
 
     def __iter__(self) -> Iterator[Trips]:
@@ -43,7 +46,7 @@ class TripStream:
     @property
     def report(self) -> dict[str, Any]:
         return {
-            "requested": self.requested,
+            **self._notes,
             "trips": self._made,
             "left_out": dict(+self._left_out),
             "left_out_ids": self._left_out_ids,
@@ -60,8 +63,8 @@ class Model(ABC):
     kind: ClassVar[str]
 
     @abstractmethod
-    def fit(self, data: Trips, *, seed: int = 0) -> Self:
-        """Learn from real data."""
+    def fit(self, data: Any, *, seed: int = 0) -> Self:
+        """Learn from real data: `Trips` or `Days`, whichever the model takes."""
 
     @abstractmethod
     def stream(
@@ -106,6 +109,12 @@ class Model(ABC):
     @abstractmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> Self: ...
 
+    @staticmethod
+    def trained(parts: Fitted | None) -> Fitted:
+        if parts is None:
+            raise TrajsimError("The model has not been trained; call fit first, or load a saved one.")
+        return parts
+
     def save(self, path: PathLike) -> None:
         """Write one self-contained `.trajsim` file."""
         write_checkpoint(self.to_checkpoint(), path)
@@ -133,3 +142,10 @@ def checked_seed(seed: int) -> int:
     if not 0 <= seed < 2**63:
         raise TrajsimError(f"The seed is {seed}; use a whole number from 0 to 2^63 - 1.")
     return int(seed)
+
+
+def checked_count(n: int | None, usual: float, scale: float) -> int:
+    """`n`, or else the usual number, times `scale`."""
+    if (n is not None and n < 0) or not 0 <= scale < math.inf:
+        raise TrajsimError("The number of trips and the scale can't be negative; correct -n or --scale.")
+    return round(scale * (usual if n is None else n))

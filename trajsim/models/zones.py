@@ -18,17 +18,22 @@ def zones_of(trips: Trips, seed: int) -> tuple[Ints, Floats]:
 
 
 def cluster(xy: Floats, weight: Floats, count: int, seed: int) -> tuple[Ints, Floats]:
-    """At most `count` weighted k-means centres, and each point's nearest."""
+    """Each point's nearest among the weighted k-means centres, and those centres."""
     from scipy.spatial import KDTree
+
+    centres = k_means(xy[weight > 0], weight[weight > 0], count, seed)
+    return KDTree(centres).query(xy)[1].astype(np.int32), centres
+
+
+def k_means(points: Floats, weight: Floats, count: int, seed: int, restarts: int = 1) -> Floats:
+    """At most `count` centres."""
     from sklearn.cluster import KMeans
     from threadpoolctl import threadpool_limits
 
-    used = np.flatnonzero(weight > 0)
-    count = max(1, min(count, len(np.unique(xy[used], axis=0))))
-    means = KMeans(count, n_init=1, max_iter=25, random_state=seed % 2**32)
+    count = max(1, min(count, len(np.unique(points, axis=0))))
+    means = KMeans(count, n_init=restarts, max_iter=25, random_state=seed % 2**32)
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):  # threads would reorder its sums
-        centres = means.fit(xy[used], sample_weight=weight[used]).cluster_centers_
-    return KDTree(centres).query(xy)[1].astype(np.int32), centres
+        return np.asarray(means.fit(points, sample_weight=weight).cluster_centers_)
 
 
 def distance_classes(centres: Floats, pairs: Array) -> Ints:

@@ -1,17 +1,14 @@
 """One streaming pass over a SUMO network file, into flat arrays."""
 
-import gzip
 import io
-import zlib
 from dataclasses import dataclass
-from typing import NoReturn
-from xml.parsers import expat
 
 import numpy as np
 
 from trajsim.arrays import Bools, Floats, Ints
 from trajsim.errors import TrajsimError
 from trajsim.ragged import offsets_of
+from trajsim.xml_files import root_tag, scan_xml
 
 # A class's place here is its bit in the permission masks that models store: add to the end only.
 VEHICLE_CLASSES = (
@@ -22,7 +19,6 @@ VEHICLE_CLASSES = (
 )  # fmt: skip
 _EVERY_CLASS = (1 << 62) - 1
 _LANE_WIDTH_M = 3.2  # SUMO's default
-GZIP_MAGIC = b"\x1f\x8b"
 
 
 @dataclass(frozen=True)
@@ -72,23 +68,19 @@ class NetTables:
 
 def parse_net(source: bytes, name: str) -> NetTables:
     """Read the bytes of a `.net.xml` or `.net.xml.gz` file that messages call `name`."""
-    collector = _Collector(name)
-    parser = expat.ParserCreate()
-    parser.StartElementHandler = collector.element
-    parser.EntityDeclHandler = collector.refuse_entity
-    stream = io.BytesIO(source)
+    collector, file = _Collector(), io.BytesIO(source)
+    if (root := root_tag(file)) != "net":
+        holds = f"holds <{root}>," if root else "is"
+        raise TrajsimError(f"{name} {holds} not a SUMO network; make one with `trajsim network` or netconvert.")
+    scan_xml(file, name, collector.element)
+    if not collector.edges:
+        raise TrajsimError(f"{name} has no roads; rebuild it with netconvert.")
     try:
-        parser.ParseFile(gzip.open(stream) if source.startswith(GZIP_MAGIC) else stream)  # noqa: SIM115
         tables = collector.tables()
         tables.check()
-        return tables
-    except TrajsimError:
-        raise
-    except (expat.ExpatError, EOFError, OSError, zlib.error) as error:
-        what = "is cut short or damaged" if collector.started else "is not a SUMO network"
-        raise TrajsimError(f"{name} {what} ({error}); give a .net.xml file made by netconvert.") from None
-    except (KeyError, IndexError, ValueError) as error:
+    except (LookupError, ValueError) as error:
         raise TrajsimError(f"{name} has a missing or bad value ({error}); rebuild it with netconvert.") from None
+    return tables
 
 
 def _class_mask(names: str) -> int:
@@ -101,9 +93,7 @@ def _class_mask(names: str) -> int:
 class _Collector:
     """Gathers what `NetTables` needs from the elements as they stream by."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.started = False
+    def __init__(self) -> None:
         self.location: dict[str, str] = {}
         self.edges: dict[str, dict[str, str]] = {}
         self.lanes: dict[str, list[tuple[int, float, float, float]]] = {}
@@ -113,9 +103,6 @@ class _Collector:
         self.turns: dict[tuple[str, str], int] = {}
         self.masks: dict[tuple[str, str], int] = {("", ""): _EVERY_CLASS}
 
-    def refuse_entity(self, *_: object) -> NoReturn:
-        raise TrajsimError(f"{self.name} declares XML entities, which no SUMO network does; rebuild it.")
-
     def classes(self, attributes: dict[str, str]) -> int:
         allow, disallow = key = attributes.get("allow", ""), attributes.get("disallow", "")
         if key not in self.masks:
@@ -123,13 +110,7 @@ class _Collector:
         return self.masks[key]
 
     def element(self, tag: str, attributes: dict[str, str]) -> None:
-        if not self.started:
-            if tag != "net":
-                raise TrajsimError(
-                    f"{self.name} holds <{tag}>, not a SUMO network; give a .net.xml file made by netconvert."
-                )
-            self.started = True
-        elif tag == "lane":
+        if tag == "lane":
             self.lane(attributes)
         elif tag == "connection":
             self.connection(attributes)
@@ -169,8 +150,6 @@ class _Collector:
         return [(float(point[0]), float(point[1])) for point in points]
 
     def tables(self) -> NetTables:
-        if not self.edges:
-            raise TrajsimError(f"{self.name} has no roads; rebuild it with netconvert.")
         ids = sorted(self.edges)
         edges = [self.edges[edge] for edge in ids]
         edge_index = {edge: index for index, edge in enumerate(ids)}

@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+import io
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -15,8 +16,9 @@ from trajsim.arrays import Array, Bools, Floats, Ints
 from trajsim.errors import TrajsimError
 from trajsim.files import PathLike, existing_file, writing_file
 from trajsim.network.graph import Graph
-from trajsim.network.net_file import GZIP_MAGIC, VEHICLE_CLASSES, NetTables, parse_net
-from trajsim.ragged import has_next, row_of, row_sums
+from trajsim.network.net_file import VEHICLE_CLASSES, NetTables, parse_net
+from trajsim.ragged import has_next, offsets_of, row_of, row_sums, take_rows
+from trajsim.xml_files import GZIP_MAGIC, unpacked
 
 if TYPE_CHECKING:
     import pyproj
@@ -50,6 +52,7 @@ class RoadNetwork:
             raise TrajsimError(f"{vclass!r} is not a vehicle class; use one of {', '.join(VEHICLE_CLASSES)}.")
         self.tables, self.vclass, self._source = tables, vclass, source
         self.chosen_timezone = timezone and clock.zone(timezone).key
+        self._views: dict[tuple[str, str | None], RoadNetwork] = {}
         self._bit = 1 << VEHICLE_CLASSES.index(vclass)
         self._open_lane = (tables.lane_classes & self._bit) != 0
         self.lanes: Ints = row_sums(self._open_lane, tables.lane_offsets).astype(np.int32)
@@ -68,7 +71,17 @@ class RoadNetwork:
         vclass, timezone = vclass or self.vclass, timezone or self.chosen_timezone
         if (vclass, timezone) == (self.vclass, self.chosen_timezone):
             return self
-        return RoadNetwork(self.tables, self._source, vclass=vclass, timezone=timezone)
+        if (vclass, timezone) not in self._views:
+            self._views[vclass, timezone] = RoadNetwork(self.tables, self._source, vclass=vclass, timezone=timezone)
+        return self._views[vclass, timezone]
+
+    def permits(self, vclass: str) -> bool:
+        """Whether any lane is open to another class."""
+        return bool((self.tables.lane_classes & 1 << VEHICLE_CLASSES.index(vclass)).any())
+
+    def has_lanes_only_for(self, vclass: str) -> bool:
+        """Whether any lane that is closed to this class is open to another."""
+        return bool((self.tables.lane_classes[~self._open_lane] & 1 << VEHICLE_CLASSES.index(vclass)).any())
 
     @cached_property
     def fingerprint(self) -> str:
@@ -91,7 +104,7 @@ class RoadNetwork:
         """The network as the bytes of a `.net.xml.gz` file."""
         if self._source.startswith(GZIP_MAGIC):
             return self._source
-        return gzip.compress(self._source, compresslevel=4, mtime=0)
+        return gzip.compress(unpacked(io.BytesIO(self._source)).read(), compresslevel=4, mtime=0)
 
     def came_from(self, source: bytes) -> bool:
         """Whether these are the very bytes that the network was read from."""
@@ -194,8 +207,32 @@ class RoadNetwork:
     def graph(self) -> Graph:
         """The legal turns. SUMO refuses a road twice in a row, so a turn onto the same road is none."""
         tables = self.tables
+        if self.vclass == "pedestrian":
+            return self._walkways()
         legal = ((tables.turn_classes & self._bit) != 0) & (tables.turn_from != tables.turn_to)
         return Graph.from_sorted_arcs(tables.turn_from[legal], tables.turn_to[legal], len(self))
+
+    def _walkways(self) -> Graph:
+        """Walks ignore direction and turn bans, so any two roads that share a junction are joined."""
+        roads = np.tile(np.flatnonzero(self.allowed), 2)
+        junctions = np.concatenate([end[self.allowed] for end in (self.tables.from_junction, self.tables.to_junction)])
+        at = offsets_of(np.bincount(junctions))
+        places, offsets = take_rows(at, junctions)
+        tail, head = roads[row_of(offsets)], roads[np.argsort(junctions)][places]
+        return Graph.from_sorted_arcs(
+            *np.divmod(np.unique((tail * len(self) + head)[tail != head]), len(self)), len(self)
+        )
+
+    @cached_property
+    def main_part(self) -> Bools:
+        """The largest set of roads of which each can reach every other."""
+        from scipy.sparse import csgraph, csr_array
+
+        turns = csr_array(
+            (np.ones(len(self.graph.head)), self.graph.head, self.graph.first.astype(np.int32)), (len(self),) * 2
+        )
+        part = csgraph.connected_components(turns, connection="strong")[1]
+        return np.asarray(part == np.bincount(part[self.allowed]).argmax())
 
     @cached_property
     def turn_angle(self) -> Floats:
@@ -214,7 +251,7 @@ class RoadNetwork:
     def turn_penalty_s(self) -> Floats:
         """What each turn costs a driver beyond the time on the road."""
         turning = np.abs(self.turn_angle) > _TURN_ANGLE
-        return np.where(self.is_u_turn, U_TURN_PENALTY_S, TURN_PENALTY_S * turning)
+        return np.where(self.is_u_turn, U_TURN_PENALTY_S, TURN_PENALTY_S * turning) * (self.vclass != "pedestrian")
 
     @cached_property
     def fastest_costs(self) -> Floats:
@@ -258,7 +295,4 @@ class RoadNetwork:
         """The zone that was asked for, or else that of the network's location, or else UTC."""
         if self.chosen_timezone or not self.has_geography:
             return self.chosen_timezone or "UTC"
-        import tzfpy
-
-        lon, lat = self.to_lonlat(np.median(self.start_xy, axis=0, keepdims=True))[0]
-        return str(tzfpy.get_tz(lon, lat) or "UTC")
+        return clock.zone_at(*self.to_lonlat(np.median(self.start_xy, axis=0, keepdims=True))[0])

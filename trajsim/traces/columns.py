@@ -15,6 +15,11 @@ _USUAL = {
     "trip": "tripid trip trajid trajectoryid trajectory trackid track traceid journeyid rideid orderid",
     "person": "personid person userid user uid driverid driver vehicleid vehicle taxiid taxi cabid cab carid "
     "car deviceid device unitid unit assetid imei plate id",
+    "mode": "mode transportmode transportationmode travelmode",
+    "occupied": "occupied occupancy hired",
+    "geometry": "geometry geom wkt point",
+    "polyline": "polyline",
+    "incomplete": "missingdata",
 }
 ROLES = tuple(_USUAL)
 _WORDS = {"lon": "longitude", "lat": "latitude", "time": "time"}
@@ -55,7 +60,7 @@ def require_columns(names: Sequence[str], chosen: Mapping[str, str], source: str
         if name and role not in found:
             raise TrajsimError(f"{source} has no column {name!r} (it has: {has}); correct --columns.")
     for role, word in _WORDS.items():
-        if role not in found:
+        if role not in found and (role == "time" or found.keys().isdisjoint({"geometry", "polyline"})):
             raise TrajsimError(f"{source} has no {word} column (it has: {has}); name it with --columns {role}=NAME.")
     for role, place in found.items():
         alike = [name for name in names if plain(name) == plain(names[place])]

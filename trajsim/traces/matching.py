@@ -19,7 +19,7 @@ from trajsim.progress import stage
 from trajsim.ragged import offsets_of, ranges, row_of, row_sums
 from trajsim.traces import cutting
 from trajsim.traces.candidates import Candidates, RoadGrid, candidates_for, road_grid
-from trajsim.traces.table import SWAPPED, Traces
+from trajsim.traces.table import SWAPPED, Traces, listed
 from trajsim.traces.viterbi import Lattice, Matched, Roads, read_routes, weigh_states
 from trajsim.trips import Trips
 
@@ -49,14 +49,18 @@ class _Matcher:
     stop_s: float | None
 
 
-def match(traces: Traces, network: RoadNetwork, *, radius_m: float = 50.0, stop_s: float = 300.0) -> Trips:
+def match(
+    traces: Traces, network: RoadNetwork, *, radius_m: float = 50.0, stop_s: float = 300.0, fares_only: bool = True
+) -> Trips:
     """Match GPS to the roads within `radius_m` of each fix.
 
-    Logs without trip ids are cut into trips at stops and gaps of `stop_s` or more. Each trip gets a
-    `quality` from 0 to 1, and the result's `report` counts what was left out, by cause.
+    Logs without trip ids are cut into trips at stops and gaps of `stop_s` or more. Of a cab with an `occupied` flag
+    only the fares are kept, if `fares_only`. Each trip gets a `quality` from 0 to 1, and the result's `report` counts
+    what was left out, by cause.
     """
     if not (0 < radius_m <= 1000 and stop_s > 0):
         raise TrajsimError("The search radius must be between 0 and 1000 m, and the stop time positive.")
+    traces = traces.driven_by(network.vclass, fares_only=fares_only)
     grid = road_grid(network, float(radius_m))
     _require_overlap(traces, network, grid)
     with stage("Matching GPS to roads", len(traces)) as advance:
@@ -80,7 +84,7 @@ def match(traces: Traces, network: RoadNetwork, *, radius_m: float = 50.0, stop_
 def _require_overlap(traces: Traces, network: RoadNetwork, grid: RoadGrid) -> None:
     """Name the cause when the GPS and the network have nothing to do with each other."""
     if not len(traces):
-        raise TrajsimError(f"No GPS fix is usable ({_listed(traces.dropped)}); check the file.")
+        raise TrajsimError(f"No GPS fix is usable ({listed(traces.dropped)}); check the file.")
     sample = slice(None, None, max(1, len(traces) // 200_000))
     lon, lat = traces.lon[sample], traces.lat[sample]
     if candidates_for(grid, network.to_xy(lon, lat)).size.any():
@@ -184,7 +188,7 @@ def _as_trips(routes: _Routes, traces: Traces, network: RoadNetwork) -> Trips:
     dropped = dict(+Counter(traces.dropped | {why: int(fates[fate]) for fate, why in cutting.CAUSES.items()}))
     if not len(routes.track):
         raise TrajsimError(
-            f"No trip could be matched ({_listed(dropped)}); check that the network covers the GPS, "
+            f"No trip could be matched ({listed(dropped)}); check that the network covers the GPS, "
             "and that --columns names the vehicle or trip id."
         )
     extras = {"quality": pa.array(routes.quality)}
@@ -222,7 +226,3 @@ def _distinct(ids: pa.StringArray) -> pa.StringArray:
                 seen[name] += 1
             names[row] = f"{name}#{seen[name]}"
     return pa.array(names, pa.string())
-
-
-def _listed(counts: dict[str, int]) -> str:
-    return ", ".join(f"{count:,} {cause}" for cause, count in counts.items()) or "there are no rows"

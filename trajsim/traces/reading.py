@@ -1,38 +1,34 @@
-"""`read_traces`: a table of GPS fixes, as users have it, to `Traces`."""
+"""`read_traces`: GPS in whatever form users have it, to `Traces`."""
 
-import re
+import glob
+import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from trajsim import clock
-from trajsim.arrays import Bools, Floats, Ints
 from trajsim.errors import TrajsimError
 from trajsim.files import PathLike, existing_file, starts_with
-from trajsim.traces import values
-from trajsim.traces.columns import find_columns, plain, require_columns
-from trajsim.traces.sheets import Sheet, read_csv
+from trajsim.parquet import PARQUET_MAGIC, open_parquet
+from trajsim.progress import log
+from trajsim.traces import layouts, values
+from trajsim.traces.columns import find_columns, require_columns
+from trajsim.traces.fixes import Fixes, Reading, fixes_of
+from trajsim.traces.sheets import Sheet, read_csv, read_excel
 from trajsim.traces.table import Traces
-from trajsim.trip_files import PARQUET_MAGIC, open_parquet
 
-
-@dataclass(frozen=True)
-class Reading:
-    """What a file can't say about itself."""
-
-    columns: Mapping[str, str] = field(default_factory=dict)
-    crs: str | None = None
-    clock_zone: str | None = None
-    date_order: values.DateOrder | None = None
-    encoding: str = "utf-8-sig"
+_SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".csv.bz2", ".parquet", ".xlsx", ".gpx", ".geojson", ".json", ".plt")
+_NOT_GPS = ("labels.txt", "readme", "license", "licence", "_", ".", "~$")  # how such files' names begin
+_PACKED = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.xz", ".tar.bz2", ".7z")
 
 
 def read_traces(
-    source: PathLike,
+    source: PathLike | Iterable[PathLike] | Any,
     *,
     columns: Mapping[str, str] | None = None,
     crs: str | None = None,
@@ -40,120 +36,137 @@ def read_traces(
     date_order: values.DateOrder | None = None,
     encoding: str = "utf-8-sig",
 ) -> Traces:
-    """Read GPS fixes from CSV or Parquet.
+    """Read GPS fixes from files, a folder or a glob, or from a pandas, geopandas, MovingPandas or Arrow object.
 
-    `columns` maps the roles lon, lat, time, date, trip and person to columns whose names are unusual.
-    `crs` is the coordinates' system if they are not WGS 84, and `timezone` is the zone of times that carry
-    none. Rows that can't be used are counted by cause in the result's `dropped`.
+    Files may be CSV, Excel, Parquet, GPX or GeoJSON, or in the Porto, cab or GeoLife layout. `columns` maps roles (lon,
+    lat, time, date, trip, person, mode, occupied) to columns whose names are unusual. `crs` is the coordinates' system
+    if they are not WGS 84, and `timezone` is the zone of times that carry none. Rows that can't be used are counted by
+    cause in the result's `dropped`.
     """
     reading = Reading(columns or {}, crs, timezone and clock.zone(timezone).key, date_order, encoding)
-    return traces_of(_read_sheet(source, reading), reading, str(source))
-
-
-def _read_sheet(source: PathLike, reading: Reading) -> Sheet:
-    def pick(names: Sequence[str]) -> dict[str, int]:
-        return require_columns(names, reading.columns, str(source))
-
-    if starts_with(source, PARQUET_MAGIC):
-        with open_parquet(source) as file:
-            header = file.schema_arrow.names
-            names = {role: header[place] for role, place in pick(header).items()}
-            table = file.read(list(set(names.values())))
-        return Sheet(pa.table({role: table[name] for role, name in names.items()}), names, {})
-
-    def score(names: Sequence[str]) -> int:
-        return len(find_columns(names, reading.columns).keys() & {"lon", "lat", "time", *reading.columns})
-
-    return read_csv(existing_file(source), score, pick, reading.encoding)
-
-
-def traces_of(sheet: Sheet, reading: Reading, source: str) -> Traces:
-    """Interpret the columns of a sheet that messages call `source`."""
-    table, dropped = sheet.table, Counter(sheet.dropped)
-    if len(table) < max(1, dropped.total()):
-        problem = f"rows with {next(iter(+dropped))}" if dropped.total() else "no rows under its header"
-        raise TrajsimError(f"{source} has {problem}; export it again.")
-    cells = {role: _decoded(table[role]) for role in table.column_names}
-    try:
-        lon, lat = values.degrees(cells["lon"]), values.degrees(cells["lat"])
-        times = values.times(cells["time"], cells.get("date"), reading.date_order, source)
-        ids = {role: _ids(cells[role]) for role in ("trip", "person") if role in cells}
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-        raise TrajsimError(f"{source} has a column of the wrong type ({error}); check --columns.") from None
-    for role, parsed, fix in (
-        ("lon", lon, "write coordinates as decimal numbers"),
-        ("lat", lat, "write coordinates as decimal numbers"),
-        ("time", times.ms, "write times like 2024-05-17T08:30:00+02:00, or as seconds since 1970"),
-    ):
-        _require_mostly_readable(cells[role], parsed, f"column {sheet.names[role]!r} of {source}", fix)
-    ids = {role: column for role, column in ids.items() if _identifies(column, role, sheet, reading)}
-    if reading.crs:
-        lon, lat = _to_degrees(lon, lat, reading.crs)
-    zone = reading.clock_zone or ("UTC" if re.search("utc|gmt", sheet.names["time"].lower()) else None)
-    time_ms, twice = _instants(times, zone, source)
-    key = ids.get("trip", ids.get("person"))
-    usable = np.ones(len(table), np.bool_)
-    for cause, faulty in (
-        ("no readable coordinates", np.isnan(lon) | np.isnan(lat)),
-        ("no readable time", np.isnan(times.ms)),
-        ("no id", np.zeros_like(usable) if key is None else np.array(key.is_null())),
-        ("in the hour that a clock change repeats or skips", twice),
-    ):
-        dropped[cause] += int(np.count_nonzero(usable & faulty))
-        usable &= ~faulty
-    trip_id, person_id = (ids[role].filter(usable) if role in ids else None for role in ("trip", "person"))
+    if isinstance(source, str | os.PathLike | list | tuple):
+        files = list(files_in([source] if isinstance(source, str | os.PathLike) else source))
+        parts = [_named(_read_file(path, reading), path, files) for path in files]
+    else:
+        parts = [_read_object(source, reading)]
+    table = pa.concat_tables([part.table for part in parts], promote_options="default")
+    labels = {
+        name: table[name].combine_chunks()
+        for name in ("trip", "person", "mode", "occupied")
+        if name in table.column_names
+    }
+    if "trip" in labels and labels["trip"].null_count:
+        raise TrajsimError("Only some of the files name their trips; read them apart, or add --columns trip=.")
     return Traces.from_fixes(
-        lon[usable], lat[usable], time_ms[usable], trip_id=trip_id, person_id=person_id, dropped=dropped
+        *(table[name].to_numpy() for name in ("lon", "lat", "time_ms")),
+        trip_id=labels.get("trip"),
+        person_id=labels.get("person"),
+        mode=labels.get("mode"),
+        occupied=np.array(labels["occupied"].fill_null(True)) if "occupied" in labels else None,
+        dropped=sum((Counter(part.dropped) for part in parts), Counter[str]()),
     )
 
 
-def _decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+def files_in(sources: Iterable[PathLike]) -> Iterator[Path]:
+    """The files that paths, folders and globs name, in order."""
+    for source in sources:
+        path = Path(source)
+        if path.is_dir():
+            found = sorted(each for each in path.rglob("*") if each.is_file())
+            usable = [
+                each
+                for each in found
+                if each.name.lower().endswith(_SUFFIXES) and not each.name.lower().startswith(_NOT_GPS)
+            ]
+            if not (usable := [each for each in usable if each.stat().st_size]):
+                raise TrajsimError(f"{path} holds no GPS files ({', '.join(_SUFFIXES)}); check the path.")
+            if skipped := sorted({each.name for each in set(found) - set(usable)} - {"labels.txt"}):
+                log.info("%d other or empty files in %s are not read, such as %s.", len(skipped), path, skipped[0])
+            yield from usable
+        elif not path.exists() and (matches := sorted(glob.glob(str(source), recursive=True))):  # noqa: PTH207
+            yield from files_in(matches)
+        else:
+            yield existing_file(path)
 
 
-def _ids(column: pa.ChunkedArray) -> pa.Array:
-    if pa.types.is_integer(column.type):
-        return column.combine_chunks()
-    text = column.cast(pa.string()).combine_chunks()
-    return pc.if_else(pc.equal(text, ""), None, text)
+def _named(fixes: Fixes, path: Path, files: list[Path]) -> Fixes:
+    """Among several files, one that names no vehicle or trip is one vehicle's log; and ids are compared as text."""
+    table = fixes.table
+    if len(files) == 1:
+        return fixes
+    if {"trip", "person"}.isdisjoint(table.column_names):
+        table = table.append_column("person", pa.repeat(f"{path.parent.name}/{path.name}", len(table)))
+    types = [
+        field.with_type(pa.string()) if field.name in ("trip", "person", "mode") else field for field in table.schema
+    ]
+    return fixes._replace(table=table.cast(pa.schema(types)))
 
 
-def _identifies(ids: pa.Array, role: str, sheet: Sheet, reading: Reading) -> bool:
-    """An empty column names nobody, and one that is just called "id" may only number the rows."""
-    if role in reading.columns:
-        return True
-    row_numbers = plain(sheet.names[role]) == "id" and pc.count_distinct(ids).as_py() > 0.9 * len(ids)
-    return bool(ids.null_count < len(ids) and not row_numbers)
+def _read_file(path: Path, reading: Reading) -> Fixes:
+    name, source = path.name.lower(), str(path)
+
+    def pick(names: Sequence[str]) -> dict[str, int]:
+        return require_columns(names, reading.columns, source)
+
+    def score(names: Sequence[str]) -> int:
+        return len(find_columns(names, reading.columns).keys() & {"lon", "lat", "time", "polyline", *reading.columns})
+
+    if name.endswith(".plt"):
+        return layouts.read_plt(path)
+    if name.endswith((*_PACKED, ".xls")):
+        fix = "save it as .xlsx or CSV" if name.endswith(".xls") else "unpack it and give the folder"
+        raise TrajsimError(f"{path} can't be read as it is; {fix}.")
+    if name.endswith((".gpx", ".gpx.gz", ".geojson", ".json")):
+        return _read_table(layouts.gpx_table(path) if ".gpx" in name else layouts.geojson_table(path), reading, source)
+    if starts_with(path, PARQUET_MAGIC):
+        with open_parquet(path) as file:
+            header = file.schema_arrow.names
+            return _read_table(file.read([header[place] for place in set(pick(header).values())]), reading, source)
+    with path.open("rb") as file:
+        if layouts.CAB_LINE.match(file.read(100)):
+            return layouts.read_cab(path)
+    sheet = (
+        read_excel(path, score, pick)
+        if name.endswith((".xlsx", ".xlsm"))
+        else read_csv(path, score, pick, reading.encoding)
+    )
+    return fixes_of(sheet, reading, source)
 
 
-def _require_mostly_readable(cells: pa.ChunkedArray, parsed: Floats, where: str, fix: str) -> None:
-    unread = cells.filter(np.isnan(parsed)).drop_null().cast(pa.string())
-    unread = unread.filter(pc.not_equal(unread, ""))
-    if len(unread) > np.count_nonzero(~np.isnan(parsed)):
-        raise TrajsimError(f"The {where} holds values such as {unread[0].as_py()[:60]!r}; {fix}.")
+def _read_table(table: pa.Table, reading: Reading, source: str) -> Fixes:
+    places = require_columns(table.column_names, reading.columns, source)
+    names = {role: table.column_names[place] for role, place in places.items()}
+    return fixes_of(Sheet(pa.table({role: table[place] for role, place in places.items()}), names, {}), reading, source)
 
 
-def _to_degrees(x: Floats, y: Floats, crs: str) -> tuple[Floats, Floats]:
-    import pyproj
+def _read_object(source: Any, reading: Reading) -> Fixes:
+    if isinstance(source, pa.Table):
+        return _read_table(source, reading, "the table")
+    if hasattr(source, "to_point_gdf"):  # MovingPandas
+        first = source.trajectories[0] if hasattr(source, "trajectories") else source
+        reading = replace(reading, columns={"trip": first.get_traj_id_col(), **reading.columns})
+        source = source.to_point_gdf(return_orig_tz=True) if hasattr(source, "df") else _joined(source.trajectories)
+    if not hasattr(source, "reset_index"):
+        raise TrajsimError(f"GPS can't be read from a {type(source).__name__}; give a path, or a DataFrame.")
+    timed = source.index.dtype.kind == "M" and source.index.name is None
+    frame = (source.rename_axis("t") if timed else source).reset_index(
+        drop=not timed and (source.index.name is None or source.index.name in source.columns)
+    )
+    columns = {str(name): frame[name] for name in frame.columns}
+    if getattr(source, "active_geometry_name", None):
+        points = columns.pop(source.active_geometry_name)
+        if set(points.geom_type.dropna()) != {"Point"}:
+            raise TrajsimError("The frame's geometry is not points; give one row for each fix.")
+        columns |= {"lon": points.x, "lat": points.y}
+        reading = replace(reading, crs=reading.crs or (source.crs and source.crs.to_wkt()))
+    used = {list(columns)[place] for place in require_columns(list(columns), reading.columns, "the frame").values()}
+    as_text = {
+        name: columns[name].astype("string") if columns[name].dtype == object else columns[name] for name in used
+    }
+    return _read_table(pa.table({name: pa.array(column) for name, column in as_text.items()}), reading, "the frame")
 
-    try:
-        lon, lat = pyproj.Transformer.from_crs(crs, "EPSG:4326", always_xy=True).transform(x, y)
-    except pyproj.exceptions.ProjError:
-        raise TrajsimError(f"{crs!r} is not a coordinate system; use a code such as EPSG:25833.") from None
-    unplaced = (x == 0) & (y == 0)
-    return np.where(unplaced, 0, lon), np.where(unplaced, 0, lat)
 
+def _joined(trajectories: Iterable[Any]) -> Any:
+    import pandas as pd
 
-def _instants(times: values.Times, zone: str | None, source: str) -> tuple[Ints, Bools]:
-    """The times in UTC, and which of them a change of the clocks leaves in doubt."""
-    ms, doubtful = np.nan_to_num(times.ms).astype(np.int64), np.zeros(len(times.ms), np.bool_)
-    local = np.flatnonzero(~times.zoned & ~np.isnan(times.ms))
-    if len(local) and zone is None:
-        raise TrajsimError(
-            f"The times in {source} have no time zone; if they are the city's own, name its zone with "
-            "--timezone (such as Europe/Berlin), and if they are UTC add --clock-zone UTC."
-        )
-    if zone is not None:
-        first, second = (clock.from_local(ms[local], zone, fold=fold) for fold in (0, 1))
-        ms[local], doubtful[local] = first, first != second
-    return ms, doubtful
+    return pd.concat([each.to_point_gdf(return_orig_tz=True) for each in trajectories])

@@ -1,20 +1,24 @@
-"""Read the cells under a CSV file's header, all as text."""
+"""Read the cells under the header of a CSV or Excel file, all as text."""
 
 import csv
 import io
+import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from contextlib import closing
+from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from trajsim.errors import TrajsimError
+from trajsim.xml_files import require_modest
 
 _SEPARATORS = ",;\t| "
 _TITLE_LINES = 100
 _LONGEST_HEADER = 100_000  # characters
+_LONGEST_LINE = 16 << 20  # bytes
 _SPARE_CELLS = 8
 _CELLS_AT_ONCE = 2_000_000
 
@@ -30,6 +34,65 @@ class Sheet(NamedTuple):
     dropped: dict[str, int]
 
 
+class _Bounded(io.RawIOBase):
+    """A file's bytes, unpacked if its name says so, up to a size in proportion to the file's."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.stream, self.size, self.line = path, pa.input_stream(path), path.stat().st_size, 0
+        self.total = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        chunk = self.stream.read(len(buffer))
+        self.total += len(chunk)
+        require_modest(self.total, self.size, str(self.path))
+        self.line = 0 if b"\n" in chunk or b"\r" in chunk else self.line + len(chunk)
+        if self.line > _LONGEST_LINE:
+            raise TrajsimError(f"{self.path} has a line of over 16 MB, so it is no table; check the path.")
+        buffer[: len(chunk)] = chunk
+        return len(chunk)
+
+    def close(self) -> None:
+        self.stream.close()
+        super().close()
+
+
+def read_excel(path: Path, score: Score, pick: Pick) -> Sheet:
+    """Read the worksheet of an .xlsx file whose top rows hold the best header."""
+    import openpyxl
+
+    def text(value: object) -> str:
+        return "" if value is None else str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            require_modest(sum(each.file_size for each in archive.infolist()), path.stat().st_size, str(path))
+        with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
+            tops = [
+                (sheet, number, [text(cell).strip() for cell in row])
+                for sheet in book.worksheets
+                for number, row in enumerate(sheet.iter_rows(max_row=_TITLE_LINES, values_only=True), 1)
+            ]
+            if not any(any(cells) for *_, cells in tops):
+                raise TrajsimError(f"{path} is empty; save or download it again.")
+            header = max((cells for *_, cells in tops if any(cells)), key=score)
+            places, width = pick(header), len(header) + 1
+            # A long export goes on over several worksheets with the same header.
+            starts = {sheet: number for sheet, number, cells in reversed(tops) if cells == header}
+            rows = chain(*(s.iter_rows(min_row=n + 1, max_col=width, values_only=True) for s, n in starts.items()))
+            chunks = iter(lambda: list(islice(rows, _CELLS_AT_ONCE // width + 1)), [])
+            tables = (
+                [pa.array(map(text, cells), pa.string()) for cells in zip(*chunk, strict=True)] for chunk in chunks
+            )
+            return sheet_of(tables, header, places)
+    except TrajsimError:
+        raise
+    except (zipfile.BadZipFile, LookupError, OSError, SyntaxError, ValueError) as error:
+        raise TrajsimError(f"{path} is not a sound Excel workbook ({error}); save it as .xlsx or CSV again.") from None
+
+
 def read_csv(path: Path, score: Score, pick: Pick, encoding: str) -> Sheet:
     """Read a CSV file, perhaps compressed.
 
@@ -39,7 +102,7 @@ def read_csv(path: Path, score: Score, pick: Pick, encoding: str) -> Sheet:
     import pandas as pd
 
     def opened() -> io.TextIOWrapper:
-        return io.TextIOWrapper(pa.input_stream(path), encoding=encoding)
+        return io.TextIOWrapper(io.BufferedReader(_Bounded(path), 1 << 20), encoding=encoding)
 
     try:
         with opened() as text:

@@ -1,16 +1,17 @@
 """`Traces`: GPS fixes in order, grouped into tracks."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim.arrays import Bools, Floats, Ints
+from trajsim.arrays import Array, Bools, Floats, Ints
 from trajsim.errors import TrajsimError
-from trajsim.ragged import offsets_of
+from trajsim.modes import LABELLED_CLASSES, class_of_label
+from trajsim.ragged import offsets_of, row_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,6 +28,8 @@ class Traces:
     trip_id: pa.StringArray | None  # per track
     person_id: pa.StringArray | None  # per track
     dropped: dict[str, int]  # rows left out so far, by cause
+    labels: dict[str, Array] = field(default_factory=dict)  # per fix: `mode`, into `mode_names`, and `occupied`
+    mode_names: tuple[str, ...] = ("",)
 
     @classmethod
     def from_fixes(
@@ -37,6 +40,8 @@ class Traces:
         *,
         trip_id: pa.Array | None = None,
         person_id: pa.Array | None = None,
+        mode: pa.Array | None = None,
+        occupied: Bools | None = None,
         dropped: dict[str, int] | None = None,
     ) -> "Traces":
         """Sort fixes that come in any order, leaving out and counting those that cannot be true."""
@@ -59,6 +64,16 @@ class Traces:
         fresh: Bools = new_track | (np.diff(time_ms[order], prepend=0) != 0)
         left_out[REPEATED] += int(np.count_nonzero(~fresh))
         order, starts = order[fresh], np.flatnonzero(new_track[fresh])
+        labels: dict[str, Array] = {} if occupied is None else {"occupied": occupied[order]}
+        names: tuple[str, ...] = ("",)
+        if mode is not None:
+            coded = pc.dictionary_encode(mode.cast(pa.string()).fill_null(""))
+            found = [name.strip().lower() for name in coded.dictionary.to_pylist()]
+            if len(names := tuple(sorted({"", *found}))) > _MOST_MODES:
+                raise TrajsimError(
+                    f"The mode column has {len(names):,} different labels; ignore it with --columns mode=."
+                )
+            labels["mode"] = np.array([names.index(name) for name in found], np.int8)[coded.indices.to_numpy()[order]]
         return cls(
             lon[order],
             lat[order],
@@ -67,6 +82,8 @@ class Traces:
             None if trip_names is None else trip_names.take(trip[order[starts]]),
             None if person_names is None else person_names.take(person[order[starts]]),
             dict(+left_out),
+            labels,
+            names,
         )
 
     def __len__(self) -> int:
@@ -75,6 +92,40 @@ class Traces:
     def __repr__(self) -> str:
         return f"<Traces: {len(self):,} fixes in {len(self.offsets) - 1:,} tracks>"
 
+    def centre(self) -> tuple[float, float]:
+        """The longitude and latitude of the middle of the busiest degree square."""
+        if not len(self):
+            raise TrajsimError(f"No GPS fix is usable ({listed(self.dropped)}); check the file.")
+        lon, lat = (axis[:: len(self) // 100_000 + 1] for axis in (self.lon, self.lat))
+        square = ((lon + 180) // 1 * 181 + (lat + 90) // 1).astype(int)
+        there = square == np.bincount(square).argmax()
+        return float(np.median(lon[there])), float(np.median(lat[there]))
+
+    def driven_by(self, vclass: str, *, fares_only: bool) -> "Traces":
+        """Without the fixes whose label says that they are not of this class, or of a cab's fare.
+
+        Each unbroken run of the rest is then a track; a fare is a trip.
+        """
+        kept, dropped = np.ones(len(self), np.bool_), Counter(self.dropped)
+        fares = fares_only and "occupied" in self.labels
+        if fares:
+            kept = self.labels["occupied"].copy()
+            dropped["without a passenger"] = int(np.count_nonzero(~kept))
+        for code, name in enumerate(self.mode_names):
+            if name and class_of_label(name) != (vclass if vclass in LABELLED_CLASSES.values() else None):
+                dropped[f"labelled {name}"] = int(np.count_nonzero(kept & (self.labels["mode"] == code)))
+                kept &= self.labels["mode"] != code
+        if kept.all() and not fares:
+            return self
+        rows = np.flatnonzero(kept)
+        track = row_of(self.offsets)[rows]
+        starts = np.flatnonzero((np.diff(rows, prepend=-2) > 1) | (np.diff(track, prepend=-1) != 0))
+        numbers = pa.array(np.arange(len(starts))).cast(pa.string()) if fares else None
+        trip_id = numbers if self.trip_id is None else self.trip_id.take(track[starts])
+        person_id = None if self.person_id is None else self.person_id.take(track[starts])
+        columns = self.lon[rows], self.lat[rows], self.time_ms[rows]
+        return Traces(*columns, np.append(starts, len(rows)), trip_id, person_id, dict(+dropped))
+
     def describe(self) -> dict[str, Any]:
         """A summary in plain numbers."""
         return {"fixes": len(self), "tracks": len(self.offsets) - 1, "rows_dropped": self.dropped}
@@ -82,6 +133,14 @@ class Traces:
 
 SWAPPED = "Longitude and latitude are swapped; correct the header, or use --columns lon=NAME,lat=NAME."
 REPEATED = "repeats an earlier row's time"
+
+
+_MOST_MODES = 100
+
+
+def listed(counts: dict[str, int]) -> str:
+    """Counts by cause, for a message."""
+    return ", ".join(f"{count:,} {cause}" for cause, count in counts.items()) or "there are no rows"
 
 
 def _codes(ids: pa.Array | None, count: int) -> tuple[Ints, pa.StringArray | None]:

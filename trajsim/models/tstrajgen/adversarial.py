@@ -9,10 +9,18 @@ import torch
 
 from trajsim.arrays import Floats, Ints
 from trajsim.models.journal import Arrays, prefixed, unprefixed
+from trajsim.models.torch_tools import (
+    descend,
+    optimiser_for,
+    optimiser_state,
+    set_optimiser_state,
+    set_weights,
+    weights_of,
+)
 from trajsim.models.tstrajgen.batches import Examples, padded
 from trajsim.models.tstrajgen.decoding import Router
-from trajsim.models.tstrajgen.generator import Generator, set_weights, weights_of
-from trajsim.models.tstrajgen.pretraining import Course, descend, optimiser_for, optimiser_state, set_optimiser_state
+from trajsim.models.tstrajgen.generator import Generator
+from trajsim.models.tstrajgen.pretraining import Course
 from trajsim.models.tstrajgen.rewards import Discriminator, Yaw
 from trajsim.network.paths import Paths
 from trajsim.network.similarity import energy_score

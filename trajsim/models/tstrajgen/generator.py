@@ -10,8 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from trajsim.arrays import Array, Floats, Ints
+from trajsim.arrays import Floats, Ints
 from trajsim.clock import PERIODS
+from trajsim.models.torch_tools import segment_log_softmax
 from trajsim.models.tstrajgen.batches import Batch
 from trajsim.models.tstrajgen.choices import COST_TO_GO_FEATURES, FEATURES, REGRET
 from trajsim.models.tstrajgen.config import TSTrajGenConfig
@@ -22,15 +23,6 @@ from trajsim.ragged import row_of, take_rows
 
 Part = Literal["g", "h", "both"]
 _HEADS = 2
-
-
-def segment_log_softmax(scores: Tensor, segment: Tensor, segments: int) -> Tensor:
-    """A log-softmax over the rows of `scores` that share a segment."""
-    shape = (segments, *scores.shape[1:])
-    index = segment.view(-1, *[1] * (scores.dim() - 1)).expand_as(scores)
-    top = scores.new_zeros(shape).scatter_reduce(0, index, scores.detach(), "amax", include_self=False)
-    shifted = scores - top.index_select(0, segment)
-    return shifted - scores.new_zeros(shape).index_add(0, segment, shifted.exp()).log().index_select(0, segment)
 
 
 def table(rows: int, width: int) -> nn.Parameter:
@@ -187,12 +179,3 @@ class Generator(nn.Module):
             if part == "both":
                 logits = logits + self.h(batch, after, states)
         return segment_log_softmax(logits, batch.choice, len(batch.taken))[batch.taken]
-
-
-def weights_of(module: nn.Module) -> dict[str, Array]:
-    """A copy of a module's weights as NumPy arrays."""
-    return {name: value.detach().cpu().numpy().copy() for name, value in module.state_dict().items()}
-
-
-def set_weights(module: nn.Module, weights: dict[str, Array]) -> None:
-    module.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})

@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from trajsim.arrays import Floats, Ints
+from trajsim.models.layers import position_code, standardised
 from trajsim.network import RoadNetwork
 from trajsim.network.graph import Graph
 from trajsim.network.hierarchy import Hierarchy
 
 _LEAST_COST_S = 0.2  # keeps each step's cost above float32's rounding of a long trip's cost
 _COMMON_TYPES = 12
-_WAVES = (1, 2, 4, 8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,16 +54,3 @@ def road_level(network: RoadNetwork, rank: Ints) -> Level:
         np.hstack(attributes).astype(np.float32),
         turns.astype(np.float32),
     )
-
-
-def standardised(values: Floats, reference: Floats) -> Floats:
-    """Each column in standard deviations from the mean of `reference`, with outliers held in."""
-    scores: Floats = np.clip((values - reference.mean(axis=0)) / (reference.std(axis=0) + 1e-3), -4, 4)
-    return scores
-
-
-def position_code(xy: Floats) -> Floats:
-    """Position and waves of it, from which a small network can tell districts apart."""
-    place = standardised(xy, xy)
-    waves = np.hstack([place * frequency for frequency in _WAVES])
-    return np.hstack([place, np.sin(waves), np.cos(waves)])

@@ -14,7 +14,7 @@ from trajsim.arrays import Bools, Ints
 from trajsim.errors import TrajsimError
 from trajsim.files import PathLike
 from trajsim.models.checkpoint import Checkpoint, arrays_of
-from trajsim.models.contract import Model, Time, TripStream, checked_seed
+from trajsim.models.contract import Model, Time, TripStream, checked_count, checked_seed
 from trajsim.models.demand import Demand
 from trajsim.models.departures import SHARD, Departures
 from trajsim.models.journal import Journal, prefixed, unprefixed
@@ -60,9 +60,7 @@ class TSTrajGen(Model):
 
     @property
     def parts(self) -> Parts:
-        if self._parts is None:
-            raise TrajsimError("The model has not been trained; call fit first, or load a saved one.")
-        return self._parts
+        return self.trained(self._parts)
 
     @property
     def network(self) -> RoadNetwork:
@@ -81,12 +79,15 @@ class TSTrajGen(Model):
 
         With a `journal` folder, training notes its state there, and the same call resumes from it.
         """
+        from trajsim.models.torch_tools import choose_device
         from trajsim.models.tstrajgen.fitting import fit_routes
-        from trajsim.models.tstrajgen.training import choose_device
 
         if not isinstance(data, Trips) or not len(data):
             raise TrajsimError("There are no trips to learn from; match some GPS to the network first.")
-        trips, seed, network = data.checked(), checked_seed(seed), data.network
+        seed, network = checked_seed(seed), data.network
+        trips = data[data.vclasses == network.vclass].checked()
+        if not len(trips):
+            raise TrajsimError(f"None of the trips is made by {network.vclass}; choose their class with --vclass.")
         run = repr((self.config, seed, network.fingerprint, network.vclass))
         notes = Journal(journal, run, trips.edges, trips.offsets, trips.period, network.fastest_costs)
         arrays, training = fit_routes(trips, self.config, seed, choose_device(device), notes)
@@ -97,6 +98,7 @@ class TSTrajGen(Model):
             travel_times = TravelTimes.fit(trips, demand.zone)
         learned_from = {
             "trips": len(trips),
+            "trips_by_other_modes_left_out": len(data) - len(trips),
             "days": dict(zip(clock.DAY_TYPES, departures.days.tolist(), strict=True)),
             "trips_per_day": round(departures.trips_per_day),
             "nominal_date": clock.date_of(int(departures.nominal_day[0])).isoformat(),
@@ -137,11 +139,9 @@ class TSTrajGen(Model):
             self.network.require_same(like.network.fingerprint, "The table of trips to be like")
             wishes = self._wishes_like(replace(like, network=self.network))
             return TripStream(self._fulfil(wishes, "like-real", seed, decode, closed), len(like))
-        if (n is not None and n < 0) or not 0 <= scale < np.inf:
-            raise TrajsimError("The number of trips and the scale can't be negative; correct -n or --scale.")
         day = None if date is None else clock.parse_date(date)
         timetable = self.parts.departures.timetable(day, *window, self.network.timezone)
-        count = round(scale * (timetable.trips.sum() if n is None else n))
+        count = checked_count(n, timetable.trips.sum(), scale)
         wishes = self._new_wishes(self.parts.demand, timetable.shards(count, seed), seed)
         return TripStream(self._fulfil(wishes, "synthetic", seed, decode, closed), count)
 
@@ -210,6 +210,8 @@ class TSTrajGen(Model):
 
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> Self:
+        if checkpoint.network is None:
+            raise ValueError("the network is missing")
         model, arrays = cls(**checkpoint.settings), checkpoint.arrays
         model._parts = Parts(
             Departures(**unprefixed("departures", arrays)),

@@ -10,13 +10,14 @@ import numpy as np
 from trajsim.arrays import Array, Floats, Ints
 from trajsim.clock import PERIODS
 from trajsim.compiled import hot
+from trajsim.models.layers import add_product, sigmoid, tanh
 from trajsim.models.tstrajgen.choices import FEATURES, REGRET, Terrain, describe_option, widest
 from trajsim.models.tstrajgen.level import Level
 from trajsim.network.routing import Search
 
 TIME_WIDTH = 8
 GAT_WIDTH = 16
-_ONE, _HALF = np.float32(1), np.float32(0.5)
+_ONE = np.float32(1)
 
 
 class Policy(NamedTuple):
@@ -98,31 +99,6 @@ def fold(weights: dict[str, Array], level: Level, cost: Floats, *, attention: bo
 
 
 @hot
-def _tanh(value: np.float32) -> np.float32:
-    """Lambert's continued fraction, good to 1e-4. Unlike the library's, it vectorises."""
-    limit = np.float32(4.97)
-    value = limit if value > limit else -limit if value < -limit else value
-    square = value * value
-    above = np.float32(135135) + square * (np.float32(17325) + square * (np.float32(378) + square))
-    below = np.float32(135135) + square * (np.float32(62370) + square * (np.float32(3150) + np.float32(28) * square))
-    return value * above / below
-
-
-@hot
-def _add_product(total: Floats, vector: Floats, matrix: Floats) -> None:
-    """total += vector @ matrix, four rows at a time so that `total` is read and written less."""
-    whole = len(vector) // 4 * 4
-    for row in range(0, whole, 4):
-        a, b, c, d = vector[row], vector[row + 1], vector[row + 2], vector[row + 3]
-        first, second, third, fourth = matrix[row], matrix[row + 1], matrix[row + 2], matrix[row + 3]
-        for at in range(len(total)):
-            total[at] += a * first[at] + b * second[at] + c * third[at] + d * fourth[at]
-    for row in range(whole, len(vector)):
-        for at in range(len(total)):
-            total[at] += vector[row] * matrix[row, at]
-
-
-@hot
 def enter(policy: Policy, memory: Memory, label: int, parent: int, node: int, regret: float, period: int) -> None:
     """Make `label` the path `parent` followed by `node`, and take the LSTM's step."""
     width, gates, state = len(policy.from_state), memory.gates, memory.state[label]
@@ -130,18 +106,17 @@ def enter(policy: Policy, memory: Memory, label: int, parent: int, node: int, re
     memory.regret[label] = regret + (memory.regret[parent] if parent >= 0 else 0)
     for at in range(len(gates)):
         gates[at] = policy.period_gates[period, at]
-    _add_product(gates, policy.node_input[node], policy.gates)
+    add_product(gates, policy.node_input[node], policy.gates)
     if parent >= 0:
-        _add_product(gates, memory.state[parent, :width], policy.gates[width - TIME_WIDTH :])
+        add_product(gates, memory.state[parent, :width], policy.gates[width - TIME_WIDTH :])
     output, cell, before = state[:width], state[width:], memory.state[max(parent, 0), width:]
     admit, keep, news, show = gates[:width], gates[width:], gates[2 * width :], gates[3 * width :]
     for at in range(width):
         cell[at] = before[at] if parent >= 0 else 0
-    for at in range(width):  # a sigmoid is half of one plus the tanh of half
-        kept, admitted = _ONE + _tanh(_HALF * keep[at]), _ONE + _tanh(_HALF * admit[at])
-        cell[at] = _HALF * (kept * cell[at] + admitted * _tanh(news[at]))
     for at in range(width):
-        output[at] = _HALF * (_ONE + _tanh(_HALF * show[at])) * _tanh(cell[at])
+        cell[at] = sigmoid(keep[at]) * cell[at] + sigmoid(admit[at]) * tanh(news[at])
+    for at in range(width):
+        output[at] = sigmoid(show[at]) * tanh(cell[at])
 
 
 @hot
@@ -185,13 +160,13 @@ def weigh_options(
     _attend(policy, memory, label, state)
     for at in range(width):
         shared[at] = policy.destination_hidden[destination, at] + policy.period_hidden[period, at]
-    _add_product(shared, state, policy.from_state)
+    add_product(shared, state, policy.from_state)
     for option in range(count):
         arc = memory.arcs[option]
         describe_option(terrain, search, node, arc, destination, memory.regrets[option], so_far, memory.features)
         for at in range(width):
             hidden[at] = shared[at] + policy.arc_hidden[arc, at]
-        _add_product(hidden, memory.features, policy.from_features)
+        add_product(hidden, memory.features, policy.from_features)
         outputs, logit = policy.node_output[terrain.priced.graph.head[arc]], policy.arc_bias[arc]
         for_hidden = outputs[width:]
         for at in range(width):

@@ -7,12 +7,20 @@ from itertools import count, islice
 import numpy as np
 import torch
 
-from trajsim.arrays import Array, Ints
+from trajsim.arrays import Ints
 from trajsim.models.journal import Journal, prefixed, unprefixed
+from trajsim.models.torch_tools import (
+    descend,
+    optimiser_for,
+    optimiser_state,
+    set_optimiser_state,
+    set_weights,
+    weights_of,
+)
 from trajsim.models.tstrajgen.batches import Batch, Examples, batch_of, buckets
 from trajsim.models.tstrajgen.choices import Terrain
 from trajsim.models.tstrajgen.config import TSTrajGenConfig
-from trajsim.models.tstrajgen.generator import Generator, Part, set_weights, weights_of
+from trajsim.models.tstrajgen.generator import Generator, Part
 
 _BATCH_NODES = (500, 10_000)  # within these, a hundredth of the data
 _UPDATES_PER_EPOCH = (50, 1000)  # an epoch is made no shorter or longer than this
@@ -69,33 +77,6 @@ def pretrain(generator: Generator, course: Course, advance: Callable[[float], No
         losses[str(part)] = _train(generator, course, part, stream, validation, advance)
         generator.h.settle_roads()
     return losses
-
-
-def optimiser_for(module: torch.nn.Module, rate: float, decay: float) -> torch.optim.AdamW:
-    """AdamW, with decay on the per-road tables alone."""
-    tables = [value for name, value in module.named_parameters() if name.endswith("_table")]
-    shared = [value for name, value in module.named_parameters() if not name.endswith("_table")]
-    groups = [{"params": tables, "weight_decay": decay}, {"params": shared, "weight_decay": 0.0}]
-    return torch.optim.AdamW(groups, lr=rate, eps=1e-6, fused=True)
-
-
-def optimiser_state(optimiser: torch.optim.Optimizer) -> dict[str, Array]:
-    states = optimiser.state_dict()["state"].items()
-    return {f"{index}.{key}": value.cpu().numpy() for index, state in states for key, value in state.items()}
-
-
-def set_optimiser_state(optimiser: torch.optim.Optimizer, arrays: dict[str, Array]) -> None:
-    state: dict[int, dict[str, torch.Tensor]] = {}
-    for name, value in arrays.items():
-        index, key = name.split(".")
-        state.setdefault(int(index), {})[key] = torch.tensor(value)
-    optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
-
-
-def descend(optimiser: torch.optim.Optimizer, loss: torch.Tensor) -> None:
-    optimiser.zero_grad()
-    loss.backward()  # type: ignore[no-untyped-call]
-    optimiser.step()
 
 
 def _train(

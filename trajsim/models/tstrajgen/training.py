@@ -6,15 +6,15 @@ import numpy as np
 import torch
 
 from trajsim.arrays import Floats, Ints
-from trajsim.errors import TrajsimError
 from trajsim.models.costs import learn_costs
 from trajsim.models.journal import Arrays, Journal
+from trajsim.models.torch_tools import seeded, weights_of
 from trajsim.models.tstrajgen.adversarial import Contest
 from trajsim.models.tstrajgen.batches import Examples
 from trajsim.models.tstrajgen.choices import Terrain
 from trajsim.models.tstrajgen.config import TSTrajGenConfig
 from trajsim.models.tstrajgen.decoding import Router
-from trajsim.models.tstrajgen.generator import Generator, weights_of
+from trajsim.models.tstrajgen.generator import Generator
 from trajsim.models.tstrajgen.level import Level
 from trajsim.models.tstrajgen.policy import fold
 from trajsim.models.tstrajgen.pretraining import Course, pretrain
@@ -23,15 +23,6 @@ from trajsim.progress import stage
 
 _MOST_VALIDATION = 5000
 _FEWEST_TO_SPLIT = 20  # with fewer trips none can be spared, and the training trips validate themselves
-
-
-def choose_device(name: str) -> torch.device:
-    """`auto` is CUDA if there is a GPU, and otherwise the CPU."""
-    if name not in ("auto", "cpu", "cuda"):
-        raise TrajsimError(f"{name!r} is not a device; use auto, cpu or cuda.")
-    if name == "cuda" and not torch.cuda.is_available():
-        raise TrajsimError("PyTorch finds no CUDA GPU here; use --device cpu, or install its CUDA build.")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
 
 
 def split(count: int, config: TSTrajGenConfig, seed: int) -> tuple[Ints, Ints]:
@@ -69,8 +60,7 @@ def train_generator(
     def router_for(weights: Arrays) -> Router:
         return Router(fold(weights, level, cost, attention=config.attention), terrain)
 
-    with torch.random.fork_rng(devices=[]):  # the caller's random numbers stay as they were
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed, device):
         generator = Generator(level, cost, config).to(device)
         contest = Contest(generator, course, router_for, Yaw(training.paths, zone, level.centre_xy), length)
     updates = course.updates("g") + course.updates("h") + course.updates("both")

@@ -6,8 +6,9 @@ import numpy as np
 
 from trajsim.arrays import Array, Floats, Ints
 from trajsim.compiled import keyed_uniform
+from trajsim.models.layers import position_code, standardised
 from trajsim.models.tstrajgen.decoding import Router
-from trajsim.models.tstrajgen.level import Level, position_code, standardised
+from trajsim.models.tstrajgen.level import Level
 from trajsim.network import RoadNetwork
 from trajsim.network.graph import Graph
 from trajsim.network.hierarchy import Priced

@@ -1,0 +1,155 @@
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import torch
+
+import trajsim
+from support import adding_up, drive
+from trajsim import TrajsimError
+from trajsim.demo.drivers import simulated_trips
+from trajsim.grid import Grid
+from trajsim.models.csgan.clustering import Modalities, elbow
+from trajsim.models.csgan.journeys import Streets, moves_of
+from trajsim.models.csgan.networks import Discriminator, Generator, sampler_arrays
+from trajsim.models.csgan.places import Places
+from trajsim.models.csgan.sampling import Sampler
+
+GRID = Grid(32633, 500.0)
+PLACES = Places(GRID, np.array([0, 1, 2, 5, 9, GRID.columns + 1]))
+
+
+@pytest.mark.parametrize("plain", [False, True])
+def test_the_compiled_sampler_draws_as_torch_predicts(plain):
+    torch.manual_seed(0)
+    generator = Generator(PLACES, 6, 2, np.arange(6), plain=plain).eval()
+    with torch.no_grad():
+        for weights in generator.parameters():
+            weights += 0.2 * torch.randn_like(weights)
+    arrays = {name: value.detach().numpy() for name, value in sampler_arrays(generator).items()}
+    count, day, ones = 40_000, np.array([[0, 1, 1, 3, 2, 0]]), np.ones(40_000, int)
+    sampler = Sampler.of(arrays, PLACES.xy, 6, 2, plain=plain)
+    drawn = sampler.complete(day.repeat(count, 0), 5 * ones, ones, np.arange(count) * 7919)
+    chance = generator.next_place(torch.from_numpy(day), torch.tensor([1]))[0]
+    np.testing.assert_allclose(np.bincount(drawn[:, 5], minlength=6) / count, chance[4] / chance[4].sum(), atol=0.01)
+    taken = generator(torch.from_numpy(day), torch.tensor([1]))[0].exp().detach()
+    np.testing.assert_allclose(chance[np.arange(5), day[0, 1:]], taken, atol=1e-5)
+
+
+def test_the_reward_is_the_chance_of_any_real_class_or_of_the_wanted_one():
+    discriminator, days = Discriminator(PLACES, 3).eval(), torch.tensor([[0, 1, 2], [3, 3, 4]])
+    chance = discriminator(days).softmax(1).detach()
+    assert chance.shape == (2, 4)
+    torch.testing.assert_close(discriminator.reward(days, None), chance[:, :3].sum(1))
+    torch.testing.assert_close(discriminator.reward(days, torch.tensor([2, 0])), chance[[0, 1], [2, 0]])
+
+
+@pytest.mark.parametrize("method", ["S", "M", "E"])
+def test_modalities_separate_walkers_from_drivers(real_days, method):
+    label = Modalities.fit(real_days, method, 3, seed=0).assign(real_days)
+    walker, _, driver = (
+        np.array([int(p[1:]) % 3 == mode for p in real_days.person_id.to_pylist()]) for mode in range(3)
+    )
+    assert label[walker].mean() + 0.7 < label[driver].mean()
+
+
+def test_the_elbow_chooses_k(real_days):
+    assert elbow(np.array([100, 60, 10, 8, 7, 6, 5])) == 2
+    assert 2 <= len(Modalities.fit(real_days, "E", None, seed=0)) <= 5
+    with pytest.raises(TrajsimError, match="needs mode labels"):
+        Modalities.fit(replace(real_days, modes=None), "E", None, seed=0)
+
+
+def test_days_beat_the_baselines_and_copy_no_more_than_real_ones(day_model, real_days, tmp_path):
+    held = np.arange(len(real_days)) % 4 == 0
+    evaluation = trajsim.evaluate_days(day_model, real_days[held], train=real_days[~held])
+    scores, predicted = evaluation.tables["days"], evaluation.tables["next_location"]
+    for name in ("P(d)", "P(v)"):
+        assert scores["generated"][name] < min(scores["markov"][name], scores["stay"][name])
+    assert scores["generated"]["copies"] <= scores["floor"]["copies"]
+    assert (
+        predicted["generated"]["accuracy@8"] > predicted["stay"]["accuracy@8"] == np.mean(real_days[held].step_m == 0)
+    )
+    assert "modality_2" in evaluation.tables
+    trajsim.write_report(evaluation, tmp_path / "r.html")
+    assert (tmp_path / "r.html").read_text(encoding="utf-8").count("<img") == 2
+
+
+def test_a_mix_of_ones_own(day_model):
+    for each, described in enumerate(day_model.parts.summary["modalities"].values()):
+        days = day_model.generate_days(300, mix={each: 1})
+        assert days.distance_km.mean() == pytest.approx(described["distance_km"], rel=0.25)
+    assert np.bincount(day_model.generate_days(2000, mix=[1, 0, 3]).modality) / 2000 == pytest.approx(
+        [0.25, 0, 0.75], abs=0.04
+    )
+    assert days.person_id is None
+    with pytest.raises(TrajsimError, match="3 shares"):
+        day_model.generate_days(5, mix=[1, 1])
+
+
+def test_seqgan_comes_from_the_same_code(real_days):
+    model = trajsim.CSGAN(k=1, output="plain", conditional=False, epochs=3, adversarial_rounds=1).fit(real_days[:100])
+    assert np.isin(model.generate_days(20).cells, real_days.cells).all()
+    with pytest.raises(TrajsimError, match="no road network"):
+        model.generate(5)
+
+
+def test_a_move_runs_from_stay_to_stay_and_ends_where_it_turns_round(real_days):
+    one = replace(real_days[0], cells=np.array([[5, 5, 6, 8, 8, 12, 9, 9]]) + real_days.cells[0, 0])
+    moves = moves_of(one, np.ones((1, 8), bool))
+    assert (moves.start.tolist(), moves.stop.tolist()) == ([1, 4, 5], [3, 5, 6])
+
+
+def test_a_persons_trips_join_up_and_never_overlap(day_model):
+    trips = day_model.generate(400, seed=2).checked()
+    assert trips.report["people"] == 400
+    assert set(trips.extras["mode"].to_pylist()) == {"walk", "bike", "drive"}
+    ordered = trips[np.argsort(np.array(trips.extras["person_id"]), kind="stable")]
+    same = np.array(ordered.extras["person_id"][1:]) == np.array(ordered.extras["person_id"][:-1])
+    assert (ordered.first_edge[1:] == ordered.last_edge[:-1])[same].all()
+    assert (np.diff(ordered.depart_ms) > 1000 * ordered.duration_s[:-1])[same].all()
+    walks = trips[trips.vclasses == "pedestrian"]
+    assert np.median(walks.to_geodataframe().to_crs(32633).length / walks.distance_m) < 1.15
+
+
+def test_without_labels_speed_and_length_pick_the_mode(real_days, berlin, town):
+    trips = trajsim.trips_of_days(replace(real_days, modes=None), berlin)
+    walked = trips.vclasses == "pedestrian"
+    assert trips.origin == "like-real"
+    assert walked.any()
+    assert trips.distance_m[walked].max() < 4000
+    fast = trajsim.trips_of_days(replace(real_days, modes=None), berlin, speed_kmh=np.full(len(real_days), 30))
+    assert fast.report["modes"]["drive"] > 3 * trips.report["modes"]["drive"]
+    assert fast.report["modes"]["bike"] == 0
+    assert list(Streets.of(town).views) == ["drive"]
+    with pytest.raises(TrajsimError, match="same city"):
+        trajsim.trips_of_days(real_days, town)
+
+
+def test_a_router_drives_the_drivers(day_model, berlin):
+    router = trajsim.TSTrajGen(epochs=0.2, cost_rounds=10, adversarial_rounds=0).fit(simulated_trips(berlin, 600, 0))
+    plain, routed = (day_model.generate(100, router=each).checked() for each in (None, router))
+    drivers = [trips[trips.vclasses == "passenger"] for trips in (plain, routed)]
+    assert drivers[1].duration_s.mean() > 1.2 * drivers[0].duration_s.mean()
+
+
+def test_the_commands_work_from_gps_to_people_in_sumo(cli, people, berlin, tmp_path):
+    gps, model, net, out = (tmp_path / name for name in ("gps.parquet", "m.trajsim", "b.net.xml.gz", "out"))
+    pq.write_table(people.filter(pa.compute.less(pa.compute.binary_length(people["person_id"]), 4)), gps)
+    berlin.save(net)
+    quick = ["--epochs", 8, "--adversarial-rounds", 0, "--cell", 200, "--slot", 30]
+    assert len(cli("train", gps, "--model", "csgan", "--cluster", "E", "-k", 3, *quick, "-o", model)["modalities"]) == 3
+    assert cli("generate", model, "-n", 30, "--mix", "0=1", "-o", tmp_path / "d.parquet")["days"] == 30
+    assert len(cli("export", tmp_path / "d.parquet", "--csv", "--geojson", "-o", out)["files"]) == 2
+    assert len((out / "days.csv").read_text().splitlines()) == 1 + 30 * 28
+    assert "--net" in cli.refusal("export", model, "--sumo", "-o", out)
+    assert "takes no --decode" in cli.refusal("generate", model, "--decode", "best", "-o", out / "x")
+    assert "P(r,t)" in cli("evaluate", model, "--real", gps)["days"]["generated"]
+    trips = cli("export", model, "--net", net, "--sumo", "-n", 60, "-o", out)["trips"]
+    counts = drive("-c", out / "scenario.sumocfg", folder=tmp_path)[0]
+    walkers = (tmp_path / "tripinfo.xml").read_text().count("<personinfo ")
+    assert counts["inserted"] + walkers == trips > walkers > 0
+    assert adding_up(cli("simulate", model, "--net", net, "-n", 60))["arrived"] == trips

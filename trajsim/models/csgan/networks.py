@@ -1,0 +1,189 @@
+"""The generator and discriminator, in torch, for training. `sampling.py` is the generator, compiled.
+
+Shapes: B days of T slots, Q places, M moves.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from trajsim.arrays import Ints
+from trajsim.models.csgan.places import (
+    ACTIONS,
+    AIM,
+    BACK,
+    EMBEDDING,
+    FIRST_RING,
+    HIDDEN,
+    HOME,
+    LEANINGS,
+    MOST_VISITS,
+    RING_BOUNDS,
+    STAY,
+    Places,
+)
+from trajsim.models.layers import position_code
+
+_DROPOUT = 0.2
+_NEVER = -1e4
+
+
+class PlaceEmbedding(nn.Module):
+    """e(·): a learned vector for each place, on top of one that varies smoothly over the map."""
+
+    code: Tensor
+
+    def __init__(self, places: Places, width: int) -> None:
+        super().__init__()
+        self.register_buffer("code", torch.from_numpy(position_code(places.xy)).float(), persistent=False)
+        self.place_table = nn.Parameter(torch.zeros(len(places.cells), width))
+        self.smooth = nn.Linear(self.code.shape[1], width)
+
+    def forward(self) -> Tensor:
+        vectors: Tensor = self.place_table + self.smooth(self.code)
+        return vectors
+
+
+class Generator(nn.Module):
+    """Eq. 3 to 5. With `plain`, z(·) is the paper's softmax over all places.
+
+    Otherwise it first chooses a kind of move: to stay, to go home, to go back to an earlier place, or to go to a new
+    place in one of some rings of distance. It then chooses the place among those that fit.
+    """
+
+    xy: Tensor
+    rings: Tensor
+
+    def __init__(self, places: Places, slots: int, modalities: int, visits: Ints, *, plain: bool) -> None:
+        super().__init__()
+        self.places, self.plain = places, plain
+        self.register_buffer("xy", torch.from_numpy(places.xy), persistent=False)
+        self.register_buffer("rings", torch.from_numpy(RING_BOUNDS), persistent=False)
+        self.embedding = PlaceEmbedding(places, EMBEDDING)
+        sizes = {"slot": slots, "modality": modalities, "action": ACTIONS, "count": MOST_VISITS + 1}
+        self.context = nn.ParameterDict({name: torch.zeros(size, EMBEDDING) for name, size in sizes.items()})
+        self.gru = nn.GRU(EMBEDDING, HIDDEN, batch_first=True)
+        self.heads = nn.Linear(HIDDEN, ACTIONS + LEANINGS + AIM)
+        self.targets = PlaceEmbedding(places, HIDDEN if plain else AIM)
+        self.popularity = nn.Parameter(torch.from_numpy(np.log(visits + 0.3)).float())
+
+    def states(self, days: Tensor, modality: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The GRU's state after each slot but the last, (B, T - 1, HIDDEN); and each slot's action and count."""
+        action, count = (torch.from_numpy(each).to(days.device) for each in self.places.actions(days.cpu().numpy()))
+        context = self.context
+        inputs = F.dropout(F.embedding(days, self.embedding()), _DROPOUT, self.training)
+        inputs = inputs + context["slot"] + F.embedding(modality, context["modality"])[:, None]
+        if not self.plain:
+            inputs = inputs + F.embedding(action, context["action"])
+            inputs = inputs + F.embedding(count.clamp(max=MOST_VISITS), context["count"])
+        return F.dropout(self.gru(inputs[:, :-1])[0], _DROPOUT, self.training), action, count
+
+    def forward(self, days: Tensor, modality: Tensor) -> Tensor:
+        """(B, T - 1): the log probability of each slot's place after the first."""
+        states, action, count = self.states(days, modality)
+        if self.plain:
+            return self._plain(states).gather(2, days[:, 1:, None])[:, :, 0]
+        heads, action = self.heads(states), action[:, 1:]
+        total = self._kinds(heads, days, count).gather(2, action[:, :, None])[:, :, 0]
+        row, slot = torch.nonzero(action == BACK, as_tuple=True)
+        fits = days[row] == days[row, slot + 1, None]
+        back = self._earlier(heads, days, row, slot).masked_fill(~fits, _NEVER).logsumexp(1)
+        total = total.index_put((row, slot), back, accumulate=True)
+        row, slot = torch.nonzero(action >= FIRST_RING, as_tuple=True)
+        scores, ring = self._new(heads, days, row, slot)
+        scores = scores.masked_fill(ring != action[row, slot, None] - FIRST_RING, _NEVER).log_softmax(1)
+        return total.index_put((row, slot), scores.gather(1, days[row, slot + 1, None])[:, 0], accumulate=True)
+
+    @torch.no_grad()
+    def next_place(self, days: Tensor, modality: Tensor) -> Tensor:
+        """(B, T - 1, Q): the probability of every place in the next slot."""
+        states, _, count = self.states(days, modality)
+        if self.plain:
+            return self._plain(states).exp()
+        heads = self.heads(states)
+        kind = self._kinds(heads, days, count).exp().flatten(0, 1)
+        row, slot = torch.nonzero(torch.ones_like(days[:, 1:]), as_tuple=True)
+        scores, ring = self._new(heads, days, row, slot)
+        weight = (scores - scores.amax(1, keepdim=True)).clamp(min=-60).exp() * (scores > _NEVER)
+        in_ring = weight.new_zeros(len(row), ACTIONS - FIRST_RING).scatter_add(1, ring, weight)
+        chance = weight * (kind[:, FIRST_RING:] / in_ring.clamp(min=1e-30)).gather(1, ring)
+        chance.scatter_add_(1, days[row], kind[:, BACK, None] * self._earlier(heads, days, row, slot).exp())
+        chance.scatter_add_(1, torch.stack([days[row, slot], days[row, 0]], 1), kind[:, [STAY, HOME]])
+        return chance.view(len(days), -1, len(self.xy))
+
+    def _plain(self, states: Tensor) -> Tensor:
+        return F.linear(states, self.targets(), self.popularity).log_softmax(2)
+
+    def _kinds(self, heads: Tensor, days: Tensor, count: Tensor) -> Tensor:
+        away = days[:, :-1] != days[:, :1]
+        impossible = torch.zeros_like(heads[:, :, :ACTIONS], dtype=torch.bool)
+        impossible[:, :, HOME], impossible[:, :, BACK] = ~away, count[:, :-1] <= 1 + away
+        return heads[:, :, :ACTIONS].masked_fill(impossible, _NEVER).log_softmax(2)
+
+    def _earlier(self, heads: Tensor, days: Tensor, row: Tensor, slot: Tensor) -> Tensor:
+        """(M, T): the log probability of going back to the place of each earlier slot."""
+        day, here = days[row], days[row, slot, None]
+        ago = slot[:, None] - torch.arange(days.shape[1], device=days.device)
+        squared = (self.xy[day] - self.xy[here]).square().sum(2)
+        features = torch.stack([squared.log1p(), ago.clamp(min=1).log(), (day != day.roll(1, 1)).float()], 2)
+        scores = (features * heads[row, slot, None, ACTIONS : ACTIONS + 3]).sum(2)
+        return scores.masked_fill((ago <= 0) | (day == here) | (day == day[:, :1]), _NEVER).log_softmax(1)
+
+    def _new(self, heads: Tensor, days: Tensor, row: Tensor, slot: Tensor) -> tuple[Tensor, Tensor]:
+        """(M, Q): each place's score as a new one, and its ring."""
+        head, (east, north) = heads[row, slot, ACTIONS + 3 :], self.xy.T
+        from_here, from_home = (
+            (east - east[place, None]).square() + (north - north[place, None]).square()
+            for place in (days[row, slot], days[row, 0])
+        )
+        scores = F.linear(head[:, 2:], self.targets(), self.popularity)
+        scores = scores + head[:, :1] * from_here.log1p() + head[:, 1:2] * from_home.log1p()
+        past = torch.arange(days.shape[1], device=days.device) <= slot[:, None]
+        return scores.scatter(1, torch.where(past, days[row], days[row, :1]), _NEVER), torch.bucketize(
+            from_here, self.rings
+        )
+
+
+class Discriminator(nn.Module):
+    """Eq. 6: a bidirectional GRU and dense layers, into the k modalities and one more class for generated days."""
+
+    def __init__(self, places: Places, modalities: int) -> None:
+        super().__init__()
+        self.places, self.embedding = places, PlaceEmbedding(places, EMBEDDING)
+        self.action = nn.Embedding(ACTIONS, EMBEDDING)  # so that it need not learn the map to see distances
+        self.gru = nn.GRU(EMBEDDING, HIDDEN, batch_first=True, bidirectional=True)
+        self.classes = nn.Sequential(
+            nn.Dropout(_DROPOUT), nn.Linear(2 * HIDDEN, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, modalities + 1)
+        )
+
+    def forward(self, days: Tensor) -> Tensor:
+        """(B, k + 1) logits."""
+        action = torch.from_numpy(self.places.actions(days.cpu().numpy())[0]).to(days.device)
+        logits: Tensor = self.classes(self.gru(F.embedding(days, self.embedding()) + self.action(action))[0].mean(1))
+        return logits
+
+    @torch.no_grad()
+    def reward(self, days: Tensor, wanted: Tensor | None) -> Tensor:
+        """Eq. 7: the probability of any real class; or, for a conditional generator, of the one that was wanted."""
+        chance = torch.cat([self(some).softmax(1) for some in torch.split(days, 1024)])
+        return 1 - chance[:, -1] if wanted is None else chance.gather(1, wanted[:, None])[:, 0]
+
+
+@torch.no_grad()
+def sampler_arrays(generator: Generator) -> dict[str, Tensor]:
+    """The weights that `sampling.Sampler` needs, by its names."""
+    gru, context = generator.gru, generator.context
+    return {
+        "embedding": generator.embedding(),
+        **{name: context[name] for name in ("slot", "modality", "action")},
+        "visits": context["count"],
+        "from_input": gru.weight_ih_l0.T,
+        "from_state": gru.weight_hh_l0.T,
+        "input_bias": gru.bias_ih_l0,
+        "state_bias": gru.bias_hh_l0,
+        "heads": generator.heads.weight.T,
+        "head_bias": generator.heads.bias,
+        "targets": generator.targets(),
+        "popularity": generator.popularity,
+    }

@@ -1,0 +1,51 @@
+"""Pieces of neural networks that need no torch: compiled arithmetic, and input codes."""
+
+import numpy as np
+
+from trajsim.arrays import Floats
+from trajsim.compiled import hot
+
+_WAVES = (1, 2, 4, 8)
+
+
+@hot
+def tanh(value: np.float32) -> np.float32:
+    """Lambert's continued fraction, good to 1e-4. Unlike the library's, it vectorises."""
+    limit = np.float32(4.97)
+    value = limit if value > limit else -limit if value < -limit else value
+    square = value * value
+    above = np.float32(135135) + square * (np.float32(17325) + square * (np.float32(378) + square))
+    below = np.float32(135135) + square * (np.float32(62370) + square * (np.float32(3150) + np.float32(28) * square))
+    return value * above / below
+
+
+@hot
+def add_product(total: Floats, vector: Floats, matrix: Floats) -> None:
+    """total += vector @ matrix, four rows at a time so that `total` is read and written less."""
+    whole = len(vector) // 4 * 4
+    for row in range(0, whole, 4):
+        a, b, c, d = vector[row], vector[row + 1], vector[row + 2], vector[row + 3]
+        first, second, third, fourth = matrix[row], matrix[row + 1], matrix[row + 2], matrix[row + 3]
+        for at in range(len(total)):
+            total[at] += a * first[at] + b * second[at] + c * third[at] + d * fourth[at]
+    for row in range(whole, len(vector)):
+        for at in range(len(total)):
+            total[at] += vector[row] * matrix[row, at]
+
+
+@hot
+def sigmoid(value: np.float32) -> np.float32:
+    return np.float32(0.5) + np.float32(0.5) * tanh(np.float32(0.5) * value)
+
+
+def standardised(values: Floats, reference: Floats) -> Floats:
+    """Each column in standard deviations from the mean of `reference`, with outliers held in."""
+    scores: Floats = np.clip((values - reference.mean(axis=0)) / (reference.std(axis=0) + 1e-3), -4, 4)
+    return scores
+
+
+def position_code(xy: Floats) -> Floats:
+    """Position and waves of it, from which a small network can tell districts apart."""
+    place = standardised(xy, xy)
+    waves = np.hstack([place * frequency for frequency in _WAVES])
+    return np.hstack([place, np.sin(waves), np.cos(waves)])

@@ -1,0 +1,164 @@
+"""Interpret a table's columns as GPS fixes."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from trajsim import clock
+from trajsim.arrays import Bools, Floats, Ints
+from trajsim.errors import TrajsimError
+from trajsim.traces import values
+from trajsim.traces.columns import plain
+from trajsim.traces.sheets import Sheet
+
+_POLYLINE_STEP_MS = 15_000  # of the Porto taxi layout
+_YES = pa.array(["1", "1.0", "true", "yes", "y", "t"])
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a file can't say about itself."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    crs: str | None = None
+    clock_zone: str | None = None
+    date_order: values.DateOrder | None = None
+    encoding: str = "utf-8-sig"
+
+
+class Fixes(NamedTuple):
+    """`table` has lon, lat and time_ms, and perhaps trip, person, mode and occupied."""
+
+    table: pa.Table
+    dropped: dict[str, int]
+
+
+def fixes_of(sheet: Sheet, reading: Reading, source: str) -> Fixes:
+    """The usable rows of a sheet that messages call `source`."""
+    table, dropped = sheet.table, Counter(sheet.dropped)
+    if len(table) < max(1, dropped.total()):
+        problem = f"rows with {next(iter(+dropped))}" if dropped.total() else "no rows under its header"
+        raise TrajsimError(f"{source} has {problem}; export it again.")
+    cells = {role: _decoded(table[role]) for role in table.column_names}
+    try:
+        times = values.times(cells["time"], cells.get("date"), reading.date_order, source)
+        labels = {role: _ids(cells[role]) for role in ("trip", "person", "mode", "occupied") if role in cells}
+        row, lon, lat = _coordinates(cells, sheet.names, source)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        raise TrajsimError(f"{source} has a column of the wrong type ({error}); check --columns.") from None
+    fix = "write times like 2024-05-17T08:30:00+02:00, or as seconds since 1970"
+    _require_mostly_readable(cells["time"], times.ms, f"column {sheet.names['time']!r} of {source}", fix)
+    labels = {role: column for role, column in labels.items() if _identifies(column, role, sheet, reading)}
+    if "occupied" in labels:
+        labels["occupied"] = pc.is_in(pc.ascii_lower(labels["occupied"].cast(pa.string())), _YES)
+    if reading.crs:
+        lon, lat = to_degrees(lon, lat, reading.crs)
+    zone = reading.clock_zone or ("UTC" if re.search("utc|gmt", sheet.names["time"].lower()) else None)
+    time_ms, twice = instants(times, zone, source)
+    key = labels.get("trip", labels.get("person"))
+    faults = {
+        "no readable time": np.isnan(times.ms),
+        "no id": np.zeros_like(twice) if key is None else np.array(key.is_null()),
+        "in the hour that a clock change repeats or skips": twice,
+    }
+    if row is not None:
+        dropped["an empty line of positions"] += len(table) - len(np.unique(row))
+        if "incomplete" in cells:
+            faults["in a trip with missing data"] = np.array(
+                pc.is_in(pc.ascii_lower(cells["incomplete"].cast(pa.string())), _YES)
+            )
+        labels = {"trip": pa.array(row)} | {role: column.take(row) for role, column in labels.items()}
+        time_ms = time_ms[row] + _POLYLINE_STEP_MS * (np.arange(len(row)) - np.searchsorted(row, row))
+        faults = {cause: faulty[row] for cause, faulty in faults.items()}
+    usable = np.ones(len(lon), np.bool_)
+    for cause, faulty in {"no readable coordinates": np.isnan(lon) | np.isnan(lat), **faults}.items():
+        dropped[cause] += int(np.count_nonzero(usable & faulty))
+        usable &= ~faulty
+    return Fixes(pa.table({"lon": lon, "lat": lat, "time_ms": time_ms, **labels}).filter(usable), dropped)
+
+
+def _coordinates(
+    cells: dict[str, pa.ChunkedArray], names: dict[str, str], source: str
+) -> tuple[Ints | None, Floats, Floats]:
+    """Longitudes and latitudes; and, where a row holds a whole line of them, each one's row."""
+    if "lon" in cells and "lat" in cells:
+        lon, lat = (values.degrees(cells[role]) for role in ("lon", "lat"))
+        for role, parsed in (("lon", lon), ("lat", lat)):
+            _require_mostly_readable(
+                cells[role], parsed, f"column {names[role]!r} of {source}", "write coordinates as decimal numbers"
+            )
+        return None, lon, lat
+    if "geometry" in cells:
+        import shapely
+
+        parse = shapely.from_wkt if values.is_text(cells["geometry"]) else shapely.from_wkb
+        points = parse(cells["geometry"].to_numpy(), on_invalid="ignore")
+        lon, lat = shapely.get_x(points), shapely.get_y(points)
+        if np.isnan(lon).all():
+            raise TrajsimError(
+                f"The column {names['geometry']!r} of {source} holds no points; give one row for each fix."
+            )
+        return None, lon, lat
+    lists = pc.split_pattern(pc.replace_substring_regex(cells["polyline"].combine_chunks(), r"[\[\]\s]", ""), ",")
+    sizes = np.array(pc.list_value_length(lists).fill_null(0))
+    whole = sizes % 2 == 0
+    numbers = values.numbers(lists.filter(whole).flatten())
+    return np.repeat(np.flatnonzero(whole), sizes[whole] // 2), numbers[::2], numbers[1::2]
+
+
+def _decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+
+
+def _ids(column: pa.ChunkedArray) -> pa.Array:
+    if pa.types.is_integer(column.type):
+        return column.combine_chunks()
+    text = column.cast(pa.string()).combine_chunks()
+    return pc.if_else(pc.equal(text, ""), None, text)
+
+
+def _identifies(ids: pa.Array, role: str, sheet: Sheet, reading: Reading) -> bool:
+    """An empty column names nobody, and one that is just called "id" may only number the rows."""
+    if role in reading.columns:
+        return True
+    row_numbers = plain(sheet.names[role]) == "id" and pc.count_distinct(ids).as_py() > 0.9 * len(ids)
+    return bool(ids.null_count < len(ids) and not row_numbers)
+
+
+def _require_mostly_readable(cells: pa.ChunkedArray, parsed: Floats, where: str, fix: str) -> None:
+    unread = cells.filter(np.isnan(parsed)).drop_null().cast(pa.string())
+    unread = unread.filter(pc.not_equal(unread, ""))
+    if len(unread) > np.count_nonzero(~np.isnan(parsed)):
+        raise TrajsimError(f"The {where} holds values such as {unread[0].as_py()[:60]!r}; {fix}.")
+
+
+def to_degrees(x: Floats, y: Floats, crs: str) -> tuple[Floats, Floats]:
+    import pyproj
+
+    try:
+        lon, lat = pyproj.Transformer.from_crs(crs, "EPSG:4326", always_xy=True).transform(x, y)
+    except pyproj.exceptions.ProjError:
+        raise TrajsimError(f"{crs!r} is not a coordinate system; use a code such as EPSG:25833.") from None
+    unplaced = (x == 0) & (y == 0)
+    return np.where(unplaced, 0, lon), np.where(unplaced, 0, lat)
+
+
+def instants(times: values.Times, zone: str | None, source: str) -> tuple[Ints, Bools]:
+    """The times in UTC, and which of them a change of the clocks leaves in doubt."""
+    ms, doubtful = np.nan_to_num(times.ms).astype(np.int64), np.zeros(len(times.ms), np.bool_)
+    local = np.flatnonzero(~times.zoned & ~np.isnan(times.ms))
+    if len(local) and zone is None:
+        raise TrajsimError(
+            f"The times in {source} have no time zone; if they are the city's own, name its zone with "
+            "--timezone (such as Europe/Berlin), and if they are UTC add --clock-zone UTC."
+        )
+    if zone is not None:
+        first, second = (clock.from_local(ms[local], zone, fold=fold) for fold in (0, 1))
+        ms[local], doubtful[local] = first, first != second
+    return ms, doubtful
