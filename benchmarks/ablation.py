@@ -1,9 +1,7 @@
 """Train TS-TrajGen without each of its parts in turn, and score it on test.parquet."""
 
-import time
-
 import numpy as np
-from harness import parser, print_table
+from harness import parser, print_table, trained_model
 
 import trajsim
 from trajsim.evaluation.metrics import city_scores
@@ -12,9 +10,9 @@ from trajsim.network.similarity import energy_score, overlaps
 VARIANTS = {
     "whole model": {},
     "without the adversarial phase": {"adversarial_rounds": 0},
-    "without attention": {"attention": False},
-    "without the GAT": {"gat": False},
-    "without the cost to go": {"cost_to_go": False},
+    "... and attention": {"attention": False, "adversarial_rounds": 0},
+    "... and the GAT": {"gat": False, "adversarial_rounds": 0},
+    "... and the cost to go": {"cost_to_go": False, "adversarial_rounds": 0},
 }
 
 arguments = parser(__doc__)
@@ -24,9 +22,10 @@ network = trajsim.read_network(options.data / "sf.net.xml.gz")
 train, test = (trajsim.read_trips(options.data / f"{name}.parquet", network) for name in ("train", "test"))
 rows = {}
 for title, settings in VARIANTS.items():
-    started = time.perf_counter()
-    model = trajsim.TSTrajGen(**settings).fit(train, device=options.device)
-    seconds = round(time.perf_counter() - started)
+    if settings:
+        model = trajsim.TSTrajGen(**settings).fit(train, device=options.device)
+    else:
+        model = trajsim.load(trained_model(options.data, options.work))
     made, again = (model.generate(like=test, seed=seed) for seed in (1, 2))
     best, scores = model.generate(like=test, decode="best"), city_scores(test, made)
     rows[title] = {
@@ -35,6 +34,5 @@ for title, settings in VARIANTS.items():
         "overlap, best": float(np.mean(overlaps(test.paths, best.paths, network.length_m))),
         "flow_r2": scores["flow_r2"],
         "distance_ratio": scores["distance_ratio"],
-        "training s": seconds,
     }
     print_table(rows)

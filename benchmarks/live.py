@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import libsumo
-import traci
 import numpy as np
+import traci
 from harness import ours, parser, print_table, timed, trained_model, trip_infos
 
 import trajsim

@@ -3,11 +3,12 @@ from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pandas as pd
 import pytest
 
 import trajsim
 from support import drive, in_a_process
-from trajsim.demo.drivers import simulated_trips
+from trajsim.demo.drivers import simulated_gps, simulated_trips
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -48,3 +49,18 @@ def test_whole_days(tmp_path):
     printed = in_a_process(EXAMPLES / "whole_days.py", tmp_path)
     assert all(re.search(rf"'{mode}': \d\d+", printed) for mode in ("walk", "bike", "drive"))
     assert re.search(r"\b(\d+) of \1 arrived", printed)
+
+
+def test_porto(town, driven, tmp_path):
+    """On simulated trips in the published layout."""
+    fixes = simulated_gps(driven[::20], 0, every_s=15).to_pandas()
+    rows = [
+        (trip, int(pd.Timestamp(group.time.iloc[0]).timestamp()), str(group[["lon", "lat"]].to_numpy().tolist()))
+        for trip, group in fixes.groupby("trip_id")
+    ]
+    pd.DataFrame(rows, columns=["TRIP_ID", "TIMESTAMP", "POLYLINE"]).to_csv(tmp_path / "train.csv", index=False)
+    town.to_geodataframe().to_csv(tmp_path / "edges.csv", index=False)
+    assert "'trips': 100" in in_a_process(
+        EXAMPLES / "porto.py", tmp_path / "train.csv", tmp_path / "edges.csv", tmp_path
+    )
+    assert len(drive("-c", tmp_path / "scenario.sumocfg", folder=tmp_path)[1]) == 2000

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from trajsim.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from trajsim.building.build import build_network as build_network
     from trajsim.days import Days as Days
     from trajsim.days import read_days as read_days
     from trajsim.errors import TrajsimError as TrajsimError
@@ -30,8 +31,13 @@ if TYPE_CHECKING:
     from trajsim.models.tstrajgen.model import TSTrajGen as TSTrajGen
     from trajsim.network import RoadNetwork as RoadNetwork
     from trajsim.network import read_network as read_network
+    from trajsim.privacy.audit import audit as audit
+    from trajsim.privacy.ledger import Ledger as Ledger
+    from trajsim.privacy.release import release as release
+    from trajsim.privacy.units import split as split
     from trajsim.progress import show_progress as show_progress
     from trajsim.sources import info as info
+    from trajsim.sources import real_trips as real_trips
     from trajsim.traces.matching import match as match
     from trajsim.traces.reading import read_traces as read_traces
     from trajsim.traces.slotting import to_days as to_days
@@ -44,6 +50,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
+    "building.build": "build_network",
     "days": "Days read_days",
     "errors": "TrajsimError",
     "evaluation.day_study": "evaluate_days",
@@ -56,8 +63,12 @@ _HOMES = {
     "models.csgan.model": "CSGAN",
     "models.tstrajgen.model": "TSTrajGen",
     "network": "RoadNetwork read_network",
+    "privacy.audit": "audit",
+    "privacy.ledger": "Ledger",
+    "privacy.release": "release",
+    "privacy.units": "split",
     "progress": "show_progress",
-    "sources": "info",
+    "sources": "info real_trips",
     "traces.matching": "match",
     "traces.reading": "read_traces",
     "traces.slotting": "to_days",

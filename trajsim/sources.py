@@ -33,8 +33,12 @@ def kind_of(path: PathLike) -> Literal["model", "trips", "days", "network", "oth
 
 
 def info(path: PathLike) -> dict[str, Any]:
-    """Describe a model, a trips file, a days file or a SUMO network."""
+    """Describe a model, a trips file, a days file, a SUMO network or a ledger."""
     kind = kind_of(existing_file(path))
+    if starts_with(path, b"SQLite format 3"):
+        from trajsim.privacy.ledger import Ledger
+
+        return Ledger(path).describe()
     if kind == "model":
         return {"kind": kind, **read_manifest(path)}
     if kind in ("trips", "days"):
@@ -119,6 +123,7 @@ def real_trips(
     """The trips in a file of routes, or those matched from GPS."""
     from trajsim.traces.matching import match
     from trajsim.traces.reading import read_traces
+    from trajsim.traces.route_files import read_route_file
 
     kind = kind_of(path)
     if kind == "trips":
@@ -126,6 +131,8 @@ def real_trips(
         return replace(trips, report={"trips": len(trips)})
     if kind != "other":
         raise TrajsimError(f"{path} looks like a {kind} file; give GPS or trips here.")
+    if (routed := read_route_file(Path(path), network.view(vclass), timezone=reading.get("timezone"))) is not None:
+        return routed
     return match(read_traces(path, **reading), network.view(vclass), **(matching or {}))
 
 

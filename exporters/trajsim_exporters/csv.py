@@ -71,6 +71,13 @@ class CsvExporter(Exporter):
                 "exit_s": decimals(trips.exit_s, 2),
                 "length_m": decimals(trips.network.length_m[trips.edges], 1),
             }
+        if trips.network.tables.source_ids:
+            own = trips.network.source_ids.take(trips.edges)
+            columns |= (
+                {"source_ids": cells(listed(own, trips.offsets, "|"))}
+                if self.rows == "trip"
+                else {"source_id": cells(own)}
+            )
         for end, edges in (("from", first), ("to", last)):
             columns |= {name: axis.take(edges) for name, axis in self.places[end].items()}
         _write_rows(self.file, columns, trips.origin)

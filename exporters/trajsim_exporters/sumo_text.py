@@ -1,11 +1,11 @@
 """How trips are spelled for SUMO, alike in files and live."""
 
-import re
 from xml.sax.saxutils import escape
 
 import pyarrow as pa
 
 from trajsim.arrays import Floats
+from trajsim.sumo_ids import FORBIDDEN, legal_vehicle_id, xml_text
 from trajsim.trips import Trips
 from trajsim_exporters.text import mended
 
@@ -14,9 +14,6 @@ DEPART_SPEED = "max"
 ORIGINAL_ID = "trajsim.trip_id"  # the parameter that holds an id which had to be encoded
 NO_REROUTING = {"has.rerouting.device": "false"}  # such a device would swap a learned route for the fastest
 
-# What SUMO or XML forbids, and a percent sign that would otherwise read as an encoding.
-_FORBIDDEN = "[\\x00-\\x20\\x7f|\\\\'\";,<>&\ufffe\uffff]|%[0-9A-Fa-f]{2}"
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _ENTITIES = {'"': "&quot;", "\t": "&#9;", "\n": "&#10;", "\r": "&#13;"}
 
 
@@ -42,14 +39,10 @@ def walk_positions(trips: Trips) -> tuple[Floats, Floats]:
 
 def vehicle_ids(trip_ids: pa.StringArray) -> pa.StringArray:
     """Trip ids with the characters that SUMO forbids percent-encoded. Different ids stay different."""
-
-    def encoded(found: re.Match[str]) -> str:
-        return "".join(f"%{byte:02X}" for byte in found[0][0].encode()) + found[0][1:]
-
-    return mended(trip_ids, _FORBIDDEN, lambda text: re.sub(_FORBIDDEN, encoded, text))
+    return mended(trip_ids, FORBIDDEN, legal_vehicle_id)
 
 
 def attribute_text(texts: pa.StringArray) -> pa.StringArray:
     """Texts made safe between the double quotes of an XML attribute."""
     trouble = '[\\x00-\\x1f<>&"\ufffe\uffff]'
-    return mended(texts, trouble, lambda text: escape(_NOT_XML.sub("\ufffd", text), _ENTITIES))
+    return mended(texts, trouble, lambda text: escape(xml_text(text), _ENTITIES))

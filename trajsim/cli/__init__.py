@@ -13,7 +13,21 @@ import click
 from trajsim import __version__
 from trajsim.errors import TrajsimError
 
-_BUILT_IN = ("demo", "match", "days", "train", "generate", "export", "evaluate", "info")
+_BUILT_IN = (
+    "demo",
+    "network",
+    "match",
+    "days",
+    "train",
+    "generate",
+    "export",
+    "evaluate",
+    "release",
+    "ledger",
+    "split",
+    "audit",
+    "info",
+)
 
 
 class _Commands(click.Group):

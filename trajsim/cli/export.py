@@ -26,7 +26,9 @@ from trajsim.cli.shell import Result, command
 @click.option("--csv", is_flag=True, help="A table.")
 @click.option("--csv-rows", type=click.Choice(["trip", "road"]), help="One row for each trip (default) or road passed.")
 @observed_speeds_option
-@click.option("--format", "others", multiple=True, metavar="NAME", help="A format that another package adds.")
+@click.option(
+    "--format", "others", multiple=True, metavar="NAME", help="libcity, or a format that another package adds."
+)
 @days_option
 @drawing_options
 @close_option

@@ -132,6 +132,8 @@ close_option = click.option(
 )
 
 
+UNITS = click.Choice(["person", "person-day", "trip"])
+unit_option = click.option("--unit", type=UNITS, default="person", show_default=True, help="The privacy unit.")
 days_option = click.option("--days", is_flag=True, help="CSGAN: write whole days of cells, not trips.")
 observed_speeds_option = click.option(
     "--observed-speeds",

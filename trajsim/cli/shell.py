@@ -43,6 +43,8 @@ def _lines(result: Result, indent: str) -> Iterator[str]:
         name = f"{indent}{key.replace('_', ' ')}:"
         if isinstance(value, Mapping):
             yield from [name, *_lines(value, indent + "  ")] if value else []
+        elif isinstance(value, list) and value and isinstance(value[0], Mapping):
+            yield from [name, *(f"{indent}  " + ", ".join(_lines(item, "")) for item in value)]
         elif isinstance(value, list):
             more = f" and {len(value) - 12:,} more" if len(value) > 12 else ""
             yield from [f"{name} {', '.join(map(str, value[:12]))}{more}"] if value else []

@@ -1,7 +1,6 @@
 """Simple ways to make and to predict days, for CSGAN to be measured against."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -63,13 +62,13 @@ class MarkovChain:
         return ranks[0], ranks[1]
 
 
-def clusterwise_seqgan(days: Days, modalities: Modalities, count: int, seed: int, **settings: Any) -> Days:
+def clusterwise_seqgan(days: Days, modalities: Modalities, count: int, seed: int, *, device: str = "auto") -> Days:
     """The paper's baseline of one SeqGAN for each modality. One with too few days to train on is left out."""
     label = modalities.assign(days)
     sizes = np.bincount(label) * (np.bincount(label) >= 10)
     cells = [
-        CSGAN(k=1, output="plain", **settings)
-        .fit(days[label == each], seed=seed)
+        CSGAN(k=1, output="plain", conditional=False)
+        .fit(days[label == each], seed=seed, device=device)
         .generate_days(round(count * sizes[each] / sizes.sum()), seed=seed)
         .cells
         for each in np.flatnonzero(sizes)

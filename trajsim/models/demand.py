@@ -55,18 +55,8 @@ class Demand:
         totals = np.stack([np.bincount(end, minlength=zones) for end in (origin, destination)]).astype(float)
         district = cluster(centres, totals.sum(axis=0), round(zones**0.5), seed)[0]
         pairs = np.bincount(origin * zones + destination, minlength=zones**2).reshape(zones, zones)
-        districts = district.max() + 1
-        demand = cls(
-            zone,
-            district,
-            smoothed_pairs(pairs, centres, district).astype(np.float32),
-            np.ones((2, PERIODS, zones), np.float32),
-            np.ones((PERIODS, districts, districts), np.float32),
-            np.stack([_smoothed(count, network) for count in counts]).astype(np.float32),
-            np.empty(0),
-            np.empty((1, 0)),
-            np.ones((1, 1)),
-        )
+        weights = np.stack([_smoothed(count, network) for count in counts])
+        demand = cls.all_day(zone, smoothed_pairs(pairs, centres, district), weights, district)
         for period in np.unique(trips.period):
             demand._fit_lifts(period, origin[trips.period == period], destination[trips.period == period])
         rng = np.random.default_rng(seed)
@@ -75,8 +65,39 @@ class Demand:
         demand = demand._with_preference(real, priced, period, rng)
         ends = demand.draw(network, priced, period, rng)
         reach = distance_classes(centres, pairs)
-        weight = _length_weights(real, routed_m(ends, period), reach[zone[ends[0]], zone[ends[1]]], reach.max() + 1)
+        paths = real.paths.without_loops()
+        real_m = row_sums(network.length_m[paths.nodes], paths.offsets)
+        bounds = _bounds(real_m, int(np.clip(len(real) // 200, 1, _LENGTH_CLASSES)))
+        wanted = np.bincount(np.searchsorted(bounds, real_m), minlength=len(bounds) + 1) / len(real)
+        length = np.searchsorted(bounds, routed_m(ends, period))
+        weight = length_weights(wanted, 1 / len(real), length, reach[tuple(zone[ends])], reach.max() + 1)
         return replace(demand, pairs=(demand.pairs * weight[reach]).astype(np.float32))
+
+    @classmethod
+    def all_day(cls, zone: Ints, pairs: Floats, end_weight: Floats, district: Ints | None = None) -> "Demand":
+        """Demand that is the same in every hour, and prefers no pair of roads to another."""
+        district = np.zeros(len(pairs), np.int32) if district is None else district
+        lifts = (
+            np.ones(shape, np.float32) for shape in ((2, PERIODS, len(pairs)), (PERIODS, *[district.max() + 1] * 2))
+        )
+        zone_lift, district_lift = lifts
+        pairs, end_weight = pairs.astype(np.float32), end_weight.astype(np.float32)
+        return cls(
+            zone, district, pairs, zone_lift, district_lift, end_weight, np.empty(0), np.empty((1, 0)), np.ones((1, 1))
+        )
+
+    def facing_their_way(self, network: RoadNetwork, priced: Priced, rng: np.random.Generator) -> "Demand":
+        """Without real trips to learn a preference from: each class of detour is half as welcome as the one before."""
+        ends = self.draw(network, priced, np.zeros(_CALIBRATION_TRIPS // 4, np.int64), rng)
+        demand = self._with_classes(*_measures(network, priced, ends[0], ends[1]))
+        halving = 0.5 ** np.arange(demand.detour_bounds.shape[1] + 1)
+        return replace(demand, preference=np.tile(halving, (len(demand.distance_bounds) + 1, 1)))
+
+    def _with_classes(self, distance: Floats, detour: Floats) -> "Demand":
+        rows = int(np.clip(len(distance) // 200, 1, _DISTANCE_CLASSES))
+        columns = int(np.clip(len(distance) // (30 * rows), 1, _DETOUR_CLASSES))
+        by_distance = [_bounds(detour[group], columns) for group in np.array_split(np.argsort(distance), rows)]
+        return replace(self, distance_bounds=_bounds(distance, rows), detour_bounds=np.stack(by_distance))
 
     def confined(self, end: int, roads: Bools) -> "Demand":
         """The part of this demand whose origins (`end` 0) or destinations (1) are among `roads`."""
@@ -115,14 +136,7 @@ class Demand:
         The preference brings straight-line distance, and cost per metre of it, to their real shares.
         """
         distance, detour = _measures(real.network, priced, real.first_edge, real.last_edge)
-        rows = int(np.clip(len(real) // 200, 1, _DISTANCE_CLASSES))
-        columns = int(np.clip(len(real) // (30 * rows), 1, _DETOUR_CLASSES))
-        by_distance = np.array_split(np.argsort(distance), rows)
-        demand = replace(
-            self,
-            distance_bounds=_bounds(distance, rows),
-            detour_bounds=np.stack([_bounds(detour[group], columns) for group in by_distance]),
-        )
+        demand = self._with_classes(distance, detour)
         classes = (len(demand.distance_bounds) + 1) * (demand.detour_bounds.shape[1] + 1)
         wanted = (np.bincount(demand._class_of(distance, detour), minlength=classes) + 0.1) / len(real)
         kind, reachable = demand._propose(real.network, priced, period, rng)[1:]
@@ -181,17 +195,16 @@ class Demand:
         raise TrajsimError("The network joins almost none of the places where trips begin and end; mend it.")
 
 
-def _length_weights(real: Trips, made_m: Floats, reach: Ints, classes: int) -> Floats:
-    """A weight for each class of distance between zones, under which drawn routes are as long as real ones."""
-    paths = real.paths.without_loops()
-    real_m = row_sums(real.network.length_m[paths.nodes], paths.offsets)
-    bounds = _bounds(real_m, int(np.clip(len(real) // 200, 1, _LENGTH_CLASSES)))
-    wanted = (np.bincount(np.searchsorted(bounds, real_m), minlength=len(bounds) + 1) + 1) / len(real)
-    length, weight = np.searchsorted(bounds, made_m), np.ones(classes)
+def length_weights(wanted: Floats, doubt: float, length: Ints, reach: Ints, classes: int) -> Floats:
+    """A weight for each class of distance between zones, under which routes' classes of length have the wanted shares.
+
+    `length` and `reach` are the classes of some drawn trips. Shares below `doubt` count for little.
+    """
+    weight, doubt = np.ones(classes), doubt + 1 / len(length)
     for _ in range(_FITTING_ROUNDS // 4):
-        made = np.bincount(length, weight[reach], len(wanted)) / weight[reach].sum() + 1 / len(real)
-        lack = np.bincount(reach, np.log(wanted / made)[length], classes) / (np.bincount(reach, minlength=classes) + 1)
-        weight = np.clip(weight * np.exp(lack), 2 / 3, 1.5)
+        made = np.bincount(length, weight[reach], len(wanted)) / weight[reach].sum()
+        lack = np.bincount(reach, np.log((wanted + doubt) / (made + doubt))[length], classes)
+        weight = np.clip(weight * np.exp(lack / (np.bincount(reach, minlength=classes) + 1)), 2 / 3, 1.5)
     return weight
 
 

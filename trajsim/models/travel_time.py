@@ -11,7 +11,7 @@ from trajsim.network.paths import Paths
 from trajsim.ragged import row_cumsums, row_of, row_sums
 from trajsim.trips import Trips
 
-_LEVELS = np.concatenate([[0.001], np.linspace(0.005, 0.995, 100), [0.999]])
+LEVELS = np.concatenate([[0.001], np.linspace(0.005, 0.995, 100), [0.999]])
 _MOST_CLASSES = 10
 _SLOWEST = 20.0  # times free flow, plus a minute; any more is parking, which says nothing about the road
 _FASTEST = 0.8  # of the free-flow time; what a road takes beyond that is delay, which varies
@@ -52,7 +52,7 @@ class TravelTimes:
             seconds *= (1 + trust * (real / np.maximum(expected, 1e-9) - 1))[group]
         table = np.clip(seconds, 0.01, 60_000).astype(np.float16)
         share = np.array([spent[end].sum() / table[cell[end]].sum(dtype=float) for end in ends]).clip(0.01)
-        times = cls(table.reshape(PERIODS, roads), share, np.empty(0), np.ones((1, len(_LEVELS))), np.ones(1))
+        times = cls(table.reshape(PERIODS, roads), share, np.empty(0), np.ones((1, len(LEVELS))), np.ones(1))
         return times._with_spread(trips, spent)
 
     def _with_spread(self, trips: Trips, spent: Floats) -> "TravelTimes":
@@ -68,7 +68,7 @@ class TravelTimes:
             self.seconds,
             self.end_share,
             np.array([duration[group[0]] for group in classes[1:]]),
-            np.stack([np.quantile(pace[group], _LEVELS) for group in classes]),
+            np.stack([np.quantile(pace[group], LEVELS) for group in classes]),
             np.array([np.clip(spread, 0.01, 1.5)]),
         )
 
@@ -83,8 +83,8 @@ class TravelTimes:
         """Exit times. A trip's `luck`, from 0 to 1, sets its pace; its delay then falls unevenly on its roads."""
         expected, row = self.expected(paths, period), row_of(paths.offsets)
         kind = np.searchsorted(self.class_bounds, row_sums(expected, paths.offsets), side="right")
-        level = np.interp(luck, _LEVELS, np.arange(len(_LEVELS)))
-        pace = np.interp(kind * len(_LEVELS) + level, np.arange(self.pace.size), self.pace.ravel())
+        level = np.interp(luck, LEVELS, np.arange(len(LEVELS)))
+        pace = np.interp(kind * len(LEVELS) + level, np.arange(self.pace.size), self.pace.ravel())
         paced = expected * pace[row]
         delay = np.maximum(paced - _FASTEST * network.free_flow_s[paths.nodes], 0)
         uneven = delay * rng.standard_gamma(self.delay_spread[0] ** -2, len(delay))

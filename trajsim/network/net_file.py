@@ -26,6 +26,7 @@ class NetTables:
     """A network's normal edges, for every vehicle class. Edges are sorted by id."""
 
     edge_ids: list[str]
+    source_ids: list[str]  # what the map it was built from calls each; empty if the file does not say
     road_types: list[str]
     projection: str  # a PROJ string, or "!" for a network with no geography
     net_offset: list[float]
@@ -96,6 +97,7 @@ class _Collector:
     def __init__(self) -> None:
         self.location: dict[str, str] = {}
         self.edges: dict[str, dict[str, str]] = {}
+        self.source_ids: dict[str, str] = {}
         self.lanes: dict[str, list[tuple[int, float, float, float]]] = {}
         self.open_lanes: list[tuple[int, float, float, float]] | None = None
         self.inner_lane_classes: dict[str, int] = {}
@@ -120,8 +122,11 @@ class _Collector:
                 self.edges[attributes["id"]] = attributes
                 self.open_lanes = self.lanes[attributes["id"]] = []
         elif tag == "junction" and attributes.get("type") != "internal":
+            self.open_lanes = None
             signal = attributes.get("type", "").startswith("traffic_light")
             self.junctions[attributes["id"]] = (float(attributes["x"]), float(attributes["y"]), signal)
+        elif tag == "param" and attributes.get("key") == "origId" and self.open_lanes is not None:
+            self.source_ids.setdefault(next(reversed(self.edges)), attributes.get("value", ""))
         elif tag == "location":
             self.location = attributes
 
@@ -163,6 +168,7 @@ class _Collector:
         turn_from, turn_to, turn_classes = np.array(turns, np.int64).reshape(-1, 3).T.copy()
         return NetTables(
             edge_ids=ids,
+            source_ids=[self.source_ids.get(edge, edge) for edge in ids] if self.source_ids else [],
             road_types=types.tolist(),
             projection=self.location.get("projParameter", "!"),
             net_offset=[float(part) for part in self.location.get("netOffset", "0,0").split(",")[:2]],

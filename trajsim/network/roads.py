@@ -15,6 +15,7 @@ from trajsim import clock
 from trajsim.arrays import Array, Bools, Floats, Ints
 from trajsim.errors import TrajsimError
 from trajsim.files import PathLike, existing_file, writing_file
+from trajsim.network import convert
 from trajsim.network.graph import Graph
 from trajsim.network.net_file import VEHICLE_CLASSES, NetTables, parse_net
 from trajsim.ragged import has_next, offsets_of, row_of, row_sums, take_rows
@@ -53,6 +54,7 @@ class RoadNetwork:
         self.tables, self.vclass, self._source = tables, vclass, source
         self.chosen_timezone = timezone and clock.zone(timezone).key
         self._views: dict[tuple[str, str | None], RoadNetwork] = {}
+        self.report: dict[str, Any] = {}  # what building it left out, and why
         self._bit = 1 << VEHICLE_CLASSES.index(vclass)
         self._open_lane = (tables.lane_classes & self._bit) != 0
         self.lanes: Ints = row_sums(self._open_lane, tables.lane_offsets).astype(np.int32)
@@ -128,12 +130,25 @@ class RoadNetwork:
             "timezone": self.timezone,
         }
 
+    def to_geodataframe(self) -> Any:
+        """One line for each road open to the class: in WGS 84, or in metres without geography."""
+        return convert.to_geodataframe(self)
+
+    def to_networkx(self, *, turns: bool = False) -> Any:
+        """Junctions joined by roads, as osmnx has them. With `turns`, roads joined by the legal turns instead."""
+        return convert.to_networkx(self, turns=turns)
+
     # Ids
 
     @cached_property
     def edge_ids(self) -> pa.StringArray:
         """SUMO's id of each road."""
         return pa.array(self.tables.edge_ids, pa.string())
+
+    @cached_property
+    def source_ids(self) -> pa.StringArray:
+        """Each road's id in the map that the network was built from, such as its OSM ways."""
+        return pa.array(self.tables.source_ids or self.tables.edge_ids, pa.string())
 
     def index_of(self, edge_ids: Iterable[str]) -> Ints:
         """The numbers of the roads with these ids."""

@@ -20,25 +20,6 @@ def overlaps(first: Paths, second: Paths, length: Floats) -> Floats:
     return 2 * shared / (one + other)
 
 
-@kernel
-def expected_overlaps(routes: Paths, each: int, length: Floats) -> Floats:
-    """In each group of `each` loop-free routes, every route's mean overlap with the others but the group's first."""
-    groups, passes = (len(routes.offsets) - 1) // each, np.zeros(len(length))
-    result = np.zeros((groups, each))
-    for group in range(groups):
-        bounds = routes.offsets[group * each : (group + 1) * each + 1]
-        usual = length[routes.nodes[bounds[1] : bounds[-1]]].sum() / (each - 1)
-        for node in routes.nodes[bounds[1] : bounds[-1]]:
-            passes[node] += 1
-        for route in range(each):
-            own, shared, counted = 0.0, 0.0, route > 0
-            for node in routes.nodes[bounds[route] : bounds[route + 1]]:
-                own, shared = own + length[node], shared + length[node] * (passes[node] - counted)
-            result[group, route] = 2 * shared / (each - 1 - counted) / (own + usual + 1e-9)
-        passes[routes.nodes[bounds[1] : bounds[-1]]] = 0
-    return result
-
-
 def energy_score(real: Paths, made: Paths, made_again: Paths, length: Floats) -> float:
     """Lowest when routes drawn for the same ends are near the real ones and as varied as those are."""
     miss, spread = (1 - overlaps(made, other, length).mean() for other in (real, made_again))

@@ -21,7 +21,6 @@ _USUAL = {
     "polyline": "polyline",
     "incomplete": "missingdata",
 }
-ROLES = tuple(_USUAL)
 _WORDS = {"lon": "longitude", "lat": "latitude", "time": "time"}
 
 
@@ -30,11 +29,11 @@ def plain(name: str) -> str:
     return re.sub(r"\(.*?\)|\[.*?\]|[\W_]", "", name).casefold()
 
 
-def find_columns(names: Sequence[str], chosen: Mapping[str, str]) -> dict[str, int]:
+def find_columns(names: Sequence[str], chosen: Mapping[str, str], usual: Mapping[str, str] = _USUAL) -> dict[str, int]:
     """The position of each role that these names hold. `chosen` overrides, and an empty name means none."""
     for role in chosen:
-        if role not in ROLES:
-            raise TrajsimError(f"--columns knows no {role!r}; use {', '.join(ROLES)}.")
+        if role not in usual:
+            raise TrajsimError(f"--columns knows no {role!r}; use {', '.join(usual)}.")
     plains = [plain(name) for name in names]
     found = {}
     for role, name in chosen.items():
@@ -42,10 +41,10 @@ def find_columns(names: Sequence[str], chosen: Mapping[str, str]) -> dict[str, i
             found[role] = names.index(name)
         elif plain(name) and plain(name) in plains:
             found[role] = plains.index(plain(name))
-    for role in ROLES:
-        for usual in () if role in chosen else _USUAL[role].split():
-            if usual in plains and plains.index(usual) not in found.values():
-                found[role] = plains.index(usual)
+    for role in usual:
+        for name in () if role in chosen else usual[role].split():
+            if name in plains and plains.index(name) not in found.values():
+                found[role] = plains.index(name)
                 break
     if "time" not in found and "time" not in chosen and "date" in found:
         found["time"] = found.pop("date")

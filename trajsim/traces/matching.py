@@ -197,7 +197,7 @@ def _as_trips(routes: _Routes, traces: Traces, network: RoadNetwork) -> Trips:
     if traces.trip_id is None:
         ids = pa.array(np.arange(len(routes.track))).cast(pa.string())
     else:
-        ids = _distinct(traces.trip_id.take(routes.track))
+        ids = distinct_ids(traces.trip_id.take(routes.track))
     trips = Trips(network, ids, routes.depart_ms, routes.edges, offsets_of(routes.sizes), routes.exit_s)
     pieces = np.bincount(routes.track, minlength=len(traces.offsets) - 1)
     report = {
@@ -213,7 +213,7 @@ def _as_trips(routes: _Routes, traces: Traces, network: RoadNetwork) -> Trips:
     return replace(trips, extras=extras, report=report)
 
 
-def _distinct(ids: pa.StringArray) -> pa.StringArray:
+def distinct_ids(ids: pa.StringArray) -> pa.StringArray:
     """Where an id recurs, as the pieces of a cut trip do, add #2, #3 and so on."""
     if pc.count_distinct(ids).as_py() == len(ids):
         return ids

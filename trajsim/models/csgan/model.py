@@ -29,7 +29,8 @@ from trajsim.network import RoadNetwork
 Mix = Sequence[float] | Mapping[int, float]
 _VALIDATION = (0.1, 1000)  # this share of the days, up to this many
 _FEWEST_DAYS = 10
-_SHARED_STARTS = 5.0  # days' worth of the other modalities' first places that each modality borrows
+_SHARED_STARTS = 2.0  # days' worth of the other modalities' first places that each modality borrows
+_DRAWS = 6
 _AT_ONCE = 8192
 
 
@@ -147,23 +148,28 @@ class CSGAN(Model):
             parts.frame,
             parts.arrays,
         )
-        luck, keys = (
-            np.random.default_rng([seed, 0]).random((count, 2)),
-            np.random.default_rng([seed, 1]).integers(2**63, size=count),
-        )
-        modality = _drawn(self._shares(mix), luck[:, 0])
+        rng = np.random.default_rng([seed, 0])
+        modality = _drawn(self._shares(mix), count, rng)
         days: Ints = np.zeros((count, frame.slots), np.int64)
         for each, starts in enumerate(arrays["starts"]):
-            days[modality == each, 0] = _drawn(starts, luck[modality == each, 1])
-        days = parts.sampler.complete(days, np.ones(count, np.int64), modality * self.config.conditional, keys)
+            days[modality == each, 0] = _drawn(starts, int(np.sum(modality == each)), rng)
         day = clock.day_number(self.nominal_date if date is None else clock.parse_date(date))
         start_ms = clock.from_local(np.full(count, day * clock.DAY_MS + frame.begin_ms), frame.timezone)
         ids = pc.binary_join_element_wise(f"s{seed}", pa.array(np.arange(count)).cast(pa.string()), "-")
         made = Days(
             frame, ids, start_ms, parts.places.cells[days], "synthetic", mode_names=parts.mode_names, modality=modality
         )
-        if len(parts.mode_names) > 1:
-            made = replace(made, modes=_labels(parts, days, modality, np.random.default_rng([seed, 2])))
+        modes, waiting = np.zeros(days.shape, np.int16), np.arange(count)
+        for _ in range(_DRAWS):  # a day that is not of its modality, or is unlike any real one, is drawn again
+            told, keys = modality[waiting] * self.config.conditional, rng.integers(2**63, size=len(waiting))
+            drawn = parts.sampler.complete(days[waiting], np.ones_like(waiting), told, keys)
+            made.cells[waiting] = parts.places.cells[drawn]
+            if len(parts.mode_names) > 1:
+                modes[waiting] = _labels(parts, drawn, modality[waiting], rng)
+                made = replace(made, modes=modes)
+            some = made[waiting]
+            misfit = (parts.modalities.assign(some) != told) | (some.visits < arrays["visit_range"][0])
+            waiting = waiting[(misfit | (some.visits > arrays["visit_range"][1])) & self.config.conditional]
         return made if self.config.conditional else replace(made, modality=parts.modalities.assign(made))
 
     def stream(
@@ -224,9 +230,10 @@ class CSGAN(Model):
         return model
 
 
-def _drawn(weights: Floats, luck: Floats) -> Ints:
-    running = np.cumsum(weights, dtype=float)
-    return np.asarray(np.searchsorted(running[:-1], luck * running[-1], side="right"))
+def _drawn(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
+    """Options in random order, each as near to its share as `count` allows."""
+    running, evenly = np.cumsum(weights, dtype=float), (rng.permutation(count) + rng.random()) / max(count, 1)
+    return np.asarray(np.searchsorted(running[:-1], evenly * running[-1], side="right"))
 
 
 def _tables(data: Days, days: Ints, modality: Ints, places: Places) -> Arrays:
@@ -242,6 +249,7 @@ def _tables(data: Days, days: Ints, modality: Ints, places: Places) -> Arrays:
         "speed_kmh": np.bincount(modality, data.speed_kmh) / sizes,
         "starts": starts + _SHARED_STARTS * starts.sum(axis=0) / len(data),
         "labels": labels,
+        "visit_range": np.array([data.visits.min(), data.visits.max()]),
     }
 
 

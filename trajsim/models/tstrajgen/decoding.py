@@ -9,11 +9,9 @@ from trajsim.compiled import hot, keyed_uniform, wide
 from trajsim.models.tstrajgen.choices import Terrain, list_options
 from trajsim.models.tstrajgen.policy import Memory, Policy, enter, weigh_options
 from trajsim.network.paths import Paths
-from trajsim.network.similarity import expected_overlaps
 from trajsim.network.routing import PathWriter, Search, aim, collect_paths, cost_to_go
 
 _ATTEMPTS = 8
-_SAMPLES = 32
 
 
 class _Tasks(NamedTuple):
@@ -57,19 +55,6 @@ class Router(NamedTuple):
             return lambda *piece: _write_samples(self.policy, self.terrain, *scratch, tasks, *piece)
 
         return collect_paths(new_writer, len(key), self.terrain.priced.graph.nodes)
-
-    def typical(self, origins: Ints, destinations: Ints, period: Ints, length: Floats) -> Paths:
-        """The likeliest route, unless a sampled one shares more of its length with the other samples.
-
-        The likeliest route is often one of many with a few percent each, and need not lie where most of them run.
-        """
-        rows, each = np.arange(len(origins)), _SAMPLES + 1
-        repeated = (np.repeat(column, _SAMPLES) for column in (origins, destinations, period))
-        keys = np.tile(np.random.default_rng(0).integers(2**63, size=_SAMPLES), len(rows))
-        drawn = Paths.concat([self.best(origins, destinations, period), self.sample(*repeated, keys)])
-        order = np.column_stack([rows, len(rows) + np.arange(len(keys)).reshape(-1, _SAMPLES)])
-        routes = drawn.take(order.ravel())
-        return routes.take(rows * each + expected_overlaps(routes, each, length).argmax(axis=1))
 
     def best(self, origins: Ints, destinations: Ints, period: Ints) -> Paths:
         """The likeliest route for each pair."""

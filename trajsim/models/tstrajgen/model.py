@@ -58,6 +58,13 @@ class TSTrajGen(Model):
         self.config = TSTrajGenConfig(**settings)
         self._parts: Parts | None = None
 
+    @classmethod
+    def of(cls, parts: Parts) -> Self:
+        """A model from parts that were fitted elsewhere."""
+        model = cls(attention=parts.routes.attention)
+        model._parts = parts
+        return model
+
     @property
     def parts(self) -> Parts:
         return self.trained(self._parts)
@@ -143,7 +150,7 @@ class TSTrajGen(Model):
         timetable = self.parts.departures.timetable(day, *window, self.network.timezone)
         count = checked_count(n, timetable.trips.sum(), scale)
         wishes = self._new_wishes(self.parts.demand, timetable.shards(count, seed), seed)
-        return TripStream(self._fulfil(wishes, "synthetic", seed, decode, closed), count)
+        return TripStream(self._fulfil(wishes, self._origin, seed, decode, closed), count)
 
     def surge(self, depart_ms: Ints, *, origin: Places = (), destination: Places = (), seed: int = 0) -> TripStream:
         """Trips at these departures that begin in `origin`, end in `destination`, or both.
@@ -158,7 +165,11 @@ class TSTrajGen(Model):
                 demand = demand.confined(end, roads & network.allowed)
         shards = (depart_ms[start : start + SHARD] for start in range(0, len(depart_ms), SHARD))
         wishes = self._new_wishes(demand, ((each, clock.period_of(each, network.timezone)) for each in shards), seed)
-        return TripStream(self._fulfil(wishes, "synthetic", seed, "sample", roads_at(network, ())), len(depart_ms))
+        return TripStream(self._fulfil(wishes, self._origin, seed, "sample", roads_at(network, ())), len(depart_ms))
+
+    @property
+    def _origin(self) -> Origin:
+        return "private" if self.parts.summary.get("origin") == "private" else "synthetic"
 
     def _wishes_like(self, trips: Trips) -> Iterator[_Wishes]:
         ends = np.stack([trips.first_edge, trips.last_edge])

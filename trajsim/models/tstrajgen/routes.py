@@ -1,6 +1,6 @@
 """TS-TrajGen's answer to "which way": the two trained generators, and the three ways to decode."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, get_args
 
@@ -8,13 +8,15 @@ import numpy as np
 
 from trajsim.arrays import Bools, Floats, Ints
 from trajsim.errors import TrajsimError
-from trajsim.models.journal import Arrays, unprefixed
-from trajsim.models.tstrajgen.choices import Terrain
+from trajsim.models.journal import Arrays, prefixed, unprefixed
+from trajsim.models.tstrajgen.choices import REGRET_UNIT_S, Terrain
+from trajsim.models.tstrajgen.config import TSTrajGenConfig
 from trajsim.models.tstrajgen.decoding import Router
 from trajsim.models.tstrajgen.level import Level, road_level
 from trajsim.models.tstrajgen.policy import fold
 from trajsim.models.tstrajgen.two_stage import Regions, two_stage
 from trajsim.network import RoadNetwork
+from trajsim.network.dissection import dissect
 from trajsim.network.paths import Paths
 from trajsim.network.routing import least_costs
 from trajsim.ragged import row_sums
@@ -34,6 +36,30 @@ class RouteChoice:
     network: RoadNetwork
     arrays: Arrays
     attention: bool
+
+    @classmethod
+    def by_regret(cls, network: RoadNetwork, regret_s: float) -> "RouteChoice":
+        """An untrained generator: a turn's chance falls by e for each `regret_s` that it adds to the trip's cost."""
+        import torch
+
+        from trajsim.models.torch_tools import seeded, weights_of
+        from trajsim.models.tstrajgen.generator import Generator
+
+        level = road_level(network, dissect(network))
+        with seeded(0, torch.device("cpu")):
+            weights = {
+                name: 0 * value
+                for name, value in weights_of(Generator(level, level.base_cost, TSTrajGenConfig())).items()
+            }
+        weights["h.seen"] = np.ones_like(weights["h.seen"])
+        weights |= {"h.regret_weight": np.array(-REGRET_UNIT_S / regret_s, np.float32), "cost": level.base_cost}
+        return cls(network, {"rank": level.rank, **prefixed(roads=weights)}, attention=False)
+
+    def costing(self, cost: Floats) -> "RouteChoice":
+        """The same weights, with other costs."""
+        changed = replace(self, arrays=self.arrays | {"roads/cost": cost.astype(np.float32)})
+        vars(changed)["level"] = self.level  # its hierarchy takes a while to build, and does not depend on costs
+        return changed
 
     @cached_property
     def level(self) -> Level:

@@ -1,0 +1,52 @@
+"""CSGAN against its baselines on held-out days, as the mean over seeds.
+
+Each seed holds out a random fifth of the days. Every method draws as many days as were trained on.
+"""
+
+import argparse
+import time
+from collections import defaultdict
+
+import numpy as np
+from harness import print_table
+
+import trajsim
+from trajsim.evaluation.day_baselines import clusterwise_seqgan
+from trajsim.evaluation.day_study import accuracies, all_scores, model_ranks
+from trajsim.sources import real_days
+
+RIVALS = {
+    "SeqGAN": {"k": 1, "output": "plain", "conditional": False},
+    "CSGAN, plain output": {"output": "plain", "conditional": False},
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("data", help="GPS, such as a GeoLife or cab folder, or a days file")
+parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+parser.add_argument("--every-gap", action="store_true", help="fill all gaps, and keep days of three cells or more")
+parser.add_argument("--device", default="auto")
+options = parser.parse_args()
+days = real_days(options.data, slotting={"most_guessed": 1, "fewest_cells": 3} if options.every_gap else {})
+runs = defaultdict(list)
+for seed in options.seeds:
+    rows = np.random.default_rng(seed).permutation(len(days))
+    held, train = days[rows[: len(days) // 5]], days[rows[len(days) // 5 :]]
+    started = time.perf_counter()
+    model = trajsim.CSGAN().fit(train, seed=seed, device=options.device)
+    trained = time.perf_counter()
+    if seed == options.seeds[0]:
+        model.generate_days(100_000)
+        drawing = time.perf_counter() - trained
+        print(f"{len(train):,} days trained in {trained - started:.0f} s; 100,000 drawn in {drawing:.0f} s")
+    tables, modalities = trajsim.evaluate_days(model, held, train=train, seed=seed).tables, model.parts.modalities
+    for column, scores in tables["days"].items():
+        runs["CSGAN" if column == "generated" else column].append(scores | tables["next_location"].get(column, {}))
+    for name, settings in RIVALS.items():
+        rival = trajsim.CSGAN(**settings).fit(train, seed=seed, device=options.device)
+        scores = all_scores(held, rival.generate_days(len(train), seed=seed), train, modalities)
+        runs[name].append(scores | accuracies(*model_ranks(rival, held), (held.step_m > 0).ravel()))
+    made = clusterwise_seqgan(train, modalities, len(train), seed, device=options.device)
+    runs["cluster-wise SeqGAN"].append(all_scores(held, made, train, modalities))
+    means = {name: {key: float(np.mean([run[key] for run in some])) for key in some[0]} for name, some in runs.items()}
+    print(f"\nAfter seed {seed}:")
+    print_table(means, [*tables["days"]["generated"], "accuracy@1", "accuracy@8", "moves@8"])

@@ -1,0 +1,143 @@
+import hashlib
+import json
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import trajsim
+from support import NOON_MS, along, drive
+from trajsim import TrajsimError, Trips
+from trajsim.evaluation.metrics import city_scores
+from trajsim.privacy import noise, tables
+from trajsim.privacy.curator import Curator
+from trajsim.privacy.folder import ALLOWED
+from trajsim.privacy.survey import survey
+
+
+def with_unit(trips, extra, name="outlier"):
+    ids = pa.array([f"{name}#{number}" for number in range(len(extra))])
+    return Trips.concat([trips, replace(extra, trip_id=ids, extras={"person_id": pa.array([name] * len(extra))})])
+
+
+@pytest.fixture(scope="module")
+def known(owned, town):
+    return survey(Curator(owned, town, "person", None).measure, town, "person", noise.rho_of(8, 1e-6), None)
+
+
+@given(
+    st.sampled_from(["person", "person-day", "trip"]),
+    st.sampled_from([1, 3, 24]),
+    st.lists(st.tuples(st.integers(0, 2999), st.integers(1, 400)), min_size=1, max_size=4),
+    st.floats(0.001, 1000),
+)
+def test_no_unit_moves_a_table_by_more_than_its_sensitivity(owned, town, known, unit, usual, repeats, slowness):
+    extra = owned[np.repeat(*np.array(repeats).T)]
+    extra = replace(extra, exit_s=extra.exit_s * np.float32(slowness), depart_ms=NOON_MS + 1000 * np.arange(len(extra)))
+    base, setting = owned[:300], replace(known, usual_trips=usual)
+    without, with_it = (Curator(trips, town, unit, None) for trips in (base, with_unit(base, extra)))
+    for name in tables.SHARES:
+        change = np.linalg.norm(with_it._ticks(name, setting) - without._ticks(name, setting)) / noise.TICKS
+        assert 0 < change <= tables.sensitivity(name, usual), name
+
+
+def test_a_very_long_route_is_bounded_too(owned, town, known):
+    snake = [f"{chr(97 + i)}{j}" for j in range(2, 7) for i in (range(7), range(6, -1, -1))[j % 2]]
+    snake += [f"g{j}" for j in range(5, -1, -1)] + [f"{c}0" for c in "fedcba"] + [f"a{j}" for j in range(1, 7)]
+    long = Trips.from_routes(town, [along(" ".join(snake))])
+    flows = Curator(with_unit(owned[:0], long), town, "trip", None)._ticks("flows", replace(known, usual_trips=1))
+    assert long.sizes[0] > tables.ROADS_PER_TRIP
+    assert np.linalg.norm(flows) / noise.TICKS <= tables.sensitivity("flows", 1)
+
+
+def test_the_noise_has_the_stated_size_and_follows_no_seed():
+    draws = []
+    for _ in range(2):
+        np.random.seed(0)  # noqa: NPY002
+        draws.append(noise.with_noise(np.zeros(5000, int), 3.0, 0.02))
+    assert draws[0].std() == pytest.approx(3 / np.sqrt(2 * 0.02), rel=0.08)
+    assert not np.array_equal(*draws)
+    assert noise.epsilon_of(noise.rho_of(1, 1e-6), 1e-6) == pytest.approx(1)
+
+
+def test_the_tables_spend_no_more_than_the_budget_and_coarsen_with_it(owned, town, known):
+    assert sum(tables.SHARES.values()) == pytest.approx(1)
+    assert sum(known.rhos.values()) <= noise.rho_of(8, 1e-6)
+    rich = survey(Curator(owned, town, "trip", None).measure, town, "trip", noise.rho_of(40, 1e-6), None)
+    assert len(known.centres) < len(rich.centres)
+
+
+def test_the_folder_is_whole_useful_and_free_of_the_real_data(cli, owned, town_file, held_out, town, tmp_path):
+    data, out = tmp_path / "secret-fleet.parquet", tmp_path / "partner"
+    owned.save(data)
+    result = cli("release", data, "--net", town_file, "--epsilon", 8, "--delta", 1e-6, "-n", 600, "-o", out)
+    assert {file.name for file in out.iterdir()} == set(ALLOWED)
+    assert {file.name for file in tmp_path.iterdir()} == {
+        data.name,
+        f"{data.name}.ledger",
+        "partner",
+        "partner.owner.html",
+    }
+    manifest = json.loads((out / "manifest.json").read_text())
+    assert (manifest["unit"], manifest["epsilon"], result["ledger"]["spent"]) == ("person", 8, 8)
+    for name, checksum in manifest["sha256"].items():
+        assert hashlib.sha256((out / name).read_bytes()).hexdigest() == checksum
+    with zipfile.ZipFile(out / "model.trajsim") as model:
+        content = b"".join([model.read("trajsim.json"), *(file.read_bytes() for file in out.iterdir())])
+    assert not [secret for secret in (b"person-1", b"secret-fleet", b"2024-05") if secret in content]
+    more = trajsim.load(out / "model.trajsim").generate(5000, seed=9).checked()
+    scores = city_scores(held_out, more)
+    assert more.origin == trajsim.read_trips(out / "trips.parquet", town).origin == "private"
+    assert scores["flow_r2"] > 0.7
+    assert scores["duration_ratio"] == pytest.approx(1, abs=0.2)
+    assert len(drive("-c", out / "scenario.sumocfg", folder=tmp_path)[1]) == 600
+    assert "pass the budget" in cli.refusal(
+        "release", data, "--net", town_file, "--epsilon", 1, "-o", tmp_path / "more"
+    )
+    assert not (tmp_path / "more").exists()
+
+
+def test_a_planted_commuter_leaves_no_more_trace_than_one_unit_may(owned, town, tmp_path):
+    """Nobody else uses the island road, on which this person makes 2,000 trips at three in the morning."""
+    planted = Trips.from_routes(
+        town, [["x-y"]] * 2000, depart_ms=NOON_MS - 9 * 3_600_000 + 86_400_000 * np.arange(2000)
+    )
+    trajsim.release(with_unit(owned, planted), tmp_path / "out", epsilon=8, delta=1e-6, ledger=tmp_path / "ledger")
+    made = trajsim.load(tmp_path / "out/model.trajsim").generate(5000)
+    assert np.mean(made.first_edge == town.index_of(["x-y"])) < 0.02  # they made 40% of the trips
+    assert np.mean(made.period % 24 == 3) < 0.04
+
+
+def test_a_public_period_leaves_other_days_out(owned, tmp_path):
+    terms = {"epsilon": 20, "unit": "trip", "ledger": tmp_path / "ledger", "n": 5}
+    manifest = trajsim.release(owned, tmp_path / "out", period="2024-05-07..2024-05-10", **terms)
+    assert manifest["trips_per_day"] == pytest.approx(2000 / 4, rel=0.08)
+    assert (manifest["days_are"], "dates" in manifest["tables"]) == ("public", False)
+
+
+def test_too_little_data_is_refused_and_charged_for_the_look(owned, tmp_path):
+    with pytest.raises(TrajsimError, match="mostly noise; it needs"):
+        trajsim.release(owned[:40], tmp_path / "out", epsilon=1, ledger=tmp_path / "ledger")
+    books = trajsim.Ledger(tmp_path / "ledger").describe()
+    assert books["rho_spent"] == pytest.approx(tables.SHARES["units"] * books["rho_budget"])
+    assert not (tmp_path / "out").exists()
+
+
+def test_mistakes_are_refused_before_anything_is_spent(cli, gps_file, town_file, owned, tmp_path):
+    options = ["--net", town_file, "--epsilon", 1, "--ledger", tmp_path / "ledger", "-o", tmp_path / "out"]
+    assert "--unit trip" in cli.refusal("release", gps_file, *options)
+    assert "--period" in cli.refusal("release", gps_file, *options, "--period", "2024-05-01")
+    assert "partner's folder" in cli.refusal("release", gps_file, *options, "--report", tmp_path / "out/r.html")
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/real.csv").write_text("x")
+    assert "not empty" in cli.refusal("release", gps_file, *options, "--unit", "trip")
+    assert not (tmp_path / "ledger").exists()
+
+
+def test_raw_gps_can_be_released(cli, gps_file, town_file, tmp_path):
+    options = ["--net", town_file, "--epsilon", 30, "--unit", "trip", "--ledger", tmp_path / "ledger"]
+    assert cli("release", gps_file, *options, "-o", tmp_path / "out")["trips_per_day"] == pytest.approx(83, rel=0.25)

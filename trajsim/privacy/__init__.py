@@ -1,0 +1,1 @@
+"""The private release, its ledger, and the audit. See docs/privacy.md."""

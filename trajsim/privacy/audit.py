@@ -1,0 +1,155 @@
+"""`audit`: how much more synthetic data tells of the records it was made from than of others like them."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from trajsim import clock
+from trajsim.arrays import Bools, Floats, Ints
+from trajsim.days import Days
+from trajsim.errors import TrajsimError
+from trajsim.privacy.attacks import Records, attack, records_of
+from trajsim.privacy.units import Data, Unit, units_of
+from trajsim.progress import stage
+from trajsim.trips import Trips
+
+_MOST_TARGETS = 20_000  # on each side
+_FEWEST_UNITS = 10
+_RESAMPLES = 400
+_INTERVAL = (0.005, 0.995)  # wide, as eight attacks are judged at once
+_TOLERATED_RISK, _TOLERATED_AUC = 0.01, 0.52
+
+
+def audit(synthetic: Data, train: Data, holdout: Data, *, unit: Unit | None = None, seed: int = 0) -> dict[str, Any]:
+    """Attack the training records and the held-out ones alike, with 99% intervals from resampling whole units.
+
+    `holdout` must be a random split by `unit`, as `split` makes it. The unit is by default the person if the two
+    sets share none, and otherwise the single trip or day.
+    """
+    both, rng = _joined(synthetic, train, holdout), np.random.default_rng(seed)
+    member = np.arange(len(both)) < len(train)
+    if unit is None:
+        named = (both.person_id if isinstance(both, Days) else both.extras.get("person_id")) is not None
+        unit = "person" if named and not _shared(units_of(both, "person"), member) else "trip"
+    number = units_of(both, unit) if unit != "trip" else np.arange(len(both))
+    shared, number = _shared(number, member), np.unique(2 * number + member, return_inverse=True)[1]
+    sides = [_thinned(member == side, rng) for side in (True, False)]
+    if not len(synthetic) or min(len(np.unique(number[rows])) for rows in sides) < _FEWEST_UNITS:
+        raise TrajsimError(f"An audit needs synthetic data, and {_FEWEST_UNITS} units on each side; give it more.")
+    with stage("Attacking"):
+        targets, records = np.concatenate(sides), records_of(both)
+        hits, scores = attack(records_of(synthetic), records, number, targets)
+        units, which = np.unique(number[targets], return_inverse=True)
+        inside = np.bincount(which, member[targets]) > 0
+        judge = _Judge(which, inside, rng.poisson(1, (_RESAMPLES, len(units))).astype(np.float32))
+        attacks = {name: judge.risk(hit) for name, hit in hits.items()}
+        membership = {name: judge.membership(score) for name, score in scores.items()}
+        control = judge.membership(_told_apart(both, records, targets, which, inside, seed))
+    differs = control["leaks"] or shared
+    leaks = [name for name, result in (attacks | membership).items() if result["leaks"]]
+    return {
+        "verdict": "the control is unfit, so nothing can be said" if differs else "leaks" if leaks else "no leak found",
+        "passed": not (differs or leaks),
+        "leaks": leaks,
+        "unit": unit,
+        "attacks": attacks,
+        "membership": membership,
+        "control": {
+            "differs": differs,
+            "shares_units": shared,
+            "auc": control["auc"],
+            "interval": control["auc_interval"],
+        },
+    }
+
+
+def _joined(synthetic: Data, train: Data, holdout: Data) -> Data:
+    if isinstance(train, Trips):
+        train.network.require_same(synthetic.network.fingerprint, "The synthetic data")
+        shared = train.extras.keys() & holdout.extras.keys()
+        return Trips.concat(
+            [replace(each, extras={name: each.extras[name] for name in shared}) for each in (train, holdout)]
+        )
+    if not synthetic.frame == train.frame == holdout.frame:
+        raise TrajsimError("The days have different cells, slots or time zones; make them with the same settings.")
+    named = train.person_id is not None and holdout.person_id is not None
+    return Days(
+        train.frame,
+        pa.concat_arrays([train.day_id, holdout.day_id]),
+        np.concatenate([train.start_ms, holdout.start_ms]),
+        np.concatenate([train.cells, holdout.cells]),
+        person_id=pc.cast(pa.concat_arrays([train.person_id, holdout.person_id]), pa.string()) if named else None,
+    )
+
+
+def _shared(number: Ints, member: Bools) -> bool:
+    return bool(np.intersect1d(number[member & (number >= 0)], number[~member]).size)
+
+
+def _thinned(side: Bools, rng: np.random.Generator) -> Ints:
+    """The rows of one side, thinned at random to a number that can be attacked quickly."""
+    return np.sort(rng.permutation(np.flatnonzero(side))[:_MOST_TARGETS])
+
+
+class _Judge:
+    """Statistics over units. Each row of `resamples` weighs the units anew, as a bootstrap does."""
+
+    def __init__(self, unit: Ints, inside: Bools, resamples: Floats) -> None:
+        self.unit, self.inside = unit, inside
+        self.weights = np.vstack([np.ones(len(inside), np.float32), resamples])
+
+    def _per_unit(self, values: Floats | Bools) -> Floats:
+        return np.asarray(np.bincount(self.unit, values) / np.bincount(self.unit))
+
+    def _rate(self, values: Floats | Bools, side: Bools) -> Floats:
+        return np.asarray(self.weights @ (values * side).astype(np.float32) / np.maximum(self.weights @ side, 1))
+
+    def risk(self, hit: Bools) -> dict[str, Any]:
+        """The share of the room above the control's rate that the attack takes up."""
+        members, control = (self._rate(self._per_unit(hit), side) for side in (self.inside, ~self.inside))
+        risk, interval = _with_interval((members - control) / np.maximum(1 - control, 1e-3))
+        rates = {"training": round(float(members[0]), 4), "control": round(float(control[0]), 4)}
+        return {**rates, "risk": risk, "interval": interval, "leaks": interval[0] > _TOLERATED_RISK}
+
+    def membership(self, score: Floats) -> dict[str, Any]:
+        """How well a score tells training units from held-out ones. Guessing gives an AUC of 0.5 and a rate of 0.01."""
+        levels, level = np.unique(self._per_unit(score), return_inverse=True)
+        aucs, rates = [], []
+        for weight in self.weights:
+            members, others = (np.bincount(level, weight * side, len(levels)) for side in (self.inside, ~self.inside))
+            members, others = members / max(members.sum(), 1), others / max(others.sum(), 1)
+            aucs.append(members @ (np.cumsum(others) - others / 2))
+            false, true = (np.append(0, np.cumsum(each[::-1])) for each in (others, members))
+            rates.append(np.interp(0.01, false, true))
+        (auc, auc_interval), (rate, rate_interval) = _with_interval(np.array(aucs)), _with_interval(np.array(rates))
+        leaks = auc_interval[0] > _TOLERATED_AUC or rate_interval[0] > 0.01 + _TOLERATED_RISK
+        return {
+            "auc": auc,
+            "auc_interval": auc_interval,
+            "tpr_at_1%_fpr": rate,
+            "tpr_interval": rate_interval,
+            "leaks": leaks,
+        }
+
+
+def _with_interval(estimates: Floats) -> tuple[float, list[float]]:
+    return round(float(estimates[0]), 4), [round(float(bound), 4) for bound in np.quantile(estimates[1:], _INTERVAL)]
+
+
+def _told_apart(both: Trips | Days, records: Records, targets: Ints, unit: Ints, inside: Bools, seed: int) -> Floats:
+    """How sure a classifier that never sees the synthetic data is that each target is of the training side."""
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    day = (both.start_ms if isinstance(both, Days) else both.depart_ms) // clock.DAY_MS
+    features = np.column_stack([day, records.time_ms, records.way.sizes, records.ends_xy.reshape(-1, 4)])[targets]
+    fold = np.empty(len(inside), np.int64)
+    shuffled = np.random.default_rng(seed).permutation(len(inside))
+    fold[shuffled[np.argsort(inside[shuffled], kind="stable")]] = np.arange(len(inside)) % 2
+    belief = np.empty(len(targets))
+    for held in (fold[unit] == 0, fold[unit] == 1):
+        classifier = HistGradientBoostingClassifier(max_iter=30, max_depth=4, early_stopping=False, random_state=0)
+        belief[held] = classifier.fit(features[~held], inside[unit[~held]]).predict_proba(features[held])[:, 1]
+    return belief

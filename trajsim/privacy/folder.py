@@ -1,0 +1,115 @@
+"""The folder that the partner gets. It is written from the private model, and holds only the files named here."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+from trajsim import __version__
+from trajsim.exporting import export
+from trajsim.models.tstrajgen.model import TSTrajGen
+from trajsim.privacy import tables
+from trajsim.privacy.tables import Measurements
+from trajsim.trip_files import stream_trips, write_trips
+
+ALLOWED = (
+    "trips.parquet", "trips.rou.xml", "network.net.xml.gz", "scenario.sumocfg", "trips.geojson", "trips.csv",
+    "model.trajsim", "DATASHEET.md", "manifest.json",
+)  # fmt: skip
+_PROTECTED = {
+    "person": ("one person", "all of their trips", "A group of people is protected less, the larger it is."),
+    "person-day": (
+        "one person's day",
+        "all of that person's trips of that day",
+        "A person's habits are not protected: what they do on many days, such as the way from home to work, can show.",
+    ),
+    "trip": (
+        "one trip",
+        "its route and times",
+        "A person is not protected: someone who makes the same trip often, such as from home to work, can show.",
+    ),
+}
+
+
+def write_folder(
+    folder: Path, model: TSTrajGen, known: Measurements, terms: dict[str, Any], n: int | None, seed: int
+) -> dict[str, Any]:
+    """Fill an empty folder, and give its manifest. `terms` are the unit, epsilon, delta, rho and public period."""
+    network = model.network
+    model.save(folder / "model.trajsim")
+    count = write_trips(
+        model.stream(max(1, round(model.parts.departures.trips_per_day)) if n is None else n, seed=seed),
+        folder / "trips.parquet",
+    )
+    export(
+        stream_trips(folder / "trips.parquet", network), ["sumo", "csv", *["geojson"] * network.has_geography], folder
+    )
+    described = {
+        name: {
+            "cells": len(known.tables[name]),
+            "l2_sensitivity": tables.sensitivity(name, known.usual_trips),
+            "rho": known.rhos[name],
+            "noise_deviation": known.deviations[name],
+        }
+        for name in tables.SHARES
+        if name in known.tables
+    }
+    manifest = {
+        "made_by": f"trajsim {__version__}",
+        "guarantee": "(epsilon, delta)-differential privacy for adding or removing one unit",
+        **terms,
+        "bounds": {"trips_per_unit": known.usual_trips, "roads_per_trip": tables.ROADS_PER_TRIP},
+        "tables": described,
+        "network": network.fingerprint,
+        "trips": count,
+        **model.parts.summary["data"],
+    }
+    (folder / "DATASHEET.md").write_text(data_sheet(manifest), encoding="utf-8")
+    manifest["sha256"] = {file.name: _checksum(file) for file in sorted(folder.iterdir())}
+    (folder / "manifest.json").write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
+    if strays := {file.name for file in folder.iterdir()} - set(ALLOWED):
+        raise AssertionError(f"{strays} are not on the allow-list")
+    return manifest
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def data_sheet(manifest: dict[str, Any]) -> str:
+    unit, what, caveat = _PROTECTED[manifest["unit"]]
+    return f"""# About these trips
+
+The {manifest["trips"]:,} trips in this folder are synthetic: nobody made them. They were drawn from counts of real
+trips, after random noise had been added to every count. Their date, {manifest["nominal_date"]}, is nominal. They
+stand for an average day, which has about {manifest["trips_per_day"]:,} trips; the number of days in the data is
+{manifest["days_are"]}.
+
+## What is protected
+
+The unit of protection is **{unit}**, with {what}. Had any one unit been left out of the data, this folder would
+have come out almost the same. Precisely: it is differentially private with epsilon {manifest["epsilon"]:g} and delta
+{manifest["delta"]:g}, for adding or removing one unit. A smaller epsilon protects more. This holds whatever else the
+reader knows, and for any number of further trips drawn from `model.trajsim`.
+
+## What is not
+
+- {caveat}
+- What many people do alike is meant to show: busy streets, rush hours, where the fleet works.
+- Other releases from the same data add to the risk. The owner's ledger adds them up.
+- The road network, and the period if one is named in `manifest.json`, are treated as public.
+- A synthetic trip may resemble a real one by chance. That is no evidence that the real one is in the data.
+
+## What they are good for
+
+Flows on main roads, trip lengths, and departures and durations by the hour. Quiet streets and single pairs of places
+are mostly noise. Where trips go does not change with the hour.
+
+## Use
+
+    sumo -c scenario.sumocfg
+    trajsim export model.trajsim --sumo -n 50000 -o more
+
+`manifest.json` lists the noise on each table, and a checksum of each file.
+"""
