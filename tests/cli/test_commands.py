@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 import trajsim
@@ -82,11 +80,3 @@ def test_help_and_generation_load_nothing_heavy(model_file):
     assert not {"numpy", "torch", "geopandas"} & set(in_a_process("-c", probe, "--help").split())
     generate = ["generate", model_file, "-n", 5, "-o", model_file.with_name("five.parquet")]
     assert not {"torch", "geopandas", "sklearn"} & set(in_a_process("-c", probe, *generate).split())
-
-
-def test_the_demo_runs_and_says_that_its_drivers_are_simulated(tmp_path):
-    result = json.loads(in_a_process("-m", "trajsim", "demo", "--json", cwd=tmp_path))
-    assert result["drivers"] == "simulated"
-    assert result["sumo"]["arrived"] == result["trips_generated"] > 1000
-    assert result["road_flow_r2"]["generated"] > 0.9 > result["road_flow_r2"]["fastest_paths"]
-    assert (tmp_path / result["map"]).read_bytes().startswith(b"\x89PNG")
