@@ -15,11 +15,6 @@ from trajsim.evaluation.day_baselines import clusterwise_seqgan
 from trajsim.evaluation.day_study import accuracies, all_scores, model_ranks
 from trajsim.sources import real_days
 
-RIVALS = {
-    "SeqGAN": {"k": 1, "output": "plain", "conditional": False},
-    "CSGAN, plain output": {"output": "plain", "conditional": False},
-}
-
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", help="GPS, such as a GeoLife or cab folder, or a days file")
 parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
@@ -34,17 +29,16 @@ for seed in options.seeds:
     started = time.perf_counter()
     model = trajsim.CSGAN().fit(train, seed=seed, device=options.device)
     trained = time.perf_counter()
-    if seed == options.seeds[0]:
+    if seed == 0:
         model.generate_days(100_000)
         drawing = time.perf_counter() - trained
         print(f"{len(train):,} days trained in {trained - started:.0f} s; 100,000 drawn in {drawing:.0f} s")
     tables, modalities = trajsim.evaluate_days(model, held, train=train, seed=seed).tables, model.parts.modalities
     for column, scores in tables["days"].items():
         runs["CSGAN" if column == "generated" else column].append(scores | tables["next_location"].get(column, {}))
-    for name, settings in RIVALS.items():
-        rival = trajsim.CSGAN(**settings).fit(train, seed=seed, device=options.device)
-        scores = all_scores(held, rival.generate_days(len(train), seed=seed), train, modalities)
-        runs[name].append(scores | accuracies(*model_ranks(rival, held), (held.step_m > 0).ravel()))
+    seqgan = trajsim.CSGAN(k=1, output="plain", conditional=False).fit(train, seed=seed, device=options.device)
+    scores = all_scores(held, seqgan.generate_days(len(train), seed=seed), train, modalities)
+    runs["SeqGAN"].append(scores | accuracies(*model_ranks(seqgan, held), (held.step_m > 0).ravel()))
     made = clusterwise_seqgan(train, modalities, len(train), seed, device=options.device)
     runs["cluster-wise SeqGAN"].append(all_scores(held, made, train, modalities))
     means = {name: {key: float(np.mean([run[key] for run in some])) for key in some[0]} for name, some in runs.items()}

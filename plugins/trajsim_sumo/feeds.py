@@ -34,8 +34,8 @@ class Departure(NamedTuple):
 
 
 class Feed:
-    def __init__(self, batches: Iterable[Batch]) -> None:
-        self.zero_ms = 0
+    def __init__(self, batches: Iterable[Batch], zero_ms: int = 0) -> None:
+        self.zero_ms = zero_ms  # until the first batch says otherwise
         self._departures = self._one_by_one(batches)
         self._next = next(self._departures, None)
 
@@ -113,7 +113,11 @@ class Schedule:
         return max(begin_s, now_s), stop_s
 
     def feed(self) -> Feed:
-        return Feed(self._batches())
+        return Feed(self._batches(), self._midnight_ms())
+
+    def _midnight_ms(self) -> int:
+        day = clock.day_number(self.date or self.model.nominal_date)
+        return int(clock.from_local(np.array([day * clock.DAY_MS]), self.model.network.timezone)[0])
 
     def rate(self) -> float:
         """How many times the data's own volume this schedule is."""
@@ -130,7 +134,7 @@ class Schedule:
 
     def _batches(self) -> Iterator[Batch]:
         """A day at a time. The first has the seed itself, so that it is what an export with that seed holds."""
-        start_s, empty, zone = math.ceil(self.start_s), 0, self.model.network.timezone
+        start_s, empty, zero_ms = math.ceil(self.start_s), 0, self._midnight_ms()
         for number in itertools.count():
             day = start_s // _DAY_S
             stop_s = (day + 1) * _DAY_S if self.stop_s == math.inf else self.stop_s
@@ -145,8 +149,6 @@ class Schedule:
                     raise
             else:
                 # A date's days follow the calendar. Average days all have one nominal date, and are laid end to end.
-                first_day = clock.day_number(self.date or self.model.nominal_date)
-                zero_ms = int(clock.from_local(np.array([first_day * clock.DAY_MS]), zone)[0])
                 for trips in in_order_of_departure(stream):
                     empty = 0
                     yield trips, zero_ms - (0 if self.date else day * clock.DAY_MS)

@@ -100,7 +100,7 @@ def test_cab_files_give_their_fares(town, tmp_path):
     assert len(trajsim.match(traces, town, fares_only=False)) == 1
 
 
-@pytest.mark.parametrize(("label", "trips"), [("taxi", 1), ("walk", 0)])
+@pytest.mark.parametrize(("label", "trips"), [("taxi", 1), ("engine running", 1), ("walk", 0)])
 def test_the_geolife_layout_with_its_labels(town, tmp_path, label, trips):
     (folder := tmp_path / "Data/010/Trajectory").mkdir(parents=True)
     rows = [f"{LAT},{x},0,492,{25569 + t.timestamp() / 86400:.10f},{t:%F,%T}" for x, t in zip(LONS, TIMES, strict=True)]

@@ -92,8 +92,8 @@ def _fitted(
             paths = router.sample(ends[0], ends[1], period, rng.integers(2**63, size=len(period)))
             if done in _LENGTH_ROUNDS:
                 demand = _to_the_lengths(known, demand, network, ends, paths)
-            made = np.bincount(paths.nodes, tables.trip_weights(paths.sizes)[row_of(paths.offsets)], len(network))
-            made = made * (total / len(period))
+            weights = tables.trip_weights(paths.sizes)[row_of(paths.offsets)]
+            made = np.bincount(paths.nodes, weights, len(network)) * (total / len(period))
             level = np.maximum(made, sure)
             step = (made - noisy) * level / (2 * level**2 + (_DOUBT * noise) ** 2 + (4 * total / len(period)) ** 2)
             change = np.clip(change + _RATE * (1 - 0.8 * done / _ROUNDS) * step, -_LIMIT, _LIMIT)

@@ -31,6 +31,9 @@ def units_of(data: Trips | Days, unit: Unit) -> Ints:
             "or accept the much weaker --unit trip."
         )
     number = np.array(pc.dictionary_encode(ids).indices.fill_null(-1), np.int64)
+    if unit == "trip" and person is not None:  # each vehicle may number its own trips from 1
+        owner = np.array(pc.dictionary_encode(person, null_encoding="encode").indices, np.int64)
+        return np.unique(number << 31 | owner, return_inverse=True)[1]
     if unit == "person-day":
         days = np.unique(number << 20 | clock.to_local(instant, zone) // clock.DAY_MS + 1, return_inverse=True)[1]
         return np.where(number < 0, -1, days)

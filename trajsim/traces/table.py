@@ -112,7 +112,7 @@ class Traces:
             kept = self.labels["occupied"].copy()
             dropped["without a passenger"] = int(np.count_nonzero(~kept))
         for code, name in enumerate(self.mode_names):
-            if name and class_of_label(name) != (vclass if vclass in LABELLED_CLASSES.values() else None):
+            if name and class_of_label(name) != (vclass if vclass in LABELLED_CLASSES else None):
                 dropped[f"labelled {name}"] = int(np.count_nonzero(kept & (self.labels["mode"] == code)))
                 kept &= self.labels["mode"] != code
         if kept.all() and not fares:

@@ -66,6 +66,7 @@ class Generator(nn.Module):
         self.gru = nn.GRU(EMBEDDING, HIDDEN, batch_first=True)
         self.heads = nn.Linear(HIDDEN, ACTIONS + LEANINGS + AIM)
         self.targets = PlaceEmbedding(places, HIDDEN if plain else AIM)
+        self.linger = nn.Parameter(torch.zeros(len(places.cells)))  # added to the logit of staying there
         self.popularity = nn.Parameter(torch.from_numpy(np.log(visits + 0.3)).float())
 
     def states(self, days: Tensor, modality: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -119,7 +120,8 @@ class Generator(nn.Module):
         away = days[:, :-1] != days[:, :1]
         impossible = torch.zeros_like(heads[:, :, :ACTIONS], dtype=torch.bool)
         impossible[:, :, HOME], impossible[:, :, BACK] = ~away, count[:, :-1] <= 1 + away
-        return heads[:, :, :ACTIONS].masked_fill(impossible, _NEVER).log_softmax(2)
+        linger = F.pad(self.linger[days[:, :-1], None], (STAY, ACTIONS - STAY - 1))
+        return (heads[:, :, :ACTIONS] + linger).masked_fill(impossible, _NEVER).log_softmax(2)
 
     def _earlier(self, heads: Tensor, days: Tensor, row: Tensor, slot: Tensor) -> Tensor:
         """(M, T): the log probability of going back to the place of each earlier slot."""
@@ -185,5 +187,6 @@ def sampler_arrays(generator: Generator) -> dict[str, Tensor]:
         "heads": generator.heads.weight.T,
         "head_bias": generator.heads.bias,
         "targets": generator.targets(),
+        "linger": generator.linger,
         "popularity": generator.popularity,
     }

@@ -40,6 +40,7 @@ class Sampler(NamedTuple):
     heads: Floats
     head_bias: Floats
     targets: Floats
+    linger: Floats
     popularity: Floats
     plain: bool
 
@@ -54,6 +55,7 @@ class Sampler(NamedTuple):
             (HIDDEN, outputs),
             (outputs,),
             (places, HIDDEN if plain else AIM),
+            (places,),
             (places,),
         ]
         weights = [np.ascontiguousarray(arrays[name], np.float32) for name in cls._fields[1:-1]]
@@ -182,6 +184,7 @@ def _next_place(sampler: Sampler, work: _Work, day: Ints, slot: int, row: int, c
     for at in range(len(head)):
         head[at] = sampler.head_bias[at]
     add_product(head, work.state, sampler.heads)
+    head[STAY] += sampler.linger[day[slot]]
     away = day[slot] != day[0]
     head[HOME], head[BACK] = head[HOME] if away else -np.inf, head[BACK] if count > 1 + away else -np.inf
     for attempt in range(ACTIONS):  # a ring that holds no new place is struck out, and the draw repeated

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from trajsim.arrays import Ints
+from trajsim.arrays import Floats, Ints
 from trajsim.models.csgan.config import CSGANConfig
 from trajsim.models.csgan.networks import Discriminator, Generator, sampler_arrays
 from trajsim.models.csgan.places import Places
@@ -25,6 +25,8 @@ _PATIENCE = 2
 _HALVINGS = 3
 _UPDATES_PER_EPOCH = (10, 150)
 _FIRST_DISCRIMINATOR_UPDATES, _DISCRIMINATOR_UPDATES, _GENERATOR_UPDATES = 80, 10, 4
+_CALIBRATION_ROUNDS, _CALIBRATION_DAYS = 16, 4000
+_CALIBRATION_PRIOR = np.array([[2.0], [10.0]])  # arrivals and stays; a place with fewer changes little
 _ADVERSARIAL_RATE = 3e-4
 _ROLLOUT_DAYS, _ROLLOUT_POINTS = 32, 7
 
@@ -59,6 +61,8 @@ class Trainer:
             self.discriminator = Discriminator(lessons.places, self.classes).to(self.device)
             with stage("Pre-training the generator", config.epochs) as advance:
                 losses = self.pretrain(advance)
+                if config.output == "moves":
+                    self.calibrate()
             with stage("Adversarial training", config.adversarial_rounds) as advance:
                 scores = self.contest(advance)
         report = {
@@ -101,6 +105,28 @@ class Trainer:
             advance(1)
         set_weights(generator, best)
         return losses
+
+    @torch.no_grad()
+    def calibrate(self) -> None:
+        """Bring how often days reach each place, and how long they stay there, to what the training days show.
+
+        Likelihood judges one step from a real past. Over a whole drawn day, its small errors add up.
+        """
+        places, rows = len(self.lessons.places.cells), self.lessons.training
+
+        def counts(days: Ints) -> Floats:
+            """Arrivals and stays per place, for as many days as are trained on."""
+            moved, later = np.diff(days, axis=1) != 0, days[:, 1:]
+            return np.stack([np.bincount(later[each], minlength=places) for each in (moved, ~moved)]) * (
+                len(rows) / len(days)
+            )
+
+        real = counts(self.lessons.days[rows]) + _CALIBRATION_PRIOR
+        for done in range(_CALIBRATION_ROUNDS):
+            made = counts(self.draw(self.sampler(), _CALIBRATION_DAYS, self.rng)[0]) + _CALIBRATION_PRIOR
+            lack = np.log(real / made) * 0.7 * (1 - done / _CALIBRATION_ROUNDS)
+            for weights, change in ((self.generator.popularity, lack[0]), (self.generator.linger, lack[1])):
+                weights += torch.from_numpy(change).to(weights)
 
     def arrays(self) -> Arrays:
         return {name: value.detach().cpu().numpy().copy() for name, value in sampler_arrays(self.generator).items()}
