@@ -19,6 +19,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", help="GPS, such as a GeoLife or cab folder, or a days file")
 parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
 parser.add_argument("--every-gap", action="store_true", help="fill all gaps, and keep days of three cells or more")
+parser.add_argument("--quick", action="store_true", help="leave out the two SeqGAN baselines")
 parser.add_argument("--device", default="auto")
 options = parser.parse_args()
 days = real_days(options.data, slotting={"most_guessed": 1, "fewest_cells": 3} if options.every_gap else {})
@@ -36,11 +37,12 @@ for seed in options.seeds:
     tables, modalities = trajsim.evaluate_days(model, held, train=train, seed=seed).tables, model.parts.modalities
     for column, scores in tables["days"].items():
         runs["CSGAN" if column == "generated" else column].append(scores | tables["next_location"].get(column, {}))
-    seqgan = trajsim.CSGAN(k=1, output="plain", conditional=False).fit(train, seed=seed, device=options.device)
-    scores = all_scores(held, seqgan.generate_days(len(train), seed=seed), train, modalities)
-    runs["SeqGAN"].append(scores | accuracies(*model_ranks(seqgan, held), (held.step_m > 0).ravel()))
-    made = clusterwise_seqgan(train, modalities, len(train), seed, device=options.device)
-    runs["cluster-wise SeqGAN"].append(all_scores(held, made, train, modalities))
+    if not options.quick:
+        seqgan = trajsim.CSGAN(k=1, output="plain", conditional=False).fit(train, seed=seed, device=options.device)
+        scores = all_scores(held, seqgan.generate_days(len(train), seed=seed), train, modalities)
+        runs["SeqGAN"].append(scores | accuracies(*model_ranks(seqgan, held), (held.step_m > 0).ravel()))
+        made = clusterwise_seqgan(train, modalities, len(train), seed, device=options.device)
+        runs["cluster-wise SeqGAN"].append(all_scores(held, made, train, modalities))
     means = {name: {key: float(np.mean([run[key] for run in some])) for key in some[0]} for name, some in runs.items()}
     print(f"\nAfter seed {seed}:")
     print_table(means, [*tables["days"]["generated"], "accuracy@1", "accuracy@8", "moves@8"])

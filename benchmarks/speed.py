@@ -18,9 +18,7 @@ runs = {
 ours("export", model, "--sumo", "--geojson", "--csv", "-n", 10_000, "--seed", 1, "-o", out)
 sumo_programs.run("sumo", "-c", out / "scenario.sumocfg", "--no-step-log", "--statistic-output", work / "run.xml")
 found = {element.tag: element.attrib for element in ElementTree.parse(work / "run.xml").getroot()}
-print(
-    f"Of 10,000 vehicles, {found['vehicleTripStatistics']['count']} arrived, with {found['teleports']['total']} teleports."
-)
+print(f"{found['vehicleTripStatistics']['count']} of 10,000 arrived, with {found['teleports']['total']} teleports.")
 
 for count in (100, 100_000, 1_000_000):
     runs[f"export --sumo -n {count}"] = ours("export", model, "--sumo", "-n", count, "-o", out)

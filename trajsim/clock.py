@@ -97,9 +97,11 @@ def iso_times(instant_ms: Ints, timezone: str) -> list[str]:
 def parse_date(date: dt.date | str) -> dt.date:
     """A date given as itself or as YYYY-MM-DD."""
     try:
-        return dt.date.fromisoformat(date) if isinstance(date, str) else date
+        if 1970 <= (parsed := dt.date.fromisoformat(date) if isinstance(date, str) else date).year <= 2100:
+            return parsed
     except ValueError:
-        raise TrajsimError(f"{date!r} is not a date; write it as YYYY-MM-DD.") from None
+        pass
+    raise TrajsimError(f"{date} is not a date from 1970 to 2100; write it as YYYY-MM-DD.")
 
 
 def parse_time(time: dt.time | str) -> int:

@@ -23,7 +23,7 @@ from trajsim.trips import NOMINAL_DEPARTURE, Origin, Trips
 
 FORMAT_VERSION = 1
 REQUIRED = ("trip_id", "depart", "edges", "exit_s")
-OPTIONAL = {"person_id": pa.string(), "mode": pa.string(), "quality": pa.float32()}
+OPTIONAL = {"person_id": pa.string(), "mode": pa.string(), "quality": pa.float32(), "piece_of": pa.string()}
 _BATCH = 10_000
 _SORTED_AT_ONCE = 50_000
 

@@ -61,7 +61,7 @@ class Trips:
 
     @classmethod
     def concat(cls, parts: Sequence["Trips"]) -> "Trips":
-        """One table from several with the same network and columns."""
+        """One table from several with the same network."""
         first = parts[0]
         for part in parts[1:]:
             first.network.require_same(part.network.fingerprint, "One of the tables of trips")
@@ -73,7 +73,10 @@ class Trips:
             offsets_of(np.concatenate([part.sizes for part in parts])),
             np.concatenate([part.exit_s for part in parts]),
             first.origin,
-            {name: pa.concat_arrays([part.extras[name] for part in parts]) for name in first.extras},
+            {
+                name: pa.concat_arrays([part.extras.get(name, pa.nulls(len(part), column.type)) for part in parts])
+                for name, column in {k: v for part in parts for k, v in part.extras.items()}.items()
+            },
         )
 
     def __len__(self) -> int:

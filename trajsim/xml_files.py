@@ -74,7 +74,7 @@ def scan_xml(
     except TrajsimError:
         raise
     except (expat.ExpatError, EOFError, OSError, zlib.error) as error:
-        problem = "is cut short or damaged" if depth else "is not XML"
+        problem = "is cut short or damaged" if depth or isinstance(error, EOFError) else "is not XML"
         raise TrajsimError(f"{name} {problem} ({error}); check the path, or copy the file again.") from None
     except (LookupError, ValueError) as error:
         raise TrajsimError(

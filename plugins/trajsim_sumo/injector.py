@@ -142,6 +142,15 @@ class DemandInjector:
         self._fleet.reconcile(steps_missed=False)
         return self._fleet.counts()
 
+    def stop_adding(self) -> int:
+        """Add no more vehicles, and give the number that were still to come; of endless demand, 0."""
+        endless = self._schedule is not None and self._schedule.stop_s == math.inf
+        left = (
+            0 if endless else sum(1 for feed in (self._feed, self._extra, *self._surges) for _ in feed.before(math.inf))
+        )
+        self._feed, self._extra, self._surges = Feed([], self._feed.zero_ms), Feed([]), []
+        return left
+
     def _after_step(self) -> None:
         announced = self._expected_s > self._now_s
         self._catch_up()

@@ -13,6 +13,13 @@ class Closure(NamedTuple):
     start_s: float = 0.0
     stop_s: float | None = None
 
+    def not_before(self, now_s: float) -> "Closure":
+        """A closure that would be over before the run begins is meant for the next day."""
+        if self.stop_s is None or self.stop_s > now_s:
+            return self
+        later_s = 86_400 * ((now_s - self.stop_s) // 86_400 + 1)
+        return Closure(self.places, self.start_s + later_s, self.stop_s + later_s)
+
     @classmethod
     def parse(cls, text: str) -> "Closure":
         """From EDGE,...[@HH:MM[-HH:MM]]. An end that is not after the start lies on the next day."""

@@ -92,7 +92,8 @@ def _run_child(plan: Plan) -> dict[str, Any]:
         raise TrajsimError(last["error"])
     printed = "".join(messages)
     reason = reason_in(printed) if "Error:" in printed else last.get("sumo_error") or f"exit code {child.returncode}"
-    raise TrajsimError(f"SUMO stopped: {reason}")
+    hint = " SUMO counts seconds from local midnight, and begins with the demand." * ("the begin time" in reason)
+    raise TrajsimError(f"SUMO stopped: {reason}{hint}")
 
 
 def _relay(stream: IO[str], messages: deque[str]) -> None:

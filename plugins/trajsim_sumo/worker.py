@@ -31,6 +31,7 @@ from trajsim_sumo.plan import Closure, Plan
 
 _REPORT_EVERY_S = 0.25
 _CONNECT_S = 10.0
+_CLOCK = "set SUMO's begin and end in seconds since local midnight"
 Report = Callable[[dict[str, Any]], None]
 
 
@@ -65,8 +66,9 @@ def run(plan: Plan, report: Report, stop: threading.Event) -> dict[str, Any]:
     with _connected(plan, source, demand) as sumo:
         injector = DemandInjector(sumo, source, **demand)
         injector.watches_others = plan.port is not None
-        events = [(closure.start_s, False, closure.places) for closure in plan.closures]
-        events += [(closure.stop_s, True, closure.places) for closure in plan.closures if closure.stop_s is not None]
+        closures = [closure.not_before(sumo.simulation.getTime()) for closure in plan.closures]
+        events = [(closure.start_s, False, closure.places) for closure in closures]
+        events += [(closure.stop_s, True, closure.places) for closure in closures if closure.stop_s is not None]
         events.sort(reverse=True)
         now_s, end_s = sumo.simulation.getTime(), sumo.simulation.getEndTime()
         events = [(math.inf, False, []), *events]
@@ -83,6 +85,10 @@ def run(plan: Plan, report: Report, stop: threading.Event) -> dict[str, Any]:
             sumo.simulationStep()
             now_s = sumo.simulation.getTime()
         result = {**injector.counts, "end_s": now_s}
+        if not stop.is_set() and (late := injector.stop_adding()):
+            result["due_after_the_end"] = late
+        if not result["generated"] and result.keys() & {"due_after_the_end", "skipped_before_the_start"}:
+            raise TrajsimError(f"No trip departs within SUMO's run, which ends at second {now_s:g}; {_CLOCK}.")
         injector.reopen_roads()
         return result
 

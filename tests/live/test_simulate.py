@@ -14,7 +14,7 @@ from lxml import etree
 
 import trajsim_sumo
 from support import adding_up, arrivals, drive
-from trajsim import sumo_programs
+from trajsim import TrajsimError, sumo_programs
 from trajsim_sumo import Closure
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -49,11 +49,15 @@ def test_sumos_own_end_is_kept(rush):
     counts = trajsim_sumo.simulate(rush, sumo_options=["--end", 7 * 3600 + 120])
     assert adding_up(counts)["end_s"] == 7 * 3600 + 120
     assert counts["driving"] > 0
+    assert counts["generated"] + counts["due_after_the_end"] == 300
+    with pytest.raises(TrajsimError, match="No trip departs"):
+        trajsim_sumo.simulate(rush, sumo_options=["--begin", 0, "--end", 60])
 
 
 def test_closures_are_parsed():
     assert Closure.parse("-1#0,b@23:00-01:00") == (["-1#0", "b"], 82_800, 90_000)
     assert Closure.parse("a@07:30") == (["a"], 27_000, None)
+    assert Closure.parse("a@00:00-00:10").not_before(85_000) == (["a"], 86_400, 87_000)
     assert Closure.parse("a") == (["a"], 0, None)
 
 

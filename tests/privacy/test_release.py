@@ -10,18 +10,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import trajsim
-from support import NOON_MS, along, drive
+from support import NOON_MS, along, drive, traces_at
 from trajsim import TrajsimError, Trips
 from trajsim.evaluation.metrics import city_scores
 from trajsim.privacy import noise, tables
 from trajsim.privacy.curator import Curator
 from trajsim.privacy.folder import ALLOWED
 from trajsim.privacy.survey import survey
+from trajsim.privacy.units import units_of
 
 
 def with_unit(trips, extra, name="outlier"):
     ids = pa.array([f"{name}#{number}" for number in range(len(extra))])
-    return Trips.concat([trips, replace(extra, trip_id=ids, extras={"person_id": pa.array([name] * len(extra))})])
+    return Trips.concat(
+        [
+            trips,
+            replace(extra, trip_id=ids, extras=dict.fromkeys(("person_id", "piece_of"), pa.array([name] * len(extra)))),
+        ]
+    )
 
 
 @pytest.fixture(scope="module")
@@ -120,7 +126,7 @@ def test_a_public_period_leaves_other_days_out(owned, tmp_path):
 
 
 def test_too_little_data_is_refused_and_charged_for_the_look(owned, tmp_path):
-    with pytest.raises(TrajsimError, match="mostly noise; it needs"):
+    with pytest.raises(TrajsimError, match=r"mostly noise .* it needs"):
         trajsim.release(owned[:40], tmp_path / "out", epsilon=1, ledger=tmp_path / "ledger")
     books = trajsim.Ledger(tmp_path / "ledger").describe()
     assert books["rho_spent"] == pytest.approx(tables.SHARES["units"] * books["rho_budget"])
@@ -132,6 +138,11 @@ def test_mistakes_are_refused_before_anything_is_spent(cli, gps_file, town_file,
     assert "--unit trip" in cli.refusal("release", gps_file, *options)
     assert "--period" in cli.refusal("release", gps_file, *options, "--period", "2024-05-01")
     assert "partner's folder" in cli.refusal("release", gps_file, *options, "--report", tmp_path / "out/r.html")
+    assert "outside the period" in cli.refusal(
+        "release", gps_file, *options, "--unit", "trip", "--period", "2020-01-01..2020-01-31"
+    )
+    (tmp_path / "vague.csv").write_text(gps_file.read_text().replace("trip_id", "id"))
+    assert "names no person" in cli.refusal("release", tmp_path / "vague.csv", *options)
     (tmp_path / "out").mkdir()
     (tmp_path / "out/real.csv").write_text("x")
     assert "not empty" in cli.refusal("release", gps_file, *options, "--unit", "trip")
@@ -141,3 +152,10 @@ def test_mistakes_are_refused_before_anything_is_spent(cli, gps_file, town_file,
 def test_raw_gps_can_be_released(cli, gps_file, town_file, tmp_path):
     options = ["--net", town_file, "--epsilon", 30, "--unit", "trip", "--ledger", tmp_path / "ledger"]
     assert cli("release", gps_file, *options, "-o", tmp_path / "out")["trips_per_day"] == pytest.approx(83, rel=0.25)
+
+
+def test_the_pieces_of_a_cut_trip_are_one_unit_whatever_the_ids(town, tmp_path):
+    cut = trajsim.match(traces_at([(4.5, 0), (5.5, 0), (7, 0), (9, 0), (9, 2), (7, 2), (5.5, 2), (4.5, 2)]), town)
+    others = Trips.from_routes(town, [["a0-b0"]] * 2, trip_ids=["Order #1", "Order #2"])
+    Trips.concat([others, cut]).save(tmp_path / "t.parquet")
+    assert units_of(trajsim.read_trips(tmp_path / "t.parquet", town), "trip").tolist() == [0, 1, 2, 2]

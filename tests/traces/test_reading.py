@@ -105,6 +105,7 @@ def test_every_row_left_out_is_counted(tmp_path):
         ("time,lon,lat,lat\n1,2,3,4\n", "two columns called 'lat'"),
         ("time,lon,lat\n2024-05-15 10:00,13,52\n", "no time zone.*--timezone"),
         ("time,lon,lat\n03/06/2008 10:00Z,13,52\n", "03/06/2008 .*--date-order"),
+        ("Time (UTC+2),lon,lat\n2024-05-15 10:00,13,52\n", "no time zone"),
         ("time,lon,lat\nnoon,13,52\n", "values such as 'noon'"),
         ("time,lon,lat\n10:00:00,13,52\n", "values such as '10:00:00'"),
         ("time,lon,lat\n1.71577E+09,13,52\n", "spreadsheet has rounded"),

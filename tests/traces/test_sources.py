@@ -186,3 +186,15 @@ def test_fixes_tens_of_metres_off_give_one_trip_whose_quality_shows_it(town):
     near, far = (trajsim.match(traces_at([(0.5, y), (1.5, -y), (2.5, y)]), town) for y in (0.01, 0.2))
     assert near.route(0) == far.route(0) == along("a0 b0 c0 d0")
     assert far.extras["quality"][0].as_py() < 0.5 < near.extras["quality"][0].as_py()
+
+
+def test_files_that_each_number_their_trips_stay_apart_and_name_no_person(tmp_path):
+    for name in ("a.csv", "b.csv"):
+        FRAME.to_csv(tmp_path / name, index=False)
+    traces = trajsim.read_traces(tmp_path)
+    assert (traces.trip_id.to_pylist(), traces.person_id, traces.dropped) == (["007"] * 2, None, {})
+    assert len(set(trajsim.read_traces(tmp_path, columns={"person": "@file"}).person_id)) == 2
+
+
+def test_any_number_of_passengers_is_a_fare():
+    assert trajsim.read_traces(FRAME.assign(occupancy=[0, 1, 3])).labels["occupied"].tolist() == [False, True, True]

@@ -4,7 +4,7 @@ import click
 
 from trajsim.cli.inputs import Gps, Slots, gps_options, slot_options
 from trajsim.cli.options import PATH, output_option
-from trajsim.cli.shell import Result, check_output, command
+from trajsim.cli.shell import Result, check_table_output, command
 
 
 @command()
@@ -15,7 +15,7 @@ from trajsim.cli.shell import Result, check_output, command
 @gps_options
 def days(source: Path, output: Path, timezone: str | None, slots: Slots, gps: Gps) -> Result:
     """Turn GPS into whole days of one grid cell per time slot, for CSGAN."""
-    check_output(output, source)
+    check_table_output(output, source)
     made = gps.days(source, timezone, slots)
     made.save(output)
     return {**made.report, "output": str(output)}

@@ -59,11 +59,22 @@ def export(
         options |= {"observed_speeds": drawn.get("router", model)} if observed_speeds else {}
         written = trajsim.export(with_progress("Generating and exporting", stream), formats, output, **options)
         return {**stream.report, **written}
-    drawing.refuse_for_trips(source, *["close"] * bool(close))
-    if kind_of(source) == "days":
-        whole = trajsim.read_days(source)
-        routed = trajsim.trips_of_days(whole, city.network()) if city.net and not days else whole
-        return {**routed.report, **trajsim.export(routed, formats, output, **options)}
+    of_days = kind_of(source) == "days"
+    routed = of_days and not days and bool(city.net or drawing.router)
+    flagged = {
+        "close": close,
+        "days": days and not of_days,
+        "observed-speeds": observed_speeds and of_days and not drawing.router,
+    }
+    drawing.refuse_for_finished(source, *(name for name, on in flagged.items() if on), but=("router", "seed") * routed)
+    if routed:
+        router = city.model(drawing.router) if drawing.router else None
+        network = router.network if router else city.network()
+        trips = trajsim.trips_of_days(trajsim.read_days(source), network, router=router, seed=drawing.seed or 0)
+        options |= {"observed_speeds": router} if observed_speeds else {}
+        return {**trips.report, **trajsim.export(trips, formats, output, **options)}
+    if of_days:
+        return trajsim.export(trajsim.read_days(source), formats, output, **options)
     if observed_speeds:
         trips = trajsim.read_trips(source, city.network(), vclass=city.vclass)
         return trajsim.export(trips, formats, output, observed_speeds=trips, **options)

@@ -14,7 +14,7 @@ from trajsim.cli.options import (
     output_option,
     with_progress,
 )
-from trajsim.cli.shell import Result, check_output, command
+from trajsim.cli.shell import Result, check_table_output, command
 
 
 @command()
@@ -28,7 +28,7 @@ def generate(model: Path, output: Path, days: bool, drawing: Drawing, close: lis
     """Generate trips from a model; or days, from a CSGAN model without a network."""
     from trajsim.sources import drawn_days, gives_days
 
-    check_output(output, model, drawing.like, drawing.router, city.net)
+    check_table_output(output, model, drawing.like, drawing.router, city.net)
     source = city.model(model)
     options = drawing.for_(source, close=close)
     if days or gives_days(source, options):

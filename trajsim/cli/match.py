@@ -4,7 +4,7 @@ import click
 
 from trajsim.cli.inputs import Gps, gps_options
 from trajsim.cli.options import PATH, City, city_options, output_option
-from trajsim.cli.shell import Result, check_output, command
+from trajsim.cli.shell import Result, check_table_output, command
 
 
 @command()
@@ -14,7 +14,7 @@ from trajsim.cli.shell import Result, check_output, command
 @gps_options
 def match(source: Path, output: Path, city: City, gps: Gps) -> Result:
     """Match GPS to continuous, timed routes."""
-    check_output(output, source, city.net)
+    check_table_output(output, source, city.net)
     trips = gps.trips(source, city)
     trips.save(output)
     return {**trips.report, "output": str(output)}

@@ -90,10 +90,10 @@ class Drawing:
             model, given(self) | {name: value for name, value in more.items() if value}, by_departure=by_departure
         )
 
-    def refuse_for_trips(self, source: Path, *more: str) -> None:
-        for name in [*given(self), *more]:
+    def refuse_for_finished(self, source: Path, *more: str, but: tuple[str, ...]) -> None:
+        for name in [*(name for name in given(self) if name not in but), *more]:
             flag = "-n" if name == "n" else f"--{name}"
-            raise TrajsimError(f"{flag} applies to a model, and {source} holds finished trips; drop it.")
+            raise TrajsimError(f"{flag} applies to a model, and {source} holds finished trips or days; drop it.")
 
 
 drawing_options = option_group(

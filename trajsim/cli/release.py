@@ -35,7 +35,7 @@ def release(
     **terms: Any,
 ) -> Result:
     """Make a differentially private release of synthetic trips for a partner."""
-    from trajsim.privacy.owner import default_ledger, write_owner_report
+    from trajsim.privacy.owner import check_inputs, default_ledger, write_owner_report
     from trajsim.privacy.release import require_apart
 
     ledger, report = ledger or default_ledger(data), report or Path(f"{output.resolve()}.owner.html")
@@ -43,8 +43,9 @@ def release(
     check_output(report, data, ledger, holdout, city.net)
     real = gps.trips(data, city)
     held = gps.trips(holdout, city, real.network) if holdout else None
+    owner = check_inputs(real, held, unit=terms["unit"], period=terms["period"])
     manifest = trajsim.release(real, output, ledger=ledger, **terms)
-    owner = write_owner_report(output, real, held, report, unit=terms["unit"], period=terms["period"])
+    owner |= write_owner_report(output, real, held, report, unit=terms["unit"])
     shown = {name: manifest[name] for name in ("unit", "epsilon", "delta", "trips", "trips_per_day", "days_are")}
     books = {name: trajsim.Ledger(ledger).describe()[name] for name in ("budget", "spent")}
     return {**shown, "output": str(output), "ledger": {"file": str(ledger), **books}, "for_the_owner_only": owner}

@@ -52,6 +52,15 @@ def _lines(result: Result, indent: str) -> Iterator[str]:
             yield f"{name} {value:,}" if type(value) is int else f"{name} {value}"
 
 
+def check_table_output(output: Path, *inputs: Path | None) -> None:
+    """Like `check_output`, for a Parquet file."""
+    if output.suffix.lower() in (".csv", ".xlsx", ".xml", ".json", ".geojson"):
+        raise TrajsimError(
+            f"This command writes Parquet, not {output.suffix}; name a .parquet file, or use `trajsim export`."
+        )
+    check_output(output, *inputs)
+
+
 def check_output(output: Path, *inputs: Path | None) -> None:
     """Refuse, before any work is done, an output file that is a folder or one of the inputs."""
     if output.is_dir():

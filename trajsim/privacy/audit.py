@@ -1,6 +1,5 @@
 """`audit`: how much more synthetic data tells of the records it was made from than of others like them."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from trajsim.progress import stage
 from trajsim.trips import Trips
 
 _MOST_TARGETS = 20_000  # on each side
-_FEWEST_UNITS = 10
+FEWEST_UNITS = 10
 _RESAMPLES = 400
 _INTERVAL = (0.005, 0.995)  # wide, as eight attacks are judged at once
 _TOLERATED_RISK, _TOLERATED_AUC = 0.01, 0.52
@@ -37,8 +36,8 @@ def audit(synthetic: Data, train: Data, holdout: Data, *, unit: Unit | None = No
     number = units_of(both, unit) if unit != "trip" else np.arange(len(both))
     shared, number = _shared(number, member), np.unique(2 * number + member, return_inverse=True)[1]
     sides = [_thinned(member == side, rng) for side in (True, False)]
-    if not len(synthetic) or min(len(np.unique(number[rows])) for rows in sides) < _FEWEST_UNITS:
-        raise TrajsimError(f"An audit needs synthetic data, and {_FEWEST_UNITS} units on each side; give it more.")
+    if not len(synthetic) or min(len(np.unique(number[rows])) for rows in sides) < FEWEST_UNITS:
+        raise TrajsimError(f"An audit needs synthetic data, and {FEWEST_UNITS} units on each side; give it more.")
     with stage("Attacking"):
         targets, records = np.concatenate(sides), records_of(both)
         hits, scores = attack(records_of(synthetic), records, number, targets)
@@ -69,10 +68,7 @@ def audit(synthetic: Data, train: Data, holdout: Data, *, unit: Unit | None = No
 def _joined(synthetic: Data, train: Data, holdout: Data) -> Data:
     if isinstance(train, Trips):
         train.network.require_same(synthetic.network.fingerprint, "The synthetic data")
-        shared = train.extras.keys() & holdout.extras.keys()
-        return Trips.concat(
-            [replace(each, extras={name: each.extras[name] for name in shared}) for each in (train, holdout)]
-        )
+        return Trips.concat([train, holdout])
     if not synthetic.frame == train.frame == holdout.frame:
         raise TrajsimError("The days have different cells, slots or time zones; make them with the same settings.")
     named = train.person_id is not None and holdout.person_id is not None

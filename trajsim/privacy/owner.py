@@ -9,9 +9,10 @@ from trajsim import clock
 from trajsim.errors import TrajsimError
 from trajsim.evaluation.report import write_report
 from trajsim.evaluation.study import evaluate
-from trajsim.privacy.audit import audit
+from trajsim.privacy.audit import FEWEST_UNITS, audit
 from trajsim.privacy.tables import DATES, parse_period
 from trajsim.privacy.units import Unit, units_of
+from trajsim.traces.table import listed
 from trajsim.trip_files import read_trips
 from trajsim.trips import Trips
 
@@ -25,20 +26,32 @@ def default_ledger(data: Path) -> Path:
     return Path(f"{data.resolve()}.ledger")
 
 
-def write_owner_report(
-    folder: Path, real: Trips, holdout: Trips | None, page: Path, *, unit: Unit, period: str | None
-) -> dict[str, Any]:
+def check_inputs(real: Trips, holdout: Trips | None, *, unit: Unit, period: str | None) -> dict[str, Any]:
+    """What a release would count. Mistakes are refused here, before they cost any of the budget."""
+    span, number = parse_period(period) if period else DATES, units_of(real, unit)
+    day, counted, unused = (
+        clock.to_local(real.depart_ms, real.timezone) // clock.DAY_MS,
+        np.ones(len(real), np.bool_),
+        {},
+    )
+    for cause, hit in (
+        ("without a person", number < 0),
+        ("outside the period", (day < span.start) | (day >= span.stop)),
+        (f"not made by {real.network.vclass}", real.vclasses != real.network.vclass),
+    ):
+        if (counted & hit).any():
+            unused[cause] = int((counted & hit).sum())
+        counted &= ~hit
+    if not counted.any():
+        raise TrajsimError(f"No trip would be counted ({listed(unused)}); check --period and --vclass.")
+    if holdout is not None and len(np.unique(units_of(holdout, unit))) < FEWEST_UNITS:
+        raise TrajsimError(f"The --holdout has under {FEWEST_UNITS} units, too few for an audit; hold out more.")
+    return {"input": real.report, "units": len(np.unique(number[counted])), "trips_not_counted": unused}
+
+
+def write_owner_report(folder: Path, real: Trips, holdout: Trips | None, page: Path, *, unit: Unit) -> dict[str, Any]:
     """Write the page, and give its headline figures."""
-    made, span = read_trips(folder / "trips.parquet", real.network), parse_period(period) if period else DATES
-    day = clock.to_local(real.depart_ms, real.timezone) // clock.DAY_MS
-    unused = {
-        "without a person": units_of(real, unit) < 0,
-        "outside the period": (day < span.start) | (day >= span.stop),
-    }
-    result: dict[str, Any] = {
-        "input": real.report,
-        "trips_not_counted": {why: int(rows.sum()) for why, rows in unused.items() if rows.any()},
-    }
+    made, result = read_trips(folder / "trips.parquet", real.network), dict[str, Any]()
     evaluation = evaluate(made, real[np.random.default_rng(0).permutation(len(real))[:_MOST_SCORED]], utility=False)
     scores = evaluation.to_dict()["free"]["generated"]
     result["utility"] = {name: scores[name] for name in ("flow_r2", "distance_ratio", "duration_ratio")}

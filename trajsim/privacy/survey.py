@@ -43,7 +43,10 @@ def survey(measure: Measure, network: RoadNetwork, unit: str, rho: float, period
     if signal("zone_pairs") < _LEAST_SIGNAL:
         more = f"about {math.ceil(_LEAST_SIGNAL / signal('zone_pairs'))} times" if trips else "many times"
         smaller = "" if unit == "trip" else ", or a smaller --unit"
-        raise MostlyNoise(f"The release would be mostly noise; it needs {more} the {unit}s or the epsilon{smaller}.")
+        raise MostlyNoise(
+            f"The release would be mostly noise (finding that out cost {SHARES[FIRST_LOOK]:.0%} of its charge); "
+            f"it needs {more} the {unit}s or the epsilon{smaller}."
+        )
 
     roads, places = np.flatnonzero(network.allowed), int(signal("origins") / 2)
     known.place = np.zeros(len(network), np.int64)

@@ -14,7 +14,7 @@ _USUAL = {
     "date": "date day",
     "trip": "tripid trip trajid trajectoryid trajectory trackid track traceid journeyid rideid orderid",
     "person": "personid person userid user uid driverid driver vehicleid vehicle taxiid taxi cabid cab carid "
-    "car deviceid device unitid unit assetid imei plate id",
+    "car deviceid device unitid unit assetid imei plate id log",
     "mode": "mode transportmode transportationmode travelmode",
     "occupied": "occupied occupancy hired",
     "geometry": "geometry geom wkt point",

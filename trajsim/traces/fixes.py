@@ -18,7 +18,8 @@ from trajsim.traces.columns import plain
 from trajsim.traces.sheets import Sheet
 
 _POLYLINE_STEP_MS = 15_000  # of the Porto taxi layout
-_YES = pa.array(["1", "1.0", "true", "yes", "y", "t"])
+_YES = pa.array(["true", "yes", "y", "t", "occupied", "hired"])
+_VAGUE_IDS = ("id", "unit", "log")
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,10 @@ class Reading:
 
 
 class Fixes(NamedTuple):
-    """`table` has lon, lat and time_ms, and perhaps trip, person, mode and occupied."""
+    """`table` has lon, lat and time_ms, and perhaps trip, person, log, mode and occupied.
+
+    A `log` keeps tracks apart as a person does, but may be a vehicle or a trip, so it is never taken for a person.
+    """
 
     table: pa.Table
     dropped: dict[str, int]
@@ -56,12 +60,16 @@ def fixes_of(sheet: Sheet, reading: Reading, source: str) -> Fixes:
     _require_mostly_readable(cells["time"], times.ms, f"column {sheet.names['time']!r} of {source}", fix)
     labels = {role: column for role, column in labels.items() if _identifies(column, role, sheet, reading)}
     if "occupied" in labels:
-        labels["occupied"] = pc.is_in(pc.ascii_lower(labels["occupied"].cast(pa.string())), _YES)
+        labels["occupied"] = pa.array(_is_yes(labels["occupied"]))
+    if "person" in labels and "person" not in reading.columns and plain(sheet.names["person"]) in _VAGUE_IDS:
+        labels["log"] = labels.pop("person")
     if reading.crs:
         lon, lat = to_degrees(lon, lat, reading.crs)
-    zone = reading.clock_zone or ("UTC" if re.search("utc|gmt", sheet.names["time"].lower()) else None)
+    zone = reading.clock_zone or (
+        "UTC" if re.search(r"(utc|gmt)(?!\s*[+-]?\s*\d)", sheet.names["time"].lower()) else None
+    )
     time_ms, twice = instants(times, zone, source)
-    key = labels.get("trip", labels.get("person"))
+    key = labels.get("trip", labels.get("person", labels.get("log")))
     faults = {
         "no readable time": np.isnan(times.ms),
         "no id": np.zeros_like(twice) if key is None else np.array(key.is_null()),
@@ -70,9 +78,7 @@ def fixes_of(sheet: Sheet, reading: Reading, source: str) -> Fixes:
     if row is not None:
         dropped["an empty line of positions"] += len(table) - len(np.unique(row))
         if "incomplete" in cells:
-            faults["in a trip with missing data"] = np.array(
-                pc.is_in(pc.ascii_lower(cells["incomplete"].cast(pa.string())), _YES)
-            )
+            faults["in a trip with missing data"] = _is_yes(cells["incomplete"])
         labels = {"trip": pa.array(row)} | {role: column.take(row) for role, column in labels.items()}
         time_ms = time_ms[row] + _POLYLINE_STEP_MS * (np.arange(len(row)) - np.searchsorted(row, row))
         faults = {cause: faulty[row] for cause, faulty in faults.items()}
@@ -110,6 +116,12 @@ def _coordinates(
     whole = sizes % 2 == 0
     numbers = values.numbers(lists.filter(whole).flatten())
     return np.repeat(np.flatnonzero(whole), sizes[whole] // 2), numbers[::2], numbers[1::2]
+
+
+def _is_yes(column: pa.Array) -> Bools:
+    """A word for yes, or a number above zero, such as a count of passengers."""
+    text = pc.ascii_lower(column.cast(pa.string()))
+    return np.asarray(np.array(pc.is_in(text, _YES)) | (values.numbers(text) > 0))
 
 
 def _decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:

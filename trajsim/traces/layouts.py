@@ -110,7 +110,7 @@ def gpx_table(path: Path) -> pa.Table:
     first, last = (sorted(spans[f"time_utc_{end}"].to_pylist()) for end in ("min", "max"))
     overlapping = any(begins < ended for begins, ended in zip(first[1:], last, strict=False))
     people = [f"{path.stem}/{row[3]}" if overlapping else path.stem for row in rows]
-    return table.drop_columns("track").append_column("person", pa.array(people))
+    return table.drop_columns("track").append_column("log", pa.array(people))
 
 
 def geojson_table(path: Path) -> pa.Table:

@@ -198,6 +198,8 @@ def _as_trips(routes: _Routes, traces: Traces, network: RoadNetwork) -> Trips:
         ids = pa.array(np.arange(len(routes.track))).cast(pa.string())
     else:
         ids = distinct_ids(traces.trip_id.take(routes.track))
+        if (later := np.diff(routes.track, prepend=-1) == 0).any():
+            extras["piece_of"] = ids.take(pa.array(np.searchsorted(routes.track, routes.track), mask=~later))
     trips = Trips(network, ids, routes.depart_ms, routes.edges, offsets_of(routes.sizes), routes.exit_s)
     pieces = np.bincount(routes.track, minlength=len(traces.offsets) - 1)
     report = {

@@ -24,6 +24,7 @@ from trajsim.traces.table import Traces
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".csv.bz2", ".parquet", ".xlsx", ".gpx", ".geojson", ".json", ".plt")
 _NOT_GPS = ("labels.txt", "readme", "license", "licence", "_", ".", "~$")  # how such files' names begin
+_LABELS = ("trip", "person", "log", "mode", "occupied")
 _PACKED = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.xz", ".tar.bz2", ".7z")
 
 
@@ -46,21 +47,22 @@ def read_traces(
     reading = Reading(columns or {}, crs, timezone and clock.zone(timezone).key, date_order, encoding)
     if isinstance(source, str | os.PathLike | list | tuple):
         files = list(files_in([source] if isinstance(source, str | os.PathLike) else source))
-        parts = [_named(_read_file(path, reading), path, files) for path in files]
+        if by_file := reading.columns.get("person") == "@file":
+            reading = replace(reading, columns={**reading.columns, "person": ""})
+        parts = [_read_file(path, reading) for path in files]
+        if by_file or len(files) > 1:
+            parts = [_named(part, path, as_person=by_file) for part, path in zip(parts, files, strict=True)]
     else:
         parts = [_read_object(source, reading)]
     table = pa.concat_tables([part.table for part in parts], promote_options="default")
-    labels = {
-        name: table[name].combine_chunks()
-        for name in ("trip", "person", "mode", "occupied")
-        if name in table.column_names
-    }
+    labels = {name: table[name].combine_chunks() for name in _LABELS if name in table.column_names}
     if "trip" in labels and labels["trip"].null_count:
         raise TrajsimError("Only some of the files name their trips; read them apart, or add --columns trip=.")
     return Traces.from_fixes(
         *(table[name].to_numpy() for name in ("lon", "lat", "time_ms")),
         trip_id=labels.get("trip"),
         person_id=labels.get("person"),
+        log_id=labels.get("log"),
         mode=labels.get("mode"),
         occupied=np.array(labels["occupied"].fill_null(True)) if "occupied" in labels else None,
         dropped=sum((Counter(part.dropped) for part in parts), Counter[str]()),
@@ -89,16 +91,13 @@ def files_in(sources: Iterable[PathLike]) -> Iterator[Path]:
             yield existing_file(path)
 
 
-def _named(fixes: Fixes, path: Path, files: list[Path]) -> Fixes:
-    """Among several files, one that names no vehicle or trip is one vehicle's log; and ids are compared as text."""
-    table = fixes.table
-    if len(files) == 1:
-        return fixes
-    if {"trip", "person"}.isdisjoint(table.column_names):
-        table = table.append_column("person", pa.repeat(f"{path.parent.name}/{path.name}", len(table)))
-    types = [
-        field.with_type(pa.string()) if field.name in ("trip", "person", "mode") else field for field in table.schema
-    ]
+def _named(fixes: Fixes, path: Path, *, as_person: bool) -> Fixes:
+    """Among several files, one that names no vehicle is kept apart from the others; and ids are compared as text."""
+    table, name = fixes.table, pa.repeat(f"{path.parent.name}/{path.name}", len(fixes.table))
+    if as_person or {"person", "log"}.isdisjoint(table.column_names):
+        role = "person" if as_person else "log"
+        table = table.select([column for column in table.column_names if column != role]).append_column(role, name)
+    types = [field.with_type(pa.string()) if field.name in _LABELS[:-1] else field for field in table.schema]
     return fixes._replace(table=table.cast(pa.schema(types)))
 
 

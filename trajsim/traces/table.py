@@ -40,11 +40,15 @@ class Traces:
         *,
         trip_id: pa.Array | None = None,
         person_id: pa.Array | None = None,
+        log_id: pa.Array | None = None,
         mode: pa.Array | None = None,
         occupied: Bools | None = None,
         dropped: dict[str, int] | None = None,
     ) -> "Traces":
-        """Sort fixes that come in any order, leaving out and counting those that cannot be true."""
+        """Sort fixes that come in any order, leaving out and counting those that cannot be true.
+
+        A `log_id` keeps tracks apart, without naming a trip or a person.
+        """
         left_out = Counter(dropped or {})
         if np.count_nonzero((np.abs(lat) > 90) & (np.abs(lat) <= 180) & (np.abs(lon) <= 90)) > len(lat) / 2:
             raise TrajsimError(SWAPPED)
@@ -59,6 +63,9 @@ class Traces:
         trip, trip_names = _codes(trip_id, len(lon))
         person, person_names = _codes(person_id, len(lon))
         track = trip * (person.max(initial=0) + 1) + person
+        if log_id is not None:
+            log = _codes(log_id, len(lon))[0]
+            track = np.unique(track, return_inverse=True)[1] * (log.max(initial=0) + 1) + log
         order = _in_order(np.flatnonzero(on_earth & placed), track, time_ms, lon, lat)
         new_track = np.diff(track[order], prepend=-1) != 0
         fresh: Bools = new_track | (np.diff(time_ms[order], prepend=0) != 0)

@@ -11,6 +11,7 @@ from trajsim import clock
 from trajsim.arrays import Bools, Floats, Ints
 from trajsim.days import Days
 from trajsim.errors import TrajsimError
+from trajsim.models.contract import Model
 from trajsim.models.tstrajgen.model import TSTrajGen
 from trajsim.modes import BIKE, DRIVE, MODE_CLASSES, MODES, WALK, class_of_label
 from trajsim.network import RoadNetwork
@@ -91,13 +92,15 @@ class Streets:
 
 
 def trips_of_days(
-    days: Days, network: RoadNetwork, *, router: TSTrajGen | None = None, speed_kmh: Floats | None = None, seed: int = 0
+    days: Days, network: RoadNetwork, *, router: Model | None = None, speed_kmh: Floats | None = None, seed: int = 0
 ) -> Trips:
     """Each day's trips, in order of departure. They join up and never overlap.
 
     Driving follows `router` if there is one; everything else takes the fastest path at free flow. `speed_kmh` is
     that of each day's modality, and by default the day's own.
     """
+    if not (router is None or isinstance(router, TSTrajGen)):
+        raise TrajsimError("The router must be a TS-TrajGen model; train one on the same network.")
     if router is not None:
         network.require_same(router.network.fingerprint, "The router")
     streets, rng = Streets.of(network.view(timezone=days.frame.timezone)), np.random.default_rng([seed, 1])

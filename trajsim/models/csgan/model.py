@@ -23,7 +23,6 @@ from trajsim.models.csgan.places import ACTIONS, STAY, Places
 from trajsim.models.csgan.sampling import Sampler
 from trajsim.models.csgan.statistics import day_scores
 from trajsim.models.journal import Arrays, prefixed, unprefixed
-from trajsim.models.tstrajgen.model import TSTrajGen
 from trajsim.network import RoadNetwork
 
 Mix = Sequence[float] | Mapping[int, float]
@@ -188,8 +187,6 @@ class CSGAN(Model):
 
         `router`, a TS-TrajGen model, chooses the routes and times of those who drive.
         """
-        if not (router is None or isinstance(router, TSTrajGen)):
-            raise TrajsimError("The router must be a TS-TrajGen model; train one on the same network.")
         network = router.network if router is not None and not self.has_network else self.network
         days = self.generate_days(n, seed=seed, date=date, scale=scale, mix=mix)
         trips = trips_of_days(

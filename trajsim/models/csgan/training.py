@@ -126,7 +126,7 @@ class Trainer:
             made = counts(self.draw(self.sampler(), _CALIBRATION_DAYS, self.rng)[0]) + _CALIBRATION_PRIOR
             lack = np.log(real / made) * 0.7 * (1 - done / _CALIBRATION_ROUNDS)
             for weights, change in ((self.generator.popularity, lack[0]), (self.generator.linger, lack[1])):
-                weights += torch.from_numpy(change).to(weights)
+                weights.add_(torch.from_numpy(change).to(weights))
 
     def arrays(self) -> Arrays:
         return {name: value.detach().cpu().numpy().copy() for name, value in sampler_arrays(self.generator).items()}
