@@ -1,4 +1,4 @@
-"""Train TS-TrajGen without each of its parts in turn, and score it on test.parquet."""
+"""Train TS-TrajGen without each of its parts in turn, and score it on the first 10,000 trips of test.parquet."""
 
 import numpy as np
 from harness import parser, print_table, trained_model
@@ -20,7 +20,7 @@ arguments.add_argument("--device", default="auto")
 options = arguments.parse_args()
 network = trajsim.read_network(options.data / "sf.net.xml.gz")
 train, test = (trajsim.read_trips(options.data / f"{name}.parquet", network) for name in ("train", "test"))
-rows = {}
+test, rows = test[:10_000], {}
 for title, settings in VARIANTS.items():
     if settings:
         model = trajsim.TSTrajGen(**settings).fit(train, device=options.device)

@@ -36,7 +36,8 @@ def environment() -> dict[str, str]:
     settings = {**os.environ, "SUMO_HOME": str(sumo_home())}
     projections = sumo_home() / "data" / "proj"
     if projections.is_dir():
-        settings.setdefault("PROJ_DATA", str(projections))
+        for name in ("PROJ_DATA", "PROJ_LIB"):  # older builds of PROJ read only the second
+            settings.setdefault(name, str(projections))
     return settings
 
 

@@ -57,7 +57,8 @@ def _ends(network: RoadNetwork, count: int, rng: np.random.Generator) -> tuple[I
         distance = np.linalg.norm(xy[:, None] - rng.choice(xy, _CENTRES), axis=2)
         weight = 0.05 + np.exp(-((distance / 200) ** 2)).sum(axis=1)
         ends.append(rng.choice(len(roads), 20 * count, p=weight / weight.sum()))
-    apart = np.flatnonzero(np.linalg.norm(xy[ends[0]] - xy[ends[1]], axis=1) > _SHORTEST_M)[:count]
+    metres = np.linalg.norm(xy[ends[0]] - xy[ends[1]], axis=1)
+    apart = np.flatnonzero(metres > min(_SHORTEST_M, float(np.quantile(metres, 0.8))))[:count]
     return roads[ends[0][apart]], roads[ends[1][apart]]
 
 
