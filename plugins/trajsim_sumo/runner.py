@@ -90,8 +90,10 @@ def _run_child(plan: Plan) -> dict[str, Any]:
         return dict(last["result"])
     if "error" in last:
         raise TrajsimError(last["error"])
-    printed = "".join(messages)
-    reason = reason_in(printed) if "Error:" in printed else last.get("sumo_error") or f"exit code {child.returncode}"
+    # Over a socket the exception says only that the connection failed; the cause is in what SUMO printed.
+    printed, raised = "".join(messages), last.get("sumo_error", "")
+    told_more = "Error:" in printed or (printed.strip() and (not raised or "connect" in raised.lower()))
+    reason = reason_in(printed) if told_more else raised or f"exit code {child.returncode}"
     hint = " SUMO counts seconds from local midnight, and begins with the demand." * ("the begin time" in reason)
     raise TrajsimError(f"SUMO stopped: {reason}{hint}")
 

@@ -54,11 +54,11 @@ def _lines(result: Result, indent: str) -> Iterator[str]:
 
 def check_table_output(output: Path, *inputs: Path | None) -> None:
     """Like `check_output`, for a Parquet file."""
+    check_output(output, *inputs)
     if output.suffix.lower() in (".csv", ".xlsx", ".xml", ".json", ".geojson"):
         raise TrajsimError(
             f"This command writes Parquet, not {output.suffix}; name a .parquet file, or use `trajsim export`."
         )
-    check_output(output, *inputs)
 
 
 def check_output(output: Path, *inputs: Path | None) -> None:
