@@ -4,6 +4,7 @@ import socket
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -119,7 +120,10 @@ def test_it_joins_a_waiting_sumo_beside_another_client(rush_file, town_file, tmp
 def test_no_socket_is_opened_and_no_process_is_left(model_file, tmp_path, how):
     summary = tmp_path / "summary.xml"
     arguments = command(model_file, "--endless", "--", "--summary-output", summary)
-    with subprocess.Popen(arguments, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL) as parent:
+    # A test run in the background inherits an ignored SIGINT, which a terminal's process does not have.
+    as_in_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    parent = subprocess.Popen(arguments, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, preexec_fn=as_in_a_terminal)
+    try:
         while not (summary.exists() and summary.stat().st_size > 10_000):
             assert parent.poll() is None
             time.sleep(0.05)
@@ -128,7 +132,9 @@ def test_no_socket_is_opened_and_no_process_is_left(model_file, tmp_path, how):
         )
         assert not [fd for fd in (child / "fd").iterdir() if str(fd.readlink()).startswith("socket:")]
         os.kill(parent.pid, how)
-        assert b"Traceback" not in parent.stderr.read()
+        assert b"Traceback" not in parent.communicate(timeout=60)[1]
+    finally:
+        parent.kill()
     for _ in range(400):
         try:
             if not (child / "cmdline").read_bytes():
