@@ -16,6 +16,11 @@ class Run(NamedTuple):
     seconds: float
     peak_gb: float  # of the largest process
     stdout: str
+    cpu_s: float  # on all cores, its children included
+
+    @property
+    def cost(self) -> dict[str, float]:
+        return {"seconds": self.seconds, "CPU seconds": self.cpu_s, "peak GB": self.peak_gb}
 
     @property
     def result(self) -> dict[str, Any]:
@@ -40,7 +45,12 @@ def timed(*command: object, env: dict[str, str] | None = None) -> Run:
         err.seek(0)
         if process.returncode:
             sys.exit(f"{command} failed:\n{err.read()[-2000:]}")
-        return Run(seconds, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6), out.read())
+        return Run(
+            seconds,
+            usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6),
+            out.read(),
+            usage.ru_utime + usage.ru_stime,
+        )
 
 
 def ours(name: str, *arguments: object) -> Run:

@@ -58,7 +58,7 @@ def cost(data: Path, work: Path, count: int) -> None:
         "from the file": timed(sys.executable, "-c", FROM_A_FILE, *scenario, *quiet, work / "file.xml"),
         "live": ours("simulate", work / "day.parquet", "--net", net, "--", *quiet, work / "live.xml"),
     }
-    print_table({name: {"seconds": run.seconds, "peak GB": run.peak_gb} for name, run in runs.items()})
+    print_table({name: run.cost for name, run in runs.items()})
     file, live = (
         {(each["id"], each["arrival"]) for each in trip_infos(work / f"{way}.xml")} for way in ("file", "live")
     )

@@ -36,5 +36,5 @@ for times in sorted({1, options.times}):
             writer.write_table(table.set_column(0, "trip_id", pa.array(table["trip_id"].to_numpy() + copy * 1_000_000)))
     run = ours("match", options.work / "gps.parquet", "--net", net, "-o", options.work / "matched.parquet")
     rate = round(times * len(table) / run.seconds)
-    rows[f"{times * len(table):,} fixes"] = {"seconds": run.seconds, "fixes/s": rate, "peak GB": run.peak_gb}
+    rows[f"{times * len(table):,} fixes"] = run.cost | {"fixes/s": rate}
     print_table(rows)

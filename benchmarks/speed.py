@@ -29,4 +29,4 @@ lines = (f'<trip id="{row}" depart="{row}" from="{a}" to="{b}"/>' for row, (a, b
 routing = ["--routing-algorithm", "CH", "--routing-threads", 2, "--alternatives-output", "NUL"]
 files = ["-n", net, "--route-files", work / "ends.xml", "-o", work / "duarouter.xml"]
 runs["duarouter, the same 100,000 ends"] = timed(sumo_programs.program("duarouter"), *files, *routing)
-print_table({name: {"seconds": run.seconds, "peak GB": run.peak_gb} for name, run in runs.items()})
+print_table({name: run.cost for name, run in runs.items()})
