@@ -89,6 +89,16 @@ def test_a_mix_of_ones_own(day_model):
         day_model.generate_days(5, mix=[1, 1])
 
 
+def test_days_without_a_move_are_no_commoner_than_real_ones(real_days):
+    cells = real_days.cells[:100].copy()
+    cells[:5] = cells[:5, :1]
+    model = trajsim.CSGAN(k=1, epochs=1, adversarial_rounds=0).fit(replace(real_days[:100], cells=cells))
+    model.parts.sampler.linger[:] += 0.7  # so that it draws too many
+    assert 0.04 <= np.mean(model.generate_days(2000).visits == 1) < 0.06
+    model.parts.arrays["still_share"][:] = 1
+    assert np.mean(model.generate_days(2000).visits == 1) > 0.1
+
+
 def test_seqgan_comes_from_the_same_code(real_days):
     model = trajsim.CSGAN(k=1, output="plain", conditional=False, epochs=3, adversarial_rounds=1).fit(real_days[:100])
     assert np.isin(model.generate_days(20).cells, real_days.cells).all()

@@ -159,6 +159,7 @@ class CSGAN(Model):
             frame, ids, start_ms, parts.places.cells[days], "synthetic", mode_names=parts.mode_names, modality=modality
         )
         modes, waiting = np.zeros(days.shape, np.int16), np.arange(count)
+        room_for_still = np.ceil(count * arrays["still_share"][0])  # days without a move are all alike: allow no excess
         for _ in range(_DRAWS):  # a day that is not of its modality, or is unlike any real one, is drawn again
             told, keys = modality[waiting] * self.config.conditional, rng.integers(2**63, size=len(waiting))
             drawn = parts.sampler.complete(days[waiting], np.ones_like(waiting), told, keys)
@@ -168,6 +169,9 @@ class CSGAN(Model):
                 made = replace(made, modes=modes)
             some = made[waiting]
             misfit = (parts.modalities.assign(some) != told) | (some.visits < arrays["visit_range"][0])
+            still = ~misfit & (some.visits == 1)
+            misfit |= still & (np.cumsum(still) > room_for_still)
+            room_for_still -= np.count_nonzero(still & ~misfit)
             waiting = waiting[(misfit | (some.visits > arrays["visit_range"][1])) & self.config.conditional]
         return made if self.config.conditional else replace(made, modality=parts.modalities.assign(made))
 
@@ -246,6 +250,7 @@ def _tables(data: Days, days: Ints, modality: Ints, places: Places) -> Arrays:
         "speed_kmh": np.bincount(modality, data.speed_kmh) / sizes,
         "starts": starts + _SHARED_STARTS * starts.sum(axis=0) / len(data),
         "labels": labels,
+        "still_share": np.array([np.mean(data.visits == 1)]),
         "visit_range": np.array([data.visits.min(), data.visits.max()]),
     }
 
