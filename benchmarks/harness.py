@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 
 class Run(NamedTuple):
     seconds: float
-    peak_gb: float  # of the largest process
+    peak_gb: float  # of the largest process; on Linux, never less than this one held when it started it
     stdout: str
     cpu_s: float  # on all cores, its children included
 

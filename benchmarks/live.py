@@ -23,12 +23,12 @@ while libsumo.simulation.getMinExpectedNumber():
 libsumo.close()
 """
 HOURLY_MEMORY = """
-import sys, resource, libsumo, trajsim, trajsim_sumo
+import sys, libsumo, trajsim, trajsim_sumo
 libsumo.start(["sumo", "--no-step-log", "--no-warnings", "-n", sys.argv[2]])
 injector = trajsim_sumo.DemandInjector(libsumo, trajsim.load(sys.argv[1]), n=int(sys.argv[3])).attach()
 for hour in range(1, 25):
     libsumo.simulationStep(3600.0 * hour)
-    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1000)
+    print(int(open("/proc/self/status").read().split("VmRSS:")[1].split()[0]) // 1000)
 """
 
 
@@ -58,13 +58,13 @@ def cost(data: Path, work: Path, count: int) -> None:
         "from the file": timed(sys.executable, "-c", FROM_A_FILE, *scenario, *quiet, work / "file.xml"),
         "live": ours("simulate", work / "day.parquet", "--net", net, "--", *quiet, work / "live.xml"),
     }
-    print_table({name: run.cost for name, run in runs.items()})
+    print_table({name: run.cost for name, run in runs.items()}, ["seconds", "CPU seconds"])
     file, live = (
         {(each["id"], each["arrival"]) for each in trip_infos(work / f"{way}.xml")} for way in ("file", "live")
     )
     print(f"{len(file & live):,} of {len(file):,} arrivals are the same. {runs['live'].result}", flush=True)
     hourly = timed(sys.executable, "-c", HOURLY_MEMORY, work / "grid.trajsim", net, count).stdout.split()[-24:]
-    print("Peak MB after each hour, drawing from the model:", *hourly, flush=True)
+    print("Resident MB after each hour, drawing from the model:", *hourly, flush=True)
 
 
 def closure(data: Path, work: Path, count: int) -> None:

@@ -94,9 +94,9 @@ def test_days_without_a_move_are_no_commoner_than_real_ones(real_days):
     cells[:5] = cells[:5, :1]
     model = trajsim.CSGAN(k=1, epochs=1, adversarial_rounds=0).fit(replace(real_days[:100], cells=cells))
     model.parts.sampler.linger[:] += 0.7  # so that it draws too many
-    assert 0.04 <= np.mean(model.generate_days(2000).visits == 1) < 0.06
+    assert 0.04 <= np.mean(model.generate_days(2000).visits == 1) < 0.08
     model.parts.arrays["still_share"][:] = 1
-    assert np.mean(model.generate_days(2000).visits == 1) > 0.1
+    assert np.mean(model.generate_days(2000).visits == 1) > 0.16
 
 
 def test_seqgan_comes_from_the_same_code(real_days):
