@@ -3,8 +3,10 @@
 import bz2
 import gzip
 import io
+import zipfile
 import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import IO, NoReturn
 from xml.parsers import expat
 
@@ -23,6 +25,11 @@ def require_modest(unpacked: int, packed: int, name: str) -> None:
     """Refuse a file that unpacks out of all proportion."""
     if unpacked > max(ALWAYS_ALLOWED, MOST_GROWTH * packed):
         raise TrajsimError(f"{name} unpacks to over {MOST_GROWTH} times its size, as no real data does; discard it.")
+
+
+def require_modest_zip(archive: zipfile.ZipFile, path: Path) -> None:
+    """The same for the zip file at `path`, by the sizes that it declares."""
+    require_modest(sum(each.file_size for each in archive.infolist()), path.stat().st_size, str(path))
 
 
 def unpacked(file: IO[bytes]) -> IO[bytes] | io.BufferedIOBase:

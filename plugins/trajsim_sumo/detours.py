@@ -9,7 +9,7 @@ import numpy as np
 from trajsim.arrays import Bools, Ints
 from trajsim.models.tstrajgen.routes import RouteChoice
 from trajsim.network import RoadNetwork
-from trajsim.network.dissection import dissect
+from trajsim.network.dissection import hierarchy_of
 from trajsim.network.hierarchy import Hierarchy
 from trajsim.network.paths import Paths
 from trajsim.network.routing import least_paths
@@ -51,7 +51,7 @@ class Detours:
             return self.choice.avoiding(closed).sample
         if vclass not in self._hierarchies:
             view = self.network.view(vclass)
-            self._hierarchies[vclass] = view, Hierarchy(view.graph, dissect(view))
+            self._hierarchies[vclass] = view, hierarchy_of(view)
         view, hierarchy = self._hierarchies[vclass]
         priced = hierarchy.priced(np.where(closed[view.graph.head], np.inf, view.fastest_costs))
         return lambda origins, destinations, _period, _keys: least_paths(priced, origins, destinations)

@@ -15,7 +15,7 @@ from trajsim.errors import TrajsimError
 from trajsim.files import existing_file
 from trajsim.traces.columns import find_columns
 from trajsim.traces.sheets import read_csv
-from trajsim.xml_files import require_modest, root_tag, scan_xml, unpacked
+from trajsim.xml_files import require_modest_zip, root_tag, scan_xml, unpacked
 
 _USUAL = {
     "geometry": "geometry geom wkt shape coordinates thegeom",
@@ -99,7 +99,7 @@ def _layer(path: Path) -> Any:
             return geopandas.read_parquet(path)
         if path.suffix.lower() == ".zip":
             with zipfile.ZipFile(path) as archive:
-                require_modest(sum(each.file_size for each in archive.infolist()), path.stat().st_size, str(path))
+                require_modest_zip(archive, path)
                 inside = [n for n in archive.namelist() if n.lower().endswith(_LAYERS[:3]) and "__MACOSX" not in n]
             if len(inside) != 1:
                 raise TrajsimError(f"{path} holds {len(inside)} maps; unpack it and name the one with the roads.")

@@ -7,9 +7,8 @@ import numpy as np
 from trajsim.arrays import Floats, Ints
 from trajsim.compiled import hot, keyed_uniform
 from trajsim.network import RoadNetwork
-from trajsim.network.dissection import dissect
+from trajsim.network.dissection import hierarchy_of
 from trajsim.network.graph import Graph
-from trajsim.network.hierarchy import Hierarchy
 from trajsim.network.paths import Paths
 from trajsim.network.routing import least_paths
 from trajsim.ragged import row_cumsums
@@ -23,7 +22,7 @@ class Baselines:
     """Each keeps the trips' ids, first roads and departures, and drives at free flow."""
 
     def __init__(self, network: RoadNetwork) -> None:
-        self.network, self._hierarchy = network, Hierarchy(network.graph, dissect(network))
+        self.network, self._hierarchy = network, hierarchy_of(network)
 
     def shortest(self, like: Trips) -> Trips:
         """The shortest path between each trip's ends."""

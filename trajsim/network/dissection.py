@@ -10,10 +10,12 @@ import numpy as np
 
 from trajsim.arrays import Floats, Ints
 from trajsim.compiled import hot, kernel
+from trajsim.network.hierarchy import Hierarchy, Priced
 from trajsim.network.roads import RoadNetwork
 from trajsim.ragged import offsets_of
 
 _END_SHARE = 0.3  # of a part's junctions, at each end, that a cut must keep apart
+_LEAST_COST_S = 0.05  # routing needs every step to cost something
 _DIRECTIONS = np.array([[1.0, 0.0], [0.0, 1.0], [1.0, 1.0], [1.0, -1.0]])
 _OUTSIDE, _INSIDE, _SOURCE, _SINK = 0, 1, 2, 3
 
@@ -31,6 +33,16 @@ class _Flow(NamedTuple):
     reached_by: Ints  # per junction, the link that the search came along; -1 unreached, -2 a source
     queue: Ints
     spare: Ints  # per link, the capacity left
+
+
+def hierarchy_of(network: RoadNetwork) -> Hierarchy:
+    """The contraction hierarchy of a network's legal turns."""
+    return Hierarchy(network.graph, dissect(network))
+
+
+def priced_by_time(network: RoadNetwork) -> Priced:
+    """That hierarchy, priced for the fastest paths."""
+    return hierarchy_of(network).priced(np.maximum(network.fastest_costs, _LEAST_COST_S))
 
 
 def dissect(network: RoadNetwork) -> Ints:

@@ -12,8 +12,7 @@ from trajsim.arrays import Bools, Floats, Ints
 from trajsim.compiled import in_parallel
 from trajsim.errors import TrajsimError
 from trajsim.network import RoadNetwork
-from trajsim.network.dissection import dissect
-from trajsim.network.hierarchy import Hierarchy
+from trajsim.network.dissection import priced_by_time
 from trajsim.network.routing import Search
 from trajsim.progress import stage
 from trajsim.ragged import offsets_of, ranges, row_of, row_sums
@@ -64,7 +63,7 @@ def match(
     grid = road_grid(network, float(radius_m))
     _require_overlap(traces, network, grid)
     with stage("Matching GPS to roads", len(traces)) as advance:
-        priced = Hierarchy(network.graph, dissect(network)).priced(np.maximum(network.fastest_costs, 0.05))
+        priced = priced_by_time(network)
         roads = Roads(priced, network.free_flow_s, network.length_m)
         matcher = _Matcher(network, grid, roads, stop_s if traces.trip_id is None else None)
         firsts = np.searchsorted(traces.offsets, np.arange(0, len(traces), _SHARD_FIXES))

@@ -14,8 +14,7 @@ from trajsim import clock
 from trajsim.arrays import Floats, Ints
 from trajsim.errors import TrajsimError
 from trajsim.network import RoadNetwork
-from trajsim.network.dissection import dissect
-from trajsim.network.hierarchy import Hierarchy
+from trajsim.network.dissection import priced_by_time
 from trajsim.network.routing import least_paths
 from trajsim.ragged import offsets_of, row_cumsums, row_of, row_sums
 from trajsim.traces import values
@@ -215,7 +214,7 @@ class _PositionReader:
         gaps = sorted(
             {step for _, edges, _ in self.seen.values() for step in pairwise(edges) if roads.issuperset(step)} - joined
         )
-        priced = Hierarchy(graph, dissect(network)).priced(np.maximum(network.fastest_costs, 0.05))
+        priced = priced_by_time(network)
         paths = least_paths(priced, *(network.index_of(gap[end] for gap in gaps) for end in (0, 1)))
         between = {
             gap: [ids[road] for road in paths.nodes[a:b][1:-1]]

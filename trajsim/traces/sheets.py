@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trajsim.errors import TrajsimError
-from trajsim.xml_files import require_modest
+from trajsim.xml_files import require_modest, require_modest_zip
 
 _SEPARATORS = ",;\t| "
 _TITLE_LINES = 100
@@ -68,7 +68,7 @@ def read_excel(path: Path, score: Score, pick: Pick) -> Sheet:
 
     try:
         with zipfile.ZipFile(path) as archive:
-            require_modest(sum(each.file_size for each in archive.infolist()), path.stat().st_size, str(path))
+            require_modest_zip(archive, path)
         with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
             tops = [
                 (sheet, number, [text(cell).strip() for cell in row])

@@ -15,8 +15,7 @@ from trajsim.models.contract import Model
 from trajsim.models.tstrajgen.model import TSTrajGen
 from trajsim.modes import BIKE, DRIVE, MODE_CLASSES, MODES, WALK, class_of_label
 from trajsim.network import RoadNetwork
-from trajsim.network.dissection import dissect
-from trajsim.network.hierarchy import Hierarchy
+from trajsim.network.dissection import priced_by_time
 from trajsim.network.routing import least_paths
 from trajsim.ragged import offsets_of, row_cumsums
 from trajsim.trips import Trips
@@ -162,7 +161,7 @@ def _modes(days: Days, moves: Moves, speed_kmh: Floats, streets: Streets) -> Int
 
 def _routed(view: RoadNetwork, ends: Ints, depart_ms: Ints, router: TSTrajGen | None, seed: int) -> Trips:
     if router is None:
-        priced = Hierarchy(view.graph, dissect(view)).priced(np.maximum(view.fastest_costs, 0.05))
+        priced = priced_by_time(view)
         paths = least_paths(priced, ends[0], ends[1])
         exit_s = row_cumsums(view.free_flow_s[paths.nodes], paths.offsets).astype(np.float32)
     else:
