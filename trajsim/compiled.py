@@ -27,9 +27,10 @@ def kernel(function: Function) -> Function:
 def hot(function: Function) -> Function:
     """Compile a function that allocates nothing.
 
-    It skips numba's reference counting, whose atomic updates make threads that share an array queue up.
+    It skips numba's reference counting, whose atomic updates make threads that share an array queue up. It is
+    inlined into its callers, as a call would copy every field of every array in its arguments.
     """
-    return cast(Function, numba.njit(**_OPTIONS, _nrt=False)(function))
+    return cast(Function, numba.njit(**_OPTIONS, _nrt=False, forceinline=True)(function))
 
 
 def thread_count() -> int:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from trajsim.arrays import Floats, Ints
-from trajsim.compiled import hot
+from trajsim.compiled import hot, kernel, wide
 from trajsim.network import RoadNetwork
+from trajsim.network.hierarchy import lesser
 from trajsim.ragged import offsets_of, ranges, row_cumsums, row_of
 
 MOST = 10  # candidates per fix
@@ -14,11 +15,13 @@ _PIECE_M = 50.0
 
 
 class RoadGrid(NamedTuple):
-    """Straight pieces of road, sorted by the cell that holds their middle."""
+    """Straight pieces of road. Each square cell lists those that may lie within the radius of a point in it."""
 
-    cell: Ints
-    road: Ints
-    line: Floats  # x, y, dx, dy, and the share of the road that lies before the piece and within it
+    cell: Ints  # sorted; only those with a piece
+    first: Ints  # per cell, into `piece`
+    piece: Ints  # within a cell, nearest to its centre first
+    road: Ints  # per piece
+    line: Floats  # per piece: x, y, dx, dy, and the share of the road that lies before the piece and within it
     radius_m: float
     cell_m: float
 
@@ -44,11 +47,28 @@ def road_grid(network: RoadNetwork, radius_m: float) -> RoadGrid:
     step = (end - start)[segment] / pieces[segment, None]
     corner = start[segment] + step * number[:, None]
     shares = np.column_stack([before[segment] + part * number, part]) / network.length_m[road, None]
-    cell_m = radius_m + _PIECE_M / 2
-    column, row = np.floor((corner + step / 2) / cell_m).astype(np.int64).T
-    cell = (column << 32) + row
-    order = np.argsort(cell, kind="stable")
-    return RoadGrid(cell[order], road[order], np.hstack([corner, step, shares])[order], radius_m, cell_m)
+    cell_m = max(radius_m, _PIECE_M)
+    line = np.hstack([corner, step, shares])
+    cell, piece, distance = _cells_near(line, radius_m + cell_m / np.sqrt(2), cell_m)
+    order = np.lexsort((distance, cell))
+    cells, first = np.unique(cell[order], return_index=True)
+    return RoadGrid(cells, np.append(first, len(cell)), piece[order], road, line, radius_m, cell_m)
+
+
+@kernel
+def _cells_near(line: Floats, within_m: float, cell_m: float) -> tuple[Ints, Ints, Floats]:
+    """Each cell whose centre is within a distance of a piece, with that piece and the distance."""
+    span = int(np.ceil((within_m + _PIECE_M / 2) / cell_m - 0.5))
+    room, used = len(line) * (2 * span + 1) ** 2, 0
+    cell, pieces, distance = np.empty(room, np.int64), np.empty(room, np.uint32), np.empty(room, np.float32)
+    for piece in range(len(line)):
+        middle_x, middle_y = line[piece, 0] + line[piece, 2] / 2, line[piece, 1] + line[piece, 3] / 2
+        for column in range(_index(middle_x, cell_m) - span, _index(middle_x, cell_m) + span + 1):
+            for row in range(_index(middle_y, cell_m) - span, _index(middle_y, cell_m) + span + 1):
+                squared = _nearest(line, piece, (column + 0.5) * cell_m, (row + 0.5) * cell_m)[0]
+                cell[used], pieces[used], distance[used] = (column << 32) + row, piece, squared
+                used += squared <= within_m**2
+    return cell[:used], pieces[:used], distance[:used]
 
 
 def candidates_for(grid: RoadGrid, xy: Floats) -> Candidates:
@@ -57,40 +77,34 @@ def candidates_for(grid: RoadGrid, xy: Floats) -> Candidates:
     found = Candidates(
         np.zeros(len(xy), np.int32), np.empty(shape, np.int32), np.empty(shape, np.float32), np.empty(shape, np.float32)
     )
-    _find(grid, xy, found)
+    column, row = np.floor(xy.clip(-1e9, 1e9) / grid.cell_m).astype(np.int64).T
+    # A point whose own cell has no piece looks in another, and finds none near enough.
+    _find(grid, xy, np.searchsorted(grid.cell[:-1], (column << 32) + row), found)
     return found
 
 
 @hot
-def _find(grid: RoadGrid, xy: Floats, found: Candidates) -> None:
-    line = grid.line
-    for fix in range(len(xy)):
-        x, y = xy[fix, 0], xy[fix, 1]
-        if not abs(x) + abs(y) < 1e9:
-            continue
-        column, row = int(np.floor(x / grid.cell_m)), int(np.floor(y / grid.cell_m))
-        for near in range(column - 1, column + 2):
-            piece = _first_at_least(grid.cell, (near << 32) + row - 1)
-            while piece < len(grid.cell) and grid.cell[piece] <= (near << 32) + row + 1:
-                east, north, dx, dy = x - line[piece, 0], y - line[piece, 1], line[piece, 2], line[piece, 3]
-                along = min(max((east * dx + north * dy) / (dx * dx + dy * dy + 1e-9), 0.0), 1.0)
-                squared = (east - along * dx) ** 2 + (north - along * dy) ** 2
-                if squared <= grid.radius_m**2:
-                    share = min(line[piece, 4] + along * line[piece, 5], 1.0)
-                    _insert(found, fix, grid.road[piece], share, np.sqrt(squared))
-                piece += 1
+def _index(coordinate: float, cell_m: float) -> int:
+    return int(np.floor(coordinate / cell_m))
 
 
 @hot
-def _first_at_least(values: Ints, wanted: int) -> int:
-    low, high = 0, len(values)
-    while low < high:
-        middle = (low + high) // 2
-        if values[middle] < wanted:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+def _nearest(line: Floats, piece: int, x: float, y: float) -> tuple[float, float]:
+    """The squared distance from a point to a piece, and how far along the piece the nearest place is."""
+    east, north, dx, dy = x - line[piece, 0], y - line[piece, 1], line[piece, 2], line[piece, 3]
+    along = lesser(-lesser(-(east * dx + north * dy) / (dx * dx + dy * dy + 1e-9), 0.0), 1.0)
+    return (east - along * dx) ** 2 + (north - along * dy) ** 2, along
+
+
+@hot
+def _find(grid: RoadGrid, xy: Floats, cell: Ints, found: Candidates) -> None:
+    for fix in range(len(xy)):
+        for at in range(grid.first[cell[fix]], grid.first[cell[fix] + 1]):
+            piece = grid.piece[at]
+            squared, along = _nearest(grid.line, wide(piece), xy[fix, 0], xy[fix, 1])
+            if squared <= grid.radius_m**2:
+                share = lesser(grid.line[piece, 4] + along * grid.line[piece, 5], 1.0)
+                _insert(found, fix, grid.road[piece], share, np.sqrt(squared))
 
 
 @hot

@@ -12,14 +12,12 @@ from trajsim.arrays import Bools, Floats, Ints
 from trajsim.compiled import in_parallel
 from trajsim.errors import TrajsimError
 from trajsim.network import RoadNetwork
-from trajsim.network.dissection import priced_by_time
-from trajsim.network.routing import Search
 from trajsim.progress import stage
 from trajsim.ragged import offsets_of, ranges, row_of, row_sums
 from trajsim.traces import cutting
 from trajsim.traces.candidates import Candidates, RoadGrid, candidates_for, road_grid
 from trajsim.traces.table import SWAPPED, Traces, listed
-from trajsim.traces.viterbi import Lattice, Matched, Roads, read_routes, weigh_states
+from trajsim.traces.viterbi import Roads, best_routes
 from trajsim.trips import Trips
 
 _SHARD_FIXES = 20_000
@@ -63,8 +61,7 @@ def match(
     grid = road_grid(network, float(radius_m))
     _require_overlap(traces, network, grid)
     with stage("Matching GPS to roads", len(traces)) as advance:
-        priced = priced_by_time(network)
-        roads = Roads(priced, network.free_flow_s, network.length_m)
+        roads = Roads.of(network)
         matcher = _Matcher(network, grid, roads, stop_s if traces.trip_id is None else None)
         firsts = np.searchsorted(traces.offsets, np.arange(0, len(traces), _SHARD_FIXES))
         bounds = np.unique(np.append(firsts, len(traces.offsets) - 1))
@@ -108,7 +105,7 @@ def _match_tracks(matcher: _Matcher, traces: Traces, first: int, stop: int) -> _
     fate[chosen[~on_road]] = cutting.OFF_ROAD
     ends = _run_ends(xy[chosen], begins[chosen], on_road)
     fixes, states = chosen[on_road], Candidates._make(column[on_road] for column in states)
-    matched = _viterbi(matcher.roads, Lattice(time_ms[fixes] / 1000, ends, states, np.empty(states.road.shape)))
+    matched = best_routes(matcher.roads, time_ms[fixes] / 1000, xy[fixes], ends, states)
 
     on_route = np.flatnonzero(matched.place >= 0)
     fate[fixes[matched.place < 0]] = cutting.OUTLIER
@@ -145,19 +142,6 @@ def _run_ends(xy: Floats, begins: Bools, on_road: Bools) -> Bools:
     strayed, run = np.append(0, np.cumsum(off_road_m))[on_road], np.cumsum(begins)[on_road]
     ends: Bools = (np.diff(run, append=-1) != 0) | (np.diff(strayed, append=0) >= _OFF_MAP_M)
     return ends
-
-
-def _viterbi(roads: Roads, lattice: Lattice) -> Matched:
-    search, fixes = Search.on(roads.priced), len(lattice.ends)
-    weigh_states(roads, search, lattice)
-    room = 16 * fixes
-    while room <= max(1 << 28, 16 * fixes):
-        place, state = np.full((2, fixes), -1)
-        matched = Matched(np.empty(room, np.int32), place, state, np.zeros(fixes, np.bool_))
-        if (used := read_routes(roads, search, lattice, matched)) >= 0:
-            return matched._replace(roads=matched.roads[:used])
-        room *= 4
-    raise TrajsimError("The matched routes do not end; check the network for roads with absurd speeds.")
 
 
 def _exit_times(
