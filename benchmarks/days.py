@@ -13,7 +13,7 @@ from harness import print_table
 import trajsim
 from trajsim.evaluation.day_baselines import clusterwise_seqgan
 from trajsim.evaluation.day_study import accuracies, all_scores, model_ranks
-from trajsim.sources import real_days
+from trajsim.sources.real import real_days
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", help="GPS, such as a GeoLife or cab folder, or a days file")

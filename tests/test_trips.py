@@ -85,7 +85,7 @@ def test_other_networks_newer_formats_and_damage_are_refused(trips_file, held_ou
 
 
 def test_an_unsorted_file_streams_in_order(held_out, town, tmp_path, monkeypatch):
-    monkeypatch.setattr(trip_files, "_SORTED_AT_ONCE", 300)
+    monkeypatch.setattr("trajsim.spill.PIECE_BYTES", 30_000)
     monkeypatch.setattr(trip_files, "_BATCH", 128)
     shuffled = held_out[np.random.default_rng(0).permutation(len(held_out))]
     shuffled.save(tmp_path / "t.parquet")

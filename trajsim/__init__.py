@@ -36,8 +36,9 @@ if TYPE_CHECKING:
     from trajsim.privacy.release import release as release
     from trajsim.privacy.units import split as split
     from trajsim.progress import show_progress as show_progress
-    from trajsim.sources import info as info
-    from trajsim.sources import real_trips as real_trips
+    from trajsim.sources.kinds import info as info
+    from trajsim.sources.real import match_file as match_file
+    from trajsim.sources.real import real_trips as real_trips
     from trajsim.traces.matching import match as match
     from trajsim.traces.reading import read_traces as read_traces
     from trajsim.traces.slotting import to_days as to_days
@@ -68,7 +69,8 @@ _HOMES = {
     "privacy.release": "release",
     "privacy.units": "split",
     "progress": "show_progress",
-    "sources": "info real_trips",
+    "sources.kinds": "info",
+    "sources.real": "match_file real_trips",
     "traces.matching": "match",
     "traces.reading": "read_traces",
     "traces.slotting": "to_days",

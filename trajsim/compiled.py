@@ -1,7 +1,9 @@
 """What every numba kernel shares: how it is compiled, run on threads and given random numbers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import pairwise
 from typing import Any, TypeVar, cast
 
@@ -10,6 +12,7 @@ import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
+_limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
 # Sums may be reordered so that they vectorise, but infinity must keep its meaning: it marks "no route".
 _OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
@@ -17,6 +20,7 @@ _OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"
 
 # Kernels pass node numbers as 64-bit integers, so that each is compiled once and not for every width.
 wide = cast(Callable[[Any], int], np.int64)
+narrow = cast(Callable[[Any], float], np.float32)
 
 
 def kernel(function: Function) -> Function:
@@ -35,7 +39,17 @@ def hot(function: Function) -> Function:
 
 def thread_count() -> int:
     """The cores this process may use, or `NUMBA_NUM_THREADS` if that is set."""
-    return int(numba.config.NUMBA_NUM_THREADS)
+    return _limit.get() or int(numba.config.NUMBA_NUM_THREADS)
+
+
+@contextmanager
+def thread_limit(threads: int) -> Iterator[None]:
+    """Within this block, the calling thread shares its work among so many threads."""
+    token = _limit.set(threads)
+    try:
+        yield
+    finally:
+        _limit.reset(token)
 
 
 def in_parallel(work: Callable[[int, int], Result], count: int, *, least: int = 16) -> list[Result]:

@@ -19,26 +19,25 @@ from trajsim.files import PathLike, writing_file
 from trajsim.network import RoadNetwork
 from trajsim.parquet import METADATA_KEY, open_parquet, stored_metadata
 from trajsim.ragged import offsets_of, row_cumsums, row_of
-from trajsim.trips import NOMINAL_DEPARTURE, Origin, Trips
+from trajsim.spill import by_key
+from trajsim.trips import NOMINAL_DEPARTURE, Origin, Trips, in_batches
 
 FORMAT_VERSION = 1
 REQUIRED = ("trip_id", "depart", "edges", "exit_s")
 OPTIONAL = {"person_id": pa.string(), "mode": pa.string(), "quality": pa.float32(), "piece_of": pa.string()}
 _BATCH = 10_000
-_SORTED_AT_ONCE = 50_000
 
 
 def write_trips(batches: Iterable[Trips], path: PathLike) -> int:
     """Write batches of trips as one file, and give their number. There must be a batch, if an empty one."""
     count, writer = 0, None
     with writing_file(path) as draft, ExitStack() as stack:
-        for trips in batches:
-            for start in range(0, max(len(trips), 1), _BATCH):
-                table = trips[start : start + _BATCH].to_arrow()
-                if writer is None:
-                    schema = table.schema.with_metadata({METADATA_KEY: json.dumps(_metadata(trips))})
-                    writer = stack.enter_context(pq.ParquetWriter(draft, schema, compression="zstd"))
-                writer.write_table(table)
+        for trips in in_batches(batches, _BATCH):
+            table = trips.to_arrow()
+            if writer is None:
+                schema = table.schema.with_metadata({METADATA_KEY: json.dumps(_metadata(trips))})
+                writer = stack.enter_context(pq.ParquetWriter(draft, schema, compression="zstd"))
+            writer.write_table(table)
             count += len(trips)
     return count
 
@@ -175,26 +174,16 @@ def _trips(table: pa.Table, network: RoadNetwork, origin: Origin, name: str) -> 
 
 
 def _in_order(tables: Iterator[pa.Table], depart_ms: Ints) -> Iterator[pa.Table]:
-    """Sort by departure in bounded memory: deal the rows into temporary files by rank, then sort each."""
+    """Sort by departure, through the temporary folder if the trips are many."""
     if (np.diff(depart_ms) >= 0).all():
         yield from tables
         return
     rank = np.empty(len(depart_ms), np.int64)
     rank[np.argsort(depart_ms, kind="stable")] = np.arange(len(rank))
-    with tempfile.TemporaryDirectory(prefix="trajsim-") as folder:
-        piles = [Path(folder) / str(pile) for pile in range(-(-len(rank) // _SORTED_AT_ONCE))]
-        done = 0
+
+    def ranked(done: int = 0) -> Iterator[pa.Table]:
         for table in tables:
-            ranks = rank[done : done + len(table)]
-            done += len(table)
-            ranked = table.append_column("rank", pa.array(ranks))
-            for pile in np.unique(ranks // _SORTED_AT_ONCE):
-                with piles[pile].open("ab") as file, pa.ipc.new_stream(file, ranked.schema) as writer:
-                    writer.write_table(ranked.filter(ranks // _SORTED_AT_ONCE == pile))
-        for path in piles:
-            with path.open("rb") as file:
-                pieces = []
-                while file.peek(1):
-                    pieces.append(pa.ipc.open_stream(file).read_all())
-            for batch in pa.concat_tables(pieces).sort_by("rank").to_batches(_BATCH):
-                yield pa.table(batch)
+            yield table.append_column("rank", pa.array(rank[done : (done := done + len(table))]))
+
+    for piece in by_key(ranked(), lambda table: table["rank"], Path(tempfile.gettempdir())):
+        yield from map(pa.table, piece.sort_by("rank").to_batches(_BATCH))

@@ -1,6 +1,6 @@
 """`Trips`: the one table for real and synthetic trips, held as columns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -87,7 +87,11 @@ class Trips:
 
     def __getitem__(self, rows: slice | Array | Sequence[int]) -> "Trips":
         """The trips at a slice, at some row numbers, or where a mask is true."""
-        chosen = np.atleast_1d(np.arange(len(self))[rows])
+        chosen = (
+            np.arange(*rows.indices(len(self)))
+            if isinstance(rows, slice)
+            else np.atleast_1d(np.arange(len(self))[rows])
+        )
         places, offsets = take_rows(self.offsets, chosen)
         return replace(
             self,
@@ -268,3 +272,16 @@ class Trips:
         from trajsim.trip_files import write_trips
 
         write_trips([self], path)
+
+
+def in_batches(tables: Iterable[Trips], size: int) -> Iterator[Trips]:
+    """The same trips, `size` at a time and then the rest. If there is none, the tables give one empty batch."""
+    held, count, given = [], 0, False
+    for table in tables:
+        held.append(table)
+        if (count := count + len(table)) >= size:
+            table = Trips.concat(held) if len(held) > 1 else table
+            yield from (table[start : start + size] for start in range(0, count - size + 1, size))
+            held, count, given = [table[count // size * size :]], count % size, True
+    if held and (count or not given):
+        yield Trips.concat(held)

@@ -23,7 +23,8 @@ from trajsim import TrajsimError, clock, sumo_programs
 from trajsim.models.contract import Model
 from trajsim.models.csgan.model import CSGAN
 from trajsim.network.areas import roads_at
-from trajsim.sources import drawing_for, kind_of, model_for
+from trajsim.sources.drawn import drawing_for, model_for
+from trajsim.sources.kinds import kind_of
 from trajsim.trips import Trips
 from trajsim_sumo.injector import DemandInjector
 from trajsim_sumo.link import Connection

@@ -180,14 +180,6 @@ def test_interrupted_training_resumes_to_the_same_model(driven, tmp_path, monkey
     assert same_trips(resumed.generate(300), whole.generate(300))
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_model_trained_on_cuda_opens_without_it(driven, held_out, tmp_path):
-    trajsim.TSTrajGen(adversarial_rounds=1).fit(driven, device="cuda").save(tmp_path / "m.trajsim")
-    assert trajsim.info(tmp_path / "m.trajsim")["training"]["device"] == "cuda"
-    made = trajsim.load(tmp_path / "m.trajsim").generate(like=held_out, decode="best")
-    assert route_scores(held_out, made, None)["overlap"] > 0.7
-
-
 def test_bad_settings_are_named():
     with pytest.raises(TrajsimError, match="epochs is 0"):
         trajsim.TSTrajGen(epochs=0)

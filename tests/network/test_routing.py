@@ -8,6 +8,7 @@ from support import turn_graph
 from trajsim.network.dissection import dissect
 from trajsim.network.graph import Graph
 from trajsim.network.hierarchy import Hierarchy
+from trajsim.network.hubs import Hubs, Marks, cost_nearby, mark, unmark
 from trajsim.network.paths import Paths
 from trajsim.network.routing import least_costs, least_paths
 from trajsim.network.similarity import hausdorff_and_edr, overlaps, warp_distances
@@ -16,6 +17,11 @@ from trajsim.ragged import offsets_of
 
 def paths_of(*rows):
     return Paths(np.array([node for row in rows for node in row], np.int32), offsets_of([len(row) for row in rows]))
+
+
+def random_graph(rng, nodes, density):
+    arcs = np.nonzero((rng.random((nodes, nodes)) < density) & ~np.eye(nodes, dtype=bool))
+    return Graph.from_sorted_arcs(*arcs, nodes), rng.choice([1, 2, 3, 7.5, np.inf], len(arcs[0]))  # ties, closed arcs
 
 
 def assert_agrees_with_networkx(graph, rank, cost, origins, destinations):
@@ -31,11 +37,26 @@ def assert_agrees_with_networkx(graph, rank, cost, origins, destinations):
 @given(st.integers(0, 10**6), st.integers(2, 25), st.floats(0.03, 0.4))
 def test_any_graph_in_any_order_gives_least_costs(seed, nodes, density):
     rng = np.random.default_rng(seed)
-    graph = Graph.from_sorted_arcs(
-        *np.nonzero((rng.random((nodes, nodes)) < density) & ~np.eye(nodes, dtype=bool)), nodes
-    )
-    cost = rng.choice([1, 2, 3, 7.5, np.inf], len(graph.head))  # with ties and closed arcs
+    graph, cost = random_graph(rng, nodes, density)
     assert_agrees_with_networkx(graph, rng.permutation(nodes), cost, *np.divmod(np.arange(nodes**2), nodes))
+
+
+@given(st.integers(0, 10**6), st.integers(2, 25), st.floats(0.03, 0.4), st.sampled_from([2.0, 6.0, 100.0]))
+def test_hubs_give_least_costs_within_their_reach_and_never_less(seed, nodes, density, reach):
+    rng = np.random.default_rng(seed)
+    graph, cost = random_graph(rng, nodes, density)
+    priced = Hierarchy(graph, rng.permutation(nodes)).priced(cost)
+    hubs, back = Hubs.of(priced, reach), turn_graph(graph, cost).reverse()
+    marks = Marks.on(hubs, 2)
+    for first, second in rng.integers(nodes, size=(5, 2)).tolist():
+        unmark(marks)
+        mark(priced, hubs, marks, first, 0.0, reach)
+        mark(priced, hubs, marks, second, 1.0, reach)
+        lengths = [nx.single_source_dijkstra_path_length(back, each) for each in (first, second)]
+        for origin in range(nodes):
+            least = min(lengths[0].get(origin, np.inf), lengths[1].get(origin, np.inf) + 1)
+            found = cost_nearby(priced, hubs, marks, origin, reach)
+            assert found == least if least <= reach else found >= least
 
 
 def test_a_real_network_gives_least_costs(berlin):

@@ -1,6 +1,7 @@
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -9,7 +10,9 @@ from support import along, same_trips, traces_at
 from trajsim import Traces, TrajsimError, compiled
 from trajsim.demo.drivers import simulated_gps, simulated_trips
 from trajsim.network.similarity import overlaps
+from trajsim.ragged import row_of
 from trajsim.traces import matching
+from trajsim.traces.candidates import MOST, candidates_for, road_grid
 
 
 def routes(trips):
@@ -43,6 +46,24 @@ def test_noisy_gps_gives_back_the_routes_driven(berlin, tmp_path, every_s, noise
     assert matched.trip_id.equals(truth.trip_id)
     assert overlaps(matched.paths, truth.paths, berlin.length_m).mean() > least
     assert np.mean(matched.paths.without_loops().sizes < matched.sizes) < 0.03
+
+
+def test_a_move_beyond_the_reach_of_the_hubs_takes_the_fastest_way(town):
+    walkable = town.view("pedestrian")  # a block takes 144 s
+    trips = trajsim.match(traces_at([(0.5, 0), (5.5, 0), (6, 0.5), (6, 4.5)], every_s=700), walkable).checked()
+    assert len(trips) == 1
+    assert trips.distance_m == pytest.approx([11 * 200], rel=0.01)
+
+
+@given(st.integers(0, 10**6), st.sampled_from([5.0, 50.0, 400.0]))
+def test_candidates_are_the_nearest_roads_within_the_radius(berlin, seed, radius_m):
+    rng, roads = np.random.default_rng(seed), np.flatnonzero(berlin.allowed)
+    xy = berlin.start_xy[rng.choice(roads, 5)] + rng.normal(0, radius_m, (5, 2))
+    lines = shapely.linestrings(berlin.tables.shape_xy, indices=row_of(berlin.tables.shape_offsets))[roads]
+    found = candidates_for(road_grid(berlin, radius_m), xy)
+    for fix, point in enumerate(shapely.points(xy)):
+        nearest = np.sort(shapely.distance(point, lines))[:MOST]
+        np.testing.assert_allclose(found.distance_m[fix, : found.size[fix]], nearest[nearest <= radius_m], atol=0.01)
 
 
 def test_standing_at_a_junction_makes_no_loop(town):

@@ -20,7 +20,7 @@ from trajsim.cli.shell import Result, command
 @gps_options
 def audit(synthetic: Path, train: Path, holdout: Path, city: City, slots: Slots, gps: Gps, **options: Any) -> Result:
     """Measure what synthetic trips or days leak of the data behind them."""
-    from trajsim.sources import scored_source
+    from trajsim.sources.drawn import scored_source
 
     made: Any = scored_source(synthetic, city.network)
     real: list[Any] = [

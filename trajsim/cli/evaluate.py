@@ -35,12 +35,13 @@ def evaluate(
     gps: Gps,
 ) -> Result:
     """Score a model, trips or days against real ones."""
-    from trajsim.sources import kind_of, scored_source
+    from trajsim.sources.drawn import drawing_for, scored_source
+    from trajsim.sources.kinds import kind_of
 
     if html:
         check_output(html, source, real, train, second, city.net)
     scored = city.model(source) if kind_of(source) == "model" else scored_source(source, city.network)
-    options = drawing.for_(scored) if isinstance(scored, trajsim.Model) else given(drawing)
+    options = drawing_for(scored, given(drawing)) if isinstance(scored, trajsim.Model) else given(drawing)
     paths = {name: path for name, path in (("real", real), ("train", train)) if path}
     by_days = isinstance(scored, trajsim.CSGAN | trajsim.Days)
     for name in options.keys() & ({"begin", "end", "router", "like"} if by_days else {"like"}):

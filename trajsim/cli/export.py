@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -10,9 +11,11 @@ from trajsim.cli.options import (
     city_options,
     close_option,
     days_option,
+    device_option,
     drawing_options,
     observed_speeds_option,
     output_option,
+    scheduler_option,
     with_progress,
 )
 from trajsim.cli.shell import Result, command
@@ -33,6 +36,8 @@ from trajsim.cli.shell import Result, command
 @drawing_options
 @close_option
 @city_options
+@scheduler_option
+@device_option
 def export(
     source: Path,
     output: Path,
@@ -41,42 +46,15 @@ def export(
     observed_speeds: bool,
     days: bool,
     drawing: Drawing,
-    close: list[str],
     city: City,
-    **flags: bool,
+    **more: Any,
 ) -> Result:
     """Export trips or days, or generate them from a model and export those."""
-    from trajsim.sources import drawn_days, gives_days, kind_of
+    from trajsim.sources.drawn import to_export
 
-    formats = [name for name, chosen in flags.items() if chosen] + list(others)
-    options: dict[str, object] = {"csv_rows": csv_rows} if csv_rows else {}
-    if kind_of(source) == "model":
-        model = city.model(source)
-        drawn = drawing.for_(model, by_departure=True, close=close)
-        if days or gives_days(model, drawn):
-            return trajsim.export(drawn_days(model, drawn), formats, output, **options)
-        stream = model.stream(**drawn)
-        options |= {"observed_speeds": drawn.get("router", model)} if observed_speeds else {}
-        written = trajsim.export(with_progress("Generating and exporting", stream), formats, output, **options)
-        return {**stream.report, **written}
-    of_days = kind_of(source) == "days"
-    routed = of_days and not days and bool(city.net or drawing.router)
-    flagged = {
-        "close": close,
-        "days": days and not of_days,
-        "observed-speeds": observed_speeds and of_days and not drawing.router,
-    }
-    drawing.refuse_for_finished(source, *(name for name, on in flagged.items() if on), but=("router", "seed") * routed)
-    if routed:
-        router = city.model(drawing.router) if drawing.router else None
-        network = router.network if router else city.network()
-        trips = trajsim.trips_of_days(trajsim.read_days(source), network, router=router, seed=drawing.seed or 0)
-        options |= {"observed_speeds": router} if observed_speeds else {}
-        return {**trips.report, **trajsim.export(trips, formats, output, **options)}
-    if of_days:
-        return trajsim.export(trajsim.read_days(source), formats, output, **options)
-    if observed_speeds:
-        trips = trajsim.read_trips(source, city.network(), vclass=city.vclass)
-        return trajsim.export(trips, formats, output, observed_speeds=trips, **options)
-    batches = trajsim.stream_trips(source, city.network(), vclass=city.vclass, by_departure=True)
-    return trajsim.export(batches, formats, output, **options)
+    formats = [name for name in ("sumo", "geojson", "csv") if more.pop(name)] + list(others)
+    content, speeds = to_export(source, drawing.with_(**more), days=days, with_speeds=observed_speeds, **vars(city))
+    options = {"csv_rows": csv_rows, "observed_speeds": speeds if observed_speeds else None}
+    shown = with_progress("Generating and exporting", content) if isinstance(content, trajsim.TripStream) else content
+    written = trajsim.export(shown, formats, output, **{name: each for name, each in options.items() if each})
+    return {**getattr(content, "report", {}), **written}

@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -10,8 +11,10 @@ from trajsim.cli.options import (
     city_options,
     close_option,
     days_option,
+    device_option,
     drawing_options,
     output_option,
+    scheduler_option,
     with_progress,
 )
 from trajsim.cli.shell import Result, check_table_output, command
@@ -24,16 +27,17 @@ from trajsim.cli.shell import Result, check_table_output, command
 @drawing_options
 @close_option
 @city_options
-def generate(model: Path, output: Path, days: bool, drawing: Drawing, close: list[str], city: City) -> Result:
+@scheduler_option
+@device_option
+def generate(model: Path, output: Path, days: bool, drawing: Drawing, city: City, **more: Any) -> Result:
     """Generate trips from a model; or days, from a CSGAN model without a network."""
-    from trajsim.sources import drawn_days, gives_days
+    from trajsim.sources.drawn import drawing_for, drawn
 
     check_table_output(output, model, drawing.like, drawing.router, city.net)
     source = city.model(model)
-    options = drawing.for_(source, close=close)
-    if days or gives_days(source, options):
-        (made := drawn_days(source, options)).save(output)
+    made = drawn(source, drawing_for(source, drawing.with_(**more)), days=days)
+    if isinstance(made, trajsim.Days):
+        made.save(output)
         return {"days": len(made), "output": str(output)}
-    stream = source.stream(**options)
-    trajsim.write_trips(with_progress("Generating", stream), output)
-    return {**stream.report, "output": str(output)}
+    trajsim.write_trips(with_progress("Generating", made), output)
+    return {**made.report, "output": str(output)}

@@ -67,20 +67,23 @@ class Gps:
             "encoding": self.encoding,
         }
 
-    def matching(self) -> dict[str, Any]:
-        return {"radius_m": self.radius, "stop_s": self.stop, "fares_only": not self.with_empty_cabs}
+    def matching(self, city: City) -> dict[str, Any]:
+        """The keywords of `real_trips` and `match_file`."""
+        settings = {"radius_m": self.radius, "stop_s": self.stop, "fares_only": not self.with_empty_cabs}
+        return {"vclass": city.vclass, **settings, **self.reading(city.timezone)}
 
     def trips(self, path: Path, city: City, network: "RoadNetwork | None" = None) -> "Trips":
         """The trips in `path`, matched on the way if it holds GPS."""
-        from trajsim.sources import kind_of, real_trips
+        from trajsim.sources.kinds import kind_of
+        from trajsim.sources.real import real_trips
 
         kind_of(path)  # a wrong path is named before the network is read
         network = city.network() if network is None else network
-        return real_trips(path, network, vclass=city.vclass, matching=self.matching(), **self.reading(city.timezone))
+        return real_trips(path, network, **self.matching(city))
 
     def days(self, path: Path, timezone: str | None, slots: Slots, frame: "Frame | None" = None) -> "Days":
         """The days in `path`, made on the way if it holds GPS."""
-        from trajsim.sources import real_days
+        from trajsim.sources.real import real_days
 
         return real_days(
             path, slotting={**given(slots), "timezone": timezone, "frame": frame}, **self.reading(timezone)

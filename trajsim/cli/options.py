@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from trajsim.errors import TrajsimError
-
 if TYPE_CHECKING:
     from trajsim import Model, RoadNetwork, Trips, TripStream
 
@@ -48,14 +46,12 @@ class City:
     timezone: str | None
 
     def network(self) -> "RoadNetwork":
-        import trajsim
+        from trajsim.sources.drawn import network_for
 
-        if self.net is None:
-            raise TrajsimError("Trips and GPS need their SUMO network; name it with --net.")
-        return trajsim.read_network(self.net, vclass=self.vclass or "passenger", timezone=self.timezone)
+        return network_for(**vars(self))
 
     def model(self, path: Path) -> "Model":
-        from trajsim.sources import model_for
+        from trajsim.sources.drawn import model_for
 
         return model_for(path, **vars(self))
 
@@ -82,18 +78,9 @@ class Drawing:
     mix: str | None
     router: Path | None
 
-    def for_(self, model: "Model", *, by_departure: bool = False, **more: Any) -> dict[str, Any]:
-        """The keywords of the model's `stream`, with the files that they name opened."""
-        from trajsim.sources import drawing_for
-
-        return drawing_for(
-            model, given(self) | {name: value for name, value in more.items() if value}, by_departure=by_departure
-        )
-
-    def refuse_for_finished(self, source: Path, *more: str, but: tuple[str, ...]) -> None:
-        for name in [*(name for name in given(self) if name not in but), *more]:
-            flag = "-n" if name == "n" else f"--{name}"
-            raise TrajsimError(f"{flag} applies to a model, and {source} holds finished trips or days; drop it.")
+    def with_(self, **more: Any) -> dict[str, Any]:
+        """The options that the user has set, here and among some more."""
+        return given(self) | {name: value for name, value in more.items() if value not in (None, [])}
 
 
 drawing_options = option_group(
@@ -134,6 +121,11 @@ close_option = click.option(
 
 UNITS = click.Choice(["person", "person-day", "trip"])
 unit_option = click.option("--unit", type=UNITS, default="person", show_default=True, help="The privacy unit.")
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Share the work among a Dask scheduler's workers."
+)
+DEVICES = click.Choice(["auto", "cpu", "cuda"])
+device_option = click.option("--device", type=DEVICES, help="[default: auto, which is a GPU for 100,000 or more]")
 days_option = click.option("--days", is_flag=True, help="CSGAN: write whole days of cells, not trips.")
 observed_speeds_option = click.option(
     "--observed-speeds",

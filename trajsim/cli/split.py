@@ -21,7 +21,7 @@ from trajsim.cli.shell import Result, check_output, command
 def split(data: Path, output: Path, city: City, slots: Slots, gps: Gps, **options: Any) -> Result:
     """Split data at random by privacy unit: into trips with --net, and into days without."""
     from trajsim.files import writing_folder
-    from trajsim.sources import kind_of
+    from trajsim.sources.kinds import kind_of
 
     for name in ("train", "holdout"):
         check_output(output / f"{name}.parquet", data)

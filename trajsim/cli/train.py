@@ -6,7 +6,7 @@ import click
 
 import trajsim
 from trajsim.cli.inputs import Gps, Slots, gps_options, slot_options
-from trajsim.cli.options import PATH, City, city_options, given, output_option
+from trajsim.cli.options import DEVICES, PATH, City, city_options, given, output_option
 from trajsim.cli.shell import Result, check_output, command
 from trajsim.errors import TrajsimError
 
@@ -17,7 +17,7 @@ from trajsim.errors import TrajsimError
 @city_options
 @click.option("--model", "kind", type=click.Choice(["ts-trajgen", "csgan"]), default="ts-trajgen", show_default=True)
 @click.option("--seed", default=0, show_default=True)
-@click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", show_default=True)
+@click.option("--device", type=DEVICES, default="auto", show_default=True)
 @click.option("--epochs", type=float, help="Passes over the data, unless it stops early.  [default: 2; CSGAN 40]")
 @click.option("--adversarial-rounds", type=int, help="[default: 8; CSGAN 6]")
 @click.option(

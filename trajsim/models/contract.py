@@ -76,11 +76,16 @@ class Model(ABC):
         begin: Time = "00:00",
         end: Time = "24:00",
         scale: float = 1.0,
+        scheduler: str | None = None,
+        device: str = "auto",
     ) -> TripStream:
         """Draw trips in order of departure, in batches, so that any number needs little memory.
 
         Without `n`, as many as the data has between `begin` and `end`, times `scale`. Without `date`, on an
         average day of the data. An `end` that is not after `begin` lies on the next day.
+
+        With the address of a Dask `scheduler`, its workers draw the same trips as this machine's CPU would. `device`
+        is cpu, cuda, or auto for a GPU of this machine if there is one and the trips are many.
         """
 
     def generate(self, n: int | None = None, **options: Any) -> Trips:

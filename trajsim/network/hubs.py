@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trajsim.arrays import Floats, Ints
-from trajsim.compiled import hot, in_parallel, kernel, wide
+from trajsim.compiled import hot, in_parallel, kernel, narrow, wide
 from trajsim.network.hierarchy import Climb, Priced, lesser
 
 
@@ -70,7 +70,7 @@ def _list_hubs(climb: Climb, back: Climb, reach: float) -> Lists:
         if start + count > len(hub):
             hub, cost = np.concatenate((hub, hub)), np.concatenate((cost, cost))
         for each in found[:count]:
-            around = np.float32(np.inf)
+            around = narrow(np.inf)
             for arc in range(back.first[each], back.first[each + 1]):
                 around = lesser(around, least[back.higher[arc]] + back.cost[arc])
             if least[each] <= around:
@@ -97,7 +97,7 @@ def mark(priced: Priced, hubs: Hubs, marks: Marks, destination: int, toll: float
     """Add a destination at which ending costs `toll` (not negative), for paths that cost up to `limit` with it."""
     down, rank, size = hubs.down, priced.rank[destination], marks.size[0]
     for at in range(down.last[rank + 1], down.last[rank]):
-        total = np.float32(toll) + down.cost[at]
+        total = narrow(toll) + down.cost[at]
         if total > limit:
             break
         marks.descent[down.hub[at]], marks.marked[size] = lesser(marks.descent[down.hub[at]], total), down.hub[at]
@@ -108,7 +108,7 @@ def mark(priced: Priced, hubs: Hubs, marks: Marks, destination: int, toll: float
 @hot
 def cost_nearby(priced: Priced, hubs: Hubs, marks: Marks, origin: int, limit: float) -> float:
     """The least cost from `origin` to a destination. It is exact up to `limit` and the reach, and never too low."""
-    up, rank, least = hubs.up, priced.rank[origin], np.float32(np.inf)
+    up, rank, least = hubs.up, priced.rank[origin], narrow(np.inf)
     for at in range(up.last[rank + 1], up.last[rank]):
         if up.cost[at] > limit:
             break

@@ -17,6 +17,10 @@ class Paths(NamedTuple):
     offsets: Ints
 
     @classmethod
+    def empty(cls, rows: int) -> "Paths":
+        return cls(np.empty(0, np.int32), np.zeros(rows + 1, np.int64))
+
+    @classmethod
     def concat(cls, parts: Sequence["Paths"]) -> "Paths":
         sizes = np.concatenate([part.sizes for part in parts])
         return cls(np.concatenate([part.nodes for part in parts]), offsets_of(sizes))

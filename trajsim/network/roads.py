@@ -4,7 +4,7 @@ import gzip
 import hashlib
 import io
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -61,6 +61,10 @@ class RoadNetwork:
         self.allowed: Bools = self.lanes > 0
         if not self.allowed.any():
             raise TrajsimError(f"No road in the network allows {vclass}; choose another class with --vclass.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle leaves out all that can be worked out again."""
+        return partial(RoadNetwork, vclass=self.vclass, timezone=self.chosen_timezone), (self.tables, self.compressed)
 
     def __len__(self) -> int:
         return len(self.tables.edge_ids)

@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +15,7 @@ import pyarrow.compute as pc
 from trajsim import clock
 from trajsim.arrays import Bools, Floats, Ints
 from trajsim.errors import TrajsimError
+from trajsim.spill import Spool
 from trajsim.traces import values
 from trajsim.traces.columns import plain
 from trajsim.traces.sheets import Sheet
@@ -24,13 +27,14 @@ _VAGUE_IDS = ("id", "unit", "log")
 
 @dataclass(frozen=True)
 class Reading:
-    """What a file can't say about itself."""
+    """What a file can't say about itself, and where to hold it."""
 
     columns: Mapping[str, str] = field(default_factory=dict)
     crs: str | None = None
     clock_zone: str | None = None
     date_order: values.DateOrder | None = None
     encoding: str = "utf-8-sig"
+    scratch: Path | None = None  # a folder for what does not fit in a piece; without it, all is held in memory
 
 
 class Fixes(NamedTuple):
@@ -43,31 +47,78 @@ class Fixes(NamedTuple):
     dropped: dict[str, int]
 
 
-def fixes_of(sheet: Sheet, reading: Reading, source: str) -> Fixes:
-    """The usable rows of a sheet that messages call `source`."""
-    table, dropped = sheet.table, Counter(sheet.dropped)
-    if len(table) < max(1, dropped.total()):
-        problem = f"rows with {next(iter(+dropped))}" if dropped.total() else "no rows under its header"
-        raise TrajsimError(f"{source} has {problem}; export it again.")
-    cells = {role: _decoded(table[role]) for role in table.column_names}
+class _Cells(NamedTuple):
+    """Some rows' values. Where a row holds a whole line of positions, `row` gives each position's."""
+
+    times: values.Times
+    labels: dict[str, pa.Array]
+    row: Ints | None
+    lon: Floats
+    lat: Floats
+
+
+def fixes_of(sheets: Iterable[Sheet], reading: Reading, source: str) -> Iterator[Fixes]:
+    """The usable rows of a table that comes in chunks and that messages call `source`, a piece at a time.
+
+    What the whole table must settle, such as whether the day or the month comes first, is settled before the first
+    piece: by every row, or in a table of several pieces by a sample from all over it.
+    """
+    with closing(Spool(reading.scratch)) as spool:
+        rows, dropped = 0, Counter[str]()
+        for table, names, left_out in sheets:  # noqa: B007
+            spool.add(pa.table({role: _decoded(table[role]) for role in table.column_names}))
+            rows, dropped = rows + len(table), dropped + Counter(left_out)
+        if rows < max(1, dropped.total()):
+            problem = f"rows with {next(iter(dropped))}" if dropped else "no rows under its header"
+            raise TrajsimError(f"{source} has {problem}; export it again.")
+        sample = spool.sample()
+        cells = _cells(sample, names, reading, source)
+        _require_readable(sample, cells, names, source)
+        roles = [role for role, ids in cells.labels.items() if _identifies(ids, role, names[role], reading)]
+        reading, done = replace(reading, date_order=cells.times.order), 0
+        for table in [sample] if len(sample) == rows else spool.pieces():
+            cells = cells if table is sample else _cells(table, names, reading, source)
+            cells = cells._replace(labels={role: cells.labels[role] for role in roles})
+            usable, left_out = _usable(table, cells, done, names, reading, source)
+            yield Fixes(usable, dropped + Counter(left_out))
+            done, dropped = done + len(table), Counter()
+
+
+def _cells(table: pa.Table, names: dict[str, str], reading: Reading, source: str) -> _Cells:
+    cells = {role: table[role] for role in table.column_names}
     try:
         times = values.times(cells["time"], cells.get("date"), reading.date_order, source)
         labels = {role: _ids(cells[role]) for role in ("trip", "person", "mode", "occupied") if role in cells}
-        row, lon, lat = _coordinates(cells, sheet.names, source)
+        return _Cells(times, labels, *_coordinates(cells))
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         raise TrajsimError(f"{source} has a column of the wrong type ({error}); check --columns.") from None
-    fix = "write times like 2024-05-17T08:30:00+02:00, or as seconds since 1970"
-    _require_mostly_readable(cells["time"], times.ms, f"column {sheet.names['time']!r} of {source}", fix)
-    labels = {role: column for role, column in labels.items() if _identifies(column, role, sheet, reading)}
+
+
+def _require_readable(table: pa.Table, cells: _Cells, names: dict[str, str], source: str) -> None:
+    checks = [("time", cells.times.ms, "write times like 2024-05-17T08:30:00+02:00, or as seconds since 1970")]
+    if "lon" in names and "lat" in names:
+        checks[:0] = [(role, getattr(cells, role), "write coordinates as decimal numbers") for role in ("lon", "lat")]
+    elif "geometry" in names and np.isnan(cells.lon).all():
+        raise TrajsimError(f"The column {names['geometry']!r} of {source} holds no points; give one row for each fix.")
+    for role, parsed, fix in checks:
+        unread = table[role].filter(np.isnan(parsed)).drop_null().cast(pa.string())
+        unread = unread.filter(pc.not_equal(unread, ""))
+        if len(unread) > np.count_nonzero(~np.isnan(parsed)):
+            example = unread[0].as_py()[:60]
+            raise TrajsimError(f"The column {names[role]!r} of {source} holds values such as {example!r}; {fix}.")
+
+
+def _usable(
+    table: pa.Table, cells: _Cells, first_row: int, names: dict[str, str], reading: Reading, source: str
+) -> Fixes:
+    (times, labels, row, lon, lat), dropped = cells, Counter[str]()
     if "occupied" in labels:
         labels["occupied"] = pa.array(_is_yes(labels["occupied"]))
-    if "person" in labels and "person" not in reading.columns and plain(sheet.names["person"]) in _VAGUE_IDS:
+    if "person" in labels and "person" not in reading.columns and plain(names["person"]) in _VAGUE_IDS:
         labels["log"] = labels.pop("person")
     if reading.crs:
         lon, lat = to_degrees(lon, lat, reading.crs)
-    zone = reading.clock_zone or (
-        "UTC" if re.search(r"(utc|gmt)(?!\s*[+-]?\s*\d)", sheet.names["time"].lower()) else None
-    )
+    zone = reading.clock_zone or ("UTC" if re.search(r"(utc|gmt)(?!\s*[+-]?\s*\d)", names["time"].lower()) else None)
     time_ms, twice = instants(times, zone, source)
     key = labels.get("trip", labels.get("person", labels.get("log")))
     faults = {
@@ -77,9 +128,9 @@ def fixes_of(sheet: Sheet, reading: Reading, source: str) -> Fixes:
     }
     if row is not None:
         dropped["an empty line of positions"] += len(table) - len(np.unique(row))
-        if "incomplete" in cells:
-            faults["in a trip with missing data"] = _is_yes(cells["incomplete"])
-        labels = {"trip": pa.array(row)} | {role: column.take(row) for role, column in labels.items()}
+        if "incomplete" in names:
+            faults["in a trip with missing data"] = _is_yes(table["incomplete"])
+        labels = {"trip": pa.array(first_row + row)} | {role: column.take(row) for role, column in labels.items()}
         time_ms = time_ms[row] + _POLYLINE_STEP_MS * (np.arange(len(row)) - np.searchsorted(row, row))
         faults = {cause: faulty[row] for cause, faulty in faults.items()}
     usable = np.ones(len(lon), np.bool_)
@@ -89,28 +140,15 @@ def fixes_of(sheet: Sheet, reading: Reading, source: str) -> Fixes:
     return Fixes(pa.table({"lon": lon, "lat": lat, "time_ms": time_ms, **labels}).filter(usable), dropped)
 
 
-def _coordinates(
-    cells: dict[str, pa.ChunkedArray], names: dict[str, str], source: str
-) -> tuple[Ints | None, Floats, Floats]:
-    """Longitudes and latitudes; and, where a row holds a whole line of them, each one's row."""
+def _coordinates(cells: dict[str, pa.ChunkedArray]) -> tuple[Ints | None, Floats, Floats]:
     if "lon" in cells and "lat" in cells:
-        lon, lat = (values.degrees(cells[role]) for role in ("lon", "lat"))
-        for role, parsed in (("lon", lon), ("lat", lat)):
-            _require_mostly_readable(
-                cells[role], parsed, f"column {names[role]!r} of {source}", "write coordinates as decimal numbers"
-            )
-        return None, lon, lat
+        return None, values.degrees(cells["lon"]), values.degrees(cells["lat"])
     if "geometry" in cells:
         import shapely
 
         parse = shapely.from_wkt if values.is_text(cells["geometry"]) else shapely.from_wkb
         points = parse(cells["geometry"].to_numpy(), on_invalid="ignore")
-        lon, lat = shapely.get_x(points), shapely.get_y(points)
-        if np.isnan(lon).all():
-            raise TrajsimError(
-                f"The column {names['geometry']!r} of {source} holds no points; give one row for each fix."
-            )
-        return None, lon, lat
+        return None, shapely.get_x(points), shapely.get_y(points)
     lists = pc.split_pattern(pc.replace_substring_regex(cells["polyline"].combine_chunks(), r"[\[\]\s]", ""), ",")
     sizes = np.array(pc.list_value_length(lists).fill_null(0))
     whole = sizes % 2 == 0
@@ -135,19 +173,12 @@ def _ids(column: pa.ChunkedArray) -> pa.Array:
     return pc.if_else(pc.equal(text, ""), None, text)
 
 
-def _identifies(ids: pa.Array, role: str, sheet: Sheet, reading: Reading) -> bool:
+def _identifies(ids: pa.Array, role: str, name: str, reading: Reading) -> bool:
     """An empty column names nobody, and one that is just called "id" may only number the rows."""
     if role in reading.columns:
         return True
-    row_numbers = plain(sheet.names[role]) == "id" and pc.count_distinct(ids).as_py() > 0.9 * len(ids)
+    row_numbers = plain(name) == "id" and pc.count_distinct(ids).as_py() > 0.9 * len(ids)
     return bool(ids.null_count < len(ids) and not row_numbers)
-
-
-def _require_mostly_readable(cells: pa.ChunkedArray, parsed: Floats, where: str, fix: str) -> None:
-    unread = cells.filter(np.isnan(parsed)).drop_null().cast(pa.string())
-    unread = unread.filter(pc.not_equal(unread, ""))
-    if len(unread) > np.count_nonzero(~np.isnan(parsed)):
-        raise TrajsimError(f"The {where} holds values such as {unread[0].as_py()[:60]!r}; {fix}.")
 
 
 def to_degrees(x: Floats, y: Floats, crs: str) -> tuple[Floats, Floats]:

@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +16,14 @@ from trajsim import clock
 from trajsim.errors import TrajsimError
 from trajsim.files import PathLike, existing_file, starts_with
 from trajsim.parquet import PARQUET_MAGIC, open_parquet
-from trajsim.progress import log
+from trajsim.progress import log, stage
+from trajsim.spill import by_key, joined
 from trajsim.traces import layouts, values
 from trajsim.traces.columns import find_columns, require_columns
 from trajsim.traces.fixes import Fixes, Reading, fixes_of
-from trajsim.traces.sheets import Sheet, read_csv, read_excel
-from trajsim.traces.table import Traces
+from trajsim.traces.naming import numbered_ids
+from trajsim.traces.sheets import Pick, Sheet, stream_csv, stream_excel
+from trajsim.traces.table import Traces, TraceStream, degree_tally, require_degrees, track_keys
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".csv.bz2", ".parquet", ".xlsx", ".gpx", ".geojson", ".json", ".plt")
 _NOT_GPS = ("labels.txt", "readme", "license", "licence", "_", ".", "~$")  # how such files' names begin
@@ -44,29 +47,78 @@ def read_traces(
     if they are not WGS 84, and `timezone` is the zone of times that carry none. Rows that can't be used are counted by
     cause in the result's `dropped`.
     """
-    reading = Reading(columns or {}, crs, timezone and clock.zone(timezone).key, date_order, encoding)
-    if isinstance(source, str | os.PathLike | list | tuple):
-        files = list(files_in([source] if isinstance(source, str | os.PathLike) else source))
-        if by_file := reading.columns.get("person") == "@file":
-            reading = replace(reading, columns={**reading.columns, "person": ""})
-        parts = [_read_file(path, reading) for path in files]
-        if by_file or len(files) > 1:
-            parts = [_named(part, path, as_person=by_file) for part, path in zip(parts, files, strict=True)]
-    else:
-        parts = [_read_object(source, reading)]
-    table = pa.concat_tables([part.table for part in parts], promote_options="default")
-    labels = {name: table[name].combine_chunks() for name in _LABELS if name in table.column_names}
-    if "trip" in labels and labels["trip"].null_count:
-        raise TrajsimError("Only some of the files name their trips; read them apart, or add --columns trip=.")
-    return Traces.from_fixes(
-        *(table[name].to_numpy() for name in ("lon", "lat", "time_ms")),
-        trip_id=labels.get("trip"),
-        person_id=labels.get("person"),
-        log_id=labels.get("log"),
-        mode=labels.get("mode"),
-        occupied=np.array(labels["occupied"].fill_null(True)) if "occupied" in labels else None,
-        dropped=sum((Counter(part.dropped) for part in parts), Counter[str]()),
-    )
+    parts = _Parts(source, reading_of(columns, crs, timezone, date_order, encoding))
+    return parts.traces(joined(parts.tables()))
+
+
+def reading_of(
+    columns: Mapping[str, str] | None = None,
+    crs: str | None = None,
+    timezone: str | None = None,
+    date_order: values.DateOrder | None = None,
+    encoding: str = "utf-8-sig",
+) -> Reading:
+    """The keywords of `read_traces` as one object."""
+    return Reading(columns or {}, crs, timezone and clock.zone(timezone).key, date_order, encoding)
+
+
+def stream_traces(source: PathLike, reading: Reading) -> TraceStream:
+    """The tracks of `read_traces`, in the same order, sorted in `reading.scratch` if they are many."""
+    parts = _Parts(source, reading)
+
+    def keys(table: pa.Table) -> pa.StringArray:
+        return track_keys(*(_label(table, name) or pa.nulls(len(table), pa.string()) for name in _LABELS[:3]))
+
+    pieces = map(parts.traces, by_key(parts.tables(), keys, reading.scratch))
+    with stage("Reading GPS"):
+        first = iter([next(pieces)])
+    return TraceStream(int(parts.tally[0]), parts.numbered_ids, chain(first, pieces))
+
+
+class _Parts:
+    """Reads a source's tables of fixes, and keeps the counts that concern it as a whole."""
+
+    def __init__(self, source: Any, reading: Reading) -> None:
+        self.source, self.reading = source, reading
+        self.tally, self.dropped, self.numbered_ids = np.zeros(3, np.int64), Counter[str](), set[str]()
+
+    def tables(self) -> Iterator[pa.Table]:
+        names_trips = set()
+        for table, dropped in _read(self.source, self.reading):
+            self.tally += degree_tally(table["lon"].to_numpy(), table["lat"].to_numpy())
+            self.dropped += Counter(dropped)
+            self.numbered_ids |= numbered_ids(table["trip"]) if "trip" in table.column_names else set()
+            names_trips |= {"trip" in table.column_names} if len(table) else set()
+            if len(names_trips) > 1:
+                raise TrajsimError("Only some of the files name their trips; read them apart, or add --columns trip=.")
+            yield table
+        require_degrees(self.tally)
+
+    def traces(self, table: pa.Table) -> Traces:
+        """Whole tracks, once all the tables are read. The first call's result counts the rows that reading left out."""
+        trip, person, log_id, mode, occupied = (_label(table, name) for name in _LABELS)
+        lon, lat, time_ms = (table[name].to_numpy() for name in ("lon", "lat", "time_ms"))
+        dropped, self.dropped = self.dropped, Counter()
+        flags = None if occupied is None else np.array(occupied.fill_null(True))
+        return Traces.of_degrees(
+            lon, lat, time_ms, flags, dropped, trip_id=trip, person_id=person, log_id=log_id, mode=mode
+        )
+
+
+def _label(table: pa.Table, name: str) -> pa.Array | None:
+    return table[name].combine_chunks() if name in table.column_names else None
+
+
+def _read(source: Any, reading: Reading) -> Iterator[Fixes]:
+    if not isinstance(source, str | os.PathLike | list | tuple):
+        yield from _read_object(source, reading)
+        return
+    files = list(files_in([source] if isinstance(source, str | os.PathLike) else source))
+    if by_file := reading.columns.get("person") == "@file":
+        reading = replace(reading, columns={**reading.columns, "person": ""})
+    for path in files:
+        for part in _read_file(path, reading):
+            yield _named(part, path, as_person=by_file) if by_file or len(files) > 1 else part
 
 
 def files_in(sources: Iterable[PathLike]) -> Iterator[Path]:
@@ -101,7 +153,7 @@ def _named(fixes: Fixes, path: Path, *, as_person: bool) -> Fixes:
     return fixes._replace(table=table.cast(pa.schema(types)))
 
 
-def _read_file(path: Path, reading: Reading) -> Fixes:
+def _read_file(path: Path, reading: Reading) -> Iterable[Fixes]:
     name, source = path.name.lower(), str(path)
 
     def pick(names: Sequence[str]) -> dict[str, int]:
@@ -111,40 +163,46 @@ def _read_file(path: Path, reading: Reading) -> Fixes:
         return len(find_columns(names, reading.columns).keys() & {"lon", "lat", "time", "polyline", *reading.columns})
 
     if name.endswith(".plt"):
-        return layouts.read_plt(path)
+        return [layouts.read_plt(path)]
     if name.endswith((*_PACKED, ".xls")):
         fix = "save it as .xlsx or CSV" if name.endswith(".xls") else "unpack it and give the folder"
         raise TrajsimError(f"{path} can't be read as it is; {fix}.")
     if name.endswith((".gpx", ".gpx.gz", ".geojson", ".json")):
         return _read_table(layouts.gpx_table(path) if ".gpx" in name else layouts.geojson_table(path), reading, source)
     if starts_with(path, PARQUET_MAGIC):
-        with open_parquet(path) as file:
-            header = file.schema_arrow.names
-            return _read_table(file.read([header[place] for place in set(pick(header).values())]), reading, source)
+        return fixes_of(_stream_parquet(path, pick), reading, source)
     with path.open("rb") as file:
         if layouts.CAB_LINE.match(file.read(100)):
-            return layouts.read_cab(path)
-    sheet = (
-        read_excel(path, score, pick)
-        if name.endswith((".xlsx", ".xlsm"))
-        else read_csv(path, score, pick, reading.encoding)
-    )
-    return fixes_of(sheet, reading, source)
+            return [layouts.read_cab(path)]
+    if name.endswith((".xlsx", ".xlsm")):
+        return fixes_of(stream_excel(path, score, pick), reading, source)
+    return fixes_of(stream_csv(path, score, pick, reading.encoding), reading, source)
 
 
-def _read_table(table: pa.Table, reading: Reading, source: str) -> Fixes:
+def _stream_parquet(path: Path, pick: Pick) -> Iterator[Sheet]:
+    with open_parquet(path) as file:
+        header = file.schema_arrow.names
+        names = {role: header[place] for role, place in pick(header).items()}
+        for batch in file.iter_batches(columns=list(set(names.values()))):
+            yield Sheet(pa.table({role: batch[name] for role, name in names.items()}), names, {})
+
+
+def _read_table(table: pa.Table, reading: Reading, source: str) -> Iterator[Fixes]:
     places = require_columns(table.column_names, reading.columns, source)
     names = {role: table.column_names[place] for role, place in places.items()}
-    return fixes_of(Sheet(pa.table({role: table[place] for role, place in places.items()}), names, {}), reading, source)
+    sheet = Sheet(pa.table({role: table[place] for role, place in places.items()}), names, {})
+    return fixes_of([sheet], reading, source)
 
 
-def _read_object(source: Any, reading: Reading) -> Fixes:
+def _read_object(source: Any, reading: Reading) -> Iterator[Fixes]:
     if isinstance(source, pa.Table):
         return _read_table(source, reading, "the table")
     if hasattr(source, "to_point_gdf"):  # MovingPandas
         first = source.trajectories[0] if hasattr(source, "trajectories") else source
         reading = replace(reading, columns={"trip": first.get_traj_id_col(), **reading.columns})
-        source = source.to_point_gdf(return_orig_tz=True) if hasattr(source, "df") else _joined(source.trajectories)
+        source = (
+            source.to_point_gdf(return_orig_tz=True) if hasattr(source, "df") else _point_frame(source.trajectories)
+        )
     if not hasattr(source, "reset_index"):
         raise TrajsimError(f"GPS can't be read from a {type(source).__name__}; give a path, or a DataFrame.")
     timed = source.index.dtype.kind == "M" and source.index.name is None
@@ -165,7 +223,7 @@ def _read_object(source: Any, reading: Reading) -> Fixes:
     return _read_table(pa.table({name: pa.array(column) for name, column in as_text.items()}), reading, "the frame")
 
 
-def _joined(trajectories: Iterable[Any]) -> Any:
+def _point_frame(trajectories: Iterable[Any]) -> Any:
     import pandas as pd
 
     return pd.concat([each.to_point_gdf(return_orig_tz=True) for each in trajectories])

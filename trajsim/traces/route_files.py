@@ -20,7 +20,7 @@ from trajsim.ragged import offsets_of, row_cumsums, row_of, row_sums
 from trajsim.traces import values
 from trajsim.traces.columns import find_columns
 from trajsim.traces.fixes import instants
-from trajsim.traces.matching import distinct_ids
+from trajsim.traces.naming import distinct_ids
 from trajsim.traces.sheets import read_csv
 from trajsim.traces.table import listed
 from trajsim.trips import NOMINAL_DEPARTURE, Trips

@@ -3,6 +3,7 @@
 import csv
 import io
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import chain, islice
@@ -59,8 +60,8 @@ class _Bounded(io.RawIOBase):
         super().close()
 
 
-def read_excel(path: Path, score: Score, pick: Pick) -> Sheet:
-    """Read the worksheet of an .xlsx file whose top rows hold the best header."""
+def stream_excel(path: Path, score: Score, pick: Pick) -> Iterator[Sheet]:
+    """Read, a chunk at a time, the worksheet of an .xlsx file whose top rows hold the best header."""
     import openpyxl
 
     def text(value: object) -> str:
@@ -86,7 +87,7 @@ def read_excel(path: Path, score: Score, pick: Pick) -> Sheet:
             tables = (
                 [pa.array(map(text, cells), pa.string()) for cells in zip(*chunk, strict=True)] for chunk in chunks
             )
-            return sheet_of(tables, header, places)
+            yield from _sheets(tables, header, places)
     except TrajsimError:
         raise
     except (zipfile.BadZipFile, LookupError, OSError, SyntaxError, ValueError) as error:
@@ -94,7 +95,14 @@ def read_excel(path: Path, score: Score, pick: Pick) -> Sheet:
 
 
 def read_csv(path: Path, score: Score, pick: Pick, encoding: str) -> Sheet:
-    """Read a CSV file, perhaps compressed.
+    """All the chunks of `stream_csv` as one."""
+    sheets = list(stream_csv(path, score, pick, encoding))
+    dropped = sum((Counter(sheet.dropped) for sheet in sheets), Counter[str]())
+    return Sheet(pa.concat_tables(sheet.table for sheet in sheets), sheets[0].names, dropped)
+
+
+def stream_csv(path: Path, score: Score, pick: Pick, encoding: str) -> Iterator[Sheet]:
+    """Read a CSV file, perhaps compressed, a chunk at a time. There is always a chunk.
 
     Its header is the first of the top lines in which `score` knows the most names, and `pick` chooses
     columns from that.
@@ -128,7 +136,7 @@ def read_csv(path: Path, score: Score, pick: Pick, encoding: str) -> Sheet:
                 chunksize=_CELLS_AT_ONCE // width + 1,
             )
             tables = ([pa.array(chunk[place], pa.string()) for place in range(width)] for chunk in chunks)
-            return sheet_of(tables, header, places)
+            yield from _sheets(tables, header, places)
     except (UnicodeError, csv.Error):
         raise TrajsimError(
             f"{path} is not {encoding.removesuffix('-sig')} text; save it as CSV UTF-8, or name its encoding "
@@ -149,15 +157,13 @@ def _splits(lines: list[str]) -> Iterator[tuple[int, str, list[str]]]:
             yield number, separator, [cell.strip() for cell in cells]
 
 
-def sheet_of(chunks: Iterable[list[pa.Array]], header: Sequence[str], places: dict[str, int]) -> Sheet:
-    """Gather the wanted columns from chunks of text cells, leaving out rows that overrun the header."""
-    parts, overlong = [pa.table({role: pa.array([], pa.string()) for role in places})], 0
+def _sheets(chunks: Iterable[list[pa.Array]], header: Sequence[str], places: dict[str, int]) -> Iterator[Sheet]:
+    """Take the wanted columns from chunks of text cells, leaving out rows that overrun the header."""
+    names = {role: header[place] for role, place in places.items()}
+    yield Sheet(pa.table({role: pa.array([], pa.string()) for role in places}), names, {})
     for cells in chunks:
         table = pa.table({role: pc.utf8_trim_whitespace(cells[place]) for role, place in places.items()})
         beyond = pc.binary_join_element_wise(*cells[len(header) :], "")
         fits = pc.equal(pc.utf8_trim_whitespace(beyond), "")
         filled = pc.not_equal(pc.binary_join_element_wise(*table.columns, ""), "")
-        overlong += fits.false_count
-        parts.append(table.filter(pc.and_(fits, filled)))
-    names = {role: header[place] for role, place in places.items()}
-    return Sheet(pa.concat_tables(parts), names, {"more cells than the header": overlong})
+        yield Sheet(table.filter(pc.and_(fits, filled)), names, {"more cells than the header": fits.false_count})

@@ -1,8 +1,9 @@
 """`Traces`: GPS fixes in order, grouped into tracks."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ from trajsim.arrays import Array, Bools, Floats, Ints
 from trajsim.errors import TrajsimError
 from trajsim.modes import LABELLED_CLASSES, class_of_label
 from trajsim.ragged import offsets_of, row_of
+from trajsim.traces.naming import numbered_ids
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,14 +51,26 @@ class Traces:
 
         A `log_id` keeps tracks apart, without naming a trip or a person.
         """
-        left_out = Counter(dropped or {})
-        if np.count_nonzero((np.abs(lat) > 90) & (np.abs(lat) <= 180) & (np.abs(lon) <= 90)) > len(lat) / 2:
-            raise TrajsimError(SWAPPED)
-        on_earth = (np.abs(lon) <= 180) & (np.abs(lat) <= 90)
-        if np.count_nonzero(on_earth) < len(lat) / 2:
-            raise TrajsimError(
-                "The coordinates are not degrees of longitude and latitude; name their system with --crs."
-            )
+        require_degrees(degree_tally(lon, lat))
+        labels = {"trip_id": trip_id, "person_id": person_id, "log_id": log_id, "mode": mode}
+        return cls.of_degrees(lon, lat, time_ms, occupied, dropped or {}, **labels)
+
+    @classmethod
+    def of_degrees(
+        cls,
+        lon: Floats,
+        lat: Floats,
+        time_ms: Ints,
+        occupied: Bools | None,
+        dropped: dict[str, int],
+        *,
+        trip_id: pa.Array | None,
+        person_id: pa.Array | None,
+        log_id: pa.Array | None,
+        mode: pa.Array | None,
+    ) -> "Traces":
+        """`from_fixes`, for part of some data that is known as a whole to be in degrees."""
+        left_out, on_earth = Counter(dropped), _on_earth(lon, lat)
         placed = (lon != 0) | (lat != 0)
         left_out["impossible coordinates"] += int(np.count_nonzero(~on_earth))
         left_out["at (0, 0)"] += int(np.count_nonzero(~placed))
@@ -99,6 +113,9 @@ class Traces:
     def __repr__(self) -> str:
         return f"<Traces: {len(self):,} fixes in {len(self.offsets) - 1:,} tracks>"
 
+    def as_stream(self) -> "TraceStream":
+        return TraceStream(len(self), set() if self.trip_id is None else numbered_ids(self.trip_id), [self])
+
     def centre(self) -> tuple[float, float]:
         """The longitude and latitude of the middle of the busiest degree square."""
         if not len(self):
@@ -108,10 +125,10 @@ class Traces:
         there = square == np.bincount(square).argmax()
         return float(np.median(lon[there])), float(np.median(lat[there]))
 
-    def driven_by(self, vclass: str, *, fares_only: bool) -> "Traces":
+    def driven_by(self, vclass: str, *, fares_only: bool, first_fare: int = 0) -> "Traces":
         """Without the fixes whose label says that they are not of this class, or of a cab's fare.
 
-        Each unbroken run of the rest is then a track; a fare is a trip.
+        Each unbroken run of the rest is then a track; a fare is a trip, numbered from `first_fare`.
         """
         kept, dropped = np.ones(len(self), np.bool_), Counter(self.dropped)
         fares = fares_only and "occupied" in self.labels
@@ -127,7 +144,7 @@ class Traces:
         rows = np.flatnonzero(kept)
         track = row_of(self.offsets)[rows]
         starts = np.flatnonzero((np.diff(rows, prepend=-2) > 1) | (np.diff(track, prepend=-1) != 0))
-        numbers = pa.array(np.arange(len(starts))).cast(pa.string()) if fares else None
+        numbers = pa.array(first_fare + np.arange(len(starts))).cast(pa.string()) if fares else None
         trip_id = numbers if self.trip_id is None else self.trip_id.take(track[starts])
         person_id = None if self.person_id is None else self.person_id.take(track[starts])
         columns = self.lon[rows], self.lat[rows], self.time_ms[rows]
@@ -138,16 +155,52 @@ class Traces:
         return {"fixes": len(self), "tracks": len(self.offsets) - 1, "rows_dropped": self.dropped}
 
 
+class TraceStream(NamedTuple):
+    """Whole tracks in order, a piece at a time, and what must be known of them all beforehand."""
+
+    fixes: int  # about
+    numbered_ids: set[str]
+    pieces: Iterable[Traces]
+
+
 SWAPPED = "Longitude and latitude are swapped; correct the header, or use --columns lon=NAME,lat=NAME."
 REPEATED = "repeats an earlier row's time"
-
-
 _MOST_MODES = 100
 
 
 def listed(counts: dict[str, int]) -> str:
     """Counts by cause, for a message."""
     return ", ".join(f"{count:,} {cause}" for cause, count in counts.items()) or "there are no rows"
+
+
+def _on_earth(lon: Floats, lat: Floats) -> Bools:
+    return (np.abs(lon) <= 180) & (np.abs(lat) <= 90)
+
+
+def degree_tally(lon: Floats, lat: Floats) -> Ints:
+    """How many fixes there are, how many are on Earth, and how many more would be with their axes swapped."""
+    on_earth = _on_earth(lon, lat)
+    return np.array([len(lon), np.count_nonzero(on_earth), np.count_nonzero(~on_earth & _on_earth(lat, lon))])
+
+
+def require_degrees(tally: Ints) -> None:
+    fixes, on_earth, swapped = tally
+    if swapped > fixes / 2:
+        raise TrajsimError(SWAPPED)
+    if on_earth < fixes / 2:
+        raise TrajsimError("The coordinates are not degrees of longitude and latitude; name their system with --crs.")
+
+
+def track_keys(*columns: pa.Array) -> pa.StringArray:
+    """For each fix, from its trip, person and log ids, a text that sorts as `from_fixes` sorts tracks."""
+    parts = []
+    for ids in columns:
+        coded = pc.dictionary_encode(ids, null_encoding="encode")
+        names = coded.dictionary.cast(pa.string())
+        length = pc.binary_length(names).cast(pa.string())
+        digits = pc.binary_length(length).cast(pa.string())
+        parts.append(pc.binary_join_element_wise(digits, length, names, "").fill_null("~").take(coded.indices))
+    return pc.binary_join_element_wise(*parts, "")
 
 
 def _codes(ids: pa.Array | None, count: int) -> tuple[Ints, pa.StringArray | None]:

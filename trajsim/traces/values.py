@@ -31,6 +31,7 @@ class Times(NamedTuple):
 
     ms: Floats
     zoned: Bools
+    order: DateOrder | None = None  # that the dates were read in, if it was given or they showed it
 
 
 def is_text(column: pa.ChunkedArray) -> bool:
@@ -72,15 +73,16 @@ def times(column: pa.ChunkedArray, date: pa.ChunkedArray | None, order: DateOrde
     if np.isfinite(epochs.ms)[which].sum() > len(which) / 2:
         return Times(epochs.ms[which], epochs.zoned[which])
     parts = pc.extract_regex(text, _CLOCK).flatten()
-    dates, (time_ms, zoned) = parts[0].fill_null("?"), _times_of_day(*parts[1:])
+    dates, (time_ms, zoned, _) = parts[0].fill_null("?"), _times_of_day(*parts[1:])
     if date is not None and pc.equal(dates, "").true_count > len(dates) / 2:
         dates = pc.replace_substring_regex(date.cast(pa.string()).fill_null(""), r"[T ]0?0:00.*", "")
-        day = _days(dates.combine_chunks(), order, where)
+        day, order = _days(dates.combine_chunks(), order, where)
     elif parts[1].fill_null("").to_numpy(zero_copy_only=False).any():
-        day = _days(dates, order, where)[which]
+        day, order = _days(dates, order, where)
+        day = day[which]
     else:
         day = np.full(len(which), np.nan)
-    return _plausible(day * clock.DAY_MS + time_ms[which], zoned[which])
+    return _plausible(day * clock.DAY_MS + time_ms[which], zoned[which])._replace(order=order)
 
 
 def _plausible(ms: Floats, zoned: Bools) -> Times:
@@ -111,7 +113,7 @@ def _times_of_day(*parts: pa.Array) -> Times:
     return Times(np.where(hours <= 24, ms, np.nan), ~(equals(utc, "") & equals(sign, "")))
 
 
-def _days(dates: pa.Array, order: DateOrder | None, where: str) -> Floats:
+def _days(dates: pa.Array, order: DateOrder | None, where: str) -> tuple[Floats, DateOrder | None]:
     """Days since 1970. The whole column settles whether the day or the month comes first."""
     coded = pc.dictionary_encode(dates)
     texts = coded.dictionary.to_pylist()
@@ -128,9 +130,8 @@ def _days(dates: pa.Array, order: DateOrder | None, where: str) -> Floats:
                 f"In {where}, dates such as {example} could have the day or the month first; "
                 "say which with --date-order day-first or --date-order month-first."
             )
-        order = "month-first" if len(only_month) else "day-first"
-    days: Floats = (day_first if order == "day-first" else month_first)[coded.indices.to_numpy()]
-    return days
+        order = "month-first" if len(only_month) else "day-first" if len(only_day) else None
+    return (month_first if order == "month-first" else day_first)[coded.indices.to_numpy()], order
 
 
 def _day(text: str, day_first: bool) -> float:

@@ -1,6 +1,8 @@
 """Days to trips: each move between stays becomes a timed route, on foot, by bicycle or by car."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,19 +14,24 @@ from trajsim.arrays import Bools, Floats, Ints
 from trajsim.days import Days
 from trajsim.errors import TrajsimError
 from trajsim.models.contract import Model
+from trajsim.models.devices import drawing_device
 from trajsim.models.tstrajgen.model import TSTrajGen
+from trajsim.models.tstrajgen.routes import RouteChoice
 from trajsim.modes import BIKE, DRIVE, MODE_CLASSES, MODES, WALK, class_of_label
 from trajsim.network import RoadNetwork
 from trajsim.network.dissection import priced_by_time
+from trajsim.network.paths import Paths
 from trajsim.network.routing import least_paths
 from trajsim.ragged import offsets_of, row_cumsums
 from trajsim.trips import Trips
+from trajsim.workers import by_rows, workers
 
 # Without labels: the longest move that a modality of up to some km/h makes on foot, and by bicycle.
 _REACH_M = {4.0: (2000, 4000), 10.0: (1000, 6000), np.inf: (600, 0)}
 _DIRECTNESS = 0.7  # a move that has come less far than this share of its way has turned round, and ends
 _SNAP_CELLS = 1.5
 _SHORTEST_STAY_MS = 60_000
+_ROUTED_AT_ONCE = 16_384
 
 
 class Moves(NamedTuple):
@@ -91,12 +98,19 @@ class Streets:
 
 
 def trips_of_days(
-    days: Days, network: RoadNetwork, *, router: Model | None = None, speed_kmh: Floats | None = None, seed: int = 0
+    days: Days,
+    network: RoadNetwork,
+    *,
+    router: Model | None = None,
+    speed_kmh: Floats | None = None,
+    seed: int = 0,
+    scheduler: str | None = None,
+    device: str = "auto",
 ) -> Trips:
     """Each day's trips, in order of departure. They join up and never overlap.
 
     Driving follows `router` if there is one; everything else takes the fastest path at free flow. `speed_kmh` is
-    that of each day's modality, and by default the day's own.
+    that of each day's modality, and by default the day's own. `scheduler` and `device` are as in `Model.stream`.
     """
     if not (router is None or isinstance(router, TSTrajGen)):
         raise TrajsimError("The router must be a TS-TrajGen model; train one on the same network.")
@@ -117,7 +131,7 @@ def trips_of_days(
     )
     groups = [np.flatnonzero(mode == MODES.index(each)) for each in streets.views]
     tables = [
-        _routed(view, ends[:, rows], planned[rows], router if each == DRIVE else None, seed)
+        _routed(view, ends[:, rows], planned[rows], router if each == DRIVE else None, seed, scheduler, device)
         for (each, view), rows in zip(streets.views.items(), groups, strict=True)
     ]
     trips = Trips.concat(tables)[np.argsort(np.concatenate(groups))]
@@ -159,15 +173,34 @@ def _modes(days: Days, moves: Moves, speed_kmh: Floats, streets: Streets) -> Int
     return np.where(np.isin(mode, offered), mode, MODES.index(DRIVE))
 
 
-def _routed(view: RoadNetwork, ends: Ints, depart_ms: Ints, router: TSTrajGen | None, seed: int) -> Trips:
+def _routed(
+    view: RoadNetwork,
+    ends: Ints,
+    depart_ms: Ints,
+    router: TSTrajGen | None,
+    seed: int,
+    scheduler: str | None,
+    device: str,
+) -> Trips:
+    if router is not None and router.network.vclass != view.vclass:
+        raise TrajsimError(f"The router drives as {router.network.vclass}, not {view.vclass}; train the two alike.")
+    rng, period = np.random.default_rng([seed, 2]), clock.period_of(depart_ms, view.timezone)
+    job = partial(
+        _route_job, view, router.parts.routes if router else None, drawing_device(device, len(period), scheduler)
+    )
+    with workers(job, scheduler) as run:
+        paths = Paths.concat(by_rows(run, ends.T, period, rng.integers(2**63, size=len(period)), size=_ROUTED_AT_ONCE))
     if router is None:
-        priced = priced_by_time(view)
-        paths = least_paths(priced, ends[0], ends[1])
         exit_s = row_cumsums(view.free_flow_s[paths.nodes], paths.offsets).astype(np.float32)
     else:
-        if router.network.vclass != view.vclass:
-            raise TrajsimError(f"The router drives as {router.network.vclass}, not {view.vclass}; train the two alike.")
-        rng, period = np.random.default_rng([seed, 2]), clock.period_of(depart_ms, view.timezone)
-        paths = router.parts.routes.router.sample(ends[0], ends[1], period, rng.integers(2**63, size=len(period)))
         exit_s = router.travel_times.draw(view, paths, period, rng.random(len(period)), rng)
     return Trips(view, pa.nulls(len(depart_ms), pa.string()), depart_ms, *paths, exit_s)
+
+
+def _route_job(view: RoadNetwork, routes: RouteChoice | None, device: str) -> Callable[[tuple[Ints, ...]], Paths]:
+    """For `workers`: from pairs of ends, periods and keys to paths."""
+    if routes is None:
+        priced = priced_by_time(view)
+        return lambda shard: least_paths(priced, *shard[0].T)
+    paths_between = routes.finder("sample", np.zeros(len(view), np.bool_), device)
+    return lambda shard: paths_between(shard[0].T, shard[1], shard[2])

@@ -1,9 +1,9 @@
 """`CSGAN`: whole days by modality, and their trips on a road network."""
 
 import datetime as dt
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -22,8 +22,10 @@ from trajsim.models.csgan.journeys import trips_of_days
 from trajsim.models.csgan.places import ACTIONS, STAY, Places
 from trajsim.models.csgan.sampling import Sampler
 from trajsim.models.csgan.statistics import day_scores
+from trajsim.models.devices import drawing_device
 from trajsim.models.journal import Arrays, prefixed, unprefixed
 from trajsim.network import RoadNetwork
+from trajsim.workers import Run, by_rows, workers
 
 Mix = Sequence[float] | Mapping[int, float]
 _VALIDATION = (0.1, 1000)  # this share of the days, up to this many
@@ -135,6 +137,8 @@ class CSGAN(Model):
         seed: int = 0,
         date: dt.date | str | None = None,
         scale: float = 1.0,
+        scheduler: str | None = None,
+        device: str = "auto",
         mix: Mix | None = None,
     ) -> Days:
         """`n` people's days; by default as many as the data has on a day, times `scale`.
@@ -158,11 +162,20 @@ class CSGAN(Model):
         made = Days(
             frame, ids, start_ms, parts.places.cells[days], "synthetic", mode_names=parts.mode_names, modality=modality
         )
-        modes, waiting = np.zeros(days.shape, np.int16), np.arange(count)
+        sampling = partial(_day_job, parts.sampler, frame.slots, drawing_device(device, count, scheduler))
+        with workers(sampling, scheduler) as run:
+            return self._completed(made, days[:, 0], modality, rng, run)
+
+    def _completed(
+        self, made: Days, first: Ints, modality: Ints, rng: np.random.Generator, run: Run[tuple[Ints, ...], Ints]
+    ) -> Days:
+        """Draw the days on from their first places."""
+        parts, arrays, count = self.parts, self.parts.arrays, len(made)
+        modes, waiting = np.zeros(made.cells.shape, np.int16), np.arange(count)
         room_for_still = np.ceil(count * arrays["still_share"][0])  # days without a move are all alike: allow no excess
         for _ in range(_DRAWS):  # a day that is not of its modality, or is unlike any real one, is drawn again
             told, keys = modality[waiting] * self.config.conditional, rng.integers(2**63, size=len(waiting))
-            drawn = parts.sampler.complete(days[waiting], np.ones_like(waiting), told, keys)
+            drawn = np.concatenate(by_rows(run, first[waiting], told, keys, size=_AT_ONCE))
             made.cells[waiting] = parts.places.cells[drawn]
             if len(parts.mode_names) > 1:
                 modes[waiting] = _labels(parts, drawn, modality[waiting], rng)
@@ -184,6 +197,8 @@ class CSGAN(Model):
         begin: Time = "00:00",
         end: Time = "24:00",
         scale: float = 1.0,
+        scheduler: str | None = None,
+        device: str = "auto",
         mix: Mix | None = None,
         router: Model | None = None,
     ) -> TripStream:
@@ -192,9 +207,10 @@ class CSGAN(Model):
         `router`, a TS-TrajGen model, chooses the routes and times of those who drive.
         """
         network = router.network if router is not None and not self.has_network else self.network
-        days = self.generate_days(n, seed=seed, date=date, scale=scale, mix=mix)
+        days = self.generate_days(n, seed=seed, date=date, scale=scale, scheduler=scheduler, device=device, mix=mix)
+        speed_kmh = self.parts.arrays["speed_kmh"][days.modality]
         trips = trips_of_days(
-            days, network, router=router, speed_kmh=self.parts.arrays["speed_kmh"][days.modality], seed=seed
+            days, network, router=router, speed_kmh=speed_kmh, seed=seed, scheduler=scheduler, device=device
         )
         first, last = clock.parse_time(begin), clock.parse_time(end)
         since = (clock.to_local(trips.depart_ms, trips.timezone) - first) % clock.DAY_MS
@@ -229,6 +245,17 @@ class CSGAN(Model):
         model._parts, model._network = Parts(model.config, frame, names, checkpoint.arrays, summary), checkpoint.network
         _ = model.parts.sampler  # so that weights which do not fit are reported now
         return model
+
+
+def _day_job(sampler: Sampler, slots: int, device: str) -> Callable[[tuple[Ints, ...]], Ints]:
+    """For `workers`: from first places, modalities and keys to days."""
+    days_from = sampler.days_from
+    if device != "cpu":
+        from trajsim.models.csgan.lockstep import Lockstep
+        from trajsim.models.torch_tools import choose_device
+
+        days_from = Lockstep(sampler, choose_device(device)).days_from
+    return lambda shard: days_from(shard[0], slots, shard[1], shard[2])
 
 
 def _drawn(weights: Floats, count: int, rng: np.random.Generator) -> Ints:

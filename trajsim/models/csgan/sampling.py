@@ -21,7 +21,7 @@ from trajsim.models.csgan.places import (
 )
 from trajsim.models.layers import add_product, sigmoid, tanh
 
-_DRAWS_PER_SLOT = 2 * ACTIONS
+DRAWS_PER_SLOT = 2 * ACTIONS
 
 
 class Sampler(NamedTuple):
@@ -62,6 +62,10 @@ class Sampler(NamedTuple):
         if [each.shape for each in weights] != [*shapes, *others] or not all(np.isfinite(w).all() for w in weights):
             raise ValueError("the weights do not fit the places")
         return cls._make([np.ascontiguousarray(xy.T), *weights, plain])
+
+    def days_from(self, first: Ints, slots: int, modality: Ints, keys: Ints) -> Ints:
+        """(days, slots) of places, from each day's first."""
+        return self.complete(np.repeat(first[:, None], slots, axis=1), np.ones_like(first), modality, keys)
 
     def complete(self, days: Ints, given: Ints, modality: Ints, keys: Ints) -> Ints:
         """`days`, (days, slots) of places, with all but each one's first `given` slots drawn anew."""
@@ -176,7 +180,7 @@ def _attraction(sampler: Sampler, aim: Floats, place: int) -> np.float32:
 
 @hot
 def _next_place(sampler: Sampler, work: _Work, day: Ints, slot: int, row: int, count: int, key: int) -> int:
-    head, scores, draw = work.head, work.scores, slot * _DRAWS_PER_SLOT
+    head, scores, draw = work.head, work.scores, slot * DRAWS_PER_SLOT
     if sampler.plain:
         for place in range(len(sampler.popularity)):
             scores[place] = _attraction(sampler, work.state, place)

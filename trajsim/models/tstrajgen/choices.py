@@ -15,7 +15,7 @@ FEATURES = 12
 REGRET = 0  # the column that holds regret, in units of REGRET_UNIT_S
 REGRET_UNIT_S = 30.0
 COST_TO_GO_FEATURES = (0, 1, 2, 3, 4, 11)
-_MOST_REGRET_S = 600.0
+MOST_REGRET_S = 600.0
 
 
 class Terrain(NamedTuple):
@@ -75,7 +75,7 @@ def describe_option(
     before = np.sqrt(east * east + north * north) + 1
     step = np.sqrt(step_east * step_east + step_north * step_north) + 1
     left = np.sqrt((east - step_east) ** 2 + (north - step_north) ** 2)
-    regret = lesser(regret, _MOST_REGRET_S)
+    regret = lesser(regret, MOST_REGRET_S)
     features[REGRET] = regret / REGRET_UNIT_S
     features[1] = regret / (regret + 3)
     features[2] = regret / (regret + 20)

@@ -11,7 +11,7 @@ from trajsim.models.tstrajgen.policy import Memory, Policy, enter, weigh_options
 from trajsim.network.paths import Paths
 from trajsim.network.routing import PathWriter, Search, aim, collect_paths, cost_to_go
 
-_ATTEMPTS = 8
+ATTEMPTS = 8
 
 
 class _Tasks(NamedTuple):
@@ -93,7 +93,7 @@ def _write_samples(
             return row
         beginning = beginnings.nodes[beginnings.offsets[row] : beginnings.offsets[row + 1]]
         aim(terrain.priced, search, tasks.destination[row])
-        for attempt in range(_ATTEMPTS):
+        for attempt in range(ATTEMPTS):
             sizes[row] = _walk(policy, terrain, search, memory, tasks, row, beginning, attempt)
             if sizes[row]:
                 break
@@ -132,7 +132,7 @@ def _walk(
                 option += 1
         elif count > 1:
             weigh_options(policy, terrain, search, memory, label, count, destination, period)
-            chance = keyed_uniform(tasks.key[row], label * _ATTEMPTS + attempt) - np.exp(memory.log_odds[0])
+            chance = keyed_uniform(tasks.key[row], label * ATTEMPTS + attempt) - np.exp(memory.log_odds[0])
             while option < count - 1 and chance >= 0:
                 option += 1
                 chance -= np.exp(memory.log_odds[option])

@@ -3,6 +3,8 @@
 import datetime as dt
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
+from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -17,16 +19,19 @@ from trajsim.models.checkpoint import Checkpoint, arrays_of
 from trajsim.models.contract import Model, Time, TripStream, checked_count, checked_seed
 from trajsim.models.demand import Demand
 from trajsim.models.departures import SHARD, Departures
+from trajsim.models.devices import drawing_device
 from trajsim.models.journal import Journal, prefixed, unprefixed
 from trajsim.models.travel_time import TravelTimes
 from trajsim.models.tstrajgen.config import TSTrajGenConfig
+from trajsim.models.tstrajgen.drawing import Drawer, Wishes
 from trajsim.models.tstrajgen.routes import Decode, RouteChoice, checked_decode
 from trajsim.network import RoadNetwork
 from trajsim.network.areas import Places, roads_at
 from trajsim.progress import stage
-from trajsim.trips import Origin, Trips
+from trajsim.trips import Origin, Trips, in_batches
+from trajsim.workers import workers
 
-_ENDS_STREAM, _ROUTE_STREAM = 2, 3  # `Timetable.shards` uses 0 and 1
+_SHARDS_FOR_A_GPU = 8
 
 
 @dataclass(frozen=True)
@@ -40,13 +45,30 @@ class Parts:
     summary: dict[str, Any]
 
 
-class _Wishes(NamedTuple):
-    """One shard of trips that still need their routes."""
+class _Shard(NamedTuple):
+    """Trips that still need their routes."""
 
     trip_id: pa.StringArray
     depart_ms: Ints
-    period: Ints
-    ends: Ints  # (2, trips)
+    wishes: Wishes
+
+
+class _Way(NamedTuple):
+    """How a request's trips are drawn."""
+
+    demand: Demand
+    origin: Origin
+    seed: int
+    closed: Bools
+    decode: Decode = "sample"
+    device: str = "cpu"
+    scheduler: str | None = None
+
+
+def _new_shards(departures: Iterable[tuple[Ints, Ints]], seed: int) -> Iterator[_Shard]:
+    for number, (depart_ms, period) in enumerate(departures):
+        numbers = pa.array(number * SHARD + np.arange(len(period))).cast(pa.string())
+        yield _Shard(pc.binary_join_element_wise(f"s{seed}", numbers, "-"), depart_ms, Wishes(number, period))
 
 
 class TSTrajGen(Model):
@@ -124,7 +146,9 @@ class TSTrajGen(Model):
         begin: Time = "00:00",
         end: Time = "24:00",
         scale: float = 1.0,
-        like: Trips | None = None,
+        scheduler: str | None = None,
+        device: str = "auto",
+        like: Trips | TripStream | None = None,
         decode: Decode = "sample",
         close: Places = (),
     ) -> TripStream:
@@ -136,21 +160,23 @@ class TSTrajGen(Model):
         they cut off, are left out and counted in the report; the others keep their ends and departures.
         """
         checked_decode(decode)
+        if decode != "sample" and device == "cuda":
+            raise TrajsimError(f"--decode {decode} searches one route at a time, on the CPU; drop --device cuda.")
         seed, closed = checked_seed(seed), roads_at(self.network, close)
         window = clock.parse_time(begin), clock.parse_time(end)
-        if like is not None:
-            if (n, date, window, scale) != (None, None, (0, clock.DAY_MS), 1):
-                raise TrajsimError(
-                    "--like fixes the trips' number and times; drop -n, --date, --begin, --end and --scale."
-                )
-            self.network.require_same(like.network.fingerprint, "The table of trips to be like")
-            wishes = self._wishes_like(replace(like, network=self.network))
-            return TripStream(self._fulfil(wishes, "like-real", seed, decode, closed), len(like))
-        day = None if date is None else clock.parse_date(date)
-        timetable = self.parts.departures.timetable(day, *window, self.network.timezone)
-        count = checked_count(n, timetable.trips.sum(), scale)
-        wishes = self._new_wishes(self.parts.demand, timetable.shards(count, seed), seed)
-        return TripStream(self._fulfil(wishes, self._origin, seed, decode, closed), count)
+        if like is None:
+            day = None if date is None else clock.parse_date(date)
+            timetable = self.parts.departures.timetable(day, *window, self.network.timezone)
+            count = checked_count(n, timetable.trips.sum(), scale)
+            shards, origin = _new_shards(timetable.shards(count, seed), seed), self._origin
+        elif (n, date, window, scale) != (None, None, (0, clock.DAY_MS), 1):
+            raise TrajsimError("--like fixes the trips' number and times; drop -n, --date, --begin, --end and --scale.")
+        else:
+            count = len(like) if isinstance(like, Trips) else like.requested
+            shards, origin = self._shards_like([like] if isinstance(like, Trips) else like), "like-real"
+        device = drawing_device(device, count * (decode == "sample"), scheduler)
+        way = _Way(self.parts.demand, origin, seed, closed, decode, device, scheduler)
+        return TripStream(self._fulfil(shards, way), count)
 
     def surge(self, depart_ms: Ints, *, origin: Places = (), destination: Places = (), seed: int = 0) -> TripStream:
         """Trips at these departures that begin in `origin`, end in `destination`, or both.
@@ -163,51 +189,31 @@ class TSTrajGen(Model):
                 if not (roads & network.allowed).any():
                     raise TrajsimError(f"None of the surge's roads allows {network.vclass}; choose other roads.")
                 demand = demand.confined(end, roads & network.allowed)
-        shards = (depart_ms[start : start + SHARD] for start in range(0, len(depart_ms), SHARD))
-        wishes = self._new_wishes(demand, ((each, clock.period_of(each, network.timezone)) for each in shards), seed)
-        return TripStream(self._fulfil(wishes, self._origin, seed, "sample", roads_at(network, ())), len(depart_ms))
+        departures = (depart_ms[start : start + SHARD] for start in range(0, len(depart_ms), SHARD))
+        shards = _new_shards(((each, clock.period_of(each, network.timezone)) for each in departures), seed)
+        return TripStream(self._fulfil(shards, _Way(demand, self._origin, seed, roads_at(network, ()))), len(depart_ms))
 
     @property
     def _origin(self) -> Origin:
         return "private" if self.parts.summary.get("origin") == "private" else "synthetic"
 
-    def _wishes_like(self, trips: Trips) -> Iterator[_Wishes]:
-        ends = np.stack([trips.first_edge, trips.last_edge])
-        for start in range(0, len(trips), SHARD):
-            rows = slice(start, start + SHARD)
-            yield _Wishes(trips.trip_id[rows], trips.depart_ms[rows], trips.period[rows], ends[:, rows])
+    def _shards_like(self, batches: Iterable[Trips]) -> Iterator[_Shard]:
+        for number, trips in enumerate(in_batches(batches, SHARD)):
+            self.network.require_same(trips.network.fingerprint, "The table of trips to be like")
+            period, ends = clock.period_of(trips.depart_ms, self.network.timezone), (trips.first_edge, trips.last_edge)
+            yield _Shard(trips.trip_id, trips.depart_ms, Wishes(number, period, np.stack(ends)))
 
-    def _new_wishes(self, demand: Demand, departures: Iterable[tuple[Ints, Ints]], seed: int) -> Iterator[_Wishes]:
-        priced = self.parts.routes.router.terrain.priced
-        for shard, (depart_ms, period) in enumerate(departures):
-            rng = np.random.default_rng([seed, _ENDS_STREAM, shard])
-            numbers = pa.array(shard * SHARD + np.arange(len(period))).cast(pa.string())
-            ids = pc.binary_join_element_wise(f"s{seed}", numbers, "-")
-            yield _Wishes(ids, depart_ms, period, demand.draw(self.network, priced, period, rng))
-
-    def _fulfil(
-        self, shards: Iterable[_Wishes], origin: Origin, seed: int, decode: Decode, closed: Bools
-    ) -> Iterator[Trips]:
-        network, parts, shard = self.network, self.parts, -1
-        router = parts.routes.avoiding(closed)
-        for shard, (ids, depart_ms, period, ends) in enumerate(shards):
-            rng = np.random.default_rng([seed, _ROUTE_STREAM, shard])
-            key, luck = rng.integers(2**63, size=len(period)), rng.random(len(period))
-            paths = parts.routes.routes(router, decode, ends, period, key)
-            kept, left_out = np.ones(len(period), np.bool_), {}
-            for cause, hit in (
-                (f"begins or ends on a road that {network.vclass} may not use", ~network.allowed[ends].all(axis=0)),
-                ("begins on a closed road", closed[ends[0]]),
-                ("ends on a closed road", closed[ends[1]]),
-                ("cut off from its destination", paths.sizes == 0),
-            ):
-                left_out[cause] = ids.filter(kept & hit).to_pylist()
-                kept &= ~hit
-            paths = paths.take(np.flatnonzero(kept))
-            exit_s = parts.travel_times.draw(network, paths, period[kept], luck[kept], rng)
-            yield Trips(network, ids.filter(kept), depart_ms[kept], *paths, exit_s, origin, report=left_out)
-        if shard < 0:
-            yield replace(Trips.from_routes(network, []), origin=origin)
+    def _fulfil(self, shards: Iterator[_Shard], way: _Way) -> Iterator[Trips]:
+        parts, network, made = self.parts, self.network, False
+        how: dict[str, Any] = {"seed": way.seed, "decode": way.decode, "closed": way.closed, "device": way.device}
+        groups = iter(lambda: list(islice(shards, 1 if way.device == "cpu" else _SHARDS_FOR_A_GPU)), [])
+        with workers(partial(Drawer, way.demand, parts.routes, parts.travel_times, **how), way.scheduler) as run:
+            for group, results in run((group, [shard.wishes for shard in group]) for group in groups):
+                for (ids, depart_ms, _), (left_out, kept, paths, exit_s) in zip(group, results, strict=True):
+                    report, made = {cause: ids.take(rows).to_pylist() for cause, rows in left_out.items()}, True
+                    yield Trips(network, ids.take(kept), depart_ms[kept], *paths, exit_s, way.origin, report=report)
+        if not made:
+            yield replace(Trips.from_routes(network, []), origin=way.origin)
 
     def to_checkpoint(self) -> Checkpoint:
         parts = self.parts

@@ -1,7 +1,8 @@
 """TS-TrajGen's answer to "which way": the two trained generators, and the three ways to decode."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -55,6 +56,10 @@ class RouteChoice:
         weights |= {"h.regret_weight": np.array(-REGRET_UNIT_S / regret_s, np.float32), "cost": level.base_cost}
         return cls(network, {"rank": level.rank, **prefixed(roads=weights)}, attention=False)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle leaves out all that can be worked out again."""
+        return RouteChoice, (self.network, self.arrays, self.attention)
+
     def costing(self, cost: Floats) -> "RouteChoice":
         """The same weights, with other costs."""
         changed = replace(self, arrays=self.arrays | {"roads/cost": cost.astype(np.float32)})
@@ -98,5 +103,16 @@ class RouteChoice:
         if decode == "best" or "regions/cost" not in self.arrays:  # a network can be too small for regions
             return router.best(ends[0], ends[1], period)
         rows = np.flatnonzero(np.isfinite(least_costs(router.terrain.priced, ends[0], ends[1])))
-        nothing = Paths(np.empty(0, np.int32), np.zeros(len(key) + 1, np.int64))
-        return nothing.with_rows(rows, two_stage(router, *self._regional, ends[:, rows], period[rows], key[rows]))
+        found = two_stage(router, *self._regional, ends[:, rows], period[rows], key[rows])
+        return Paths.empty(len(key)).with_rows(rows, found)
+
+    def finder(self, decode: Decode, closed: Bools, device: str) -> Callable[[Ints, Ints, Ints], Paths]:
+        """`routes` as a function of the ends, periods and keys alone. Only sampling runs on a GPU."""
+        router = self.avoiding(closed)
+        if device == "cpu" or decode != "sample":
+            return partial(self.routes, router, decode)
+        from trajsim.models.torch_tools import choose_device
+        from trajsim.models.tstrajgen.lockstep import Lockstep
+
+        lockstep = Lockstep(router, choose_device(device))
+        return lambda ends, period, key: lockstep.sample(ends[0], ends[1], period, key)

@@ -1,0 +1,1 @@
+"""Open whichever kind of file a user gives."""
