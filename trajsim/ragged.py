@@ -4,6 +4,8 @@ import numpy as np
 
 from trajsim.arrays import Array, Bools, Floats, Ints
 
+_ROWS_AT_ONCE = 16_384
+
 
 def offsets_of(sizes: Array) -> Ints:
     """The offsets of rows with these sizes."""
@@ -26,6 +28,15 @@ def ranges(starts: Ints, sizes: Ints) -> tuple[Ints, Ints]:
 def take_rows(offsets: Ints, rows: Ints) -> tuple[Ints, Ints]:
     """The flat positions of these rows' items, and the offsets of the selection."""
     return ranges(offsets[rows], offsets[rows + 1] - offsets[rows])
+
+
+def gather_rows(values: Array, offsets: Ints, rows: Ints) -> Array:
+    """`values[take_rows(offsets, rows)[0]]`, without holding all those positions at once."""
+    taken, done = np.empty(np.sum(offsets[rows + 1] - offsets[rows]), values.dtype), 0
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        places = take_rows(offsets, rows[start : start + _ROWS_AT_ONCE])[0]
+        taken[done : (done := done + len(places))] = values[places]
+    return taken
 
 
 def row_sums(values: Array, offsets: Ints) -> Floats:

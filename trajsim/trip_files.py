@@ -61,7 +61,9 @@ def read_trips(
     The trips keep the vehicle class that the file records, unless `vclass` names another. Without
     `routes_checked` a route need not be drivable, which suits trips of which only the ends matter.
     """
-    return Trips.concat(list(stream_trips(path, network, vclass=vclass, routes_checked=routes_checked)))
+    batches = list(stream_trips(path, network, vclass=vclass, routes_checked=routes_checked))
+    pa.default_memory_pool().release_unused()  # Arrow would keep more than the trips themselves take
+    return Trips.concat(batches)
 
 
 def stream_trips(

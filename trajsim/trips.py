@@ -16,7 +16,7 @@ from trajsim.files import PathLike
 from trajsim.modes import MODE_CLASSES
 from trajsim.network import RoadNetwork
 from trajsim.network.paths import Paths
-from trajsim.ragged import has_next, offsets_of, row_cumsums, row_of, row_sums, take_rows
+from trajsim.ragged import gather_rows, has_next, offsets_of, row_cumsums, row_of, row_sums, take_rows
 
 if TYPE_CHECKING:
     import geopandas
@@ -92,14 +92,14 @@ class Trips:
             if isinstance(rows, slice)
             else np.atleast_1d(np.arange(len(self))[rows])
         )
-        places, offsets = take_rows(self.offsets, chosen)
+        edges, offsets = self.paths.take(chosen)
         return replace(
             self,
             trip_id=self.trip_id.take(chosen),
             depart_ms=self.depart_ms[chosen],
-            edges=self.edges[places],
+            edges=edges,
             offsets=offsets,
-            exit_s=self.exit_s[places],
+            exit_s=gather_rows(self.exit_s, self.offsets, chosen),
             extras={name: column.take(chosen) for name, column in self.extras.items()},
             report={},
         )

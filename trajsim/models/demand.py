@@ -13,7 +13,7 @@ import numpy as np
 from trajsim.arrays import Bools, Floats, Ints
 from trajsim.clock import PERIODS
 from trajsim.errors import TrajsimError
-from trajsim.models.zones import cluster, distance_classes, smoothed_pairs, zones_of
+from trajsim.models.zones import cluster, distance_classes, smoothed_pairs
 from trajsim.network import RoadNetwork
 from trajsim.network.hierarchy import Priced
 from trajsim.network.routing import least_costs
@@ -46,11 +46,13 @@ class Demand:
     preference: Floats  # (distance classes, detour classes)
 
     @classmethod
-    def fit(cls, trips: Trips, priced: Priced, routed_m: RoutedMetres, seed: int) -> "Demand":
-        """`priced` and `routed_m` belong to the route choice that will drive this demand."""
+    def fit(
+        cls, trips: Trips, zoning: tuple[Ints, Floats], priced: Priced, routed_m: RoutedMetres, seed: int
+    ) -> "Demand":
+        """`zoning` is from `zones_of`. `priced` and `routed_m` belong to the route choice that will drive this demand."""
         network, ends = trips.network, np.stack([trips.first_edge, trips.last_edge])
         counts = np.stack([np.bincount(end, minlength=len(network)) for end in ends]).astype(float)
-        zone, centres = zones_of(trips, seed)
+        zone, centres = zoning
         zones, (origin, destination) = len(centres), zone[ends]
         totals = np.stack([np.bincount(end, minlength=zones) for end in (origin, destination)]).astype(float)
         district = cluster(centres, totals.sum(axis=0), round(zones**0.5), seed)[0]

@@ -27,7 +27,11 @@ def unprefixed(prefix: str, arrays: Arrays) -> Arrays:
 
 def as_bytes(arrays: Arrays) -> bytes:
     """Arrays in the safetensors format."""
-    return safetensors.numpy.save({key: np.require(value, requirements="C") for key, value in arrays.items()})
+    return safetensors.numpy.save(_contiguous(arrays))
+
+
+def _contiguous(arrays: Arrays) -> Arrays:
+    return {key: np.require(value, requirements="C") for key, value in arrays.items()}
 
 
 class Journal:
@@ -52,7 +56,7 @@ class Journal:
     def write(self, name: str, arrays: Arrays) -> None:
         if self._folder:
             with writing_file(self._folder / name) as draft:
-                draft.write_bytes(as_bytes(arrays))
+                safetensors.numpy.save_file(_contiguous(arrays), draft)
 
     def once(self, name: str, compute: Callable[[], Arrays]) -> Arrays:
         """What an earlier run noted under `name`, or else what `compute` gives now."""

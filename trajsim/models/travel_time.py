@@ -9,10 +9,12 @@ from trajsim.clock import PERIODS
 from trajsim.network import RoadNetwork
 from trajsim.network.paths import Paths
 from trajsim.ragged import row_cumsums, row_of, row_sums
-from trajsim.trips import Trips
+from trajsim.trips import Trips, in_batches
 
 LEVELS = np.concatenate([[0.001], np.linspace(0.005, 0.995, 100), [0.999]])
 _MOST_CLASSES = 10
+_TRIPS_AT_ONCE = 50_000
+_SPREAD_PASSES = 10_000_000  # of roads by trips; more say nothing new about the spread
 _SLOWEST = 20.0  # times free flow, plus a minute; any more is parking, which says nothing about the road
 _FASTEST = 0.8  # of the free-flow time; what a road takes beyond that is delay, which varies
 
@@ -29,12 +31,7 @@ class TravelTimes:
     def fit(cls, trips: Trips, zone: Ints) -> "TravelTimes":
         """Free-flow times are scaled to the city, then to ever smaller groups, each as far as its data goes."""
         network, roads, zones = trips.network, len(trips.network), zone.max() + 1
-        spent = np.minimum(trips.exit_s - trips.enter_s, (_SLOWEST * network.free_flow_s + 60)[trips.edges])
-        ends = trips.offsets[:-1], trips.offsets[1:] - 1
-        inner = np.ones(len(spent), np.bool_)
-        inner[ends[0]] = inner[ends[1]] = not (trips.sizes > 2).any()
-        cell = np.repeat(trips.period, trips.sizes).astype(np.int64) * roads + trips.edges
-        passes, total = (np.bincount(cell[inner], each, PERIODS * roads) for each in (None, spent[inner]))
+        passes, total, end_passes, end_s = _tallies(trips)
         seconds = np.tile(network.free_flow_s, PERIODS)
         period, road = np.divmod(np.arange(len(seconds), dtype=np.int32), roads)
         for group, prior_passes in (
@@ -51,12 +48,12 @@ class TravelTimes:
             trust = count / np.maximum(count + prior_passes, 1e-9)
             seconds *= (1 + trust * (real / np.maximum(expected, 1e-9) - 1))[group]
         table = np.clip(seconds, 0.01, 60_000).astype(np.float16)
-        share = np.array([spent[end].sum() / table[cell[end]].sum(dtype=float) for end in ends]).clip(0.01)
+        share = (end_s / (end_passes * table).sum(axis=1, dtype=float)).clip(0.01)
         times = cls(table.reshape(PERIODS, roads), share, np.empty(0), np.ones((1, len(LEVELS))), np.ones(1))
-        return times._with_spread(trips, spent)
+        return times._with_spread(trips[:: trips.offsets[-1] // _SPREAD_PASSES + 1])
 
-    def _with_spread(self, trips: Trips, spent: Floats) -> "TravelTimes":
-        expected = self.expected(trips.paths, trips.period)
+    def _with_spread(self, trips: Trips) -> "TravelTimes":
+        expected, spent = self.expected(trips.paths, trips.period), _spent(trips)
         duration = row_sums(expected, trips.offsets)
         classes = np.array_split(np.argsort(duration), int(np.clip(len(trips) // 500, 1, _MOST_CLASSES)))
         pace = trips.duration_s / duration
@@ -91,3 +88,23 @@ class TravelTimes:
         scale = row_sums(delay, paths.offsets) / np.maximum(row_sums(uneven, paths.offsets), 1e-9)
         spent = np.maximum(np.round(paced - delay + uneven * scale[row], 2), 0.01)
         return np.round(row_cumsums(spent, paths.offsets), 2).astype(np.float32)
+
+
+def _spent(trips: Trips) -> Floats:
+    return np.minimum(trips.exit_s - trips.enter_s, (_SLOWEST * trips.network.free_flow_s + 60)[trips.edges])
+
+
+def _tallies(trips: Trips) -> tuple[Floats, Floats, Floats, Floats]:
+    """By period and road, the passes and their seconds. Then the same for first and last roads, the seconds in all."""
+    cells, has_inner = PERIODS * len(trips.network), (trips.sizes > 2).any()
+    passes, total, end_passes, end_s = np.zeros(cells), np.zeros(cells), np.zeros((2, cells), np.float32), np.zeros(2)
+    for some in in_batches([trips], _TRIPS_AT_ONCE):
+        cell, spent = np.repeat(some.period, some.sizes).astype(np.int64) * len(some.network) + some.edges, _spent(some)
+        inner = np.ones(len(cell), np.bool_)
+        for end, places in enumerate((some.offsets[:-1], some.offsets[1:] - 1)):
+            inner[places] = not has_inner
+            np.add.at(end_passes[end], cell[places], 1)
+            end_s[end] += spent[places].sum()
+        passes += np.bincount(cell[inner], minlength=cells)
+        total += np.bincount(cell[inner], spent[inner], cells)
+    return passes, total, end_passes, end_s

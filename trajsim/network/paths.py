@@ -7,7 +7,7 @@ import numpy as np
 
 from trajsim.arrays import Ints
 from trajsim.compiled import hot
-from trajsim.ragged import offsets_of, take_rows
+from trajsim.ragged import gather_rows, offsets_of
 
 
 class Paths(NamedTuple):
@@ -42,8 +42,8 @@ class Paths(NamedTuple):
         return self.nodes[self.offsets[1:] - 1]
 
     def take(self, rows: Ints) -> "Paths":
-        places, offsets = take_rows(self.offsets, rows)
-        return Paths(self.nodes[places], offsets)
+        sizes = self.offsets[rows + 1] - self.offsets[rows]
+        return Paths(gather_rows(self.nodes, self.offsets, rows), offsets_of(sizes))
 
     def with_rows(self, rows: Ints, others: "Paths") -> "Paths":
         """These paths, with `others` in place of `rows`."""

@@ -6,18 +6,28 @@ from trajsim.arrays import Floats, Ints
 from trajsim.compiled import in_parallel, kernel
 from trajsim.network.hierarchy import lesser
 from trajsim.network.paths import Paths
-from trajsim.ragged import row_of
 
 EDR_RADIUS_M = 100.0
 
 
 def overlaps(first: Paths, second: Paths, length: Floats) -> Floats:
     """Pair by pair, twice the length that two routes share over the sum of their lengths."""
-    nodes = len(length)
-    keys = [np.unique(row_of(paths.offsets).astype(np.int64) * nodes + paths.nodes) for paths in (first, second)]
-    keys.append(np.intersect1d(keys[0], keys[1], assume_unique=True))
-    one, other, shared = (np.bincount(key // nodes, length[key % nodes], first.rows) for key in keys)
-    return 2 * shared / (one + other)
+    return _overlaps(first, second, length.astype(np.float64))
+
+
+@kernel
+def _overlaps(first: Paths, second: Paths, length: Floats) -> Floats:
+    """A node counts once however often a route passes it."""
+    in_first, in_second, result = np.full(len(length), -1), np.full(len(length), -1), np.empty(len(first.offsets) - 1)
+    for row in range(len(result)):
+        both, shared = 0.0, 0.0
+        for node in first.nodes[first.offsets[row] : first.offsets[row + 1]]:
+            both, in_first[node] = both + length[node] * (in_first[node] != row), row
+        for node in second.nodes[second.offsets[row] : second.offsets[row + 1]]:
+            fresh, in_second[node] = length[node] * (in_second[node] != row), row
+            both, shared = both + fresh, shared + fresh * (in_first[node] == row)
+        result[row] = 2 * shared / both
+    return result
 
 
 def energy_score(real: Paths, made: Paths, made_again: Paths, length: Floats) -> float:

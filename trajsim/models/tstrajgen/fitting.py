@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import torch
 
+from trajsim.arrays import Ints
 from trajsim.models.journal import Arrays, Journal, prefixed
 from trajsim.models.tstrajgen.batches import Examples
 from trajsim.models.tstrajgen.config import TSTrajGenConfig
 from trajsim.models.tstrajgen.level import road_level
 from trajsim.models.tstrajgen.training import split, train_generator
 from trajsim.models.tstrajgen.two_stage import Regions
-from trajsim.models.zones import zones_of
 from trajsim.network.dissection import dissect
 from trajsim.network.regions import partition
 from trajsim.trips import Trips
@@ -22,9 +22,9 @@ _MOST_REGIONAL_TRIPS = 50_000
 
 
 def fit_routes(
-    trips: Trips, config: TSTrajGenConfig, seed: int, device: torch.device, journal: Journal
+    trips: Trips, zone: Ints, config: TSTrajGenConfig, seed: int, device: torch.device, journal: Journal
 ) -> tuple[Arrays, dict[str, Any]]:
-    """The arrays of a `RouteChoice`, and how training went."""
+    """The arrays of a `RouteChoice`, and how training went. `zone` is per road."""
     network, everything = trips.network, Examples(trips.paths.without_loops(), trips.period)
     training, validation = (everything.take(rows) for rows in split(len(trips), config, seed))
     report: dict[str, Any] = {
@@ -33,8 +33,9 @@ def fit_routes(
         "validation_trips": validation.paths.rows,
         "trips_with_loops_cut": int(np.count_nonzero(everything.paths.sizes < trips.sizes)),
     }
+    del everything
     setup = config, seed, device, journal
-    level, zone = road_level(network, dissect(network)), zones_of(trips, seed)[0]
+    level = road_level(network, dissect(network))
     weights, report["roads"] = train_generator("roads", level, (training, validation), zone, network.length_m, *setup)
 
     count = config.regions or int(np.clip(network.allowed.sum() // _ROADS_PER_REGION, *_REGIONS))

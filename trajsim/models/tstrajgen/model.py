@@ -25,6 +25,7 @@ from trajsim.models.travel_time import TravelTimes
 from trajsim.models.tstrajgen.config import TSTrajGenConfig
 from trajsim.models.tstrajgen.drawing import Drawer, Wishes
 from trajsim.models.tstrajgen.routes import Decode, RouteChoice, checked_decode
+from trajsim.models.zones import zones_of
 from trajsim.network import RoadNetwork
 from trajsim.network.areas import Places, roads_at
 from trajsim.progress import stage
@@ -114,16 +115,18 @@ class TSTrajGen(Model):
         if not isinstance(data, Trips) or not len(data):
             raise TrajsimError("There are no trips to learn from; match some GPS to the network first.")
         seed, network = checked_seed(seed), data.network
-        trips = data[data.vclasses == network.vclass].checked()
+        of_the_class = data.vclasses == network.vclass
+        trips = (data if of_the_class.all() else data[of_the_class]).checked()
         if not len(trips):
             raise TrajsimError(f"None of the trips is made by {network.vclass}; choose their class with --vclass.")
         run = repr((self.config, seed, network.fingerprint, network.vclass))
         notes = Journal(journal, run, trips.edges, trips.offsets, trips.period, network.fastest_costs)
-        arrays, training = fit_routes(trips, self.config, seed, choose_device(device), notes)
+        zones = zones_of(trips, seed)
+        arrays, training = fit_routes(trips, zones[0], self.config, seed, choose_device(device), notes)
         routes = RouteChoice(network, arrays, self.config.attention)
         with stage("Learning demand and travel times"):
             departures = Departures.fit(trips.depart_ms, trips.timezone)
-            demand = Demand.fit(trips, routes.router.terrain.priced, routes.sampled_metres, seed)
+            demand = Demand.fit(trips, zones, routes.router.terrain.priced, routes.sampled_metres, seed)
             travel_times = TravelTimes.fit(trips, demand.zone)
         learned_from = {
             "trips": len(trips),
