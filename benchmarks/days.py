@@ -6,14 +6,30 @@ Each seed holds out a random fifth of the days. Every method draws as many days 
 import argparse
 import time
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 from harness import print_table
 
 import trajsim
-from trajsim.evaluation.day_baselines import clusterwise_seqgan
 from trajsim.evaluation.day_study import accuracies, all_scores, model_ranks
 from trajsim.sources.real import real_days
+
+
+def seqgan_of(days: trajsim.Days, seed: int) -> trajsim.CSGAN:
+    return trajsim.CSGAN(k=1, output="plain", conditional=False).fit(days, seed=seed, device=options.device)
+
+
+def clusterwise_seqgan(days: trajsim.Days, label: np.ndarray, seed: int) -> trajsim.Days:
+    """The paper's baseline of one SeqGAN for each modality. One with too few days to train on is left out."""
+    sizes = np.bincount(label) * (np.bincount(label) >= 10)
+    parts = [
+        seqgan_of(days[label == each], seed).generate_days(round(len(days) * sizes[each] / sizes.sum()), seed=seed)
+        for each in np.flatnonzero(sizes)
+    ]
+    cells = np.concatenate([part.cells for part in parts])
+    return replace(parts[0][np.zeros(len(cells), int)], cells=cells, modes=None)
+
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", help="GPS, such as a GeoLife or cab folder, or a days file")
@@ -38,10 +54,10 @@ for seed in options.seeds:
     for column, scores in tables["days"].items():
         runs["CSGAN" if column == "generated" else column].append(scores | tables["next_location"].get(column, {}))
     if not options.quick:
-        seqgan = trajsim.CSGAN(k=1, output="plain", conditional=False).fit(train, seed=seed, device=options.device)
+        seqgan = seqgan_of(train, seed)
         scores = all_scores(held, seqgan.generate_days(len(train), seed=seed), train, modalities)
         runs["SeqGAN"].append(scores | accuracies(*model_ranks(seqgan, held), (held.step_m > 0).ravel()))
-        made = clusterwise_seqgan(train, modalities, len(train), seed, device=options.device)
+        made = clusterwise_seqgan(train, modalities.assign(train), seed)
         runs["cluster-wise SeqGAN"].append(all_scores(held, made, train, modalities))
     means = {name: {key: float(np.mean([run[key] for run in some])) for key in some[0]} for name, some in runs.items()}
     print(f"\nAfter seed {seed}:")

@@ -2,19 +2,27 @@
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
+# On Linux a process inherits its parent's peak memory, so a small parent starts the one that is measured.
+_STOPWATCH = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
+with open(sys.argv[1], "w") as figures:
+    print(time.perf_counter() - started, usage.ru_maxrss, usage.ru_utime + usage.ru_stime, file=figures)
+sys.exit(status != 0)
+"""
+
 
 class Run(NamedTuple):
     seconds: float
-    peak_gb: float  # of the largest process; on Linux, never less than this one held when it started it
+    peak_gb: float  # of the largest process
     stdout: str
     cpu_s: float  # on all cores, its children included
 
@@ -36,21 +44,13 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 
 def timed(*command: object, env: dict[str, str] | None = None) -> Run:
     """Run a whole process to its end."""
-    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
-        started = time.perf_counter()
-        process = subprocess.Popen(list(map(str, command)), stdout=out, stderr=err, env=env)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
-        out.seek(0)
-        err.seek(0)
-        if process.returncode:
-            sys.exit(f"{command} failed:\n{err.read()[-2000:]}")
-        return Run(
-            seconds,
-            usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6),
-            out.read(),
-            usage.ru_utime + usage.ru_stime,
-        )
+    with tempfile.NamedTemporaryFile("w+") as figures:
+        words = [sys.executable, "-S", "-c", _STOPWATCH, figures.name, *map(str, command)]
+        done = subprocess.run(words, capture_output=True, text=True, env=env)
+        if done.returncode:
+            sys.exit(f"{command} failed:\n{done.stderr[-2000:]}")
+        seconds, peak, cpu_s = map(float, figures.read().split())
+    return Run(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9, done.stdout, cpu_s)
 
 
 def ours(name: str, *arguments: object) -> Run:

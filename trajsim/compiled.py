@@ -1,9 +1,11 @@
 """What every numba kernel shares: how it is compiled, run on threads and given random numbers."""
 
+import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar, cast
 
@@ -15,7 +17,7 @@ Result = TypeVar("Result")
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
 # Sums may be reordered so that they vectorise, but infinity must keep its meaning: it marks "no route".
-_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 
 
 # Kernels pass node numbers as 64-bit integers, so that each is compiled once and not for every width.
@@ -23,9 +25,25 @@ wide = cast(Callable[[Any], int], np.int64)
 narrow = cast(Callable[[Any], float], np.float32)
 
 
+def _compiled(function: Function, **options: bool) -> Function:
+    """numba caches beside the source, or in the user's cache if that is read-only. It raises if both are."""
+    try:
+        return cast(Function, numba.njit(**_OPTIONS, **options, cache=True)(function))
+    except RuntimeError:
+        _say_uncached()
+        return cast(Function, numba.njit(**_OPTIONS, **options)(function))
+
+
+@cache
+def _say_uncached() -> None:
+    logging.getLogger("trajsim").warning(
+        "There is no folder to keep compiled code in, so each run compiles it again; set NUMBA_CACHE_DIR to one."
+    )
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that may allocate arrays."""
-    return cast(Function, numba.njit(**_OPTIONS)(function))
+    return _compiled(function)
 
 
 def hot(function: Function) -> Function:
@@ -34,7 +52,7 @@ def hot(function: Function) -> Function:
     It skips numba's reference counting, whose atomic updates make threads that share an array queue up. It is
     inlined into its callers, as a call would copy every field of every array in its arguments.
     """
-    return cast(Function, numba.njit(**_OPTIONS, _nrt=False, forceinline=True)(function))
+    return _compiled(function, _nrt=False, forceinline=True)
 
 
 def thread_count() -> int:

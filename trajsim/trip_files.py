@@ -18,7 +18,7 @@ from trajsim.errors import TrajsimError
 from trajsim.files import PathLike, writing_file
 from trajsim.network import RoadNetwork
 from trajsim.parquet import METADATA_KEY, open_parquet, stored_metadata
-from trajsim.ragged import offsets_of, row_cumsums, row_of
+from trajsim.ragged import offsets_of, row_of
 from trajsim.spill import by_key
 from trajsim.trips import NOMINAL_DEPARTURE, Origin, Trips, in_batches
 
@@ -165,7 +165,7 @@ def _trips(table: pa.Table, network: RoadNetwork, origin: Origin, name: str) -> 
             raise TrajsimError(f"Trip {ids[int(row)].as_py()!r} in {name} needs one exit_s for each edge.")
         exit_s = times.to_numpy(zero_copy_only=False).copy()
     else:
-        exit_s = row_cumsums(network.free_flow_s[edges], offsets).astype(np.float32)
+        exit_s = network.free_flow_exits(edges, offsets)
     extras = {
         column: table[column].cast(kind, safe=False).combine_chunks()
         for column, kind in OPTIONAL.items()

@@ -16,7 +16,7 @@ from trajsim.files import PathLike
 from trajsim.modes import MODE_CLASSES
 from trajsim.network import RoadNetwork
 from trajsim.network.paths import Paths
-from trajsim.ragged import gather_rows, has_next, offsets_of, row_cumsums, row_of, row_sums, take_rows
+from trajsim.ragged import gather_rows, has_next, offsets_of, row_of, row_sums, take_rows
 
 if TYPE_CHECKING:
     import geopandas
@@ -56,7 +56,7 @@ class Trips:
             local = np.full(len(numbered), NOMINAL_DEPARTURE.astype(np.int64))
             depart_ms = clock.from_local(local, network.timezone)
         ids = pa.array(map(str, range(len(numbered))) if trip_ids is None else trip_ids, pa.string())
-        exit_s = row_cumsums(network.free_flow_s[edges], offsets).astype(np.float32)
+        exit_s = network.free_flow_exits(edges, offsets)
         return cls(network, ids, np.asarray(depart_ms, np.int64), edges, offsets, exit_s).checked()
 
     @classmethod

@@ -1,42 +1,18 @@
 """Stream through an XML file, perhaps compressed, within limits that stop entity and archive bombs."""
 
-import bz2
-import gzip
 import io
-import zipfile
 import zlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import IO, NoReturn
 from xml.parsers import expat
 
 from trajsim.errors import TrajsimError
+from trajsim.packed import require_modest, unpacked
 
-GZIP_MAGIC = b"\x1f\x8b"
-MOST_DEPTH = 64
-MOST_GROWTH = 200  # times its packed size; maps and traces unpack to 5 to 40 times theirs
-ALWAYS_ALLOWED = 64 << 20  # bytes, however small the packed file
+_MOST_DEPTH = 64
 _MOST_BETWEEN_TAGS = 64 << 20
 
 Start = Callable[[str, dict[str, str]], None]
-
-
-def require_modest(unpacked: int, packed: int, name: str) -> None:
-    """Refuse a file that unpacks out of all proportion."""
-    if unpacked > max(ALWAYS_ALLOWED, MOST_GROWTH * packed):
-        raise TrajsimError(f"{name} unpacks to over {MOST_GROWTH} times its size, as no real data does; discard it.")
-
-
-def require_modest_zip(archive: zipfile.ZipFile, path: Path) -> None:
-    """The same for the zip file at `path`, by the sizes that it declares."""
-    require_modest(sum(each.file_size for each in archive.infolist()), path.stat().st_size, str(path))
-
-
-def unpacked(file: IO[bytes]) -> IO[bytes] | io.BufferedIOBase:
-    """The content of a gzip, bzip2 or plain file."""
-    magic = file.read(3)
-    file.seek(0)
-    return gzip.open(file) if magic.startswith(GZIP_MAGIC) else bz2.open(file) if magic == b"BZh" else file
 
 
 def scan_xml(
@@ -53,8 +29,8 @@ def scan_xml(
     def opened(tag: str, attributes: dict[str, str]) -> None:
         nonlocal depth, since_tag
         depth, since_tag = depth + 1, 0
-        if depth > MOST_DEPTH:
-            raise TrajsimError(f"{name} nests elements over {MOST_DEPTH} deep, as no real data does; discard it.")
+        if depth > _MOST_DEPTH:
+            raise TrajsimError(f"{name} nests elements over {_MOST_DEPTH} deep, as no real data does; discard it.")
         start(tag, attributes)
 
     def closed(tag: str) -> None:

@@ -20,9 +20,10 @@ from trajsim.trips import Trips
 from trajsim_exporters.speeds import SAMPLE, ObservedSpeeds
 from trajsim_sumo.closures import Closures
 from trajsim_sumo.detours import Detours
-from trajsim_sumo.feeds import Departure, Feed, Schedule, derived_seed
+from trajsim_sumo.feeds import Departure, Feed
 from trajsim_sumo.fleet import Fleet
 from trajsim_sumo.link import Connection, StepHook, refusals, require_network, resolved
+from trajsim_sumo.schedule import Schedule, derived_seed
 
 _PATROL_S = 10.0  # how often all vehicles are checked while roads are closed
 _BOOKKEEPING_S = 300.0

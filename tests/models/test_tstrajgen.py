@@ -12,7 +12,7 @@ from support import along, same_trips, turn_graph
 from trajsim import TrajsimError, Trips
 from trajsim.evaluation.baselines import Baselines
 from trajsim.evaluation.metrics import route_scores
-from trajsim.models.journal import Journal, unprefixed
+from trajsim.models.journal import Journal
 from trajsim.models.torch_tools import weights_of
 from trajsim.models.tstrajgen.adversarial import Contest
 from trajsim.models.tstrajgen.batches import Examples, batch_of
@@ -22,6 +22,7 @@ from trajsim.models.tstrajgen.generator import Generator
 from trajsim.models.tstrajgen.policy import fold
 from trajsim.models.tstrajgen.pretraining import Course
 from trajsim.models.tstrajgen.rewards import Yaw
+from trajsim.models.weights import unprefixed
 from trajsim.ragged import row_sums
 
 CPU = torch.device("cpu")

@@ -15,8 +15,9 @@ from trajsim.errors import TrajsimError
 from trajsim.files import existing_file
 from trajsim.network import RoadNetwork
 from trajsim.network.net_file import parse_net
+from trajsim.packed import require_modest, unpacked
 from trajsim.progress import log, stage
-from trajsim.xml_files import require_modest, root_tag, unpacked
+from trajsim.xml_files import root_tag
 
 _OSM_OPTIONS = (
     "--geometry.remove", "--junctions.join", "--tls.guess-signals", "--tls.discard-simple", "--tls.join",

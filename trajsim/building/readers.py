@@ -13,9 +13,10 @@ import shapely
 from trajsim.building.lines import Lines
 from trajsim.errors import TrajsimError
 from trajsim.files import existing_file
+from trajsim.packed import require_modest_zip, unpacked
 from trajsim.traces.columns import find_columns
 from trajsim.traces.sheets import read_csv
-from trajsim.xml_files import require_modest_zip, root_tag, scan_xml, unpacked
+from trajsim.xml_files import root_tag, scan_xml
 
 _USUAL = {
     "geometry": "geometry geom wkt shape coordinates thegeom",

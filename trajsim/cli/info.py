@@ -10,5 +10,5 @@ from trajsim.cli.shell import Result, command
 @command()
 @click.argument("file", type=PATH)
 def info(file: Path) -> Result:
-    """Describe a model, a trips file or a SUMO network."""
+    """Describe a model, a trips or days file, a SUMO network or a ledger."""
     return trajsim.info(file)

@@ -5,11 +5,14 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+import numpy as np
+import pyarrow as pa
 import pyarrow.csv
 from matplotlib.figure import Figure
 
 from trajsim import sumo_programs
 from trajsim.demo.drivers import simulated_gps, simulated_trips
+from trajsim.demo.people import simulated_people
 from trajsim.evaluation import maps
 from trajsim.evaluation.baselines import Baselines
 from trajsim.evaluation.metrics import flow_r2
@@ -24,7 +27,8 @@ from trajsim.traces.reading import read_traces
 from trajsim.traces.table import Traces
 from trajsim.trips import Trips
 
-_TRIPS = 4500
+_TRIPS, _DRIVERS = 4500, 2250
+_PEOPLE, _DAYS = 120, 3  # for CSGAN
 
 
 def berlin() -> RoadNetwork:
@@ -41,7 +45,10 @@ def run_demo(folder: PathLike, *, seed: int = 0) -> dict[str, Any]:
         with stage("Simulating drivers and their GPS"):
             network = berlin()
             driven = simulated_trips(network, _TRIPS, seed)
-            pyarrow.csv.write_csv(simulated_gps(driven, seed), draft / "gps.csv")
+            gps = simulated_gps(driven, seed)
+            driver = pa.array(np.array(gps["trip_id"], int) % _DRIVERS)
+            pyarrow.csv.write_csv(gps.add_column(1, "driver_id", driver), draft / "gps.csv")
+            pyarrow.csv.write_csv(simulated_people(network, _PEOPLE, _DAYS, seed), draft / "people.csv")
         traces = read_traces(draft / "gps.csv")
         matched = match(traces, network)
         matched.save(draft / "matched.parquet")

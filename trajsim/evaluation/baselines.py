@@ -51,7 +51,7 @@ class Baselines:
 
 
 def _along(like: Trips, paths: Paths) -> Trips:
-    exit_s = row_cumsums(like.network.free_flow_s[paths.nodes], paths.offsets).astype(np.float32)
+    exit_s = like.network.free_flow_exits(*paths)
     return replace(like, edges=paths.nodes, offsets=paths.offsets, exit_s=exit_s, origin="like-real", extras={})
 
 

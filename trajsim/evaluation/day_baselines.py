@@ -7,8 +7,6 @@ import numpy as np
 from trajsim import clock
 from trajsim.arrays import Floats, Ints
 from trajsim.days import Days
-from trajsim.models.csgan.clustering import Modalities
-from trajsim.models.csgan.model import CSGAN
 
 
 def _like(days: Days, cells: Ints) -> Days:
@@ -60,17 +58,3 @@ class MarkovChain:
                 row, place = np.nonzero(there[rows, None] == listed)
                 ranks[kind, rows[row]] = place + 1
         return ranks[0], ranks[1]
-
-
-def clusterwise_seqgan(days: Days, modalities: Modalities, count: int, seed: int, *, device: str = "auto") -> Days:
-    """The paper's baseline of one SeqGAN for each modality. One with too few days to train on is left out."""
-    label = modalities.assign(days)
-    sizes = np.bincount(label) * (np.bincount(label) >= 10)
-    cells = [
-        CSGAN(k=1, output="plain", conditional=False)
-        .fit(days[label == each], seed=seed, device=device)
-        .generate_days(round(count * sizes[each] / sizes.sum()), seed=seed)
-        .cells
-        for each in np.flatnonzero(sizes)
-    ]
-    return _like(days, np.concatenate(cells))

@@ -16,7 +16,7 @@ from trajsim.models.contract import checked_seed
 from trajsim.models.csgan.clustering import Modalities
 from trajsim.models.csgan.model import CSGAN
 from trajsim.models.csgan.statistics import day_scores
-from trajsim.models.journal import unprefixed
+from trajsim.models.weights import unprefixed
 from trajsim.progress import stage
 
 _FEWEST_DAYS = 10

@@ -13,7 +13,7 @@ import safetensors.numpy
 
 from trajsim.errors import TrajsimError
 from trajsim.files import PathLike, starts_with, writing_file
-from trajsim.models.journal import Arrays, as_bytes
+from trajsim.models.weights import Arrays, contiguous
 from trajsim.network import RoadNetwork
 from trajsim.network.net_file import NetTables
 
@@ -38,6 +38,10 @@ def arrays_of(part: Any) -> Arrays:
     return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
 
 
+def _as_bytes(arrays: Arrays) -> bytes:
+    return safetensors.numpy.save(contiguous(arrays))
+
+
 def write_checkpoint(checkpoint: Checkpoint, path: PathLike) -> None:
     network = checkpoint.network
     manifest = {
@@ -47,10 +51,10 @@ def write_checkpoint(checkpoint: Checkpoint, path: PathLike) -> None:
         "network": None if network is None else network.describe(),
         **checkpoint.summary,
     }
-    members = {_MANIFEST: json.dumps(manifest, indent=2).encode(), "weights.safetensors": as_bytes(checkpoint.arrays)}
+    members = {_MANIFEST: json.dumps(manifest, indent=2).encode(), "weights.safetensors": _as_bytes(checkpoint.arrays)}
     if network is not None:
         tables = arrays_of(network.tables)
-        members["network.net.xml.gz"], members["network.safetensors"] = network.compressed, as_bytes(tables)
+        members["network.net.xml.gz"], members["network.safetensors"] = network.compressed, _as_bytes(tables)
         members["network.json"] = json.dumps(
             {k: v for k, v in vars(network.tables).items() if k not in tables}
         ).encode()

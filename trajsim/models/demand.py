@@ -49,7 +49,7 @@ class Demand:
     def fit(
         cls, trips: Trips, zoning: tuple[Ints, Floats], priced: Priced, routed_m: RoutedMetres, seed: int
     ) -> "Demand":
-        """`zoning` is from `zones_of`. `priced` and `routed_m` belong to the route choice that will drive this demand."""
+        """`zoning` is from `zones_of`. `priced` and `routed_m` are of the route choice that will drive the demand."""
         network, ends = trips.network, np.stack([trips.first_edge, trips.last_edge])
         counts = np.stack([np.bincount(end, minlength=len(network)) for end in ends]).astype(float)
         zone, centres = zoning

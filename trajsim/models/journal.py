@@ -10,28 +10,8 @@ import safetensors.numpy
 
 from trajsim.arrays import Array
 from trajsim.files import PathLike, writing_file
+from trajsim.models.weights import Arrays, contiguous
 from trajsim.progress import log
-
-Arrays = dict[str, Array]
-
-
-def prefixed(**groups: Arrays) -> Arrays:
-    """Several sets of arrays as one, with each set's name before its keys."""
-    return {f"{prefix}/{key}": value for prefix, group in groups.items() for key, value in group.items()}
-
-
-def unprefixed(prefix: str, arrays: Arrays) -> Arrays:
-    """One of the sets that `prefixed` joined."""
-    return {key.removeprefix(f"{prefix}/"): value for key, value in arrays.items() if key.startswith(f"{prefix}/")}
-
-
-def as_bytes(arrays: Arrays) -> bytes:
-    """Arrays in the safetensors format."""
-    return safetensors.numpy.save(_contiguous(arrays))
-
-
-def _contiguous(arrays: Arrays) -> Arrays:
-    return {key: np.require(value, requirements="C") for key, value in arrays.items()}
 
 
 class Journal:
@@ -56,7 +36,7 @@ class Journal:
     def write(self, name: str, arrays: Arrays) -> None:
         if self._folder:
             with writing_file(self._folder / name) as draft:
-                safetensors.numpy.save_file(_contiguous(arrays), draft)
+                safetensors.numpy.save_file(contiguous(arrays), draft)
 
     def once(self, name: str, compute: Callable[[], Arrays]) -> Arrays:
         """What an earlier run noted under `name`, or else what `compute` gives now."""

@@ -18,8 +18,8 @@ from trajsim.files import PathLike, existing_file, writing_file
 from trajsim.network import convert
 from trajsim.network.graph import Graph
 from trajsim.network.net_file import VEHICLE_CLASSES, NetTables, parse_net
-from trajsim.ragged import has_next, offsets_of, row_of, row_sums, take_rows
-from trajsim.xml_files import GZIP_MAGIC, unpacked
+from trajsim.packed import GZIP_MAGIC, unpacked
+from trajsim.ragged import has_next, offsets_of, row_cumsums, row_of, row_sums, take_rows
 
 if TYPE_CHECKING:
     import pyproj
@@ -221,6 +221,10 @@ class RoadNetwork:
     def free_flow_s(self) -> Floats:
         """The time to drive each empty road."""
         return self.length_m / self.speed
+
+    def free_flow_exits(self, roads: Ints, offsets: Ints) -> Floats:
+        """Along some routes on empty roads, the seconds after departure at which each road is left."""
+        return row_cumsums(self.free_flow_s[roads], offsets).astype(np.float32)
 
     @cached_property
     def graph(self) -> Graph:

@@ -23,7 +23,7 @@ from trajsim.traces.columns import find_columns, require_columns
 from trajsim.traces.fixes import Fixes, Reading, fixes_of
 from trajsim.traces.naming import numbered_ids
 from trajsim.traces.sheets import Pick, Sheet, stream_csv, stream_excel
-from trajsim.traces.table import Traces, TraceStream, degree_tally, require_degrees, track_keys
+from trajsim.traces.table import SWAPPED, Traces, TraceStream, is_on_earth, track_keys
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".csv.bz2", ".parquet", ".xlsx", ".gpx", ".geojson", ".json", ".plt")
 _NOT_GPS = ("labels.txt", "readme", "license", "licence", "_", ".", "~$")  # how such files' names begin
@@ -72,7 +72,7 @@ def stream_traces(source: PathLike, reading: Reading) -> TraceStream:
     pieces = map(parts.traces, by_key(parts.tables(), keys, reading.scratch))
     with stage("Reading GPS"):
         first = iter([next(pieces)])
-    return TraceStream(int(parts.tally[0]), parts.numbered_ids, chain(first, pieces))
+    return TraceStream(parts.fixes, parts.numbered_ids, chain(first, pieces))
 
 
 class _Parts:
@@ -80,29 +80,35 @@ class _Parts:
 
     def __init__(self, source: Any, reading: Reading) -> None:
         self.source, self.reading = source, reading
-        self.tally, self.dropped, self.numbered_ids = np.zeros(3, np.int64), Counter[str](), set[str]()
+        self.fixes, self.dropped, self.numbered_ids = 0, Counter[str](), set[str]()
 
     def tables(self) -> Iterator[pa.Table]:
-        names_trips = set()
+        names_trips, on_earth, swapped = set(), 0, 0
         for table, dropped in _read(self.source, self.reading):
-            self.tally += degree_tally(table["lon"].to_numpy(), table["lat"].to_numpy())
+            lon, lat = table["lon"].to_numpy(), table["lat"].to_numpy()
+            self.fixes, on_earth = self.fixes + len(table), on_earth + int(is_on_earth(lon, lat).sum())
+            swapped += int(np.sum(is_on_earth(lat, lon) & ~is_on_earth(lon, lat)))
             self.dropped += Counter(dropped)
             self.numbered_ids |= numbered_ids(table["trip"]) if "trip" in table.column_names else set()
             names_trips |= {"trip" in table.column_names} if len(table) else set()
             if len(names_trips) > 1:
                 raise TrajsimError("Only some of the files name their trips; read them apart, or add --columns trip=.")
             yield table
-        require_degrees(self.tally)
+        if swapped > self.fixes / 2:
+            raise TrajsimError(SWAPPED)
+        if on_earth < self.fixes / 2:
+            raise TrajsimError(
+                "The coordinates are not degrees of longitude and latitude; name their system with --crs."
+            )
 
     def traces(self, table: pa.Table) -> Traces:
         """Whole tracks, once all the tables are read. The first call's result counts the rows that reading left out."""
         trip, person, log_id, mode, occupied = (_label(table, name) for name in _LABELS)
         lon, lat, time_ms = (table[name].to_numpy() for name in ("lon", "lat", "time_ms"))
         dropped, self.dropped = self.dropped, Counter()
+        labels = {"trip_id": trip, "person_id": person, "log_id": log_id, "mode": mode}
         flags = None if occupied is None else np.array(occupied.fill_null(True))
-        return Traces.of_degrees(
-            lon, lat, time_ms, flags, dropped, trip_id=trip, person_id=person, log_id=log_id, mode=mode
-        )
+        return Traces.from_fixes(lon, lat, time_ms, **labels, occupied=flags, dropped=dropped)
 
 
 def _label(table: pa.Table, name: str) -> pa.Array | None:

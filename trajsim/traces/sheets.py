@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trajsim.errors import TrajsimError
-from trajsim.xml_files import require_modest, require_modest_zip
+from trajsim.packed import require_modest, require_modest_zip
 
 _SEPARATORS = ",;\t| "
 _TITLE_LINES = 100

@@ -20,7 +20,7 @@ from trajsim.errors import TrajsimError
 from trajsim.grid import Grid
 from trajsim.ragged import row_of
 from trajsim.traces import cutting
-from trajsim.traces.table import Traces
+from trajsim.traces.table import Traces, listed
 
 _SAME_PLACE_M = 1000.0
 _CITY_RADIUS_M = 100_000.0
@@ -84,7 +84,7 @@ def to_days(
         left_out[cause] = int(np.count_nonzero(kept & faulty))
         kept &= ~faulty
     if not kept.any():
-        causes = ", ".join(f"{count:,} {cause}" for cause, count in (+left_out).items()) or "no fix lies in the hours"
+        causes = listed(+left_out) if len(days) else "no fix lies in the hours"
         raise TrajsimError(f"No day is usable ({causes}); check --hours, or allow more with --most-guessed.")
     shares = np.bincount(fill[kept].ravel(), minlength=len(_FILLS)) / fill[kept].size
     days = days[kept]

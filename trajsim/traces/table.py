@@ -51,26 +51,7 @@ class Traces:
 
         A `log_id` keeps tracks apart, without naming a trip or a person.
         """
-        require_degrees(degree_tally(lon, lat))
-        labels = {"trip_id": trip_id, "person_id": person_id, "log_id": log_id, "mode": mode}
-        return cls.of_degrees(lon, lat, time_ms, occupied, dropped or {}, **labels)
-
-    @classmethod
-    def of_degrees(
-        cls,
-        lon: Floats,
-        lat: Floats,
-        time_ms: Ints,
-        occupied: Bools | None,
-        dropped: dict[str, int],
-        *,
-        trip_id: pa.Array | None,
-        person_id: pa.Array | None,
-        log_id: pa.Array | None,
-        mode: pa.Array | None,
-    ) -> "Traces":
-        """`from_fixes`, for part of some data that is known as a whole to be in degrees."""
-        left_out, on_earth = Counter(dropped), _on_earth(lon, lat)
+        left_out, on_earth = Counter(dropped or {}), is_on_earth(lon, lat)
         placed = (lon != 0) | (lat != 0)
         left_out["impossible coordinates"] += int(np.count_nonzero(~on_earth))
         left_out["at (0, 0)"] += int(np.count_nonzero(~placed))
@@ -173,22 +154,8 @@ def listed(counts: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {cause}" for cause, count in counts.items()) or "there are no rows"
 
 
-def _on_earth(lon: Floats, lat: Floats) -> Bools:
+def is_on_earth(lon: Floats, lat: Floats) -> Bools:
     return (np.abs(lon) <= 180) & (np.abs(lat) <= 90)
-
-
-def degree_tally(lon: Floats, lat: Floats) -> Ints:
-    """How many fixes there are, how many are on Earth, and how many more would be with their axes swapped."""
-    on_earth = _on_earth(lon, lat)
-    return np.array([len(lon), np.count_nonzero(on_earth), np.count_nonzero(~on_earth & _on_earth(lat, lon))])
-
-
-def require_degrees(tally: Ints) -> None:
-    fixes, on_earth, swapped = tally
-    if swapped > fixes / 2:
-        raise TrajsimError(SWAPPED)
-    if on_earth < fixes / 2:
-        raise TrajsimError("The coordinates are not degrees of longitude and latitude; name their system with --crs.")
 
 
 def track_keys(*columns: pa.Array) -> pa.StringArray:

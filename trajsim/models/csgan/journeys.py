@@ -22,7 +22,7 @@ from trajsim.network import RoadNetwork
 from trajsim.network.dissection import priced_by_time
 from trajsim.network.paths import Paths
 from trajsim.network.routing import least_paths
-from trajsim.ragged import offsets_of, row_cumsums
+from trajsim.ragged import offsets_of
 from trajsim.trips import Trips
 from trajsim.workers import by_rows, workers
 
@@ -191,7 +191,7 @@ def _routed(
     with workers(job, scheduler) as run:
         paths = Paths.concat(by_rows(run, ends.T, period, rng.integers(2**63, size=len(period)), size=_ROUTED_AT_ONCE))
     if router is None:
-        exit_s = row_cumsums(view.free_flow_s[paths.nodes], paths.offsets).astype(np.float32)
+        exit_s = view.free_flow_exits(*paths)
     else:
         exit_s = router.travel_times.draw(view, paths, period, rng.random(len(period)), rng)
     return Trips(view, pa.nulls(len(depart_ms), pa.string()), depart_ms, *paths, exit_s)

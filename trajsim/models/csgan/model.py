@@ -23,7 +23,7 @@ from trajsim.models.csgan.places import ACTIONS, STAY, Places
 from trajsim.models.csgan.sampling import Sampler
 from trajsim.models.csgan.statistics import day_scores
 from trajsim.models.devices import drawing_device
-from trajsim.models.journal import Arrays, prefixed, unprefixed
+from trajsim.models.weights import Arrays, prefixed, unprefixed
 from trajsim.network import RoadNetwork
 from trajsim.workers import Run, by_rows, workers
 

@@ -14,8 +14,8 @@ from trajsim.models.csgan.config import CSGANConfig
 from trajsim.models.csgan.networks import Discriminator, Generator, sampler_arrays
 from trajsim.models.csgan.places import Places
 from trajsim.models.csgan.sampling import Sampler
-from trajsim.models.journal import Arrays
 from trajsim.models.torch_tools import descend, optimiser_for, seeded, set_weights, weights_of
+from trajsim.models.weights import Arrays
 from trajsim.progress import stage
 
 _BATCH = 64

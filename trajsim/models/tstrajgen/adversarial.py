@@ -8,7 +8,6 @@ import numpy as np
 import torch
 
 from trajsim.arrays import Floats, Ints
-from trajsim.models.journal import Arrays, prefixed, unprefixed
 from trajsim.models.torch_tools import (
     descend,
     optimiser_for,
@@ -22,6 +21,7 @@ from trajsim.models.tstrajgen.decoding import Router
 from trajsim.models.tstrajgen.generator import Generator
 from trajsim.models.tstrajgen.pretraining import Course
 from trajsim.models.tstrajgen.rewards import Discriminator, Yaw
+from trajsim.models.weights import Arrays, prefixed, unprefixed
 from trajsim.network.paths import Paths
 from trajsim.network.similarity import energy_score
 from trajsim.ragged import ranges, row_of

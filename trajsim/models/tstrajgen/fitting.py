@@ -6,12 +6,13 @@ import numpy as np
 import torch
 
 from trajsim.arrays import Ints
-from trajsim.models.journal import Arrays, Journal, prefixed
+from trajsim.models.journal import Journal
 from trajsim.models.tstrajgen.batches import Examples
 from trajsim.models.tstrajgen.config import TSTrajGenConfig
 from trajsim.models.tstrajgen.level import road_level
 from trajsim.models.tstrajgen.training import split, train_generator
 from trajsim.models.tstrajgen.two_stage import Regions
+from trajsim.models.weights import Arrays, prefixed
 from trajsim.network.dissection import dissect
 from trajsim.network.regions import partition
 from trajsim.trips import Trips

@@ -20,11 +20,12 @@ from trajsim.models.contract import Model, Time, TripStream, checked_count, chec
 from trajsim.models.demand import Demand
 from trajsim.models.departures import SHARD, Departures
 from trajsim.models.devices import drawing_device
-from trajsim.models.journal import Journal, prefixed, unprefixed
+from trajsim.models.journal import Journal
 from trajsim.models.travel_time import TravelTimes
 from trajsim.models.tstrajgen.config import TSTrajGenConfig
 from trajsim.models.tstrajgen.drawing import Drawer, Wishes
 from trajsim.models.tstrajgen.routes import Decode, RouteChoice, checked_decode
+from trajsim.models.weights import prefixed, unprefixed
 from trajsim.models.zones import zones_of
 from trajsim.network import RoadNetwork
 from trajsim.network.areas import Places, roads_at

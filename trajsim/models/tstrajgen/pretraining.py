@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from trajsim.arrays import Ints
-from trajsim.models.journal import Journal, prefixed, unprefixed
+from trajsim.models.journal import Journal
 from trajsim.models.torch_tools import (
     descend,
     optimiser_for,
@@ -21,6 +21,7 @@ from trajsim.models.tstrajgen.batches import Batch, Examples, batch_of, buckets
 from trajsim.models.tstrajgen.choices import Terrain
 from trajsim.models.tstrajgen.config import TSTrajGenConfig
 from trajsim.models.tstrajgen.generator import Generator, Part
+from trajsim.models.weights import prefixed, unprefixed
 
 _BATCH_NODES = (500, 10_000)  # within these, a hundredth of the data
 _UPDATES_PER_EPOCH = (50, 1000)  # an epoch is made no shorter or longer than this

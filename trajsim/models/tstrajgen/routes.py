@@ -9,13 +9,13 @@ import numpy as np
 
 from trajsim.arrays import Bools, Floats, Ints
 from trajsim.errors import TrajsimError
-from trajsim.models.journal import Arrays, prefixed, unprefixed
 from trajsim.models.tstrajgen.choices import REGRET_UNIT_S, Terrain
 from trajsim.models.tstrajgen.config import TSTrajGenConfig
 from trajsim.models.tstrajgen.decoding import Router
 from trajsim.models.tstrajgen.level import Level, road_level
 from trajsim.models.tstrajgen.policy import fold
 from trajsim.models.tstrajgen.two_stage import Regions, two_stage
+from trajsim.models.weights import Arrays, prefixed, unprefixed
 from trajsim.network import RoadNetwork
 from trajsim.network.dissection import dissect
 from trajsim.network.paths import Paths

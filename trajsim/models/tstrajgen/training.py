@@ -7,7 +7,7 @@ import torch
 
 from trajsim.arrays import Floats, Ints
 from trajsim.models.costs import learn_costs
-from trajsim.models.journal import Arrays, Journal
+from trajsim.models.journal import Journal
 from trajsim.models.torch_tools import seeded, weights_of
 from trajsim.models.tstrajgen.adversarial import Contest
 from trajsim.models.tstrajgen.batches import Examples
@@ -19,6 +19,7 @@ from trajsim.models.tstrajgen.level import Level
 from trajsim.models.tstrajgen.policy import fold
 from trajsim.models.tstrajgen.pretraining import Course, pretrain
 from trajsim.models.tstrajgen.rewards import Yaw
+from trajsim.models.weights import Arrays
 from trajsim.progress import stage
 
 _MOST_VALIDATION = 5000
