@@ -1,26 +1,46 @@
 """The manual's fenced examples run, on the files of the demo."""
 
+import contextlib
 import json
 import os
 import re
+import shutil
+import signal
+import socket
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
+import osmium
 import pytest
 
 import trajsim
-from support import in_a_process
+from support import LAT, LON, STEP_LAT, STEP_LON, in_a_process
 from trajsim.cli import commands
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted(ROOT.glob("docs/*.md"))
-EXAMPLES = [
-    pytest.param(language, code, id=f"{page.stem}-{number}")
-    for page in PAGES
-    for number, (language, code) in enumerate(re.findall(r"```(\w+)\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
-    if code != "trajsim demo\n"
-]
+FENCED = re.compile(r"```(\w+)\n(.*?)```", re.DOTALL)
+
+
+def run_example(language, code, folder):
+    """As a user would, but on a free port, and leaving nothing running."""
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    settings = {name: value for name, value in os.environ.items() if name != "SUMO_HOME"} | {"PATH": path}
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        code = code.replace("8786", str(free.getsockname()[1]))
+    command = {"python": [sys.executable, "-c", code], "sh": ["sh", "-ec", code]}[language]
+    with tempfile.TemporaryFile("w+") as printed:
+        process = subprocess.Popen(command, cwd=folder, env=settings, stdout=printed, stderr=printed, process_group=0)
+        try:
+            process.wait()
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+        printed.seek(0)
+        assert process.returncode == 0, printed.read()
 
 
 @pytest.fixture(scope="module")
@@ -37,23 +57,40 @@ def test_the_demo_runs_and_says_that_its_drivers_are_simulated(demo):
     assert (folder / result["map"]).read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize(("language", "code"), EXAMPLES)
-def test_an_example_runs(demo, language, code):
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    settings = {name: value for name, value in os.environ.items() if name != "SUMO_HOME"} | {"PATH": path}
-    command = [sys.executable, "-c", code] if language == "python" else ["sh", "-ec", code]
-    done = subprocess.run(command, cwd=demo[0], env=settings, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```" in page.read_text("utf-8")], ids=lambda page: page.stem
+)
+def test_the_examples_of_a_page_run_in_order(demo, page, tmp_path):
+    shutil.copytree(demo[0] / "trajsim-demo", tmp_path / "trajsim-demo")
+    for language, code in FENCED.findall(page.read_text("utf-8")):
+        if code != "trajsim demo\n":
+            run_example(language, code, tmp_path)
+
+
+def test_the_readme_goes_from_a_map_and_gps_to_sumo(gps_file, tmp_path):
+    """Its first example installs the package and runs these tests."""
+    shutil.copy(gps_file, tmp_path / "gps.csv")
+    with osmium.SimpleWriter(tmp_path / "city.osm.pbf") as writer:
+        for node in range(49):
+            place = LON + node // 7 * STEP_LON, LAT + node % 7 * STEP_LAT
+            writer.add_node(osmium.osm.mutable.Node(id=1 + node, location=place))
+        streets = [range(1 + 7 * n, 8 + 7 * n) for n in range(7)] + [range(1 + n, 50, 7) for n in range(7)]
+        for way, nodes in enumerate(streets, 1):
+            writer.add_way(osmium.osm.mutable.Way(id=way, nodes=list(nodes), tags={"highway": "secondary"}))
+    _, own_data = FENCED.findall((ROOT / "README.md").read_text("utf-8"))
+    run_example(*own_data, tmp_path)
+    assert (tmp_path / "out" / "trips.rou.xml").read_text().count("<vehicle ") == 1000
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.name)
-def test_links_commands_and_options_exist(page):
-    text = page.read_text("utf-8")
+def test_links_and_options_exist_and_no_example_is_unfenced(page):
+    text = FENCED.sub("", page.read_text("utf-8"))
     for link in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / link).exists(), link
-    for name, line in re.findall(r"^(?:    )?trajsim ([a-z]+) (.*--.*)$", text, re.MULTILINE):
+    for name, line in re.findall(r"`trajsim ([a-z]+) ([^`]*)`", text):
         known = {flag for option in commands.get_command(None, name).params for flag in option.opts}
-        assert set(re.findall(r"(?<= )--[a-z-]+", f" {line}".partition(" -- ")[0])) <= known
+        assert set(re.findall(r"(?<= )--[a-z-]+", f" {line}")) <= known
+    assert not re.findall(r"^    \S.*", text, re.MULTILINE)
 
 
 def test_the_reference_names_the_whole_sdk():

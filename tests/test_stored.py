@@ -1,0 +1,59 @@
+"""What users stored with a released format opens whole. The files are of simulated people in a small town."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import trajsim
+from trajsim import TrajsimError
+
+FORMAT_1 = Path(__file__).parent / "stored" / "format-1"
+
+
+@pytest.fixture(scope="module")
+def routes():
+    return trajsim.load(FORMAT_1 / "routes.trajsim")
+
+
+def test_trips(routes):
+    trips = trajsim.read_trips(FORMAT_1 / "trips.parquet", routes.network)
+    assert trips.route(0) == ["d1-d0", "d0-c0", "c0-b0", "b0-b1", "b1-b2", "b2-a2", "a2-a3"]
+    assert list(trips.extras) == ["person_id", "quality", "piece_of"]
+    assert trips.describe() == {
+        "trips": 40,
+        "origin": "real",
+        "timezone": "Europe/Berlin",
+        "first_departure": "2024-05-06T06:08:55+02:00",
+        "last_departure": "2024-05-08T08:45:23+02:00",
+        "mean_distance_m": 1217,
+        "mean_duration_s": 137,
+    }
+
+
+def test_a_model_of_routes_chooses_the_routes_that_it_did(routes):
+    chosen = trajsim.read_trips(FORMAT_1 / "best.parquet", routes.network)
+    np.testing.assert_array_equal(routes.generate(like=chosen, decode="best").edges, chosen.edges)
+    free = routes.generate(decode="two-stage").checked()
+    assert len(free) == pytest.approx(100, abs=10)
+    assert set(free.period) <= set(range(6, 11))
+
+
+def test_days_and_a_model_of_them():
+    days, model = trajsim.read_days(FORMAT_1 / "days.parquet"), trajsim.load(FORMAT_1 / "days.trajsim")
+    assert (len(days), days.cells.sum(), days.modes.sum()) == (45, 219_924_301_183, 95)
+    assert days.mode_names == ("", "bike", "drive", "walk")
+    made = model.generate_days()
+    assert (len(made), made.frame) == (15, days.frame)
+    assert np.isin(made.cells, days.cells).all()
+    assert len(model.generate(30).checked()) > 30
+
+
+def test_a_ledger_remembers_what_was_spent(tmp_path):
+    ledger = trajsim.Ledger(shutil.copy(FORMAT_1 / "data.ledger", tmp_path))
+    books = ledger.describe()
+    assert (books["unit"], books["budget"], books["spent"]) == ("person", 2, 1)
+    assert [entry["reason"] for entry in books["budgets"]] == ["set by the first release", "a second partner"]
+    with pytest.raises(TrajsimError, match="would pass the budget"):
+        ledger.charge(unit="person", epsilon=1.7, delta=1e-8, budget=None, note="")
