@@ -210,7 +210,8 @@ def _staying(roads: Roads, lattice: Lattice, fix: int, state: int) -> tuple[floa
                 # A step back along the road is the receiver's noise, and is priced as such.
                 backward = (min(ahead, 0.0) * roads.length_m[road]) ** 2 / (2 * _SQUARE_M_PER_S)
                 cost = lattice.value[later, other] + abs(ahead) * roads.free_flow_s[road] + backward
-                if (cost := cost + _OUTLIER_S * (later - fix - 1)) < staying:
+                cost += _OUTLIER_S * (later - fix - 1)
+                if cost < staying:
                     staying, to_fix, to_state = cost, later, other
     return staying, to_fix, to_state
 
