@@ -36,7 +36,8 @@ def write_trips(batches: Iterable[Trips], path: PathLike) -> int:
             table = trips.to_arrow()
             if writer is None:
                 schema = table.schema.with_metadata({METADATA_KEY: json.dumps(_metadata(trips))})
-                writer = stack.enter_context(pq.ParquetWriter(draft, schema, compression="zstd"))
+                options = {"compression": "zstd", "write_statistics": ["trip_id", "depart"]}
+                writer = stack.enter_context(pq.ParquetWriter(draft, schema, **options))
             writer.write_table(table)
             count += len(trips)
     return count

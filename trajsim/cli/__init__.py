@@ -1,5 +1,6 @@
 """The command line. Each command is a thin module that imports the SDK only when it runs."""
 
+import gc
 import json
 import signal
 import sys
@@ -53,7 +54,10 @@ def commands() -> None:
 
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts and child processes are cleared
-    sys.exit(run(sys.argv[1:]))
+    gc.set_threshold(100_000)  # imports and XML make many objects and no garbage; this saves a sixth of a short run
+    code = run(sys.argv[1:])
+    gc.freeze()  # and none is worth collecting on the way out
+    sys.exit(code)
 
 
 def run(arguments: Sequence[str]) -> int:

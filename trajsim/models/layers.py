@@ -38,6 +38,14 @@ def sigmoid(value: np.float32) -> np.float32:
     return np.float32(0.5) + np.float32(0.5) * tanh(np.float32(0.5) * value)
 
 
+def aligned(values: Floats) -> Floats:
+    """A float32 copy that starts on a cache line, so that no vector load straddles two."""
+    room = np.empty(values.size + 16, np.float32)
+    copy = room[-room.ctypes.data % 64 // 4 :][: values.size].reshape(values.shape)
+    copy[...] = values
+    return copy
+
+
 def standardised(values: Floats, reference: Floats) -> Floats:
     """Each column in standard deviations from the mean of `reference`, with outliers held in."""
     scores: Floats = np.clip((values - reference.mean(axis=0)) / (reference.std(axis=0) + 1e-3), -4, 4)

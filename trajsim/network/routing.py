@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from trajsim.arrays import Bools, Floats, Ints
-from trajsim.compiled import hot, in_parallel, wide
-from trajsim.network.hierarchy import Priced, lesser
+from trajsim.compiled import hot, in_parallel, narrow, wide
+from trajsim.network.hierarchy import Climb, Priced, lesser
 from trajsim.network.paths import Paths
 from trajsim.ragged import offsets_of
 
@@ -168,8 +168,8 @@ def least_costs(priced: Priced, origins: Ints, destinations: Ints) -> Floats:
     origins, destinations = origins.astype(np.int64), destinations.astype(np.int64)
 
     def work(start: int, stop: int) -> None:
-        piece = slice(start, stop)
-        _write_least_costs(priced, Search.on(priced), origins[piece], destinations[piece], costs[piece])
+        piece, reached = slice(start, stop), np.full((2, len(priced.rank)), np.inf, np.float32)
+        _write_least_costs(priced, reached, origins[piece], destinations[piece], costs[piece])
 
     in_parallel(work, len(origins), least=256)
     return costs
@@ -189,7 +189,28 @@ def _write_least_paths(
 
 
 @hot
-def _write_least_costs(priced: Priced, search: Search, origins: Ints, destinations: Ints, costs: Floats) -> None:
+def _write_least_costs(priced: Priced, reached: Floats, origins: Ints, destinations: Ints, costs: Floats) -> None:
+    """Climb from both ends in step. Once the two have met, no node that is already dearer than that is followed."""
+    top = len(priced.rank)
     for row in range(len(origins)):
-        aim(priced, search, destinations[row])
-        costs[row] = cost_to_go(priced, search, origins[row])
+        one, other, least = wide(priced.rank[origins[row]]), wide(priced.rank[destinations[row]]), narrow(np.inf)
+        reached[0, one] = reached[1, other] = 0
+        while min(one, other) < top:
+            node = min(one, other)
+            least = lesser(least, reached[0, node] + reached[1, node])
+            parent = wide(priced.parent[node]) if priced.parent[node] >= 0 else top
+            if one == node:
+                _climb_from(priced.up, reached[0], node, least)
+            if other == node:
+                _climb_from(priced.down, reached[1], node, least)
+            one, other = parent if one == node else one, parent if other == node else other
+        costs[row] = least
+
+
+@hot
+def _climb_from(climb: Climb, reached: Floats, node: int, least: float) -> None:
+    """Follow a node's shortcuts, and leave it unreached for the next search."""
+    so_far, reached[node] = reached[node], np.inf
+    if so_far < least:
+        for arc in range(climb.first[node], climb.first[node + 1]):
+            reached[climb.higher[arc]] = lesser(reached[climb.higher[arc]], so_far + climb.cost[arc])

@@ -10,7 +10,7 @@ import numpy as np
 from trajsim.arrays import Array, Floats, Ints
 from trajsim.clock import PERIODS
 from trajsim.compiled import hot
-from trajsim.models.layers import add_product, sigmoid, tanh
+from trajsim.models.layers import add_product, aligned, sigmoid, tanh
 from trajsim.models.tstrajgen.choices import FEATURES, REGRET, Terrain, describe_option, widest
 from trajsim.models.tstrajgen.level import Level
 from trajsim.network.routing import Search
@@ -57,8 +57,8 @@ class Memory(NamedTuple):
     def for_(cls, policy: Policy, terrain: Terrain) -> "Memory":
         nodes, width, options = len(policy.node_input), len(policy.from_state), widest(terrain)
         node, parent, visited = np.zeros((3, nodes), np.int64)
-        sizes = (nodes, (nodes, 2 * width), options, options, FEATURES, 4 * width, (3, width))
-        regret, state, *rest = (np.empty(size, np.float32) for size in sizes)
+        regret, state = np.empty(nodes, np.float32), np.empty((nodes, 2 * width), np.float32)
+        rest = (aligned(np.zeros(size)) for size in (options, options, FEATURES, 4 * width, (3, width)))
         return cls(node, parent, regret, state, visited, np.zeros(1, np.int64), np.empty(options, np.int64), *rest)
 
 
@@ -94,7 +94,7 @@ def fold(weights: dict[str, Array], level: Level, cost: Floats, *, attention: bo
     for array, row_count, column_count in zip(arrays, rows, columns, strict=True):
         if len(array) != row_count or array.size != row_count * column_count or not np.isfinite(array).all():
             raise ValueError("the weights do not fit the network")
-    folded = (np.ascontiguousarray(array, np.float32) for array in arrays)
+    folded = map(aligned, arrays)
     return Policy._make([*folded, float(weights["h.regret_weight"].item() * seen[REGRET]), attention])
 
 
