@@ -20,7 +20,9 @@ GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=GPU)])
 def device(request):
-    return torch.device(request.param)
+    """A tensor that is made without naming its device lands on another, and fails as it would beside a GPU."""
+    with torch.device("meta"):
+        yield torch.device(request.param)
 
 
 def share_alike(first, second):
@@ -60,9 +62,9 @@ def test_days_in_lockstep_are_those_of_the_compiled_sampler(day_model, device, p
     assert np.mean(days[:, 1:] != days[:, :-1]) > 0.03
 
 
-@pytest.mark.parametrize("fixture", ["model", "day_model"])
-def test_generation_on_a_device_gives_the_trips_of_the_cpu(request, model, fixture, device, monkeypatch):
-    fitted, count = request.getfixturevalue(fixture), 9000 if fixture == "model" else 30
+@pytest.mark.parametrize("of_days", [False, True])
+def test_generation_on_a_device_gives_the_trips_of_the_cpu(model, day_model, of_days, device, monkeypatch):
+    fitted, count = (day_model, 30) if of_days else (model, 9000)
     expected = fitted.generate(count, seed=1, device="cpu")
     if device.type == "cpu":
         monkeypatch.setattr(torch.cuda, "is_available", lambda: True)

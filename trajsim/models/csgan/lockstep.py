@@ -44,8 +44,8 @@ class Lockstep:
             places = len(self.weights["popularity"])
             size = rows_at_once(self.device, _BYTES_PER_DAY + _BYTES_PER_DAY_AND_PLACE * places)
             for start in range(0, len(keys), size):
-                columns = (torch.tensor(each[start : start + size]).long() for each in (first, modality, keys))
-                parts.append(self._draw(slots, *(each.to(self.device) for each in columns)).cpu().numpy())
+                columns = np.stack([each[start : start + size].astype(np.int64) for each in (first, modality, keys)])
+                parts.append(self._draw(slots, *torch.tensor(columns, device=self.device)).cpu().numpy())
         return np.concatenate(parts)
 
     def _draw(self, slots: int, first: Tensor, modality: Tensor, keys: Tensor) -> Tensor:
