@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 from harness import Run, ours, parser, print_table, timed
 from matching import matchers, shuffled_copies
-from metropolis import TRIPS, metropolis
+from metropolis import metropolis
 
 import trajsim
 from trajsim import sumo_programs
@@ -80,8 +80,8 @@ def large() -> Rows:
     (grid, trips), large_model = metropolis(work), work / "metropolis.trajsim"
     return {
         "train, metropolis": ours("train", trips, "--net", grid, "-o", large_model, "--device", "cpu").cost,
-        f"export {TRIPS:,}": ours(
-            "export", large_model, "--sumo", "-n", TRIPS, "-o", work / "out", "--device", "cpu"
+        "export 50,000": ours(
+            "export", large_model, "--sumo", "-n", 50_000, "-o", work / "out", "--device", "cpu"
         ).cost,
     }
 

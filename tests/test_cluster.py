@@ -3,7 +3,9 @@
 import os
 import signal
 import socket
+import subprocess
 import sys
+import time
 
 import dask
 import pyarrow.parquet as pq
@@ -11,7 +13,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import trajsim
-from support import same_trips
+from support import in_a_process, same_trips
 from trajsim import TrajsimError
 from trajsim.traces import matching
 
@@ -85,6 +87,27 @@ def test_one_worker_with_three_threads_gives_the_same_trips(model):
         assert same_trips(model.generate(13_000, scheduler=other.scheduler_address), model.generate(13_000))
 
 
+def test_a_program_may_end_with_a_stream_half_read(model_file, address):
+    program = "import sys, trajsim; batches = iter(trajsim.load(sys.argv[1]).stream(10**6, scheduler=sys.argv[2]))"
+    assert in_a_process("-c", f"{program}; print(len(next(batches)))", model_file, address, timeout=55) == "4096\n"
+
+
+def test_losing_the_workers_and_then_the_scheduler_is_one_line_each(model_file, tmp_path):
+    with LocalCluster(n_workers=1, threads_per_worker=1, **ON_LOOPBACK) as other, Client(other) as client:
+        options = ["-n", 10**8, "-o", tmp_path / "t.parquet", "--scheduler", other.scheduler_address]
+        command = list(map(str, [sys.executable, "-m", "trajsim", "generate", model_file, *options]))
+        process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        while process.poll() is None and not any(client.processing().values()):
+            time.sleep(0.1)
+        other.scale(0)
+        assert process.stderr.readline() == "Generating ...\n"
+        assert "has no worker; waiting" in process.stderr.readline()
+    assert process.communicate()[1].splitlines() == [
+        f"Error: The scheduler at {options[-1]} went away; start it, and run the command again."
+    ]
+    assert not list(tmp_path.iterdir())
+
+
 def test_workers_with_another_version_are_named(model, address, monkeypatch):
     monkeypatch.setattr(trajsim, "__version__", "0.0.1")
     with pytest.raises(TrajsimError, match="A worker has trajsim"):
@@ -95,8 +118,8 @@ def test_a_scheduler_that_is_missing_is_named_and_nothing_is_written(cli, model_
     with socket.socket() as closed, dask.config.set({"distributed.comm.timeouts.connect": "1s"}):
         closed.bind(("127.0.0.1", 0))
         command = "generate", model_file, "-o", tmp_path / "t.parquet", "--scheduler"
-        assert "No Dask scheduler answers" in cli.refusal(*command, f"127.0.0.1:{closed.getsockname()[1]}")
-        assert "No Dask scheduler answers" in cli.refusal(*command, "")
+        assert "No Dask scheduler was reached" in cli.refusal(*command, f"127.0.0.1:{closed.getsockname()[1]}")
+        assert "No Dask scheduler was reached" in cli.refusal(*command, "")
         monkeypatch.setitem(sys.modules, "distributed", None)
         assert "needs Dask" in cli.refusal(*command, f"127.0.0.1:{closed.getsockname()[1]}")
     assert not list(tmp_path.iterdir())

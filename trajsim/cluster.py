@@ -1,13 +1,15 @@
 """The Dask side of `workers`."""
 
+import logging
 import pickle
+import sys
 import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import trajsim
 from trajsim.compiled import thread_limit
@@ -32,33 +34,57 @@ class _Parcel:
         if self._version != trajsim.__version__:
             raise TrajsimError(f"A worker has trajsim {trajsim.__version__}, not {self._version}; {_SAME_EVERYWHERE}.")
         with self._lock:
-            job = self._job = self._job or pickle.loads(self._packed)()
+            try:
+                job = self._job = self._job or pickle.loads(self._packed)()
+            except TrajsimError as error:
+                raise TrajsimError(f"On a worker: {error}") from None
         with thread_limit(1):
             return job(pickle.loads(shard))
 
 
 class Cluster:
     def __init__(self, client: Any, prepare: Callable[[], Any]) -> None:
-        self._client, self._threads, self._counted = client, 0, -_RECOUNT_S
+        self._client, self._threads, self._counted = client, 1, -_RECOUNT_S
         # As a task and not as scattered data, so that the scheduler can make it again when its workers have died.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             self._parcel = client.submit(_Parcel, pickle.dumps(prepare), trajsim.__version__, pure=False)
 
-    def submit(self, shard: Any) -> Any:
+    def submit(self, shard: Any) -> "_Pending":
         """The shard goes as bytes, since Dask would look for tasks inside a tuple."""
-        return self._client.submit(_Parcel.run, self._parcel, pickle.dumps(shard), pure=False)
+        return _Pending(self, self._client.submit(_Parcel.run, self._parcel, pickle.dumps(shard), pure=False))
 
     def threads(self) -> int:
         """Workers come and go, so they are counted again now and then."""
         if time.monotonic() > self._counted + _RECOUNT_S:
-            self._threads, self._counted = sum(self._client.nthreads().values()), time.monotonic()
+            had, self._threads, self._counted = self._threads, sum(self._client.nthreads().values()), time.monotonic()
+            if had and not self._threads:
+                log.info("The scheduler has no worker; waiting for one (`dask worker ADDRESS`).")
         return max(self._threads, 1)
+
+
+class _Pending(NamedTuple):
+    cluster: Cluster
+    future: Any
+
+    def result(self) -> Any:
+        """It keeps count of the workers while it waits, so that the user hears when the last one has gone."""
+        patience_s = _RECOUNT_S
+        while True:
+            try:
+                return self.future.result(patience_s)
+            except TimeoutError:
+                if self.future.status == "error":
+                    raise
+                self.cluster.threads()
+                patience_s *= 2  # the time limit covers the transfer too, which may be slow
 
 
 @contextmanager
 def connected(address: str, prepare: Callable[[], Any]) -> Iterator[Cluster]:
-    """Within this block, the cluster's own failures are each one sentence."""
+    """Within this block, the cluster's own failures are each one sentence, in place of Dask's log of them."""
+    if not isinstance(address, str):
+        raise TrajsimError("The scheduler is named by its address; for a Dask client, give client.scheduler.address.")
     try:
         from distributed import Client, KilledWorker
         from distributed.comm import CommClosedError
@@ -66,14 +92,14 @@ def connected(address: str, prepare: Callable[[], Any]) -> Iterator[Cluster]:
         raise TrajsimError("--scheduler needs Dask; run `pip install 'dask[distributed]'`.") from None
     try:
         client = Client(address, set_as_default=False)
-    except (OSError, TypeError, ValueError):
+    except (OSError, TypeError, ValueError) as error:
+        cause = " ".join(str(error).split())[:200].rstrip(".")
         raise TrajsimError(
-            f"No Dask scheduler answers at {address!r}; start one with `dask scheduler`, and give the address that it "
-            "prints, such as tcp://127.0.0.1:8786."
+            f"No Dask scheduler was reached at {address!r} ({cause}); give the address that `dask scheduler` prints."
         ) from None
+    dask_log, silence = logging.getLogger("distributed.client"), logging.Filter("trajsim")
+    dask_log.addFilter(silence)
     try:
-        if not client.nthreads():
-            log.info("The scheduler has no worker yet; waiting for one (`dask worker %s`).", address)
         yield Cluster(client, prepare)
     except KilledWorker:
         raise TrajsimError(
@@ -82,4 +108,6 @@ def connected(address: str, prepare: Callable[[], Any]) -> Iterator[Cluster]:
     except (CancelledError, CommClosedError):
         raise TrajsimError(f"The scheduler at {address} went away; start it, and run the command again.") from None
     finally:
-        client.close()
+        if not sys.is_finalizing():  # by then Dask's thread has stopped, and would never answer
+            client.close()
+        dask_log.removeFilter(silence)

@@ -44,6 +44,12 @@ def test_a_saved_model_generates_the_same(fitted, tmp_path):
         assert all(name.endswith((".json", ".safetensors", ".xml.gz")) for name in archive.namelist())
 
 
+def test_a_stream_that_was_begun_is_not_taken_for_a_whole_one(fitted):
+    next(iter(stream := fitted.stream(50)))
+    with pytest.raises(TrajsimError, match="read already"):
+        stream.collect()
+
+
 def test_an_untrained_model_says_so(fitted):
     with pytest.raises(TrajsimError, match="not been trained"):
         type(fitted)().generate(1)

@@ -59,7 +59,7 @@ class City:
 city_options = option_group(
     "city",
     City,
-    click.option("--net", type=PATH, help="The SUMO network (.net.xml or .net.xml.gz). A model holds its own."),
+    click.option("--net", type=PATH, help="The SUMO network (.net.xml or .net.xml.gz), for GPS or trips."),
     click.option("--vclass", metavar="CLASS", help="The SUMO vehicle class.  [default: passenger]"),
     click.option("--timezone", metavar="ZONE", help="The city's time zone.  [default: from its location]"),
 )

@@ -34,9 +34,13 @@ class TripStream:
         self._notes = notes or {"requested": requested}
         self._left_out = Counter[str](self._notes.get("left_out"))
         self._left_out_ids: list[str] = []
+        self._begun = False
 
     def __iter__(self) -> Iterator[Trips]:
-        for batch in self._batches:
+        if self._begun:
+            raise TrajsimError("This stream has been read already, in whole or in part; ask the model for a new one.")
+        batches, self._batches, self._begun = self._batches, iter(()), True  # a reader that stops lets the workers go
+        for batch in batches:
             self._made += len(batch)
             for cause, ids in batch.report.items():
                 self._left_out[cause] += len(ids)

@@ -90,6 +90,8 @@ def to_export(path: PathLike, options: dict[str, Any], *, days: bool, with_speed
     if (kind := kind_of(path)) == "model":
         keywords = drawing_for(model := model_for(path, **city), options, by_departure=True)
         return Output(drawn(model, keywords, days=days), keywords.get("router", model))
+    if kind not in ("trips", "days"):
+        raise TrajsimError(f"{path} is not a model, a trips file or a days file; if it is GPS, run `trajsim match`.")
     routed = kind == "days" and not days and bool(city["net"] or "router" in options)
     unused = options.keys() - ({"router", "seed", "scheduler", "device"} if routed else set())
     for name in [*sorted(unused), *["days"] * (days and kind != "days")]:

@@ -9,6 +9,7 @@ from trajsim.days import Days, read_days
 from trajsim.errors import TrajsimError
 from trajsim.files import PathLike
 from trajsim.network import RoadNetwork
+from trajsim.progress import log
 from trajsim.sources.kinds import kind_of
 from trajsim.traces.matching import Matching, match
 from trajsim.traces.reading import read_traces, reading_of, stream_traces
@@ -35,6 +36,7 @@ def match_file(
     The GPS may be larger than memory, and in any order: it is then sorted in nameless files beside `output`.
     """
     if (routed := _routes_in(path, network, vclass, options.get("timezone"))) is not None:
+        log.info("%s holds routes already, so nothing is matched.", path)
         routed.save(output)
         return routed.report
     matching = Matching(network.view(vclass), **{name: options.pop(name) for name in _OF_MATCH if name in options})
