@@ -62,9 +62,7 @@ def read_trips(
     The trips keep the vehicle class that the file records, unless `vclass` names another. Without
     `routes_checked` a route need not be drivable, which suits trips of which only the ends matter.
     """
-    batches = list(stream_trips(path, network, vclass=vclass, routes_checked=routes_checked))
-    pa.default_memory_pool().release_unused()  # Arrow would keep more than the trips themselves take
-    return Trips.concat(batches)
+    return Trips.concat(list(stream_trips(path, network, vclass=vclass, routes_checked=routes_checked)))
 
 
 def stream_trips(
@@ -81,12 +79,17 @@ def stream_trips(
         network, origin = _setting(schema, network, vclass, name)
         _require_distinct_ids(file.read(["trip_id"])["trip_id"], name)
         columns = [column for column in (*REQUIRED, *OPTIONAL) if column in schema.names]
-        tables: Iterator[pa.Table] = (pa.table(batch) for batch in file.iter_batches(_BATCH, columns=columns))
+        tables: Iterator[pa.Table] = map(_table_of, file.iter_batches(_BATCH, columns=columns))
         if by_departure and "depart" in columns:
             tables = _in_order(tables, _departures(file.read(["depart"]), network, name))
         for table in tables if file.metadata.num_rows else [schema.empty_table()]:
             trips = _trips(table, network, origin, name)
             yield trips.checked(name) if routes_checked else trips
+
+
+def _table_of(batch: pa.RecordBatch) -> pa.Table:
+    """Not `pa.table(batch)`, of which any one column would keep all the others in memory."""
+    return pa.Table.from_batches([batch])
 
 
 def trips_of_table(table: pa.Table, network: RoadNetwork, name: str) -> Trips:
@@ -189,4 +192,4 @@ def _in_order(tables: Iterator[pa.Table], depart_ms: Ints) -> Iterator[pa.Table]
             yield table.append_column("rank", pa.array(rank[done : (done := done + len(table))]))
 
     for piece in by_key(ranked(), lambda table: table["rank"], Path(tempfile.gettempdir())):
-        yield from map(pa.table, piece.sort_by("rank").to_batches(_BATCH))
+        yield from map(_table_of, piece.sort_by("rank").to_batches(_BATCH))

@@ -103,7 +103,7 @@ def choices_along(terrain: Terrain, paths: Paths) -> Choices:
         outputs = at[part], arc[part], features[part]
         return room[start], _write_choices(terrain, search, visited, regrets, paths, start, stop, *outputs)
 
-    written, _ = ranges(*np.array(in_parallel(work, len(room) - 1, least=128)).T)
+    written, _ = ranges(*np.array(in_parallel(work, len(room) - 1, least=24)).T)
     at, arc = at[written], arc[written]
     choice = np.cumsum(np.diff(at, prepend=-1) != 0) - 1
     return Choices(at, arc, features[written], np.flatnonzero(graph.head[arc] == paths.nodes[at + 1]), choice)
