@@ -87,13 +87,17 @@ def large() -> Rows:
 
 
 PARTS = {part.__name__: part for part in (train, export, match, stream, cluster, large)}
-arguments = parser(__doc__)
-arguments.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS), help="export and cluster need train")
-options = arguments.parse_args()
-net, gps, work = options.data / "sf.net.xml.gz", options.data / "gps.parquet", options.work
-model = work / "sf.trajsim"
-work.mkdir(parents=True, exist_ok=True)
-if hasattr(os, "sched_setaffinity"):
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
-for name in options.only:
-    print_table(PARTS[name]())
+
+if __name__ == "__main__":  # the cluster's workers import this file
+    arguments = parser(__doc__)
+    arguments.add_argument(
+        "--only", nargs="+", choices=PARTS, default=list(PARTS), help="export and cluster need train"
+    )
+    options = arguments.parse_args()
+    net, gps, work = options.data / "sf.net.xml.gz", options.data / "gps.parquet", options.work
+    model = work / "sf.trajsim"
+    work.mkdir(parents=True, exist_ok=True)
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    for name in options.only:
+        print_table(PARTS[name]())
