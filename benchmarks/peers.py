@@ -4,6 +4,7 @@ import os
 import statistics
 import sys
 from typing import Any
+from unittest.mock import patch
 from xml.etree import ElementTree
 
 from harness import Run, ours, parser, print_table, timed
@@ -67,7 +68,9 @@ def cluster() -> Rows:
     """The CPU time is that of the command alone. It is the part of the work that more workers do not shorten."""
     from distributed import LocalCluster
 
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as started:
+    with patch.dict(os.environ):  # Dask leaves its workers' limits on threads and malloc in our own environment
+        started = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+    with started:
         there, output = ["--scheduler", started.scheduler_address], work / "cluster.parquet"
         fixes = shuffled_copies(gps, 10, work / "copies.parquet")
         return {

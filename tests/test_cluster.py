@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from unittest.mock import patch
 
 import dask
 import pyarrow.parquet as pq
@@ -18,6 +19,13 @@ from trajsim import TrajsimError
 from trajsim.traces import matching
 
 ON_LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 100}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def environment():
+    """Dask leaves its workers' limits on threads and malloc in ours, where they would slow the later tests."""
+    with patch.dict(os.environ):
+        yield
 
 
 @pytest.fixture(scope="module")
