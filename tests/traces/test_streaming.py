@@ -105,3 +105,10 @@ def test_gps_that_matches_nothing_leaves_no_file(gps, town, tmp_path, monkeypatc
     with pytest.raises(TrajsimError, match="far from every road"):
         trajsim.match_file(tmp_path / "gps.parquet", town, tmp_path / "trips.parquet")
     assert [each.name for each in tmp_path.iterdir()] == ["gps.parquet"]
+
+
+def test_a_file_of_trips_without_a_usable_row_does_not_blank_the_ids_of_the_others(tmp_path):
+    (tmp_path / "a.csv").write_text("trip,time,lon,lat\n1,1715767200,,\n")
+    (tmp_path / "b.csv").write_text(f"time,lon,lat\n1715767200,{LON},{LAT}\n")
+    with pytest.raises(TrajsimError, match="Only some of the files name their trips"):
+        trajsim.read_traces(tmp_path)

@@ -83,15 +83,19 @@ class _Parts:
         self.fixes, self.dropped, self.numbered_ids = 0, Counter[str](), set[str]()
 
     def tables(self) -> Iterator[pa.Table]:
-        names_trips, on_earth, swapped = set(), 0, 0
+        some_named, some_unnamed, on_earth, swapped = False, False, 0, 0
         for table, dropped in _read(self.source, self.reading):
             lon, lat = table["lon"].to_numpy(), table["lat"].to_numpy()
-            self.fixes, on_earth = self.fixes + len(table), on_earth + int(is_on_earth(lon, lat).sum())
-            swapped += int(np.sum(is_on_earth(lat, lon) & ~is_on_earth(lon, lat)))
+            possible = is_on_earth(lon, lat)
+            self.fixes, on_earth = self.fixes + len(table), on_earth + int(possible.sum())
+            swapped += int(np.sum(is_on_earth(lat, lon) & ~possible))
             self.dropped += Counter(dropped)
-            self.numbered_ids |= numbered_ids(table["trip"]) if "trip" in table.column_names else set()
-            names_trips |= {"trip" in table.column_names} if len(table) else set()
-            if len(names_trips) > 1:
+            if "trip" in table.column_names:
+                some_named = True
+                self.numbered_ids |= numbered_ids(table["trip"])
+            elif len(table):
+                some_unnamed = True
+            if some_named and some_unnamed:
                 raise TrajsimError("Only some of the files name their trips; read them apart, or add --columns trip=.")
             yield table
         if swapped > self.fixes / 2:
