@@ -5,7 +5,7 @@ from harness import parser, print_table, trained_model
 
 import trajsim
 from trajsim.evaluation.metrics import city_scores
-from trajsim.network.similarity import energy_score, overlaps
+from trajsim.routing.similarity import energy_score, overlaps
 
 VARIANTS = {
     "whole model": {},
@@ -20,16 +20,18 @@ arguments.add_argument("--device", default="auto")
 options = arguments.parse_args()
 network = trajsim.read_network(options.data / "sf.net.xml.gz")
 train, test = (trajsim.read_trips(options.data / f"{name}.parquet", network) for name in ("train", "test"))
-test, rows = test[:10_000], {}
+test = test[:10_000]
+rows = {}
 for title, settings in VARIANTS.items():
     if settings:
         model = trajsim.TSTrajGen(**settings).fit(train, device=options.device)
     else:
         model = trajsim.load(trained_model(options.data, options.work))
     made, again = (model.generate(like=test, seed=seed) for seed in (1, 2))
-    best, scores = model.generate(like=test, decode="best"), city_scores(test, made)
+    best = model.generate(like=test, decode="best")
+    scores = city_scores(test, made)
     rows[title] = {
-        "validation loss": model.parts.summary["training"]["roads"]["validation_loss"]["both"],
+        "validation loss": model.summary["training"]["roads"]["validation_loss"]["both"],
         "energy": energy_score(test.paths, made.paths, again.paths, network.length_m),
         "overlap, best": float(np.mean(overlaps(test.paths, best.paths, network.length_m))),
         "flow_r2": scores["flow_r2"],

@@ -13,7 +13,8 @@ from harness import print_table
 
 import trajsim
 from trajsim.evaluation.day_study import accuracies, all_scores, model_ranks
-from trajsim.sources.real import real_days
+from trajsim.matching.options import RealDaysOptions
+from trajsim.matching.real_data import all_real_days
 
 
 def seqgan_of(days: trajsim.Days, seed: int) -> trajsim.CSGAN:
@@ -38,11 +39,13 @@ parser.add_argument("--every-gap", action="store_true", help="fill all gaps, and
 parser.add_argument("--quick", action="store_true", help="leave out the two SeqGAN baselines")
 parser.add_argument("--device", default="auto")
 options = parser.parse_args()
-days = real_days(options.data, slotting={"most_guessed": 1, "fewest_cells": 3} if options.every_gap else {})
+slotting = RealDaysOptions(most_guessed=1, fewest_cells=3) if options.every_gap else RealDaysOptions()
+(days,) = all_real_days([options.data], slotting)
 runs = defaultdict(list)
 for seed in options.seeds:
     rows = np.random.default_rng(seed).permutation(len(days))
-    held, train = days[rows[: len(days) // 5]], days[rows[len(days) // 5 :]]
+    held = days[rows[: len(days) // 5]]
+    train = days[rows[len(days) // 5 :]]
     started = time.perf_counter()
     model = trajsim.CSGAN().fit(train, seed=seed, device=options.device)
     trained = time.perf_counter()
@@ -50,7 +53,8 @@ for seed in options.seeds:
         model.generate_days(100_000)
         drawing = time.perf_counter() - trained
         print(f"{len(train):,} days trained in {trained - started:.0f} s; 100,000 drawn in {drawing:.0f} s")
-    tables, modalities = trajsim.evaluate_days(model, held, train=train, seed=seed).tables, model.parts.modalities
+    tables = trajsim.evaluate_days(model, held, train=train, seed=seed).tables
+    modalities = model.parts.modalities
     for column, scores in tables["days"].items():
         runs["CSGAN" if column == "generated" else column].append(scores | tables["next_location"].get(column, {}))
     if not options.quick:

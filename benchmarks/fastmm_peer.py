@@ -30,7 +30,8 @@ arguments.add_argument("setting", choices=SETTINGS)
 options = arguments.parse_args()
 mode, reach, keywords = SETTINGS[options.setting]
 
-network, roads = trajsim.read_network(options.net), fastmm.Network()
+network = trajsim.read_network(options.net)
+roads = fastmm.Network()
 tables = network.tables
 for road in np.flatnonzero(network.allowed).tolist():
     line = tables.shape_xy[tables.shape_offsets[road] : tables.shape_offsets[road + 1]].tolist()
@@ -46,7 +47,8 @@ bounds = np.append(starts, len(xy))
 
 
 def routes_of(rows: np.ndarray) -> pa.Table:
-    names, routes = [], []
+    names = []
+    routes = []
     for row, (start, stop) in zip(rows, pairwise(bounds[rows[0] : rows[-1] + 2]), strict=True):
         track = fastmm.Trajectory.from_xy_tuples(list(map(tuple, xy[start:stop].tolist())))
         found = matcher.match(track, candidate_search_radius=50.0, reverse_tolerance=20.0, **keywords)

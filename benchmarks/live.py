@@ -37,7 +37,8 @@ def grid_city(work: Path, count: int) -> Path:
 
     So many vehicles jam San Francisco's taxi streets, and a jam is so slow to simulate that it would hide our cost.
     """
-    net, rng = work / "grid.net.xml", np.random.default_rng(0)
+    net = work / "grid.net.xml"
+    rng = np.random.default_rng(0)
     sumo_programs.run("netgenerate", "--grid", "--grid.number", 12, "--grid.length", 200, "-L", 2, "-o", net)
     network = trajsim.read_network(net)
     routes = [[edge] for edge in rng.choice(network.tables.edge_ids, 10_000)]
@@ -68,13 +69,15 @@ def cost(data: Path, work: Path, count: int) -> None:
 
 
 def closure(data: Path, work: Path, count: int) -> None:
-    model, net = trained_model(data, work), data / "sf.net.xml.gz"
+    model = trained_model(data, work)
+    net = data / "sf.net.xml.gz"
     loaded = trajsim.load(model)
     trips = loaded.generate(count // 25, begin="18:00", end="19:00")
     edges = loaded.network.edge_ids.take(np.argsort(-trips.flows())[:5]).to_pylist()
     for sumo in (libsumo, traci):
         sumo.start([sumo_programs.program("sumo"), "-n", str(net), "-b", "64800", "--no-step-log", "--no-warnings"])
-        injector, entered = trajsim_sumo.DemandInjector(sumo, trips, router=loaded).attach(), set()
+        injector = trajsim_sumo.DemandInjector(sumo, trips, router=loaded).attach()
+        entered = set()
 
         def present(sumo=sumo) -> set[tuple[str, str]]:
             return {(edge, vehicle) for edge in edges for vehicle in sumo.edge.getLastStepVehicleIDs(edge)}
@@ -93,8 +96,10 @@ def closure(data: Path, work: Path, count: int) -> None:
 
 
 def speeds(data: Path, work: Path, count: int) -> None:
-    model, net = trained_model(data, work), data / "sf.net.xml.gz"
-    rows, window = {}, ["--begin", "18:00", "--end", "19:00", "-n", 1000]
+    model = trained_model(data, work)
+    net = data / "sf.net.xml.gz"
+    rows = {}
+    window = ["--begin", "18:00", "--end", "19:00", "-n", 1000]
     ours("generate", model, *window, "-o", work / "hour.parquet")
     network = trajsim.load(model).network
     real = trajsim.read_trips(net.with_name("train.parquet"), network)

@@ -13,7 +13,7 @@ from harness import Run, ours, timed
 
 import trajsim
 from trajsim import sumo_programs
-from trajsim.ragged import row_of, row_sums
+from trajsim._support.ragged import row_of, row_sums
 
 FASTMM_SETTINGS = ("shortest", "shortest-loose", "fastest", "fastest-loose")
 NEAR_M = 30
@@ -26,7 +26,8 @@ def fastmm(net: Path, gps: Path, output: Path, setting: str) -> Run:
 
 def duarouter(net: Path, gps: Path, output: Path) -> Run:
     """Each fare is a trip by way of its fixes. Writing those, and reading the routes back, is not timed."""
-    trips, routes = ElementTree.Element("routes"), output.with_suffix(".rou.xml")
+    trips = ElementTree.Element("routes")
+    routes = output.with_suffix(".rou.xml")
     for name, fixes in pq.read_table(gps).to_pandas().groupby("trip_id"):
         first, *via, last = [f"{lon},{lat}" for lon, lat in zip(fixes.lon, fixes.lat, strict=True)]
         places = {"fromLonLat": first, "toLonLat": last} | ({"viaLonLat": " ".join(via)} if via else {})
@@ -50,15 +51,19 @@ class Exam:
         self.ids, starts, sizes = np.unique(some["trip_id"], return_index=True, return_counts=True)
         withheld = np.isin(np.arange(len(some)), starts + sizes // 2)
         self.middles = shapely.points(network.to_xy(*(some[axis].to_numpy()[withheld] for axis in ("lon", "lat"))))
-        self.network, self.gps, self.fixes = network, work / "withheld.parquet", int((~withheld).sum())
+        self.network = network
+        self.gps = work / "withheld.parquet"
+        self.fixes = int((~withheld).sum())
         pq.write_table(some.filter(~withheld), self.gps)
 
     def marks(self, routes: Path) -> dict[str, float]:
-        trips, network = trajsim.read_trips(routes, self.network, routes_checked=False), self.network
+        trips = trajsim.read_trips(routes, self.network, routes_checked=False)
+        network = self.network
         fare = np.searchsorted(self.ids, [int(name.partition("#")[0]) for name in trips.trip_id.to_pylist()])
         points, offsets = trips.shapes()
         lines = shapely.linestrings(network.tables.shape_xy[points], indices=row_of(offsets))
-        near, turns = shapely.distance(lines, self.middles[fare]) <= NEAR_M, network.graph.arcs_along(*trips.paths)
+        near = shapely.distance(lines, self.middles[fare]) <= NEAR_M
+        turns = network.graph.arcs_along(*trips.paths)
         return {
             "% within 30 m": 100 * len(np.unique(fare[near])) / len(self.ids),
             "% drivable": 100 * float(np.mean(row_sums(turns == -2, trips.offsets) == 0)),
@@ -69,7 +74,9 @@ class Exam:
 
 def matchers(net: Path, gps: Path, work: Path) -> dict[str, dict[str, Any]]:
     """fastmm runs with its most accurate setting. duarouter is timed on the tenth alone, as it is slow."""
-    exam, output, fixes = Exam(trajsim.read_network(net), gps, work), work / "matched.parquet", pq.read_metadata(gps)
+    exam = Exam(trajsim.read_network(net), gps, work)
+    output = work / "matched.parquet"
+    fixes = pq.read_metadata(gps)
 
     def row(run: Run, count: int, marks: dict[str, float]) -> dict[str, Any]:
         return {**run.cost, "fixes/s": round(count / run.seconds), **marks}

@@ -11,15 +11,20 @@ import pyarrow as pa
 
 import trajsim
 from trajsim import sumo_programs
-from trajsim.ragged import offsets_of, row_cumsums, row_of
+from trajsim._support.ragged import offsets_of, row_cumsums, row_of
 
-SIDE, BLOCK_M, AVENUE_EVERY, TRIPS, BATCH = 275, 100, 10, 500_000, 10_000
+SIDE = 275
+BLOCK_M = 100
+AVENUE_EVERY = 10
+TRIPS = 500_000
+BATCH = 10_000
 MONDAY_MS = 1_714_953_600_000
 
 
 def metropolis(folder: Path) -> tuple[Path, Path]:
     """The network and the trips file. They are made unless `folder` already holds them."""
-    net, trips = folder / "metropolis.net.xml.gz", folder / "metropolis.parquet"
+    net = folder / "metropolis.net.xml.gz"
+    trips = folder / "metropolis.parquet"
     if not net.exists():
         sumo_programs.run("netgenerate", "--grid", "--grid.number", SIDE, "--grid.length", BLOCK_M, "-o", net)
     if not trips.exists():
@@ -29,13 +34,16 @@ def metropolis(folder: Path) -> tuple[Path, Path]:
 
 def _batches(network: trajsim.RoadNetwork) -> Iterator[trajsim.Trips]:
     """Each trip goes north or south to an avenue, if one lies on its way; then along it; then north or south again."""
-    rng, tables = np.random.default_rng(0), network.tables
+    rng = np.random.default_rng(0)
+    tables = network.tables
     place = np.rint(tables.junction_xy / BLOCK_M).astype(np.int64) @ [SIDE, 1]
     keys = place[tables.from_junction] * SIDE**2 + place[tables.to_junction]
     by_key = np.argsort(keys)
     for first in range(0, TRIPS, BATCH):
         x0, y0, y1 = rng.integers(SIDE, size=(3, BATCH))
-        x1, low, high = (x0 + rng.integers(1, SIDE, BATCH)) % SIDE, np.minimum(y0, y1), np.maximum(y0, y1)
+        x1 = (x0 + rng.integers(1, SIDE, BATCH)) % SIDE
+        low = np.minimum(y0, y1)
+        high = np.maximum(y0, y1)
         avenue = np.clip(rng.integers(low, high + 1) // AVENUE_EVERY * AVENUE_EVERY, low, high)
         legs = np.column_stack([avenue - y0, x1 - x0, y1 - avenue])
         steps = np.repeat((np.sign(legs) * [1, SIDE, 1]).ravel(), np.abs(legs).ravel())
@@ -45,5 +53,6 @@ def _batches(network: trajsim.RoadNetwork) -> Iterator[trajsim.Trips]:
         edges = by_key[np.searchsorted(keys, (reached - steps) * SIDE**2 + reached, sorter=by_key)].astype(np.int32)
         spent = network.free_flow_s[edges] * rng.lognormal(0.3, 0.15, BATCH)[row]
         depart_ms = MONDAY_MS + rng.integers(7 * 86_400_000, size=BATCH)
-        ids, exit_s = pa.array(first + np.arange(BATCH)).cast(pa.string()), row_cumsums(spent, offsets)
+        ids = pa.array(first + np.arange(BATCH)).cast(pa.string())
+        exit_s = row_cumsums(spent, offsets)
         yield trajsim.Trips(network, ids, depart_ms, edges, offsets, exit_s.astype(np.float32), "synthetic").checked()

@@ -8,10 +8,10 @@ from unittest.mock import patch
 from xml.etree import ElementTree
 
 from harness import Run, ours, parser, print_table, timed
-from matching import matchers, shuffled_copies
 from metropolis import metropolis
 
 import trajsim
+from matching import matchers, shuffled_copies
 from trajsim import sumo_programs
 
 Rows = dict[str, dict[str, Any]]
@@ -28,13 +28,14 @@ def train() -> Rows:
 
 
 def export() -> Rows:
-    out, command = work / "out", [sys.executable, "-m", "trajsim", "export", model, "--device", "cpu", "--sumo"]
+    out = work / "out"
+    command = [sys.executable, "-m", "trajsim", "export", model, "--sumo"]
     timed(*command, "-n", 10_000, "--seed", 1, "-o", out)
     sumo_programs.run("sumo", "-c", out / "scenario.sumocfg", "--no-step-log", "--statistic-output", work / "run.xml")
     found = {element.tag: element.attrib for element in ElementTree.parse(work / "run.xml").getroot()}
     print(f"{found['vehicleTripStatistics']['count']} of 10,000 arrived, with {found['teleports']['total']} teleports.")
 
-    trips = trajsim.load(model).generate(100_000, device="cpu")
+    trips = trajsim.load(model).generate(100_000)
     ends = (trips.network.edge_ids.take(end).to_pylist() for end in (trips.first_edge, trips.last_edge))
     lines = (f'<trip id="{n}" depart="{n}" from="{a}" to="{b}"/>' for n, (a, b) in enumerate(zip(*ends, strict=True)))
     (work / "ends.xml").write_text("\n".join(["<routes>", *lines, "</routes>"]))
@@ -71,7 +72,8 @@ def cluster() -> Rows:
     with patch.dict(os.environ):  # Dask leaves its workers' limits on threads and malloc in our own environment
         started = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
     with started:
-        there, output = ["--scheduler", started.scheduler_address], work / "cluster.parquet"
+        there = ["--scheduler", started.scheduler_address]
+        output = work / "cluster.parquet"
         fixes = shuffled_copies(gps, 10, work / "copies.parquet")
         return {
             "generate 1,000,000": ours("generate", model, "-n", 1_000_000, "-o", output, *there).cost,
@@ -80,12 +82,11 @@ def cluster() -> Rows:
 
 
 def large() -> Rows:
-    (grid, trips), large_model = metropolis(work), work / "metropolis.trajsim"
+    (grid, trips) = metropolis(work)
+    large_model = work / "metropolis.trajsim"
     return {
         "train, metropolis": ours("train", trips, "--net", grid, "-o", large_model, "--device", "cpu").cost,
-        "export 50,000": ours(
-            "export", large_model, "--sumo", "-n", 50_000, "-o", work / "out", "--device", "cpu"
-        ).cost,
+        "export 50,000": ours("export", large_model, "--sumo", "-n", 50_000, "-o", work / "out").cost,
     }
 
 
@@ -97,7 +98,9 @@ if __name__ == "__main__":  # the cluster's workers import this file
         "--only", nargs="+", choices=PARTS, default=list(PARTS), help="export and cluster need train"
     )
     options = arguments.parse_args()
-    net, gps, work = options.data / "sf.net.xml.gz", options.data / "gps.parquet", options.work
+    net = options.data / "sf.net.xml.gz"
+    gps = options.data / "gps.parquet"
+    work = options.work
     model = work / "sf.trajsim"
     work.mkdir(parents=True, exist_ok=True)
     if hasattr(os, "sched_setaffinity"):

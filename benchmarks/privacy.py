@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 import trajsim
 from trajsim.evaluation.metrics import city_scores
 
-UNITS, EPSILONS = ("trip", "person-day", "person"), (0.5, 1, 2, 4, 8)
+UNITS = ("trip", "person-day", "person")
+EPSILONS = (0.5, 1, 2, 4, 8)
 
 
 def released(trips: trajsim.Trips, unit: str, epsilon: float) -> trajsim.Trips:
@@ -28,7 +29,8 @@ train, test = (trajsim.read_trips(options.data / f"{name}.parquet", network) for
 members, control = trajsim.split(train, unit="trip", seed=0)
 print(trajsim.audit(released(members, "trip", 1), members, control, unit="trip"), flush=True)
 
-rows, figure = {}, Figure(figsize=(5.5, 3.6), layout="constrained")
+rows = {}
+figure = Figure(figsize=(5.5, 3.6), layout="constrained")
 axes = figure.subplots()
 for unit in UNITS:
     for epsilon in EPSILONS:

@@ -16,11 +16,13 @@ from matplotlib.figure import Figure
 
 import trajsim
 import trajsim_sumo
-from trajsim.evaluation import maps
-from trajsim.network.areas import roads_at
+from trajsim import maps, roads_at
 
-model, picture, bridge = trajsim.load(sys.argv[1]), sys.argv[2], sys.argv[3:]
-network, morning = model.network, {"begin": "07:00", "end": "09:00", "seed": 1}
+model = trajsim.load(sys.argv[1])
+picture = sys.argv[2]
+bridge = sys.argv[3:]
+network = model.network
+morning = {"begin": "07:00", "end": "09:00", "seed": 1}
 if not bridge:
     ends = np.sort([network.tables.from_junction, network.tables.to_junction], axis=0).T
     bridge = network.edge_ids.filter((ends == ends[model.generate(**morning).flows().argmax()]).all(axis=1)).to_pylist()
@@ -36,12 +38,14 @@ def driven(closures: list[trajsim_sumo.Closure]) -> np.ndarray:
     return np.bincount(network.index_of(edges), minlength=len(network))
 
 
-before, after = driven([]), driven([trajsim_sumo.Closure(bridge)])
+before = driven([])
+after = driven([trajsim_sumo.Closure(bridge)])
 closed = roads_at(network, bridge)
 print(f"vehicles on the closed roads: {before[closed].sum()} before, {after[closed].sum()} after")
 
 figure = Figure(figsize=(14, 4.8), layout="constrained")
-panels, extent = figure.subplots(1, 3), maps.busy_extent(network, before)
+panels = figure.subplots(1, 3)
+extent = maps.busy_extent(network, before)
 for axes, title in zip(panels, ("Before", "After", "Change"), strict=True):
     maps.draw_streets(axes, network, extent, title)
     axes.plot(*network.centre_xy[closed].T, "x", color="tab:green", markersize=11, markeredgewidth=2.5, zorder=5)

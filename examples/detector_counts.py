@@ -16,7 +16,8 @@ import numpy as np
 import trajsim
 from trajsim import sumo_programs
 
-model, folder = trajsim.load(sys.argv[1]), Path(sys.argv[2])
+model = trajsim.load(sys.argv[1])
+folder = Path(sys.argv[2])
 trajsim.export(model.stream(10_000, seed=1), "sumo", folder)
 
 counts = Path(sys.argv[3]) if len(sys.argv) > 3 else folder / "simulated-counts.xml"
@@ -28,7 +29,8 @@ if len(sys.argv) <= 3:
         ElementTree.SubElement(interval, "edge", id=model.network.tables.edge_ids[road], entered=str(flows[road]))
     ElementTree.ElementTree(data).write(counts)
 
-sampler, fitted = sumo_programs.sumo_home() / "tools" / "routeSampler.py", folder / "fitted.rou.xml"
+sampler = sumo_programs.sumo_home() / "tools" / "routeSampler.py"
+fitted = folder / "fitted.rou.xml"
 files = ["--route-files", folder / "trips.rou.xml", "--edgedata-files", counts, "--output-file", fitted]
 # --weighted keeps popular routes popular; without it every distinct route is as likely as any other.
 options = ["--weighted", "--attributes", 'departLane="best" departSpeed="max"']

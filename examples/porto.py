@@ -12,7 +12,9 @@ from pathlib import Path
 
 import trajsim
 
-gps, streets, folder = sys.argv[1], sys.argv[2], Path(sys.argv[3])
+gps = sys.argv[1]
+streets = sys.argv[2]
+folder = Path(sys.argv[3])
 with trajsim.show_progress():
     network = trajsim.build_network(streets)
     trips = trajsim.match(trajsim.read_traces(gps), network)

@@ -9,15 +9,15 @@ from pathlib import Path
 
 import trajsim
 import trajsim_sumo
-from trajsim.demo.chain import berlin
-from trajsim.demo.people import simulated_people
+from trajsim import demo
 
-folder, network = Path(sys.argv[1]), berlin()
-traces = trajsim.read_traces(simulated_people(network, people=120, days=4, seed=0))
+folder = Path(sys.argv[1])
+network = demo.berlin()
+traces = trajsim.read_traces(demo.simulated_people(network, people=120, days=4, seed=0))
 days = trajsim.to_days(traces, cell_m=200, slot_minutes=10)  # small cells, as this network is 2 km across
 model = trajsim.CSGAN(cluster="E", k=3, epochs=15, adversarial_rounds=1).fit(days, network=network)
 model.save(folder / "days.trajsim")
-print("modalities:", model.parts.summary["modalities"])
+print("modalities:", model.summary["modalities"])
 
 trips = model.generate(300, seed=1)  # 300 people
 print("trips by mode:", dict(Counter(trips.extras["mode"].to_pylist())))

@@ -42,7 +42,7 @@ def berlin():
 def all_driven(town):
     from dataclasses import replace
 
-    return replace(simulated_trips(town, 3000, seed=1), origin="real")
+    return replace(simulated_trips(town, 3000, seed=1), provenance="real")
 
 
 @pytest.fixture(scope="session")
@@ -59,6 +59,19 @@ def held_out(all_driven):
 @pytest.fixture(scope="session")
 def model(driven):
     return trajsim.TSTrajGen(adversarial_rounds=2).fit(driven, seed=0)
+
+
+@pytest.fixture(scope="session")
+def logit_model(driven):
+    return trajsim.LogitModel().fit(driven, seed=0)
+
+
+@pytest.fixture(scope="session")
+def mixed_model(model, logit_model):
+    """TS-TrajGen's route choice under other costs, with another model's demand."""
+    return model.replace(
+        demand=logit_model.demand, route_choice=model.route_choice.with_costs(logit_model.route_choice.costs)
+    )
 
 
 @pytest.fixture(scope="session")

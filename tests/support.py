@@ -11,7 +11,7 @@ import numpy as np
 
 from trajsim import sumo_programs
 from trajsim.cli import run
-from trajsim.traces.table import Traces
+from trajsim.data.traces import Traces
 
 LON, LAT = 13.40, 52.50
 STEP_LON, STEP_LAT = 0.00295, 0.0018  # 200 m each way

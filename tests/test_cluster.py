@@ -16,7 +16,7 @@ from distributed import Client, LocalCluster
 import trajsim
 from support import in_a_process, same_trips
 from trajsim import TrajsimError
-from trajsim.traces import matching
+from trajsim.matching import pipeline
 
 ON_LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 100}
 
@@ -58,10 +58,10 @@ def test_killed_workers_lose_and_repeat_no_generated_trip(model, cluster, addres
 def test_a_killed_worker_loses_and_repeats_no_matched_trip(
     cli, gps_file, town_file, cluster, address, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(matching, "_SHARD_FIXES", 100)
-    monkeypatch.setattr("trajsim.spill.PIECE_BYTES", 20_000)
+    monkeypatch.setattr(pipeline, "_SHARD_FIXES", 100)
+    monkeypatch.setattr("trajsim._support.spill.PIECE_BYTES", 20_000)
     command = "match", gps_file, "--net", town_file, "-o", tmp_path / "trips.parquet"
-    report, content, named, calls = cli(*command), command[-1].read_bytes(), matching.Matching._trips, []
+    report, content, named, calls = cli(*command), command[-1].read_bytes(), pipeline.MatchRun._trips, []
 
     def with_a_death(*arguments):
         calls.append(None)
@@ -69,7 +69,7 @@ def test_a_killed_worker_loses_and_repeats_no_matched_trip(
             kill_workers(cluster, 1)
         return named(*arguments)
 
-    monkeypatch.setattr(matching.Matching, "_trips", with_a_death)
+    monkeypatch.setattr(pipeline.MatchRun, "_trips", with_a_death)
     assert cli(*command, "--scheduler", address) == report
     assert command[-1].read_bytes() == content
     assert len(calls) > 10

@@ -12,6 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import click
 import osmium
 import pytest
 
@@ -88,7 +89,11 @@ def test_links_and_options_exist_and_no_example_is_unfenced(page):
     for link in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / link).exists(), link
     for name, line in re.findall(r"`trajsim ([a-z]+) ([^`]*)`", text):
-        known = {flag for option in commands.get_command(None, name).params for flag in option.opts}
+        known = {
+            flag
+            for option in commands.get_command(None, name).get_params(click.Context(commands))
+            for flag in option.opts
+        }
         assert set(re.findall(r"(?<= )--[a-z-]+", f" {line}")) <= known
     assert not re.findall(r"^    \S.*", text, re.MULTILINE)
 

@@ -12,7 +12,7 @@ import trajsim
 
 PROBE = """
 import numpy as np
-from trajsim.network import paths
+from trajsim.routing import paths
 
 print(paths.Paths(np.array([0, 1, 2, 1, 3]), np.array([0, 5])).without_loops().nodes)
 print(paths.__file__.startswith(__import__("os").getcwd()), len(paths._erase_loops.stats.cache_hits))

@@ -1,18 +1,14 @@
 """CSV, with one row for each trip or one for each road passed."""
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim import clock
-from trajsim.days import Days
-from trajsim.errors import TrajsimError
-from trajsim.exporting import Export, Exporter
-from trajsim.ragged import row_of
-from trajsim.trips import Trips
+from trajsim import Days, Export, Exporter, Options, Trips, clock, option
 from trajsim_exporters.day_tables import day_batches
 from trajsim_exporters.text import decimals, joined, listed, write_all
 
@@ -32,19 +28,23 @@ def cells(column: pa.Array) -> pa.StringArray:
     return pc.if_else(pc.match_substring_regex(text, '[",;\t\r\n]'), quoted, text)
 
 
+@dataclass(frozen=True, kw_only=True)
+class CsvOptions(Options):
+    csv_rows: Literal["trip", "road"] = option("trip", "One row for each trip, or for each road passed.")
+
+
 class CsvExporter(Exporter):
-    options = ("csv_rows",)
+    options_type = CsvOptions
 
     def __init__(self, export: Export) -> None:
         super().__init__(export)
-        self.rows = export.options.get("csv_rows", "trip")
-        if self.rows not in ("trip", "road"):
-            raise TrajsimError(f"csv_rows is {self.rows!r}; use trip or road.")
+        self.rows = export.options.csv_rows
         network = export.network
-        self.edge_ids, self.places = cells(network.edge_ids), {}
+        self.edge_ids = cells(network.edge_ids)
+        self.places = {}
         for end, xy in (("from", network.start_xy), ("to", network.end_xy)):
-            names, values = (("lon", "lat"), network.to_lonlat(xy)) if network.has_geography else ("xy", xy)
-            self.places[end] = {f"{end}_{name}": decimals(axis, 6) for name, axis in zip(names, values.T, strict=True)}
+            axes = zip(("lon", "lat") if network.has_geography else ("x", "y"), network.to_map(xy).T, strict=True)
+            self.places[end] = {f"{end}_{name}": decimals(axis, 6) for name, axis in axes}
         self.file = export.open("trips.csv")
 
     def write(self, trips: Trips) -> None:
@@ -54,7 +54,8 @@ class CsvExporter(Exporter):
             **{name: cells(column) for name, column in trips.extras.items()},
         }
         if self.rows == "trip":
-            first, last = trips.first_edge, trips.last_edge
+            first = trips.first_edge
+            last = trips.last_edge
             columns |= {
                 "duration_s": decimals(trips.duration_s, 2),
                 "distance_m": decimals(trips.distance_m, 1),
@@ -63,7 +64,9 @@ class CsvExporter(Exporter):
                 "edges": cells(listed(trips.network.edge_ids.take(trips.edges), trips.offsets, " ")),
             }
         else:
-            row, first, last = row_of(trips.offsets), trips.edges, trips.edges
+            row = np.repeat(np.arange(len(trips)), trips.sizes)
+            first = trips.edges
+            last = trips.edges
             columns = {name: column.take(row) for name, column in columns.items()} | {
                 "step": pa.array(np.arange(len(row)) - trips.offsets[row]).cast(pa.string()),
                 "edge": self.edge_ids.take(trips.edges),
@@ -80,7 +83,7 @@ class CsvExporter(Exporter):
             )
         for end, edges in (("from", first), ("to", last)):
             columns |= {name: axis.take(edges) for name, axis in self.places[end].items()}
-        _write_rows(self.file, columns, trips.origin)
+        _write_rows(self.file, columns, trips.provenance)
 
     def finish(self) -> None:
         """A CSV file has no ending."""
@@ -98,10 +101,10 @@ class CsvExporter(Exporter):
                 columns |= {"cell": pa.array(some.cells.ravel()).cast(pa.string()), "lon": lon, "lat": lat}
                 if some.modes is not None:
                     columns["mode"] = cells(pa.array(some.mode_names)).take(some.modes.ravel())
-                _write_rows(file, columns, days.origin)
+                _write_rows(file, columns, days.provenance)
 
 
-def _write_rows(file: BinaryIO, columns: dict[str, pa.StringArray], origin: str) -> None:
+def _write_rows(file: BinaryIO, columns: dict[str, pa.StringArray], provenance: str) -> None:
     if not file.tell():
         file.write(",".join([*columns, "origin\n"]).encode())
-    write_all(file, pc.binary_join_element_wise(*columns.values(), f"{origin}\n", ","))
+    write_all(file, pc.binary_join_element_wise(*columns.values(), f"{provenance}\n", ","))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from trajsim.days import Days
+from trajsim import Days
 from trajsim_exporters.text import decimals
 
 _AT_ONCE = 4096

@@ -8,14 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim import clock
-from trajsim.days import Days
-from trajsim.exporting import Export, Exporter
-from trajsim.trips import Trips
+from trajsim import Days, Export, Exporter, Trips, clock
 from trajsim_exporters.day_tables import day_batches
 from trajsim_exporters.text import decimals, joined, listed, mended, write_all
 
-_OPENING, _ENDING = b'{"type":"FeatureCollection","features":[\n', b"\n]}\n"
+_OPENING = b'{"type":"FeatureCollection","features":[\n'
+_ENDING = b"\n]}\n"
 
 
 def _json_values(column: pa.Array) -> pa.StringArray:
@@ -28,11 +26,11 @@ def _json_values(column: pa.Array) -> pa.StringArray:
     return joined('"', escaped, '"').fill_null("null")
 
 
-def _write_lines(file: BinaryIO, properties: dict[str, pa.Array], origin: str, coordinates: pa.StringArray) -> None:
+def _write_lines(file: BinaryIO, properties: dict[str, pa.Array], provenance: str, coordinates: pa.StringArray) -> None:
     features = joined(
         '{"type":"Feature","properties":{',
         *(joined(f"{json.dumps(name)}:", _json_values(column), ",") for name, column in properties.items()),
-        f'"origin":"{origin}"}},"geometry":{{"type":"LineString","coordinates":[',
+        f'"origin":"{provenance}"}},"geometry":{{"type":"LineString","coordinates":[',
         coordinates,
         "]}}",
     )
@@ -57,7 +55,7 @@ class GeoJsonExporter(Exporter):
             **trips.extras,
         }
         points, offsets = trips.shapes()
-        _write_lines(self.file, properties, trips.origin, listed(self.points.take(points), offsets, ","))
+        _write_lines(self.file, properties, trips.provenance, listed(self.points.take(points), offsets, ","))
 
     def finish(self) -> None:
         self.file.write(_ENDING)
@@ -71,5 +69,5 @@ class GeoJsonExporter(Exporter):
                 own["start"] = pa.array(clock.iso_times(some.start_ms, days.frame.timezone))
                 own["slot_s"] = pa.array(np.full(len(some), days.frame.slot_ms // 1000))
                 offsets = np.arange(len(some) + 1) * days.frame.slots
-                _write_lines(file, own, days.origin, listed(joined("[", lon, ",", lat, "]"), offsets, ","))
+                _write_lines(file, own, days.provenance, listed(joined("[", lon, ",", lat, "]"), offsets, ","))
             file.write(_ENDING)

@@ -4,10 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim.arrays import Ints
-from trajsim.errors import TrajsimError
-from trajsim.exporting import Export, Exporter
-from trajsim.trips import Trips
+from trajsim import Export, Exporter, Ints, TrajsimError, Trips
 from trajsim_exporters.csv import cells
 from trajsim_exporters.text import decimals, joined, listed, write_all
 
@@ -19,7 +16,8 @@ def _whole(numbers: Ints) -> pa.StringArray:
 class LibCityExporter(Exporter):
     def __init__(self, export: Export) -> None:
         super().__init__(export)
-        network, tables = export.network, export.network.tables
+        network = export.network
+        tables = export.network.tables
         self.geo_id = _whole(np.cumsum(network.allowed) - 1)
         lon, lat = network.to_lonlat(tables.shape_xy).T
         line = listed(joined("[", decimals(lon, 7), ",", decimals(lat, 7), "]"), tables.shape_offsets, ",")
@@ -31,7 +29,8 @@ class LibCityExporter(Exporter):
         geo, rel, self.file = (export.open(name) for name in ("roads.geo", "roads.rel", "trips.libcity.csv"))
         geo.write(b"geo_id,type,coordinates,length,highway,lanes,maxspeed,sumo_edge\n")
         write_all(geo, joined(rows.filter(network.allowed), "\n"))
-        tail, head = self.geo_id.take(network.graph.tail), self.geo_id.take(network.graph.head)
+        tail = self.geo_id.take(network.graph.tail)
+        head = self.geo_id.take(network.graph.head)
         rel.write(b"rel_id,type,origin_id,destination_id\n")
         write_all(rel, joined(_whole(np.arange(len(tail))), ",geo,", tail, ",", head, "\n"))
         self.file.write(b"traj_id,rid_list,time_list,origin\n")
@@ -46,7 +45,7 @@ class LibCityExporter(Exporter):
             joined(pa.array(np.datetime_as_string(entered.astype("datetime64[s]"))), "Z"), trips.offsets, ","
         )
         roads = listed(self.geo_id.take(trips.edges), trips.offsets, ",")
-        write_all(self.file, joined(cells(trips.trip_id), ',"', roads, '","', times, f'",{trips.origin}\n'))
+        write_all(self.file, joined(cells(trips.trip_id), ',"', roads, '","', times, f'",{trips.provenance}\n'))
 
     def finish(self) -> None:
         """These files have no ending."""

@@ -14,20 +14,26 @@ from xml.sax.saxutils import quoteattr
 
 import numpy as np
 
-from trajsim import clock, sumo_programs
-from trajsim.arrays import Bools, Floats
-from trajsim.errors import TrajsimError
-from trajsim.exporting import export
-from trajsim.models.contract import Model
-from trajsim.models.travel_time import TravelTimes
-from trajsim.models.zones import zones_of
-from trajsim.network import RoadNetwork
-from trajsim.progress import log, stage
-from trajsim.trips import Trips
+from trajsim import (
+    Bools,
+    Floats,
+    Model,
+    RoadNetwork,
+    TrajsimError,
+    TravelTimes,
+    Trips,
+    Zones,
+    clock,
+    export,
+    progress,
+    sumo_programs,
+)
 from trajsim_exporters.sumo_text import opening
 
 SAMPLE = 4000  # trips are enough to know the mean duration
-_TRIAL_TRIPS, _TRIAL_HEADWAY_MS, _TRIALS = 500, 4000, 3
+_TRIAL_TRIPS = 500
+_TRIAL_HEADWAY_MS = 4000
+_TRIALS = 3
 _CLOSE_ENOUGH = 0.02
 _SLOWEST = 1.0  # m/s
 _MOST_OVER_LIMIT = 1.5
@@ -43,11 +49,14 @@ class ObservedSpeeds:
     @classmethod
     def of(cls, source: Model | Trips, sample: Trips) -> "ObservedSpeeds":
         """The speeds that a model learned, or that some trips show. `sample` is like the trips to be driven."""
+        if not isinstance(source, Model | Trips):
+            raise TrajsimError(f"`observed_speeds` is {source!r}; give the model or the trips whose speeds to set.")
         sample.network.require_same(source.network.fingerprint, "The source of the observed speeds")
         if isinstance(source, Trips):
-            return cls(sample.network, TravelTimes.fit(source, zones_of(source, 0)[0]))._calibrated(sample)
+            zones = Zones.from_trip_ends(source.network, source.first_edge, source.last_edge)
+            return cls(sample.network, TravelTimes.fit(source, zones))._calibrated(sample)
         if source.travel_times is None:
-            raise TrajsimError(f"A {source.kind} model learns no speeds; drop --observed-speeds.")
+            raise TrajsimError(f"A {source.kind} model learns no speeds; drop `observed_speeds`.")
         return cls(sample.network, source.travel_times)._calibrated(sample)
 
     def limits(self, instant_ms: int) -> Floats:
@@ -60,7 +69,8 @@ class ObservedSpeeds:
         """A SUMO additional file of variable speed signs, for the roads `needed` in each hour after `zero_ms`."""
         hours = sorted(needed)
         limits = np.stack([self.limits(zero_ms + hour * clock.HOUR_MS).astype(np.float32) for hour in hours], axis=1)
-        wanted, tables = np.stack([needed[hour] for hour in hours], axis=1), self.network.tables
+        wanted = np.stack([needed[hour] for hour in hours], axis=1)
+        tables = self.network.tables
         yield opening("additional", "additional_file", "Written by trajsim: observed speeds by road and hour.")
         for road in np.flatnonzero(wanted.any(axis=1)).tolist():
             lanes = quoteattr(" ".join(self.network.lane_ids(road)))
@@ -81,7 +91,10 @@ class ObservedSpeeds:
         trial = replace(trial, depart_ms=zero_ms + hour * clock.HOUR_MS + _TRIAL_HEADWAY_MS * np.arange(len(trial)))
         wanted = level * self.times.expected(trial.paths, trial.period).sum(dtype=float) / len(trial)
         speeds = self
-        with stage("Fitting observed speeds in SUMO"), tempfile.TemporaryDirectory(prefix="trajsim-") as folder:
+        with (
+            progress.stage("Fitting observed speeds in SUMO"),
+            tempfile.TemporaryDirectory(prefix="trajsim-") as folder,
+        ):
             export(trial, "sumo", folder)
             for _ in range(_TRIALS):
                 ratio = _mean_duration(Path(folder), speeds.signs(zero_ms, {hour: trial.flows() > 0})) / wanted
@@ -90,7 +103,9 @@ class ObservedSpeeds:
                 if abs(ratio - 1) < _CLOSE_ENOUGH:
                     break
         if abs(ratio - 1) > 0.1:
-            log.warning("Speed limits can't close the gap: SUMO takes %.2f times as long as was observed.", ratio)
+            progress.log.warning(
+                "Speed limits can't close the gap: SUMO takes %.2f times as long as was observed.", ratio
+            )
         return speeds
 
 

@@ -1,19 +1,20 @@
 """A SUMO scenario: routes, the network, and a configuration that runs as it is from any folder."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim import clock
-from trajsim.arrays import Bools
-from trajsim.exporting import Export, Exporter
-from trajsim.trips import Trips
+from trajsim import Bools, Export, Exporter, Model, Options, Trips, clock, option
 from trajsim_exporters import sumo_text
 from trajsim_exporters.speeds import SAMPLE, ObservedSpeeds
 from trajsim_exporters.sumo_text import attribute_text, opening
 from trajsim_exporters.text import decimals, joined, listed, write_all
 
-ROUTES, NETWORK, CONFIGURATION = "trips.rou.xml", "network.net.xml.gz", "scenario.sumocfg"
+ROUTES = "trips.rou.xml"
+NETWORK = "network.net.xml.gz"
+CONFIGURATION = "scenario.sumocfg"
 SPEEDS = "speeds.add.xml"
 
 
@@ -21,7 +22,9 @@ class _Usage:
     """What observed speeds need to know of a stream: the roads in use in each hour, and an even sample."""
 
     def __init__(self, zero_ms: int) -> None:
-        self.zero_ms, self.seen, self.stride = zero_ms, 0, 1
+        self.zero_ms = zero_ms
+        self.seen = 0
+        self.stride = 1
         self.roads: dict[int, Bools] = {}
         self.sample: list[Trips] = []
 
@@ -33,25 +36,34 @@ class _Usage:
         self.sample.append(trips[-self.seen % self.stride :: self.stride])
         self.seen += len(trips)
         if self.seen > 2 * SAMPLE * self.stride:
-            self.sample, self.stride = [Trips.concat(self.sample)[::2]], 2 * self.stride
+            self.sample = [Trips.concat(self.sample)[::2]]
+            self.stride = 2 * self.stride
+
+
+@dataclass(frozen=True, kw_only=True)
+class SumoOptions(Options):
+    observed_speeds: Model | Trips | None = option(
+        None, "Set SUMO's speed limits by road and hour, so that trips take as long as observed.", flag_type=bool
+    )
 
 
 class SumoExporter(Exporter):
-    options = ("observed_speeds",)
+    options_type = SumoOptions
 
     def __init__(self, export: Export) -> None:
         super().__init__(export)
         network = export.network
         zero = clock.iso_time(export.zero_ms, network.timezone)
-        self.remark = f"Written by trajsim. Origin: {export.origin}. Second 0 is {zero}."
-        self.edge_ids, self.declared = attribute_text(network.edge_ids), set[str]()
-        self.usage = None if export.options.get("observed_speeds") is None else _Usage(export.zero_ms)
+        self.remark = f"Written by trajsim. Origin: {export.provenance}. Second 0 is {zero}."
+        self.edge_ids = attribute_text(network.edge_ids)
+        self.declared = set[str]()
+        self.usage = None if export.options.observed_speeds is None else _Usage(export.zero_ms)
         self.file = export.open(ROUTES)
         self.file.write(opening("routes", "routes_file", self.remark).encode())
 
     def declare(self, vclass: str) -> None:
         self.declared.add(vclass)
-        parameters = {**sumo_text.NO_REROUTING, "trajsim.origin": self.export.origin}
+        parameters = {**sumo_text.NO_REROUTING, "trajsim.origin": self.export.provenance}
         lines = "".join(f'        <param key="{key}" value="{value}"/>\n' for key, value in parameters.items())
         self.file.write(
             f'    <vType id="{sumo_text.type_id(vclass)}" vClass="{vclass}">\n{lines}    </vType>\n'.encode()
@@ -69,10 +81,8 @@ class SumoExporter(Exporter):
         who = joined(
             'id="', ids, '" type="', types, '" depart="', decimals((trips.depart_ms - self.export.zero_ms) / 1000, 3)
         )
-        edges, note = (
-            listed(self.edge_ids.take(trips.edges), trips.offsets, " "),
-            pc.if_else(pc.equal(ids, trips.trip_id), "", original),
-        )
+        edges = listed(self.edge_ids.take(trips.edges), trips.offsets, " ")
+        note = pc.if_else(pc.equal(ids, trips.trip_id), "", original)
         depart = f'" departLane="{sumo_text.DEPART_LANE}" departSpeed="{sumo_text.DEPART_SPEED}">\n'
         lines = joined("    <vehicle ", who, depart, '        <route edges="', edges, '"/>\n', note, "    </vehicle>\n")
         if "pedestrian" in classes:
@@ -90,7 +100,7 @@ class SumoExporter(Exporter):
         self.file.write(b"</routes>\n")
         export.open(NETWORK).write(export.network.compressed)
         if self.usage:
-            speeds = ObservedSpeeds.of(export.options["observed_speeds"], Trips.concat(self.usage.sample))
+            speeds = ObservedSpeeds.of(export.options.observed_speeds, Trips.concat(self.usage.sample))
             export.open(SPEEDS).writelines(map(str.encode, speeds.signs(export.zero_ms, self.usage.roads)))
         begin = (export.first_departure_ms - export.zero_ms) // 1000
         export.open(CONFIGURATION).write(

@@ -4,9 +4,7 @@ from xml.sax.saxutils import escape
 
 import pyarrow as pa
 
-from trajsim.arrays import Floats
-from trajsim.sumo_ids import FORBIDDEN, legal_vehicle_id, xml_text
-from trajsim.trips import Trips
+from trajsim import Floats, Trips, sumo_ids
 from trajsim_exporters.text import mended
 
 DEPART_LANE = "best"  # SUMO's defaults differ by version and interface, and insert few cars on a busy road
@@ -39,10 +37,10 @@ def walk_positions(trips: Trips) -> tuple[Floats, Floats]:
 
 def vehicle_ids(trip_ids: pa.StringArray) -> pa.StringArray:
     """Trip ids with the characters that SUMO forbids percent-encoded. Different ids stay different."""
-    return mended(trip_ids, FORBIDDEN, legal_vehicle_id)
+    return mended(trip_ids, sumo_ids.FORBIDDEN, sumo_ids.legal_vehicle_id)
 
 
 def attribute_text(texts: pa.StringArray) -> pa.StringArray:
     """Texts made safe between the double quotes of an XML attribute."""
     trouble = '[\\x00-\\x1f<>&"\ufffe\uffff]'
-    return mended(texts, trouble, lambda text: escape(xml_text(text), _ENTITIES))
+    return mended(texts, trouble, lambda text: escape(sumo_ids.xml_text(text), _ENTITIES))

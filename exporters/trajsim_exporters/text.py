@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim.arrays import Floats, Ints
+from trajsim import Floats, Ints
 
 
 def joined(*pieces: pa.Array | str) -> pa.StringArray:

@@ -7,7 +7,7 @@ vehicles are rerouted or removed first, and only then do the lanes' permissions 
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from trajsim.network import RoadNetwork
+from trajsim import RoadNetwork
 from trajsim_sumo.detours import Detours, Request
 from trajsim_sumo.feeds import Departure
 from trajsim_sumo.fleet import Fleet
@@ -18,13 +18,11 @@ _OTHERS_TRIES = 30
 
 class Closures:
     def __init__(self, fleet: Fleet, network: RoadNetwork, detours: Detours, period: Callable[[], int]) -> None:
-        self.fleet, self.sumo, self.network, self.detours, self.period = (
-            fleet,
-            fleet.connection,
-            network,
-            detours,
-            period,
-        )
+        self.fleet = fleet
+        self.sumo = fleet.connection
+        self.network = network
+        self.detours = detours
+        self.period = period
         self.closed = Counter[str]()  # by us; closures may overlap
         self.blocked: dict[str, str] = {}  # by other code, with the class that was refused
         self._saved: dict[str, dict[str, tuple[str, ...]]] = {}
@@ -82,7 +80,8 @@ class Closures:
 
     def detoured(self, departure: Departure) -> Departure | None:
         """The same trip by a route that is open, or None if it has none."""
-        route, shut = departure.route, self.shut
+        route = departure.route
+        shut = self.shut
         if departure.vclass == "pedestrian" or shut.isdisjoint(route):
             return departure
         request = Request(departure.vehicle_id, route[0], route[-1], departure.vclass)
@@ -91,7 +90,11 @@ class Closures:
 
     def clear(self, vehicles: Iterable[str]) -> None:
         """Reroute those of `vehicles` that are bound for a closed road, and remove those that can't be."""
-        fleet, shut, closed, requests, beginnings = self.fleet, self.shut, frozenset(self.closed), [], []
+        fleet = self.fleet
+        shut = self.shut
+        closed = frozenset(self.closed)
+        requests = []
+        beginnings = []
         for vehicle in vehicles:
             avoided = shut if vehicle in fleet else closed
             try:
@@ -119,7 +122,8 @@ class Closures:
     def _outlook(self, vehicle: str) -> tuple[list[str], list[str]]:
         """The roads that a vehicle is on or can no longer avoid, and all those that it has yet to enter."""
         vehicles = self.sumo.vehicle
-        route, index = list(vehicles.getRoute(vehicle)), vehicles.getRouteIndex(vehicle)
+        route = list(vehicles.getRoute(vehicle))
+        index = vehicles.getRouteIndex(vehicle)
         # Where permissions stay, another's vehicle can be put on a closed road. It counts as not yet there.
         if index < 0 or (index == 0 and vehicle not in self.fleet and self._just_departed(vehicle)):
             return route[:1], route
@@ -132,7 +136,8 @@ class Closures:
 
     def _divert_other(self, vehicle: str, closed: frozenset[str]) -> bool:
         """Have SUMO's router, which knows the vehicle's stops and class, take it round the closed roads."""
-        vehicles, avoided = self.sumo.vehicle, set[str]()
+        vehicles = self.sumo.vehicle
+        avoided = set[str]()
         for _ in range(_OTHERS_TRIES):
             in_the_way = closed.intersection(self._outlook(vehicle)[1])
             if not in_the_way or in_the_way <= avoided:

@@ -1,20 +1,12 @@
-"""New routes round closed roads: from the model if there is one, and otherwise the fastest."""
+"""New routes round closed roads: by the model's route choice if there is one, and otherwise the fastest."""
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from trajsim.arrays import Bools, Ints
-from trajsim.models.tstrajgen.routes import RouteChoice
-from trajsim.network import RoadNetwork
-from trajsim.network.dissection import hierarchy_of
-from trajsim.network.hierarchy import Hierarchy
-from trajsim.network.paths import Paths
-from trajsim.network.routing import least_paths
-
-Route = Callable[[Ints, Ints, Ints, Ints], Paths]  # from origins, destinations, periods and keys
+from trajsim import Ints, LogitRouteChoice, RoadNetwork, RouteChoice, avoiding
 
 
 class Request(NamedTuple):
@@ -25,33 +17,32 @@ class Request(NamedTuple):
 
 
 class Detours:
-    def __init__(self, network: RoadNetwork, choice: RouteChoice | None) -> None:
-        self.network, self.choice = network, choice
-        self._hierarchies: dict[str, tuple[RoadNetwork, Hierarchy]] = {}
+    def __init__(self, network: RoadNetwork, route_choice: RouteChoice | None) -> None:
+        self.network = network
+        self._on_open_roads = {route_choice.network.vclass: route_choice} if route_choice else {}  # by vehicle class
         self._closed: frozenset[str] = frozenset()
-        self._routers: dict[str, Route] = {}
+        self._round_closures: dict[str, RouteChoice] = {}
 
     def routes(self, requests: Sequence[Request], closed: frozenset[str], period: int) -> list[list[str]]:
         """A route for each request that enters no closed road; empty if there is none."""
-        if closed != self._closed:
-            self._closed, self._routers = closed, {}
-        network, found = self.network, dict[Request, Ints]()
+        network = self.network
+        found = dict[Request, Ints]()
         for vclass in {request.vclass for request in requests}:
             some = [request for request in requests if request.vclass == vclass]
-            if vclass not in self._routers:
-                self._routers[vclass] = self._router(vclass, np.isin(np.arange(len(network)), network.index_of(closed)))
-            ends = network.index_of(each.origin for each in some), network.index_of(each.destination for each in some)
+            origins = network.index_of(each.origin for each in some)
+            destinations = network.index_of(each.destination for each in some)
             keys = np.array([zlib.crc32(each.vehicle.encode()) for each in some])
-            paths = self._routers[vclass](*ends, np.full(len(some), period), keys)
+            paths = self._route_choice(vclass, closed).routes(origins, destinations, np.full(len(some), period), keys)
             found |= dict(zip(some, np.split(paths.nodes, paths.offsets[1:-1]), strict=True))
         return [[network.tables.edge_ids[road] for road in found[request]] for request in requests]
 
-    def _router(self, vclass: str, closed: Bools) -> Route:
-        if self.choice and self.choice.network.vclass == vclass:
-            return self.choice.avoiding(closed).sample
-        if vclass not in self._hierarchies:
-            view = self.network.view(vclass)
-            self._hierarchies[vclass] = view, hierarchy_of(view)
-        view, hierarchy = self._hierarchies[vclass]
-        priced = hierarchy.priced(np.where(closed[view.graph.head], np.inf, view.fastest_costs))
-        return lambda origins, destinations, _period, _keys: least_paths(priced, origins, destinations)
+    def _route_choice(self, vclass: str, closed: frozenset[str]) -> RouteChoice:
+        if closed != self._closed:
+            self._closed = closed
+            self._round_closures = {}
+        if vclass not in self._on_open_roads:
+            self._on_open_roads[vclass] = LogitRouteChoice(self.network.view(vclass), scale_s=0)
+        if vclass not in self._round_closures:
+            is_closed = np.isin(np.arange(len(self.network)), self.network.index_of(closed))
+            self._round_closures[vclass] = avoiding(self._on_open_roads[vclass], is_closed)
+        return self._round_closures[vclass]

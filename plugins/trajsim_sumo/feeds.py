@@ -7,9 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trajsim import clock
-from trajsim.exporting import in_order_of_departure
-from trajsim.trips import Trips
+from trajsim import Trips, clock, in_order_of_departure
 from trajsim_exporters.sumo_text import vehicle_ids, walk_positions
 
 Batch = tuple[Trips, int]  # with the instant that is simulation second 0 for it
@@ -51,15 +49,18 @@ class Feed:
     def before(self, time_s: float) -> Iterator[Departure]:
         """Take the trips that depart before `time_s`."""
         while self._next is not None and self._next.time_s < time_s:
-            departure, self._next = self._next, next(self._departures, None)
+            departure = self._next
+            self._next = next(self._departures, None)
             yield departure
 
     def _one_by_one(self, batches: Iterable[Batch]) -> Iterator[Departure]:
         names = None
         for trips, zero_ms in batches:
             if names is None:
-                names, self.zero_ms = np.array(trips.network.tables.edge_ids, object), zero_ms
-            edges, offsets = names[trips.edges].tolist(), trips.offsets.tolist()
+                names = np.array(trips.network.tables.edge_ids, object)
+                self.zero_ms = zero_ms
+            edges = names[trips.edges].tolist()
+            offsets = trips.offsets.tolist()
             yield from map(
                 Departure,
                 ((trips.depart_ms - zero_ms) / 1000).tolist(),

@@ -10,7 +10,9 @@ from trajsim_sumo.vehicle_types import ensure_type
 
 class Fleet:
     def __init__(self, connection: Connection, prefix: str) -> None:
-        self.connection, self.prefix, self.refusal = connection, prefix, refusals(connection)
+        self.connection = connection
+        self.prefix = prefix
+        self.refusal = refusals(connection)
         self.waiting: dict[str, str] = {}  # each one's first edge
         self.driving: set[str] = set()
         self.walking: set[str] = set()  # people, from when they are added
@@ -23,7 +25,9 @@ class Fleet:
 
     def add(self, departure: Departure, now_s: float) -> str:
         """Queue a vehicle and give its id, or raise SUMO's refusal."""
-        sumo, vehicle, vclass = self.connection, self.prefix + departure.vehicle_id, departure.vclass
+        sumo = self.connection
+        vehicle = self.prefix + departure.vehicle_id
+        vclass = departure.vclass
         if vclass not in self._types:
             self._types[vclass] = ensure_type(sumo, vclass)
         if vclass == "pedestrian":
@@ -34,7 +38,8 @@ class Fleet:
             self.walking.add(vehicle)
             self.tally["inserted"] += 1
             return vehicle
-        route, depart = f"trajsim!{vehicle}", f"{max(departure.time_s, now_s):.3f}"
+        route = f"trajsim!{vehicle}"
+        depart = f"{max(departure.time_s, now_s):.3f}"
         sumo.route.add(route, departure.route)
         try:
             sumo.vehicle.add(vehicle, route, self._types[vclass], depart, DEPART_LANE, "base", DEPART_SPEED)

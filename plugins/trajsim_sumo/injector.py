@@ -1,100 +1,99 @@
 """`DemandInjector`: keep realistic traffic arriving in a simulation that the user's own code steps."""
 
-import datetime as dt
 import heapq
 import math
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
-from trajsim import clock
-from trajsim.errors import TrajsimError
-from trajsim.models.contract import Model, Time, checked_seed
-from trajsim.models.csgan.model import CSGAN
-from trajsim.models.tstrajgen.model import TSTrajGen
-from trajsim.network import RoadNetwork
-from trajsim.network.areas import Places, roads_at
-from trajsim.trips import Trips
+from trajsim import (
+    CSGAN,
+    DrawOptions,
+    Model,
+    Places,
+    RoadNetwork,
+    TrajsimError,
+    TripModel,
+    Trips,
+    clock,
+    load,
+    roads_at,
+)
 from trajsim_exporters.speeds import SAMPLE, ObservedSpeeds
 from trajsim_sumo.closures import Closures
 from trajsim_sumo.detours import Detours
 from trajsim_sumo.feeds import Departure, Feed
 from trajsim_sumo.fleet import Fleet
 from trajsim_sumo.link import Connection, StepHook, refusals, require_network, resolved
+from trajsim_sumo.options import InjectorOptions
 from trajsim_sumo.schedule import Schedule, derived_seed
 
 _PATROL_S = 10.0  # how often all vehicles are checked while roads are closed
 _BOOKKEEPING_S = 300.0
-_EXTRA, _SURGE = 1, 2  # keys of derived seeds
+_EXTRA = 1
+_SURGE = 2  # keys of derived seeds
 
 
 class DemandInjector:
-    """Feeds a model's trips, or finished ones, into `connection`: the traci module, a traci connection or libsumo.
+    """Feeds a model's trips, or finished ones, into a running SUMO.
 
-    Simulation second 0 is local midnight of the first day. Either `attach()` it, or call `step()` before each
-    `simulationStep`.
+    Either `attach()` it, or call `step()` before each `simulationStep`. Simulation second 0 is local midnight of the
+    first day. Finished trips that should have left before now are skipped and counted.
 
-    From a model it draws the time from `begin` (by default, now) to `end` (the next midnight): `n` trips, or else
-    the data's volume, times `scale`. With `endless`, day follows day. `seed`, `date` and any further keywords are
-    those of `Model.stream`. Finished trips that should have left before now are skipped and counted.
-
-    `observed_speeds` sets each road's speed limit by the hour. `router` is the model that reroutes finished trips
-    round closures; without one they take the fastest way.
+    Args:
+        connection: The traci module, a traci connection or libsumo.
+        source: The model, or the trips.
+        options: What to inject.
+        **keywords: The same options, one by one. Those of `Model.stream` say what a model draws; `begin` is by
+            default now, and `end` the next midnight. With `endless`, day follows day. `observed_speeds` sets each
+            road's speed limit by the hour. `router` is the model that reroutes trips round closures; finished trips
+            without one take the fastest way.
     """
 
     def __init__(
-        self,
-        connection: Connection,
-        source: Model | Trips,
-        *,
-        n: int | None = None,
-        seed: int = 0,
-        date: dt.date | str | None = None,
-        begin: Time | None = None,
-        end: Time | None = None,
-        scale: float = 1.0,
-        endless: bool = False,
-        observed_speeds: bool = False,
-        router: Model | None = None,
-        **options: Any,
+        self, connection: Connection, source: Model | Trips, options: InjectorOptions | None = None, **keywords: Any
     ) -> None:
-        if isinstance(source, CSGAN) and router is not None:
-            source, options = source if source.has_network else source.on(router.network), options | {"router": router}
-        self._sumo, self._source, self._seed = resolved(connection), source, checked_seed(seed)
+        options = InjectorOptions.of(options, **keywords)
+        router = load(options.router) if isinstance(options.router, str | os.PathLike) else options.router
+        if isinstance(source, CSGAN) and router and not source.has_network:
+            source = source.on(router.network)
+        self._sumo = resolved(connection)
+        self._source = source
+        self._seed = options.seed
         self.network: RoadNetwork = source.network
         require_network(self._sumo, self.network)
         simulation = self._sumo.simulation
-        self._now_s, self._step_s = simulation.getTime(), simulation.getDeltaT()
-        self._expected_s, self._horizon_s = self._now_s, self._now_s  # the next call's time; how far trips are queued
+        self._now_s = simulation.getTime()
+        self._step_s = simulation.getDeltaT()
+        self._expected_s = self._now_s
+        self._horizon_s = self._now_s  # the next call's time; how far trips are queued
         self._jump_s = 0.0
-        self._scale, self._credit, self._changes = 1.0, 0.0, 0
+        self._scale = 1.0
+        self._credit = 0.0
+        self._changes = 0
         self._schedule: Schedule | None = None
         if isinstance(source, Model):
-            day = None if date is None else clock.parse_date(date)
-            span = Schedule.span(self._now_s, begin, end, endless=endless, counted=n is not None)
-            self._schedule = Schedule(source, *span, n, self._seed, day, scale, options)
+            drawing = DrawOptions.among(vars(options) | {"router": router if "router" in source.draw_options else None})
+            self._schedule = Schedule.from_now(source, drawing, self._now_s, endless=options.endless)
             self._feed = self._schedule.feed()
-        elif (n, date, begin, end, endless, options) != (None, None, None, None, False, {}):
-            raise TrajsimError("n, date, begin, end and endless apply to a model, not to finished trips; drop them.")
         else:
+            options.refuse_unused(["seed", "scale", "router", "observed_speeds"], "finished trips")
             self._feed = Feed.of_trips(source)
-            self.set_scale(scale)
-        self._extra, self._surges = Feed([]), list[Feed]()
+            self.set_scale(options.scale)
+        self._extra = Feed([])
+        self._surges = list[Feed]()
         # An id that the user's route files use later would make SUMO quit.
         self._fleet = Fleet(self._sumo, "trajsim." if simulation.getOption("route-files") else "")
         self._fleet.tally["skipped_before_the_start"] = sum(1 for _ in self._feed.before(self._now_s))
         guide = source if router is None else router
         self.network.require_same(guide.network.fingerprint, "The router")
-        self._model = guide if isinstance(guide, TSTrajGen) else None
-        detours = Detours(self.network, self._model.parts.routes if self._model else None)
+        self._model = guide if isinstance(guide, TripModel) else None  # it draws surges
+        detours = Detours(self.network, guide.route_choice if isinstance(guide, Model) else None)
         self._closures = Closures(self._fleet, self.network, detours, self._period)
-        self._speeds = (
-            ObservedSpeeds.of(source if self._model is None else self._model, self._sample())
-            if observed_speeds
-            else None
-        )
+        self._speeds = ObservedSpeeds.of(guide, self._sample()) if options.observed_speeds else None
         self._due = dict.fromkeys(("patrol", "books", "speeds"), self._now_s)
         self._hook: StepHook | None = None
         self.watches_others = True  # whether other TraCI code may close roads under our waiting vehicles
@@ -149,7 +148,9 @@ class DemandInjector:
         left = (
             0 if endless else sum(1 for feed in (self._feed, self._extra, *self._surges) for _ in feed.before(math.inf))
         )
-        self._feed, self._extra, self._surges = Feed([], self._feed.zero_ms), Feed([]), []
+        self._feed = Feed([], self._feed.zero_ms)
+        self._extra = Feed([])
+        self._surges = []
         return left
 
     def _after_step(self) -> None:
@@ -161,14 +162,18 @@ class DemandInjector:
 
     def _catch_up(self) -> None:
         """Book what happened since the last call."""
-        now_s, fleet, closures = self._sumo.simulation.getTime(), self._fleet, self._closures
+        now_s = self._sumo.simulation.getTime()
+        fleet = self._fleet
+        closures = self._closures
         if now_s == self._now_s:
             return
         if now_s < self._now_s:
             raise TrajsimError("The simulation has started again; make a new DemandInjector for it.")
         # After a jump that nobody announced, expect another as long.
         surprise = now_s > max(self._expected_s, self._now_s + self._step_s) + self._step_s * 0.999
-        self._jump_s, self._now_s, self._expected_s = (now_s - self._now_s) * surprise, now_s, now_s
+        self._jump_s = (now_s - self._now_s) * surprise
+        self._now_s = now_s
+        self._expected_s = now_s
         fleet.note_step()
         if surprise or now_s >= self._due["books"]:
             fleet.reconcile(steps_missed=surprise)
@@ -200,7 +205,9 @@ class DemandInjector:
                 yield departure._replace(vehicle_id=f"{departure.vehicle_id}.{copy + 1}") if copy else departure
 
     def _add(self, planned: Departure) -> None:
-        fleet, closures, renamed = self._fleet, self._closures, 0
+        fleet = self._fleet
+        closures = self._closures
+        renamed = 0
         fleet.tally["generated"] += 1
         fleet.tally["departed_late"] += planned.time_s <= self._now_s - self._step_s
         while departure := closures.detoured(planned):
@@ -208,7 +215,8 @@ class DemandInjector:
                 vehicle = fleet.add(departure, self._now_s)
             except refusals(self._sumo) as error:
                 if "already" in str(error) and renamed < 100:
-                    planned, renamed = planned._replace(vehicle_id=f"{planned.vehicle_id}+"), renamed + 1
+                    planned = planned._replace(vehicle_id=f"{planned.vehicle_id}+")
+                    renamed = renamed + 1
                 elif not closures.look_for_blocks(departure.route, departure.vclass):
                     break
             else:
@@ -223,16 +231,25 @@ class DemandInjector:
         """From now on, `scale` times the demand that the injector began with. 0 pauses it."""
         if not 0 <= scale < math.inf:
             raise TrajsimError(f"The scale is {scale}; make it 0 or more.")
-        self._scale, self._changes = scale, self._changes + 1
+        self._scale = scale
+        self._changes = self._changes + 1
         if schedule := self._schedule:
-            start_s, seed = max(self._horizon_s, schedule.start_s), derived_seed(self._seed, _EXTRA, self._changes)
-            more = replace(schedule, start_s=start_s, n=None, seed=seed, scale=schedule.rate() * (scale - 1))
-            self._extra = more.feed() if scale > 1 else Feed([])
+            start_s = max(self._horizon_s, schedule.start_s)
+            seed = derived_seed(self._seed, _EXTRA, self._changes)
+            more = replace(schedule.drawing, n=None, seed=seed, scale=schedule.rate() * max(scale - 1, 0))
+            self._extra = replace(schedule, start_s=start_s, drawing=more).feed() if scale > 1 else Feed([])
 
     def add_surge(self, n: int, *, duration_s: float, origin: Places = (), destination: Places = ()) -> None:
-        """Add `n` trips over the next `duration_s`, from `origin`, to `destination` or both: edge ids or areas."""
+        """Add extra trips from or to some place. An end that is not named follows the model's demand.
+
+        Args:
+            n: How many trips.
+            duration_s: They depart over so many seconds from now.
+            origin: Where they begin, as edge ids or GeoJSON areas.
+            destination: Where they end.
+        """
         if self._model is None:
-            raise TrajsimError("A surge is drawn from a TS-TrajGen model; give the injector one, or a router.")
+            raise TrajsimError("A surge is drawn from a trip model; give the injector one, or a `router`.")
         if n < 0 or not 0 <= duration_s < math.inf:
             raise TrajsimError("A surge's number of trips and its duration can't be negative; correct them.")
         self._catch_up()
@@ -244,7 +261,7 @@ class DemandInjector:
         self._surges.append(Feed.of_trips(trips, self._feed.zero_ms))
 
     def close_roads(self, places: Places) -> None:
-        """Close roads, by edge id or GeoJSON area, to all but pedestrians.
+        """Close the roads at `places`, which are edge ids or GeoJSON areas, to all but pedestrians.
 
         Vehicles bound for them get a new route, or are removed if they have none. Those on them may leave.
         """
@@ -252,7 +269,7 @@ class DemandInjector:
         self._closures.close(self._edges(places))
 
     def reopen_roads(self, places: Places | None = None) -> None:
-        """Undo one `close_roads` of these roads, or every closure. Lane permissions come back as they were."""
+        """Undo one `close_roads` of these `places`, or every closure. Lane permissions come back as they were."""
         self._closures.reopen(list(self._closures.closed.elements()) if places is None else self._edges(places))
 
     def _edges(self, places: Places) -> list[str]:
@@ -267,15 +284,16 @@ class DemandInjector:
 
     def _sample(self) -> Trips:
         trips = self._source
-        if isinstance(trips, Model):
-            trips = trips.generate(
-                SAMPLE, **({"date": self._schedule.date} | self._schedule.options if self._schedule else {})
-            )
+        if self._schedule:
+            whole_day = replace(self._schedule.drawing, begin=None, end=None, scale=1, seed=0)
+            trips = self._schedule.model.generate(SAMPLE, whole_day)
+        assert isinstance(trips, Trips)
         driven = trips[trips.vclasses == self.network.vclass]
         return driven[:: len(driven) // SAMPLE + 1]
 
     def _set_speeds(self, speeds: ObservedSpeeds) -> None:
-        limits, network = speeds.limits(self._instant_ms()).tolist(), self.network
+        limits = speeds.limits(self._instant_ms()).tolist()
+        network = self.network
         for road in np.flatnonzero(network.allowed).tolist():
             for lane in network.lane_ids(road):
                 self._sumo.lane.setMaxSpeed(lane, limits[road])

@@ -1,4 +1,4 @@
-"""Start the SUMO that a plan asks for, or join one that is waiting."""
+"""Start the SUMO that the options ask for, or join one that is waiting."""
 
 import contextlib
 import importlib
@@ -7,28 +7,25 @@ import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from trajsim import TrajsimError, clock, sumo_programs
-from trajsim.models.contract import Model
-from trajsim.trips import Trips
+from trajsim import Model, TrajsimError, Trips, clock, sumo_programs
 from trajsim_sumo.link import Connection
-from trajsim_sumo.plan import Plan
+from trajsim_sumo.options import SimulateOptions
 
 _CONNECT_S = 10.0
 
 
 @contextlib.contextmanager
-def connected(plan: Plan, source: Model | Trips, demand: dict[str, Any]) -> Iterator[Connection]:
+def connected(options: SimulateOptions, source: Model | Trips) -> Iterator[Connection]:
     with tempfile.TemporaryDirectory(prefix="trajsim-") as folder:
-        if plan.port:
-            sumo = _attach(plan.port, plan.order)
+        if options.port:
+            sumo = _attach(options.port, options.order)
         else:
-            command = _command(plan, source, demand, Path(folder))
+            command = _command(options, source, Path(folder))
             with contextlib.redirect_stdout(io.StringIO()):  # both packages chat there
                 os.environ.update(sumo_programs.environment())
-                sumo = importlib.import_module("traci" if plan.gui else "libsumo")
-                sumo.start([sumo_programs.program("sumo-gui") if plan.gui else "sumo", *command])
+                sumo = importlib.import_module("traci" if options.gui else "libsumo")
+                sumo.start([sumo_programs.program("sumo-gui") if options.gui else "sumo", *command])
         try:
             yield sumo
         finally:
@@ -51,29 +48,30 @@ def _attach(port: int, order: int | None) -> Connection:
     return sumo
 
 
-def _command(plan: Plan, source: Model | Trips, demand: dict[str, Any], folder: Path) -> list[str]:
+def _command(options: SimulateOptions, source: Model | Trips, folder: Path) -> list[str]:
     """SUMO's arguments. Ours give way to the user's, as SUMO refuses an option twice."""
     ours: dict[tuple[str, ...], str] = {("--no-step-log",): "true"}
-    if plan.sumocfg:
-        ours["--configuration-file", "-c"] = plan.sumocfg
+    if options.sumocfg:
+        ours["--configuration-file", "-c"] = str(options.sumocfg)
     else:
-        if not plan.net:
+        if not options.net:
             source.network.save(folder / "network.net.xml.gz")
-        ours["--net-file", "-n"] = plan.net or str(folder / "network.net.xml.gz")
-        ours["--begin", "-b"] = str(_begin_s(source, demand))
-    if plan.gui:
+        ours["--net-file", "-n"] = str(options.net or folder / "network.net.xml.gz")
+        ours["--begin", "-b"] = str(_begin_s(source, options))
+    if options.gui:
         ours |= {("--start", "-S"): "true", ("--quit-on-end", "-Q"): "true"}
-    given = {option.partition("=")[0] for option in plan.sumo_options}
+    theirs = list(map(str, options.sumo_options))
+    given = {argument.partition("=")[0] for argument in theirs}
     if "--remote-port" in given:
-        raise TrajsimError("trajsim opens no TraCI port; start SUMO yourself, and attach to it with --port.")
+        raise TrajsimError("trajsim opens no TraCI port; start SUMO yourself, and attach to it with `port`.")
     kept = [word for names, value in ours.items() if given.isdisjoint(names) for word in (names[0], value)]
-    return [*kept, *plan.sumo_options]
+    return [*kept, *theirs]
 
 
-def _begin_s(source: Model | Trips, demand: dict[str, Any]) -> int:
+def _begin_s(source: Model | Trips, options: SimulateOptions) -> int:
     """As in an export, finished trips' simulation begins with the first of them."""
     if isinstance(source, Model):
-        return clock.parse_time(demand.get("begin", "00:00")) // 1000
+        return options.window_ms()[0] // 1000
     if not len(source):
         raise TrajsimError("There are no trips to simulate; generate some first.")
     first = int(source.depart_ms.min())

@@ -7,8 +7,7 @@ from typing import Any
 
 import traci
 
-from trajsim.errors import TrajsimError
-from trajsim.network import RoadNetwork, read_network
+from trajsim import RoadNetwork, TrajsimError, read_network
 
 Connection = Any
 
@@ -28,8 +27,10 @@ def refusals(connection: Connection) -> type[Exception]:
 def require_network(connection: Connection, network: RoadNetwork) -> None:
     """Refuse a simulation that runs on another network. Its file is compared where it can be read from here."""
     running = {edge for edge in connection.edge.getIDList() if not edge.startswith(":")}
-    for edge in sorted(set(network.tables.edge_ids) - running)[:1]:
-        raise TrajsimError(f"SUMO runs another network, which lacks edge {edge!r}; start it on that of the trips.")
+    if lacking := set(network.tables.edge_ids) - running:
+        raise TrajsimError(
+            f"SUMO runs another network, which lacks edge {min(lacking)!r}; start it on that of the trips."
+        )
     path = Path(connection.simulation.getOption("net-file"))
     if path.is_file() and not network.came_from(path.read_bytes()):
         read_network(path, vclass=network.vclass).require_same(network.fingerprint, "The demand")
@@ -43,7 +44,8 @@ class StepHook:
     """
 
     def __init__(self, connection: Connection, before: Callable[[float], object], after: Callable[[], None]) -> None:
-        self.connection, self.on = connection, True
+        self.connection = connection
+        self.on = True
         self._wrapped: list[tuple[Any, str, Any, Any]] = []
         hook = self
 

@@ -3,82 +3,74 @@
 import contextlib
 import json
 import os
+import pickle
 import signal
 import subprocess
 import sys
 import tempfile
 import threading
 from collections import deque
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
-from trajsim.errors import TrajsimError
-from trajsim.files import PathLike
-from trajsim.progress import log, status_line
-from trajsim.sumo_programs import reason_in
-from trajsim_sumo.plan import Closure, Plan
-
-if TYPE_CHECKING:
-    from trajsim import Model, Trips
+import trajsim
+from trajsim import Balance, PathLike, Report, TrajsimError, progress, sumo_programs
+from trajsim_sumo.options import SimulateOptions
 
 _GRACE_S = 5.0
+_NOT_ARRIVED = ("removed", "driving", "walking", "waiting")
 
 
 def simulate(
-    source: "Model | Trips | PathLike",
-    *,
-    net: PathLike | None = None,
-    sumocfg: PathLike | None = None,
-    gui: bool = False,
-    port: int | None = None,
-    order: int | None = None,
-    closures: Iterable[Closure] = (),
-    sumo_options: Sequence[object] = (),
-    vclass: str | None = None,
-    timezone: str | None = None,
-    **demand: Any,
-) -> dict[str, Any]:
-    """Drive a model's trips, or finished ones, in SUMO, and give the counts of `DemandInjector`.
+    source: "trajsim.Model | trajsim.Trips | PathLike", options: SimulateOptions | None = None, **keywords: Any
+) -> Report:
+    """Drive a model's trips, or finished ones, in SUMO.
 
-    SUMO is started on the source's network or on `sumocfg`, with no socket unless `gui` is set. With `port`, a SUMO
-    that is waiting on this machine is joined instead, as client number `order`. `demand` goes to the injector.
+    Args:
+        source: The model or the trips, or their file.
+        options: Which SUMO runs, and what happens in it.
+        **keywords: The same options, one by one; see `SimulateOptions`. SUMO is started on the source's network, on
+            `net` or on `sumocfg`, with no socket unless `gui` is set. With `port`, a SUMO that is waiting on this
+            machine is joined instead, as client number `order`. The options of `DemandInjector` say what is drawn.
+
+    Returns:
+        The counts of `DemandInjector`, and the second at which the run ended.
     """
-    if port and (sumocfg or gui or sumo_options):
-        raise TrajsimError("--port joins a SUMO that is already running; give its options where it is started.")
-    if order is not None and not port:
-        raise TrajsimError("--order is for joining a SUMO with several clients; add --port.")
-    files = [str(path) if path else None for path in (net, sumocfg)]
-    options = list(map(str, sumo_options))
-    plan = Plan(str(source), files[0], vclass, timezone, files[1], gui, port, order, list(closures), options, demand)
-    with tempfile.TemporaryDirectory(prefix="trajsim-") as folder:
-        if not isinstance(source, str | os.PathLike):
-            plan = replace(plan, source=str(Path(folder) / "source"))
-            source.save(plan.source)
-            if not net and not hasattr(source, "stream"):
-                source.network.save(Path(folder) / "network.net.xml.gz")
-                plan = replace(plan, net=str(Path(folder) / "network.net.xml.gz"))
-        if not isinstance(demand.get("router", ""), str | os.PathLike):
-            demand["router"].save(Path(folder) / "router")
-            plan = replace(plan, demand=demand | {"router": str(Path(folder) / "router")})
-        return _run_child(plan)
+    options = SimulateOptions.of(options, **keywords)
+    with tempfile.TemporaryDirectory(prefix="trajsim-") as name:
+        folder = Path(name)
+        options = replace(
+            options, closures=tuple(options.closures), router=_model_as_file(options.router, folder / "router.trajsim")
+        )
+        (folder / "job").write_bytes(pickle.dumps((_model_as_file(source, folder / "source.trajsim"), options)))
+        counts = _run_child(folder / "job")
+    trips = Balance(counts["generated"], counts["arrived"], {state: counts[state] for state in _NOT_ARRIVED})
+    return Report(counts, trips=trips)
 
 
-def _run_child(plan: Plan) -> dict[str, Any]:
-    pipe, messages, last = subprocess.PIPE, deque[str](maxlen=20), dict[str, Any]()
+def _model_as_file(source: Any, path: Path) -> Any:
+    """A model reaches the child as a file, since not every model can be pickled. Anything else stays as it is."""
+    if not hasattr(source, "to_checkpoint"):
+        return source
+    source.save(path)
+    return path
+
+
+def _run_child(job: Path) -> dict[str, Any]:
+    pipe = subprocess.PIPE
+    messages = deque[str](maxlen=20)
+    last = dict[str, Any]()
     # In a session of its own the child misses Ctrl-C. It stops when its stdin closes, however this process ends.
     child = subprocess.Popen(
-        [sys.executable, "-P", "-m", "trajsim_sumo.worker"],
+        [sys.executable, "-P", "-m", "trajsim_sumo.worker", str(job)],
         stdin=pipe, stdout=pipe, stderr=pipe, encoding="utf-8", errors="replace", start_new_session=True,
     )  # fmt: skip
-    assert child.stdin
     assert child.stdout
     relay = threading.Thread(target=_relay, args=(child.stderr, messages), daemon=True)
     relay.start()
     try:
-        print(json.dumps(asdict(plan), default=str), file=child.stdin, flush=True)
-        with status_line("Simulating") as show:
+        with progress.status_line("Simulating") as show:
             for line in child.stdout:
                 if "time_s" in (last := json.loads(line)):
                     hours, minutes = divmod(int(last["time_s"]) // 60, 60)
@@ -91,9 +83,10 @@ def _run_child(plan: Plan) -> dict[str, Any]:
     if "error" in last:
         raise TrajsimError(last["error"])
     # Over a socket the exception says only that the connection failed; the cause is in what SUMO printed.
-    printed, raised = "".join(messages), last.get("sumo_error", "")
+    printed = "".join(messages)
+    raised = last.get("sumo_error", "")
     told_more = "Error:" in printed or (printed.strip() and (not raised or "connect" in raised.lower()))
-    reason = reason_in(printed) if told_more else raised or f"exit code {child.returncode}"
+    reason = sumo_programs.reason_in(printed) if told_more else raised or f"exit code {child.returncode}"
     hint = " SUMO counts seconds from local midnight, and begins with the demand." * ("the begin time" in reason)
     raise TrajsimError(f"SUMO stopped: {reason}{hint}")
 
@@ -102,7 +95,7 @@ def _relay(stream: IO[str], messages: deque[str]) -> None:
     for line in stream:
         messages.append(line)
         if line.strip():
-            log.info("SUMO: %s", line.rstrip())
+            progress.log.info("SUMO: %s", line.rstrip())
 
 
 def _end(child: "subprocess.Popen[str]") -> None:

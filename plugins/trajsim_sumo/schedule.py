@@ -4,16 +4,11 @@ import datetime as dt
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trajsim import clock
-from trajsim.errors import TrajsimError
-from trajsim.exporting import in_order_of_departure
-from trajsim.models.contract import Model, Time
-from trajsim.models.departures import NoDepartures
+from trajsim import DrawOptions, Model, NoDepartures, TrajsimError, clock, in_order_of_departure
 from trajsim_sumo.feeds import Batch, Feed
 
 _DAY_S = clock.DAY_MS // 1000
@@ -27,31 +22,31 @@ def derived_seed(seed: int, *key: int) -> int:
 
 @dataclass(frozen=True)
 class Schedule:
-    """Which of a model's trips to feed. Times are simulation seconds; second 0 is midnight of `date`."""
+    """Which of a model's trips to feed. Times are simulation seconds; second 0 is midnight of the drawing's date."""
 
     model: Model
     start_s: float
     stop_s: float  # infinite for no end
-    n: int | None = None
-    seed: int = 0
-    date: dt.date | None = None
-    scale: float = 1.0
-    options: dict[str, Any] = field(default_factory=dict)
+    drawing: DrawOptions  # each day sets its own begin, end and date
 
-    @staticmethod
-    def span(
-        now_s: float, begin: Time | None, end: Time | None, *, endless: bool, counted: bool
-    ) -> tuple[float, float]:
-        """From `begin` today, or now if that is later, to the `end` after `begin`."""
-        if endless and (counted or end is not None):
-            raise TrajsimError("Endless demand has no number of trips and no end; drop -n and --end, or --endless.")
-        midnight = now_s // _DAY_S * _DAY_S
-        begin_s = now_s if begin is None else midnight + clock.parse_time(begin) / 1000
-        end_s = midnight + clock.parse_time(end or "24:00") / 1000
-        stop_s = math.inf if endless else end_s if end_s > begin_s else end_s + _DAY_S
-        if stop_s <= now_s:
-            raise TrajsimError("The simulation is already past --end; begin it earlier, or end the demand later.")
-        return max(begin_s, now_s), stop_s
+    @classmethod
+    def from_now(cls, model: Model, drawing: DrawOptions, now_s: float, *, endless: bool) -> "Schedule":
+        """From the drawing's `begin` today, or now if that is later, to the `end` after that."""
+        if endless and (drawing.n is not None or drawing.end is not None):
+            raise TrajsimError("Endless demand has no number of trips and no end; drop `n` and `end`, or `endless`.")
+        midnight_s = now_s // _DAY_S * _DAY_S
+        begin_ms, end_ms = drawing.window_ms()
+        begin_s = now_s if drawing.begin is None else midnight_s + begin_ms / 1000
+        end_s = midnight_s + end_ms / 1000
+        if end_s <= begin_s:
+            end_s += _DAY_S
+        if end_s <= now_s:
+            raise TrajsimError("The simulation is already past `end`; begin it earlier, or end the demand later.")
+        return cls(model, max(begin_s, now_s), math.inf if endless else end_s, drawing)
+
+    @property
+    def date(self) -> dt.date | None:
+        return None if self.drawing.date is None else clock.parse_date(self.drawing.date)
 
     def feed(self) -> Feed:
         return Feed(self._batches(), self._midnight_ms())
@@ -62,31 +57,39 @@ class Schedule:
 
     def rate(self) -> float:
         """How many times the data's own volume this schedule is."""
-        if self.n is None:
-            return self.scale
-        window = self._window(self.start_s, self.stop_s)
-        asked, usual = (self.model.stream(n, **window).requested for n in (self.n, None))
-        return self.scale * asked / max(usual, 1)
+        if self.drawing.n is None:
+            return self.drawing.scale
+        window = replace(self._window(self.start_s, self.stop_s), scale=1)
+        asked = self.model.stream(options=window).requested
+        usual = self.model.stream(options=replace(window, n=None)).requested
+        return self.drawing.scale * asked / max(usual, 1)
 
-    def _window(self, start_s: float, stop_s: float) -> dict[str, Any]:
-        begin, end = (str(dt.timedelta(seconds=math.ceil(time) % _DAY_S)) for time in (start_s, stop_s))
-        date = self.date and self.date + dt.timedelta(days=start_s // _DAY_S)
-        return {"date": date, "begin": begin, "end": end, **self.options}
+    def _window(self, start_s: float, stop_s: float) -> DrawOptions:
+        """The drawing for at most one day. Midnight is left unsaid, so that a model without hours can be drawn from."""
+        begin, end = (math.ceil(time_s) % _DAY_S for time_s in (start_s, stop_s))
+        return replace(
+            self.drawing,
+            date=self.date and self.date + dt.timedelta(days=start_s // _DAY_S),
+            begin=str(dt.timedelta(seconds=begin)) if begin else None,
+            end=str(dt.timedelta(seconds=end)) if end else None,
+        )
 
     def _batches(self) -> Iterator[Batch]:
         """A day at a time. The first has the seed itself, so that it is what an export with that seed holds."""
-        start_s, empty, zero_ms = math.ceil(self.start_s), 0, self._midnight_ms()
+        start_s = math.ceil(self.start_s)
+        empty = 0
+        zero_ms = self._midnight_ms()
         for number in itertools.count():
             day = start_s // _DAY_S
             stop_s = (day + 1) * _DAY_S if self.stop_s == math.inf else self.stop_s
             if start_s >= stop_s or empty > _EMPTY_DAYS:
                 return
-            seed = derived_seed(self.seed, number) if number else self.seed
+            seed = derived_seed(self.drawing.seed, number) if number else self.drawing.seed
             empty += 1
             try:
-                stream = self.model.stream(self.n, seed=seed, scale=self.scale, **self._window(start_s, stop_s))
+                stream = self.model.stream(options=self._window(start_s, stop_s), seed=seed)
             except NoDepartures:
-                if self.n is not None:
+                if self.drawing.n is not None:
                     raise
             else:
                 # A date's days follow the calendar. Average days all have one nominal date, and are laid end to end.

@@ -20,7 +20,8 @@ CLASS_DEFAULTS = {
 
 def ensure_type(connection: Connection, vclass: str) -> str:
     """The id of our type for `vclass`. A type of that id which the user has defined is left as it is."""
-    types, name = connection.vehicletype, type_id(vclass)
+    types = connection.vehicletype
+    name = type_id(vclass)
     if name not in types.getIDList():
         types.copy(_BUILT_IN.get(vclass, "DEFAULT_VEHTYPE"), name)
         types.setVehicleClass(name, vclass)

@@ -6,36 +6,32 @@ libsumo opens no socket, but it holds one simulation per process, prints on stdo
 import json
 import math
 import os
+import pickle
 import sys
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 import trajsim
-from trajsim import TrajsimError
-from trajsim.models.contract import Model
-from trajsim.models.csgan.model import CSGAN
-from trajsim.network.areas import roads_at
-from trajsim.sources.drawn import drawing_for, model_for
-from trajsim.sources.kinds import kind_of
-from trajsim.trips import Trips
+from trajsim import CSGAN, CityOptions, DrawOptions, Model, PathLike, TrajsimError, Trips
 from trajsim_sumo.injector import DemandInjector
 from trajsim_sumo.launch import connected
-from trajsim_sumo.plan import Closure, Plan
+from trajsim_sumo.options import InjectorOptions, SimulateOptions
 
 _REPORT_EVERY_S = 0.25
 _CLOCK = "set SUMO's begin and end in seconds since local midnight"
-Report = Callable[[dict[str, Any]], None]
+Reporter = Callable[[dict[str, Any]], None]
 
 
 def main() -> None:
     reports = os.fdopen(os.dup(1), "w", encoding="utf-8", buffering=1)
     os.dup2(2, 1)
-    sent = json.loads(sys.stdin.readline())
-    plan, stop = Plan(**sent | {"closures": [Closure(*each) for each in sent["closures"]]}), threading.Event()
+    source, options = pickle.loads(Path(sys.argv[1]).read_bytes())  # from the parent, in a folder of its own
+    stop = threading.Event()
 
     def wait_for_parent() -> None:
         os.read(0, 1)  # it returns when the parent closes the pipe, or dies
@@ -46,7 +42,7 @@ def main() -> None:
 
     threading.Thread(target=wait_for_parent, daemon=True).start()
     try:
-        report({"result": run(plan, report, stop)})
+        report({"result": run(*_opened(source, options), options, report, stop)})
     except TrajsimError as error:
         report({"error": str(error)})
     except Exception as error:
@@ -55,25 +51,28 @@ def main() -> None:
         report({"sumo_error": str(error)})
 
 
-def run(plan: Plan, report: Report, stop: threading.Event) -> dict[str, Any]:
-    source, demand = _source(plan)
-    for closure in plan.closures:
-        roads_at(source.network, closure.places)
-    with connected(plan, source, demand) as sumo:
-        injector = DemandInjector(sumo, source, **demand)
-        injector.watches_others = plan.port is not None
-        closures = [closure.not_before(sumo.simulation.getTime()) for closure in plan.closures]
+def run(
+    source: Model | Trips, demand: InjectorOptions, options: SimulateOptions, report: Reporter, stop: threading.Event
+) -> dict[str, Any]:
+    for closure in options.closures:
+        trajsim.roads_at(source.network, closure.places)
+    with connected(options, source) as sumo:
+        injector = DemandInjector(sumo, source, demand)
+        injector.watches_others = options.port is not None
+        closures = [closure.not_before(sumo.simulation.getTime()) for closure in options.closures]
         events = [(closure.start_s, False, closure.places) for closure in closures]
         events += [(closure.stop_s, True, closure.places) for closure in closures if closure.stop_s is not None]
         events.sort(reverse=True)
-        now_s, end_s = sumo.simulation.getTime(), sumo.simulation.getEndTime()
+        now_s = sumo.simulation.getTime()
+        end_s = sumo.simulation.getEndTime()
         events = [(math.inf, False, []), *events]
-        end_s, next_report = end_s if end_s >= 0 else math.inf, 0.0  # SUMO leaves --end to its client
+        end_s = end_s if end_s >= 0 else math.inf
+        next_report = 0.0  # SUMO leaves --end to its client
         while now_s < end_s and not stop.is_set():
             while events[-1][0] <= now_s:
                 _, reopens, places = events.pop()
                 (injector.reopen_roads if reopens else injector.close_roads)(places)
-            if not injector.step() and (plan.port or not sumo.simulation.getMinExpectedNumber()):
+            if not injector.step() and (options.port or not sumo.simulation.getMinExpectedNumber()):
                 break
             if time.monotonic() > next_report:
                 report({"time_s": now_s, **injector.counts})
@@ -89,29 +88,47 @@ def run(plan: Plan, report: Report, stop: threading.Event) -> dict[str, Any]:
         return result
 
 
-def _source(plan: Plan) -> tuple[Model | Trips, dict[str, Any]]:
-    """What to inject, and the injector's keywords."""
-    net, demand = plan.net or (plan.sumocfg and _network_in(Path(plan.sumocfg))), dict(plan.demand)
-    live = {name: demand.pop(name) for name in demand.keys() & {"observed_speeds", "endless", "router"}}
-    if "router" in live:
-        live["router"] = trajsim.load(live["router"])
-    if kind_of(plan.source) == "model":
-        model = model_for(plan.source, net=plan.net, vclass=plan.vclass, timezone=plan.timezone)
-        if isinstance(model, CSGAN) and not model.has_network and (net or "router" in live):
-            model = model.on(trajsim.read_network(net) if net else live["router"].network)
-        demand = drawing_for(model, demand, by_departure=True)
-        return (model.generate(**demand), {"router": model} | live) if "like" in demand else (model, demand | live)
+def _opened(source: Trips | PathLike, options: SimulateOptions) -> tuple[Model | Trips, InjectorOptions]:
+    """What to inject, and how."""
+    city = CityOptions.among(vars(options))
+    demand = InjectorOptions.among(vars(options))
+    if demand.router:
+        demand = replace(demand, router=trajsim.load(str(demand.router)))
+    if isinstance(source, Trips) or trajsim.kind_of(source) != "model":
+        opened: Model | Trips = _finished_trips(source, city, options)
+    else:
+        opened = trajsim.load_for_city(source, city)
+    if isinstance(opened, CSGAN):
+        if not opened.has_network and options.sumocfg and (net := _network_in(Path(options.sumocfg))):
+            opened = opened.on(trajsim.read_network(net))
+        elif not opened.has_network and isinstance(demand.router, Model):
+            opened = opened.on(demand.router.network)
+    elif demand.router and not (options.closures or options.port or demand.observed_speeds):
+        raise TrajsimError("`router` has no effect without `closures` or `observed_speeds`; drop it.")
+    if isinstance(opened, Model) and demand.like is not None:
+        # Trips like others are drawn beforehand, and then injected as finished ones.
+        drawing = DrawOptions.among(vars(demand) | {"router": None})
+        trips = opened.generate(options=opened.with_files_opened(drawing, by_departure=True))
+        router = demand.router or opened
+        return trips, InjectorOptions(router=router, endless=demand.endless, observed_speeds=demand.observed_speeds)
+    return opened, demand
+
+
+def _finished_trips(source: Trips | PathLike, city: CityOptions, options: SimulateOptions) -> Trips:
+    options.refuse_unused(set(options.names()) - {"seed"}, "finished trips")
+    if isinstance(source, Trips):
+        return replace(source, network=source.network.view(city.vclass, timezone=city.timezone)).checked()
+    net = city.net or (options.sumocfg and _network_in(Path(options.sumocfg)))
     if not net:
-        raise TrajsimError("Trips need their SUMO network; name it with --net or --sumocfg.")
-    network = trajsim.read_network(net, vclass=plan.vclass or "passenger", timezone=plan.timezone)
-    return trajsim.read_trips(plan.source, network, vclass=plan.vclass), demand | live
+        raise TrajsimError("Trips need their SUMO network; name it with `net` or `sumocfg`.")
+    return trajsim.read_trips(source, trajsim.read_city(replace(city, net=net)), vclass=city.vclass)
 
 
 def _network_in(sumocfg: Path) -> str | None:
     try:
         found = [each for each in ElementTree.parse(sumocfg).iter() if each.tag in ("net-file", "net", "n")]
     except (OSError, ElementTree.ParseError) as error:
-        raise TrajsimError(f"{sumocfg} is not a SUMO configuration ({error}); check --sumocfg.") from None
+        raise TrajsimError(f"{sumocfg} is not a SUMO configuration ({error}); check `sumocfg`.") from None
     return str(sumocfg.parent / found[0].get("value", found[0].get("v", ""))) if found else None
 
 

@@ -63,7 +63,7 @@ def test_evaluate_prints_tables_and_writes_a_page(model_file, trips_file, tmp_pa
         ("export {model} -o {tmp}/out", "add --sumo"),
         ("export {model} --format kml -o {tmp}/out", "no format 'kml'"),
         ("export {model} --sumo -n 0 -o {tmp}/out", "no trips"),
-        ("export {trips} --net {net} --sumo -n 5 -o {tmp}/out", "-n applies to a model"),
+        ("export {trips} --net {net} --sumo -n 5 -o {tmp}/out", "-n has no effect on the finished trips"),
         ("export {gps} --net {net} --csv --seed 1 -o {tmp}/out", "if it is GPS"),
         ("info {gps}", "trajsim match"),
     ],

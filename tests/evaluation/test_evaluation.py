@@ -9,7 +9,7 @@ from scipy.spatial.distance import jensenshannon
 import trajsim
 from support import along
 from trajsim import TrajsimError, Trips
-from trajsim.divergence import jsd
+from trajsim._support.divergence import jsd
 from trajsim.evaluation import pictures
 from trajsim.evaluation.baselines import Baselines
 from trajsim.evaluation.metrics import city_scores, radius_m, route_scores
@@ -77,7 +77,7 @@ def test_finished_trips_like_the_real_ones_are_paired_in_any_order(model, held_o
     first, second = (model.generate(like=held_out, seed=seed) for seed in (0, 1))
     scores = trajsim.evaluate(first.sorted()[::-1], held_out, second=second).tables["same_ends"]["generated"]
     assert scores["energy"] == route_scores(held_out, first, second)["energy"]
-    with pytest.raises(TrajsimError, match="--like"):
+    with pytest.raises(TrajsimError, match="`like`"):
         trajsim.evaluate(model.generate(50), held_out, second=second)
 
 

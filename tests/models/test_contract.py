@@ -9,20 +9,25 @@ import pytest
 
 import trajsim
 from support import same_trips
-from trajsim import TrajsimError, compiled
+from trajsim import TrajsimError
+from trajsim._support import compiled
 from trajsim.models.contract import MODELS
 
-FIXTURES = {"ts-trajgen": "model", "csgan": "day_model"}
+FIXTURES = {"ts-trajgen": "model", "csgan": "day_model", "logit": "logit_model", "trip-model": "mixed_model"}
 
 
-@pytest.fixture(params=MODELS)
+@pytest.fixture(params=FIXTURES)
 def fitted(request):
     return request.getfixturevalue(FIXTURES[request.param])
 
 
+def test_every_registered_model_is_tested_here():
+    assert MODELS.working.keys() == FIXTURES.keys()
+
+
 def test_trips_are_drivable_sorted_and_synthetic(fitted):
     trips = fitted.generate(500, seed=1).checked()
-    assert trips.origin == "synthetic"
+    assert trips.provenance == "synthetic"
     assert (np.diff(trips.depart_ms) >= 0).all()
     assert len(set(trips.trip_id.to_pylist())) == len(trips) > 0
 

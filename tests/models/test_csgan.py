@@ -9,10 +9,10 @@ import torch
 import trajsim
 from support import adding_up, drive
 from trajsim import TrajsimError
+from trajsim.data.grid import Grid
 from trajsim.demo.drivers import simulated_trips
-from trajsim.grid import Grid
 from trajsim.models.csgan.clustering import Modalities, elbow
-from trajsim.models.csgan.journeys import Streets, moves_of
+from trajsim.models.csgan.journeys import ModeNetworks, moves_of
 from trajsim.models.csgan.networks import Discriminator, Generator, sampler_arrays
 from trajsim.models.csgan.places import Places
 from trajsim.models.csgan.sampling import Sampler
@@ -78,7 +78,7 @@ def test_days_beat_the_baselines_and_copy_no_more_than_real_ones(day_model, real
 
 
 def test_a_mix_of_ones_own(day_model):
-    for each, described in enumerate(day_model.parts.summary["modalities"].values()):
+    for each, described in enumerate(day_model.summary["modalities"].values()):
         days = day_model.generate_days(300, mix={each: 1})
         assert days.distance_km.mean() == pytest.approx(described["distance_km"], rel=0.25)
     assert np.bincount(day_model.generate_days(2000, mix=[1, 0, 3]).modality) / 2000 == pytest.approx(
@@ -127,13 +127,13 @@ def test_a_persons_trips_join_up_and_never_overlap(day_model):
 def test_without_labels_speed_and_length_pick_the_mode(real_days, berlin, town):
     trips = trajsim.trips_of_days(replace(real_days, modes=None), berlin)
     walked = trips.vclasses == "pedestrian"
-    assert trips.origin == "like-real"
+    assert trips.provenance == "like-real"
     assert walked.any()
     assert trips.distance_m[walked].max() < 4000
     fast = trajsim.trips_of_days(replace(real_days, modes=None), berlin, speed_kmh=np.full(len(real_days), 30))
     assert fast.report["modes"]["drive"] > 3 * trips.report["modes"]["drive"]
     assert fast.report["modes"]["bike"] == 0
-    assert list(Streets.of(town).views) == ["drive"]
+    assert list(ModeNetworks.of(town).views) == ["drive"]
     with pytest.raises(TrajsimError, match="same city"):
         trajsim.trips_of_days(real_days, town)
 
@@ -155,7 +155,9 @@ def test_the_commands_work_from_gps_to_people_in_sumo(cli, people, berlin, tmp_p
     assert len(cli("export", tmp_path / "d.parquet", "--csv", "--geojson", "-o", out)["files"]) == 2
     assert len((out / "days.csv").read_text().splitlines()) == 1 + 30 * 28
     assert "--net" in cli.refusal("export", model, "--sumo", "-o", out)
-    assert "takes no --decode" in cli.refusal("generate", model, "--decode", "best", "-o", out / "x")
+    assert "--decode has no effect on a csgan model" in cli.refusal(
+        "generate", model, "--decode", "best", "-o", out / "x"
+    )
     assert "P(r,t)" in cli("evaluate", model, "--real", gps)["days"]["generated"]
     trips = cli("export", model, "--net", net, "--sumo", "-n", 60, "-o", out)["trips"]
     counts = drive("-c", out / "scenario.sumocfg", folder=tmp_path)[0]

@@ -2,14 +2,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import trajsim
 from support import NOON_MS, along
 from trajsim import TrajsimError, Trips, clock
 from trajsim.evaluation.metrics import city_scores
-from trajsim.models.departures import Departures
+from trajsim.models.demand.departures import Departures
 
 QUICK = {"epochs": 0.2, "cost_rounds": 4, "adversarial_rounds": 0}
 HOUR, DAY = clock.HOUR_MS, clock.DAY_MS
@@ -78,8 +77,8 @@ def test_departures_are_sorted_and_inside_any_window_on_any_day(first, length, d
     departures = Departures.fit(NOON_MS + np.arange(0, 7 * DAY, 61_000), "Europe/Berlin")
     begin, day = first * HOUR // 4, clock.parse_date(date)
     length = max(length, 5) * HOUR // 4  # more than the hour that spring skips
-    timetable = departures.timetable(day, begin, (begin + length) % DAY, "Europe/Berlin")
-    depart_ms = np.concatenate([shard for shard, _ in timetable.shards(5000, seed=first)])
+    intervals = departures.intervals(day, begin, (begin + length) % DAY, "Europe/Berlin")
+    depart_ms = np.concatenate([shard for shard, _ in intervals.shards(5000, seed=first)])
     local = clock.to_local(depart_ms, "Europe/Berlin") - clock.day_number(day) * DAY
     assert len(depart_ms) == 5000
     assert (np.diff(depart_ms) >= 0).all()

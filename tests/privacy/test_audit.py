@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import trajsim
+from trajsim._support.ragged import ranges
 from trajsim.demo.drivers import simulated_trips
-from trajsim.ragged import ranges
 
 
 @pytest.fixture(scope="module")

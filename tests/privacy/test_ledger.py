@@ -31,7 +31,7 @@ def test_the_terms_are_fixed_and_raising_is_a_logged_act(cli, tmp_path):
     charge(ledger, 1)
     with pytest.raises(TrajsimError, match="counts by the trip"):
         charge(ledger, 0.1, unit="person")
-    with pytest.raises(TrajsimError, match="--raise-to"):
+    with pytest.raises(TrajsimError, match="raise_budget"):
         charge(ledger, 1, budget=5)
     assert "--reason" in cli.refusal("ledger", ledger.path, "--raise-to", 3)
     cli("ledger", ledger.path, "--raise-to", 3, "--reason", "board's decision")

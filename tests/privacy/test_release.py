@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import trajsim
 from support import NOON_MS, along, drive, traces_at
@@ -97,7 +96,7 @@ def test_the_folder_is_whole_useful_and_free_of_the_real_data(cli, owned, town_f
     assert not [secret for secret in (b"person-1", b"secret-fleet", b"2024-05") if secret in content]
     more = trajsim.load(out / "model.trajsim").generate(5000, seed=9).checked()
     scores = city_scores(held_out, more)
-    assert more.origin == trajsim.read_trips(out / "trips.parquet", town).origin == "private"
+    assert more.provenance == trajsim.read_trips(out / "trips.parquet", town).provenance == "private"
     assert scores["flow_r2"] > 0.7
     assert scores["duration_ratio"] == pytest.approx(1, abs=0.2)
     assert len(drive("-c", out / "scenario.sumocfg", folder=tmp_path)[1]) == 600

@@ -12,23 +12,16 @@ from typing import NoReturn
 import click
 
 from trajsim import __version__
-from trajsim.errors import TrajsimError
+from trajsim._support import TrajsimError
+from trajsim.cli.declaring import flags
+from trajsim.cli.shell import command
+
+__all__ = ["command", "flags", "main", "run"]
 
 _BUILT_IN = (
-    "demo",
-    "network",
-    "match",
-    "days",
-    "train",
-    "generate",
-    "export",
-    "evaluate",
-    "release",
-    "ledger",
-    "split",
-    "audit",
-    "info",
-)
+    "demo", "network", "match", "days", "train", "generate", "export", "evaluate", "release", "ledger", "split",
+    "audit", "info",
+)  # fmt: skip
 
 
 class _Commands(click.Group):
@@ -69,15 +62,20 @@ def run(arguments: Sequence[str]) -> int:
         return 0
     except click.UsageError as error:
         where = error.ctx.command_path if error.ctx else "trajsim"
-        code, message = 2, f"{error.format_message().rstrip('.')}; see `{where} --help`."
+        code = 2
+        message = f"{error.format_message().rstrip('.')}; see `{where} --help`."
     except click.Abort:
-        code, message = 130, "Interrupted; no output was changed."
+        code = 130
+        message = "Interrupted; no output was changed."
     except TrajsimError as error:
-        code, message = 1, str(error)
+        code = 1
+        message = str(error)
     except MemoryError:
-        code, message = 1, "There is not enough memory; close other programs or use less data."
+        code = 1
+        message = "There is not enough memory; close other programs or use less data."
     except OSError as error:
-        code, message = 1, f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}."
+        code = 1
+        message = f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}."
     click.echo(f"Error: {message}", err=True)
     if "--json" in arguments:
         click.echo(json.dumps({"error": message}))

@@ -1,32 +1,30 @@
 from pathlib import Path
-from typing import Any
 
 import click
 
 import trajsim
-from trajsim.cli.inputs import Gps, Slots, gps_options, slot_options
-from trajsim.cli.options import PATH, UNITS, City, city_options
-from trajsim.cli.shell import Result, command
+from trajsim._support import Report
+from trajsim.cli.declaring import PATH, flags
+from trajsim.cli.shell import command
+from trajsim.matching.options import RealDataOptions
+from trajsim.network import CityOptions
+from trajsim.privacy.options import AuditOptions
 
 
 @command()
 @click.argument("synthetic", type=PATH)
 @click.option("--train", type=PATH, required=True, help="The real data that it was made from.")
 @click.option("--holdout", type=PATH, required=True, help="Units kept out of that at random, by `trajsim split`.")
-@click.option("--unit", type=UNITS, help="By what they were split.  [default: person, if the two share none]")
-@click.option("--seed", type=click.IntRange(0), default=0)
-@city_options
-@slot_options
-@gps_options
-def audit(synthetic: Path, train: Path, holdout: Path, city: City, slots: Slots, gps: Gps, **options: Any) -> Result:
+@flags(options=AuditOptions, city=CityOptions, gps=RealDataOptions, without=["scheduler"])
+def audit(
+    synthetic: Path, train: Path, holdout: Path, options: AuditOptions, city: CityOptions, gps: RealDataOptions
+) -> Report:
     """Measure what synthetic trips or days leak of the data behind them."""
-    from trajsim.sources.drawn import scored_source
+    from trajsim.cli import sources
 
-    made: Any = scored_source(synthetic, city.network)
-    real: list[Any] = [
-        gps.days(path, city.timezone, slots, made.frame)
-        if isinstance(made, trajsim.Days)
-        else gps.trips(path, city, made.network)
-        for path in (train, holdout)
-    ]
-    return trajsim.audit(made, *real, **options)
+    made = sources.finished(synthetic, city)
+    if isinstance(made, trajsim.Days):
+        train_days, held_days = sources.real_days([train, holdout], city, gps, made.frame)
+        return trajsim.audit(made, train_days, held_days, options)
+    train_trips, held_trips = sources.real_trips([train, holdout], city, gps, made.network)
+    return trajsim.audit(made, train_trips, held_trips, options)

@@ -2,20 +2,22 @@ from pathlib import Path
 
 import click
 
-from trajsim.cli.inputs import Gps, Slots, gps_options, slot_options
-from trajsim.cli.options import PATH, output_option
-from trajsim.cli.shell import Result, check_table_output, command
+from trajsim._support import Report
+from trajsim.cli.declaring import PATH, flags, output_flag
+from trajsim.cli.shell import check_table_output, command
+from trajsim.matching.options import RealDaysOptions
+from trajsim.network import CityOptions
 
 
 @command()
 @click.argument("source", metavar="GPS", type=PATH)
-@output_option("days file (.parquet)")
-@click.option("--timezone", metavar="ZONE", help="The city's time zone.  [default: from its location]")
-@slot_options
-@gps_options
-def days(source: Path, output: Path, timezone: str | None, slots: Slots, gps: Gps) -> Result:
+@output_flag("days file (.parquet)")
+@flags(city=CityOptions, gps=RealDaysOptions, without=["net", "vclass"])
+def days(source: Path, output: Path, city: CityOptions, gps: RealDaysOptions) -> Report:
     """Turn GPS into whole days of one grid cell per time slot, for CSGAN."""
+    from trajsim.cli import sources
+
     check_table_output(output, source)
-    made = gps.days(source, timezone, slots)
+    (made,) = sources.real_days([source], city, gps)
     made.save(output)
-    return {**made.report, "output": str(output)}
+    return made.report.adding({"output": str(output)})

@@ -2,15 +2,16 @@ from pathlib import Path
 
 import click
 
-from trajsim.cli.options import PATH
-from trajsim.cli.shell import Result, command
+import trajsim
+from trajsim._support import Report
+from trajsim.cli.declaring import PATH, flags
+from trajsim.cli.shell import command
+from trajsim.models.options import SeedOptions
 
 
 @command()
 @click.option("-o", "--output", type=PATH, default="trajsim-demo", show_default=True, help="The folder to write.")
-@click.option("--seed", default=0, show_default=True)
-def demo(output: Path, seed: int) -> Result:
+@flags(options=SeedOptions)
+def demo(output: Path, options: SeedOptions) -> Report:
     """Run the whole chain offline, on simulated drivers in Berlin."""
-    from trajsim.demo import run_demo
-
-    return run_demo(output, seed=seed)
+    return trajsim.demo.run_demo(output, seed=options.seed)

@@ -4,11 +4,14 @@ from typing import Any
 import click
 
 import trajsim
-from trajsim.cli.inputs import Gps, Slots, gps_options, slot_options
-from trajsim.cli.options import PATH, City, Drawing, city_options, drawing_options, given
-from trajsim.cli.shell import Result, check_output, command
-from trajsim.errors import TrajsimError
+from trajsim._support import Report, refuse_unused
+from trajsim.cli.declaring import PATH, flags
+from trajsim.cli.shell import check_output, command
+from trajsim.evaluation.options import EvaluateOptions
 from trajsim.evaluation.tables import as_text
+from trajsim.matching.options import RealDataOptions
+from trajsim.models.options import DrawOptions
+from trajsim.network import CityOptions
 
 
 @command(show=as_text)
@@ -17,45 +20,36 @@ from trajsim.evaluation.tables import as_text
 @click.option("--train", type=PATH, help="What it did learn from; it gives a truer floor and baselines.")
 @click.option("--second", type=PATH, help="A second --like draw, for the energy score of finished trips.")
 @click.option("--html", type=PATH, help="Also write a page with pictures.")
-@click.option("--utility/--no-utility", default=True, help="Train next-road predictors on the trips.")
-@drawing_options
-@city_options
-@slot_options
-@gps_options
+@flags(options=EvaluateOptions, city=CityOptions, gps=RealDataOptions, without=["like", "close", "router", "scheduler"])
 def evaluate(
     source: Path,
     real: Path,
     train: Path | None,
     second: Path | None,
     html: Path | None,
-    utility: bool,
-    drawing: Drawing,
-    city: City,
-    slots: Slots,
-    gps: Gps,
-) -> Result:
+    options: EvaluateOptions,
+    city: CityOptions,
+    gps: RealDataOptions,
+) -> Report:
     """Score a model, trips or days against real ones."""
-    from trajsim.sources.drawn import drawing_for, scored_source
-    from trajsim.sources.kinds import kind_of
+    from trajsim.cli import sources
 
     if html:
         check_output(html, source, real, train, second, city.net)
-    scored = city.model(source) if kind_of(source) == "model" else scored_source(source, city.network)
-    options = drawing_for(scored, given(drawing)) if isinstance(scored, trajsim.Model) else given(drawing)
-    paths = {name: path for name, path in (("real", real), ("train", train)) if path}
-    by_days = isinstance(scored, trajsim.CSGAN | trajsim.Days)
-    for name in options.keys() & ({"begin", "end", "router", "like"} if by_days else {"like"}):
-        raise TrajsimError(f"--{name} does not apply to this evaluation; drop it.")
-    data: dict[str, Any]
+    scored = sources.open_model(source, city) if trajsim.kind_of(source) == "model" else sources.finished(source, city)
+    paths = [real, train] if train else [real]
+    data: list[Any]
     evaluation: trajsim.Evaluation[Any]
     if isinstance(scored, trajsim.CSGAN | trajsim.Days):
-        frame = scored.frame if isinstance(scored, trajsim.Days) else scored.parts.frame
-        data = {name: gps.days(path, city.timezone, slots, frame) for name, path in paths.items()}
-        evaluation = trajsim.evaluate_days(scored, **data, **options)
+        refuse_unused(options.changed() | ({"second": second} if second else {}), DrawOptions.names(), "whole days")
+        data = sources.real_days(paths, city, gps, scored.frame)
+        evaluation = trajsim.evaluate_days(scored, data[0], options, train=data[1] if train else None)
     else:
-        data = {name: gps.trips(path, city, scored.network) for name, path in paths.items()}
+        data = sources.real_trips(paths, city, gps, scored.network)
         again = trajsim.read_trips(second, scored.network, routes_checked=False) if second else None
-        evaluation = trajsim.evaluate(scored, **data, second=again, utility=utility, **options)
+        evaluation = trajsim.evaluate(scored, data[0], options, train=data[1] if train else None, second=again)
     if html:
         trajsim.write_report(evaluation, html, title=f"{source.name} against real data")
-    return {**evaluation.to_dict(), "input": {name: each.report for name, each in data.items()}}
+    reports = [each.report for each in list[Any](data)]
+    inputs = dict(zip(("real", "train"), reports, strict=False))
+    return evaluation.to_dict().adding({"input": inputs})

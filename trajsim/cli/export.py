@@ -4,57 +4,53 @@ from typing import Any
 import click
 
 import trajsim
-from trajsim.cli.options import (
-    PATH,
-    City,
-    Drawing,
-    city_options,
-    close_option,
-    days_option,
-    device_option,
-    drawing_options,
-    observed_speeds_option,
-    output_option,
-    scheduler_option,
-    with_progress,
-)
-from trajsim.cli.shell import Result, command
+from trajsim._support import Options, Report
+from trajsim.cli.declaring import PATH, flags, output_flag
+from trajsim.cli.shell import command
+from trajsim.models.options import DrawOptions
+from trajsim.network import CityOptions
 
 
-@command()
+def _exporter_options() -> dict[str, type[Options]]:
+    from trajsim.data import EXPORTERS
+
+    return {name: kind.options_type for name, kind in EXPORTERS.working.items()}
+
+
+@command(plugins=_exporter_options)
 @click.argument("source", type=PATH)
-@output_option("folder")
+@output_flag("folder")
 @click.option("--sumo", is_flag=True, help="A scenario that `sumo -c scenario.sumocfg` runs.")
 @click.option("--geojson", is_flag=True, help="One line on the map for each trip.")
 @click.option("--csv", is_flag=True, help="A table.")
-@click.option("--csv-rows", type=click.Choice(["trip", "road"]), help="One row for each trip (default) or road passed.")
-@observed_speeds_option
 @click.option(
     "--format", "others", multiple=True, metavar="NAME", help="libcity, or a format that another package adds."
 )
-@days_option
-@drawing_options
-@close_option
-@city_options
-@scheduler_option
-@device_option
+@click.option("--days", is_flag=True, help="CSGAN: write whole days of cells, not trips.")
+@flags(drawing=DrawOptions, city=CityOptions)
 def export(
     source: Path,
     output: Path,
-    csv_rows: str | None,
     others: tuple[str, ...],
-    observed_speeds: bool,
     days: bool,
-    drawing: Drawing,
-    city: City,
-    **more: Any,
-) -> Result:
+    drawing: DrawOptions,
+    city: CityOptions,
+    plugin_options: dict[str, Any],
+    **chosen: bool,
+) -> Report:
     """Export trips or days, or generate them from a model and export those."""
-    from trajsim.sources.drawn import to_export
+    from trajsim.cli import sources
 
-    formats = [name for name in ("sumo", "geojson", "csv") if more.pop(name)] + list(others)
-    content, speeds = to_export(source, drawing.with_(**more), days=days, with_speeds=observed_speeds, **vars(city))
-    options = {"csv_rows": csv_rows, "observed_speeds": speeds if observed_speeds else None}
-    shown = with_progress("Generating and exporting", content) if isinstance(content, trajsim.TripStream) else content
-    written = trajsim.export(shown, formats, output, **{name: each for name, each in options.items() if each})
-    return {**getattr(content, "report", {}), **written}
+    formats = [name for name in ("sumo", "geojson", "csv") if chosen[name]] + list(others)
+    with_speeds = "observed_speeds" in plugin_options
+    content, speeds = sources.exportable(source, drawing, city, days=days, with_speeds=with_speeds)
+    if with_speeds:
+        plugin_options["observed_speeds"] = speeds
+    shown = (
+        sources.with_progress("Generating and exporting", content)
+        if isinstance(content, trajsim.TripStream)
+        else content
+    )
+    written = trajsim.export(shown, formats, output, **plugin_options)
+    drawn: Report = getattr(content, "report", None) or Report()
+    return drawn.adding(written)

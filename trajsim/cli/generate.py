@@ -1,43 +1,28 @@
 from pathlib import Path
-from typing import Any
 
 import click
 
 import trajsim
-from trajsim.cli.options import (
-    PATH,
-    City,
-    Drawing,
-    city_options,
-    close_option,
-    days_option,
-    device_option,
-    drawing_options,
-    output_option,
-    scheduler_option,
-    with_progress,
-)
-from trajsim.cli.shell import Result, check_table_output, command
+from trajsim._support import Report
+from trajsim.cli.declaring import PATH, flags, output_flag
+from trajsim.cli.shell import check_table_output, command
+from trajsim.models.options import DrawOptions
+from trajsim.network import CityOptions
 
 
 @command()
 @click.argument("model", type=PATH)
-@output_option("trips file (.parquet)")
-@days_option
-@drawing_options
-@close_option
-@city_options
-@scheduler_option
-@device_option
-def generate(model: Path, output: Path, days: bool, drawing: Drawing, city: City, **more: Any) -> Result:
+@output_flag("trips file (.parquet)")
+@click.option("--days", is_flag=True, help="CSGAN: write whole days of cells, not trips.")
+@flags(drawing=DrawOptions, city=CityOptions)
+def generate(model: Path, output: Path, days: bool, drawing: DrawOptions, city: CityOptions) -> Report:
     """Generate trips from a model; or days, from a CSGAN model without a network."""
-    from trajsim.sources.drawn import drawing_for, drawn
+    from trajsim.cli import sources
 
     check_table_output(output, model, drawing.like, drawing.router, city.net)
-    source = city.model(model)
-    made = drawn(source, drawing_for(source, drawing.with_(**more)), days=days)
+    made = sources.draw(sources.open_model(model, city), drawing, city, days=days)
     if isinstance(made, trajsim.Days):
         made.save(output)
-        return {"days": len(made), "output": str(output)}
-    trajsim.write_trips(with_progress("Generating", made), output)
-    return {**made.report, "output": str(output)}
+        return Report({"days": len(made), "output": str(output)})
+    trajsim.write_trips(sources.with_progress("Generating", made), output)
+    return made.report.adding({"output": str(output)})

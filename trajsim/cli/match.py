@@ -3,22 +3,19 @@ from pathlib import Path
 import click
 
 import trajsim
-from trajsim.cli.inputs import Gps, gps_options
-from trajsim.cli.options import PATH, City, city_options, output_option, scheduler_option
-from trajsim.cli.shell import Result, check_table_output, command
+from trajsim._support import Report
+from trajsim.cli.declaring import PATH, flags, output_flag
+from trajsim.cli.shell import check_table_output, command
+from trajsim.matching.options import RealTripsOptions
+from trajsim.network import CityOptions
 
 
 @command()
 @click.argument("source", metavar="GPS", type=PATH)
-@output_option("trips file (.parquet)")
-@city_options
-@gps_options
-@scheduler_option
-def match(source: Path, output: Path, city: City, gps: Gps, scheduler: str | None) -> Result:
+@output_flag("trips file (.parquet)")
+@flags(city=CityOptions, gps=RealTripsOptions)
+def match(source: Path, output: Path, city: CityOptions, gps: RealTripsOptions) -> Report:
     """Match GPS to continuous, timed routes."""
-    from trajsim.sources.kinds import kind_of
-
     check_table_output(output, source, city.net)
-    kind_of(source)  # a wrong path is named before the network is read
-    options = gps.matching(city)
-    return {**trajsim.match_file(source, city.network(), output, scheduler=scheduler, **options), "output": str(output)}
+    trajsim.kind_of(source)  # a wrong path is named before the network is read
+    return trajsim.match_file(source, trajsim.read_city(city), output, gps).adding({"output": str(output)})

@@ -3,34 +3,79 @@
 import functools
 import json
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
 
-from trajsim.errors import TrajsimError
+from trajsim._support import Options, Report, TrajsimError
+from trajsim.cli.declaring import PluginFlag, plugin_flags, value_of, with_flags
 
 Result = Mapping[str, Any]
 Body = Callable[..., Result]
+PluginOptions = Callable[[], Mapping[str, type[Options]]]
 
 
-def command(show: Callable[[Result], str] | None = None) -> Callable[[Body], click.Command]:
-    """Make a command of a function that returns its result. `show` words the result for people."""
+class _Command(click.Command):
+    """A command whose plug-ins add their flags only when it is used, as loading them is slow."""
+
+    plugins: PluginOptions | None = None
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        if self.plugins:
+            taken = ["-h", "--help", *(flag for each in self.params for flag in each.opts)]
+            self.params += plugin_flags(self.plugins(), taken)
+            self.plugins = None
+        return super().get_params(ctx)
+
+
+def command(
+    show: Callable[[Result], str] | None = None, plugins: PluginOptions | None = None
+) -> Callable[[Body], click.Command]:
+    """Make a command of a function that returns its result. It gets `--json`, progress, and flags in its messages.
+
+    Args:
+        show: It words the result for people. By default that is an indented outline.
+        plugins: It gives the `Options` class of each plug-in that the command can use, by name. Their fields become
+            flags, and the function gets those that the user has set as the dict `plugin_options`.
+
+    Returns:
+        The decorator.
+    """
 
     def decorate(body: Body) -> click.Command:
         @functools.wraps(body)
-        def wrapper(*, as_json: bool, **options: Any) -> None:
-            from trajsim.progress import show_progress
+        def wrapper(*, as_json: bool, **given: Any) -> None:
+            from trajsim._support import show_progress
 
-            with show_progress():
-                result = body(**options)
-            click.echo(json.dumps(result, allow_nan=False) if as_json else (show or outline)(result))
+            try:
+                if plugins:
+                    added = [each for each in made.params if isinstance(each, PluginFlag)]
+                    values = [
+                        (each.declared.name, value_of(each.declared, given.pop(str(each.name)))) for each in added
+                    ]
+                    given["plugin_options"] = {name: value for name, value in values if value is not None}
+                with show_progress():
+                    result = body(**given)
+            except TrajsimError as error:
+                raise TrajsimError(with_flags(str(error), made.params)) from error
+            click.echo(json.dumps(_with_balances(result), allow_nan=False) if as_json else (show or outline)(result))
 
-        made = click.command()(wrapper)
+        made = click.command(cls=_Command)(wrapper)
+        made.plugins = plugins
         made.params.append(click.Option(["--json", "as_json"], is_flag=True, help="Print the result as JSON."))
         return made
 
     return decorate
+
+
+def _with_balances(result: Result) -> dict[str, Any]:
+    """The result, in which each report has its balances under the key `balance`."""
+    figures = {key: _with_balances(value) if isinstance(value, Mapping) else value for key, value in result.items()}
+    if isinstance(result, Report) and result.balances:
+        figures["balance"] = {unit: asdict(balance) for unit, balance in result.balances.items()}
+    return figures
 
 
 def outline(result: Result) -> str:
@@ -52,7 +97,7 @@ def _lines(result: Result, indent: str) -> Iterator[str]:
             yield f"{name} {value:,}" if type(value) is int else f"{name} {value}"
 
 
-def check_table_output(output: Path, *inputs: Path | None) -> None:
+def check_table_output(output: Path, *inputs: object) -> None:
     """Like `check_output`, for a Parquet file."""
     check_output(output, *inputs)
     if output.suffix.lower() in (".csv", ".xlsx", ".xml", ".json", ".geojson"):
@@ -61,10 +106,10 @@ def check_table_output(output: Path, *inputs: Path | None) -> None:
         )
 
 
-def check_output(output: Path, *inputs: Path | None) -> None:
+def check_output(output: Path, *inputs: object) -> None:
     """Refuse, before any work is done, an output file that is a folder or one of the inputs."""
     if output.is_dir():
         raise TrajsimError(f"{output} is a folder; name a file to write.")
     for source in inputs:
-        if source and source.exists() and output.exists() and output.samefile(source):
+        if isinstance(source, str | Path) and Path(source).exists() and output.exists() and output.samefile(source):
             raise TrajsimError(f"{output} is also an input, and would be lost; write to another file.")

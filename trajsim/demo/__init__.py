@@ -1,5 +1,6 @@
 """The whole chain, offline: simulated drivers on the real Berlin network that comes with SUMO."""
 
-from trajsim.demo.chain import run_demo
+from trajsim.demo.chain import berlin, run_demo
+from trajsim.demo.people import simulated_people
 
-__all__ = ["run_demo"]
+__all__ = ["berlin", "run_demo", "simulated_people"]

@@ -2,7 +2,6 @@
 
 import time
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -10,25 +9,23 @@ import pyarrow as pa
 import pyarrow.csv
 from matplotlib.figure import Figure
 
-from trajsim import sumo_programs
+from trajsim._support import PathLike, Report, log, stage, sumo_programs, writing_folder
+from trajsim.data import Traces, Trips, export
 from trajsim.demo.drivers import simulated_gps, simulated_trips
 from trajsim.demo.people import simulated_people
 from trajsim.evaluation import maps
 from trajsim.evaluation.baselines import Baselines
 from trajsim.evaluation.metrics import flow_r2
-from trajsim.exporting import export
-from trajsim.files import PathLike, writing_folder
-from trajsim.models.contract import checked_seed
-from trajsim.models.tstrajgen.model import TSTrajGen
+from trajsim.matching.pipeline import match
+from trajsim.models.options import SeedOptions
+from trajsim.models.ts_trajgen.model import TSTrajGen
 from trajsim.network import RoadNetwork, read_network
-from trajsim.progress import log, stage
-from trajsim.traces.matching import match
-from trajsim.traces.reading import read_traces
-from trajsim.traces.table import Traces
-from trajsim.trips import Trips
+from trajsim.readers.gps.source import read_traces
 
-_TRIPS, _DRIVERS = 4500, 2250
-_PEOPLE, _DAYS = 120, 3  # for CSGAN
+_TRIPS = 4500
+_DRIVERS = 2250
+_PEOPLE = 120
+_DAYS = 3  # for CSGAN
 
 
 def berlin() -> RoadNetwork:
@@ -36,9 +33,10 @@ def berlin() -> RoadNetwork:
     return read_network(sumo_programs.packaged_home() / "tools" / "game" / "DRT" / "osm.net.xml")
 
 
-def run_demo(folder: PathLike, *, seed: int = 0) -> dict[str, Any]:
-    """Make GPS, match, train, generate, export, run SUMO and draw a map, all into `folder`."""
-    started, seed = time.monotonic(), checked_seed(seed)
+def run_demo(folder: PathLike, *, seed: int = 0) -> Report:
+    """Make GPS, match, train, generate, export, run SUMO and draw a map, all into `folder`, starting from `seed`."""
+    started = time.monotonic()
+    seed = SeedOptions(seed=seed).seed
     log.info("The streets are Berlin's own; the drivers and their GPS are simulated.")
     log.info("A first run also compiles trajsim's routing code, which later runs reuse.")
     with writing_folder(folder) as draft:
@@ -63,7 +61,7 @@ def run_demo(folder: PathLike, *, seed: int = 0) -> dict[str, Any]:
         fastest = Baselines(network).fastest(generated)
         agreement = {"generated": flow_r2(driven, generated), "fastest_paths": flow_r2(driven, fastest)}
         _draw(traces, [driven, generated, fastest], list(agreement.values()), draft / "map.png")
-    return {
+    figures = {
         "drivers": "simulated",
         "gps_fixes": len(traces),
         "trips_matched": len(matched),
@@ -74,6 +72,7 @@ def run_demo(folder: PathLike, *, seed: int = 0) -> dict[str, Any]:
         "map": str(Path(folder) / "map.png"),
         "scenario": str(Path(folder) / "scenario.sumocfg"),
     }
+    return Report(figures)
 
 
 def _drive(scenario: Path, statistics: Path) -> dict[str, int]:
@@ -88,7 +87,8 @@ def _drive(scenario: Path, statistics: Path) -> dict[str, int]:
 
 
 def _draw(traces: Traces, tables: list[Trips], agreement: list[float], path: Path) -> None:
-    network, flows = tables[0].network, [100 * trips.flows() / len(trips) for trips in tables]
+    network = tables[0].network
+    flows = [100 * trips.flows() / len(trips) for trips in tables]
     titles = [
         "Input: GPS of simulated drivers",
         "Input: the roads they drove",

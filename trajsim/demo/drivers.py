@@ -5,12 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from trajsim import clock
-from trajsim.arrays import Floats, Ints
+from trajsim._support import Floats, Ints, clock, offsets_of, ranges, row_cumsums, row_of
+from trajsim.data import Trips
 from trajsim.evaluation.baselines import Baselines
 from trajsim.network import RoadNetwork
-from trajsim.ragged import offsets_of, ranges, row_cumsums, row_of
-from trajsim.trips import Trips
 
 _FIRST_DAY = np.datetime64("2024-05-06", "ms").astype(np.int64)  # a Monday
 _DAYS = 3
@@ -24,28 +22,32 @@ def simulated_trips(network: RoadNetwork, count: int, seed: int) -> Trips:
 
     The drivers dislike signals, left turns and one district, and each has whims of their own.
     """
-    rng, graph, xy = np.random.default_rng(seed), network.graph, network.centre_xy
+    rng = np.random.default_rng(seed)
+    graph = network.graph
+    xy = network.centre_xy
     origins, destinations = _ends(network, count, rng)
     minutes = rng.triangular(6 * 60, 8 * 60, 10 * 60, count) + 24 * 60 * rng.integers(_DAYS, size=count)
     depart_ms = clock.from_local(_FIRST_DAY + 1000 * (60 * minutes).astype(np.int64), network.timezone)
-    ends, ids = np.column_stack([origins, destinations]).ravel(), pa.array(np.arange(count)).cast(pa.string())
-    wishes = Trips(network, ids, depart_ms, ends, np.arange(0, 2 * count + 1, 2), np.zeros(2 * count))
+    ends = np.column_stack([origins, destinations]).ravel()
+    ids = pa.array(np.arange(count)).cast(pa.string())
+    unrouted = Trips(network, ids, depart_ms, ends, np.arange(0, 2 * count + 1, 2), np.zeros(2 * count))
 
     router = Baselines(network)
-    busiest = xy[router.fastest(wishes).flows().argmax()]
+    busiest = xy[router.fastest(unrouted).flows().argmax()]
     shunned = np.linalg.norm(xy - busiest, axis=1) < 0.12 * np.ptp(xy[network.allowed], axis=0).min()
     at_signal = network.tables.junction_signal[network.tables.to_junction]
     habits = network.fastest_costs * (1 + 2.5 * shunned[graph.head])
     habits += 12 * at_signal[graph.tail] + 10 * (network.turn_angle > 0.7)
     groups = [
-        router.least_cost(wishes[each::_TEMPERAMENTS], habits * rng.lognormal(0, 0.3, len(network))[graph.head])
+        router.least_cost(unrouted[each::_TEMPERAMENTS], habits * rng.lognormal(0, 0.3, len(network))[graph.head])
         for each in range(_TEMPERAMENTS)
     ]
     trips = Trips.concat(groups).sorted()
-    row, rush = row_of(trips.offsets), np.where(np.isin(trips.period, (7, 8)), 1.5, 1.2)
+    row = row_of(trips.offsets)
+    rush = np.where(np.isin(trips.period, (7, 8)), 1.5, 1.2)
     spent = network.free_flow_s[trips.edges] * (rush * rng.lognormal(0, 0.12, count))[row]
     spent += at_signal[trips.edges] * rng.uniform(0, 20, len(row))
-    return replace(trips, exit_s=row_cumsums(spent, trips.offsets).astype(np.float32), origin="synthetic")
+    return replace(trips, exit_s=row_cumsums(spent, trips.offsets).astype(np.float32), provenance="synthetic")
 
 
 def _ends(network: RoadNetwork, count: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
@@ -64,8 +66,11 @@ def _ends(network: RoadNetwork, count: int, rng: np.random.Generator) -> tuple[I
 
 def simulated_gps(trips: Trips, seed: int, *, every_s: float = 10.0, noise_m: float = 6.0) -> pa.Table:
     """Fixes from the middle of each trip's first road to the middle of its last."""
-    network, first, last = trips.network, trips.offsets[:-1], trips.offsets[1:] - 1
-    start_s, end_s = trips.exit_s[first] / 2, (trips.enter_s[last] + trips.exit_s[last]) / 2
+    network = trips.network
+    first = trips.offsets[:-1]
+    last = trips.offsets[1:] - 1
+    start_s = trips.exit_s[first] / 2
+    end_s = (trips.enter_s[last] + trips.exit_s[last]) / 2
     counts = np.ceil((end_s - start_s) / every_s).astype(np.int64) + 1
     number, offsets = ranges(np.zeros_like(counts), counts)
     row = row_of(offsets)
@@ -84,7 +89,8 @@ def _positions(trips: Trips, row: Ints, time_s: Floats) -> Floats:
     progress = np.interp(before[row] + time_s, exits, np.arange(len(exits)))
     place = np.clip(progress.astype(np.int64), trips.offsets[row], trips.offsets[row + 1] - 1)
     road, start, end = network.segments
-    lengths, first = np.hypot(*(end - start).T) + 1e-6, offsets_of(np.bincount(road))[trips.edges[place]]
+    lengths = np.hypot(*(end - start).T) + 1e-6
+    first = offsets_of(np.bincount(road))[trips.edges[place]]
     metres = np.append(0, np.cumsum(lengths))
     along = metres[first] + np.clip(progress - place, 0, 0.999) * network.length_m[trips.edges[place]]
     segment = np.minimum(np.searchsorted(metres, along, side="right") - 1, len(road) - 1)

@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from trajsim import clock
-from trajsim.modes import MODES
+from trajsim._support import clock
+from trajsim.data import MODES
 from trajsim.network import RoadNetwork
 
 _FIRST_DAY = np.datetime64("2024-05-06", "ms").astype(np.int64)
@@ -18,10 +18,13 @@ def simulated_people(network: RoadNetwork, people: int, days: int, seed: int) ->
 
     Each goes from home to work and back. Walkers work near home, and the others run errands on the way back.
     """
-    rng, places = np.random.default_rng(seed), network.centre_xy[network.main_part]
-    minutes, tables = np.arange(5 * 60, 21 * 60, _EVERY_MIN), []
+    rng = np.random.default_rng(seed)
+    places = network.centre_xy[network.main_part]
+    minutes = np.arange(5 * 60, 21 * 60, _EVERY_MIN)
+    tables = []
     for person in range(people):
-        mode, home = person % len(MODES), rng.choice(places)
+        mode = person % len(MODES)
+        home = rng.choice(places)
         by_distance = np.argsort(np.linalg.norm(places - home, axis=1))
         work = places[rng.choice(np.array_split(by_distance, 4)[mode + 1])]
         for day in range(days):

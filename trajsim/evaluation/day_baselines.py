@@ -4,13 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from trajsim import clock
-from trajsim.arrays import Floats, Ints
-from trajsim.days import Days
+from trajsim._support import Floats, Ints, clock
+from trajsim.data import Days
 
 
 def _like(days: Days, cells: Ints) -> Days:
-    return replace(days[np.zeros(len(cells), int)], cells=cells, origin="synthetic", person_id=None, modes=None)
+    return replace(days[np.zeros(len(cells), int)], cells=cells, provenance="synthetic", person_id=None, modes=None)
 
 
 def staying(days: Days, count: int, rng: np.random.Generator) -> Days:
@@ -23,10 +22,12 @@ class MarkovChain:
 
     def __init__(self, days: Days) -> None:
         frame = days.frame
-        self.days, self.hour = days, (frame.begin_ms + frame.slot_ms * np.arange(frame.slots - 1)) // clock.HOUR_MS
+        self.days = days
+        self.hour = (frame.begin_ms + frame.slot_ms * np.arange(frame.slots - 1)) // clock.HOUR_MS
         keys = (days.cells[:, :-1].astype(np.int64) * 32 + self.hour).ravel()
         order = np.argsort(keys, kind="stable")
-        self._keys, self._next = keys[order], days.cells[:, 1:].ravel()[order]
+        self._keys = keys[order]
+        self._next = days.cells[:, 1:].ravel()[order]
 
     def _span(self, cells: Ints, low: Ints | int, high: Ints | int) -> tuple[Ints, Ints]:
         return np.searchsorted(self._keys, 32 * cells.astype(np.int64) + low), np.searchsorted(
@@ -36,7 +37,8 @@ class MarkovChain:
     def generate(self, count: int, rng: np.random.Generator) -> Days:
         cells = staying(self.days, count, rng).cells
         for slot, hour in enumerate(self.hour.tolist()):
-            timed, any_time = self._span(cells[:, slot], hour, hour + 1), self._span(cells[:, slot], 0, 32)
+            timed = self._span(cells[:, slot], hour, hour + 1)
+            any_time = self._span(cells[:, slot], 0, 32)
             first, last = np.where(timed[1] > timed[0], timed, any_time)
             drawn = np.minimum(first + (rng.random(count) * (last - first)).astype(int), len(self._next) - 1)
             cells[:, slot + 1] = np.where(last > first, self._next[drawn], cells[:, slot])
@@ -45,7 +47,8 @@ class MarkovChain:
     def ranks(self, real: Days) -> tuple[Floats, Floats]:
         """Each real next cell's place in the chain's order of likelihood: among all cells, and among the others."""
         ranks = np.full((2, real.cells[:, 1:].size), np.inf)
-        here, there = real.cells[:, :-1].ravel(), real.cells[:, 1:].ravel()
+        here = real.cells[:, :-1].ravel()
+        there = real.cells[:, 1:].ravel()
         keys = here.astype(np.int64) * 32 + np.tile(self.hour, len(real))
         order = np.argsort(keys, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):

@@ -5,9 +5,8 @@ import pyarrow.compute as pc
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from trajsim import clock
-from trajsim.arrays import Ints
-from trajsim.days import Days
+from trajsim._support import Ints, clock
+from trajsim.data import Days
 from trajsim.evaluation.pictures import FEWEST_PEOPLE, FEWEST_TRIPS, MADE_COLOUR, draw_histograms
 
 
@@ -26,7 +25,9 @@ def crowded_cells(days: Days) -> Ints:
 
 
 def density_maps(real: Days, made: Days) -> Figure:
-    figure, grid, shown = Figure(figsize=(11, 5.6), layout="constrained"), real.frame.grid, crowded_cells(real)
+    figure = Figure(figsize=(11, 5.6), layout="constrained")
+    grid = real.frame.grid
+    shown = crowded_cells(real)
     panels = figure.subplots(1, 2, sharex=True, sharey=True)
     if not len(shown):
         figure.suptitle("No cell is used by enough people to be shown")
@@ -48,7 +49,8 @@ def density_maps(real: Days, made: Days) -> Figure:
 
 
 def day_distributions(real: Days, made: Days) -> Figure:
-    figure, frame = Figure(figsize=(13, 3.4), layout="constrained"), real.frame
+    figure = Figure(figsize=(13, 3.4), layout="constrained")
+    frame = real.frame
     curve, *panels = figure.subplots(1, 4)
     hours = (frame.begin_ms + frame.slot_ms * np.arange(frame.slots)) / clock.HOUR_MS
     for days, colour, label in ((real, "0.45", "real"), (made, MADE_COLOUR, "generated")):
@@ -59,6 +61,6 @@ def day_distributions(real: Days, made: Days) -> Figure:
     curve.legend(frameon=False)
     labels = {"distance_km": "distance, km", "visits": "distinct cells", "speed_kmh": "speed while moving, km/h"}
     for axes, (name, label) in zip(panels, labels.items(), strict=True):
-        draw_histograms(axes, getattr(real, name), getattr(made, name), made.origin)
+        draw_histograms(axes, getattr(real, name), getattr(made, name), made.provenance)
         axes.set(xlabel=label, ylabel="% of days")
     return figure

@@ -5,19 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from trajsim.arrays import Bools, Floats
-from trajsim.days import Days
-from trajsim.divergence import jsd
-from trajsim.errors import TrajsimError
+from trajsim._support import Bools, Floats, TrajsimError, jsd, stage
+from trajsim.data import Days
 from trajsim.evaluation.day_baselines import MarkovChain, staying
 from trajsim.evaluation.metrics import Scores
 from trajsim.evaluation.tables import Evaluation
-from trajsim.models.contract import checked_seed
 from trajsim.models.csgan.clustering import Modalities
 from trajsim.models.csgan.model import CSGAN
 from trajsim.models.csgan.statistics import day_scores
+from trajsim.models.options import DrawOptions
 from trajsim.models.weights import unprefixed
-from trajsim.progress import stage
 
 _FEWEST_DAYS = 10
 _MOST_PREDICTED = 1000
@@ -25,31 +22,46 @@ CUTOFFS = range(1, 9)
 
 
 def evaluate_days(
-    source: CSGAN | Days, real: Days, *, train: Days | None = None, seed: int = 0, **drawing: Any
+    source: CSGAN | Days, real: Days, options: DrawOptions | None = None, *, train: Days | None = None, **keywords: Any
 ) -> Evaluation[Days]:
-    """Score a model, or days, against `real` days that it has not learned from.
+    """Score a model of days, or finished days, against real days.
 
-    `train`, the days it did learn from, give the floor and teach the baselines. Without them, half of the real days
-    do that, and the other half are scored against. A model draws as many days as those have.
+    Args:
+        source: The model, or the days.
+        real: Days that the source has not learned from.
+        options: What a model draws.
+        train: The days that it did learn from. They give the floor and teach the baselines. Without them, half of
+            the real days do that, and the other half are scored against.
+        **keywords: The same options, one by one; see `CSGAN.generate_days`. By default a model draws as many days as
+            the baselines learn from.
+
+    Returns:
+        The scores, beside those of the floor and the baselines.
     """
-    rng, notes = np.random.default_rng(checked_seed(seed)), []
-    frame = source.frame if isinstance(source, Days) else source.parts.frame
+    options = DrawOptions.of(options, **keywords)
+    seed = options.seed
+    rng = np.random.default_rng(seed)
+    notes = []
+    frame = source.frame
     if any(days is not None and days.frame != frame for days in (real, train)):
         raise TrajsimError("The days have different cells, slots or time zones; make them with the same settings.")
     if train is None:
         rows = rng.permutation(len(real))
         real, train = real[rows[::2]], real[rows[1::2]]
-        notes.append("Without --train, half of the real days give the floor and teach the baselines.")
+        notes.append("Without training days, half of the real days give the floor and teach the baselines.")
     if min(len(real), len(train)) < _FEWEST_DAYS:
         raise TrajsimError(f"There are too few real days to score against; give at least {2 * _FEWEST_DAYS}.")
-    if isinstance(source, Days) and (drawing or not len(source)):
-        raise TrajsimError("Finished days take no options for drawing, and there must be some; check the command.")
     with stage("Scoring days beside the baselines"):
-        made = (
-            source if isinstance(source, Days) else source.generate_days(**{"n": len(train), "seed": seed, **drawing})
-        )
+        if isinstance(source, Days):
+            options.refuse_unused(["seed"], "finished days")
+            made = source
+        else:
+            made = source.generate_days(len(train) if options.n is None else None, options)
+        if not len(made):
+            raise TrajsimError("There are no generated days to score; generate some first.")
         modalities = Modalities.fit(train, "M", None, seed) if isinstance(source, Days) else source.parts.modalities
-        chain, floor = MarkovChain(train), train[rng.permutation(len(train))[: len(made)]]
+        chain = MarkovChain(train)
+        floor = train[rng.permutation(len(train))[: len(made)]]
         rivals = {
             "generated": made,
             "floor": floor,
@@ -65,7 +77,8 @@ def evaluate_days(
                 name: day_scores(real[label["real"] == each], days) for name, days in present.items()
             }
         some = real[rng.permutation(len(real))[:_MOST_PREDICTED]]
-        moved, never = (some.step_m > 0).ravel(), np.full(some.step_m.size, np.inf)
+        moved = (some.step_m > 0).ravel()
+        never = np.full(some.step_m.size, np.inf)
         ranks = {"markov": chain.ranks(some), "stay": (np.where(moved, np.inf, 1), never)}
         if isinstance(source, CSGAN):
             ranks = {"generated": model_ranks(source, some), **ranks}
@@ -85,7 +98,8 @@ def all_scores(real: Days, made: Days, train: Days, modalities: Modalities) -> S
     apart = modalities.distances(wanted.centres, own.centres)
     first, second = linear_sum_assignment(apart)
     shares = [np.bincount(modalities.assign(days), minlength=k) for days in (real, made)]
-    real_shares, own_shares = np.bincount(wanted.assign(real), minlength=k), np.zeros(k)
+    real_shares = np.bincount(wanted.assign(real), minlength=k)
+    own_shares = np.zeros(k)
     own_shares[first] = np.bincount(own.assign(made), minlength=k)[second]
     return day_scores(real, made) | {
         "P(c0)": jsd(*shares),
@@ -115,13 +129,16 @@ def model_ranks(model: CSGAN, real: Days) -> tuple[Floats, Floats]:
     from trajsim.models.csgan.networks import Generator
     from trajsim.models.torch_tools import seeded, set_weights
 
-    parts, places, told = model.parts, model.parts.places, len(model.parts.sampler.modality)
+    parts = model.parts
+    places = model.parts.places
+    told = len(model.parts.sampler.modality)
     with seeded(0, torch.device("cpu")):
         generator = Generator(
             places, real.frame.slots, told, np.zeros_like(places.cells), plain=parts.sampler.plain
         ).eval()
     set_weights(generator, unprefixed("generator", parts.arrays))
-    days, ranks = places.index_of(real.cells), []
+    days = places.index_of(real.cells)
+    ranks = []
     for some in torch.split(torch.from_numpy(days), max(1, 4_000_000 // (days.shape[1] * len(places.cells)))):
         chance = torch.stack([generator.next_place(some, torch.full((len(some),), each)) for each in range(told)])
         evidence = chance.gather(3, some[None, :, 1:, None].expand(told, -1, -1, -1)).clamp(min=1e-12).log()

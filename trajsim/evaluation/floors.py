@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from trajsim.data import Trips
 from trajsim.evaluation.metrics import Scores, city_scores, route_scores
-from trajsim.trips import Trips
 
 _REPEATS = 3
 _FEWEST_PAIRS = 10
@@ -21,7 +21,7 @@ def city_floor(real: Trips, other: Trips | None, size: int, rng: np.random.Gener
         ]
         how = (
             "The floor scores two resamples of the real trips against each other, at the same sizes. It holds "
-            "sampling noise but no change from day to day; with enough training trips (--train) it holds both."
+            "sampling noise but no change from day to day; with enough training trips it holds both."
         )
     return {name: float(np.mean([draw[name] for draw in draws])) for name in draws[0]}, how
 

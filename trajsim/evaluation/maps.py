@@ -6,9 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import Colormap, ListedColormap, Normalize, PowerNorm
 
-from trajsim.arrays import Floats
+from trajsim._support import Floats
+from trajsim.data import Trips
 from trajsim.network import RoadNetwork
-from trajsim.trips import Trips
 
 Extent = tuple[Floats, Floats]
 _FLOW_COLOURS = ListedColormap(colormaps["magma_r"](np.linspace(0.12, 1, 256)))
@@ -29,7 +29,8 @@ def draw_streets(axes: Axes, network: RoadNetwork, extent: Extent, title: str) -
     axes.add_collection(LineCollection(list(lines), colors="0.87", linewidths=0.4, zorder=0))
     (left, bottom), (right, top) = extent
     axes.set(xlim=(left, right), ylim=(bottom, top), aspect="equal", xticks=[], yticks=[], title=title)
-    bar_m, inset = 10 ** np.floor(np.log10((right - left) / 3)), 0.04 * (right - left)
+    bar_m = 10 ** np.floor(np.log10((right - left) / 3))
+    inset = 0.04 * (right - left)
     axes.plot([left + inset, left + inset + bar_m], [bottom + inset] * 2, color="0.2", linewidth=1.5)
     axes.text(left + inset, bottom + 1.4 * inset, f"{bar_m / 1000:g} km", fontsize=8, color="0.2")
 

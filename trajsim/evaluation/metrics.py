@@ -2,12 +2,9 @@
 
 import numpy as np
 
-from trajsim import clock
-from trajsim.arrays import Floats, Ints
-from trajsim.divergence import binned_jsd, counted_jsd, jsd
-from trajsim.network.similarity import energy_score, hausdorff_and_edr, overlaps, warp_distances
-from trajsim.ragged import row_of, row_sums
-from trajsim.trips import Trips
+from trajsim._support import Floats, Ints, binned_jsd, clock, counted_jsd, jsd, row_of, row_sums
+from trajsim.data import Trips
+from trajsim.routing import energy_score, hausdorff_and_edr, overlaps, warp_distances
 
 PAIRS = 5000  # route by route, the first this many trips are compared, as in the paper
 OD_CELL_M = 1000.0
@@ -56,7 +53,9 @@ def city_scores(real: Trips, made: Trips) -> Scores:
 def route_scores(real: Trips, made: Trips, again: Trips | None) -> Scores:
     """How near each route is to the real one in the same row. `again` is a second draw, if there is one."""
     same_ends = (real.first_edge == made.first_edge) & (real.last_edge == made.last_edge)
-    network, first, second = real.network, real[:PAIRS].paths, made[:PAIRS].paths
+    network = real.network
+    first = real[:PAIRS].paths
+    second = made[:PAIRS].paths
     rows = np.arange(first.rows)
     hausdorff, edr = hausdorff_and_edr(first, second, network.centre_xy)
     scores = {

@@ -7,11 +7,10 @@ import pyarrow.compute as pc
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from trajsim.arrays import Array, Bools, Floats
+from trajsim._support import Array, Bools, Floats, row_of
+from trajsim.data import Trips
 from trajsim.evaluation import maps
 from trajsim.evaluation.metrics import hour_of, radius_m
-from trajsim.ragged import row_of
-from trajsim.trips import Trips
 
 FEWEST_TRIPS = 5
 FEWEST_PEOPLE = 3
@@ -21,7 +20,8 @@ MADE_COLOUR = "#c2185b"
 
 def crowded(trips: Trips) -> Bools:
     """The roads that enough trips, and enough people if they are known, have used to be shown."""
-    row, roads = row_of(trips.offsets).astype(np.int64), len(trips.network)
+    row = row_of(trips.offsets).astype(np.int64)
+    roads = len(trips.network)
     units = [(row, FEWEST_TRIPS)]
     if "person_id" in trips.extras and trips.extras["person_id"].null_count < len(trips):
         person = pc.dictionary_encode(trips.extras["person_id"], null_encoding="encode").indices.to_numpy()
@@ -38,8 +38,10 @@ def shown_flows(real: Trips, made: Trips) -> tuple[Floats, Floats]:
 
 
 def flow_maps(real: Trips, made: Trips) -> Figure:
-    network, (flow, made_flow) = real.network, shown_flows(real, made)
-    extent, most = maps.busy_extent(network, flow), max(flow.max(), 0.01)
+    network = real.network
+    (flow, made_flow) = shown_flows(real, made)
+    extent = maps.busy_extent(network, flow)
+    most = max(flow.max(), 0.01)
     width, height = extent[1] - extent[0]
     figure = Figure(figsize=(13, 1.3 + np.clip(4.2 * height / width, 2, 7)), layout="constrained")
     panels = figure.subplots(1, 3)
@@ -69,21 +71,22 @@ def distributions(real: Trips, made: Trips) -> Figure:
         ("C", "radius of gyration, km", [radius_m(trips) / 1000 for trips in (real, made)]),
         ("D", "hour of departure", [hour_of(trips) for trips in (real, made)]),
     ):
-        draw_histograms(panels[key], values[0], values[1], made.origin, np.arange(25) if key == "D" else None)
+        draw_histograms(panels[key], values[0], values[1], made.provenance, np.arange(25) if key == "D" else None)
         panels[key].set(xlabel=label, ylabel="% of trips")
     panels["A"].legend(frameon=False)
     return figure
 
 
-def draw_histograms(axes: Axes, real: Array, made: Array, origin: str, bins: Array | None = None) -> None:
+def draw_histograms(axes: Axes, real: Array, made: Array, provenance: str, bins: Array | None = None) -> None:
     """Percentages, without the bars that too few real values fall into."""
     if bins is None:
-        top, count = float(f"{max(np.quantile(real, 0.99), 0.01):.1e}"), int(np.clip(len(real) // 25, 5, 40))
+        top = float(f"{max(np.quantile(real, 0.99), 0.01):.1e}")
+        count = int(np.clip(len(real) // 25, 5, 40))
         step = np.ceil(top / count) if real.dtype.kind == "i" else top / count
         bins = np.arange(0, top + 1.5 * step, step)
     counts, made_counts = (np.histogram(each, bins)[0] for each in (real, made))
     enough = counts >= FEWEST_TRIPS
-    shown = enough | (origin in ("synthetic", "private"))
+    shown = enough | (provenance in ("synthetic", "private"))
     axes.stairs(enough * 100 * counts / len(real), bins, fill=True, color="0.72", label="real")
     axes.stairs(shown * 100 * made_counts / len(made), bins, color=MADE_COLOUR, linewidth=1.5, label="generated")
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from trajsim.days import Days
+from trajsim._support import PathLike, writing_file
+from trajsim.data import Days
 from trajsim.evaluation import day_pictures, pictures
 from trajsim.evaluation.tables import Evaluation, headline, text_tables
-from trajsim.files import PathLike, writing_file
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 1150px; margin: 2em auto; padding: 0 1em; color: #222 }
@@ -25,11 +25,15 @@ td:last-child, .note { color: #666 }
 
 def write_report(evaluation: Evaluation[Any], path: PathLike, *, title: str = "trajsim evaluation") -> None:
     """Write the scores and pictures. No real trip, id or rarely used road is shown."""
-    real, made, result = evaluation.real, evaluation.generated, evaluation.to_dict()
+    real = evaluation.real
+    made = evaluation.generated
+    result = evaluation.to_dict()
     if isinstance(real, Days):
-        figures, places = (day_pictures.density_maps(real, made), day_pictures.day_distributions(real, made)), "Cells"
+        figures = (day_pictures.density_maps(real, made), day_pictures.day_distributions(real, made))
+        places = "Cells"
     else:
-        figures, places = (pictures.flow_maps(real, made), pictures.distributions(real, made)), "Roads"
+        figures = (pictures.flow_maps(real, made), pictures.distributions(real, made))
+        places = "Roads"
     few = f"fewer than {pictures.FEWEST_TRIPS} real {result['unit']}"
     body = [
         f"<h1>{escape(title)}</h1>\n<p>{headline(result)}</p>",
@@ -42,7 +46,7 @@ def write_report(evaluation: Evaluation[Any], path: PathLike, *, title: str = "t
         lines = [_row("th", header), *(_row("td", row) for row in rows)]
         body += [f"<h2>{escape(heading)}</h2>", "<table>", *lines, "</table>"]
     body += [f'<p class="note">{escape(note)}</p>' for note in result["notes"]]
-    if "free" in result and made.origin in ("synthetic", "private"):  # any others may have real people's ends
+    if "free" in result and made.provenance in ("synthetic", "private"):  # any others may have real people's ends
         body += ["<h2>Sample routes</h2>", _image(pictures.sample_routes(made), "Some generated routes")]
     head = f'<meta charset="utf-8"><title>{escape(title)}</title><style>{_STYLE}</style>'
     page = [f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head><body>', *body, "</body></html>\n"]

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from trajsim.errors import TrajsimError
+from trajsim._support import TrajsimError, stage
+from trajsim.data import Trips
 from trajsim.evaluation.baselines import Baselines
 from trajsim.evaluation.floors import city_floor, route_floor
 from trajsim.evaluation.metrics import Scores, city_scores, route_scores
+from trajsim.evaluation.options import EvaluateOptions
 from trajsim.evaluation.tables import Evaluation, Table
-from trajsim.models.contract import Model, checked_seed
-from trajsim.progress import stage
-from trajsim.trips import Trips
+from trajsim.models.contract import Model
+from trajsim.models.options import DrawOptions
 
 _FEWEST_TRIPS = 10
 
@@ -20,39 +21,51 @@ _FEWEST_TRIPS = 10
 def evaluate(
     source: Model | Trips,
     real: Trips,
+    options: EvaluateOptions | None = None,
     *,
     train: Trips | None = None,
     second: Trips | None = None,
-    utility: bool = True,
-    seed: int = 0,
-    **drawing: Any,
+    **keywords: Any,
 ) -> Evaluation[Trips]:
-    """Score a model, or trips, against `real` trips that it has not learned from.
+    """Score a model, or finished trips, against real trips.
 
-    A model draws free trips (as many as the real ones, unless `drawing` says otherwise) and two sets like
-    the real ones. Trips are compared route by route if they have the real ids and ends; `second`, another
-    such draw, then gives the energy score. `train`, the trips the model learned from, gives a truer floor,
-    and teaches the Markov baseline and the real-trained predictor.
+    Args:
+        source: A model draws free trips, and if it can, two sets like the real ones. Finished trips are compared
+            route by route if they have the real ids and ends.
+        real: Trips that the source has not learned from.
+        options: What a model draws, and which studies are run.
+        train: The trips that it did learn from. They give a truer floor, and teach the Markov baseline and the
+            real-trained predictor.
+        second: For finished trips with the real ends, another such draw. It gives the energy score.
+        **keywords: The same options, one by one: `utility`, and those of `Model.stream`. By default a model draws as
+            many trips as the real ones.
+
+    Returns:
+        The scores, beside those of the floor and the baselines.
     """
+    options = EvaluateOptions.of(options, **keywords)
+    drawing = DrawOptions.among(vars(options))
     if len(real) < _FEWEST_TRIPS:
         raise TrajsimError(f"{len(real)} real trips are too few to score against; give at least {_FEWEST_TRIPS}.")
-    seed, network = checked_seed(seed), source.network
+    seed = options.seed
+    network = source.network
     for what, trips in (("real", real), ("training", train), ("second", second)):
         network.require_same(network.fingerprint if trips is None else trips.network.fingerprint, f"The {what} data")
-    real, train = _on(source, real), None if train is None else _on(source, train)
+    real = _on(source, real)
+    train = None if train is None else _on(source, train)
     with stage("Drawing trips to score"):
-        free, like, again = _draws(source, real, second, seed, drawing)
+        free, like, again = _draws(source, real, second, drawing)
     evaluation = Evaluation(real, next(trips for trips in (free, like) if trips is not None))
     if not len(evaluation.generated):
         raise TrajsimError("There are no generated trips to score; generate some first.")
     with stage("Scoring them beside the baselines"):
-        judge = _Judge(real, train, Baselines(network), np.random.default_rng(seed), evaluation.notes)
+        scorer = _Scorer(real, train, Baselines(network), np.random.default_rng(seed), evaluation.notes)
         if free is not None:
-            evaluation.tables["free"] = judge.free(free)
+            evaluation.tables["free"] = scorer.free(free)
         if like is not None:
-            evaluation.tables["same_ends"] = judge.same_ends(like, again)
-    if utility and free is not None:
-        evaluation.tables["utility"] = _utility(source, free, judge, seed, drawing)
+            evaluation.tables["same_ends"] = scorer.same_ends(like, again)
+    if options.utility and free is not None:
+        evaluation.tables["utility"] = _utility(source, free, scorer, drawing)
     return evaluation
 
 
@@ -62,18 +75,28 @@ def _on(source: Model | Trips, trips: Trips) -> Trips:
 
 
 def _draws(
-    source: Model | Trips, real: Trips, second: Trips | None, seed: int, drawing: dict[str, Any]
+    source: Model | Trips, real: Trips, second: Trips | None, drawing: DrawOptions
 ) -> tuple[Trips | None, Trips | None, Trips | None]:
     """Free trips, trips like the real ones, and a second draw of those; each only if there can be any."""
     if isinstance(source, Model):
-        routing = {name: drawing[name] for name in drawing.keys() & {"decode"}}
-        alike = [source.generate(like=real, seed=each, **routing) for each in (seed, seed ^ 1)]
-        return source.generate(**{"n": len(real), "seed": seed, **drawing}), alike[0], alike[1]
-    for option in drawing:
-        raise TrajsimError(f"The option {option} applies to a model, not to finished trips; drop it.")
-    like, again = _aligned(source, real), None if second is None else _aligned(second, real)
+        if drawing.like is not None or second is not None:
+            raise TrajsimError(
+                "`like` and `second` have no effect on a model, which draws such trips itself; drop them."
+            )
+        free = source.generate(len(real) if drawing.n is None else None, drawing)
+        if "like" not in source.draw_options:
+            return free, None, None
+        routing = DrawOptions(like=real, decode=drawing.decode, scheduler=drawing.scheduler)
+        return (
+            free,
+            source.generate(None, routing, seed=drawing.seed),
+            source.generate(None, routing, seed=drawing.seed ^ 1),
+        )
+    drawing.refuse_unused(["seed"], "finished trips")
+    like = _aligned(source, real)
+    again = None if second is None else _aligned(second, real)
     if second is not None and (like is None or again is None):
-        raise TrajsimError("--second needs both draws to be made with --like the real trips; make them so.")
+        raise TrajsimError("`second` needs both draws to be made with `like`, of the real trips; make them so.")
     return (source, None, None) if like is None else (None, like, again)
 
 
@@ -89,7 +112,7 @@ def _aligned(made: Trips, real: Trips) -> Trips | None:
 
 
 @dataclass
-class _Judge:
+class _Scorer:
     real: Trips
     train: Trips | None
     baselines: Baselines
@@ -123,7 +146,8 @@ class _Judge:
         return {"generated": city_scores(self.real, made), "floor": self.floor(len(made)), **rivals}
 
     def same_ends(self, made: Trips, again: Trips | None) -> Table:
-        real, rivals = self.real, self.rivals(self.real)
+        real = self.real
+        rivals = self.rivals(self.real)
         floor, how = route_floor(real, self.train, self.rng)
         self.note(how)
         table = {"generated": route_scores(real, made, again) | city_scores(real, made)}
@@ -134,17 +158,19 @@ class _Judge:
         return table
 
 
-def _utility(source: Model | Trips, free: Trips, judge: _Judge, seed: int, drawing: dict[str, Any]) -> Table:
+def _utility(source: Model | Trips, free: Trips, scorer: _Scorer, drawing: DrawOptions) -> Table:
     from trajsim.evaluation.utility import MOST_TRIPS, utility_study
 
-    train, test = judge.train, judge.real
+    train = scorer.train
+    test = scorer.real
     if train is None:
-        rows = judge.rng.permutation(len(test))
-        train, test = test[rows[::2]], test[rows[1::2]]
+        rows = scorer.rng.permutation(len(test))
+        train = test[rows[::2]]
+        test = test[rows[1::2]]
     if isinstance(source, Model):
-        free = source.generate(**{**drawing, "n": min(len(train), MOST_TRIPS), "seed": seed, "scale": 1})
-    judge.note(
+        free = source.generate(min(len(train), MOST_TRIPS), drawing, scale=1)
+    scorer.note(
         f"Each predictor learns from {min(len(train), len(free), MOST_TRIPS):,} trips (mixed: half of each), and "
         f"is tested on {len(test):,} other real trips, wherever a road has more than one successor."
     )
-    return utility_study(train, free, test, seed)
+    return utility_study(train, free, test, drawing.seed)

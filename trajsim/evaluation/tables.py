@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sized
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
+from trajsim._support import Report
+
 Table = dict[str, dict[str, float]]  # by column (generated, floor, the baselines), then by score
 Data = TypeVar("Data", bound=Sized)
 
@@ -54,8 +56,8 @@ class Evaluation(Generic[Data]):
     tables: dict[str, Table] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints."""
+    def to_dict(self) -> Report:
+        """The scores as plain numbers, by table, column and name."""
         tables = {
             title: {
                 column: {name: round(value, 4) for name, value in scores.items()} for column, scores in table.items()
@@ -63,7 +65,9 @@ class Evaluation(Generic[Data]):
             for title, table in self.tables.items()
         }
         unit = "days" if "days" in tables else "trips"
-        return {"unit": unit, "real": len(self.real), "generated": len(self.generated), **tables, "notes": self.notes}
+        return Report(
+            {"unit": unit, "real": len(self.real), "generated": len(self.generated), **tables, "notes": self.notes}
+        )
 
 
 def headline(result: Mapping[str, Any]) -> str:

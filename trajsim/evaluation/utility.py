@@ -5,14 +5,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from trajsim._support import has_next, row_of, stage, take_rows
+from trajsim.data import Trips
 from trajsim.evaluation.metrics import Scores
 from trajsim.models.torch_tools import descend, seeded, segment_log_softmax
-from trajsim.models.tstrajgen.batches import buckets, padded
-from trajsim.network.graph import Graph
-from trajsim.network.paths import Paths
-from trajsim.progress import stage
-from trajsim.ragged import has_next, row_of, take_rows
-from trajsim.trips import Trips
+from trajsim.models.ts_trajgen.batches import buckets, padded
+from trajsim.network import Graph
+from trajsim.routing import Paths
 
 MOST_TRIPS = 50_000
 CUTOFFS = (1, 2, 3, 5)
@@ -34,7 +33,8 @@ class NextRoad(nn.Module):
 
     def forward(self, paths: Paths) -> tuple[Tensor, Tensor, Tensor]:
         """At each road with several successors: every option's log probability, its choice, and those taken."""
-        graph, (nodes, place) = self.graph, padded(paths)
+        graph = self.graph
+        (nodes, place) = padded(paths)
         at = np.flatnonzero(has_next(paths.offsets) & (np.diff(graph.first)[paths.nodes] > 1))
         arcs, offsets = take_rows(graph.first, paths.nodes[at])
         choice = row_of(offsets).astype(np.int64)
@@ -49,7 +49,8 @@ class NextRoad(nn.Module):
 
 def utility_study(real: Trips, synthetic: Trips, test: Trips, seed: int) -> dict[str, Scores]:
     """Recall@k and NDCG@k on `test` of predictors trained on equally many synthetic, mixed and real trips."""
-    rng, count = np.random.default_rng(seed), min(len(real), len(synthetic), MOST_TRIPS)
+    rng = np.random.default_rng(seed)
+    count = min(len(real), len(synthetic), MOST_TRIPS)
     true, made = (trips.paths.take(rng.permutation(len(trips))[:count]) for trips in (real, synthetic))
     half = np.arange(count // 2)
     sets = {"synthetic": made, "mixed": made.with_rows(half, true.take(half)), "real": true}
@@ -64,7 +65,8 @@ def utility_study(real: Trips, synthetic: Trips, test: Trips, seed: int) -> dict
 def _trained(graph: Graph, paths: Paths, seed: int) -> NextRoad:
     with seeded(seed, torch.device("cpu")):
         predictor = NextRoad(graph)
-    rng, nodes_each = np.random.default_rng(seed), max(_EPOCHS * len(paths.nodes) // _UPDATES, 100)
+    rng = np.random.default_rng(seed)
+    nodes_each = max(_EPOCHS * len(paths.nodes) // _UPDATES, 100)
     batches = [rows for _ in range(_EPOCHS) for rows in buckets(paths.sizes, nodes_each, rng)]
     optimiser = torch.optim.Adam(predictor.parameters(), fused=True)
     for done, rows in enumerate(batches):

@@ -11,25 +11,31 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from trajsim.errors import TrajsimError
-from trajsim.files import PathLike, starts_with, writing_file
+from trajsim._support import PathLike, TrajsimError, starts_with, writing_file
+from trajsim.data import ZIP_MAGIC
 from trajsim.models.weights import Arrays, contiguous
-from trajsim.network import RoadNetwork
-from trajsim.network.net_file import NetTables
+from trajsim.network import NetTables, RoadNetwork
 
 FORMAT_VERSION = 1
-ZIP_MAGIC = b"PK\x03\x04"
 _MANIFEST = "trajsim.json"
 _MOST_BYTES = 8 << 30  # unpacked; a model of a million roads is about 1 GB
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    kind: str  # which model
+    """What a model file holds. `settings` and `summary` must be fit for JSON."""
+
+    kind: str  # the model's name in the registry
     settings: dict[str, Any]
     summary: dict[str, Any]  # what `trajsim info` shows of the data and the training
     arrays: Arrays
     network: RoadNetwork | None
+
+    def require_network(self) -> RoadNetwork:
+        """The network, for a model that can't do without one."""
+        if self.network is None:
+            raise ValueError("the network is missing")
+        return self.network
 
 
 def arrays_of(part: Any) -> Arrays:
@@ -54,7 +60,8 @@ def write_checkpoint(checkpoint: Checkpoint, path: PathLike) -> None:
     members = {_MANIFEST: json.dumps(manifest, indent=2).encode(), "weights.safetensors": _as_bytes(checkpoint.arrays)}
     if network is not None:
         tables = arrays_of(network.tables)
-        members["network.net.xml.gz"], members["network.safetensors"] = network.compressed, _as_bytes(tables)
+        members["network.net.xml.gz"] = network.compressed
+        members["network.safetensors"] = _as_bytes(tables)
         members["network.json"] = json.dumps(
             {k: v for k, v in vars(network.tables).items() if k not in tables}
         ).encode()
@@ -88,7 +95,7 @@ def read_checkpoint(path: PathLike) -> Checkpoint:
 
 
 @contextmanager
-def blaming(path: PathLike) -> Iterator[None]:
+def reporting_damage(path: PathLike) -> Iterator[None]:
     """Report whatever goes wrong in making sense of a model file as damage to that file."""
     try:
         yield
@@ -108,7 +115,7 @@ def _opened(path: PathLike) -> Iterator[tuple[zipfile.ZipFile, dict[str, Any]]]:
         raise foreign
     if not zipfile.is_zipfile(path):
         raise TrajsimError(f"{path} is truncated: its end is missing; copy or download it again.")
-    with blaming(path), zipfile.ZipFile(path) as archive:
+    with reporting_damage(path), zipfile.ZipFile(path) as archive:
         if _MANIFEST not in archive.namelist():
             raise foreign
         if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:

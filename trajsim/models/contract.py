@@ -1,160 +1,164 @@
 """What every model does: `fit`, `generate`, `save` and `load`."""
 
 import datetime as dt
-import math
+import os
 from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection
 from dataclasses import replace
-from importlib import import_module
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
-from trajsim.errors import TrajsimError
-from trajsim.files import PathLike
-from trajsim.models.checkpoint import Checkpoint, blaming, read_checkpoint, write_checkpoint
-from trajsim.models.travel_time import TravelTimes
+from trajsim._support import Options, PathLike, Registry, TrajsimError, open_parquet
+from trajsim.data import Trips, TripStream, stream_trips
+from trajsim.models.checkpoint import Checkpoint, read_checkpoint, reporting_damage, write_checkpoint
+from trajsim.models.options import DrawOptions, FitOptions
+from trajsim.models.route_choice import RouteChoice
+from trajsim.models.travel_times import TravelTimes
 from trajsim.network import RoadNetwork
-from trajsim.trips import Trips
 
-MODELS = {"ts-trajgen": "trajsim.models.tstrajgen.model:TSTrajGen", "csgan": "trajsim.models.csgan.model:CSGAN"}
 Fitted = TypeVar("Fitted")
-Time = dt.time | str
-
-
-class TripStream:
-    """Batches of trips, made as they are asked for. It can be read once, and then `report` is complete.
-
-    There is always at least one batch. A batch's own `report` lists the ids that it left out, by cause.
-    """
-
-    _IDS_LISTED = 1000
-
-    def __init__(self, batches: Iterator[Trips], requested: int, notes: dict[str, Any] | None = None) -> None:
-        self._batches, self.requested, self._made = batches, requested, 0
-        self._notes = notes or {"requested": requested}
-        self._left_out = Counter[str](self._notes.get("left_out"))
-        self._left_out_ids: list[str] = []
-        self._begun = False
-
-    def __iter__(self) -> Iterator[Trips]:
-        if self._begun:
-            raise TrajsimError("This stream has been read already, in whole or in part; ask the model for a new one.")
-        batches, self._batches, self._begun = self._batches, iter(()), True  # a reader that stops lets the workers go
-        for batch in batches:
-            self._made += len(batch)
-            for cause, ids in batch.report.items():
-                self._left_out[cause] += len(ids)
-                self._left_out_ids += ids[: self._IDS_LISTED - len(self._left_out_ids)]
-            yield batch
-
-    @property
-    def report(self) -> dict[str, Any]:
-        return {
-            **self._notes,
-            "trips": self._made,
-            "left_out": dict(+self._left_out),
-            "left_out_ids": self._left_out_ids,
-        }
-
-    def collect(self) -> Trips:
-        """All the batches as one table, with the report."""
-        return replace(Trips.concat(list(self)), report=self.report)
 
 
 class Model(ABC):
-    """Settings go to the constructor, and the work is done in `fit`."""
+    """A generative model. Its settings go to the constructor, and the work is done in `fit`.
 
-    kind: ClassVar[str]
+    Args:
+        config: The settings, as an instance of the model's `config_type`.
+        **settings: The same settings, one by one.
+    """
+
+    kind: ClassVar[str]  # its name in the registry, and in its files
+    learns_from: ClassVar[Literal["trips", "days"]] = "trips"
+    config_type: ClassVar[type[Options]] = Options  # each field is also a flag of `trajsim train`
+    fit_options: ClassVar[Collection[str]] = ("seed",)  # the `FitOptions` that it acts on; any other is refused
+    draw_options: ClassVar[Collection[str]] = ("n", "seed")  # the same of `DrawOptions`
+
+    def __init__(self, config: Options | None = None, **settings: Any) -> None:
+        self.config: Any = self.config_type.of(config, **settings)
+
+    # What a subclass provides
 
     @abstractmethod
-    def fit(self, data: Any, *, seed: int = 0) -> Self:
-        """Learn from real data: `Trips` or `Days`, whichever the model takes."""
+    def learn(self, data: Any, options: FitOptions) -> None:
+        """Learn from real `data`. `fit` calls this, once it has checked the `options`."""
 
     @abstractmethod
-    def stream(
-        self,
-        n: int | None = None,
-        *,
-        seed: int = 0,
-        date: dt.date | str | None = None,
-        begin: Time = "00:00",
-        end: Time = "24:00",
-        scale: float = 1.0,
-        scheduler: str | None = None,
-        device: str = "auto",
-    ) -> TripStream:
-        """Draw trips in order of departure, in batches, so that any number needs little memory.
-
-        Without `n`, as many as the data has between `begin` and `end`, times `scale`. Without `date`, on an
-        average day of the data. An `end` that is not after `begin` lies on the next day.
-
-        With the address of a Dask `scheduler`, its workers draw the same trips as this machine's CPU would. `device`
-        is cpu, cuda, or auto for a GPU of this machine if there is one and the trips are many.
-        """
-
-    def generate(self, n: int | None = None, **options: Any) -> Trips:
-        """The trips of `stream`, with the same options, as one table."""
-        return self.stream(n, **options).collect()
+    def draw(self, options: DrawOptions) -> TripStream:
+        """Draw trips in order of departure. `stream` calls this, once it has checked the `options`."""
 
     @property
     @abstractmethod
     def network(self) -> RoadNetwork:
-        """The network that the model learned on."""
+        """The network that the model's trips drive on."""
 
     @property
     @abstractmethod
     def nominal_date(self) -> dt.date:
         """The date that an average day is given."""
 
-    @property
-    def travel_times(self) -> TravelTimes | None:
-        """The times by road and hour, if this kind of model learns them."""
-        return None
-
     @abstractmethod
-    def to_checkpoint(self) -> Checkpoint: ...
+    def to_checkpoint(self) -> Checkpoint:
+        """All that the model's file must hold."""
 
     @classmethod
     @abstractmethod
-    def from_checkpoint(cls, checkpoint: Checkpoint) -> Self: ...
+    def from_checkpoint(cls, checkpoint: Checkpoint) -> Self:
+        """The model that `to_checkpoint` gave this `checkpoint` for."""
 
-    @staticmethod
-    def trained(parts: Fitted | None) -> Fitted:
-        if parts is None:
-            raise TrajsimError("The model has not been trained; call fit first, or load a saved one.")
-        return parts
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What `trajsim train` and `trajsim info` show of the data and the training."""
+        return {}
+
+    @property
+    def route_choice(self) -> RouteChoice | None:
+        """The choice of routes between given ends, if this kind of model has one. Detours follow it."""
+        return None
+
+    @property
+    def travel_times(self) -> TravelTimes | None:
+        """The times by road and hour, if this kind of model learns them. Observed speeds follow them."""
+        return None
+
+    # What users call
+
+    def fit(self, data: Any, options: FitOptions | None = None, **keywords: Any) -> Self:
+        """Learn from real data.
+
+        Args:
+            data: `Trips` or `Days`, whichever the model learns from.
+            options: How this run of training goes.
+            **keywords: The same options, one by one. `seed` starts the random numbers. `device` is auto, cpu or cuda.
+                With a `journal` folder, training notes its state there, and the same call resumes from it. A trip
+                model takes your own `zones`. A model of days takes the `network` for its trips.
+
+        Returns:
+            This model.
+        """
+        options = FitOptions.of(options, **keywords)
+        options.refuse_unused(self.fit_options, f"a {self.kind} model")
+        self.learn(data, options)
+        return self
+
+    def stream(self, n: int | None = None, options: DrawOptions | None = None, **keywords: Any) -> TripStream:
+        """Draw trips in order of departure, in batches, so that any number needs little memory.
+
+        Args:
+            n: How many trips; for CSGAN, people. By default, as many as the data has in the same hours.
+            options: What to draw.
+            **keywords: The same options, one by one; see `DrawOptions`. The same `seed` gives the same trips, here
+                or on the workers of a Dask `scheduler`. Without a `date`, the day is an average one of the data.
+                Departures lie from `begin` to `end`, which is on the next day unless it is after `begin`.
+
+        Returns:
+            The batches. Once they are read, its `report` counts the trips that were left out.
+        """
+        options = DrawOptions.of(options, n=n, **keywords)
+        options.refuse_unused(self.draw_options, f"a {self.kind} model")
+        return self.draw(self.with_files_opened(options))
+
+    def generate(self, n: int | None = None, options: DrawOptions | None = None, **keywords: Any) -> Trips:
+        """The trips of `stream`, with the same `n`, `options` and `keywords`, as one table."""
+        return self.stream(n, options, **keywords).collect()
+
+    def with_files_opened(self, options: DrawOptions, *, by_departure: bool = False) -> DrawOptions:
+        """`options`, with the trips or the model in place of a path in `like` or `router`.
+
+        The trips keep their file's order, unless they are wanted `by_departure`.
+        """
+        if isinstance(options.router, str | os.PathLike):
+            options = replace(options, router=load(options.router))
+        if isinstance(options.like, str | os.PathLike) and "like" in self.draw_options:
+            with open_parquet(options.like) as file:
+                count = file.metadata.num_rows
+            batches = stream_trips(options.like, self.network, by_departure=by_departure, routes_checked=False)
+            options = replace(options, like=TripStream(batches, count))
+        return options
 
     def save(self, path: PathLike) -> None:
-        """Write one self-contained `.trajsim` file."""
+        """Write one self-contained `.trajsim` file at `path`."""
         write_checkpoint(self.to_checkpoint(), path)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """Open a `.trajsim` file that holds this kind of model."""
+        """Open the `.trajsim` file at `path`, which must hold this kind of model."""
         checkpoint = read_checkpoint(path)
-        with blaming(path):
-            if checkpoint.kind not in MODELS:
-                raise TrajsimError(f"{path} holds a {checkpoint.kind!r} model, which is unknown; upgrade trajsim.")
-            module, name = MODELS[checkpoint.kind].split(":")
-            model = getattr(import_module(module), name).from_checkpoint(checkpoint)
-        if not isinstance(model, cls):
+        kind = cls if getattr(cls, "kind", None) == checkpoint.kind else MODELS[checkpoint.kind]
+        if not issubclass(kind, cls):
             raise TrajsimError(f"{path} holds a {checkpoint.kind} model; open it with trajsim.load.")
-        return model
+        with reporting_damage(path):
+            return kind.from_checkpoint(checkpoint)
+
+    @staticmethod
+    def trained(parts: Fitted | None) -> Fitted:
+        """`parts`, unless they are None because the model has not learned them yet."""
+        if parts is None:
+            raise TrajsimError("The model has not been trained; call fit first, or load a saved one.")
+        return parts
+
+
+MODELS = Registry[Model]("trajsim.models", "model")
 
 
 def load(path: PathLike) -> Model:
-    """Open a `.trajsim` file, whichever model it holds."""
+    """Open the `.trajsim` file at `path`, whichever model it holds."""
     return Model.load(path)
-
-
-def checked_seed(seed: int) -> int:
-    if not 0 <= seed < 2**63:
-        raise TrajsimError(f"The seed is {seed}; use a whole number from 0 to 2^63 - 1.")
-    return int(seed)
-
-
-def checked_count(n: int | None, usual: float, scale: float) -> int:
-    """`n`, or else the usual number, times `scale`."""
-    if (n is not None and n < 0) or not 0 <= scale < math.inf:
-        raise TrajsimError("The number of trips and the scale can't be negative; correct -n or --scale.")
-    return round(scale * (usual if n is None else n))

@@ -10,15 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trajsim.arrays import Floats, Ints
-from trajsim.compiled import hot, in_parallel, wide
-from trajsim.network.hierarchy import Hierarchy, Priced
-from trajsim.network.paths import Paths
-from trajsim.network.routing import Search, aim, cost_to_go
+from trajsim._support import Floats, Ints, as_int64, in_parallel, inline_kernel
+from trajsim.routing import CustomisedHierarchy, Hierarchy, Paths, Search, cost_to_go, set_destination
 
 # The chance of a turn goes with (1 + regret / _KNEE_S) ** -_POWER * exp(-regret / _TAIL_S). It falls slowly in the
 # end, so that the odd errand does not bend the costs.
-_POWER, _KNEE_S, _TAIL_S = 2.5, 10.0, 60.0
+_POWER = 2.5
+_KNEE_S = 10.0
+_TAIL_S = 60.0
 _STEPS_PER_ROUND = 250_000
 _SHARES = 16  # of a round's trips; their gradients are summed in order, whatever the number of threads
 _NEGLIGIBLE = 2e-4  # per second of regret
@@ -46,11 +45,14 @@ def learn_costs(
     advance: Callable[[float], None],
 ) -> Floats:
     """A cost for each arc under which the loop-free paths `real` are likely: the mean of the later rounds."""
-    head, trips = hierarchy.graph.head, int(np.clip(_STEPS_PER_ROUND // real.sizes.mean(), 1, real.rows))
-    change, mean_change, squares = np.zeros(len(head)), np.zeros(len(head)), np.zeros((2, len(head)))
+    head = hierarchy.graph.head
+    trips = int(np.clip(_STEPS_PER_ROUND // real.sizes.mean(), 1, real.rows))
+    change = np.zeros(len(head))
+    mean_change = np.zeros(len(head))
+    squares = np.zeros((2, len(head)))
     for done in range(rounds):
         cost = base_cost * np.exp(change)
-        by_turn = cost * gradient_of(hierarchy.priced(cost), real.take(rng.choice(real.rows, trips, replace=False)))
+        by_turn = cost * gradient_of(hierarchy.customise(cost), real.take(rng.choice(real.rows, trips, replace=False)))
         gradients = np.stack([np.bincount(head, by_turn)[head], by_turn])
         squares += (gradients**2 - squares) / min(done + 1, _MEMORY_ROUNDS)
         road_step, turn_step = gradients / (np.sqrt(squares) + _DAMPING)
@@ -62,72 +64,81 @@ def learn_costs(
     return (base_cost * np.exp(mean_change)).astype(np.float32)
 
 
-def gradient_of(priced: Priced, paths: Paths) -> Floats:
+def gradient_of(cch: CustomisedHierarchy, paths: Paths) -> Floats:
     """For each arc, how fast the negative log likelihood of the paths' turns grows with its cost."""
-    graph, bounds = priced.graph, np.linspace(0, paths.rows, _SHARES + 1).astype(np.int64)
+    graph = cch.graph
+    bounds = np.linspace(0, paths.rows, _SHARES + 1).astype(np.int64)
     gradients = np.zeros((_SHARES, len(graph.head)), np.float32)
 
     def work(start: int, stop: int) -> None:
-        search, (best_arc, best_for) = Search.on(priced), np.full((2, graph.nodes), -1)
+        search = Search.on(cch)
+        (best_arc, best_for) = np.full((2, graph.nodes), -1)
         regret, odds = np.empty((2, np.diff(graph.first).max()))
         for share in range(start, stop):
             scratch = _Work(gradients[share], best_arc, best_for, regret, odds)
-            _add_trips(priced, search, scratch, paths, bounds[share], bounds[share + 1])
+            _add_trips(cch, search, scratch, paths, bounds[share], bounds[share + 1])
 
     in_parallel(work, _SHARES, least=1)
     return np.asarray(gradients.sum(axis=0, dtype=float))
 
 
-@hot
-def _add_trips(priced: Priced, search: Search, work: _Work, paths: Paths, start: int, stop: int) -> None:
+@inline_kernel
+def _add_trips(cch: CustomisedHierarchy, search: Search, work: _Work, paths: Paths, start: int, stop: int) -> None:
     for row in range(start, stop):
-        aim(priced, search, wide(paths.nodes[paths.offsets[row + 1] - 1]))
+        set_destination(cch, search, as_int64(paths.nodes[paths.offsets[row + 1] - 1]))
         for at in range(paths.offsets[row], paths.offsets[row + 1] - 1):
-            _add_choice(priced, search, work, row, wide(paths.nodes[at]), wide(paths.nodes[at + 1]))
+            _add_choice(cch, search, work, row, as_int64(paths.nodes[at]), as_int64(paths.nodes[at + 1]))
 
 
-@hot
-def _add_choice(priced: Priced, search: Search, work: _Work, row: int, node: int, taken: int) -> None:
-    graph, best, total = priced.graph, _best_arc(priced, search, work, row, node), 0.0
-    first, count = graph.first[node], graph.first[node + 1] - graph.first[node]
-    least = _cost_through(priced, search, best)
+@inline_kernel
+def _add_choice(cch: CustomisedHierarchy, search: Search, work: _Work, row: int, node: int, taken: int) -> None:
+    graph = cch.graph
+    best = _best_arc(cch, search, work, row, node)
+    total = 0.0
+    first = graph.first[node]
+    count = graph.first[node + 1] - graph.first[node]
+    least = _cost_through(cch, search, best)
     for option in range(count):
-        regret = work.regret[option] = _cost_through(priced, search, first + option) - least
+        regret = work.regret[option] = _cost_through(cch, search, first + option) - least
         work.odds[option] = np.exp(-_POWER * np.log1p(regret / _KNEE_S) - regret / _TAIL_S)
         total += work.odds[option]
     for option in range(count):
         surprise = (graph.head[first + option] == taken) - work.odds[option] / total
         weight = surprise * (_POWER / (_KNEE_S + work.regret[option]) + 1 / _TAIL_S)
         if abs(weight) > _NEGLIGIBLE:
-            _add_difference(priced, search, work, row, first + option, best, weight)
+            _add_difference(cch, search, work, row, first + option, best, weight)
 
 
-@hot
-def _add_difference(priced: Priced, search: Search, work: _Work, row: int, arc: int, best: int, weight: float) -> None:
+@inline_kernel
+def _add_difference(
+    cch: CustomisedHierarchy, search: Search, work: _Work, row: int, arc: int, best: int, weight: float
+) -> None:
     """Add `weight` along the best way on by `arc`, and take it off along that by `best`. The farther steps first."""
-    head = priced.graph.head
+    head = cch.graph.head
     work.gradient[arc] += weight
     work.gradient[best] -= weight
-    for _ in range(2 * len(priced.rank)):  # a bound, in case rounding leads in a circle
+    for _ in range(2 * len(cch.rank)):  # a bound, in case rounding leads in a circle
         if head[arc] == head[best]:
             return
-        if cost_to_go(priced, search, wide(head[arc])) < cost_to_go(priced, search, wide(head[best])):
+        if cost_to_go(cch, search, as_int64(head[arc])) < cost_to_go(cch, search, as_int64(head[best])):
             arc, best, weight = best, arc, -weight
-        arc = _best_arc(priced, search, work, row, wide(head[arc]))
+        arc = _best_arc(cch, search, work, row, as_int64(head[arc]))
         work.gradient[arc] += weight
 
 
-@hot
-def _cost_through(priced: Priced, search: Search, arc: int) -> float:
-    return float(priced.cost[arc] + cost_to_go(priced, search, wide(priced.graph.head[arc])))
+@inline_kernel
+def _cost_through(cch: CustomisedHierarchy, search: Search, arc: int) -> float:
+    return float(cch.cost[arc] + cost_to_go(cch, search, as_int64(cch.graph.head[arc])))
 
 
-@hot
-def _best_arc(priced: Priced, search: Search, work: _Work, row: int, node: int) -> int:
+@inline_kernel
+def _best_arc(cch: CustomisedHierarchy, search: Search, work: _Work, row: int, node: int) -> int:
     if work.best_for[node] != row:
-        work.best_for[node], least = row, np.inf
-        for arc in range(priced.graph.first[node], priced.graph.first[node + 1]):
-            total = _cost_through(priced, search, arc)
+        work.best_for[node] = row
+        least = np.inf
+        for arc in range(cch.graph.first[node], cch.graph.first[node + 1]):
+            total = _cost_through(cch, search, arc)
             if total < least:
-                work.best_arc[node], least = arc, total
-    return wide(work.best_arc[node])
+                work.best_arc[node] = arc
+                least = total
+    return as_int64(work.best_arc[node])

@@ -8,10 +8,8 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from trajsim.arrays import Array
-from trajsim.files import PathLike, writing_file
+from trajsim._support import Array, PathLike, log, writing_file
 from trajsim.models.weights import Arrays, contiguous
-from trajsim.progress import log
 
 
 class Journal:

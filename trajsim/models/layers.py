@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from trajsim.arrays import Floats
-from trajsim.compiled import hot
+from trajsim._support import Floats, inline_kernel
 
 _WAVES = (1, 2, 4, 8)
 
 
-@hot
+@inline_kernel
 def tanh(value: np.float32) -> np.float32:
     """Lambert's continued fraction, good to 1e-4. Unlike the library's, it vectorises."""
     limit = np.float32(4.97)
@@ -19,13 +18,19 @@ def tanh(value: np.float32) -> np.float32:
     return value * above / below
 
 
-@hot
+@inline_kernel
 def add_product(total: Floats, vector: Floats, matrix: Floats) -> None:
     """total += vector @ matrix, four rows at a time so that `total` is read and written less."""
     whole = len(vector) // 4 * 4
     for row in range(0, whole, 4):
-        a, b, c, d = vector[row], vector[row + 1], vector[row + 2], vector[row + 3]
-        first, second, third, fourth = matrix[row], matrix[row + 1], matrix[row + 2], matrix[row + 3]
+        a = vector[row]
+        b = vector[row + 1]
+        c = vector[row + 2]
+        d = vector[row + 3]
+        first = matrix[row]
+        second = matrix[row + 1]
+        third = matrix[row + 2]
+        fourth = matrix[row + 3]
         for at in range(len(total)):
             total[at] += a * first[at] + b * second[at] + c * third[at] + d * fourth[at]
     for row in range(whole, len(vector)):
@@ -33,7 +38,7 @@ def add_product(total: Floats, vector: Floats, matrix: Floats) -> None:
             total[at] += vector[row] * matrix[row, at]
 
 
-@hot
+@inline_kernel
 def sigmoid(value: np.float32) -> np.float32:
     return np.float32(0.5) + np.float32(0.5) * tanh(np.float32(0.5) * value)
 

@@ -6,43 +6,15 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
-from trajsim.arrays import Array
-from trajsim.models.devices import chosen_device
-
-_CPU_BYTES = 1 << 28
+from trajsim._support import Array, TrajsimError
 
 
 def choose_device(name: str) -> torch.device:
-    return torch.device(chosen_device(name))
-
-
-def rows_at_once(device: torch.device, bytes_each: int) -> int:
-    """How many rows of a batch fit in half of a GPU's free memory, torch's own reserve included."""
-    if device.type != "cuda":
-        return max(1, _CPU_BYTES // bytes_each)
-    reserve = torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
-    return max(1, (torch.cuda.mem_get_info()[0] + reserve) // (2 * bytes_each))
-
-
-def keyed_uniforms(key: Tensor, draw: int) -> Tensor:
-    """`compiled.keyed_uniform` for each key. Torch has only signed 64-bit arithmetic, which wraps round alike."""
-
-    def signed(value: int) -> int:
-        return (value + 2**63) % 2**64 - 2**63
-
-    def shifted(bits: Tensor, places: int) -> Tensor:
-        return (bits >> places) & ((1 << 64 - places) - 1)
-
-    bits = key + signed((draw + 1) * 0x9E3779B97F4A7C15)
-    bits = (bits ^ shifted(bits, 30)) * signed(0xBF58476D1CE4E5B9)
-    bits = (bits ^ shifted(bits, 27)) * signed(0x94D049BB133111EB)
-    return shifted(bits ^ shifted(bits, 31), 11).double() / 2.0**53
-
-
-def pick(scores: Tensor, chance: Tensor) -> Tensor:
-    """For each row, the column at which the softmax of its scores adds up past `chance`; any if it has no score."""
-    running = scores.softmax(dim=1).double().cumsum(dim=1)
-    return (running <= chance[:, None] * running[:, -1:]).sum(dim=1).clamp(max=scores.shape[1] - 1)
+    """The device called `name`, where `auto` is a CUDA GPU if there is one and otherwise the CPU."""
+    has_gpu = name != "cpu" and torch.cuda.is_available()
+    if name == "cuda" and not has_gpu:
+        raise TrajsimError("PyTorch finds no CUDA GPU here; use `device='cpu'`, or install its CUDA build.")
+    return torch.device("cuda" if has_gpu else "cpu")
 
 
 @contextmanager

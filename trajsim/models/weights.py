@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trajsim.arrays import Array
+from trajsim._support import Array
 
 Arrays = dict[str, Array]
 

@@ -1,5 +1,5 @@
-"""The road network, and the graph algorithms that run on it."""
+"""The road network, as read from SUMO's file, and its zones."""
 
-from trajsim.network.roads import RoadNetwork, read_network
+import lazy_loader
 
-__all__ = ["RoadNetwork", "read_network"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

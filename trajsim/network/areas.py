@@ -7,20 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from trajsim.arrays import Bools
-from trajsim.errors import TrajsimError
-from trajsim.files import existing_file
+from trajsim._support import Bools, TrajsimError, existing_file, row_of
 from trajsim.network.roads import RoadNetwork
-from trajsim.ragged import row_of
 
 Place = str | os.PathLike[str] | Mapping[str, Any]
 Places = Place | Iterable[Place]
 
 
 def roads_at(network: RoadNetwork, places: Places) -> Bools:
-    """Which roads are among `places`: edge ids, GeoJSON files, or GeoJSON objects with polygons.
+    """Find the roads that some places name.
 
-    A road is in an area if any part of it is.
+    Args:
+        network: The network to look in.
+        places: Edge ids, GeoJSON files, or GeoJSON objects with polygons. A road is in an area if any part of it is.
+
+    Returns:
+        For each road of the network, whether it is among them.
     """
     chosen = np.zeros(len(network), np.bool_)
     for place in [places] if isinstance(places, str | os.PathLike | Mapping) else places:
@@ -29,11 +31,6 @@ def roads_at(network: RoadNetwork, places: Places) -> Bools:
         else:
             chosen |= _in_area(network, place)
     return chosen
-
-
-def split_places(text: str) -> list[str]:
-    """Edge ids and GeoJSON files from a comma-separated list. SUMO's ids hold no commas, though a file's name may."""
-    return [text] if os.path.isfile(text) else [place.strip() for place in text.split(",") if place.strip()]  # noqa: PTH113
 
 
 def _in_area(network: RoadNetwork, area: Place) -> Bools:

@@ -4,9 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trajsim.arrays import Ints
-from trajsim.compiled import hot
-from trajsim.ragged import offsets_of, row_of
+from trajsim._support import Ints, inline_kernel, offsets_of, row_of
 
 
 class Graph(NamedTuple):
@@ -35,7 +33,7 @@ class Graph(NamedTuple):
         return arcs
 
 
-@hot
+@inline_kernel
 def _find_arcs(graph: Graph, path: Ints, offsets: Ints, arcs: Ints) -> None:
     for row in range(len(offsets) - 1):
         for at in range(offsets[row] + 1, offsets[row + 1]):

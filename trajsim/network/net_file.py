@@ -5,10 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trajsim.arrays import Bools, Floats, Ints
-from trajsim.errors import TrajsimError
-from trajsim.ragged import offsets_of
-from trajsim.xml_files import root_tag, scan_xml
+from trajsim._support import Bools, Floats, Ints, TrajsimError, offsets_of, root_tag, scan_xml
 
 # A class's place here is its bit in the permission masks that models store: add to the end only.
 VEHICLE_CLASSES = (
@@ -49,7 +46,8 @@ class NetTables:
 
     def check(self) -> None:
         """Raise ValueError unless the tables fit together. Compiled code trusts their indices."""
-        edges, junctions = len(self.edge_ids), len(self.junction_xy)
+        edges = len(self.edge_ids)
+        junctions = len(self.junction_xy)
         indices = (
             (self.from_junction, edges, junctions),
             (self.to_junction, edges, junctions),
@@ -69,7 +67,8 @@ class NetTables:
 
 def parse_net(source: bytes, name: str) -> NetTables:
     """Read the bytes of a `.net.xml` or `.net.xml.gz` file that messages call `name`."""
-    collector, file = _Collector(), io.BytesIO(source)
+    collector = _Collector()
+    file = io.BytesIO(source)
     if (root := root_tag(file)) != "net":
         holds = f"holds <{root}>," if root else "is"
         raise TrajsimError(f"{name} {holds} not a SUMO network; make one with `trajsim network` or netconvert.")

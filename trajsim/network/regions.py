@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from trajsim.arrays import Ints
+from trajsim._support import Ints, log
 from trajsim.network.graph import Graph
 from trajsim.network.roads import RoadNetwork
-from trajsim.progress import log
 
 _IMBALANCE = 0.1
 
@@ -21,7 +20,8 @@ def partition(network: RoadNetwork, count: int, seed: int) -> Ints:
         blocks = _bisected(network, roads, count)
     else:
         number = np.cumsum(network.allowed) - 1
-        tail, head = number[network.graph.tail], number[network.graph.head]
+        tail = number[network.graph.tail]
+        head = number[network.graph.head]
         links = np.unique(np.concatenate([tail * len(roads) + head, head * len(roads) + tail]))
         both_ways = Graph.from_sorted_arcs(*np.divmod(links, len(roads)), len(roads))
         graph = [1] * len(roads), both_ways.first.tolist(), [1] * len(links), both_ways.head.tolist()
@@ -38,7 +38,8 @@ def _bisected(network: RoadNetwork, roads: Ints, count: int) -> Ints:
     """Equal blocks, from halving the map across its longer side again and again."""
     if count < 2:
         return np.zeros(len(roads), np.int32)
-    xy, fewer = network.centre_xy[roads], count // 2
+    xy = network.centre_xy[roads]
+    fewer = count // 2
     near, far = np.split(np.argsort(xy[:, np.ptp(xy, axis=0).argmax()]), [len(roads) * fewer // count])
     blocks = np.empty(len(roads), np.int32)
     blocks[near] = _bisected(network, roads[near], fewer)

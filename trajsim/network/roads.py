@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import io
+import re
 from collections.abc import Iterable
 from functools import cached_property, partial
 from pathlib import Path
@@ -11,32 +12,61 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from trajsim import clock
-from trajsim.arrays import Array, Bools, Floats, Ints
-from trajsim.errors import TrajsimError
-from trajsim.files import PathLike, existing_file, writing_file
-from trajsim.network import convert
+from trajsim._support import (
+    GZIP_MAGIC,
+    Array,
+    Bools,
+    Floats,
+    Ints,
+    PathLike,
+    Report,
+    TrajsimError,
+    clock,
+    existing_file,
+    has_next,
+    offsets_of,
+    row_cumsums,
+    row_of,
+    row_sums,
+    take_rows,
+    unpacked,
+    writing_file,
+)
 from trajsim.network.graph import Graph
 from trajsim.network.net_file import VEHICLE_CLASSES, NetTables, parse_net
-from trajsim.packed import GZIP_MAGIC, unpacked
-from trajsim.ragged import has_next, offsets_of, row_cumsums, row_of, row_sums, take_rows
+from trajsim.network.options import CityOptions
+from trajsim.network.to_networkx import junction_graph, turn_graph
 
 if TYPE_CHECKING:
     import pyproj
 
 TURN_PENALTY_S = 6.0
 U_TURN_PENALTY_S = 40.0
-_TURN_ANGLE, _U_TURN_ANGLE = np.radians(40), np.radians(160)
+_TURN_ANGLE = np.radians(40)
+_U_TURN_ANGLE = np.radians(160)
 _TOP_SPEED = {"pedestrian": 1.39, "wheelchair": 1.39, "bicycle": 5.56, "scooter": 5.56, "moped": 12.5}  # m/s
 
 
 def read_network(path: PathLike, *, vclass: str = "passenger", timezone: str | None = None) -> "RoadNetwork":
-    """Read a SUMO network (`.net.xml` or `.net.xml.gz`) as the SUMO vehicle class `vclass` sees it.
+    """Read a SUMO network.
 
-    The time zone is that of the network's location, unless `timezone` names another.
+    Args:
+        path: A `.net.xml` or `.net.xml.gz` file.
+        vclass: The SUMO vehicle class whose roads and turns are open.
+        timezone: The city's time zone. By default it is that of the network's location.
+
+    Returns:
+        The network as that class sees it.
     """
     source = existing_file(path).read_bytes()
     return RoadNetwork(parse_net(source, str(path)), source, vclass=vclass, timezone=timezone)
+
+
+def read_city(city: CityOptions) -> "RoadNetwork":
+    """Read the network that `city` names, for its vehicle class and in its time zone."""
+    if city.net is None:
+        raise TrajsimError("Trips and GPS need their SUMO network; name it with `net`.")
+    return read_network(city.net, vclass=city.vclass or "passenger", timezone=city.timezone)
 
 
 class RoadNetwork:
@@ -51,16 +81,18 @@ class RoadNetwork:
     ) -> None:
         if vclass not in VEHICLE_CLASSES:
             raise TrajsimError(f"{vclass!r} is not a vehicle class; use one of {', '.join(VEHICLE_CLASSES)}.")
-        self.tables, self.vclass, self._source = tables, vclass, source
+        self.tables = tables
+        self.vclass = vclass
+        self._source = source
         self.chosen_timezone = timezone and clock.zone(timezone).key
         self._views: dict[tuple[str, str | None], RoadNetwork] = {}
-        self.report: dict[str, Any] = {}  # what building it left out, and why
+        self.report = Report()  # what building it left out, and why
         self._bit = 1 << VEHICLE_CLASSES.index(vclass)
         self._open_lane = (tables.lane_classes & self._bit) != 0
         self.lanes: Ints = row_sums(self._open_lane, tables.lane_offsets).astype(np.int32)
         self.allowed: Bools = self.lanes > 0
         if not self.allowed.any():
-            raise TrajsimError(f"No road in the network allows {vclass}; choose another class with --vclass.")
+            raise TrajsimError(f"No road in the network allows {vclass}; choose another class with `vclass`.")
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle leaves out all that can be worked out again."""
@@ -74,7 +106,8 @@ class RoadNetwork:
 
     def view(self, vclass: str | None = None, *, timezone: str | None = None) -> "RoadNetwork":
         """The same network for another vehicle class, or in another time zone."""
-        vclass, timezone = vclass or self.vclass, timezone or self.chosen_timezone
+        vclass = vclass or self.vclass
+        timezone = timezone or self.chosen_timezone
         if (vclass, timezone) == (self.vclass, self.chosen_timezone):
             return self
         if (vclass, timezone) not in self._views:
@@ -116,6 +149,14 @@ class RoadNetwork:
         """Whether these are the very bytes that the network was read from."""
         return source == self._source
 
+    def same_content(self, other: "RoadNetwork") -> bool:
+        """Whether two networks' files say the same, apart from their comments and white space."""
+        first, second = (
+            re.sub(rb"<!--.*?-->", b"", gzip.decompress(network.compressed), flags=re.DOTALL).split()
+            for network in (self, other)
+        )
+        return first == second
+
     def save(self, path: PathLike) -> None:
         """Write the SUMO network, compressed if `path` ends in `.gz`."""
         with writing_file(path) as draft:
@@ -136,11 +177,38 @@ class RoadNetwork:
 
     def to_geodataframe(self) -> Any:
         """One line for each road open to the class: in WGS 84, or in metres without geography."""
-        return convert.to_geodataframe(self)
+        import geopandas
+        import shapely
+
+        tables = self.tables
+        columns = {
+            "edge_id": tables.edge_ids,
+            "source_id": self.source_ids.to_pylist(),
+            "from": tables.from_junction,
+            "to": tables.to_junction,
+            "length_m": self.length_m,
+            "speed_kmh": (3.6 * self.speed.astype(float)).round(1),
+            "lanes": self.lanes,
+            "oneway": True,
+        }
+        lines = shapely.linestrings(self.to_map(tables.shape_xy), indices=row_of(tables.shape_offsets))
+        frame = geopandas.GeoDataFrame(columns, geometry=lines, crs=self.map_crs)
+        return frame[self.allowed].reset_index(drop=True)
 
     def to_networkx(self, *, turns: bool = False) -> Any:
-        """Junctions joined by roads, as osmnx has them. With `turns`, roads joined by the legal turns instead."""
-        return convert.to_networkx(self, turns=turns)
+        """Convert the roads that are open to the class to a networkx graph.
+
+        Args:
+            turns: Whether the nodes are roads, joined by the legal turns. Otherwise they are junctions, joined by
+                roads, as osmnx has them.
+
+        Returns:
+            A `DiGraph` of turns, or a `MultiDiGraph` of roads.
+        """
+        roads = self.to_geodataframe()
+        if turns:
+            return turn_graph(roads, self.tables, self.graph, self.fastest_costs)
+        return junction_graph(roads, self.tables, self.to_map(self.tables.junction_xy), self.map_crs)
 
     # Ids
 
@@ -241,7 +309,8 @@ class RoadNetwork:
         junctions = np.concatenate([end[self.allowed] for end in (self.tables.from_junction, self.tables.to_junction)])
         at = offsets_of(np.bincount(junctions))
         places, offsets = take_rows(at, junctions)
-        tail, head = roads[row_of(offsets)], roads[np.argsort(junctions)][places]
+        tail = roads[row_of(offsets)]
+        head = roads[np.argsort(junctions)][places]
         return Graph.from_sorted_arcs(
             *np.divmod(np.unique((tail * len(self) + head)[tail != head]), len(self)), len(self)
         )
@@ -260,7 +329,8 @@ class RoadNetwork:
     @cached_property
     def turn_angle(self) -> Floats:
         """Each turn's change of heading, in radians; left is positive."""
-        points, offsets = self.tables.shape_xy, self.tables.shape_offsets
+        points = self.tables.shape_xy
+        offsets = self.tables.shape_offsets
         leaving = np.arctan2(*(self.end_xy - points[offsets[1:] - 2]).T[::-1])
         entering = np.arctan2(*(points[offsets[:-1] + 1] - self.start_xy).T[::-1])
         angle: Floats = (entering[self.graph.head] - leaving[self.graph.tail] + np.pi) % (2 * np.pi) - np.pi
@@ -295,7 +365,7 @@ class RoadNetwork:
         if not self.has_geography:
             raise TrajsimError(
                 "The network has no geographic projection, so its roads have no longitude and latitude; "
-                "build it from map data, for example with `netconvert --osm-files`."
+                "build it from map data, for example with `trajsim network`."
             )
         try:
             return pyproj.Proj(self.tables.projection)
@@ -312,6 +382,15 @@ class RoadNetwork:
         """Longitude and latitude, one row per point."""
         x, y = (xy - np.array(self.tables.net_offset)).T
         return np.column_stack(self._projection(x, y, inverse=True))
+
+    @property
+    def map_crs(self) -> str | None:
+        """The coordinate system of `to_map`."""
+        return "EPSG:4326" if self.has_geography else None
+
+    def to_map(self, xy: Floats) -> Floats:
+        """Longitude and latitude if the network has geography, and otherwise its own metres."""
+        return self.to_lonlat(xy) if self.has_geography else xy
 
     @cached_property
     def timezone(self) -> str:

@@ -5,15 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from trajsim import clock
-from trajsim.arrays import Array, Bools, Floats, Ints
-from trajsim.days import Days
-from trajsim.network.paths import Paths
-from trajsim.ragged import offsets_of, row_of, row_sums
-from trajsim.trips import Trips
+from trajsim._support import Array, Bools, Floats, Ints, clock, offsets_of, row_of, row_sums
+from trajsim.data import Days, Trips
+from trajsim.routing import Paths
 
 _POINTS = 6
-_NEAR_M, _SAME_PLACE_M = 150.0, 250.0
+_NEAR_M = 150.0
+_SAME_PLACE_M = 250.0
 _METRES_PER_MINUTE = 10.0  # how departure time weighs against place
 _QUARTER_MS = clock.HOUR_MS // 4
 _MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -33,14 +31,18 @@ class Records(NamedTuple):
 
 def records_of(data: Trips | Days) -> Records:
     if isinstance(data, Trips):
-        xy, ends = data.network.centre_xy, np.column_stack([data.first_edge, data.last_edge])
+        xy = data.network.centre_xy
+        ends = np.column_stack([data.first_edge, data.last_edge])
         metres = np.cumsum(data.network.length_m[data.edges])
-        first, last = metres[data.offsets[:-1], None], metres[data.offsets[1:] - 1, None]
+        first = metres[data.offsets[:-1], None]
+        last = metres[data.offsets[1:] - 1, None]
         along = first + (last - first) * np.linspace(0, 1, _POINTS)
         shape = np.stack([np.interp(along, metres, axis) for axis in xy[data.edges].T], axis=2)
         time_ms = clock.to_local(data.depart_ms, data.timezone) % clock.DAY_MS
         return Records(data.paths, data.paths, 10, shape, ends, xy[ends], time_ms)
-    xy, rows, slots = data.xy, np.arange(len(data)), data.frame.slots
+    xy = data.xy
+    rows = np.arange(len(data))
+    slots = data.frame.slots
     arrives = np.diff(data.cells, axis=1, prepend=-1) != 0
     ends = np.column_stack([data.cells[:, 0], data.cells[rows, np.linalg.norm(xy - xy[:, :1], axis=2).argmax(axis=1)]])
     return Records(
@@ -68,7 +70,8 @@ def _whole(records: Records) -> Array:
 
 def _stretches(records: Records) -> tuple[Array, Ints]:
     """Every sub-route, and the record that it is of."""
-    (nodes, offsets), row = records.way, row_of(records.way.offsets)
+    (nodes, offsets) = records.way
+    row = row_of(records.way.offsets)
     starts = np.flatnonzero(np.arange(len(nodes)) + records.stretch <= offsets[row + 1])
     return _hashed(*(nodes[starts + step] for step in range(records.stretch))), row[starts]
 

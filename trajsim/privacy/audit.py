@@ -6,50 +6,62 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim import clock
-from trajsim.arrays import Bools, Floats, Ints
-from trajsim.days import Days
-from trajsim.errors import TrajsimError
+from trajsim._support import Bools, Floats, Ints, Report, TrajsimError, clock, stage
+from trajsim.data import Days, Trips
 from trajsim.privacy.attacks import Records, attack, records_of
-from trajsim.privacy.units import Data, Unit, units_of
-from trajsim.progress import stage
-from trajsim.trips import Trips
+from trajsim.privacy.options import AuditOptions
+from trajsim.privacy.units import Data, units_of
 
 _MOST_TARGETS = 20_000  # on each side
 FEWEST_UNITS = 10
 _RESAMPLES = 400
 _INTERVAL = (0.005, 0.995)  # wide, as eight attacks are judged at once
-_TOLERATED_RISK, _TOLERATED_AUC = 0.01, 0.52
+_TOLERATED_RISK = 0.01
+_TOLERATED_AUC = 0.52
 
 
-def audit(synthetic: Data, train: Data, holdout: Data, *, unit: Unit | None = None, seed: int = 0) -> dict[str, Any]:
+def audit(synthetic: Data, train: Data, holdout: Data, options: AuditOptions | None = None, **keywords: Any) -> Report:
     """Attack the training records and the held-out ones alike, with 99% intervals from resampling whole units.
 
-    `holdout` must be a random split by `unit`, as `split` makes it. The unit is by default the person if the two
-    sets share none, and otherwise the single trip or day.
+    Args:
+        synthetic: The trips or days that would be shared.
+        train: The real data that they were made from.
+        holdout: Units that were kept out of that at random, as `split` does.
+        options: How to resample.
+        **keywords: The same options, one by one: `seed`, and the `unit` of the split. That is by default the person
+            if the two sets share none, and otherwise the single trip or day.
+
+    Returns:
+        The verdict, whether it `passed`, and each attack's figures.
     """
-    both, rng = _joined(synthetic, train, holdout), np.random.default_rng(seed)
+    options = AuditOptions.of(options, **keywords)
+    unit = options.unit
+    seed = options.seed
+    both = _joined(synthetic, train, holdout)
+    rng = np.random.default_rng(seed)
     member = np.arange(len(both)) < len(train)
     if unit is None:
         named = (both.person_id if isinstance(both, Days) else both.extras.get("person_id")) is not None
         unit = "person" if named and not _shared(units_of(both, "person"), member) else "trip"
     number = units_of(both, unit) if unit != "trip" else np.arange(len(both))
-    shared, number = _shared(number, member), np.unique(2 * number + member, return_inverse=True)[1]
+    shared = _shared(number, member)
+    number = np.unique(2 * number + member, return_inverse=True)[1]
     sides = [_thinned(member == side, rng) for side in (True, False)]
     if not len(synthetic) or min(len(np.unique(number[rows])) for rows in sides) < FEWEST_UNITS:
         raise TrajsimError(f"An audit needs synthetic data, and {FEWEST_UNITS} units on each side; give it more.")
     with stage("Attacking"):
-        targets, records = np.concatenate(sides), records_of(both)
+        targets = np.concatenate(sides)
+        records = records_of(both)
         hits, scores = attack(records_of(synthetic), records, number, targets)
         units, which = np.unique(number[targets], return_inverse=True)
         inside = np.bincount(which, member[targets]) > 0
-        judge = _Judge(which, inside, rng.poisson(1, (_RESAMPLES, len(units))).astype(np.float32))
-        attacks = {name: judge.risk(hit) for name, hit in hits.items()}
-        membership = {name: judge.membership(score) for name, score in scores.items()}
-        control = judge.membership(_told_apart(both, records, targets, which, inside, seed))
+        bootstrap = _Bootstrap(which, inside, rng.poisson(1, (_RESAMPLES, len(units))).astype(np.float32))
+        attacks = {name: bootstrap.risk(hit) for name, hit in hits.items()}
+        membership = {name: bootstrap.membership(score) for name, score in scores.items()}
+        control = bootstrap.membership(_told_apart(both, records, targets, which, inside, seed))
     differs = control["leaks"] or shared
     leaks = [name for name, result in (attacks | membership).items() if result["leaks"]]
-    return {
+    figures = {
         "verdict": "the control is unfit, so nothing can be said" if differs else "leaks" if leaks else "no leak found",
         "passed": not (differs or leaks),
         "leaks": leaks,
@@ -63,6 +75,7 @@ def audit(synthetic: Data, train: Data, holdout: Data, *, unit: Unit | None = No
             "interval": control["auc_interval"],
         },
     }
+    return Report(figures)
 
 
 def _joined(synthetic: Data, train: Data, holdout: Data) -> Data:
@@ -90,11 +103,12 @@ def _thinned(side: Bools, rng: np.random.Generator) -> Ints:
     return np.sort(rng.permutation(np.flatnonzero(side))[:_MOST_TARGETS])
 
 
-class _Judge:
+class _Bootstrap:
     """Statistics over units. Each row of `resamples` weighs the units anew, as a bootstrap does."""
 
     def __init__(self, unit: Ints, inside: Bools, resamples: Floats) -> None:
-        self.unit, self.inside = unit, inside
+        self.unit = unit
+        self.inside = inside
         self.weights = np.vstack([np.ones(len(inside), np.float32), resamples])
 
     def _per_unit(self, values: Floats | Bools) -> Floats:
@@ -113,14 +127,17 @@ class _Judge:
     def membership(self, score: Floats) -> dict[str, Any]:
         """How well a score tells training units from held-out ones. Guessing gives an AUC of 0.5 and a rate of 0.01."""
         levels, level = np.unique(self._per_unit(score), return_inverse=True)
-        aucs, rates = [], []
+        aucs = []
+        rates = []
         for weight in self.weights:
             members, others = (np.bincount(level, weight * side, len(levels)) for side in (self.inside, ~self.inside))
-            members, others = members / max(members.sum(), 1), others / max(others.sum(), 1)
+            members = members / max(members.sum(), 1)
+            others = others / max(others.sum(), 1)
             aucs.append(members @ (np.cumsum(others) - others / 2))
             false, true = (np.append(0, np.cumsum(each[::-1])) for each in (others, members))
             rates.append(np.interp(0.01, false, true))
-        (auc, auc_interval), (rate, rate_interval) = _with_interval(np.array(aucs)), _with_interval(np.array(rates))
+        (auc, auc_interval) = _with_interval(np.array(aucs))
+        (rate, rate_interval) = _with_interval(np.array(rates))
         leaks = auc_interval[0] > _TOLERATED_AUC or rate_interval[0] > 0.01 + _TOLERATED_RISK
         return {
             "auc": auc,

@@ -4,35 +4,38 @@ from dataclasses import replace
 
 import numpy as np
 
-from trajsim import clock
-from trajsim.arrays import Floats, Ints
+from trajsim._support import Floats, Ints, clock, row_of, row_sums
+from trajsim.data import Trips
 from trajsim.network import RoadNetwork
 from trajsim.privacy import tables
 from trajsim.privacy.noise import TICKS, deviation, with_noise
+from trajsim.privacy.options import Unit
 from trajsim.privacy.tables import Measurements
-from trajsim.privacy.units import Unit, units_of
-from trajsim.ragged import row_of, row_sums
-from trajsim.trips import Trips
+from trajsim.privacy.units import units_of
 
 
 class Curator:
     def __init__(self, trips: Trips, network: RoadNetwork, unit: Unit, period: range | None) -> None:
         trips = replace(trips, network=network)
-        number, day = units_of(trips, unit), clock.to_local(trips.depart_ms, network.timezone) // clock.DAY_MS
+        number = units_of(trips, unit)
+        day = clock.to_local(trips.depart_ms, network.timezone) // clock.DAY_MS
         span = period or tables.DATES
         kept = (number >= 0) & (day >= span.start) & (day < span.stop) & (trips.vclasses == network.vclass)
-        self._trips, self._day = trips[kept], day[kept]
+        self._trips = trips[kept]
+        self._day = day[kept]
         self._unit = np.unique(number[kept], return_inverse=True)[1].astype(np.int64)
 
     def measure(self, name: str, rho: float, known: Measurements) -> None:
         """Add one table to `known`, with the noise that makes it cost `rho`."""
         bound = tables.sensitivity(name, known.usual_trips)
         known.tables[name] = with_noise(self._ticks(name, known), bound, rho)
-        known.deviations[name], known.rhos[name] = deviation(bound, rho), rho
+        known.deviations[name] = deviation(bound, rho)
+        known.rhos[name] = rho
 
     def _ticks(self, name: str, known: Measurements) -> Ints:
         """The exact table. Each unit's part is scaled down to the table's sensitivity and rounded down, then summed."""
-        sizes, bound = np.bincount(self._unit), tables.sensitivity(name, known.usual_trips)
+        sizes = np.bincount(self._unit)
+        bound = tables.sensitivity(name, known.usual_trips)
         if name == "units":
             return TICKS * np.bincount(np.searchsorted(tables.UNIT_SIZES[:-1], sizes), minlength=len(tables.UNIT_SIZES))
         if name == "volume":
@@ -50,37 +53,38 @@ class Curator:
 
     def _entries(self, name: str, known: Measurements) -> tuple[Ints, Ints, Floats, int]:
         """What trips add to a table: rows of trip, cell and amount; and the number of cells."""
-        trips, network = self._trips, self._trips.network
+        trips = self._trips
+        network = self._trips.network
         if name == "flows":
             paths = trips.paths.without_loops()
             trip = row_of(paths.offsets)
             return trip, paths.nodes, tables.trip_weights(paths.sizes)[trip], len(network)
         if name == "dates":
-            cell, cells = self._day - tables.DATES.start, len(tables.DATES)
+            cell = self._day - tables.DATES.start
+            cells = len(tables.DATES)
         elif name in ("origins", "destinations"):
-            cell, cells = known.place[trips.first_edge if name == "origins" else trips.last_edge], known.place.max() + 1
+            cell = known.place[trips.first_edge if name == "origins" else trips.last_edge]
+            cells = known.place.max() + 1
         elif name == "zone_pairs":
-            cell, cells = (
-                known.zone[trips.first_edge] * len(known.centres) + known.zone[trips.last_edge],
-                len(known.centres) ** 2,
-            )
+            cell = known.zone[trips.first_edge] * len(known.centres) + known.zone[trips.last_edge]
+            cells = len(known.centres) ** 2
         elif name == "lengths":
-            cell, cells = (
-                np.searchsorted(tables.LENGTH_BOUNDS_M, _sums(network.length_m, trips)),
-                len(tables.LENGTH_BOUNDS_M) + 1,
-            )
+            cell = np.searchsorted(tables.LENGTH_BOUNDS_M, _sums(network.length_m, trips))
+            cells = len(tables.LENGTH_BOUNDS_M) + 1
         elif name == "hours":
-            cell, cells = trips.period, clock.PERIODS
+            cell = trips.period
+            cells = clock.PERIODS
         else:
-            free_flow_s, paces = _sums(network.free_flow_s, trips), len(tables.PACE_BOUNDS) + 1
+            free_flow_s = _sums(network.free_flow_s, trips)
+            paces = len(tables.PACE_BOUNDS) + 1
             if name == "pace_by_length":
-                row, rows = np.searchsorted(tables.FREE_FLOW_BOUNDS_S, free_flow_s), len(tables.FREE_FLOW_BOUNDS_S) + 1
+                row = np.searchsorted(tables.FREE_FLOW_BOUNDS_S, free_flow_s)
+                rows = len(tables.FREE_FLOW_BOUNDS_S) + 1
             else:
-                row, rows = np.asarray(trips.period % 24 // tables.PACE_HOURS, np.intp), 24 // tables.PACE_HOURS
-            cell, cells = (
-                row * paces + np.searchsorted(tables.PACE_BOUNDS, trips.duration_s / free_flow_s),
-                rows * paces,
-            )
+                row = np.asarray(trips.period % 24 // tables.PACE_HOURS, np.intp)
+                rows = 24 // tables.PACE_HOURS
+            cell = row * paces + np.searchsorted(tables.PACE_BOUNDS, trips.duration_s / free_flow_s)
+            cells = rows * paces
         return np.arange(len(trips)), cell, np.ones(len(trips)), int(cells)
 
 

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from trajsim import __version__
-from trajsim.exporting import export
-from trajsim.models.tstrajgen.model import TSTrajGen
+from trajsim._support import Report
+from trajsim.data import export, stream_trips, write_trips
+from trajsim.models.trip_model import TripModel
 from trajsim.privacy import tables
+from trajsim.privacy.options import ReleaseOptions
 from trajsim.privacy.tables import Measurements
-from trajsim.trip_files import stream_trips, write_trips
 
 ALLOWED = (
     "trips.parquet", "trips.rou.xml", "network.net.xml.gz", "scenario.sumocfg", "trips.geojson", "trips.csv",
@@ -31,19 +32,14 @@ _PROTECTED = {
 }
 
 
-def write_folder(
-    folder: Path, model: TSTrajGen, known: Measurements, terms: dict[str, Any], n: int | None, seed: int
-) -> dict[str, Any]:
-    """Fill an empty folder, and give its manifest. `terms` are the unit, epsilon, delta, rho and public period."""
+def write_folder(folder: Path, model: TripModel, known: Measurements, terms: ReleaseOptions, rho: float) -> Report:
+    """Fill an empty folder from the private model, and give its manifest."""
     network = model.network
     model.save(folder / "model.trajsim")
-    count = write_trips(
-        model.stream(max(1, round(model.parts.departures.trips_per_day)) if n is None else n, seed=seed),
-        folder / "trips.parquet",
-    )
-    export(
-        stream_trips(folder / "trips.parquet", network), ["sumo", "csv", *["geojson"] * network.has_geography], folder
-    )
+    wanted = terms.n or max(1, round(model.departures.trips_per_day))
+    count = write_trips(model.stream(wanted, seed=terms.seed), folder / "trips.parquet")
+    formats = ["sumo", "csv", "geojson"] if network.has_geography else ["sumo", "csv"]
+    export(stream_trips(folder / "trips.parquet", network), formats, folder)
     described = {
         name: {
             "cells": len(known.tables[name]),
@@ -57,19 +53,23 @@ def write_folder(
     manifest = {
         "made_by": f"trajsim {__version__}",
         "guarantee": "(epsilon, delta)-differential privacy for adding or removing one unit",
-        **terms,
+        "unit": terms.unit,
+        "epsilon": terms.epsilon,
+        "delta": terms.delta,
+        "rho": rho,
+        "period": terms.period,
         "bounds": {"trips_per_unit": known.usual_trips, "roads_per_trip": tables.ROADS_PER_TRIP},
         "tables": described,
         "network": network.fingerprint,
         "trips": count,
-        **model.parts.summary["data"],
+        **model.summary["data"],
     }
     (folder / "DATASHEET.md").write_text(data_sheet(manifest), encoding="utf-8")
     manifest["sha256"] = {file.name: _checksum(file) for file in sorted(folder.iterdir())}
     (folder / "manifest.json").write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
     if strays := {file.name for file in folder.iterdir()} - set(ALLOWED):
         raise AssertionError(f"{strays} are not on the allow-list")
-    return manifest
+    return Report(manifest)
 
 
 def _checksum(path: Path) -> str:

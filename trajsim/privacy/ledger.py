@@ -10,8 +10,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from trajsim.errors import TrajsimError
-from trajsim.files import PathLike, existing_file
+from trajsim._support import PathLike, Report, TrajsimError, existing_file
 from trajsim.privacy.noise import epsilon_of, rho_of
 
 FORMAT_VERSION = 1
@@ -26,51 +25,65 @@ _TABLES = (
 
 
 class Ledger:
+    """The privacy budget of one data set, and what has been spent of it, in the file at `path`."""
+
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
 
     def charge(self, *, unit: str, epsilon: float, delta: float, budget: float | None, note: str) -> float:
-        """Book a release before anything is measured, and give its rho. The first sets the terms and the budget."""
-        rho, first_budget = rho_of(epsilon, delta), epsilon if budget is None else budget
+        """Book a release before anything is measured. The first one sets the ledger's unit, delta and budget.
+
+        Args:
+            unit: The privacy unit of the release.
+            epsilon: What it spends, at `delta`.
+            delta: The chance that its guarantee fails.
+            budget: The total epsilon that a new ledger allows. By default it is `epsilon`.
+            note: What the entry says.
+
+        Returns:
+            The charge in zCDP (rho).
+        """
+        rho = rho_of(epsilon, delta)
+        first_budget = epsilon if budget is None else budget
         with self._transaction(create=True) as books:
             if not books.execute("SELECT 1 FROM terms").fetchone():
                 books.execute("INSERT INTO terms VALUES (?, ?)", (unit, delta))
                 self._set_budget(books, first_budget, "set by the first release")
             state = self._state(books)
             if unit != state["unit"]:
-                raise TrajsimError(f"{self.path} counts by the {state['unit']}; release with --unit {state['unit']}.")
-            raising = f"`trajsim ledger {self.path} --raise-to E --reason TEXT`"
+                raise TrajsimError(f"{self.path} counts by the {state['unit']}; release with `unit={state['unit']!r}`.")
             if budget not in (None, state["budget"]):
                 raise TrajsimError(
-                    f"The budget in {self.path} is {state['budget']:g}; drop --budget, or run {raising}."
+                    f"The budget in {self.path} is {state['budget']:g}; drop `budget`, or use `Ledger.raise_budget`."
                 )
             if state["rho_spent"] + rho > state["rho_budget"]:
                 raise TrajsimError(
                     f"This would pass the budget of epsilon {state['budget']:g}, which leaves room for a release of "
-                    f"{state['largest_next_release']:g} at delta {state['delta']:g}; ask for less, or run {raising}."
+                    f"{state['largest_next_release']:g} at delta {state['delta']:g}; ask for less, "
+                    "or use `Ledger.raise_budget`."
                 )
             books.execute("INSERT INTO charges VALUES (?, ?, ?)", (_now(), rho, note))
         return rho
 
     def give_back(self, rho: float, note: str) -> None:
-        """Return the part of a charge that was never used on the data."""
+        """Return the part `rho` of a charge that was never used on the data, with a `note` of why."""
         with self._transaction() as books:
             books.execute("INSERT INTO charges VALUES (?, ?, ?)", (_now(), -rho, note))
 
     def raise_budget(self, epsilon: float, reason: str) -> None:
-        """Allow a total of `epsilon`, and log why."""
+        """Allow a total of `epsilon`, and log the `reason`."""
         with self._transaction() as books:
             if not reason.strip() or epsilon <= self._state(books)["budget"]:
-                raise TrajsimError("A budget can only be raised, and only with a --reason; correct the command.")
+                raise TrajsimError("A budget can only be raised, and only with a `reason`; correct the request.")
             self._set_budget(books, epsilon, reason)
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Report:
         """The terms, the totals and every entry."""
         with self._transaction() as books:
             entries = {
                 name: [dict(row) for row in books.execute(f"SELECT * FROM {name}")] for name in ("budgets", "charges")
             }
-            return {"kind": "ledger", "format": FORMAT_VERSION, **self._state(books), **entries}
+            return Report({"kind": "ledger", "format": FORMAT_VERSION, **self._state(books), **entries})
 
     @staticmethod
     def _set_budget(books: sqlite3.Connection, epsilon: float, reason: str) -> None:
@@ -111,7 +124,7 @@ class Ledger:
                 books.execute("COMMIT")
         except sqlite3.Error as error:
             raise TrajsimError(
-                f"{self.path} can't be used as a ledger ({error}); restore it, or check --ledger."
+                f"{self.path} can't be used as a ledger ({error}); restore it, or check the path."
             ) from None
 
 

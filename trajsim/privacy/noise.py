@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import opendp.prelude as dp
 
-from trajsim.arrays import Floats, Ints
-from trajsim.errors import TrajsimError
+from trajsim._support import Floats, Ints, TrajsimError
 
 TICKS = 1 << 16  # tables are whole numbers of these to a trip, so no floating-point rounding meets the noise
 
@@ -29,7 +28,8 @@ def rho_of(epsilon: float, delta: float) -> float:
     """The largest rho that stays within (epsilon, delta)."""
     if not (1e-3 <= epsilon <= 100 and 1e-30 <= delta <= 1e-3):
         raise TrajsimError("Epsilon must be from 0.001 to 100, and delta above 0 and at most 0.001; correct them.")
-    low, high = 0.0, float(epsilon)
+    low = 0.0
+    high = float(epsilon)
     for _ in range(45):
         middle = (low + high) / 2
         low, high = (middle, high) if epsilon_of(middle, delta) <= epsilon else (low, middle)

@@ -3,58 +3,52 @@
 from pathlib import Path
 from typing import Any
 
-from trajsim.errors import TrajsimError
-from trajsim.files import PathLike, writing_folder
-from trajsim.models.contract import checked_seed
+from trajsim._support import PathLike, Report, TrajsimError, stage, writing_folder
+from trajsim.data import Trips
 from trajsim.privacy.curator import Curator
 from trajsim.privacy.folder import write_folder
 from trajsim.privacy.ledger import Ledger
+from trajsim.privacy.options import ReleaseOptions
 from trajsim.privacy.survey import MostlyNoise, survey
 from trajsim.privacy.synthesis import synthesise
 from trajsim.privacy.tables import FIRST_LOOK, SHARES, parse_period
-from trajsim.privacy.units import Unit
-from trajsim.progress import stage
-from trajsim.trips import Trips
 
 
-def release(
-    trips: Trips,
-    folder: PathLike,
-    *,
-    epsilon: float,
-    ledger: PathLike,
-    delta: float = 1e-8,
-    unit: Unit = "person",
-    period: str | None = None,
-    budget: float | None = None,
-    n: int | None = None,
-    seed: int = 0,
-) -> dict[str, Any]:
-    """Write a folder that is (epsilon, delta)-differentially private for one `unit`, and give its manifest.
+def release(trips: Trips, folder: PathLike, options: ReleaseOptions | None = None, **keywords: Any) -> Report:
+    """Write a folder of synthetic trips that is (epsilon, delta)-differentially private for one unit.
 
-    `period`, as FROM..TO, is the data's span of dates if that is public. `budget` is the total epsilon that a new
-    `ledger` allows; by default, this release's own. `seed` draws the synthetic trips, and never reaches the noise.
+    Args:
+        trips: The real trips.
+        folder: A new or empty folder, for the partner.
+        options: The terms of the release.
+        **keywords: The same options, one by one; see `ReleaseOptions`. `epsilon` and `ledger` are required.
+
+    Returns:
+        The folder's manifest.
     """
-    require_apart(folder, ledger)
-    if n is not None and n < 1:
-        raise TrajsimError("A release needs at least one trip; raise -n.")
-    network, seed, days, books = (
-        trips.network,
-        checked_seed(seed),
-        parse_period(period) if period else None,
-        Ledger(ledger),
-    )
-    curator = Curator(trips, network, unit, days)
+    options = ReleaseOptions.of(options, **keywords)
+    if options.ledger is None:
+        raise TrajsimError("`ledger` is required; name the file that adds up what is spent on this data.")
+    require_apart(folder, options.ledger)
+    network = trips.network
+    days = parse_period(options.period) if options.period else None
+    ledger = Ledger(options.ledger)
+    curator = Curator(trips, network, options.unit, days)
     with writing_folder(folder) as draft:
-        rho = books.charge(unit=unit, epsilon=epsilon, delta=delta, budget=budget, note=f"release to {folder}")
+        rho = ledger.charge(
+            unit=options.unit,
+            epsilon=options.epsilon,
+            delta=options.delta,
+            budget=options.budget,
+            note=f"release to {folder}",
+        )
         try:
             with stage("Counting, with noise"):
-                known = survey(curator.measure, network, unit, rho, days)
+                known = survey(curator.measure, network, options.unit, rho, days)
         except MostlyNoise:
-            books.give_back(rho * (1 - SHARES[FIRST_LOOK]), "refused as mostly noise; only the first look is spent")
+            ledger.give_back(rho * (1 - SHARES[FIRST_LOOK]), "refused as mostly noise; only the first look is spent")
             raise
-        terms = {"unit": unit, "epsilon": epsilon, "delta": delta, "rho": rho, "period": period}
-        return write_folder(draft, synthesise(known, network, seed), known, terms, n, seed)
+        return write_folder(draft, synthesise(known, network, options.seed), known, options, rho)
 
 
 def require_apart(folder: PathLike, *private: PathLike | None) -> None:

@@ -1,49 +1,42 @@
 """A model from the noisy tables and the public network alone. None of this costs any more of the budget."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from trajsim import clock
-from trajsim.arrays import Floats, Ints
-from trajsim.models.demand import Demand, length_weights
-from trajsim.models.departures import SLOTS, Departures
-from trajsim.models.travel_time import LEVELS, TravelTimes
-from trajsim.models.tstrajgen.model import Parts, TSTrajGen
-from trajsim.models.tstrajgen.routes import RouteChoice
-from trajsim.models.zones import distance_classes
+from trajsim._support import Floats, Ints, clock, row_of, stage
+from trajsim.models.demand.departures import SLOTS, Departures
+from trajsim.models.demand.gravity import distance_classes
+from trajsim.models.demand.od import ODDemand
+from trajsim.models.logit import LogitRouteChoice
+from trajsim.models.travel_times import LEVELS, TravelTimes
+from trajsim.models.trip_model import TripModel
 from trajsim.network import RoadNetwork
-from trajsim.network.paths import Paths
 from trajsim.privacy import tables
 from trajsim.privacy.survey import end_weights
 from trajsim.privacy.tables import Measurements, projected
-from trajsim.progress import stage
-from trajsim.ragged import row_of
+from trajsim.routing import Paths
 
-_ROUNDS, _TRIPS_PER_ROUND = 70, 8000
+_ROUNDS = 70
+_TRIPS_PER_ROUND = 8000
 _LENGTH_ROUNDS = (15, 35)
-_RATE, _LIMIT = 0.35, 2.0
+_RATE = 0.35
+_LIMIT = 2.0
 _DOUBT = 2.0  # deviations of flow below which a road's cost hardly moves
-_REGRET_S = 3.0  # a turn's chance falls by e for each detour this long
+_SCALE_S = 3.0  # a turn's chance falls by e for each detour this long
 _SURE_OF_A_DATE = 5.0  # deviations; there are 24,000 dates for noise to stand out on
 
 
-def synthesise(known: Measurements, network: RoadNetwork, seed: int) -> TSTrajGen:
-    rng, total = np.random.default_rng(seed), _total(known, "lengths")
-    routes, demand = RouteChoice.by_regret(network, _REGRET_S), _demand(known, network, total)
-    demand = demand.facing_their_way(network, routes.router.terrain.priced, rng)
-    routes, demand = _fitted(known, routes, demand, total, rng)
+def synthesise(known: Measurements, network: RoadNetwork, seed: int) -> TripModel:
+    """The private model."""
+    rng = np.random.default_rng(seed)
+    total = _total(known, "lengths")
+    free_flow = LogitRouteChoice(network, scale_s=_SCALE_S)
+    demand = _demand(known, network, total).preferring_direct_trips(free_flow, rng)
+    route_choice, demand = _fitted_to_flows(known, free_flow, demand, total, rng)
     departures, days_known = _departures(known)
-    learned_from = {
-        "trips_per_day": round(departures.trips_per_day),
-        "days_are": "public" if known.period else "estimated with noise" if days_known else "unknown, and taken as one",
-        "nominal_date": tables.NOMINAL_DATE.isoformat(),
-        "zones": len(demand.pairs),
-    }
-    parts = Parts(
-        departures, demand, routes, _travel_times(known, network), {"origin": "private", "data": learned_from}
-    )
-    return TSTrajGen.of(parts)
+    model = TripModel.from_parts(departures, demand, route_choice, _travel_times(known, network), provenance="private")
+    estimate = "estimated with noise" if days_known else "unknown, and taken as one"
+    model.summary["data"]["days_are"] = "public" if known.period else estimate
+    return model
 
 
 def _total(known: Measurements, name: str) -> float:
@@ -54,13 +47,15 @@ def _shares(known: Measurements, name: str) -> Floats:
     return projected(known.tables[name], _total(known, name)) / _total(known, name)
 
 
-def _demand(known: Measurements, network: RoadNetwork, total: float) -> Demand:
+def _demand(known: Measurements, network: RoadNetwork, total: float) -> ODDemand:
     """Each pair of zones is drawn towards a gravity model, as far as the noise outweighs its count."""
-    zones, noise = len(known.centres), known.deviations["zone_pairs"]
+    zones = len(known.centres)
+    noise = known.deviations["zone_pairs"]
     weights = np.stack([end_weights(known, network, name) for name in ("origins", "destinations")])
     noisy = known.tables["zone_pairs"].reshape(zones, zones)
     ends = [np.bincount(known.zone, weight, zones) for weight in weights]
-    prior, reach = np.outer(*ends), distance_classes(known.centres, projected(noisy, total))
+    prior = np.outer(*ends)
+    reach = distance_classes(known.centres, projected(noisy, total))
     prior *= total / prior.sum()
     for _ in range(5):
         for group in (reach, np.arange(zones)[:, None], np.arange(zones)):
@@ -70,28 +65,29 @@ def _demand(known: Measurements, network: RoadNetwork, total: float) -> Demand:
             prior *= (seen / np.maximum(expected, 1e-9))[cell].reshape(noisy.shape)
     spread = (prior / 2) ** 2 + prior
     pairs = np.maximum(prior + spread / (spread + noise**2) * (noisy - prior), prior / 20)
-    return Demand.all_day(known.zone, pairs, weights)
+    return ODDemand.all_day(known.zone, pairs, weights)
 
 
-def _fitted(
-    known: Measurements, routes: RouteChoice, demand: Demand, total: float, rng: np.random.Generator
-) -> tuple[RouteChoice, Demand]:
+def _fitted_to_flows(
+    known: Measurements, free_flow: LogitRouteChoice, demand: ODDemand, total: float, rng: np.random.Generator
+) -> tuple[LogitRouteChoice, ODDemand]:
     """Make dearer the roads that drawn trips use more than the noisy flows say, and make the others cheaper."""
-    network, noisy, noise = routes.network, known.tables["flows"], known.deviations["flows"]
-    head, base, change, mean = (
-        network.graph.head,
-        routes.level.base_cost,
-        np.zeros(len(network)),
-        np.zeros(len(network)),
-    )
-    sure, period = np.maximum(_along_streets(noisy, network) - noise, 0), np.zeros(_TRIPS_PER_ROUND, np.int64)
+    network = free_flow.network
+    noisy = known.tables["flows"]
+    noise = known.deviations["flows"]
+    head = network.graph.head
+    base = free_flow.costs
+    change = np.zeros(len(network))
+    mean = np.zeros(len(network))
+    sure = np.maximum(_along_streets(noisy, network) - noise, 0)
+    period = np.zeros(_TRIPS_PER_ROUND, np.int64)
     with stage("Fitting route choice to the noisy flows", _ROUNDS) as advance:
         for done in range(_ROUNDS):
-            router = routes.costing(base * np.exp(change[head])).router
-            ends = demand.draw(network, router.terrain.priced, period, rng)
-            paths = router.sample(ends[0], ends[1], period, rng.integers(2**63, size=len(period)))
+            route_choice = free_flow.with_costs(base * np.exp(change[head]))
+            od = demand.draw(route_choice, period, rng)
+            paths = route_choice.routes(od[0], od[1], period, rng.integers(2**63, size=len(period)))
             if done in _LENGTH_ROUNDS:
-                demand = _to_the_lengths(known, demand, network, ends, paths)
+                demand = _fitted_to_lengths(known, demand, network, od, paths)
             weights = tables.trip_weights(paths.sizes)[row_of(paths.offsets)]
             made = np.bincount(paths.nodes, weights, len(network)) * (total / len(period))
             level = np.maximum(made, sure)
@@ -99,25 +95,26 @@ def _fitted(
             change = np.clip(change + _RATE * (1 - 0.8 * done / _ROUNDS) * step, -_LIMIT, _LIMIT)
             mean += (change - mean) / max(1, done - 2 * _ROUNDS // 3 + 1)
             advance(1)
-    return routes.costing(base * np.exp(mean[head])), demand
+    return free_flow.with_costs(base * np.exp(mean[head])), demand
 
 
 def _along_streets(values: Floats, network: RoadNetwork) -> Floats:
     """Each road's value, averaged with those of the roads straight before and after it."""
     straight = np.abs(network.turn_angle) < 0.5
     ends = network.graph.tail[straight], network.graph.head[straight]
-    own, other = np.concatenate(ends), np.concatenate(ends[::-1])
+    own = np.concatenate(ends)
+    other = np.concatenate(ends[::-1])
     return np.asarray(
         (values + np.bincount(own, values[other], len(values))) / (1 + np.bincount(own, minlength=len(values)))
     )
 
 
-def _to_the_lengths(known: Measurements, demand: Demand, network: RoadNetwork, ends: Ints, paths: Paths) -> Demand:
-    reach = distance_classes(known.centres, demand.pairs)
-    length = np.searchsorted(tables.LENGTH_BOUNDS_M, np.add.reduceat(network.length_m[paths.nodes], paths.offsets[:-1]))
+def _fitted_to_lengths(known: Measurements, demand: ODDemand, network: RoadNetwork, od: Ints, paths: Paths) -> ODDemand:
+    length_m = np.add.reduceat(network.length_m[paths.nodes], paths.offsets[:-1])
+    length_class = np.searchsorted(tables.LENGTH_BOUNDS_M, length_m)
     doubt = known.deviations["lengths"] / _total(known, "lengths")
-    weight = length_weights(_shares(known, "lengths"), doubt, length, reach[tuple(demand.zone[ends])], reach.max() + 1)
-    return replace(demand, pairs=(demand.pairs * weight[reach]).astype(np.float32))
+    pair_class = distance_classes(known.centres, demand.pairs)
+    return demand.with_length_shares(_shares(known, "lengths"), doubt, pair_class, od, length_class)
 
 
 def _departures(known: Measurements) -> tuple[Departures, bool]:
@@ -142,11 +139,14 @@ def _travel_times(known: Measurements, network: RoadNetwork) -> TravelTimes:
 
     def rows(name: str) -> Floats:
         """Each row's counts; one with few leans on the sum of all."""
-        noisy, noise = known.tables[name].reshape(-1, len(edges) - 1), known.deviations[name]
+        noisy = known.tables[name].reshape(-1, len(edges) - 1)
+        noise = known.deviations[name]
         overall = projected(noisy.sum(axis=0), _total(known, name)) / _total(known, name) + 1e-9
         return np.stack([projected(row, max(row.sum(), 1e-6)) + 5 * noise * overall for row in noisy])
 
-    by_hour, by_length, middles = rows("pace_by_hour"), rows("pace_by_length"), np.sqrt(edges[1:] * edges[:-1])
+    by_hour = rows("pace_by_hour")
+    by_length = rows("pace_by_length")
+    middles = np.sqrt(edges[1:] * edges[:-1])
     hourly = (
         np.repeat(by_hour @ middles / by_hour.sum(axis=1), tables.PACE_HOURS)
         * by_hour.sum()

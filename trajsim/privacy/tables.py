@@ -6,9 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from trajsim import clock
-from trajsim.arrays import Floats, Ints
-from trajsim.errors import TrajsimError
+from trajsim._support import Floats, Ints, TrajsimError, clock
 
 FIRST_LOOK = "units"
 SHARES = {
@@ -60,7 +58,7 @@ def parse_period(text: str) -> range:
         range(clock.day_number(clock.parse_date(first)), clock.day_number(clock.parse_date(last)) + 1) if dots else ()
     )
     if not isinstance(days, range) or not days:
-        raise TrajsimError(f"--period {text} is no span of dates; write it as 2024-05-01..2024-05-31.")
+        raise TrajsimError(f"`period={text!r}` is no span of dates; write it as 2024-05-01..2024-05-31.")
     return days
 
 

@@ -4,11 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trajsim.arrays import Floats, Ints
-from trajsim.days import Days
-from trajsim.errors import TrajsimError
+from trajsim._support import Floats, Ints, TrajsimError
+from trajsim.data import Days
 from trajsim.models.csgan.config import Cluster
-from trajsim.models.zones import k_means
+from trajsim.network import k_means
 
 _MOST_K = 10
 _MOST_MEDOID_CANDIDATES = 1500
@@ -25,18 +24,19 @@ class Modalities:
     @classmethod
     def fit(cls, days: Days, method: Cluster, k: int | None, seed: int) -> "Modalities":
         if method == "E" and (days.modes is None or not days.modes.any()):
-            raise TrajsimError("--cluster E needs mode labels, and the data has none; use --cluster S or M.")
+            raise TrajsimError("`cluster='E'` needs mode labels, and the data has none; use `cluster='S'` or M.")
         blank = cls(method, days.mode_names, np.empty((0, 0)), np.ones(1))
         features = blank.features(days)
         blank = replace(blank, scale=features.std(axis=0) + 1e-6 if method == "M" else np.ones(features.shape[1]))
         distinct = len(np.unique(features, axis=0))
         if k is not None and k > distinct:
-            raise TrajsimError(f"The days are of only {distinct} kinds, too few for {k} modalities; lower -k.")
+            raise TrajsimError(f"The days are of only {distinct} kinds, too few for {k} modalities; lower `k`.")
         sizes = [k] if k else range(1, min(_MOST_K, distinct) + 1)
         fits = [replace(blank, centres=blank.centres_of(features, size, seed)) for size in sizes]
         power = 1 if method == "E" else 2
         chosen = fits[elbow(np.array([(fit.distances(features).min(axis=1) ** power).sum() for fit in fits]))]
-        label, used = chosen.assign(days), np.unique(chosen.assign(days))
+        label = chosen.assign(days)
+        used = np.unique(chosen.assign(days))
         speed = [days.speed_kmh[label == each].mean() for each in used]
         return replace(chosen, centres=chosen.centres[used[np.argsort(speed)]])
 
@@ -55,7 +55,8 @@ class Modalities:
 
     def distances(self, features: Floats, centres: Floats | None = None) -> Floats:
         """From each row to each centre: Euclidean, or for E the Jaccard distance of the multisets of labels."""
-        rows, others = features[:, None], self.centres if centres is None else centres
+        rows = features[:, None]
+        others = self.centres if centres is None else centres
         if self.method != "E":
             return np.asarray(np.linalg.norm((rows - others) / self.scale, axis=2))
         union = np.maximum(rows, others).sum(axis=2)

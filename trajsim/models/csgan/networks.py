@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from trajsim.arrays import Ints
+from trajsim._support import Ints
 from trajsim.models.csgan.places import (
     ACTIONS,
     AIM,
@@ -57,7 +57,8 @@ class Generator(nn.Module):
 
     def __init__(self, places: Places, slots: int, modalities: int, visits: Ints, *, plain: bool) -> None:
         super().__init__()
-        self.places, self.plain = places, plain
+        self.places = places
+        self.plain = plain
         self.register_buffer("xy", torch.from_numpy(places.xy), persistent=False)
         self.register_buffer("rings", torch.from_numpy(RING_BOUNDS), persistent=False)
         self.embedding = PlaceEmbedding(places, EMBEDDING)
@@ -85,7 +86,8 @@ class Generator(nn.Module):
         states, action, count = self.states(days, modality)
         if self.plain:
             return self._plain(states).gather(2, days[:, 1:, None])[:, :, 0]
-        heads, action = self.heads(states), action[:, 1:]
+        heads = self.heads(states)
+        action = action[:, 1:]
         total = self._kinds(heads, days, count).gather(2, action[:, :, None])[:, :, 0]
         row, slot = torch.nonzero(action == BACK, as_tuple=True)
         fits = days[row] == days[row, slot + 1, None]
@@ -119,13 +121,15 @@ class Generator(nn.Module):
     def _kinds(self, heads: Tensor, days: Tensor, count: Tensor) -> Tensor:
         away = days[:, :-1] != days[:, :1]
         impossible = torch.zeros_like(heads[:, :, :ACTIONS], dtype=torch.bool)
-        impossible[:, :, HOME], impossible[:, :, BACK] = ~away, count[:, :-1] <= 1 + away
+        impossible[:, :, HOME] = ~away
+        impossible[:, :, BACK] = count[:, :-1] <= 1 + away
         linger = F.pad(self.linger[days[:, :-1], None], (STAY, ACTIONS - STAY - 1))
         return (heads[:, :, :ACTIONS] + linger).masked_fill(impossible, _NEVER).log_softmax(2)
 
     def _earlier(self, heads: Tensor, days: Tensor, row: Tensor, slot: Tensor) -> Tensor:
         """(M, T): the log probability of going back to the place of each earlier slot."""
-        day, here = days[row], days[row, slot, None]
+        day = days[row]
+        here = days[row, slot, None]
         ago = slot[:, None] - torch.arange(days.shape[1], device=days.device)
         squared = (self.xy[day] - self.xy[here]).square().sum(2)
         features = torch.stack([squared.log1p(), ago.clamp(min=1).log(), (day != day.roll(1, 1)).float()], 2)
@@ -134,7 +138,8 @@ class Generator(nn.Module):
 
     def _new(self, heads: Tensor, days: Tensor, row: Tensor, slot: Tensor) -> tuple[Tensor, Tensor]:
         """(M, Q): each place's score as a new one, and its ring."""
-        head, (east, north) = heads[row, slot, ACTIONS + 3 :], self.xy.T
+        head = heads[row, slot, ACTIONS + 3 :]
+        (east, north) = self.xy.T
         from_here, from_home = (
             (east - east[place, None]).square() + (north - north[place, None]).square()
             for place in (days[row, slot], days[row, 0])
@@ -152,7 +157,8 @@ class Discriminator(nn.Module):
 
     def __init__(self, places: Places, modalities: int) -> None:
         super().__init__()
-        self.places, self.embedding = places, PlaceEmbedding(places, EMBEDDING)
+        self.places = places
+        self.embedding = PlaceEmbedding(places, EMBEDDING)
         self.action = nn.Embedding(ACTIONS, EMBEDDING)  # so that it need not learn the map to see distances
         self.gru = nn.GRU(EMBEDDING, HIDDEN, batch_first=True, bidirectional=True)
         self.classes = nn.Sequential(
@@ -175,7 +181,8 @@ class Discriminator(nn.Module):
 @torch.no_grad()
 def sampler_arrays(generator: Generator) -> dict[str, Tensor]:
     """The weights that `sampling.Sampler` needs, by its names."""
-    gru, context = generator.gru, generator.context
+    gru = generator.gru
+    context = generator.context
     return {
         "embedding": generator.embedding(),
         **{name: context[name] for name in ("slot", "modality", "action")},

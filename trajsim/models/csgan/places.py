@@ -5,14 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from trajsim.arrays import Floats, Ints
-from trajsim.grid import Grid
+from trajsim._support import Floats, Ints
+from trajsim.data import Grid
 
 STAY, HOME, BACK, FIRST_RING = range(4)  # HOME is the day's first cell, and BACK any other that it has been in
 RING_BOUNDS = np.array([1.2, 1.6, 2.3, 3.3, 4.7, 6.6, 9.3, 13, 18, 26, 37, 52, 80], np.float32) ** 2  # in cells
 ACTIONS = FIRST_RING + len(RING_BOUNDS) + 1
 MOST_VISITS = 40
-EMBEDDING, HIDDEN = 32, 64  # the paper's sizes
+EMBEDDING = 32
+HIDDEN = 64  # the paper's sizes
 AIM = 16  # the width with which a state points at new cells
 LEANINGS = 5  # three weights for earlier slots, and two for new cells
 

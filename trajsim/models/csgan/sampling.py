@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trajsim.arrays import Floats, Ints
-from trajsim.compiled import hot, in_parallel, keyed_uniform, wide
+from trajsim._support import Floats, Ints, as_int64, in_parallel, inline_kernel, keyed_uniform
 from trajsim.models.csgan.places import (
     ACTIONS,
     AIM,
@@ -46,7 +45,8 @@ class Sampler(NamedTuple):
 
     @classmethod
     def of(cls, arrays: dict[str, Floats], xy: Floats, slots: int, modalities: int, *, plain: bool) -> "Sampler":
-        places, outputs = len(xy), ACTIONS + LEANINGS + AIM
+        places = len(xy)
+        outputs = ACTIONS + LEANINGS + AIM
         shapes = [(rows, EMBEDDING) for rows in (places, slots, modalities, ACTIONS, MOST_VISITS + 1)]
         shapes += [(EMBEDDING, 3 * HIDDEN), (HIDDEN, 3 * HIDDEN)]
         others = [
@@ -69,10 +69,8 @@ class Sampler(NamedTuple):
 
     def complete(self, days: Ints, given: Ints, modality: Ints, keys: Ints) -> Ints:
         """`days`, (days, slots) of places, with all but each one's first `given` slots drawn anew."""
-        days, (given, modality, keys) = (
-            days.astype(np.int64),
-            (each.astype(np.int64) for each in (given, modality, keys)),
-        )
+        days = days.astype(np.int64)
+        (given, modality, keys) = (each.astype(np.int64) for each in (given, modality, keys))
         room = max(len(self.popularity), days.shape[1], ACTIONS)
 
         def work(start: int, stop: int) -> None:
@@ -96,10 +94,11 @@ class _Work(NamedTuple):
     visited: Ints  # per place, the last row that was there
 
 
-@hot
+@inline_kernel
 def _draw_days(sampler: Sampler, work: _Work, days: Ints, given: Ints, modality: Ints, keys: Ints) -> None:
     for row in range(len(days)):
-        day, count = days[row], wide(0)
+        day = days[row]
+        count = as_int64(0)
         work.state[:] = 0
         for slot in range(len(day) - 1):
             action = _action(sampler, work, day, slot, row)
@@ -110,41 +109,42 @@ def _draw_days(sampler: Sampler, work: _Work, days: Ints, given: Ints, modality:
                 day[slot + 1] = _next_place(sampler, work, day, slot, row, count, keys[row])
 
 
-@hot
+@inline_kernel
 def _action(sampler: Sampler, work: _Work, day: Ints, slot: int, row: int) -> int:
     """The kind of move that led to `slot`."""
     if slot == 0 or day[slot] == day[slot - 1]:
         return STAY
     if work.visited[day[slot]] == row:
         return HOME if day[slot] == day[0] else BACK
-    ring, squared = 0, _squared(sampler.xy, day[slot], day[slot - 1])
+    ring = 0
+    squared = _squared(sampler.xy, day[slot], day[slot - 1])
     while ring < len(RING_BOUNDS) and squared > RING_BOUNDS[ring]:
         ring += 1
     return FIRST_RING + ring
 
 
-@hot
+@inline_kernel
 def _squared(xy: Floats, a: int, b: int) -> np.float32:
-    east, north = xy[0, a] - xy[0, b], xy[1, a] - xy[1, b]
+    east = xy[0, a] - xy[0, b]
+    north = xy[1, a] - xy[1, b]
     return np.float32(east * east + north * north)
 
 
-@hot
+@inline_kernel
 def _advance(sampler: Sampler, work: _Work, place: int, slot: int, modality: int, action: int, count: int) -> None:
     """One step of the GRU."""
-    inputs, new, old, state, count = (
-        work.inputs,
-        work.input_gates,
-        work.state_gates,
-        work.state,
-        min(count, MOST_VISITS),
-    )
+    inputs = work.inputs
+    new = work.input_gates
+    old = work.state_gates
+    state = work.state
+    count = min(count, MOST_VISITS)
     for at in range(EMBEDDING):
         inputs[at] = sampler.embedding[place, at] + sampler.slot[slot, at] + sampler.modality[modality, at]
     for at in range(0 if sampler.plain else EMBEDDING):
         inputs[at] += sampler.action[action, at] + sampler.visits[count, at]
     for at in range(3 * HIDDEN):
-        new[at], old[at] = sampler.input_bias[at], sampler.state_bias[at]
+        new[at] = sampler.input_bias[at]
+        old[at] = sampler.state_bias[at]
     add_product(new, inputs, sampler.from_input)
     add_product(old, state, sampler.from_state)
     for at in range(2 * HIDDEN):
@@ -154,33 +154,38 @@ def _advance(sampler: Sampler, work: _Work, place: int, slot: int, modality: int
         state[at] = candidate + new[HIDDEN + at] * (state[at] - candidate)
 
 
-@hot
+@inline_kernel
 def _pick(scores: Floats, count: int, chance: float) -> int:
     """One of the first `count` options, by the softmax of their scores, which are overwritten."""
-    top, total = scores[0], 0.0
+    top = scores[0]
+    total = 0.0
     for option in range(count):
         top = scores[option] if scores[option] > top else top
     for option in range(count):
         scores[option] = np.exp(scores[option] - top)
         total += scores[option]
-    option, left = 0, chance * total - scores[0]
+    option = 0
+    left = chance * total - scores[0]
     while left >= 0 and option < count - 1:
         option += 1
         left -= scores[option]
     return option
 
 
-@hot
+@inline_kernel
 def _attraction(sampler: Sampler, aim: Floats, place: int) -> np.float32:
-    total, target = sampler.popularity[place], sampler.targets[place]
+    total = sampler.popularity[place]
+    target = sampler.targets[place]
     for at in range(len(target)):
         total += aim[at] * target[at]
     return np.float32(total)
 
 
-@hot
+@inline_kernel
 def _next_place(sampler: Sampler, work: _Work, day: Ints, slot: int, row: int, count: int, key: int) -> int:
-    head, scores, draw = work.head, work.scores, slot * DRAWS_PER_SLOT
+    head = work.head
+    scores = work.scores
+    draw = slot * DRAWS_PER_SLOT
     if sampler.plain:
         for place in range(len(sampler.popularity)):
             scores[place] = _attraction(sampler, work.state, place)
@@ -194,46 +199,55 @@ def _next_place(sampler: Sampler, work: _Work, day: Ints, slot: int, row: int, c
     for attempt in range(ACTIONS):  # a ring that holds no new place is struck out, and the draw repeated
         for action in range(ACTIONS):
             scores[action] = head[action]
-        action = _pick(scores, wide(ACTIONS), keyed_uniform(key, draw + 2 * attempt))
+        action = _pick(scores, as_int64(ACTIONS), keyed_uniform(key, draw + 2 * attempt))
         if action <= HOME:
-            return wide(day[slot if action == STAY else 0])
+            return as_int64(day[slot if action == STAY else 0])
         found = (
             _list_earlier(sampler, work, day, slot)
             if action == BACK
             else _list_new(sampler, work, day, slot, row, action)
         )
         if found:
-            return wide(work.options[_pick(scores, found, keyed_uniform(key, draw + 2 * attempt + 1))])
+            return as_int64(work.options[_pick(scores, found, keyed_uniform(key, draw + 2 * attempt + 1))])
         head[action] = -np.inf
-    return wide(day[slot])
+    return as_int64(day[slot])
 
 
-@hot
+@inline_kernel
 def _list_earlier(sampler: Sampler, work: _Work, day: Ints, slot: int) -> int:
-    leaning, found = work.head[ACTIONS:], 0
+    leaning = work.head[ACTIONS:]
+    found = 0
     for earlier in range(1, slot):
         if day[earlier] != day[slot] and day[earlier] != day[0]:
             score = leaning[0] * np.log1p(_squared(sampler.xy, day[earlier], day[slot]))
             score += leaning[1] * np.log(slot - earlier) + leaning[2] * (day[earlier] != day[earlier - 1])
-            work.options[found], work.scores[found] = day[earlier], score
+            work.options[found] = day[earlier]
+            work.scores[found] = score
             found += 1
     return found
 
 
-@hot
+@inline_kernel
 def _list_new(sampler: Sampler, work: _Work, day: Ints, slot: int, row: int, action: int) -> int:
-    ring, squared, found = action - FIRST_RING, work.squared, 0
+    ring = action - FIRST_RING
+    squared = work.squared
+    found = 0
     inner = RING_BOUNDS[ring - 1] if ring else np.float32(0)
     outer = RING_BOUNDS[ring] if ring < len(RING_BOUNDS) else np.float32(np.inf)
-    east, north = sampler.xy[0], sampler.xy[1]
-    here_east, here_north = east[day[slot]], north[day[slot]]
+    east = sampler.xy[0]
+    north = sampler.xy[1]
+    here_east = east[day[slot]]
+    here_north = north[day[slot]]
     for place in range(len(east)):
         squared[place] = (east[place] - here_east) ** 2 + (north[place] - here_north) ** 2
-    leaning, aim, one = work.head[ACTIONS + 3 :], work.head[ACTIONS + LEANINGS :], np.float32(1)
+    leaning = work.head[ACTIONS + 3 :]
+    aim = work.head[ACTIONS + LEANINGS :]
+    one = np.float32(1)
     for place in range(len(east)):
         if inner < squared[place] <= outer and work.visited[place] != row:
             nearness = leaning[0] * np.log(one + squared[place])
             nearness += leaning[1] * np.log(one + _squared(sampler.xy, place, day[0]))
-            work.options[found], work.scores[found] = place, nearness + _attraction(sampler, aim, place)
+            work.options[found] = place
+            work.scores[found] = nearness + _attraction(sampler, aim, place)
             found += 1
     return found

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from trajsim.arrays import Ints
-from trajsim.days import Days
-from trajsim.divergence import binned_jsd, counted_jsd, frequencies
+from trajsim._support import Ints, binned_jsd, counted_jsd, frequencies
+from trajsim.data import Days
 
 _DISTANCE_BINS = 50
 

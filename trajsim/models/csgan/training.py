@@ -9,14 +9,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from trajsim.arrays import Floats, Ints
+from trajsim._support import Floats, Ints, stage
 from trajsim.models.csgan.config import CSGANConfig
 from trajsim.models.csgan.networks import Discriminator, Generator, sampler_arrays
 from trajsim.models.csgan.places import Places
 from trajsim.models.csgan.sampling import Sampler
 from trajsim.models.torch_tools import descend, optimiser_for, seeded, set_weights, weights_of
 from trajsim.models.weights import Arrays
-from trajsim.progress import stage
 
 _BATCH = 64
 _RATE = 0.01
@@ -24,15 +23,19 @@ _MEMORY_EPOCHS = 8.0  # weight decay makes a place's vector forget over this man
 _PATIENCE = 2
 _HALVINGS = 3
 _UPDATES_PER_EPOCH = (10, 150)
-_FIRST_DISCRIMINATOR_UPDATES, _DISCRIMINATOR_UPDATES, _GENERATOR_UPDATES = 80, 10, 4
-_CALIBRATION_ROUNDS, _CALIBRATION_DAYS = 16, 4000
+_FIRST_DISCRIMINATOR_UPDATES = 80
+_DISCRIMINATOR_UPDATES = 10
+_GENERATOR_UPDATES = 4
+_CALIBRATION_ROUNDS = 16
+_CALIBRATION_DAYS = 4000
 _CALIBRATION_PRIOR = np.array([[2.0], [10.0]])  # arrivals and stays; a place with fewer changes little
 _ADVERSARIAL_RATE = 3e-4
-_ROLLOUT_DAYS, _ROLLOUT_POINTS = 32, 7
+_ROLLOUT_DAYS = 32
+_ROLLOUT_POINTS = 7
 
 
 @dataclass(frozen=True)
-class Lessons:
+class TrainingDays:
     """Days as (days, slots) of places, with their modalities."""
 
     places: Places
@@ -44,27 +47,32 @@ class Lessons:
 
 
 class Trainer:
-    def __init__(self, lessons: Lessons, config: CSGANConfig, seed: int, device: torch.device) -> None:
-        self.lessons, self.config, self.seed, self.device = lessons, config, seed, device
-        self.rng, self.classes = np.random.default_rng(seed), int(lessons.modality.max()) + 1
-        self.told = lessons.modality * config.conditional
+    def __init__(self, data: TrainingDays, config: CSGANConfig, seed: int, device: torch.device) -> None:
+        self.data = data
+        self.config = config
+        self.seed = seed
+        self.device = device
+        self.rng = np.random.default_rng(seed)
+        self.classes = int(data.modality.max()) + 1
+        self.told = data.modality * config.conditional
 
     def run(self) -> tuple[Arrays, Arrays, dict[str, Any]]:
         """The generator's weights, those that its sampler needs, and how training went."""
-        lessons, config = self.lessons, self.config
-        training = lessons.days[lessons.training]
+        data = self.data
+        config = self.config
+        training = data.days[data.training]
         arrivals = training[np.diff(training, axis=1, prepend=-1) != 0]
-        visits = np.bincount(arrivals, minlength=len(lessons.places.cells))
+        visits = np.bincount(arrivals, minlength=len(data.places.cells))
         with seeded(self.seed, self.device):
-            sizes = lessons.days.shape[1], int(self.told.max()) + 1
-            self.generator = Generator(lessons.places, *sizes, visits, plain=config.output == "plain").to(self.device)
-            self.discriminator = Discriminator(lessons.places, self.classes).to(self.device)
+            sizes = data.days.shape[1], int(self.told.max()) + 1
+            self.generator = Generator(data.places, *sizes, visits, plain=config.output == "plain").to(self.device)
+            self.discriminator = Discriminator(data.places, self.classes).to(self.device)
             with stage("Pre-training the generator", config.epochs) as advance:
                 losses = self.pretrain(advance)
                 if config.output == "moves":
                     self.calibrate()
             with stage("Adversarial training", config.adversarial_rounds) as advance:
-                scores = self.contest(advance)
+                scores = self.train_adversarially(advance)
         report = {
             "epochs": len(losses),
             "validation_loss": round(min(losses), 3),
@@ -77,29 +85,32 @@ class Trainer:
         return torch.from_numpy(array.astype(np.int64)).to(self.device)
 
     def log_likelihood(self, rows: Ints) -> Tensor:
-        likelihood: Tensor = self.generator(self.tensor(self.lessons.days[rows]), self.tensor(self.told[rows]))
+        likelihood: Tensor = self.generator(self.tensor(self.data.days[rows]), self.tensor(self.told[rows]))
         return likelihood
 
     def pretrain(self, advance: Callable[[float], None]) -> list[float]:
         """By likelihood. When the validation days stop improving, go back to the best weights and halve the rate."""
-        lessons, generator = self.lessons, self.generator
-        updates = int(np.clip(len(lessons.training) // _BATCH, *_UPDATES_PER_EPOCH))
+        data = self.data
+        generator = self.generator
+        updates = int(np.clip(len(data.training) // _BATCH, *_UPDATES_PER_EPOCH))
         optimiser = optimiser_for(generator, _RATE, 1 / (_RATE * _MEMORY_EPOCHS * updates))
-        losses, best, stale, halvings = list[float](), weights_of(generator), 0, 0
+        losses = list[float]()
+        best = weights_of(generator)
+        stale = 0
+        halvings = 0
         while len(losses) < self.config.epochs and halvings <= _HALVINGS:
             generator.train()
-            for rows in np.resize(
-                self.rng.permutation(lessons.training), (updates, min(_BATCH, len(lessons.training)))
-            ):
+            for rows in np.resize(self.rng.permutation(data.training), (updates, min(_BATCH, len(data.training)))):
                 descend(optimiser, -self.log_likelihood(rows).mean())
             generator.eval()
             with torch.no_grad():
-                groups = np.array_split(lessons.validation, len(lessons.validation) // _BATCH + 1)
-                losses.append(-sum(float(self.log_likelihood(rows).sum()) for rows in groups) / len(lessons.validation))
+                groups = np.array_split(data.validation, len(data.validation) // _BATCH + 1)
+                losses.append(-sum(float(self.log_likelihood(rows).sum()) for rows in groups) / len(data.validation))
             best, stale = (weights_of(generator), 0) if losses[-1] == min(losses) else (best, stale + 1)
             if stale == _PATIENCE:
                 set_weights(generator, best)
-                stale, halvings = 0, halvings + 1
+                stale = 0
+                halvings = halvings + 1
                 for group in optimiser.param_groups:
                     group["lr"] /= 2
             advance(1)
@@ -112,16 +123,18 @@ class Trainer:
 
         Likelihood judges one step from a real past. Over a whole drawn day, its small errors add up.
         """
-        places, rows = len(self.lessons.places.cells), self.lessons.training
+        places = len(self.data.places.cells)
+        rows = self.data.training
 
         def counts(days: Ints) -> Floats:
             """Arrivals and stays per place, for as many days as are trained on."""
-            moved, later = np.diff(days, axis=1) != 0, days[:, 1:]
+            moved = np.diff(days, axis=1) != 0
+            later = days[:, 1:]
             return np.stack([np.bincount(later[each], minlength=places) for each in (moved, ~moved)]) * (
                 len(rows) / len(days)
             )
 
-        real = counts(self.lessons.days[rows]) + _CALIBRATION_PRIOR
+        real = counts(self.data.days[rows]) + _CALIBRATION_PRIOR
         for done in range(_CALIBRATION_ROUNDS):
             made = counts(self.draw(self.sampler(), _CALIBRATION_DAYS, self.rng)[0]) + _CALIBRATION_PRIOR
             lack = np.log(real / made) * 0.7 * (1 - done / _CALIBRATION_ROUNDS)
@@ -132,22 +145,23 @@ class Trainer:
         return {name: value.detach().cpu().numpy().copy() for name, value in sampler_arrays(self.generator).items()}
 
     def sampler(self) -> Sampler:
-        sizes = self.lessons.days.shape[1], int(self.told.max()) + 1
-        return Sampler.of(self.arrays(), self.lessons.places.xy, *sizes, plain=self.generator.plain)
+        sizes = self.data.days.shape[1], int(self.told.max()) + 1
+        return Sampler.of(self.arrays(), self.data.places.xy, *sizes, plain=self.generator.plain)
 
     def draw(self, sampler: Sampler, count: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
         """New days, and the rows of the real days whose first place and modality they have."""
-        rows = rng.choice(self.lessons.training, count)
+        rows = rng.choice(self.data.training, count)
         keys = rng.integers(2**63, size=count)
-        return sampler.complete(self.lessons.days[rows], np.ones_like(rows), self.told[rows], keys), rows
+        return sampler.complete(self.data.days[rows], np.ones_like(rows), self.told[rows], keys), rows
 
-    def contest(self, advance: Callable[[float], None]) -> list[float]:
+    def train_adversarially(self, advance: Callable[[float], None]) -> list[float]:
         """The generator ends with the weights that scored best on the validation days, perhaps those it began with."""
 
         def score(sampler: Sampler) -> float:
-            return self.lessons.score(self.draw(sampler, 2000, np.random.default_rng(self.seed))[0])
+            return self.data.score(self.draw(sampler, 2000, np.random.default_rng(self.seed))[0])
 
-        sampler, best = self.sampler(), weights_of(self.generator)
+        sampler = self.sampler()
+        best = weights_of(self.generator)
         scores = [score(sampler)]
         for_generator = optimiser_for(self.generator, _ADVERSARIAL_RATE, 0.0)
         for_discriminator = optimiser_for(self.discriminator, _RATE / 2, 1.0)
@@ -168,8 +182,8 @@ class Trainer:
     def discriminator_loss(self, sampler: Sampler) -> Tensor:
         """Eq. 8: real days belong to their modality, and generated days to the class after the last."""
         made, rows = self.draw(sampler, _BATCH // 2, self.rng)
-        days = np.concatenate([self.lessons.days[rows], made])
-        classes = np.concatenate([self.lessons.modality[rows], np.full(len(rows), self.classes)])
+        days = np.concatenate([self.data.days[rows], made])
+        classes = np.concatenate([self.data.modality[rows], np.full(len(rows), self.classes)])
         return F.cross_entropy(self.discriminator(self.tensor(days)), self.tensor(classes))
 
     def generator_loss(self, sampler: Sampler) -> Tensor:
@@ -179,7 +193,8 @@ class Trainer:
         advantage, so the value before them is their baseline.
         """
         made, rows = self.draw(sampler, _ROLLOUT_DAYS, self.rng)
-        slots, rollouts = made.shape[1], self.config.rollouts
+        slots = made.shape[1]
+        rollouts = self.config.rollouts
         points = np.unique(np.linspace(1, slots, _ROLLOUT_POINTS + 1).astype(int))
         day, given, _ = (
             each.ravel() for each in np.meshgrid(np.arange(len(made)), points, np.arange(rollouts), indexing="ij")

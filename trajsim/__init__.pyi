@@ -1,0 +1,89 @@
+from . import cli as cli, demo as demo
+from ._support import (
+    Balance as Balance,
+    Bools as Bools,
+    Floats as Floats,
+    Ints as Ints,
+    Options as Options,
+    PathLike as PathLike,
+    Report as Report,
+    TrajsimError as TrajsimError,
+    clock as clock,
+    option as option,
+    progress as progress,
+    show_progress as show_progress,
+    sumo_programs as sumo_programs,
+)
+from .data import (
+    Days as Days,
+    Frame as Frame,
+    Traces as Traces,
+    Trips as Trips,
+    TripStream as TripStream,
+    export as export,
+    kind_of as kind_of,
+    read_days as read_days,
+    read_trips as read_trips,
+    stream_trips as stream_trips,
+    write_trips as write_trips,
+)
+from .data.exporting import Export as Export, Exporter as Exporter
+from .data.trip_stream import in_order_of_departure as in_order_of_departure
+from .describing import info as info
+from .evaluation import maps as maps
+from .evaluation.day_study import evaluate_days as evaluate_days
+from .evaluation.options import EvaluateOptions as EvaluateOptions
+from .evaluation.report import write_report as write_report
+from .evaluation.study import evaluate as evaluate
+from .evaluation.tables import Evaluation as Evaluation
+from .matching.options import (
+    DayOptions as DayOptions,
+    MatchOptions as MatchOptions,
+    RealTripsOptions as RealTripsOptions,
+)
+from .matching.pipeline import match as match
+from .matching.real_data import match_file as match_file, real_trips as real_trips
+from .matching.slotting import to_days as to_days
+from .models.checkpoint import Checkpoint as Checkpoint
+from .models.contract import Model as Model, load as load
+from .models.csgan.config import CSGANConfig as CSGANConfig
+from .models.csgan.journeys import trips_of_days as trips_of_days
+from .models.csgan.model import CSGAN as CSGAN
+from .models.demand.departures import Departures as Departures, NoDepartures as NoDepartures
+from .models.demand.od import ODDemand as ODDemand
+from .models.loading import load_for_city as load_for_city
+from .models.logit import LogitRouteChoice as LogitRouteChoice
+from .models.logit_model import LogitConfig as LogitConfig, LogitModel as LogitModel
+from .models.options import DrawOptions as DrawOptions, FitOptions as FitOptions, split_places as split_places
+from .models.route_choice import RouteChoice as RouteChoice, avoiding as avoiding
+from .models.travel_times import TravelTimes as TravelTimes
+from .models.trip_model import TripModel as TripModel
+from .models.ts_trajgen.config import TSTrajGenConfig as TSTrajGenConfig
+from .models.ts_trajgen.model import TSTrajGen as TSTrajGen
+from .models.ts_trajgen.route_choice import TSTrajGenRouteChoice as TSTrajGenRouteChoice
+from .network import (
+    CityOptions as CityOptions,
+    Places as Places,
+    RoadNetwork as RoadNetwork,
+    Zones as Zones,
+    read_city as read_city,
+    read_network as read_network,
+    roads_at as roads_at,
+    sumo_ids as sumo_ids,
+)
+from .privacy.audit import audit as audit
+from .privacy.ledger import Ledger as Ledger
+from .privacy.options import (
+    AuditOptions as AuditOptions,
+    ReleaseOptions as ReleaseOptions,
+    SplitOptions as SplitOptions,
+)
+from .privacy.release import release as release
+from .privacy.units import split as split
+from .readers.contract import GpsReader as GpsReader, MapReader as MapReader, RouteReader as RouteReader, Sheet as Sheet
+from .readers.gps.source import read_traces as read_traces
+from .readers.maps.build import build_network as build_network
+from .readers.options import BuildOptions as BuildOptions, ReadOptions as ReadOptions
+from .routing import Paths as Paths
+
+__version__: str

@@ -1,0 +1,58 @@
+from . import clock as clock, progress as progress, sumo_programs as sumo_programs
+from .arrays import Array as Array, Bools as Bools, Floats as Floats, Ints as Ints
+from .clock import PERIODS as PERIODS
+from .compiled import (
+    as_float32 as as_float32,
+    as_int64 as as_int64,
+    in_parallel as in_parallel,
+    inline_kernel as inline_kernel,
+    kernel as kernel,
+    keyed_uniform as keyed_uniform,
+)
+from .divergence import binned_jsd as binned_jsd, counted_jsd as counted_jsd, frequencies as frequencies, jsd as jsd
+from .errors import TrajsimError as TrajsimError
+from .files import (
+    PathLike as PathLike,
+    existing_file as existing_file,
+    starts_with as starts_with,
+    writing_file as writing_file,
+    writing_folder as writing_folder,
+)
+from .options import (
+    Options as Options,
+    default_of as default_of,
+    option as option,
+    refuse_unused as refuse_unused,
+    role_pairs as role_pairs,
+    spec_of as spec_of,
+    type_of as type_of,
+)
+from .packed import (
+    GZIP_MAGIC as GZIP_MAGIC,
+    require_modest as require_modest,
+    require_modest_zip as require_modest_zip,
+    unpacked as unpacked,
+)
+from .parquet import (
+    METADATA_KEY as METADATA_KEY,
+    PARQUET_MAGIC as PARQUET_MAGIC,
+    open_parquet as open_parquet,
+    parquet_columns as parquet_columns,
+    stored_metadata as stored_metadata,
+)
+from .progress import log as log, show_progress as show_progress, stage as stage
+from .ragged import (
+    gather_rows as gather_rows,
+    has_next as has_next,
+    offsets_of as offsets_of,
+    ranges as ranges,
+    row_cumsums as row_cumsums,
+    row_of as row_of,
+    row_sums as row_sums,
+    take_rows as take_rows,
+)
+from .registry import Registry as Registry
+from .report import Balance as Balance, Report as Report, listed as listed, nonzero as nonzero
+from .spill import Spool as Spool, by_key as by_key, joined as joined
+from .workers import Run as Run, by_rows as by_rows, worker_pool as worker_pool
+from .xml_files import root_tag as root_tag, scan_xml as scan_xml

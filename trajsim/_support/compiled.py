@@ -1,0 +1,89 @@
+"""What every numba kernel shares: how it is compiled, run on threads and given random numbers."""
+
+import logging
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from itertools import pairwise
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Result = TypeVar("Result")
+_limit: ContextVar[int | None] = ContextVar("threads", default=None)
+
+# Sums may be reordered so that they vectorise, but infinity must keep its meaning: it marks "no route".
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+
+
+# Kernels pass node numbers as 64-bit integers, so that each is compiled once and not for every width.
+as_int64 = cast(Callable[[Any], int], np.int64)
+as_float32 = cast(Callable[[Any], float], np.float32)
+
+
+def _compiled(function: Function, **options: bool) -> Function:
+    """numba caches beside the source, or in the user's cache if that is read-only. It raises if both are."""
+    try:
+        return cast(Function, numba.njit(**_OPTIONS, **options, cache=True)(function))
+    except RuntimeError:
+        _say_uncached()
+        return cast(Function, numba.njit(**_OPTIONS, **options)(function))
+
+
+@cache
+def _say_uncached() -> None:
+    logging.getLogger("trajsim").warning(
+        "There is no folder to keep compiled code in, so each run compiles it again; set NUMBA_CACHE_DIR to one."
+    )
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that may allocate arrays."""
+    return _compiled(function)
+
+
+def inline_kernel(function: Function) -> Function:
+    """Compile a function that allocates nothing.
+
+    It skips numba's reference counting, whose atomic updates make threads that share an array queue up. It is
+    inlined into its callers, as a call would copy every field of every array in its arguments.
+    """
+    return _compiled(function, _nrt=False, forceinline=True)
+
+
+def thread_count() -> int:
+    """The cores this process may use, or `NUMBA_NUM_THREADS` if that is set."""
+    return _limit.get() or int(numba.config.NUMBA_NUM_THREADS)
+
+
+@contextmanager
+def thread_limit(threads: int) -> Iterator[None]:
+    """Within this block, the calling thread shares its work among so many threads."""
+    token = _limit.set(threads)
+    try:
+        yield
+    finally:
+        _limit.reset(token)
+
+
+def in_parallel(work: Callable[[int, int], Result], count: int, *, least: int = 16) -> list[Result]:
+    """Call `work(start, stop)` on threads for slices of `range(count)`, and give the results in order."""
+    pieces = max(1, min(4 * thread_count(), count // least)) if thread_count() > 1 else 1
+    if pieces == 1:
+        return [work(0, count)]
+    bounds = [count * piece // pieces for piece in range(pieces + 1)]
+    with ThreadPoolExecutor(thread_count()) as pool:
+        return list(pool.map(lambda piece: work(*piece), pairwise(bounds)))
+
+
+@inline_kernel
+def keyed_uniform(key: int, draw: int) -> float:
+    """The `draw`-th number in [0, 1) of the stream `key` (SplitMix64), whichever thread asks."""
+    bits = np.uint64(key) + np.uint64(draw + 1) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return float((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) / 2.0**53

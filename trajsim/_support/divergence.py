@@ -1,0 +1,29 @@
+"""The Jensen-Shannon divergence, in nats: 0 for equal distributions, and 0.693 for disjoint ones."""
+
+import numpy as np
+
+from trajsim._support.arrays import Array, Floats, Ints
+
+
+def jsd(first: Array, second: Array) -> float:
+    """Between two histograms."""
+    p = first / first.sum()
+    q = second / second.sum()
+    return float(sum((one[one > 0] * np.log(2 * one[one > 0] / (p + q)[one > 0])).sum() for one in (p, q)) / 2)
+
+
+def binned_jsd(real: Floats, made: Floats, bins: int = 100) -> float:
+    """In equal bins from zero to the largest real value, of which the last holds anything larger."""
+    edges = np.append(np.linspace(0, float(real.max()), bins), np.inf)
+    return jsd(np.histogram(real.astype(float), edges)[0], np.histogram(made.astype(float), edges)[0])
+
+
+def frequencies(real: Ints, made: Ints) -> list[Ints]:
+    """How often each label occurs in either."""
+    labels, codes = np.unique(np.concatenate([real, made]), return_inverse=True)
+    return [np.bincount(part, minlength=len(labels)) for part in np.split(codes, [len(real)])]
+
+
+def counted_jsd(real: Ints, made: Ints) -> float:
+    """Between the frequencies of some labels."""
+    return jsd(*frequencies(real, made))

@@ -1,0 +1,32 @@
+"""Compressed files, and the limit that stops archive bombs."""
+
+import bz2
+import gzip
+import io
+import zipfile
+from pathlib import Path
+from typing import IO
+
+from trajsim._support.errors import TrajsimError
+
+GZIP_MAGIC = b"\x1f\x8b"
+_MOST_GROWTH = 200  # times its packed size; maps and traces unpack to 5 to 40 times theirs
+_ALWAYS_ALLOWED = 64 << 20  # bytes, however small the packed file
+
+
+def require_modest(unpacked: int, packed: int, name: str) -> None:
+    """Refuse a file that unpacks out of all proportion."""
+    if unpacked > max(_ALWAYS_ALLOWED, _MOST_GROWTH * packed):
+        raise TrajsimError(f"{name} unpacks to over {_MOST_GROWTH} times its size, as no real data does; discard it.")
+
+
+def require_modest_zip(archive: zipfile.ZipFile, path: Path) -> None:
+    """The same for the zip file at `path`, by the sizes that it declares."""
+    require_modest(sum(each.file_size for each in archive.infolist()), path.stat().st_size, str(path))
+
+
+def unpacked(file: IO[bytes]) -> IO[bytes] | io.BufferedIOBase:
+    """The content of a gzip, bzip2 or plain file."""
+    magic = file.read(3)
+    file.seek(0)
+    return gzip.open(file) if magic.startswith(GZIP_MAGIC) else bz2.open(file) if magic == b"BZh" else file

@@ -1,0 +1,47 @@
+"""What our Parquet files share: how they are opened, and the metadata that says what they are."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from trajsim._support.errors import TrajsimError
+from trajsim._support.files import PathLike, starts_with
+
+PARQUET_MAGIC = b"PAR1"
+METADATA_KEY = b"trajsim"
+
+
+@contextmanager
+def open_parquet(path: PathLike) -> Iterator[pq.ParquetFile]:
+    """Open a Parquet file, and turn any damage found while reading it into one sentence."""
+    if not starts_with(path, PARQUET_MAGIC):
+        raise TrajsimError(f"{path} is not a Parquet file; make a trips file with `trajsim match`.")
+    try:
+        with pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file:
+            yield file
+    except (pa.ArrowInvalid, OSError) as error:
+        cause = str(error).splitlines()[0].split(". ")[0]
+        raise TrajsimError(f"{path} is cut short or damaged ({cause}); copy it again.") from None
+
+
+def parquet_columns(path: PathLike) -> list[str]:
+    """A Parquet file's columns; none for any other file."""
+    if not Path(path).is_file() or not starts_with(path, PARQUET_MAGIC):
+        return []
+    with open_parquet(path) as file:
+        return list(file.schema_arrow.names)
+
+
+def stored_metadata(schema: pa.Schema, name: str, newest_format: int) -> dict[str, Any]:
+    """Our metadata, which a file from another program lacks."""
+    stored: dict[str, Any] = json.loads((schema.metadata or {}).get(METADATA_KEY, "{}"))
+    if stored.get("format", 0) > newest_format:
+        raise TrajsimError(
+            f"{name} has format {stored['format']}, newer than this trajsim's {newest_format}; upgrade trajsim."
+        )
+    return stored

@@ -1,0 +1,78 @@
+"""Run one job on many shards: on this machine's threads, or on a Dask cluster.
+
+A job's result depends on its shard alone, and results are given in the shards' order. So the output is the same
+however many workers there are, and a shard whose worker died can simply be run again.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+from trajsim._support import compiled
+from trajsim._support.arrays import Array
+
+Shard = TypeVar("Shard")
+Result = TypeVar("Result")
+Run = Callable[[Iterable[tuple[Any, Shard]]], Iterator[tuple[Any, Result]]]
+
+
+@contextmanager
+def worker_pool(
+    prepare: Callable[[], Callable[[Shard], Result]], scheduler: str | None = None
+) -> Iterator[Run[Shard, Result]]:
+    """Give a function from shards to their results, which takes only a few shards ahead of its reader.
+
+    Each shard comes after a tag of the caller's, which stays in this process and is given back before the result.
+    `prepare` makes the job. It is called once in each working process, and is pickled to those of the Dask
+    `scheduler` if that address is given.
+    """
+    if scheduler is not None:
+        from trajsim._support.cluster import connected
+
+        with connected(scheduler, prepare) as cluster:
+            yield lambda shards: _in_order(cluster.submit, shards, cluster.threads)
+        return
+    threads = compiled.thread_count()
+    pool = ThreadPoolExecutor(threads)
+    job = pool.submit(prepare)
+
+    def work(shard: Shard, share: int) -> Result:
+        with compiled.thread_limit(share):
+            return job.result()(shard)
+
+    def run(shards: Iterable[tuple[Any, Shard]]) -> Iterator[tuple[Any, Result]]:
+        first = list(islice(shards := iter(shards), threads))
+        share = threads // max(len(first), 1)  # a few shards divide the threads among them
+        return _in_order(lambda shard: pool.submit(work, shard, share), chain(first, shards), lambda: threads)
+
+    try:
+        yield run
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def by_rows(run: Run[tuple[Array, ...], Result], *columns: Array, size: int) -> list[Result]:
+    """The results for shards of `size` rows of some columns. There is always a shard, if an empty one."""
+    starts = range(0, max(len(columns[0]), 1), size)
+    shards = ((None, tuple(column[start : start + size] for column in columns)) for start in starts)
+    return [result for _, result in run(shards)]
+
+
+def _in_order(
+    submit: Callable[[Shard], Any], shards: Iterable[tuple[Any, Shard]], threads: Callable[[], int]
+) -> Iterator[tuple[Any, Any]]:
+    pending = deque[tuple[Any, Any]]()
+
+    def oldest() -> tuple[Any, Any]:
+        tag, future = pending.popleft()
+        return tag, future.result()
+
+    for tag, shard in shards:
+        pending.append((tag, submit(shard)))
+        while len(pending) > 2 * threads():
+            yield oldest()
+    while pending:
+        yield oldest()

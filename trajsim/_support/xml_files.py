@@ -1,0 +1,92 @@
+"""Stream through an XML file, perhaps compressed, within limits that stop entity and archive bombs."""
+
+import io
+import zlib
+from collections.abc import Callable
+from typing import IO, NoReturn
+from xml.parsers import expat
+
+from trajsim._support.errors import TrajsimError
+from trajsim._support.packed import require_modest, unpacked
+
+_MOST_DEPTH = 64
+_MOST_BETWEEN_TAGS = 64 << 20
+
+Start = Callable[[str, dict[str, str]], None]
+
+
+def scan_xml(
+    file: IO[bytes],
+    name: str,
+    start: Start,
+    end: Callable[[str], None] | None = None,
+    text: Callable[[str], None] | None = None,
+) -> None:
+    """Call the handlers for each element. A missing or bad value that they trip over is reported with its line."""
+    size = file.seek(0, io.SEEK_END)
+    depth = 0
+    total = 0
+    since_tag = 0
+    file.seek(0)
+
+    def opened(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal depth, since_tag
+        depth = depth + 1
+        since_tag = 0
+        if depth > _MOST_DEPTH:
+            raise TrajsimError(f"{name} nests elements over {_MOST_DEPTH} deep, as no real data does; discard it.")
+        start(tag, attributes)
+
+    def closed(tag: str) -> None:
+        nonlocal depth
+        depth -= 1
+        if end:
+            end(tag)
+
+    def refuse_entity(*_: object) -> NoReturn:
+        raise TrajsimError(f"{name} declares XML entities, which trajsim does not expand; save it without them.")
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = opened
+    parser.EndElementHandler = closed
+    parser.EntityDeclHandler = refuse_entity
+    parser.CharacterDataHandler = text
+    try:
+        stream = unpacked(file)
+        while chunk := stream.read(1 << 20):
+            total = total + len(chunk)
+            since_tag = since_tag + len(chunk)
+            require_modest(total, size, name)
+            if since_tag > _MOST_BETWEEN_TAGS:
+                raise TrajsimError(f"{name} has over 64 MB between two tags, as no real data does; discard it.")
+            parser.Parse(chunk)
+        parser.Parse(b"", True)
+    except TrajsimError:
+        raise
+    except (expat.ExpatError, EOFError, OSError, zlib.error) as error:
+        problem = "is cut short or damaged" if depth or isinstance(error, EOFError) else "is not XML"
+        raise TrajsimError(f"{name} {problem} ({error}); check the path, or copy the file again.") from None
+    except (LookupError, ValueError) as error:
+        raise TrajsimError(
+            f"{name} has a missing or bad value in line {parser.CurrentLineNumber} ({error}); mend it."
+        ) from None
+
+
+class _Found(Exception):
+    pass
+
+
+def root_tag(file: IO[bytes]) -> str | None:
+    """The name of an XML file's first element; None for any other file."""
+
+    def found(tag: str, _: dict[str, str]) -> NoReturn:
+        raise _Found(tag)
+
+    try:
+        scan_xml(file, getattr(file, "name", "The file"), found)
+    except _Found as first:
+        return str(first)
+    except TrajsimError as error:
+        if "is not XML" not in str(error):
+            raise
+    return None

@@ -1,1 +1,0 @@
-"""Build a SUMO network from the maps that users have. Every source goes through the real netconvert."""

@@ -1,0 +1,101 @@
+"""Open the files that a command names, as its options ask."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from trajsim._support import TrajsimError, refuse_unused, stage
+from trajsim.data import Days, Frame, Trips, TripStream, kind_of, read_days, read_trips, stream_trips
+from trajsim.matching.options import RealDaysOptions, RealTripsOptions
+from trajsim.models.contract import Model
+from trajsim.models.csgan.journeys import trips_of_days
+from trajsim.models.csgan.model import CSGAN
+from trajsim.models.loading import load_for_city
+from trajsim.models.options import DrawOptions
+from trajsim.network import CityOptions, RoadNetwork, read_city
+
+
+def open_model(path: Path, city: CityOptions) -> Model:
+    """A model that will be used on its own copy of the network, which any `net` must therefore equal."""
+    model = load_for_city(path, city)
+    if (
+        city.net
+        and not model.network.came_from(Path(city.net).read_bytes())
+        and not model.network.same_content(read_city(city))
+    ):
+        raise TrajsimError(
+            f"{city.net} differs from the network in {path}, as in its lanes, speeds or signals, and the model "
+            "can't follow such a change; drop `net`, or train again on it."
+        )
+    return model
+
+
+def draw(model: Model, drawing: DrawOptions, city: CityOptions, *, days: bool) -> Days | TripStream:
+    """A model's trips; or its days, if those are asked for or there is no network to route them on."""
+    if isinstance(model, CSGAN) and (days or not (model.has_network or drawing.router)):
+        city.refuse_unused(["timezone"], "whole days")
+        drawing.refuse_unused(model.draw_options, f"a {model.kind} model")
+        return model.generate_days(options=drawing)
+    if days:
+        raise TrajsimError(f"A {model.kind} model makes trips, not days; drop `days`.")
+    return model.stream(options=drawing)
+
+
+def exportable(
+    path: Path, drawing: DrawOptions, city: CityOptions, *, days: bool, with_speeds: bool
+) -> tuple[Days | Trips | Iterable[Trips], Model | Trips | None]:
+    """What a model, a days file or a trips file gives for an export, and what knows its observed speeds."""
+    kind = kind_of(path)
+    if kind == "model":
+        model = open_model(path, city)
+        drawing = model.with_files_opened(drawing, by_departure=True)
+        return draw(model, drawing, city, days=days), drawing.router if isinstance(drawing.router, Model) else model
+    if kind == "trips":
+        refuse_unused(drawing.changed() | ({"days": True} if days else {}), (), f"the finished trips in {path}")
+        if with_speeds:
+            trips = read_trips(path, read_city(city), vclass=city.vclass)
+            return trips, trips
+        return stream_trips(path, read_city(city), vclass=city.vclass, by_departure=True), None
+    if kind != "days":
+        raise TrajsimError(f"{path} is not a model, a trips file or a days file; if it is GPS, run `trajsim match`.")
+    stored = read_days(path)
+    stored.frame.require_timezone(city.timezone)
+    if days or not (city.net or drawing.router):
+        refuse_unused(drawing.changed() | city.changed(), ["timezone"], f"the finished days in {path}")
+        return stored, None
+    drawing.refuse_unused(["router", "seed", "scheduler"], f"the finished days in {path}")
+    if with_speeds and not drawing.router:
+        raise TrajsimError("Days have no observed speeds; name a `router` that has, or drop `observed_speeds`.")
+    router = open_model(Path(str(drawing.router)), city) if drawing.router else None
+    network = router.network if router else read_city(city)
+    return trips_of_days(stored, network, router=router, seed=drawing.seed, scheduler=drawing.scheduler), router
+
+
+def finished(path: Path, city: CityOptions) -> Trips | Days:
+    """Generated days, or generated trips whether or not they are drivable."""
+    if kind_of(path) == "days":
+        return read_days(path)
+    return read_trips(path, read_city(city), vclass=city.vclass, routes_checked=False)
+
+
+def real_days(paths: Sequence[Path], city: CityOptions, gps: RealDaysOptions, frame: Frame | None = None) -> list[Days]:
+    from trajsim.matching.real_data import all_real_days
+
+    city.refuse_unused(["timezone"], "whole days")
+    return all_real_days(paths, replace(gps, frame=frame))
+
+
+def real_trips(
+    paths: Sequence[Path], city: CityOptions, gps: RealTripsOptions, network: RoadNetwork | None = None
+) -> list[Trips]:
+    from trajsim.matching.real_data import all_real_trips
+
+    kind_of(paths[0])  # a wrong path is named before the network is read
+    return all_real_trips(paths, network or read_city(city), gps)
+
+
+def with_progress(title: str, stream: TripStream) -> Iterator[Trips]:
+    with stage(title, stream.requested) as advance:
+        for batch in stream:
+            yield batch
+            advance(len(batch))

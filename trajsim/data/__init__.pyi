@@ -1,0 +1,26 @@
+from . import days as days, trip_tables as trip_tables
+from .days import Days as Days, Frame as Frame, read_days as read_days
+from .exporting import EXPORTERS as EXPORTERS, export as export
+from .grid import Grid as Grid
+from .kinds import ZIP_MAGIC as ZIP_MAGIC, kind_of as kind_of
+from .modes import (
+    BIKE as BIKE,
+    DRIVE as DRIVE,
+    MODE_CLASSES as MODE_CLASSES,
+    MODES as MODES,
+    WALK as WALK,
+    class_of_label as class_of_label,
+)
+from .traces import (
+    SWAPPED as SWAPPED,
+    Traces as Traces,
+    TraceStream as TraceStream,
+    TrackKinds as TrackKinds,
+    is_on_earth as is_on_earth,
+    track_keys as track_keys,
+)
+from .trip_files import read_trips as read_trips, stream_trips as stream_trips, write_trips as write_trips
+from .trip_ids import DistinctIds as DistinctIds, distinct_ids as distinct_ids, numbered_ids as numbered_ids
+from .trip_stream import TripStream as TripStream
+from .trip_tables import NOMINAL_DEPARTURE as NOMINAL_DEPARTURE, Provenance as Provenance
+from .trips import Trips as Trips, in_batches as in_batches

@@ -1,0 +1,41 @@
+"""Where a trip id recurs, as the pieces of a cut trip do, the later ones get #2, #3 and so on."""
+
+from collections import Counter
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+
+def numbered_ids(ids: pa.Array | pa.ChunkedArray) -> set[str]:
+    """The ids that look like ours. No other trip may be given one of them."""
+    distinct = ids.unique().cast(pa.string())
+    return set(distinct.filter(pc.match_substring_regex(distinct, r"#\d+$")).to_pylist())
+
+
+def distinct_ids(ids: pa.StringArray) -> pa.StringArray:
+    return DistinctIds(numbered_ids(ids)).of(ids)
+
+
+class DistinctIds:
+    """For a stream of batches. Of the earlier batches' ids only the very last may recur."""
+
+    def __init__(self, taken: set[str]) -> None:
+        self._taken = taken
+        self._last = dict[str, int]()
+
+    def of(self, ids: pa.StringArray) -> pa.StringArray:
+        if not len(ids):
+            return ids
+        seen = Counter(self._last)
+        last = ids[-1].as_py()
+        if pc.count_distinct(ids).as_py() < len(ids) or ids[0].as_py() in seen:
+            names = ids.to_pylist()
+            for row, name in enumerate(names):
+                seen[name] += 1
+                if seen[name] > 1:
+                    while f"{name}#{seen[name]}" in self._taken:
+                        seen[name] += 1
+                    names[row] = f"{name}#{seen[name]}"
+            ids = pa.array(names, pa.string())
+        self._last = {last: max(seen[last], 1)}
+        return ids

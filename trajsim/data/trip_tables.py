@@ -1,0 +1,128 @@
+"""The layout of a trips file: Arrow tables with one row per trip, checked and turned into flat columns."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from typing import Any, Literal, get_args
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from trajsim._support import Ints, PathLike, TrajsimError, clock, offsets_of, row_of, stored_metadata, writing_file
+from trajsim.network import RoadNetwork
+
+# Where trips or days come from. Files and exports call it their origin.
+Provenance = Literal["real", "like-real", "synthetic", "private"]
+FORMAT_VERSION = 1
+REQUIRED = ("trip_id", "depart", "edges", "exit_s")
+OPTIONAL = {"person_id": pa.string(), "mode": pa.string(), "quality": pa.float32(), "piece_of": pa.string()}
+ROWS_AT_ONCE = 10_000
+NOMINAL_DEPARTURE = np.datetime64("2024-01-01T08:00", "ms")  # local time, a Monday
+
+
+def write_tables(tables: Iterable[pa.Table], path: PathLike) -> int:
+    """Write tables as one file with the first one's metadata, and give the number of rows."""
+    count = 0
+    writer = None
+    with writing_file(path) as draft, ExitStack() as stack:
+        for table in tables:
+            if writer is None:
+                options = {"compression": "zstd", "write_statistics": ["trip_id", "depart"]}
+                writer = stack.enter_context(pq.ParquetWriter(draft, table.schema, **options))
+            writer.write_table(table)
+            count += len(table)
+    return count
+
+
+def network_and_provenance(
+    schema: pa.Schema, network: RoadNetwork, vclass: str | None, name: str
+) -> tuple[RoadNetwork, Provenance]:
+    """The view of the network that a table's trips belong to, and where they come from. Messages call it `name`."""
+    stored = stored_metadata(schema, name, FORMAT_VERSION)
+    for column in ("edges", "trip_id"):
+        if column not in schema.names:
+            raise TrajsimError(
+                f"{name} has no {column} column, so it holds no trips; if it is GPS, run `trajsim match`."
+            )
+    network.require_same(stored.get("network", network.fingerprint), name)
+    timezone = stored.get("timezone")
+    if not timezone and not network.has_geography and "depart" in schema.names:
+        written = getattr(schema.field("depart").type, "tz", None)
+        timezone = written if written and written[0] not in "+-" else None
+    provenance = stored.get("origin", "real")
+    if provenance not in get_args(Provenance):
+        raise TrajsimError(f"{name} has the unknown origin {provenance!r}; upgrade trajsim.")
+    return network.view(vclass or stored.get("vclass"), timezone=network.chosen_timezone or timezone), provenance
+
+
+def require_distinct_ids(ids: pa.ChunkedArray, name: str) -> None:
+    if ids.null_count:
+        raise TrajsimError(f"{name} has {ids.null_count:,} rows without a trip_id; give each trip one.")
+    ordered = ids.cast(pa.string()).sort()
+    if repeated := ordered[1:].filter(pc.equal(ordered[1:], ordered[:-1])):
+        raise TrajsimError(f"{name} has the trip_id {repeated[0].as_py()!r} more than once; give each trip its own.")
+    if ordered[:1].to_pylist() == [""]:
+        raise TrajsimError(f"{name} has an empty trip_id; give each trip one.")
+
+
+def nominal_departures(count: int, timezone: str) -> Ints:
+    """The departures of trips that have none."""
+    return clock.from_local(np.full(count, NOMINAL_DEPARTURE.astype(np.int64)), timezone)
+
+
+def departures_in(table: pa.Table, network: RoadNetwork, name: str) -> Ints:
+    """Each row's departure, in milliseconds since 1970."""
+    if "depart" not in table.column_names:
+        return nominal_departures(len(table), network.timezone)
+    depart = table["depart"]
+    if not pa.types.is_timestamp(depart.type) or depart.null_count:
+        raise TrajsimError(f"The depart column of {name} must hold a timestamp in every row; convert it.")
+    ms: Ints = depart.cast(pa.timestamp("ms", depart.type.tz), safe=False).cast(pa.int64()).to_numpy()
+    if depart.type.tz:
+        return ms
+    if not network.chosen_timezone:
+        raise TrajsimError(f"The depart column of {name} has no time zone; name it with `timezone`.")
+    return clock.from_local(ms, network.timezone)
+
+
+def columns_of(table: pa.Table, network: RoadNetwork, name: str) -> dict[str, Any]:
+    """The table's trips, as the fields of `Trips`."""
+    ids = table["trip_id"].cast(pa.string()).combine_chunks()
+
+    def refusal(row: int | np.integer[Any], problem: str) -> TrajsimError:
+        return TrajsimError(f"Trip {ids[int(row)].as_py()!r} in {name} {problem}.")
+
+    edge_ids, offsets = _lists(table, "edges", pa.string(), name)
+    sizes = np.diff(offsets)
+    if not sizes.all():
+        raise refusal(sizes.argmin(), "has no edges; remove it")
+    numbers = pc.index_in(edge_ids, network.edge_ids)
+    if numbers.null_count:
+        at = pc.index(numbers.is_null(), True).as_py()
+        problem = f"uses edge {edge_ids[at].as_py()!r}, which this network lacks"
+        raise refusal(row_of(offsets)[at], f"{problem}; use the network that the trips were made on")
+    edges = numbers.to_numpy().copy()
+    if "exit_s" in table.column_names:
+        times, time_offsets = _lists(table, "exit_s", pa.float32(), name)
+        if (differs := sizes != np.diff(time_offsets)).any():
+            raise refusal(differs.argmax(), "needs one exit_s for each edge")
+        exit_s = times.to_numpy(zero_copy_only=False).copy()
+    else:
+        exit_s = network.free_flow_exits(edges, offsets)
+    extras = {
+        column: table[column].cast(kind, safe=False).combine_chunks()
+        for column, kind in OPTIONAL.items()
+        if column in table.column_names
+    }
+    depart_ms = departures_in(table, network, name)
+    return dict(trip_id=ids, depart_ms=depart_ms, edges=edges, offsets=offsets, exit_s=exit_s, extras=extras)  # noqa: C408
+
+
+def _lists(table: pa.Table, column: str, item: pa.DataType, name: str) -> tuple[pa.Array, Ints]:
+    """A column of lists, as its items end to end and their offsets."""
+    try:
+        lists = table[column].cast(pa.large_list(item), safe=False).combine_chunks()
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        raise TrajsimError(f"The {column} column of {name} must hold lists of {item}; convert it.") from None
+    return lists.flatten(), offsets_of(pc.list_value_length(lists).fill_null(0).to_numpy())

@@ -1,0 +1,1 @@
+"""From fixes to trips and days: cleaning, stops, and the hidden Markov model."""

@@ -1,0 +1,137 @@
+"""Find the roads near each fix, through a grid of short road pieces."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trajsim._support import Floats, Ints, as_int64, inline_kernel, kernel, offsets_of, ranges, row_cumsums, row_of
+from trajsim.network import RoadNetwork
+from trajsim.routing import fast_min
+
+MOST = 10  # candidates per fix
+_PIECE_M = 50.0
+
+
+class RoadGrid(NamedTuple):
+    """Straight pieces of road. Each square cell lists those that may lie within the radius of a point in it."""
+
+    cell: Ints  # sorted; only those with a piece
+    first: Ints  # per cell, into `piece`
+    piece: Ints  # within a cell, nearest to its centre first
+    road: Ints  # per piece
+    line: Floats  # per piece: x, y, dx, dy, and the share of the road that lies before the piece and within it
+    radius_m: float
+    cell_m: float
+
+
+class Candidates(NamedTuple):
+    """For each fix, up to MOST places on roads, nearest first."""
+
+    size: Ints
+    road: Ints
+    share: Floats  # how far along the road, from 0 to 1
+    distance_m: Floats
+
+
+def road_grid(network: RoadNetwork, radius_m: float) -> RoadGrid:
+    """Index the roads that the network's vehicle class may use."""
+    road, start, end = network.segments
+    length = np.hypot(*(end - start).T)
+    before = row_cumsums(length, offsets_of(np.bincount(road))) - length
+    pieces = np.where(network.allowed[road], np.maximum(np.ceil(length / _PIECE_M), 1), 0).astype(np.int64)
+    number, offsets = ranges(np.zeros_like(pieces), pieces)
+    segment = row_of(offsets)
+    road = road[segment]
+    part = length[segment] / pieces[segment]
+    step = (end - start)[segment] / pieces[segment, None]
+    corner = start[segment] + step * number[:, None]
+    shares = np.column_stack([before[segment] + part * number, part]) / network.length_m[road, None]
+    cell_m = max(radius_m, _PIECE_M)
+    line = np.hstack([corner, step, shares])
+    cell, piece, distance = _cells_near(line, radius_m + cell_m / np.sqrt(2), cell_m)
+    order = np.lexsort((distance, cell))
+    cells, first = np.unique(cell[order], return_index=True)
+    return RoadGrid(cells, np.append(first, len(cell)), piece[order], road, line, radius_m, cell_m)
+
+
+@kernel
+def _cells_near(line: Floats, within_m: float, cell_m: float) -> tuple[Ints, Ints, Floats]:
+    """Each cell whose centre is within a distance of a piece, with that piece and the distance."""
+    span = int(np.ceil((within_m + _PIECE_M / 2) / cell_m - 0.5))
+    room = len(line) * (2 * span + 1) ** 2
+    used = 0
+    cell = np.empty(room, np.int64)
+    pieces = np.empty(room, np.uint32)
+    distance = np.empty(room, np.float32)
+    for piece in range(len(line)):
+        middle_x = line[piece, 0] + line[piece, 2] / 2
+        middle_y = line[piece, 1] + line[piece, 3] / 2
+        for column in range(_index(middle_x, cell_m) - span, _index(middle_x, cell_m) + span + 1):
+            for row in range(_index(middle_y, cell_m) - span, _index(middle_y, cell_m) + span + 1):
+                squared = _nearest(line, piece, (column + 0.5) * cell_m, (row + 0.5) * cell_m)[0]
+                cell[used] = (column << 32) + row
+                pieces[used] = piece
+                distance[used] = squared
+                used += squared <= within_m**2
+    return cell[:used], pieces[:used], distance[:used]
+
+
+def candidates_for(grid: RoadGrid, xy: Floats) -> Candidates:
+    """The nearest place on each of the roads within the grid's radius of each point."""
+    shape = (len(xy), MOST)
+    found = Candidates(
+        np.zeros(len(xy), np.int32), np.empty(shape, np.int32), np.empty(shape, np.float32), np.empty(shape, np.float32)
+    )
+    column, row = np.floor(xy.clip(-1e9, 1e9) / grid.cell_m).astype(np.int64).T
+    # A point whose own cell has no piece looks in another, and finds none near enough.
+    _find(grid, xy, np.searchsorted(grid.cell[:-1], (column << 32) + row), found)
+    return found
+
+
+@inline_kernel
+def _index(coordinate: float, cell_m: float) -> int:
+    return int(np.floor(coordinate / cell_m))
+
+
+@inline_kernel
+def _nearest(line: Floats, piece: int, x: float, y: float) -> tuple[float, float]:
+    """The squared distance from a point to a piece, and how far along the piece the nearest place is."""
+    east = x - line[piece, 0]
+    north = y - line[piece, 1]
+    dx = line[piece, 2]
+    dy = line[piece, 3]
+    along = fast_min(-fast_min(-(east * dx + north * dy) / (dx * dx + dy * dy + 1e-9), 0.0), 1.0)
+    return (east - along * dx) ** 2 + (north - along * dy) ** 2, along
+
+
+@inline_kernel
+def _find(grid: RoadGrid, xy: Floats, cell: Ints, found: Candidates) -> None:
+    for fix in range(len(xy)):
+        for at in range(grid.first[cell[fix]], grid.first[cell[fix] + 1]):
+            piece = grid.piece[at]
+            squared, along = _nearest(grid.line, as_int64(piece), xy[fix, 0], xy[fix, 1])
+            if squared <= grid.radius_m**2:
+                share = fast_min(grid.line[piece, 4] + along * grid.line[piece, 5], 1.0)
+                _insert(found, fix, grid.road[piece], share, np.sqrt(squared))
+
+
+@inline_kernel
+def _insert(found: Candidates, fix: int, road: int, share: float, distance: float) -> None:
+    """Keep the fix's list sorted by distance, with each road in it once."""
+    place = 0
+    while place < found.size[fix] and found.road[fix, place] != road:
+        place += 1
+    if place == found.size[fix] and place < MOST:
+        found.size[fix] += 1
+    else:
+        place = min(place, MOST - 1)
+        if found.distance_m[fix, place] <= distance:
+            return
+    while place > 0 and found.distance_m[fix, place - 1] > distance:
+        found.road[fix, place] = found.road[fix, place - 1]
+        found.share[fix, place] = found.share[fix, place - 1]
+        found.distance_m[fix, place] = found.distance_m[fix, place - 1]
+        place -= 1
+    found.road[fix, place] = road
+    found.share[fix, place] = share
+    found.distance_m[fix, place] = distance

@@ -1,0 +1,54 @@
+"""The options of turning GPS into trips or into days."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from trajsim._support import Options, option
+from trajsim.readers.options import ReadOptions
+
+if TYPE_CHECKING:
+    from trajsim.data import Frame
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatchOptions(Options):
+    """How GPS is cut into trips and matched to roads."""
+
+    radius_m: float = option(
+        50.0, "How far a fix may be off its road.", above=0, high=1000, flag="--radius", metavar="METRES"
+    )
+    stop_s: float = option(
+        300.0, "The stop or gap that ends a trip in a log.", above=0, flag="--stop", metavar="SECONDS"
+    )
+    fares_only: bool = option(True, "Keep the driving between a cab's fares too.", flag="--with-empty-cabs")
+    scheduler: str | None = option(None, "Share the work among a Dask scheduler's workers.", metavar="ADDRESS")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DayOptions(Options):
+    """How GPS becomes days of one grid cell for each time slot."""
+
+    cell_m: float = option(500.0, "Days: the size of a cell.", flag="--cell", metavar="METRES")
+    slot_minutes: float = option(15.0, "Days: a time slot.", low=1, high=720, flag="--slot", metavar="MINUTES")
+    hours: str = option("06:00-20:00", "Days: the local hours.", metavar="HH:MM-HH:MM")
+    most_guessed: float = option(0.5, "Days: leave out those with more of their slots guessed.", low=0, high=1)
+    fewest_cells: int = option(1, "Days: leave out those with fewer distinct cells.", low=0)
+    timezone: str | None = option(None, "The city's time zone, if not that of its location.", flag=False)
+    frame: "Frame | None" = option(None, "A model's grid, slots and time zone, in place of new ones.", flag=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RealTripsOptions(MatchOptions, ReadOptions):
+    """How trips are had from a file, whether it holds GPS or routes."""
+
+    vclass: str | None = option(None, "The vehicle class, if not the network's or the trips file's.", flag=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RealDaysOptions(DayOptions, ReadOptions):
+    """How days are had from a file, whether it holds GPS or days."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RealDataOptions(RealTripsOptions, RealDaysOptions):
+    """The options of a command that takes trips or days."""

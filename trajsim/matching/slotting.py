@@ -1,0 +1,142 @@
+"""`to_days`: raw GPS to one cell per time slot.
+
+A slot with fixes takes its last. An empty slot is filled by one of three rules, and each is counted:
+
+- a *stay*, if the fixes before and after it are at most a day apart and within 1 km of each other;
+- *interpolated* in a straight line, if they are at most an hour apart;
+- otherwise *guessed*: the day's last known cell is carried forward, or its first one back.
+"""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from trajsim._support import Balance, Bools, Floats, Ints, Report, TrajsimError, clock, listed, nonzero, row_of
+from trajsim.data import Days, Frame, Grid, Traces
+from trajsim.matching import cutting
+from trajsim.matching.options import DayOptions
+
+_SAME_PLACE_M = 1000.0
+_CITY_RADIUS_M = 100_000.0
+_FILLS = ("observed", "stay", "interpolated", "guessed")
+
+
+def to_days(traces: Traces, options: DayOptions | None = None, **keywords: Any) -> Days:
+    """Turn GPS into whole days: one for each person and local date with a fix in the chosen hours.
+
+    Args:
+        traces: The fixes, from `read_traces`.
+        options: The grid, the slots, and which days to keep.
+        **keywords: The same options, one by one. A day has a cell of `cell_m` for each `slot_minutes` of the local
+            `hours` in `timezone`, unless `frame` takes all those from a model. It is left out if more than
+            `most_guessed` of its slots are guessed, or if it has fewer than `fewest_cells` distinct cells.
+
+    Returns:
+        The days. Their `report` counts those left out, among them any that stray 100 km from the city.
+    """
+    options = DayOptions.of(options, **keywords)
+    if options.frame:
+        options.refuse_unused(("frame", "timezone", "most_guessed", "fewest_cells"), "days that follow a model's grid")
+        options.frame.require_timezone(options.timezone)
+    frame = options.frame or _frame_around(traces, options)
+    person, names, time_ms, xy, mode, dropped = _by_person(traces, frame.grid)
+    date, time = np.divmod(clock.to_local(time_ms, frame.timezone), clock.DAY_MS)
+    within = (time >= frame.begin_ms) & (time < frame.begin_ms + frame.slots * frame.slot_ms)
+    dropped["outside the hours"] += int(np.count_nonzero(~within))
+    owner, date = np.divmod(np.unique((person << 20 | date + 1)[within]), 1 << 20)
+    bounds = (date[:, None] - 1) * clock.DAY_MS + frame.begin_ms + np.arange(frame.slots + 1) * frame.slot_ms
+    bounds = np.maximum.accumulate(clock.from_local(bounds.ravel(), frame.timezone).reshape(bounds.shape), axis=1)
+    # For each bound between slots, the first fix at or after it.
+    after = np.searchsorted((person << 42) + time_ms, (owner[:, None] << 42) + bounds)
+    position, fill = _positions(person, time_ms, xy, owner, bounds, after)
+
+    centre = frame.grid.to_xy(*np.array([traces.centre()]).T)
+    near = (np.linalg.norm(position - centre, axis=2) <= _CITY_RADIUS_M).all(axis=1)
+    cells = frame.grid.cell_at(np.where(near[:, None, None], position, centre))
+    ids = pa.array(np.arange(len(cells))).cast(pa.string())
+    modes = None if mode is None else np.where(fill == 0, mode[after[:, 1:] - 1], 0)
+    people = None if names is None else names.take(owner)
+    days = Days(frame, ids, bounds[:, 0], cells, "real", people, modes, traces.mode_names)
+    kept = np.ones(len(days), np.bool_)
+    left_out = Counter[str]()
+    for cause, faulty in (
+        ("away from the city", ~near),
+        (
+            f"over {options.most_guessed:.0%} guessed",
+            np.mean(fill == _FILLS.index("guessed"), axis=1) > options.most_guessed,
+        ),
+        (f"under {options.fewest_cells} distinct cells", days.visits < options.fewest_cells),
+    ):
+        left_out[cause] = int(np.count_nonzero(kept & faulty))
+        kept &= ~faulty
+    if not kept.any():
+        causes = listed(left_out) if len(days) else "no fix lies in the hours"
+        raise TrajsimError(f"No day is usable ({causes}); check `hours`, or allow more with `most_guessed`.")
+    shares = np.bincount(fill[kept].ravel(), minlength=len(_FILLS)) / fill[kept].size
+    balance = Balance(len(days), int(kept.sum()), nonzero(left_out))
+    rows = Balance(len(traces) + sum(traces.dropped.values()), int(within.sum()), nonzero(dropped))
+    figures = {
+        "rows": rows.came_in,
+        "rows_dropped": rows.left_out,
+        "days": balance.came_out,
+        "days_left_out": balance.left_out,
+        "share_of_slots": dict(zip(_FILLS, shares.round(3).tolist(), strict=True)),
+    }
+    return replace(days[kept], report=Report(figures, rows=rows, days=balance))
+
+
+def _frame_around(traces: Traces, options: DayOptions) -> Frame:
+    """The grid and time zone of the place where most fixes are."""
+    first, _, last = options.hours.partition("-")
+    begin_ms = clock.parse_time(first)
+    slot_ms = round(options.slot_minutes * 60_000)
+    slots, rest_ms = divmod(clock.parse_time(last) - begin_ms, slot_ms)
+    if not 2 <= slots <= 288 or rest_ms:
+        raise TrajsimError(
+            f"{options.hours} is not 2 to 288 whole slots of {options.slot_minutes:g} minutes; "
+            "change `hours` or `slot_minutes`."
+        )
+    lon, lat = traces.centre()
+    zone = clock.zone(options.timezone).key if options.timezone else clock.zone_at(lon, lat)
+    return Frame(Grid.around(lon, lat, options.cell_m), zone, begin_ms, slot_ms, slots)
+
+
+def _by_person(traces: Traces, grid: Grid) -> tuple[Ints, pa.Array | None, Ints, Floats, Ints | None, Counter[str]]:
+    """The fixes without spikes, in order of person and time. Where nobody is named, each track is a person."""
+    xy = np.nan_to_num(grid.to_xy(traces.lon, traces.lat), posinf=1e12, neginf=1e12)
+    sound: Bools = cutting.cut(xy, traces.time_ms / 1000, traces.offsets, stop_s=None)[0] != cutting.SPIKE
+    person = row_of(traces.offsets).astype(np.int64)
+    names = None
+    if traces.person_id is not None:
+        coded = pc.dictionary_encode(traces.person_id, null_encoding="encode")
+        person = np.array(coded.indices, np.int64)[person]
+        names = coded.dictionary
+    order = np.flatnonzero(sound)
+    if traces.trip_id is not None:
+        order = order[np.lexsort((traces.time_ms[order], person[order]))]
+    dropped = Counter(traces.dropped | {cutting.CAUSES[cutting.SPIKE]: int(np.count_nonzero(~sound))})
+    mode = traces.labels["mode"][order] if "mode" in traces.labels else None
+    return person[order], names, traces.time_ms[order], xy[order], mode, dropped
+
+
+def _positions(person: Ints, time_ms: Ints, xy: Floats, owner: Ints, bounds: Ints, after: Ints) -> tuple[Floats, Ints]:
+    """Where each day is in each slot, and by which of `_FILLS` that is known."""
+    earlier = np.maximum(after[:, 1:] - 1, 0)
+    later = np.minimum(after[:, 1:], len(person) - 1)
+    enclosed = (person[earlier] == owner[:, None]) & (person[later] == owner[:, None]) & (earlier < later)
+    gap_ms = time_ms[later] - time_ms[earlier]
+    apart_m = np.linalg.norm(xy[later] - xy[earlier], axis=2)
+    rules = [
+        after[:, 1:] > after[:, :-1],
+        enclosed & (gap_ms <= clock.DAY_MS) & (apart_m <= _SAME_PLACE_M),
+        enclosed & (gap_ms <= clock.HOUR_MS),
+    ]
+    fill = np.select(rules, range(len(rules)), len(rules))
+    known = xy[np.maximum(earlier, after[:, :1])]  # the day's last fix so far, or else its first
+    share = (bounds[:, 1:] - time_ms[earlier]) / np.maximum(gap_ms, 1)
+    between = xy[earlier] + share[:, :, None] * (xy[later] - xy[earlier])
+    return np.where((fill == _FILLS.index("interpolated"))[:, :, None], between, known), fill

@@ -1,0 +1,1 @@
+"""Travel demand: when trips depart, and between which origins and destinations."""

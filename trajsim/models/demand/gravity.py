@@ -1,0 +1,43 @@
+"""Smooth an origin-destination (OD) matrix towards a gravity model."""
+
+import numpy as np
+
+from trajsim._support import Array, Floats, Ints
+
+_DISTANCE_CLASSES = 20
+
+
+def distance_classes(centres: Floats, pairs: Array) -> Ints:
+    """For each pair of zones, its class of distance. The classes hold about equally many of the trips in `pairs`."""
+    distance = np.linalg.norm(centres[:, None] - centres, axis=2)
+    levels = np.linspace(0, 1, int(np.clip(pairs.sum() // 100, 2, _DISTANCE_CLASSES)) + 1)[1:-1]
+    bounds = np.quantile(distance, [*levels, 0.99], weights=pairs, method="inverted_cdf")
+    return np.asarray(np.searchsorted(np.unique([0, *bounds]), distance))
+
+
+def smoothed_pairs(pairs: Array, centres: Floats, district: Ints) -> Floats:
+    """The trips to expect between each pair of zones, given that `pairs` were seen.
+
+    A gravity model gives each pair a prior mean. The counts are trusted beyond it only as far as they stray from it
+    more than chance explains (a gamma-Poisson model), so a pair seen once is not simply drawn again.
+    """
+    from scipy.special import gammaln
+
+    zones = np.arange(len(pairs))
+    mean = np.ones(pairs.shape)
+    between_districts = district[:, None] * len(zones) + district
+    groups = [(distance_classes(centres, pairs), 0.0), (between_districts, 2.0), (zones[:, None], 0.0), (zones, 0.0)]
+    for group, prior in groups[2:] + groups * 3:
+        cell = np.broadcast_to(group, pairs.shape).ravel()
+        seen, expected = (np.bincount(cell, table.ravel()) for table in (pairs, mean))
+        mean *= ((seen + prior) / np.maximum(expected + prior, 1e-12))[cell].reshape(pairs.shape)
+
+    def likelihood(shape: float) -> float:
+        return float(
+            (
+                gammaln(pairs + shape) - gammaln(shape) + shape * np.log(shape) - (pairs + shape) * np.log(mean + shape)
+            ).sum()
+        )
+
+    shape = max(np.geomspace(0.01, 1000, 21), key=likelihood)
+    return np.asarray(mean * (pairs + shape) / (mean + shape))

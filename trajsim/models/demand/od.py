@@ -1,0 +1,302 @@
+"""Between where trips go: a pair of zones by hour and day type, then a road in each.
+
+No real pair of roads is kept. The two ends are drawn apart from each other, the zones' table is smoothed,
+and part of each road's count is spread to the roads around it.
+"""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+
+import numpy as np
+
+from trajsim._support import PERIODS, Bools, Floats, Ints, TrajsimError, row_sums
+from trajsim.data import Trips
+from trajsim.models.checkpoint import arrays_of
+from trajsim.models.demand.gravity import distance_classes, smoothed_pairs
+from trajsim.models.route_choice import RouteChoice
+from trajsim.models.weights import Arrays
+from trajsim.network import RoadNetwork, Zones, cluster
+from trajsim.routing import Paths
+
+_DISCOUNT = 0.5  # of a trip, taken from each count and given to its neighbours
+_UNSEEN_ROAD = 0.01  # of a trip
+_PRIOR_TRIPS = 5.0  # an hour's own pattern counts once it has more trips than this
+_PROPOSALS = 3
+_DISTANCE_CLASSES = 16
+_DETOUR_CLASSES = 6
+_LENGTH_CLASSES = 40
+_CALIBRATION_TRIPS = 40_000
+_FITTING_ROUNDS = 20
+_REDRAWS = 500
+
+_STORED_AS = {"zone_factor": "zone_lift", "district_factor": "district_lift"}  # their names in model files
+
+
+@dataclass(frozen=True)
+class ODDemand:
+    """An origin-destination (OD) matrix between zones, its change over the periods, and each road's share of its zone.
+
+    A period is a local hour, plus 24 on a weekend. A district is a group of neighbouring zones. Only the matrix's
+    proportions matter, as `Departures` says how many trips there are.
+    """
+
+    zone: Ints  # per road
+    district: Ints  # per zone
+    pairs: Floats  # (zones, zones): the all-day matrix
+    zone_factor: Floats  # (2, PERIODS, zones): how much more a zone is an origin, and a destination, in a period
+    district_factor: Floats  # (PERIODS, districts, districts): the same for pairs of districts
+    end_weight: Floats  # (2, roads): as origins, and as destinations
+    distance_bounds: Floats  # of the classes of straight-line distance between two roads
+    detour_bounds: Floats  # per class of distance, those of the classes of cost per metre
+    preference: Floats  # (distance classes, detour classes): how welcome a pair of roads is
+
+    @classmethod
+    def fit(cls, trips: Trips, zones: Zones, route_choice: RouteChoice, seed: int = 0) -> "ODDemand":
+        """Learn the demand of real trips.
+
+        Args:
+            trips: The real trips.
+            zones: The zones of the matrix.
+            route_choice: The one that will drive the demand. Its routes are made to come out as long as the real ones.
+            seed: It starts the random numbers.
+
+        Returns:
+            The demand.
+        """
+        network = trips.network
+        zone = zones.of_road
+        count = len(zones.centre_xy)
+        origin = zone[trips.first_edge]
+        destination = zone[trips.last_edge]
+        trip_ends = np.bincount(np.concatenate([origin, destination]), minlength=count).astype(float)
+        district = cluster(zones.centre_xy, trip_ends, round(count**0.5), seed)[0]
+        seen = np.bincount(origin * count + destination, minlength=count**2).reshape(count, count)
+        end_weight = np.stack([_smoothed_counts(roads, network) for roads in (trips.first_edge, trips.last_edge)])
+        demand = cls.all_day(zone, smoothed_pairs(seen, zones.centre_xy, district), end_weight, district)
+        for period in np.unique(trips.period):
+            demand._fit_factors(period, origin[trips.period == period], destination[trips.period == period])
+
+        rng = np.random.default_rng(seed)
+        real = trips[rng.permutation(len(trips))[:_CALIBRATION_TRIPS]]
+        periods = rng.choice(real.period, min(20 * len(real), _CALIBRATION_TRIPS))
+        demand = demand._with_preference(real, route_choice, periods, rng)
+
+        od = demand.draw(route_choice, periods, rng)
+        keys = np.random.default_rng(0).integers(2**63, size=len(periods))
+        drawn_m = _lengths_m(route_choice.routes(od[0], od[1], periods, keys), network)
+        real_m = _lengths_m(real.paths.without_loops(), network)
+        bounds = _bounds(real_m, int(np.clip(len(real) // 200, 1, _LENGTH_CLASSES)))
+        wanted = np.bincount(np.searchsorted(bounds, real_m), minlength=len(bounds) + 1) / len(real)
+        pair_class = distance_classes(zones.centre_xy, seen)
+        return demand.with_length_shares(wanted, 1 / len(real), pair_class, od, np.searchsorted(bounds, drawn_m))
+
+    def with_length_shares(
+        self, wanted: Floats, doubt: float, pair_class: Ints, od: Ints, length_class: Ints
+    ) -> "ODDemand":
+        """Weigh near and far pairs of zones so that routes have the wanted lengths.
+
+        Args:
+            wanted: The share of routes in each class of length.
+            doubt: Shares below this count for little.
+            pair_class: For each pair of zones, its class of distance.
+            od: The origin and destination roads of some trips that were drawn from this demand, as (2, trips).
+            length_class: The class of length of each of their routes.
+
+        Returns:
+            The demand with its matrix weighed.
+        """
+        classes = pair_class.max() + 1
+        trip_class = pair_class[tuple(self.zone[od])]
+        weight = np.ones(classes)
+        doubt += 1 / len(length_class)
+        for _ in range(_FITTING_ROUNDS // 4):
+            drawn = np.bincount(length_class, weight[trip_class], len(wanted)) / weight[trip_class].sum()
+            lack = np.bincount(trip_class, np.log((wanted + doubt) / (drawn + doubt))[length_class], classes)
+            weight = np.clip(weight * np.exp(lack / (np.bincount(trip_class, minlength=classes) + 1)), 2 / 3, 1.5)
+        return replace(self, pairs=(self.pairs * weight[pair_class]).astype(np.float32))
+
+    def to_arrays(self) -> Arrays:
+        """What a model file holds of it."""
+        return {_STORED_AS.get(name, name): array for name, array in arrays_of(self).items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "ODDemand":
+        """The demand that `to_arrays` gave these `arrays` for."""
+        return cls(*(arrays[_STORED_AS.get(field.name, field.name)] for field in fields(cls)))
+
+    @classmethod
+    def all_day(cls, zone: Ints, pairs: Floats, end_weight: Floats, district: Ints | None = None) -> "ODDemand":
+        """Make demand that is the same in every hour, and prefers no pair of roads to another.
+
+        Args:
+            zone: Each road's zone.
+            pairs: The OD matrix, as (zones, zones).
+            end_weight: Each road's weight within its zone, as an origin and as a destination: (2, roads).
+            district: Each zone's district. By default there is one.
+
+        Returns:
+            The demand.
+        """
+        district = np.zeros(len(pairs), np.int32) if district is None else district
+        districts = district.max() + 1
+        return cls(
+            zone=zone,
+            district=district,
+            pairs=pairs.astype(np.float32),
+            zone_factor=np.ones((2, PERIODS, len(pairs)), np.float32),
+            district_factor=np.ones((PERIODS, districts, districts), np.float32),
+            end_weight=end_weight.astype(np.float32),
+            distance_bounds=np.empty(0),
+            detour_bounds=np.empty((1, 0)),
+            preference=np.ones((1, 1)),
+        )
+
+    def preferring_direct_trips(self, route_choice: RouteChoice, rng: np.random.Generator) -> "ODDemand":
+        """For want of real trips to learn from, make each class of detour half as welcome as the one before."""
+        origins, destinations = self.draw(route_choice, np.zeros(_CALIBRATION_TRIPS // 4, np.int64), rng)
+        demand = self._with_classes(*_distance_and_detour(route_choice, origins, destinations))
+        halving = 0.5 ** np.arange(demand.detour_bounds.shape[1] + 1)
+        return replace(demand, preference=np.tile(halving, (len(demand.distance_bounds) + 1, 1)))
+
+    def _with_classes(self, distance: Floats, detour: Floats) -> "ODDemand":
+        rows = int(np.clip(len(distance) // 200, 1, _DISTANCE_CLASSES))
+        columns = int(np.clip(len(distance) // (30 * rows), 1, _DETOUR_CLASSES))
+        by_distance = [_bounds(detour[group], columns) for group in np.array_split(np.argsort(distance), rows)]
+        return replace(self, distance_bounds=_bounds(distance, rows), detour_bounds=np.stack(by_distance))
+
+    def confined(self, end: int, roads: Bools) -> "ODDemand":
+        """The part of this demand whose origins (`end` 0) or destinations (1) are among `roads`."""
+        weight = self.end_weight.copy()
+        zones = len(self.pairs)
+        weight[end] = (weight[end] + _UNSEEN_ROAD) * roads
+        inside, whole = (np.bincount(self.zone, table[end], zones) for table in (weight, self.end_weight))
+        # A zone where no trip began or ended takes its other ends from the whole city.
+        pairs = (self.pairs, self.pairs.T)[end] + _UNSEEN_ROAD * self.pairs.sum(axis=end) / self.pairs.sum()
+        pairs *= (inside / (whole + _UNSEEN_ROAD))[:, None]
+        return replace(self, pairs=(pairs, pairs.T)[end], end_weight=weight)
+
+    def matrix(self, period: int) -> Floats:
+        """The OD matrix of one `period`, up to a factor."""
+        by_district = self.district_factor[period][self.district][:, self.district]
+        table: Floats = self.pairs * by_district * np.outer(*self.zone_factor[:, period])
+        return table
+
+    def _fit_factors(self, period: int, origin: Ints, destination: Ints) -> None:
+        """Bend the all-day table towards one period's trips, as far as their number warrants."""
+        zones = len(self.pairs)
+        districts = self.district_factor.shape[1]
+        cell = self.district[:, None] * districts + self.district
+
+        def factor(seen: Ints, group: Ints, groups: int) -> Floats:
+            table = self.matrix(period)
+            expected = np.bincount(np.broadcast_to(group, table.shape).ravel(), table.ravel(), groups)
+            expected *= len(seen) / expected.sum()
+            return (np.bincount(seen, minlength=groups) + _PRIOR_TRIPS) / (expected + _PRIOR_TRIPS)
+
+        self.district_factor[period].flat = factor(cell[origin, destination], cell, districts**2)
+        self.zone_factor[0, period] = factor(origin, np.arange(zones)[:, None], zones)
+        self.zone_factor[1, period] = factor(destination, np.arange(zones), zones)
+
+    def _with_preference(
+        self, real: Trips, route_choice: RouteChoice, periods: Ints, rng: np.random.Generator
+    ) -> "ODDemand":
+        """Learn which of several proposed pairs of roads to prefer.
+
+        Ends drawn apart make trips too long: real trips seldom begin on a road that faces the wrong way.
+        The preference brings straight-line distance, and cost per metre of it, to their real shares.
+        """
+        distance, detour = _distance_and_detour(route_choice, real.first_edge, real.last_edge)
+        demand = self._with_classes(distance, detour)
+        classes = (len(demand.distance_bounds) + 1) * (demand.detour_bounds.shape[1] + 1)
+        wanted = (np.bincount(demand._class_of(distance, detour), minlength=classes) + 0.1) / len(real)
+        kind, reachable = demand._propose(route_choice, periods, rng)[1:]
+        preference = np.ones(classes)
+        for _ in range(_FITTING_ROUNDS):
+            chance = preference[kind] * reachable
+            chance /= np.maximum(chance.sum(axis=1, keepdims=True), 1e-12)
+            made = (np.bincount(kind.ravel(), chance.ravel(), classes) + 0.1) / max(chance.sum(), 1)
+            preference = np.clip(preference * wanted / made, 0.01, 100)
+        return replace(demand, preference=preference.reshape(len(demand.distance_bounds) + 1, -1))
+
+    def _class_of(self, distance: Floats, detour: Floats) -> Ints:
+        row = np.searchsorted(self.distance_bounds, distance, side="right")
+        bounds = self.detour_bounds[np.clip(row - 1, 0, len(self.detour_bounds) - 1)]
+        kind: Ints = row * (bounds.shape[-1] + 1) + (detour[..., None] >= bounds).sum(axis=-1)
+        return kind
+
+    @cached_property
+    def _roads_by_zone(self) -> tuple[Ints, Floats]:
+        """Roads in order of zone, and running weights in which zone `z` fills `z` to `z + 1`."""
+        order = np.argsort(self.zone, kind="stable")
+        zones = len(self.pairs)
+        running = []
+        for weight in self.end_weight.astype(float):
+            total = np.bincount(self.zone, weight, zones)
+            share = weight / np.maximum(total, 1e-12)[self.zone]
+            running.append(np.cumsum(share[order]) + np.cumsum(total == 0)[self.zone[order]])
+        return order, np.stack(running)
+
+    def _propose(self, route_choice: RouteChoice, periods: Ints, rng: np.random.Generator) -> tuple[Ints, Ints, Floats]:
+        """For each trip a pair of zones, and in it some pairs of roads with their class and whether joined."""
+        pair = np.empty(len(periods), np.int64)
+        for each in np.unique(periods):
+            rows = np.flatnonzero(periods == each)
+            running = np.cumsum(self.matrix(each), dtype=float)
+            pair[rows] = np.searchsorted(running, rng.random(len(rows)) * running[-1], side="right")
+        order, running = self._roads_by_zone
+        places = np.stack(np.divmod(pair, len(self.pairs)))[:, :, None]
+        places = places + rng.uniform(1e-9, 1 - 1e-9, (2, len(periods), _PROPOSALS))
+        od = np.stack([order[np.searchsorted(running[end], places[end])] for end in (0, 1)])
+        distance, detour = _distance_and_detour(route_choice, od[0].ravel(), od[1].ravel())
+        kind = self._class_of(distance, detour).reshape(-1, _PROPOSALS)
+        return od, kind, np.isfinite(detour).reshape(kind.shape).astype(float)
+
+    def draw(self, route_choice: RouteChoice, periods: Ints, rng: np.random.Generator) -> Ints:
+        """Draw where trips begin and end.
+
+        Args:
+            route_choice: Its costs say which roads are joined, and how directly.
+            periods: The period of each trip's departure.
+            rng: The source of random numbers.
+
+        Returns:
+            The origin and destination roads, as (2, trips). There is a way between each pair.
+        """
+        drawn = np.empty((2, len(periods)), np.int32)
+        waiting = np.arange(len(periods))
+        for _ in range(_REDRAWS):
+            od, kind, reachable = self._propose(route_choice, periods[waiting], rng)
+            running = np.cumsum(self.preference.ravel()[kind] * reachable, axis=1)
+            chosen = np.argmax(running > rng.random((len(waiting), 1)) * running[:, -1:], axis=1)
+            drawn[:, waiting] = od[:, np.arange(len(waiting)), chosen]
+            waiting = waiting[running[:, -1] == 0]
+            if not len(waiting):
+                return drawn
+        raise TrajsimError("The network joins almost none of the places where trips begin and end; mend it.")
+
+
+def _lengths_m(paths: Paths, network: RoadNetwork) -> Floats:
+    return row_sums(network.length_m[paths.nodes], paths.offsets)
+
+
+def _smoothed_counts(roads: Ints, network: RoadNetwork) -> Floats:
+    """How often each road occurs, with part of each count moved to the roads just before and after it."""
+    count = np.bincount(roads, minlength=len(network)).astype(float)
+    graph = network.graph
+    giver = np.concatenate([graph.tail, graph.head])
+    taker = np.concatenate([graph.head, graph.tail])
+    neighbours = np.bincount(giver, minlength=len(count))
+    spare = _DISCOUNT * ((count > 0) & (neighbours > 0))
+    return np.asarray(count - spare + np.bincount(taker, spare[giver] / neighbours[giver], len(count)))
+
+
+def _distance_and_detour(route_choice: RouteChoice, origins: Ints, destinations: Ints) -> tuple[Floats, Floats]:
+    """The straight-line distance between two roads, and the least cost per metre of it."""
+    xy = route_choice.network.centre_xy
+    distance = np.linalg.norm(xy[origins] - xy[destinations], axis=1)
+    return distance, route_choice.least_costs(origins, destinations) / (distance + 100)
+
+
+def _bounds(values: Floats, classes: int) -> Floats:
+    """Bounds of equally filled classes, with one more class at each end for what real trips hardly do."""
+    return np.quantile(values, np.linspace(0.003, 0.997, classes + 1)) + np.linspace(-1e-6, 1e-6, classes + 1)

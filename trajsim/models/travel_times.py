@@ -1,0 +1,129 @@
+"""How fast trips go: a mean time for each road and hour, and how much trips and roads stray from it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from trajsim._support import PERIODS, Floats, Ints, row_cumsums, row_of, row_sums
+from trajsim.data import Trips, in_batches
+from trajsim.network import RoadNetwork, Zones
+from trajsim.routing import Paths
+
+LEVELS = np.concatenate([[0.001], np.linspace(0.005, 0.995, 100), [0.999]])
+_MOST_CLASSES = 10
+_TRIPS_AT_ONCE = 50_000
+_SPREAD_PASSES = 10_000_000  # of roads by trips; more say nothing new about the spread
+_SLOWEST = 20.0  # times free flow, plus a minute; any more is parking, which says nothing about the road
+_FASTEST = 0.8  # of the free-flow time; what a road takes beyond that is delay, which varies
+
+
+@dataclass(frozen=True)
+class TravelTimes:
+    """The mean time on each road in each period, and how much trips stray from it."""
+
+    seconds: Floats  # (PERIODS, roads)
+    end_share: Floats  # how much of that the first road and the last road take, being driven in part
+    class_bounds: Floats  # of a trip's expected duration
+    pace: Floats  # per class, quantiles of real over expected duration
+    delay_spread: Floats  # one number: the coefficient of variation of the delay on a road
+
+    @classmethod
+    def fit(cls, trips: Trips, zones: Zones) -> "TravelTimes":
+        """Scale free-flow times to the city, and then to ever smaller groups of roads, each as far as its data goes.
+
+        Args:
+            trips: The real trips.
+            zones: A road with few trips leans on its zone.
+
+        Returns:
+            The travel times.
+        """
+        network = trips.network
+        roads = len(trips.network)
+        zone = zones.of_road
+        passes, total, end_passes, end_s = _tallies(trips)
+        seconds = np.tile(network.free_flow_s, PERIODS)
+        period, road = np.divmod(np.arange(len(seconds), dtype=np.int32), roads)
+        for group, prior_passes in (
+            (0 * road, 0.0),
+            (period % 24, 200.0),
+            (period, 200.0),
+            (np.digitize(network.speed, [9, 12, 15, 20, 25])[road], 50.0),
+            (zone[road], 30.0),
+            (road, 3.0),
+            (period * len(zones.centre_xy) + zone[road], 60.0),
+            (period * roads + road, 15.0),
+        ):
+            count, real, expected = (np.bincount(group, each) for each in (passes, total, passes * seconds))
+            trust = count / np.maximum(count + prior_passes, 1e-9)
+            seconds *= (1 + trust * (real / np.maximum(expected, 1e-9) - 1))[group]
+        table = np.clip(seconds, 0.01, 60_000).astype(np.float16)
+        share = (end_s / (end_passes * table).sum(axis=1, dtype=float)).clip(0.01)
+        times = cls(table.reshape(PERIODS, roads), share, np.empty(0), np.ones((1, len(LEVELS))), np.ones(1))
+        return times._with_spread(trips[:: trips.offsets[-1] // _SPREAD_PASSES + 1])
+
+    def _with_spread(self, trips: Trips) -> "TravelTimes":
+        expected = self.expected(trips.paths, trips.period)
+        spent = _spent(trips)
+        duration = row_sums(expected, trips.offsets)
+        classes = np.array_split(np.argsort(duration), int(np.clip(len(trips) // 500, 1, _MOST_CLASSES)))
+        pace = trips.duration_s / duration
+        some = slice(None, None, max(1, len(spent) // 500_000))
+        paced = (expected * np.repeat(pace, trips.sizes))[some]
+        delay = np.maximum(paced - _FASTEST * trips.network.free_flow_s[trips.edges[some]], 0)
+        spread = 1.25 * np.abs(spent[some] - paced).sum() / max(delay.sum(), 1e-9)  # a robust deviation
+        return TravelTimes(
+            self.seconds,
+            self.end_share,
+            np.array([duration[group[0]] for group in classes[1:]]),
+            np.stack([np.quantile(pace[group], LEVELS) for group in classes]),
+            np.array([np.clip(spread, 0.01, 1.5)]),
+        )
+
+    def expected(self, paths: Paths, period: Ints) -> Floats:
+        """The mean time on each road of each path."""
+        seconds = self.seconds[np.repeat(period, paths.sizes), paths.nodes].astype(np.float32)
+        seconds[paths.offsets[:-1]] *= self.end_share[0]
+        seconds[paths.offsets[1:][paths.sizes > 1] - 1] *= self.end_share[1]
+        return seconds
+
+    def draw(
+        self, network: RoadNetwork, paths: Paths, period: Ints, quantile: Floats, rng: np.random.Generator
+    ) -> Floats:
+        """Exit times. A trip's `luck`, from 0 to 1, sets its pace; its delay then falls unevenly on its roads."""
+        expected = self.expected(paths, period)
+        row = row_of(paths.offsets)
+        kind = np.searchsorted(self.class_bounds, row_sums(expected, paths.offsets), side="right")
+        level = np.interp(quantile, LEVELS, np.arange(len(LEVELS)))
+        pace = np.interp(kind * len(LEVELS) + level, np.arange(self.pace.size), self.pace.ravel())
+        paced = expected * pace[row]
+        delay = np.maximum(paced - _FASTEST * network.free_flow_s[paths.nodes], 0)
+        uneven = delay * rng.standard_gamma(self.delay_spread[0] ** -2, len(delay))
+        scale = row_sums(delay, paths.offsets) / np.maximum(row_sums(uneven, paths.offsets), 1e-9)
+        spent = np.maximum(np.round(paced - delay + uneven * scale[row], 2), 0.01)
+        return np.round(row_cumsums(spent, paths.offsets), 2).astype(np.float32)
+
+
+def _spent(trips: Trips) -> Floats:
+    return np.minimum(trips.exit_s - trips.enter_s, (_SLOWEST * trips.network.free_flow_s + 60)[trips.edges])
+
+
+def _tallies(trips: Trips) -> tuple[Floats, Floats, Floats, Floats]:
+    """By period and road, the passes and their seconds. Then the same for first and last roads, the seconds in all."""
+    cells = PERIODS * len(trips.network)
+    has_inner = (trips.sizes > 2).any()
+    passes = np.zeros(cells)
+    total = np.zeros(cells)
+    end_passes = np.zeros((2, cells), np.float32)
+    end_s = np.zeros(2)
+    for some in in_batches([trips], _TRIPS_AT_ONCE):
+        cell = np.repeat(some.period, some.sizes).astype(np.int64) * len(some.network) + some.edges
+        spent = _spent(some)
+        inner = np.ones(len(cell), np.bool_)
+        for end, places in enumerate((some.offsets[:-1], some.offsets[1:] - 1)):
+            inner[places] = not has_inner
+            np.add.at(end_passes[end], cell[places], 1)
+            end_s[end] += spent[places].sum()
+        passes += np.bincount(cell[inner], minlength=cells)
+        total += np.bincount(cell[inner], spent[inner], cells)
+    return passes, total, end_passes, end_s

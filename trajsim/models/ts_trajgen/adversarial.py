@@ -1,0 +1,155 @@
+"""Adversarial training: REINFORCE on the sequential and mobility-yaw rewards (eq. 12 to 20)."""
+
+from collections.abc import Callable
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import torch
+
+from trajsim._support import Floats, Ints, ranges, row_of
+from trajsim.models.torch_tools import (
+    descend,
+    optimiser_for,
+    optimiser_state,
+    set_optimiser_state,
+    set_weights,
+    weights_of,
+)
+from trajsim.models.ts_trajgen.batches import Examples, padded
+from trajsim.models.ts_trajgen.decoding import Decoder
+from trajsim.models.ts_trajgen.generator import Generator
+from trajsim.models.ts_trajgen.pretraining import TrainingTask
+from trajsim.models.ts_trajgen.rewards import Discriminator, Yaw
+from trajsim.models.weights import Arrays, prefixed, unprefixed
+from trajsim.routing import Paths, energy_score
+
+_DISCRIMINATOR_STREAM = 10
+_LIKELIHOOD_STREAM = 11
+_ROUND_STREAM = 12
+_DISCRIMINATOR_RATE = 0.01
+_FIRST_DISCRIMINATOR_UPDATES = 60
+_DISCRIMINATOR_UPDATES = 8
+_GENERATOR_RATE = 0.02  # as a share of the rate of pre-training
+_GENERATOR_UPDATES = 4
+_ROLLOUT_NODES = 150_000  # for each update; it bounds a round's time in a city of any size
+_MOST_TRIPS = 64
+_LIKELIHOOD_WEIGHT = 1.0
+
+
+class AdversarialTrainer:
+    """A generator and a discriminator, trained against each other in rounds."""
+
+    def __init__(
+        self,
+        generator: Generator,
+        task: TrainingTask,
+        decoder_for: Callable[[Arrays], Decoder],
+        yaw: Yaw,
+        length: Floats,
+    ) -> None:
+        self.generator = generator
+        self.task = task
+        self.decoder_for = decoder_for
+        self.yaw = yaw
+        self.length = length
+        self.discriminator = Discriminator(len(length), task.config.width).to(task.device)
+        self.optimisers = {
+            "generator_optimiser": optimiser_for(generator, _GENERATOR_RATE * task.config.learning_rate, 0.0),
+            "discriminator_optimiser": optimiser_for(self.discriminator, _DISCRIMINATOR_RATE, 0.1),
+        }
+
+    def run(self, advance: Callable[[float], None]) -> dict[str, Any]:
+        """Train in place. The generator ends with the weights that scored best on the validation trips."""
+        task = self.task
+        entry = f"{self.task.name}.adversarial"
+        if saved := task.journal.read(entry):
+            set_weights(self.generator, unprefixed("generator", saved))
+            set_weights(self.discriminator, unprefixed("discriminator", saved))
+            for name, optimiser in self.optimisers.items():
+                set_optimiser_state(optimiser, unprefixed(name, saved))
+            scores = saved["scores"].tolist()
+            best = unprefixed("best", saved)
+        else:
+            best = weights_of(self.generator)
+            scores = [self.validation_energy(self.decoder_for(best))]
+        advance(len(scores) - 1)
+        router = self.decoder_for(weights_of(self.generator))
+        for round_ in range(len(scores) - 1, task.config.adversarial_rounds):
+            self.play(round_, router)
+            now = weights_of(self.generator)
+            router = self.decoder_for(now)
+            scores.append(self.validation_energy(router))
+            best = now if scores[-1] < min(scores[:-1]) else best
+            states = {name: optimiser_state(optimiser) for name, optimiser in self.optimisers.items()}
+            state = prefixed(generator=now, discriminator=weights_of(self.discriminator), best=best, **states)
+            task.journal.write(entry, {"scores": np.array(scores), **state})
+            advance(1)
+        set_weights(self.generator, best)
+        return {"energy_by_round": np.round(scores, 4).tolist(), "round_kept": int(np.argmin(scores))}
+
+    def validation_energy(self, router: Decoder) -> float:
+        """Every round is scored with the same random numbers, so that differences are the weights' doing."""
+        rng = self.task.rng()
+        validation = self.task.validation
+        first, second = (_draw_like(router, validation, rng).paths for _ in range(2))
+        return energy_score(validation.paths, first, second, self.length)
+
+    def play(self, round_: int, previous: Decoder) -> None:
+        """One round. `previous`, the generator as the last round left it, draws the routes and rollouts."""
+        task = self.task
+        rng = self.task.rng(_ROUND_STREAM, round_)
+        seen = _FIRST_DISCRIMINATOR_UPDATES + _DISCRIMINATOR_UPDATES * round_
+        first = seen - _DISCRIMINATOR_UPDATES if round_ else 0
+        for rows in islice(task.training_rows(_DISCRIMINATOR_STREAM), first, seen):
+            real = task.training.take(rows)
+            loss = self.discriminator.loss(real, _draw_like(previous, real, rng))
+            descend(self.optimisers["discriminator_optimiser"], loss)
+        first = _GENERATOR_UPDATES * round_
+        for anchor in islice(task.training_rows(_LIKELIHOOD_STREAM), first, first + _GENERATOR_UPDATES):
+            rows = rng.integers(task.training.paths.rows, size=_MOST_TRIPS)
+            work = np.cumsum(task.training.paths.sizes[rows] ** 2) * task.config.rollouts
+            rows = rows[: max(1, np.searchsorted(work, _ROLLOUT_NODES))]
+            made = _draw_like(previous, task.training.take(rows), rng)
+            batch = task.batch(made)
+            real_batch = task.batch(task.training.take(anchor))
+            if not (len(batch.taken) and len(real_batch.taken)):
+                continue
+            chosen_at = np.searchsorted(padded(made.paths)[1], batch.step[batch.taken].cpu().numpy())
+            advantage = torch.from_numpy(self.advantages(previous, made, rows, chosen_at, rng)).to(task.device)
+            # Eq. 20, held near the real trips by their likelihood.
+            loss = -(advantage * self.generator(batch)).mean() - _LIKELIHOOD_WEIGHT * self.generator(real_batch).mean()
+            descend(self.optimisers["generator_optimiser"], loss)
+
+    def advantages(
+        self, previous: Decoder, made: Examples, rows: Ints, chosen_at: Ints, rng: np.random.Generator
+    ) -> Floats:
+        """How much each choice raised the rewards that rollouts expect. The value before it is the baseline."""
+        paths = made.paths
+        rollouts = self.task.config.rollouts
+        trip = row_of(paths.offsets)[chosen_at]
+        # Values are needed at each origin, and after each choice. Between choices they can't change.
+        owner = np.concatenate([np.arange(paths.rows), trip])
+        size = np.concatenate([np.ones(paths.rows, np.int64), chosen_at + 2 - paths.offsets[trip]])
+        owner = np.repeat(owner, rollouts)
+        size = np.repeat(size, rollouts)
+        places, offsets = ranges(paths.offsets[owner], size)
+        tasks = paths.destinations[owner], made.period[owner], rng.integers(2**63, size=len(owner))
+        finished = previous.continue_(Paths(paths.nodes[places], offsets), *tasks)
+        stuck = np.flatnonzero(finished.sizes == 0)
+        finished = finished.with_rows(stuck, paths.take(owner[stuck]))
+        belief = self.discriminator.belief(Examples(finished, made.period[owner]))
+        yaw = self.yaw.distance(finished, self.yaw.references(rows).take(owner)) / paths.sizes[owner]
+        after = paths.rows + np.arange(len(trip))
+        before = np.where(np.diff(trip, prepend=-1) != 0, trip, after - 1)
+        reward = np.zeros(len(trip))
+        for value in (belief, -yaw):  # eq. 14, 15 and 17; a fall in yaw distance is what earns
+            mean = value.reshape(-1, rollouts).mean(axis=1)
+            gain = mean[after] - mean[before]
+            reward += gain / (gain.std() + 1e-6)
+        return (reward / 2).astype(np.float32)
+
+
+def _draw_like(router: Decoder, real: Examples, rng: np.random.Generator) -> Examples:
+    keys = rng.integers(2**63, size=real.paths.rows)
+    return Examples(router.sample(real.paths.origins, real.paths.destinations, real.period, keys), real.period)

@@ -1,0 +1,65 @@
+"""Fit route choice to real trips: the road-level generator, the regions, and the region-level generator."""
+
+from typing import Any
+
+import numpy as np
+
+from trajsim.data import Trips
+from trajsim.models.journal import Journal
+from trajsim.models.options import FitOptions
+from trajsim.models.torch_tools import choose_device
+from trajsim.models.ts_trajgen.batches import Examples
+from trajsim.models.ts_trajgen.config import TSTrajGenConfig
+from trajsim.models.ts_trajgen.level import road_level
+from trajsim.models.ts_trajgen.route_choice import TSTrajGenRouteChoice
+from trajsim.models.ts_trajgen.training import split, train_generator
+from trajsim.models.ts_trajgen.two_stage import Regions
+from trajsim.models.weights import prefixed
+from trajsim.network import Zones, partition
+from trajsim.routing import dissect
+
+_ROADS_PER_REGION = 300
+_REGIONS = (4, 300)
+_MOST_REGIONAL_TRIPS = 50_000
+
+
+def fit_route_choice(
+    trips: Trips, zones: Zones, config: TSTrajGenConfig, options: FitOptions
+) -> tuple[TSTrajGenRouteChoice, dict[str, Any]]:
+    """The trained route choice, and how training went."""
+    network = trips.network
+    seed = options.seed
+    zone = zones.of_road
+    device = choose_device(options.device)
+    run = repr((config, seed, network.fingerprint, network.vclass))
+    journal = Journal(options.journal, run, trips.edges, trips.offsets, trips.period, network.fastest_costs, zone)
+    everything = Examples(trips.paths.without_loops(), trips.period)
+    training, validation = (everything.take(rows) for rows in split(len(trips), config, seed))
+    report: dict[str, Any] = {
+        "device": device.type,
+        "training_trips": training.paths.rows,
+        "validation_trips": validation.paths.rows,
+        "trips_with_loops_cut": int(np.count_nonzero(everything.paths.sizes < trips.sizes)),
+    }
+    del everything
+    setup = config, seed, device, journal
+    level = road_level(network, dissect(network))
+    weights, report["roads"] = train_generator("roads", level, (training, validation), zone, network.length_m, *setup)
+
+    count = config.regions or int(np.clip(network.allowed.sum() // _ROADS_PER_REGION, *_REGIONS))
+    region = journal.once("partition", lambda: {"region": partition(network, count, seed)})["region"]
+    turns = network.graph.arcs_along(*training.paths)
+    visits = np.bincount(turns[turns >= 0], minlength=len(network.graph.head)).astype(np.float32)
+    visits *= region[network.graph.tail] != region[network.graph.head]  # only the boundaries' are needed
+    arrays = {"rank": level.rank, "region": region, "turn_visits": visits, **prefixed(roads=weights)}
+    regions = Regions.of(network, region, visits)
+    if len(regions.visits):
+        some = training.take(np.arange(min(training.paths.rows, _MOST_REGIONAL_TRIPS)))
+        first, second = (Examples(regions.paths_of(each.paths), each.period) for each in (some, validation))
+        nodes = regions.level.graph.nodes
+        weights, report["regions"] = train_generator(
+            "regions", regions.level, (first, second), np.arange(nodes), np.ones(nodes), *setup
+        )
+        report["regions"]["count"] = nodes
+        arrays |= prefixed(regions=weights)
+    return TSTrajGenRouteChoice(network, arrays, config.attention), report

@@ -1,0 +1,130 @@
+"""Pre-training by likelihood: g alone, h alone, then both."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import count, islice
+
+import numpy as np
+import torch
+
+from trajsim._support import Ints
+from trajsim.models.journal import Journal
+from trajsim.models.torch_tools import (
+    descend,
+    optimiser_for,
+    optimiser_state,
+    set_optimiser_state,
+    set_weights,
+    weights_of,
+)
+from trajsim.models.ts_trajgen.batches import Batch, Examples, batch_of, buckets
+from trajsim.models.ts_trajgen.choices import RoutingContext
+from trajsim.models.ts_trajgen.config import TSTrajGenConfig
+from trajsim.models.ts_trajgen.generator import Generator, Part
+from trajsim.models.weights import prefixed, unprefixed
+
+_BATCH_NODES = (500, 10_000)  # within these, a hundredth of the data
+_UPDATES_PER_EPOCH = (50, 1000)  # an epoch is made no shorter or longer than this
+_ALONE = {"g": 0.03, "h": 0.12}  # updates, as a share of those made together
+_CHECKS = 6
+_PATIENCE = 3
+_MEMORY_EPOCHS = 1.5  # weight decay makes a road's vector forget over this many epochs
+
+
+@dataclass(frozen=True)
+class TrainingTask:
+    """What one generator learns from."""
+
+    name: str
+    context: RoutingContext
+    training: Examples
+    validation: Examples
+    config: TSTrajGenConfig
+    seed: int
+    device: torch.device
+    journal: Journal
+
+    @property
+    def batch_nodes(self) -> int:
+        return int(np.clip(len(self.training.paths.nodes) // 100, *_BATCH_NODES))
+
+    @property
+    def batches_per_epoch(self) -> float:
+        return max(len(self.training.paths.nodes) / self.batch_nodes, 1)
+
+    def updates(self, part: Part) -> int:
+        together = self.config.epochs * np.clip(self.batches_per_epoch, *_UPDATES_PER_EPOCH)
+        return int(np.ceil(together * _ALONE.get(part, 1)))
+
+    def rng(self, *key: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, *self.name.encode(), *key])
+
+    def training_rows(self, stream: int) -> Iterator[Ints]:
+        """Batches without end. The `stream` and the seed fix them, so that a resumed run sees the same."""
+        for epoch in count():
+            yield from buckets(self.training.paths.sizes, self.batch_nodes, self.rng(stream, epoch))
+
+    def batch(self, examples: Examples) -> Batch:
+        return batch_of(self.context, examples, self.device)
+
+
+def pretrain(generator: Generator, task: TrainingTask, advance: Callable[[float], None]) -> dict[str, float]:
+    """Train in place, and give each phase's validation loss in nats per trip."""
+    groups = buckets(task.validation.paths.sizes, 2 * _BATCH_NODES[1], task.rng())
+    validation = [task.batch(task.validation.take(rows)) for rows in groups]
+    parts: tuple[Part, ...] = ("g", "h", "both")
+    losses = {}
+    for stream, part in enumerate(parts):
+        losses[str(part)] = _train(generator, task, part, stream, validation, advance)
+        generator.h.settle_roads()
+    return losses
+
+
+def _train(
+    generator: Generator,
+    task: TrainingTask,
+    part: Part,
+    stream: int,
+    validation: list[Batch],
+    advance: Callable[[float], None],
+) -> float:
+    """One phase. It keeps the weights that did best on the validation trips, and stops when none do."""
+    rate = task.config.learning_rate
+    updates = task.updates(part)
+    entry = f"{task.name}.{part}"
+    optimiser = optimiser_for(generator, rate, 1 / (rate * _MEMORY_EPOCHS * max(task.batches_per_epoch, 10)))
+    trips_per_batch = task.training.paths.rows / task.batches_per_epoch
+    stops = np.unique(np.linspace(0, updates, 1 + (_CHECKS if part == "both" else 1)).astype(int))
+
+    @torch.no_grad()
+    def validation_loss() -> float:
+        return -sum(float(generator(batch, part).sum()) for batch in validation) / task.validation.paths.rows
+
+    if saved := task.journal.read(entry):
+        set_weights(generator, unprefixed("now", saved))
+        set_optimiser_state(optimiser, unprefixed("optimiser", saved))
+        losses = saved["losses"].tolist()
+        best = unprefixed("best", saved)
+    else:
+        losses = [validation_loss()]
+        best = weights_of(generator)
+    done = int(stops[len(losses) - 1])
+    advance(done)
+    batches = islice(task.training_rows(stream), done, None)
+    while done < updates and len(losses) - 1 - np.nanargmin(losses) < _PATIENCE:
+        for update in range(done, stops[len(losses)]):
+            for group in optimiser.param_groups:
+                group["lr"] = rate * min(1, 2 * (1 - update / updates))
+            batch = task.batch(task.training.take(next(batches)))
+            if len(batch.taken):
+                descend(optimiser, -generator(batch, part).sum() / trips_per_batch)
+            advance(1)
+        done = int(stops[len(losses)])
+        now = weights_of(generator)
+        losses.append(validation_loss())
+        best = now if np.nanargmin(losses) == len(losses) - 1 else best
+        state = prefixed(now=now, best=best, optimiser=optimiser_state(optimiser))
+        task.journal.write(entry, {"losses": np.array(losses), **state})
+    advance(updates - done)
+    set_weights(generator, best)
+    return round(float(np.nanmin(losses)), 4)

@@ -1,0 +1,9 @@
+from . import sumo_ids as sumo_ids
+from .areas import Places as Places, roads_at as roads_at
+from .graph import Graph as Graph
+from .net_file import NetTables as NetTables, parse_net as parse_net
+from .options import CityOptions as CityOptions
+from .regions import partition as partition
+from .roads import RoadNetwork as RoadNetwork, read_city as read_city, read_network as read_network
+from .sumo_ids import legal_id as legal_id, xml_text as xml_text
+from .zones import Zones as Zones, cluster as cluster, k_means as k_means

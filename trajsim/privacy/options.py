@@ -1,0 +1,45 @@
+"""The options of a private release, of a split, and of an audit."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from trajsim._support import Options, PathLike, option
+from trajsim.models.options import SeedOptions
+
+Unit = Literal["person", "person-day", "trip"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnitOptions(Options):
+    """Whose presence is hidden."""
+
+    unit: Unit = option("person", "The privacy unit.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReleaseOptions(UnitOptions, SeedOptions):
+    """The terms of a private release. The seed draws the synthetic trips, and never reaches the noise."""
+
+    epsilon: float = option(help="What this release may spend; smaller protects more.", low=0.001, high=100)
+    delta: float = option(1e-8, "The chance that the guarantee fails.", low=1e-30, high=0.001)
+    period: str | None = option(None, "The data's dates, if they are public.  [default: estimated]", metavar="FROM..TO")
+    ledger: PathLike | None = option(None, "What has been spent on this data.  [default: DATA.ledger]", metavar="PATH")
+    budget: float | None = option(
+        None, "The total epsilon that a new ledger allows.  [default: this release's]", low=0.001, high=100
+    )
+    n: int | None = option(None, "How many trips.  [default: an average day's]", low=1, metavar="COUNT")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitOptions(UnitOptions):
+    """How data is split into training and held-out units."""
+
+    share: float = option(0.2, "The share of the units to hold out.", above=0, high=1)
+    seed: int | None = option(None, "The same seed gives the same split.  [default: another each time]", low=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditOptions(SeedOptions):
+    """How an audit resamples its records."""
+
+    unit: Unit | None = option(None, "By what the data was split.  [default: person, if the two sides share none]")

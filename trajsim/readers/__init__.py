@@ -1,0 +1,1 @@
+"""Readers: one module for each layout of GPS, routes or maps."""

@@ -1,0 +1,74 @@
+"""Which column of a user's table holds what."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from trajsim._support import TrajsimError
+
+# Each role's usual names, best first, in lower case without spaces, punctuation or units.
+_USUAL = {
+    "lon": "lon longitude lng long gpslon gpslng gpslongitude locationlong x",
+    "lat": "lat latitude gpslat gpslatitude locationlat y",
+    "time": "timestamp datetime time gpstime gpstimestamp fixtime devicetime recordedat eventtime unixtime epoch "
+    "timestampms timems epochms timestamputc datetimeutc timeutc utctime utc localtime ts t",
+    "date": "date day",
+    "trip": "tripid trip trajid trajectoryid trajectory trackid track traceid journeyid rideid orderid",
+    "person": "personid person userid user uid driverid driver vehicleid vehicle taxiid taxi cabid cab carid "
+    "car deviceid device unitid unit assetid imei plate id log",
+    "mode": "mode transportmode transportationmode travelmode",
+    "occupied": "occupied occupancy hired",
+    "geometry": "geometry geom wkt point",
+    "polyline": "polyline",
+    "incomplete": "missingdata",
+}
+_WORDS = {"lon": "longitude", "lat": "latitude", "time": "time"}
+
+
+def plain(name: str) -> str:
+    """A column's name without what varies between files: case, punctuation and a unit in brackets."""
+    return re.sub(r"\(.*?\)|\[.*?\]|[\W_]", "", name).casefold()
+
+
+def find_columns(names: Sequence[str], chosen: Mapping[str, str], usual: Mapping[str, str] = _USUAL) -> dict[str, int]:
+    """The position of each role that these names hold. `chosen` overrides, and an empty name means none."""
+    for role in chosen:
+        if role not in usual:
+            raise TrajsimError(f"`columns` knows no {role!r}; use {', '.join(usual)}.")
+    plains = [plain(name) for name in names]
+    found = {}
+    for role, name in chosen.items():
+        if name in names:
+            found[role] = names.index(name)
+        elif plain(name) and plain(name) in plains:
+            found[role] = plains.index(plain(name))
+    for role in usual:
+        for name in () if role in chosen else usual[role].split():
+            if name in plains and plains.index(name) not in found.values():
+                found[role] = plains.index(name)
+                break
+    if "time" not in found and "time" not in chosen and "date" in found:
+        found["time"] = found.pop("date")
+    return found
+
+
+def require_columns(names: Sequence[str], chosen: Mapping[str, str], source: str) -> dict[str, int]:
+    """Like `find_columns`, but say what is missing or ambiguous."""
+    found = find_columns(names, chosen)
+    has = ", ".join(name[:40] for name in names[:30] if name)
+    for role, name in chosen.items():
+        if name and role not in found:
+            raise TrajsimError(f"{source} has no column {name!r} (it has: {has}); correct `columns`.")
+    for role, word in _WORDS.items():
+        if role not in found and (role == "time" or found.keys().isdisjoint({"geometry", "polyline"})):
+            raise TrajsimError(
+                f"{source} has no {word} column (it has: {has}); name it with `columns={{'{role}': 'NAME'}}`."
+            )
+    for role, place in found.items():
+        alike = [name for name in names if plain(name) == plain(names[place])]
+        if alike.count(names[place]) > 1:
+            raise TrajsimError(f"{source} has two columns called {names[place]!r}; rename one.")
+        if len(alike) > 1 and role not in chosen:
+            raise TrajsimError(
+                f"{source} has both {alike[0]!r} and {alike[1]!r}; choose one with `columns={{'{role}': 'NAME'}}`."
+            )
+    return found

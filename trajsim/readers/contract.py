@@ -1,0 +1,90 @@
+"""What a reader does, and how the one for a file is found."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+import pyarrow as pa
+
+from trajsim._support import Registry
+from trajsim.data import Trips
+from trajsim.network import RoadNetwork
+from trajsim.readers.options import BuildOptions, ReadOptions
+
+
+class Sheet(NamedTuple):
+    """Some rows of a table whose columns have been given their roles."""
+
+    table: pa.Table  # its columns are called by their roles
+    names: dict[str, str]  # what the file calls each role
+    dropped: dict[str, int]  # rows that the reader left out, by cause
+
+
+class Reader:
+    """Reads one layout of file. Subclass `GpsReader`, `RouteReader` or `MapReader`."""
+
+    suffixes: ClassVar[tuple[str, ...]] = ()  # in lower case; in a folder, only files that end in one are read
+    options: ClassVar[Collection[str]] = ()  # the options that apply to this layout; any other is refused
+    priority: ClassVar[int] = 0  # of several readers that accept a file, the highest reads it; ours are all below 0
+
+    def accepts(self, path: Path) -> bool:
+        """Whether the file at `path` is in this layout. By default its name decides."""
+        return path.name.lower().endswith(self.suffixes)
+
+    def own_options(self, options: ReadOptions) -> ReadOptions:
+        """Those of the user's `options` that apply to this layout."""
+        return ReadOptions.of(**{name: getattr(options, name) for name in ("timezone", *self.options)})
+
+
+class GpsReader(Reader, ABC):
+    """Reads GPS fixes."""
+
+    options: ClassVar[Collection[str]] = ("columns", "crs", "clock_zone", "date_order")
+
+    @abstractmethod
+    def read(self, path: Path, options: ReadOptions) -> Iterable[pa.Table | Sheet]:
+        """Read a file's rows, in any order. The caller interprets, counts and sorts them.
+
+        Args:
+            path: The file.
+            options: Those of the user's options that this reader's `options` names.
+
+        Returns:
+            Arrow tables with the same columns, one row for each fix. Columns are found by their usual names, such as
+            lon, lat, time, trip_id and person_id. A reader that leaves rows out gives a `Sheet`, which counts them.
+        """
+
+
+class RouteReader(Reader, ABC):
+    """Reads trips that are on roads already."""
+
+    @abstractmethod
+    def read(self, path: Path, network: RoadNetwork, options: ReadOptions) -> Trips:
+        """The trips on `network` that the file at `path` holds. Their report counts those that were left out."""
+
+
+class MapReader(Reader, ABC):
+    """Reads roads, from which netconvert builds a network."""
+
+    options: ClassVar[Collection[str]] = ("columns", "crs")
+
+    @abstractmethod
+    def read(self, path: Path, options: BuildOptions) -> Any:
+        """The roads in the file at `path`, as a GeoDataFrame of lines or a networkx graph."""
+
+
+READERS = Registry[Reader]("trajsim.readers", "reader")
+Kind = TypeVar("Kind", bound=Reader)
+
+
+@cache
+def all_readers() -> list[Reader]:
+    """One of each registered reader, in the order in which they are asked."""
+    return sorted((kind() for kind in READERS.working.values()), key=lambda reader: -reader.priority)
+
+
+def reader_for(path: Path, *kinds: type[Kind]) -> Kind | None:
+    """The first reader of these kinds that accepts a file."""
+    return next((reader for reader in all_readers() if isinstance(reader, kinds) and reader.accepts(path)), None)

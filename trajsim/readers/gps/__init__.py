@@ -1,0 +1,1 @@
+"""GPS in the layouts that users have, read into `Traces`."""

@@ -1,0 +1,189 @@
+"""Interpret a table's columns as GPS fixes."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from trajsim._support import Bools, Floats, Ints, Spool, TrajsimError
+from trajsim.readers import values
+from trajsim.readers.columns import plain
+from trajsim.readers.contract import Sheet
+from trajsim.readers.options import ReadOptions
+
+_POLYLINE_STEP_MS = 15_000  # of the Porto taxi layout
+_YES = pa.array(["true", "yes", "y", "t", "occupied", "hired"])
+_VAGUE_IDS = ("id", "unit", "log")
+
+
+class Fixes(NamedTuple):
+    """`table` has lon, lat and time_ms, and perhaps trip, person, log, mode and occupied.
+
+    A `log` keeps tracks apart as a person does, but may be a vehicle or a trip, so it is never taken for a person.
+    """
+
+    table: pa.Table
+    dropped: Counter[str]
+    idle_options: set[str]  # those that these rows gave nothing to act on
+
+
+class _Cells(NamedTuple):
+    """Some rows' values. Where a row holds a whole line of positions, `row` gives each position's."""
+
+    times: values.Times
+    labels: dict[str, pa.Array]
+    row: Ints | None
+    lon: Floats
+    lat: Floats
+
+
+def fixes_of(sheets: Iterable[Sheet], options: ReadOptions, source: str, scratch: Path | None) -> Iterator[Fixes]:
+    """Interpret a table that comes in chunks.
+
+    What the whole table must settle, such as whether the day or the month comes first, is settled before the first
+    piece: by every row, or in a table of several pieces by a sample from all over it.
+
+    Args:
+        sheets: The chunks.
+        options: What the table can't say about itself.
+        source: What messages call the table.
+        scratch: A folder for what does not fit in one piece. Without it, all is held in memory.
+
+    Yields:
+        The usable rows, a piece at a time.
+    """
+    with closing(Spool(scratch)) as spool:
+        rows = 0
+        dropped = Counter[str]()
+        names = {}
+        for sheet in sheets:
+            spool.add(pa.table({role: _decoded(sheet.table[role]) for role in sheet.names}))
+            rows += len(sheet.table)
+            dropped += Counter(sheet.dropped)
+            names = sheet.names
+        if not names:
+            return
+        if rows < max(1, dropped.total()):
+            problem = f"rows with {next(iter(dropped))}" if dropped else "no rows under its header"
+            raise TrajsimError(f"{source} has {problem}; export it again.")
+        sample = spool.sample()
+        cells = _cells(sample, names, options, source)
+        _require_readable(sample, cells, names, source)
+        roles = [role for role, ids in cells.labels.items() if _identifies(ids, role, names[role], options)]
+        options = replace(options, date_order=cells.times.order)
+        done = 0
+        for table in [sample] if len(sample) == rows else spool.pieces():
+            cells = cells if table is sample else _cells(table, names, options, source)
+            cells = cells._replace(labels={role: cells.labels[role] for role in roles})
+            usable, left_out = _usable(table, cells, done, names, options, source)
+            yield Fixes(usable, dropped + left_out, cells.times.idle_options())
+            done += len(table)
+            dropped = Counter()
+
+
+def _cells(table: pa.Table, names: dict[str, str], options: ReadOptions, source: str) -> _Cells:
+    cells = {role: table[role] for role in table.column_names}
+    try:
+        times = values.times(cells["time"], cells.get("date"), options.date_order, source)
+        labels = {role: _ids(cells[role]) for role in ("trip", "person", "mode", "occupied") if role in cells}
+        return _Cells(times, labels, *_coordinates(cells))
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        raise TrajsimError(f"{source} has a column of the wrong type ({error}); check `columns`.") from None
+
+
+def _require_readable(table: pa.Table, cells: _Cells, names: dict[str, str], source: str) -> None:
+    checks = [("time", cells.times.ms, "write times like 2024-05-17T08:30:00+02:00, or as seconds since 1970")]
+    if "lon" in names and "lat" in names:
+        checks[:0] = [(role, getattr(cells, role), "write coordinates as decimal numbers") for role in ("lon", "lat")]
+    elif "geometry" in names and np.isnan(cells.lon).all():
+        raise TrajsimError(f"The column {names['geometry']!r} of {source} holds no points; give one row for each fix.")
+    for role, parsed, fix in checks:
+        unread = table[role].filter(np.isnan(parsed)).drop_null().cast(pa.string())
+        unread = unread.filter(pc.not_equal(unread, ""))
+        if len(unread) > np.count_nonzero(~np.isnan(parsed)):
+            example = unread[0].as_py()[:60]
+            raise TrajsimError(f"The column {names[role]!r} of {source} holds values such as {example!r}; {fix}.")
+
+
+def _usable(
+    table: pa.Table, cells: _Cells, first_row: int, names: dict[str, str], options: ReadOptions, source: str
+) -> tuple[pa.Table, Counter[str]]:
+    """The rows that are fixes, and the others counted by cause."""
+    (times, labels, row, lon, lat) = cells
+    dropped = Counter[str]()
+    if "occupied" in labels:
+        labels["occupied"] = pa.array(_is_yes(labels["occupied"]))
+    if "person" in labels and "person" not in options.columns and plain(names["person"]) in _VAGUE_IDS:
+        labels["log"] = labels.pop("person")
+    if options.crs:
+        lon, lat = values.to_degrees(lon, lat, options.crs)
+    says_utc = re.search(r"(utc|gmt)(?!\s*[+-]?\s*\d)", names["time"].lower())
+    time_ms, twice = values.instants(times, options.clock_zone or ("UTC" if says_utc else options.timezone), source)
+    key = labels.get("trip", labels.get("person", labels.get("log")))
+    faults = {
+        "no readable time": np.isnan(times.ms),
+        "no id": np.zeros_like(twice) if key is None else np.array(key.is_null()),
+        "in the hour that a clock change repeats or skips": twice,
+    }
+    if row is not None:
+        dropped["an empty line of positions"] += len(table) - len(np.unique(row))
+        if "incomplete" in names:
+            faults["in a trip with missing data"] = _is_yes(table["incomplete"])
+        labels = {"trip": pa.array(first_row + row)} | {role: column.take(row) for role, column in labels.items()}
+        time_ms = time_ms[row] + _POLYLINE_STEP_MS * (np.arange(len(row)) - np.searchsorted(row, row))
+        faults = {cause: faulty[row] for cause, faulty in faults.items()}
+    usable = np.ones(len(lon), np.bool_)
+    for cause, faulty in {"no readable coordinates": np.isnan(lon) | np.isnan(lat), **faults}.items():
+        dropped[cause] += int(np.count_nonzero(usable & faulty))
+        usable &= ~faulty
+    return pa.table({"lon": lon, "lat": lat, "time_ms": time_ms, **labels}).filter(usable), dropped
+
+
+def _coordinates(cells: dict[str, pa.ChunkedArray]) -> tuple[Ints | None, Floats, Floats]:
+    if "lon" in cells and "lat" in cells:
+        return None, values.degrees(cells["lon"]), values.degrees(cells["lat"])
+    if "geometry" in cells:
+        import shapely
+
+        parse = shapely.from_wkt if values.is_text(cells["geometry"]) else shapely.from_wkb
+        points = parse(cells["geometry"].to_numpy(), on_invalid="ignore")
+        return None, shapely.get_x(points), shapely.get_y(points)
+    lists = pc.split_pattern(pc.replace_substring_regex(cells["polyline"].combine_chunks(), r"[\[\]\s]", ""), ",")
+    sizes = np.array(pc.list_value_length(lists).fill_null(0))
+    whole = sizes % 2 == 0
+    numbers = values.numbers(lists.filter(whole).flatten())
+    return np.repeat(np.flatnonzero(whole), sizes[whole] // 2), numbers[::2], numbers[1::2]
+
+
+def _is_yes(column: pa.Array) -> Bools:
+    """A word for yes, or a number above zero, such as a count of passengers."""
+    if pa.types.is_boolean(column.type):
+        return np.array(column.fill_null(False))
+    text = pc.ascii_lower(column.cast(pa.string()))
+    return np.asarray(np.array(pc.is_in(text, _YES)) | (values.numbers(text) > 0))
+
+
+def _decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+
+
+def _ids(column: pa.ChunkedArray) -> pa.Array:
+    if pa.types.is_integer(column.type) or pa.types.is_boolean(column.type):
+        return column.combine_chunks()
+    text = column.cast(pa.string()).combine_chunks()
+    return pc.if_else(pc.equal(text, ""), None, text)
+
+
+def _identifies(ids: pa.Array, role: str, name: str, options: ReadOptions) -> bool:
+    """An empty column names nobody, and one that is just called "id" may only number the rows."""
+    if role in options.columns:
+        return True
+    row_numbers = plain(name) == "id" and pc.count_distinct(ids).as_py() > 0.9 * len(ids)
+    return bool(ids.null_count < len(ids) and not row_numbers)

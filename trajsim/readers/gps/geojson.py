@@ -1,0 +1,51 @@
+"""GeoJSON: a fix for each point, and for each position of a line that has a list of times among its properties."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from trajsim._support import TrajsimError
+from trajsim.readers.contract import GpsReader
+from trajsim.readers.options import ReadOptions
+
+_LARGEST_GEOJSON = 1 << 30
+
+
+class GeoJsonReader(GpsReader):
+    suffixes = (".geojson", ".json")
+    priority = -1
+
+    def read(self, path: Path, options: ReadOptions) -> Iterator[pa.Table]:
+        if path.stat().st_size > _LARGEST_GEOJSON:
+            raise TrajsimError(f"{path} is over 1 GB, too large for GeoJSON; convert it to Parquet or CSV.")
+        try:
+            document = json.loads(path.read_bytes(), parse_float=str, parse_int=str)
+            rows = [
+                row for at, feature in enumerate(document.get("features", [document])) for row in _rows(feature, at)
+            ]
+        except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
+            raise TrajsimError(
+                f"{path} is not GeoJSON of points, or of lines with a time for each position (coordTimes); "
+                "export it so."
+            ) from None
+        names = dict.fromkeys(name for row in rows for name in row)
+        yield pa.table({name: pa.array([row.get(name) for row in rows], pa.string()) for name in names})
+
+
+def _rows(feature: dict[str, Any], number: int) -> Iterator[dict[str, str]]:
+    properties = feature.get("properties") or {}
+    geometry = feature["geometry"] or {"type": "Point", "coordinates": ["", ""]}
+    plain = {name: str(value) for name, value in properties.items() if isinstance(value, str | bool)}
+    if geometry["type"] == "Point":
+        yield {**plain, "lon": geometry["coordinates"][0], "lat": geometry["coordinates"][1]}
+        return
+    lists = properties | (properties.get("coordinateProperties") or {})
+    times = lists.get("coordTimes") or lists.get("times") or lists["timestamps"]
+    positions = geometry["coordinates"]
+    if geometry["type"] == "MultiLineString":
+        times, positions = ([item for part in nested for item in part] for nested in (times, positions))
+    for time, (lon, lat, *_) in zip(times, positions, strict=True):
+        yield {**plain, "track": str(feature.get("id", number)), "timestamp": time, "lon": lon, "lat": lat}

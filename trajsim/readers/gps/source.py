@@ -1,0 +1,210 @@
+"""`read_traces`: from files to rows by their readers, from rows to fixes, and from fixes to sorted `Traces`."""
+
+import glob
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from trajsim._support import PathLike, TrajsimError, by_key, clock, existing_file, joined, log, stage
+from trajsim.data import SWAPPED, Traces, TraceStream, is_on_earth, numbered_ids, track_keys
+from trajsim.readers.columns import require_columns
+from trajsim.readers.contract import GpsReader, Sheet, all_readers, reader_for
+from trajsim.readers.gps.fixes import Fixes, fixes_of
+from trajsim.readers.gps.frames import table_of_frame
+from trajsim.readers.options import ReadOptions
+
+_NOT_GPS = ("labels.txt", "readme", "license", "licence", "_", ".", "~$")  # how such files' names begin
+_TRACK_IDS = ("trip", "person", "log")
+
+
+def read_traces(
+    source: PathLike | Iterable[PathLike] | Any, options: ReadOptions | None = None, **keywords: Any
+) -> Traces:
+    """Read GPS fixes.
+
+    Args:
+        source: Files, a folder or a glob; or a pandas, geopandas, MovingPandas or Arrow object. Files may be CSV,
+            Excel, Parquet, GPX or GeoJSON, in the Porto, cab or GeoLife layout, or in one that another package adds.
+        options: What the source can't say about itself.
+        **keywords: The same options, one by one: `columns`, `crs`, `timezone`, `clock_zone`, `date_order`, `encoding`.
+
+    Returns:
+        The fixes, sorted into tracks. Its `dropped` counts the rows that can't be used, by cause.
+    """
+    options = ReadOptions.of(options, **keywords)
+    gps = GpsSource(source, options)
+    traces = gps.read()
+    options.refuse_unused(gps.used_options, "this GPS")
+    return traces
+
+
+class GpsSource:
+    """One source of GPS. While it is read, it keeps the counts that concern it as a whole."""
+
+    def __init__(self, source: Any, options: ReadOptions) -> None:
+        for name in filter(None, (options.timezone, options.clock_zone)):
+            clock.zone(name)
+        self.source = source
+        self.options = options
+        self.used_options = {"timezone"}
+        self._fixes = 0
+        self._dropped = Counter[str]()
+        self._numbered_ids = set[str]()
+
+    def read(self) -> Traces:
+        """All the tracks, in memory."""
+        return self._traces(joined(self._checked_tables(None)))
+
+    def stream(self, scratch: Path) -> TraceStream:
+        """The same tracks in the same order, a piece at a time. If they are many, they are sorted in `scratch`."""
+
+        def keys(table: pa.Table) -> pa.StringArray:
+            return track_keys(*(_column(table, name) or pa.nulls(len(table), pa.string()) for name in _TRACK_IDS))
+
+        pieces = map(self._traces, by_key(self._checked_tables(scratch), keys, scratch))
+        with stage("Reading GPS"):
+            first = next(pieces)
+        return TraceStream(self._fixes, self._numbered_ids, first.track_kinds(), chain(iter([first]), pieces))
+
+    def _checked_tables(self, scratch: Path | None) -> Iterator[pa.Table]:
+        """The tables of fixes. What is wrong with them as a whole is refused after the last."""
+        names_trips = set[bool]()
+        on_earth = swapped = 0
+        for table, dropped, _ in self._read_fixes(scratch):
+            lon = table["lon"].to_numpy()
+            lat = table["lat"].to_numpy()
+            possible = is_on_earth(lon, lat)
+            on_earth += int(possible.sum())
+            swapped += int(np.sum(is_on_earth(lat, lon) & ~possible))
+            self._fixes += len(table)
+            self._dropped += dropped
+            if "trip" in table.column_names:
+                names_trips.add(True)
+                self._numbered_ids |= numbered_ids(table["trip"])
+            elif len(table):
+                names_trips.add(False)
+            if len(names_trips) > 1:
+                raise TrajsimError(
+                    "Only some of the files name their trips; read them apart, or add `columns={'trip': ''}`."
+                )
+            yield table
+        if not self._fixes and not self._dropped:
+            raise TrajsimError("The GPS has no rows; check the path.")
+        if swapped > self._fixes / 2:
+            raise TrajsimError(SWAPPED)
+        if on_earth < self._fixes / 2:
+            raise TrajsimError(
+                "The coordinates are not degrees of longitude and latitude; name their system with `crs`."
+            )
+
+    def _read_fixes(self, scratch: Path | None) -> Iterator[Fixes]:
+        source = self.source
+        options = self.options
+        if isinstance(source, pa.Table):
+            yield from self._interpret([source], options, GpsReader.options, "the table", scratch)
+        elif isinstance(source, str | os.PathLike | list | tuple):
+            yield from self._read_files(
+                list(files_in(source if isinstance(source, list | tuple) else [source])), scratch
+            )
+        else:
+            table, options = table_of_frame(source, options)
+            yield from self._interpret([table], options, GpsReader.options, "the frame", scratch)
+
+    def _read_files(self, files: list[Path], scratch: Path | None) -> Iterator[Fixes]:
+        options = self.options
+        if person_by_file := options.columns.get("person") == "@file":
+            options = replace(options, columns={**options.columns, "person": ""})
+            self.used_options |= {"columns"} if len(options.columns) == 1 else set()
+        for path in files:
+            reader = reader_for(path, GpsReader)  # type: ignore[type-abstract]
+            assert reader, "the CSV reader accepts every file"
+            own = reader.own_options(options)
+            for fixes in self._interpret(reader.read(path, own), own, reader.options, str(path), scratch):
+                if person_by_file or len(files) > 1:
+                    fixes = fixes._replace(table=_kept_apart(fixes.table, path, as_person=person_by_file))
+                yield fixes
+
+    def _interpret(
+        self,
+        chunks: Iterable[pa.Table | Sheet],
+        options: ReadOptions,
+        applicable: Iterable[str],
+        name: str,
+        scratch: Path | None,
+    ) -> Iterator[Fixes]:
+        """The fixes in one table's chunks. It notes which of the `applicable` options had an effect."""
+        sheets = (chunk if isinstance(chunk, Sheet) else _with_roles(chunk, options, name) for chunk in chunks)
+        for fixes in fixes_of(sheets, options, name, scratch):
+            self.used_options |= set(applicable) - fixes.idle_options
+            yield fixes
+
+    def _traces(self, table: pa.Table) -> Traces:
+        """Whole tracks, once all the tables are read. The first call's result counts the rows that reading left out."""
+        dropped = self._dropped
+        self._dropped = Counter()
+        occupied = _column(table, "occupied")
+        return Traces.from_fixes(
+            table["lon"].to_numpy(),
+            table["lat"].to_numpy(),
+            table["time_ms"].to_numpy(),
+            trip_id=_column(table, "trip"),
+            person_id=_column(table, "person"),
+            log_id=_column(table, "log"),
+            mode=_column(table, "mode"),
+            occupied=None if occupied is None else np.array(occupied.fill_null(True)),
+            dropped=dropped,
+        )
+
+
+def files_in(sources: Iterable[PathLike]) -> Iterator[Path]:
+    """The files that paths, folders and globs name, in order."""
+    for source in sources:
+        path = Path(source)
+        if path.is_dir():
+            yield from _gps_files_below(path)
+        elif not path.exists() and (matches := sorted(glob.glob(str(source), recursive=True))):  # noqa: PTH207
+            yield from files_in(matches)
+        else:
+            yield existing_file(path)
+
+
+def _gps_files_below(folder: Path) -> list[Path]:
+    suffixes = tuple({suffix for each in all_readers() if isinstance(each, GpsReader) for suffix in each.suffixes})
+    found = sorted(each for each in folder.rglob("*") if each.is_file())
+    usable = [
+        each
+        for each in found
+        if each.name.lower().endswith(suffixes) and not each.name.lower().startswith(_NOT_GPS) and each.stat().st_size
+    ]
+    if not usable:
+        raise TrajsimError(f"{folder} holds no GPS files ({', '.join(sorted(suffixes))}); check the path.")
+    if skipped := sorted({each.name for each in set(found) - set(usable)} - {"labels.txt"}):
+        log.info("%d other or empty files in %s are not read, such as %s.", len(skipped), folder, skipped[0])
+    return usable
+
+
+def _with_roles(table: pa.Table, options: ReadOptions, source: str) -> Sheet:
+    places = require_columns(table.column_names, options.columns, source)
+    names = {role: table.column_names[place] for role, place in places.items()}
+    return Sheet(pa.table({role: table[place] for role, place in places.items()}), names, {})
+
+
+def _kept_apart(table: pa.Table, path: Path, *, as_person: bool) -> pa.Table:
+    """Among several files, one that names no vehicle is a log of its own; and ids are compared as text."""
+    if as_person or {"person", "log"}.isdisjoint(table.column_names):
+        role = "person" if as_person else "log"
+        others = [column for column in table.column_names if column != role]
+        table = table.select(others).append_column(role, pa.repeat(f"{path.parent.name}/{path.name}", len(table)))
+    types = [field.with_type(pa.string()) if field.name in (*_TRACK_IDS, "mode") else field for field in table.schema]
+    return table.cast(pa.schema(types))
+
+
+def _column(table: pa.Table, name: str) -> pa.Array | None:
+    return table[name].combine_chunks() if name in table.column_names else None

@@ -1,0 +1,1 @@
+"""Maps in the layouts that users have, built into a `RoadNetwork` by SUMO's netconvert."""

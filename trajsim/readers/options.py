@@ -1,0 +1,45 @@
+"""The options of reading GPS, and of building a network."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from trajsim._support import Options, option, role_pairs
+
+DateOrder = Literal["day-first", "month-first"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions(Options):
+    """What a GPS file can't say about itself."""
+
+    columns: Mapping[str, str] = option(
+        {},
+        "Columns with unusual names, for lon, lat, time, date, trip, person, mode, occupied.",
+        metavar="ROLE=NAME,...",
+        parse=role_pairs,
+    )
+    crs: str | None = option(None, "The coordinates' system, if they are not longitude and latitude.", metavar="CRS")
+    timezone: str | None = option(None, "The city's time zone. Times without a zone are taken to be in it.", flag=False)
+    clock_zone: str | None = option(None, "The zone of times that carry none, if not the city's.", metavar="ZONE")
+    date_order: DateOrder | None = option(None, "For dates like 03/06/08.")
+    encoding: str | None = option(None, "The encoding of a CSV file, if not UTF-8.", metavar="NAME")
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildOptions(Options):
+    """How a map becomes a SUMO network."""
+
+    columns: Mapping[str, str] = option(
+        {},
+        "Columns with unusual names, for id, from, to, oneway, reverse_cost, speed (km/h), lanes, type, geometry.",
+        metavar="ROLE=NAME,...",
+        parse=role_pairs,
+    )
+    crs: str | None = option(None, "The coordinates' system, if the source does not record it.", metavar="CRS")
+    sidewalks: bool = option(False, "Guess sidewalks and crossings, so that people can walk.")
+    overpass_url: str | None = option(None, "Another Overpass server, for a place or a box.", metavar="URL")
+    nominatim_url: str | None = option(None, "Another Nominatim server, for a place.", metavar="URL")
+    netconvert_options: Sequence[str] = option((), "More arguments for netconvert.", flag=False)
+    vclass: str = option("passenger", "The SUMO vehicle class that the result is seen as.", flag=False)
+    timezone: str | None = option(None, "The city's time zone, if not that of its location.", flag=False)

@@ -1,0 +1,1 @@
+"""Trips that are on roads already, read into `Trips`."""

@@ -1,0 +1,66 @@
+"""Keep the routes of a file that the vehicle class may drive, and count the others."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from trajsim._support import (
+    Balance,
+    Floats,
+    Ints,
+    Report,
+    TrajsimError,
+    listed,
+    nonzero,
+    offsets_of,
+    row_cumsums,
+    row_of,
+    row_sums,
+)
+from trajsim.data import Trips, distinct_ids
+from trajsim.network import RoadNetwork
+
+
+def drivable_trips(
+    network: RoadNetwork,
+    ids: pa.Array,
+    depart_ms: Ints,
+    routes: pa.Array,
+    exit_s: Floats,
+    left_out: Counter[str],
+    name: str,
+) -> Trips:
+    """`routes` holds lists of edge ids, and `exit_s` a time or NaN for each edge. `left_out` is what reading lost."""
+    offsets = offsets_of(np.array(pc.list_value_length(routes)))
+    numbers = pc.index_in(routes.flatten(), network.edge_ids)
+    edges = np.array(numbers.fill_null(0))
+    rows = len(ids) + left_out.total()
+    # Where exit times are missing, the roads since the last known one share the time by their free-flow times.
+    free_flow = row_cumsums(network.free_flow_s[edges], offsets)
+    known = np.isfinite(exit_s)
+    for row in np.unique(row_of(offsets)[~known]):
+        part = slice(offsets[row], offsets[row + 1])
+        at = np.append(0, free_flow[part][known[part]])
+        times = np.append(0, exit_s[part][known[part]])
+        exit_s[part] = np.interp(free_flow[part], at, times) + np.maximum(free_flow[part] - at[-1], 0)
+    trips = Trips(network, distinct_ids(ids), depart_ms, edges, offsets, exit_s.astype(np.float32))
+    kept = np.ones(len(trips), np.bool_)
+    for cause, faulty in (
+        ("on a road that the network lacks", np.array(numbers.is_null())),
+        (
+            f"not drivable by {network.vclass}",
+            ~network.allowed[edges] | (network.graph.arcs_along(edges, offsets) == -2),
+        ),
+        ("with times that run backward", trips.exit_s < trips.enter_s),
+    ):
+        hit = row_sums(faulty, offsets) > 0
+        left_out[cause] += int(np.count_nonzero(kept & hit))
+        kept &= ~hit
+    if not kept.any():
+        raise TrajsimError(f"{name} has no usable route ({listed(left_out)}); check `network` and `vclass`.")
+    balance = Balance(rows, int(kept.sum()), nonzero(left_out))
+    figures = {"routes": rows, "trips": balance.came_out, "left_out": balance.left_out}
+    return replace(trips[kept], report=Report(figures, trips=balance))

@@ -1,0 +1,188 @@
+"""Coordinates and times, from whatever type or spelling a column has."""
+
+import calendar
+import datetime as dt
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from trajsim._support import Bools, Floats, Ints, TrajsimError, clock
+from trajsim.readers.options import DateOrder
+
+_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+_CLOCK = (
+    r"(?i)^(?P<date>[^:]*?)(?:(?:^|[T\s,_]+)(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?"
+    r"\s*(?P<half>[AP])?\.?M?\.?\s*(?P<utc>Z|UTC|GMT)?\s*(?:(?P<sign>[+-])(?P<zh>\d\d?):?(?P<zm>\d\d)?)?)?$"
+)
+_COMPACT = r"^((?:19|20)\d\d)(\d\d)(\d\d)T?(\d\d)(\d\d)(\d\d)(Z?)$"
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_EPOCH_S = (1e8, 1e10)  # 1973 to 2286; a thousand times that is milliseconds, and so on
+_LAST_MS = 4.2e12  # 2103
+
+
+class Times(NamedTuple):
+    """Milliseconds since 1970, NaN where unreadable: in UTC where `zoned`, otherwise on some local clock."""
+
+    ms: Floats
+    zoned: Bools
+    order: DateOrder | None = None  # that the dates were read in, if it was given or they showed it
+
+    def idle_options(self) -> set[str]:
+        """The options about times that had nothing to act on here."""
+        idle = {"clock_zone": (self.zoned | np.isnan(self.ms)).all(), "date_order": self.order is None}
+        return {name for name, is_idle in idle.items() if is_idle}
+
+
+def is_text(column: pa.ChunkedArray) -> bool:
+    kind = column.type
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
+
+
+def numbers(column: pa.ChunkedArray | pa.Array) -> Floats:
+    """Numbers with a decimal point or comma; NaN where a cell holds none."""
+    if is_text(column):
+        text = pc.replace_substring(pc.replace_substring(column.cast(pa.string()), ",", "."), "\u2212", "-")
+        column = pc.if_else(pc.match_substring_regex(text, _NUMBER), text, None)
+    return np.asarray(column.cast(pa.float64(), safe=False).fill_null(np.nan), np.float64).copy()
+
+
+def degrees(column: pa.ChunkedArray) -> Floats:
+    """Like `numbers`, and a degree sign or a letter for the hemisphere may follow."""
+    values = numbers(column)
+    if is_text(column) and len(odd := np.flatnonzero(np.isnan(values))):
+        text = column.cast(pa.string()).take(odd)
+        southwest = np.array(pc.match_substring_regex(text, r"^[\d.,]+[°\s]*[SW]$").fill_null(False))
+        values[odd] = numbers(pc.replace_substring_regex(text, r"[°\s]*[NSEW]?$", "")) * np.where(southwest, -1, 1)
+    return values
+
+
+def times(column: pa.ChunkedArray, date: pa.ChunkedArray | None, order: DateOrder | None, where: str) -> Times:
+    """Read timestamps, epoch numbers or text. `date` supplies the day where `column` has only the time."""
+    if pa.types.is_timestamp(column.type):
+        ms = column.cast(pa.timestamp("ms", column.type.tz), safe=False).cast(pa.int64())
+        return _plausible(numbers(ms), np.full(len(column), column.type.tz is not None))
+    if pa.types.is_floating(column.type):
+        return _epochs(numbers(column))
+    coded = pc.dictionary_encode(column.cast(pa.string()).fill_null("").combine_chunks())
+    text = pc.replace_substring_regex(coded.dictionary, _COMPACT, r"\1-\2-\3 \4:\5:\6\7")
+    which = coded.indices.to_numpy()
+    if pc.any(pc.match_substring_regex(text, r"^\d[.,]\d{1,7}[eE]\+\d+$")).as_py():
+        raise TrajsimError(f"A spreadsheet has rounded the times in {where} (as in 1.2E+09); export them again.")
+    epochs = _epochs(numbers(text))
+    if np.isfinite(epochs.ms)[which].sum() > len(which) / 2:
+        return Times(epochs.ms[which], epochs.zoned[which])
+    parts = pc.extract_regex(text, _CLOCK).flatten()
+    dates = parts[0].fill_null("?")
+    (time_ms, zoned, _) = _times_of_day(*parts[1:])
+    if date is not None and pc.equal(dates, "").true_count > len(dates) / 2:
+        dates = pc.replace_substring_regex(date.cast(pa.string()).fill_null(""), r"[T ]0?0:00.*", "")
+        day, order = _days(dates.combine_chunks(), order, where)
+    elif parts[1].fill_null("").to_numpy(zero_copy_only=False).any():
+        day, order = _days(dates, order, where)
+        day = day[which]
+    else:
+        day = np.full(len(which), np.nan)
+    return _plausible(day * clock.DAY_MS + time_ms[which], zoned[which])._replace(order=order)
+
+
+def _plausible(ms: Floats, zoned: Bools) -> Times:
+    return Times(np.where((ms > -clock.DAY_MS) & (ms < _LAST_MS), np.round(ms), np.nan), zoned)
+
+
+def _epochs(values: Floats) -> Times:
+    ms = np.full(len(values), np.nan)
+    for per_second in (1, 1e3, 1e6, 1e9):
+        fits = (values >= _EPOCH_S[0] * per_second) & (values < _EPOCH_S[1] * per_second)
+        ms[fits] = values[fits] / per_second * 1000
+    return _plausible(ms, np.ones(len(ms), np.bool_))
+
+
+def _times_of_day(*parts: pa.Array) -> Times:
+    hour, minute, second, half, utc, sign, zone_hour, zone_minute = (part.fill_null("") for part in parts)
+
+    def number(text: pa.Array) -> Floats:
+        coded = pc.dictionary_encode(text)
+        return np.asarray(np.nan_to_num(numbers(coded.dictionary))[coded.indices.to_numpy()])
+
+    def equals(text: pa.Array, value: str) -> Bools:
+        return np.array(pc.equal(pc.ascii_upper(text), value))
+
+    hours = np.where(equals(half, ""), number(hour), number(hour) % 12 + 12 * equals(half, "P"))
+    shift = (60 * number(zone_hour) + number(zone_minute)) * np.where(equals(sign, "-"), -1, 1)
+    ms = 1000 * (60 * (60 * hours + number(minute) - shift) + number(second))
+    return Times(np.where(hours <= 24, ms, np.nan), ~(equals(utc, "") & equals(sign, "")))
+
+
+def _days(dates: pa.Array, order: DateOrder | None, where: str) -> tuple[Floats, DateOrder | None]:
+    """Days since 1970. The whole column settles whether the day or the month comes first."""
+    coded = pc.dictionary_encode(dates)
+    texts = coded.dictionary.to_pylist()
+    day_first, month_first = (np.array([_day(text, first) for text in texts]) for first in (True, False))
+    if order is None:
+        only_day, only_month = (
+            np.flatnonzero(np.isfinite(one) & np.isnan(other))
+            for one, other in ((day_first, month_first), (month_first, day_first))
+        )
+        differing = np.flatnonzero(np.abs(day_first - month_first) > 0)
+        if (len(only_day) and len(only_month)) or (len(differing) and not len(only_day) + len(only_month)):
+            example = texts[np.concatenate([differing, only_day])[0]]
+            raise TrajsimError(
+                f"In {where}, dates such as {example} could have the day or the month first; "
+                "say which with `date_order='day-first'` or `date_order='month-first'`."
+            )
+        order = "month-first" if len(only_month) else "day-first" if len(only_day) else None
+    return (month_first if order == "month-first" else day_first)[coded.indices.to_numpy()], order
+
+
+def _day(text: str, day_first: bool) -> float:
+    named = [_MONTHS.index(word[:3]) + 1 for word in re.findall("[a-z]+", text.lower()) if word[:3] in _MONTHS]
+    parts = re.findall(r"\d{1,4}", re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", text))
+    if len(parts) + len(named) != 3 or len(named) > 1:
+        return np.nan
+    if named:
+        day, year = parts[::-1] if len(parts[0]) == 4 else parts
+        month = named[0]
+    elif len(parts[0]) == 4:
+        year = parts[0]
+        month = int(parts[1])
+        day = parts[2]
+    else:
+        day = parts[not day_first]
+        month = int(parts[day_first])
+        year = parts[2]
+    full_year = int(year) + (2000 if len(year) == 2 else 0)
+    if not (full_year >= 1970 and 1 <= month <= 12 and 1 <= int(day) <= calendar.monthrange(full_year, month)[1]):
+        return np.nan
+    return clock.day_number(dt.date(full_year, month, int(day)))
+
+
+def to_degrees(x: Floats, y: Floats, crs: str) -> tuple[Floats, Floats]:
+    """Longitude and latitude of points in the system `crs`. A receiver's (0, 0) stays (0, 0)."""
+    import pyproj
+
+    try:
+        lon, lat = pyproj.Transformer.from_crs(crs, "EPSG:4326", always_xy=True).transform(x, y)
+    except pyproj.exceptions.ProjError:
+        raise TrajsimError(f"{crs!r} is not a coordinate system; use a code such as EPSG:25833.") from None
+    unplaced = (x == 0) & (y == 0)
+    return np.where(unplaced, 0, lon), np.where(unplaced, 0, lat)
+
+
+def instants(times: Times, zone: str | None, source: str) -> tuple[Ints, Bools]:
+    """The times in UTC, and which of them a change of the clocks leaves in doubt."""
+    ms = np.nan_to_num(times.ms).astype(np.int64)
+    doubtful = np.zeros(len(times.ms), np.bool_)
+    local = np.flatnonzero(~times.zoned & ~np.isnan(times.ms))
+    if len(local) and zone is None:
+        raise TrajsimError(
+            f"The times in {source} have no time zone; if they are the city's own, name its zone with "
+            "`timezone` (such as Europe/Berlin), and if they are UTC add `clock_zone='UTC'`."
+        )
+    if zone is not None:
+        first, second = (clock.from_local(ms[local], zone, fold=fold) for fold in (0, 1))
+        ms[local] = first
+        doubtful[local] = first != second
+    return ms, doubtful

@@ -1,0 +1,70 @@
+"""`Paths`: many node sequences in two arrays, and ways to rearrange them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from trajsim._support import Ints, gather_rows, inline_kernel, offsets_of
+
+
+class Paths(NamedTuple):
+    """Path `i` is `nodes[offsets[i]:offsets[i + 1]]`. A path that does not exist is empty."""
+
+    nodes: Ints
+    offsets: Ints
+
+    @classmethod
+    def empty(cls, rows: int) -> "Paths":
+        return cls(np.empty(0, np.int32), np.zeros(rows + 1, np.int64))
+
+    @classmethod
+    def concat(cls, parts: Sequence["Paths"]) -> "Paths":
+        sizes = np.concatenate([part.sizes for part in parts])
+        return cls(np.concatenate([part.nodes for part in parts]), offsets_of(sizes))
+
+    @property
+    def rows(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def sizes(self) -> Ints:
+        return np.diff(self.offsets)
+
+    @property
+    def origins(self) -> Ints:
+        return self.nodes[self.offsets[:-1]]
+
+    @property
+    def destinations(self) -> Ints:
+        return self.nodes[self.offsets[1:] - 1]
+
+    def take(self, rows: Ints) -> "Paths":
+        sizes = self.offsets[rows + 1] - self.offsets[rows]
+        return Paths(gather_rows(self.nodes, self.offsets, rows), offsets_of(sizes))
+
+    def with_rows(self, rows: Ints, others: "Paths") -> "Paths":
+        """These paths, with `others` in place of `rows`."""
+        source = np.arange(self.rows)
+        source[rows] = self.rows + np.arange(len(rows))
+        return Paths.concat([self, others]).take(source)
+
+    def without_loops(self) -> "Paths":
+        """Wherever a path comes back to a node, cut out what lay between."""
+        nodes = np.empty(len(self.nodes), np.int32)
+        offsets = np.zeros(len(self.offsets), np.int64)
+        _erase_loops(self, np.full(self.nodes.max(initial=0) + 1, -1), nodes, offsets)
+        return Paths(nodes[: offsets[-1]], offsets)
+
+
+@inline_kernel
+def _erase_loops(paths: Paths, place_of: Ints, nodes: Ints, offsets: Ints) -> None:
+    end = 0
+    for row in range(len(offsets) - 1):
+        for node in paths.nodes[paths.offsets[row] : paths.offsets[row + 1]]:
+            if offsets[row] <= place_of[node] < end and nodes[place_of[node]] == node:
+                end = place_of[node]
+            nodes[end] = node
+            place_of[node] = end
+            end += 1
+        offsets[row + 1] = end

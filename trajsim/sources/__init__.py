@@ -1,1 +1,0 @@
-"""Open whichever kind of file a user gives."""

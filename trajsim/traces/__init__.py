@@ -1,1 +1,0 @@
-"""GPS: reading it, cutting it into trips, and matching it to roads."""
