@@ -89,7 +89,7 @@ def test_other_networks_newer_formats_and_damage_are_refused(trips_file, held_ou
 
 def test_an_unsorted_file_streams_in_order(held_out, town, tmp_path, monkeypatch):
     monkeypatch.setattr("trajsim._support.spill.PIECE_BYTES", 30_000)
-    monkeypatch.setattr(trip_files, "_BATCH", 128)
+    monkeypatch.setattr(trip_files, "ROWS_AT_ONCE", 128)
     shuffled = held_out[np.random.default_rng(0).permutation(len(held_out))]
     shuffled.save(tmp_path / "t.parquet")
     batches = list(trajsim.stream_trips(tmp_path / "t.parquet", town, by_departure=True))
