@@ -40,6 +40,37 @@ def test_a_model_of_routes_chooses_the_routes_that_it_did(routes):
     assert set(free.period) <= set(range(6, 11))
 
 
+@pytest.mark.parametrize(
+    ("model", "drawn", "options"),
+    [
+        ("routes", "free", {"n": 200, "seed": 1}),
+        (
+            "routes",
+            "closed",
+            {
+                "n": 200,
+                "seed": 2,
+                "date": "2025-03-04",
+                "begin": "07:00",
+                "end": "08:00",
+                "decode": "two-stage",
+                "close": ["c3-d3"],
+            },
+        ),
+        ("private", "private", {"n": 200, "seed": 3}),
+        ("days", "people", {"n": 60, "seed": 4}),
+    ],
+)
+def test_a_seed_draws_the_trips_that_it_drew_in_the_release(model, drawn, options, tmp_path):
+    trajsim.load(FORMAT_1 / f"{model}.trajsim").save(tmp_path / "again.trajsim")
+    for path in (FORMAT_1 / f"{model}.trajsim", tmp_path / "again.trajsim"):
+        made = trajsim.load(path).generate(**options)
+        expected = trajsim.read_trips(FORMAT_1 / "drawn" / f"{drawn}.parquet", made.network)
+        assert made.provenance == expected.provenance
+        assert made.to_arrow().drop_columns("exit_s").equals(expected.to_arrow().drop_columns("exit_s"))
+        np.testing.assert_allclose(made.exit_s, expected.exit_s, atol=0.011)
+
+
 def test_days_and_a_model_of_them():
     days, model = trajsim.read_days(FORMAT_1 / "days.parquet"), trajsim.load(FORMAT_1 / "days.trajsim")
     assert (len(days), days.cells.sum(), days.modes.sum()) == (45, 219_924_301_183, 95)

@@ -53,6 +53,12 @@ from .ragged import (
 )
 from .registry import Registry as Registry
 from .report import Balance as Balance, Report as Report, listed as listed, nonzero as nonzero
-from .spill import Spool as Spool, by_key as by_key, joined as joined
+from .spill import (
+    by_key as by_key,
+    joined as joined,
+    read_piece as read_piece,
+    sample_of as sample_of,
+    spooled as spooled,
+)
 from .workers import Run as Run, by_rows as by_rows, worker_pool as worker_pool
 from .xml_files import root_tag as root_tag, scan_xml as scan_xml

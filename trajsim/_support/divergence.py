@@ -7,9 +7,10 @@ from trajsim._support.arrays import Array, Floats, Ints
 
 def jsd(first: Array, second: Array) -> float:
     """Between two histograms."""
-    p = first / first.sum()
-    q = second / second.sum()
-    return float(sum((one[one > 0] * np.log(2 * one[one > 0] / (p + q)[one > 0])).sum() for one in (p, q)) / 2)
+    from scipy.special import rel_entr  # not `jensenshannon`, whose square root is NaN where rounding falls below 0
+
+    shares = np.stack([first / first.sum(), second / second.sum()])
+    return float(rel_entr(shares, shares.mean(axis=0)).sum() / 2)
 
 
 def binned_jsd(real: Floats, made: Floats, bins: int = 100) -> float:

@@ -1,116 +1,133 @@
-"""Tables that may be larger than memory: held in part on disk, and sorted there."""
+"""Tables that may be larger than memory: held in pieces on disk, and sorted there by DuckDB."""
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from trajsim._support.errors import TrajsimError
 
 PIECE_BYTES = 96 << 20  # what is worked on at once
 _BLOCKS_PER_PIECE = 512
-_KEY = "sort key"
+_KEY = "sort_key"
+# DuckDB needs memory for each of its threads, and must fetch nothing from the internet.
+_DUCKDB: dict[str, Any] = {"memory_limit": "300MB", "threads": 2, "autoinstall_known_extensions": False}
 
-
-class Spool:
-    """A list of small blocks of rows. Given a `folder`, all but a piece's worth go to a nameless file in it."""
-
-    def __init__(self, folder: Path | None) -> None:
-        if folder:
-            folder.mkdir(parents=True, exist_ok=True)
-        self._file = None if folder is None else tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
-        self._blocks: list[pa.Table | tuple[int, int]] = []
-        self._bytes = 0
-
-    def add(self, table: pa.Table) -> list[pa.Table]:
-        """Cut a table into blocks, append those, and give them."""
-        rows = max(1, len(table) * PIECE_BYTES // (_BLOCKS_PER_PIECE * table.nbytes + 1))
-        blocks = [table.slice(start, rows) for start in range(0, len(table), rows)]
-        self._bytes += table.nbytes
-        for block in blocks:
-            if self._file is None or self._bytes <= PIECE_BYTES:
-                self._blocks.append(block)
-                continue
-            packed = pa.BufferOutputStream()
-            with pa.ipc.new_stream(packed, block.schema, options=pa.ipc.IpcWriteOptions(compression="lz4")) as writer:
-                writer.write_table(block)
-            self._blocks.append((self._file.seek(0, 2), self._file.write(packed.getvalue())))
-        return blocks
-
-    def __len__(self) -> int:
-        return len(self._blocks)
-
-    def __getitem__(self, number: int) -> pa.Table:
-        block = self._blocks[number]
-        if self._file is None or not isinstance(block, tuple):
-            return block
-        self._file.seek(block[0])
-        return pa.ipc.open_stream(self._file.read(block[1])).read_all()
-
-    def pieces(self) -> Iterator[pa.Table]:
-        return in_pieces(self[number] for number in range(len(self)))
-
-    def sample(self) -> pa.Table:
-        """All the rows if they make one piece; otherwise about a piece of blocks, from everywhere."""
-        stride = self._bytes // PIECE_BYTES + 1
-        return joined([self[number] for number in sorted({*range(0, len(self), stride), len(self) - 1})])
-
-    def close(self) -> None:
-        if self._file is not None:
-            self._file.close()
+Piece: TypeAlias = pa.Table | Path
 
 
 def joined(tables: Iterable[pa.Table]) -> pa.Table:
-    """One table, with nulls where a part lacks a column."""
+    """One table of all the `tables`, with nulls where one lacks a column."""
     return pa.concat_tables(tables, promote_options="default")
 
 
-def in_pieces(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """The same rows, in tables of a piece or a little more, and then the rest."""
+def _in_pieces(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """The same rows, in tables of `PIECE_BYTES` or a little more, and then the rest."""
     held = []
     size = 0
     for table in tables:
         held.append(table)
-        if (size := size + table.nbytes) >= PIECE_BYTES:
-            piece = joined(held)
+        size += table.nbytes
+        if size >= PIECE_BYTES:
+            yield joined(held)
             held = []
             size = 0
-            yield piece
     if held:
         yield joined(held)
 
 
-def by_key(tables: Iterable[pa.Table], key: Callable[[pa.Table], pa.Array], folder: Path | None) -> Iterator[pa.Table]:
-    """The rows in pieces with the same columns, each piece's keys below the next one's; within a piece, in any order.
+@contextmanager
+def spooled(tables: Iterable[pa.Table], folder: Path | None) -> Iterator[list[Piece]]:
+    """Read some tables to their end, and hold their rows in pieces that can be read again and again.
 
-    All of `tables` is read before the first piece is given. Each piece of them is sorted and cut into blocks. The
-    blocks are then read back by their first keys, and a row is let go once no unread block can hold its key.
+    Args:
+        tables: The rows.
+        folder: If there are several pieces, they are files in a private folder within this one until the block
+            ends. Without a folder, all are held in memory.
+
+    Yields:
+        The pieces, for `read_piece`.
     """
-    runs = in_pieces(tables)
-    first = list(islice(runs, 2))
-    if len(first) < 2:
-        yield from first
+    pieces = _in_pieces(tables)
+    first = list(islice(pieces, 2))
+    if folder is None or len(first) < 2:
+        yield [*first, *pieces]
         return
-    runs = chain(iter(first), runs)
-    first = []
-    with closing(Spool(folder)) as spool:
-        starts = []
-        columns = pa.table({})
-        for run in runs:
-            keys = key(run)
-            run = run.append_column(_KEY, keys).take(pc.sort_indices(keys))
-            starts += [block[_KEY][0].as_py() for block in spool.add(run)]
-            columns = joined([columns, run.schema.empty_table()])
-        held = [columns]
-        size = 0
-        for number in sorted(range(len(starts)), key=starts.__getitem__):
-            if size >= PIECE_BYTES:
-                rows = joined(held)
-                done = pc.less(rows[_KEY], starts[number])
-                rows, held, size = rows.filter(done), [rows.filter(pc.invert(done))], 0
-                yield from [rows.drop_columns(_KEY)] if len(rows) else []
-            held.append(spool[number])
-            size += held[-1].nbytes
-        yield joined(held).drop_columns(_KEY)
+    pieces = chain(iter(first), pieces)
+    del first  # so that their memory is freed once they are written
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".trajsim-", dir=folder) as scratch:
+        yield [_written(piece, Path(scratch, str(number))) for number, piece in enumerate(pieces)]
+
+
+def _written(piece: pa.Table, path: Path) -> Path:
+    pq.write_table(piece, path, compression="lz4", row_group_size=100_000, write_statistics=False)
+    return path
+
+
+def read_piece(piece: Piece) -> pa.Table:
+    """One `piece` of those that `spooled` gave."""
+    return pq.ParquetFile(piece).read() if isinstance(piece, Path) else piece
+
+
+def sample_of(pieces: list[Piece]) -> pa.Table:
+    """All the rows if they are in one of the `pieces`. Otherwise as many, in blocks from everywhere, the last too."""
+    if len(pieces) == 1:
+        return read_piece(pieces[0])
+    samples = []
+    for table in map(read_piece, pieces):
+        blocks = table.to_batches(len(table) // _BLOCKS_PER_PIECE + 1)[:: -len(pieces)]
+        samples.append(pa.Table.from_batches(blocks, table.schema).combine_chunks())
+    return joined(samples)
+
+
+def by_key(tables: Iterable[pa.Table], key: Callable[[pa.Table], pa.Array], folder: Path) -> Iterator[pa.Table]:
+    """Regroup rows so that those with the same key are in the same piece.
+
+    Args:
+        tables: The rows. All are read before the first piece is given.
+        key: It gives each row's key. It is not called if the rows make only one piece.
+        folder: Where to sort.
+
+    Yields:
+        Tables with the same columns. Each one's keys are below the next one's; within it, they are in any order.
+    """
+    with spooled(tables, folder) as pieces:
+        if len(pieces) < 2:
+            yield from pieces
+            return
+        unfinished = list[pa.Table]()
+        for piece in _in_pieces(_sorted(pieces, key)):
+            rows = joined([*unfinished, piece])
+            last_key_at = pc.index(rows[_KEY], rows[_KEY][-1]).as_py()  # more rows with that key may follow
+            unfinished = [rows[last_key_at:]]
+            if last_key_at:
+                yield rows[:last_key_at].drop_columns(_KEY)
+        yield joined(unfinished).drop_columns(_KEY)
+
+
+def _sorted(files: list[Piece], key: Callable[[pa.Table], pa.Array]) -> Iterator[pa.Table]:
+    import duckdb
+
+    columns = joined(pq.read_schema(file).empty_table() for file in files)
+
+    def keyed(table: pa.Table) -> pa.Table:
+        table = joined([columns, table])
+        return table.append_column(_KEY, key(table))
+
+    schema = keyed(columns).schema
+    batches = (batch for file in files for batch in keyed(read_piece(file)).to_batches())
+    try:
+        with duckdb.connect(config={**_DUCKDB, "temp_directory": str(files[0].with_name("sorting"))}) as database:
+            database.execute("SET enable_progress_bar = false")
+            rows = database.from_arrow(pa.RecordBatchReader.from_batches(schema, batches)).order(_KEY)
+            for batch in rows.to_arrow_reader(PIECE_BYTES // 2000 + 1):
+                yield pa.table(batch).cast(schema)
+    except duckdb.Error as error:
+        raise TrajsimError(f"Sorting in {files[0].parents[1]} failed ({error}); make room on that disk.") from None

@@ -58,7 +58,7 @@ def match_file(
     Args:
         path: As in `real_trips`. The GPS may be larger than memory, and in any order.
         network: The network that the trips drive on.
-        output: The trips file to write. Large GPS is sorted in nameless files beside it.
+        output: The trips file to write. Large GPS is sorted in a temporary folder beside it.
         options: How to read and match the source.
         **keywords: The same options, one by one.
 

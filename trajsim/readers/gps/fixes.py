@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim._support import Bools, Floats, Ints, Spool, TrajsimError
+from trajsim._support import Bools, Floats, Ints, TrajsimError, read_piece, sample_of, spooled
 from trajsim.readers import values
 from trajsim.readers.columns import plain
 from trajsim.readers.contract import Sheet
@@ -59,27 +58,31 @@ def fixes_of(sheets: Iterable[Sheet], options: ReadOptions, source: str, scratch
     Yields:
         The usable rows, a piece at a time.
     """
-    with closing(Spool(scratch)) as spool:
-        rows = 0
-        dropped = Counter[str]()
-        names = {}
+    names = dict[str, str]()
+    dropped = Counter[str]()
+    rows = 0
+
+    def tables() -> Iterator[pa.Table]:
+        nonlocal rows
         for sheet in sheets:
-            spool.add(pa.table({role: _decoded(sheet.table[role]) for role in sheet.names}))
+            names.update(sheet.names)
+            dropped.update(sheet.dropped)
             rows += len(sheet.table)
-            dropped += Counter(sheet.dropped)
-            names = sheet.names
-        if not names:
+            yield pa.table({role: _decoded(sheet.table[role]) for role in sheet.names})
+
+    with spooled(tables(), scratch) as pieces:
+        if not pieces:
             return
         if rows < max(1, dropped.total()):
-            problem = f"rows with {next(iter(dropped))}" if dropped else "no rows under its header"
+            problem = f"rows with {next(iter(+dropped))}" if dropped.total() else "no rows under its header"
             raise TrajsimError(f"{source} has {problem}; export it again.")
-        sample = spool.sample()
+        sample = sample_of(pieces)
         cells = _cells(sample, names, options, source)
         _require_readable(sample, cells, names, source)
         roles = [role for role, ids in cells.labels.items() if _identifies(ids, role, names[role], options)]
         options = replace(options, date_order=cells.times.order)
         done = 0
-        for table in [sample] if len(sample) == rows else spool.pieces():
+        for table in map(read_piece, pieces):
             cells = cells if table is sample else _cells(table, names, options, source)
             cells = cells._replace(labels={role: cells.labels[role] for role in roles})
             usable, left_out = _usable(table, cells, done, names, options, source)

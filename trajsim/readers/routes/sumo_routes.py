@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
+import lazy_loader
 import numpy as np
 import pyarrow as pa
 
@@ -16,6 +17,8 @@ from trajsim.readers.contract import RouteReader
 from trajsim.readers.options import ReadOptions
 from trajsim.readers.routes.drivable import drivable_trips
 from trajsim.routing import fastest_path_cch, least_paths
+
+sumolib = lazy_loader.load("sumolib")  # every reader is loaded for every input, and few inputs need this
 
 _MOST_VEHICLES = 10_000_000  # that flows may expand to
 
@@ -67,7 +70,10 @@ class _Routes:
 
 def _seconds(text: str) -> float:
     """SUMO writes times as seconds, or as [D:]H:M:S."""
-    return sum(float(part) * unit for part, unit in zip(text.split(":")[::-1], (1, 60, 3600, 86_400), strict=False))
+    seconds: float | None = sumolib.miscutils.parseTime(text)
+    if seconds is None:
+        raise ValueError(f"{text!r} is not a time")
+    return seconds
 
 
 class _RouteElements:

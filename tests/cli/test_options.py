@@ -1,0 +1,177 @@
+"""No flag is accepted and then ignored, by any command on any kind of input.
+
+Each command is run plainly, and then once with each of its flags. The flag must change what the command prints or
+writes, or make it fail. A new flag fails this test until it has a value in `TRIALS`.
+"""
+
+import hashlib
+import json
+import re
+import shutil
+import zipfile
+from dataclasses import replace
+
+import click
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+import pytest
+
+import trajsim
+from trajsim.cli import commands, run
+from trajsim.demo.drivers import simulated_gps
+from trajsim.demo.people import simulated_people
+from trajsim.privacy import curator, noise, synthesis
+
+# Where a flag's honest use is slow, its value is one that fails as soon as it is acted on.
+TRIALS = {
+    "--net": "{other_net}", "--vclass": "tank", "--timezone": "Mars/Olympus",
+    "--columns": "lon=nowhere", "--crs": "EPSG:25833", "--clock-zone": "Asia/Tokyo", "--date-order": "month-first",
+    "--encoding": "utf-32", "--radius": "0.001", "--stop": "1", "--with-empty-cabs": "", "--scheduler": "nonsense://",
+    "--cell": "7", "--slot": "11", "--hours": "07:00-07:01", "--most-guessed": "0", "--fewest-cells": "99",
+    "--seed": "7", "-n": "7", "--date": "2031-02-03", "--begin": "08:30", "--end": "08:00", "--scale": "2",
+    "--like": "{trips}", "--decode": "best", "--close": "nowhere", "--mix": "9=1", "--router": "{other_net}", "--days": "",
+    "--sumo": "", "--geojson": "", "--csv": "", "--format": "nonsense", "--csv-rows": "road", "--observed-speeds": "",
+    "--model": "nonsense", "--device": "cuda", "--epochs": "3", "--adversarial-rounds": "1", "--cluster": "S", "-k": "1",
+    "--real": "{other_net}", "--train": "{other_net}", "--holdout": "{other_net}", "--second": "{other_net}",
+    "--html": "{out}", "--utility": "",
+    "--epsilon": "31", "--delta": "1e-5", "--unit": "person-day", "--period": "1999-01-01..1999-01-02",
+    "--ledger": "{other_net}", "--budget": "0.5", "--report": "{out}", "--share": "0.5", "--raise-to": "9", "--reason": "why",
+    "--sidewalks": "", "--overpass-url": "nonsense://", "--nominatim-url": "nonsense://",
+    "--sumocfg": "{other_net}", "--gui": "--order 1", "--port": "1 -- --step-length 2", "--order": "1", "--endless": "",
+    "--output": "{out}/elsewhere",
+}  # fmt: skip
+PLAIN = [
+    "match {gps} --net {net} -o {out}/t",
+    "match {logs} --net {net} -o {out}/t",
+    "match {cabs} --net {net} -o {out}/t",
+    "match {routes} --net {net} -o {out}/t",
+    "match {trips} --net {net} -o {out}/t",
+    "days {people} -o {out}/d",
+    "days {days} -o {out}/d",
+    "train {gps} --net {net} --model logit -o {out}/m",
+    "train {trips} --net {net} --epochs 0.05 --adversarial-rounds 0 --device cpu -o {out}/m",
+    "train {days} --model csgan -k 2 --epochs 1 --adversarial-rounds 0 --device cpu -o {out}/m",
+    "generate {model} -n 50 -o {out}/t",
+    "generate {day_model} -n 20 -o {out}/t",
+    "generate {day_model_alone} -n 20 -o {out}/t",
+    "export {model} -n 50 --format libcity -o {out}",
+    "export {trips} --net {net} --csv -o {out}",
+    "export {days} --csv -o {out}",
+    "export {days} --net {net} --csv -o {out}",
+    "evaluate {model} --real {trips} --no-utility",
+    "evaluate {generated} --net {net} --real {gps} --no-utility",
+    "evaluate {day_model_alone} --real {people}",
+    "evaluate {days} --real {days}",
+    "split {trips} --net {net} --seed 1 -o {out}",
+    "split {people} --seed 1 -o {out}",
+    "audit {generated} --train {train} --holdout {holdout} --net {net}",
+    "audit {days} --train {people} --holdout {days}",
+    "release {trips} --net {net} --epsilon 100 -n 20 --ledger {out}/ledger -o {out}/partner",
+    "ledger {out}/old.ledger",
+    "network {lines} -o {out}/n.net.xml",
+    "network {osm} -o {out}/n.net.xml",
+    "simulate {model} -n 3",
+    "simulate {few_trips} --net {net}",
+    "info {trips}",
+    "demo -o {out}",
+]
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory, town, town_file, other_town_file, model_file, model, held_out):
+    """Small files of every kind, all in the town."""
+    folder = tmp_path_factory.mktemp("inputs")
+    paths = {"net": town_file, "other_net": other_town_file, "model": model_file}
+
+    def named(name, suffix=".parquet"):
+        paths[name] = folder / f"{name}{suffix}"
+        return paths[name]
+
+    trips = replace(held_out[::3], extras={"person_id": pa.array([f"p{row // 2}" for row in range(334)])})
+    trips.save(named("trips"))
+    trips[:3].save(named("few_trips"))
+    for name, part in zip(("train", "holdout"), trajsim.split(trips, share=0.5, seed=0), strict=True):
+        part.save(named(name))
+    model.generate(200).save(named("generated"))
+    gps = simulated_gps(trips[::8], seed=0)
+    pq.write_table(gps, named("gps"))
+    logs = gps.rename_columns({"trip_id": "vehicle"})
+    pyarrow.csv.write_csv(logs, named("logs", ".csv"))
+    fixes = trajsim.read_traces(gps)
+    rows = zip(fixes.lat, fixes.lon, np.arange(len(fixes)) % 50 < 25, fixes.time_ms // 1000, strict=True)
+    named("cabs", ".txt").write_text("".join(f"{lat} {lon} {taken:d} {time}\n" for lat, lon, taken, time in rows))
+    trajsim.export(trips[:20], "sumo", folder)
+    paths["routes"] = folder / "trips.rou.xml"
+    people = simulated_people(town, people=24, days=2, seed=0)
+    pq.write_table(people.filter(np.arange(len(people)) % 400 > 30), named("people"))
+    days = trajsim.to_days(trajsim.read_traces(paths["people"]), cell_m=200, slot_minutes=60)
+    days.save(named("days"))
+    day_model = trajsim.CSGAN(k=2, epochs=3, adversarial_rounds=0).fit(days)
+    day_model.save(named("day_model_alone", ".trajsim"))
+    day_model.on(town).save(named("day_model", ".trajsim"))
+    town.to_geodataframe().to_csv(named("lines", ".csv"), index=False)
+    named("osm", ".osm").write_text(
+        '<osm><node id="1" lon="13.4" lat="52.5"/><node id="2" lon="13.41" lat="52.5"/><way id="1"><nd ref="1"/>'
+        '<nd ref="2"/><tag k="highway" v="secondary"/></way></osm>'
+    )
+    trajsim.Ledger(named("ledger", ".ledger")).charge(unit="trip", epsilon=1, delta=1e-8, budget=None, note="")
+    return paths
+
+
+@pytest.fixture(autouse=True)
+def quick_and_repeatable(monkeypatch):
+    monkeypatch.setattr(curator, "with_noise", lambda ticks, *_: ticks / noise.TICKS)
+    monkeypatch.setattr(synthesis, "_ROUNDS", 2)
+    monkeypatch.setattr("trajsim.privacy.owner.write_report", lambda _, page, title: page.write_text(title))
+    monkeypatch.setattr("trajsim.evaluation.utility._UPDATES", 2)
+    monkeypatch.setattr("trajsim.models.csgan.training._CALIBRATION_ROUNDS", 1)
+    monkeypatch.setattr("trajsim.models.csgan.training._FIRST_DISCRIMINATOR_UPDATES", 1)
+    monkeypatch.setattr("trajsim.models.ts_trajgen.adversarial._FIRST_DISCRIMINATOR_UPDATES", 1)
+    monkeypatch.setattr("trajsim.demo.run_demo", lambda folder, seed: {"folder": str(folder), "seed": seed})
+
+
+def flags_of(name):
+    parameters = commands.get_command(None, name).get_params(click.Context(commands))
+    flags = [each.opts[-1] for each in parameters if isinstance(each, click.Option)]
+    return [flag for flag in flags if flag not in ("--json", "--help")]
+
+
+def content_of(path):
+    """Of a model, only the weights: its manifest would repeat a setting that was ignored."""
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as model:
+            return model.read("weights.safetensors")
+    return b"" if "ledger" in path.name else path.read_bytes()
+
+
+def test_every_command_has_a_plain_run():
+    assert {line.split()[0] for line in PLAIN} == set(commands.list_commands(None))
+
+
+@pytest.mark.parametrize("plain", PLAIN, ids=lambda line: re.sub(r"[{}]| -o .*", "", line))
+def test_each_flag_has_an_effect_or_is_refused(plain, inputs, tmp_path, capfd):
+    out = tmp_path / "out"
+
+    def outcome(more=""):
+        shutil.rmtree(out, ignore_errors=True)
+        out.mkdir()
+        shutil.copy(inputs["ledger"], out / "old.ledger")
+        name, *words = (word.format(out=out, **inputs) for word in f"{plain} {more}".split())
+        run([name, "--json", *words])
+        printed = json.loads(capfd.readouterr().out)
+        printed.pop("seconds", None)
+        files = {path: hashlib.sha256(content_of(path)).hexdigest() for path in out.rglob("*") if path.is_file()}
+        return printed, files
+
+    before = outcome()
+    assert "error" not in before[0]
+    assert outcome() == before
+    ignored = []
+    for flag in flags_of(plain.split()[0]):
+        if TRIALS[flag] or flag not in plain.split():
+            after = outcome(f"{flag} {TRIALS[flag]}")
+            assert not re.search(r"`[a-z_]+[`=]", after[0].get("error", "")), "a keyword in place of a flag"
+            ignored += [flag] * (after == before)
+    assert ignored == []
