@@ -11,7 +11,7 @@ from trajsim._support import compiled
 from trajsim._support.ragged import row_of
 from trajsim.demo.drivers import simulated_gps, simulated_trips
 from trajsim.matching import pipeline
-from trajsim.matching.candidates import MOST, candidates_for, road_grid
+from trajsim.matching.candidates import MAX_CANDIDATES, candidates_for, road_grid
 from trajsim.routing.similarity import overlaps
 
 
@@ -62,7 +62,7 @@ def test_candidates_are_the_nearest_roads_within_the_radius(berlin, seed, radius
     lines = shapely.linestrings(berlin.tables.shape_xy, indices=row_of(berlin.tables.shape_offsets))[roads]
     found = candidates_for(road_grid(berlin, radius_m), xy)
     for fix, point in enumerate(shapely.points(xy)):
-        nearest = np.sort(shapely.distance(point, lines))[:MOST]
+        nearest = np.sort(shapely.distance(point, lines))[:MAX_CANDIDATES]
         np.testing.assert_allclose(found.distance_m[fix, : found.size[fix]], nearest[nearest <= radius_m], atol=0.01)
 
 

@@ -8,7 +8,7 @@ from trajsim._support.ragged import offsets_of
 from trajsim.network.graph import Graph
 from trajsim.routing.dissection import dissect
 from trajsim.routing.hierarchy import Hierarchy
-from trajsim.routing.hubs import Hubs, Marks, cost_nearby, mark, unmark
+from trajsim.routing.hubs import HubLabels, HubSearch, add_nearby_destination, clear_nearby_destinations, cost_nearby
 from trajsim.routing.paths import Paths
 from trajsim.routing.search import least_costs, least_paths
 from trajsim.routing.similarity import hausdorff_and_edr, overlaps, warp_distances
@@ -45,16 +45,16 @@ def test_hubs_give_least_costs_within_their_reach_and_never_less(seed, nodes, de
     rng = np.random.default_rng(seed)
     graph, cost = random_graph(rng, nodes, density)
     cch = Hierarchy(graph, rng.permutation(nodes)).customise(cost)
-    hubs, back = Hubs.of(cch, reach), turn_graph(graph, cost).reverse()
-    marks = Marks.on(hubs, 2)
+    hubs, back = HubLabels.of(cch, reach), turn_graph(graph, cost).reverse()
+    search = HubSearch.on(hubs, 2)
     for first, second in rng.integers(nodes, size=(5, 2)).tolist():
-        unmark(marks)
-        mark(cch, hubs, marks, first, 0.0, reach)
-        mark(cch, hubs, marks, second, 1.0, reach)
+        clear_nearby_destinations(search)
+        add_nearby_destination(cch, hubs, search, first, 0.0, reach)
+        add_nearby_destination(cch, hubs, search, second, 1.0, reach)
         lengths = [nx.single_source_dijkstra_path_length(back, each) for each in (first, second)]
         for origin in range(nodes):
             least = min(lengths[0].get(origin, np.inf), lengths[1].get(origin, np.inf) + 1)
-            found = cost_nearby(cch, hubs, marks, origin, reach)
+            found = cost_nearby(cch, hubs, search, origin, reach)
             assert found == least if least <= reach else found >= least
 
 

@@ -8,14 +8,14 @@ from trajsim._support import Floats, Ints, as_int64, inline_kernel, kernel, offs
 from trajsim.network import RoadNetwork
 from trajsim.routing import fast_min
 
-MOST = 10  # candidates per fix
+MAX_CANDIDATES = 10  # per fix
 _PIECE_M = 50.0
 
 
 class RoadGrid(NamedTuple):
     """Straight pieces of road. Each square cell lists those that may lie within the radius of a point in it."""
 
-    cell: Ints  # sorted; only those with a piece
+    cell: Ints  # `(column << 32) + row`, sorted; only those with a piece
     first: Ints  # per cell, into `piece`
     piece: Ints  # within a cell, nearest to its centre first
     road: Ints  # per piece
@@ -25,7 +25,7 @@ class RoadGrid(NamedTuple):
 
 
 class Candidates(NamedTuple):
-    """For each fix, up to MOST places on roads, nearest first."""
+    """For each fix, up to MAX_CANDIDATES places on roads, nearest first."""
 
     size: Ints
     road: Ints
@@ -34,7 +34,7 @@ class Candidates(NamedTuple):
 
 
 def road_grid(network: RoadNetwork, radius_m: float) -> RoadGrid:
-    """Index the roads that the network's vehicle class may use."""
+    """Index the roads that the vehicle class of `network` may use, for searches within `radius_m` of a point."""
     road, start, end = network.segments
     length = np.hypot(*(end - start).T)
     before = row_cumsums(length, offsets_of(np.bincount(road))) - length
@@ -56,75 +56,72 @@ def road_grid(network: RoadNetwork, radius_m: float) -> RoadGrid:
 
 @kernel
 def _cells_near(line: Floats, within_m: float, cell_m: float) -> tuple[Ints, Ints, Floats]:
-    """Each cell whose centre is within a distance of a piece, with that piece and the distance."""
+    """List each cell whose centre is within `within_m` of a piece, with that piece and the squared distance."""
     span = int(np.ceil((within_m + _PIECE_M / 2) / cell_m - 0.5))
     room = len(line) * (2 * span + 1) ** 2
-    used = 0
     cell = np.empty(room, np.int64)
     pieces = np.empty(room, np.uint32)
     distance = np.empty(room, np.float32)
+    used = 0
     for piece in range(len(line)):
-        middle_x = line[piece, 0] + line[piece, 2] / 2
-        middle_y = line[piece, 1] + line[piece, 3] / 2
-        for column in range(_index(middle_x, cell_m) - span, _index(middle_x, cell_m) + span + 1):
-            for row in range(_index(middle_y, cell_m) - span, _index(middle_y, cell_m) + span + 1):
-                squared = _nearest(line, piece, (column + 0.5) * cell_m, (row + 0.5) * cell_m)[0]
+        middle_column = int(np.floor((line[piece, 0] + line[piece, 2] / 2) / cell_m))
+        middle_row = int(np.floor((line[piece, 1] + line[piece, 3] / 2) / cell_m))
+        for column in range(middle_column - span, middle_column + span + 1):
+            for row in range(middle_row - span, middle_row + span + 1):
+                squared = _project(line, piece, (column + 0.5) * cell_m, (row + 0.5) * cell_m)[0]
                 cell[used] = (column << 32) + row
                 pieces[used] = piece
                 distance[used] = squared
-                used += squared <= within_m**2
+                used += squared <= within_m**2  # otherwise the entry is overwritten
     return cell[:used], pieces[:used], distance[:used]
 
 
 def candidates_for(grid: RoadGrid, xy: Floats) -> Candidates:
-    """The nearest place on each of the roads within the grid's radius of each point."""
-    shape = (len(xy), MOST)
+    """For each point in `xy`, find the nearest place on each of the roads within the radius of `grid`."""
+    shape = (len(xy), MAX_CANDIDATES)
     found = Candidates(
         np.zeros(len(xy), np.int32), np.empty(shape, np.int32), np.empty(shape, np.float32), np.empty(shape, np.float32)
     )
     column, row = np.floor(xy.clip(-1e9, 1e9) / grid.cell_m).astype(np.int64).T
     # A point whose own cell has no piece looks in another, and finds none near enough.
-    _find(grid, xy, np.searchsorted(grid.cell[:-1], (column << 32) + row), found)
+    _find_candidates(grid, xy, np.searchsorted(grid.cell[:-1], (column << 32) + row), found)
     return found
 
 
 @inline_kernel
-def _index(coordinate: float, cell_m: float) -> int:
-    return int(np.floor(coordinate / cell_m))
-
-
-@inline_kernel
-def _nearest(line: Floats, piece: int, x: float, y: float) -> tuple[float, float]:
-    """The squared distance from a point to a piece, and how far along the piece the nearest place is."""
+def _project(line: Floats, piece: int, x: float, y: float) -> tuple[float, float]:
+    """Give the squared distance from a point to a piece, and how far along the piece the nearest place is."""
     east = x - line[piece, 0]
     north = y - line[piece, 1]
     dx = line[piece, 2]
     dy = line[piece, 3]
+    # The two `fast_min` clip to [0, 1].
     along = fast_min(-fast_min(-(east * dx + north * dy) / (dx * dx + dy * dy + 1e-9), 0.0), 1.0)
     return (east - along * dx) ** 2 + (north - along * dy) ** 2, along
 
 
 @inline_kernel
-def _find(grid: RoadGrid, xy: Floats, cell: Ints, found: Candidates) -> None:
+def _find_candidates(grid: RoadGrid, xy: Floats, cell: Ints, found: Candidates) -> None:
+    """Project each fix onto the pieces that its cell lists, and keep the places within the radius."""
     for fix in range(len(xy)):
         for at in range(grid.first[cell[fix]], grid.first[cell[fix] + 1]):
             piece = grid.piece[at]
-            squared, along = _nearest(grid.line, as_int64(piece), xy[fix, 0], xy[fix, 1])
+            squared, along = _project(grid.line, as_int64(piece), xy[fix, 0], xy[fix, 1])
             if squared <= grid.radius_m**2:
                 share = fast_min(grid.line[piece, 4] + along * grid.line[piece, 5], 1.0)
-                _insert(found, fix, grid.road[piece], share, np.sqrt(squared))
+                _insert_candidate(found, fix, grid.road[piece], share, np.sqrt(squared))
 
 
 @inline_kernel
-def _insert(found: Candidates, fix: int, road: int, share: float, distance: float) -> None:
-    """Keep the fix's list sorted by distance, with each road in it once."""
+def _insert_candidate(found: Candidates, fix: int, road: int, share: float, distance: float) -> None:
+    """Insert a place so that the fix's list stays sorted by distance, with each road in it once."""
     place = 0
     while place < found.size[fix] and found.road[fix, place] != road:
         place += 1
-    if place == found.size[fix] and place < MOST:
+    if place == found.size[fix] and place < MAX_CANDIDATES:
         found.size[fix] += 1
     else:
-        place = min(place, MOST - 1)
+        place = min(place, MAX_CANDIDATES - 1)
         if found.distance_m[fix, place] <= distance:
             return
     while place > 0 and found.distance_m[fix, place - 1] > distance:

@@ -1,4 +1,4 @@
-"""One shard of GPS tracks to timed routes: cut them, find the roads nearby, choose among those, and share out time."""
+"""Match one shard of GPS tracks: cut them, find the candidate roads, choose among those, and share out the time."""
 
 from typing import NamedTuple
 
@@ -25,13 +25,15 @@ class Tracks(NamedTuple):
 
 
 class Routes(NamedTuple):
+    """The timed routes that one shard gives."""
+
     track: Ints  # per route
     depart_ms: Ints
     quality: Floats
     sizes: Ints
-    edges: Ints
+    edges: Ints  # of all routes, end to end
     exit_s: Floats
-    fates: Ints  # fixes by fate
+    status_counts: Ints  # the number of fixes with each status of `cutting`
 
 
 class Matcher:
@@ -43,57 +45,56 @@ class Matcher:
         self.roads = Roads.of(network)
 
     def __call__(self, shard: tuple[Tracks, float | None]) -> Routes:
-        return _match_tracks(self, *shard)
+        """Match the tracks of `shard`, and give the routes that are long enough to be trips."""
+        (lon, lat, time_ms, offsets), stop_s = shard
+        xy = np.nan_to_num(self.network.to_xy(lon, lat), posinf=1e12, neginf=1e12)
+        status, begins = cutting.cut(xy, time_ms / 1000, offsets, stop_s=stop_s)
+        chosen = np.flatnonzero(status == cutting.USED)
+        states = candidates_for(self.grid, xy[chosen])
+        on_road = states.size > 0
+        status[chosen[~on_road]] = cutting.OFF_ROAD
+        ends = _run_ends(xy[chosen], begins[chosen], on_road)
+        fixes = chosen[on_road]
+        states = Candidates._make(column[on_road] for column in states)
+        matched = best_routes(self.roads, time_ms[fixes] / 1000, xy[fixes], ends, states)
 
+        # Leave out the fixes that the routes skip, and time the routes by the rest.
+        on_route = np.flatnonzero(matched.place >= 0)
+        status[fixes[matched.place < 0]] = cutting.OUTLIER
+        fixes = fixes[on_route]
+        place = matched.place[on_route]
+        state = matched.state[on_route]
+        fix_offsets = np.append(np.flatnonzero(matched.starts[on_route]), len(fixes))
+        edge_offsets = np.append(place[fix_offsets[:-1]], len(matched.roads))
+        share = states.share[on_route, state]
+        distance = states.distance_m[on_route, state]
+        start = fixes[fix_offsets[:-1]]
+        end = fixes[fix_offsets[1:] - 1]
+        exit_s = _exit_times(self.network, matched.roads, edge_offsets, place, share, time_ms[fixes], fix_offsets)
 
-def _match_tracks(matcher: Matcher, tracks: Tracks, stop_s: float | None) -> Routes:
-    lon, lat, time_ms, offsets = tracks
-    xy = np.nan_to_num(matcher.network.to_xy(lon, lat), posinf=1e12, neginf=1e12)
-    fate, begins = cutting.cut(xy, time_ms / 1000, offsets, stop_s=stop_s)
-    chosen = np.flatnonzero(fate == cutting.USED)
-    states = candidates_for(matcher.grid, xy[chosen])
-    on_road = states.size > 0
-    fate[chosen[~on_road]] = cutting.OFF_ROAD
-    ends = _run_ends(xy[chosen], begins[chosen], on_road)
-    fixes = chosen[on_road]
-    states = Candidates._make(column[on_road] for column in states)
-    matched = best_routes(matcher.roads, time_ms[fixes] / 1000, xy[fixes], ends, states)
-
-    on_route = np.flatnonzero(matched.place >= 0)
-    fate[fixes[matched.place < 0]] = cutting.OUTLIER
-    fixes = fixes[on_route]
-    place = matched.place[on_route]
-    state = matched.state[on_route]
-    fix_offsets = np.append(np.flatnonzero(matched.starts[on_route]), len(fixes))
-    edge_offsets = np.append(place[fix_offsets[:-1]], len(matched.roads))
-    share = states.share[on_route, state]
-    distance = states.distance_m[on_route, state]
-    start = fixes[fix_offsets[:-1]]
-    end = fixes[fix_offsets[1:] - 1]
-    exit_s = _exit_times(matcher.network, matched.roads, edge_offsets, place, share, time_ms[fixes], fix_offsets)
-
-    tried = np.searchsorted(chosen, end) - np.searchsorted(chosen, start) + 1
-    quality = row_sums(np.exp(-((distance / _QUALITY_SCALE_M) ** 2) / 2), fix_offsets) / tried
-    is_trip = _spans_a_trip(xy[fixes], fix_offsets)
-    fate[fixes[~is_trip[row_of(fix_offsets)]]] = cutting.STRANDED
-    # A fix that was too close to its neighbour to be matched shares that neighbour's lot.
-    close = np.flatnonzero(fate == cutting.CLOSE)
-    fate[close] = fate[chosen[np.searchsorted(chosen, close) - 1]]
-    sizes = np.diff(edge_offsets)[is_trip]
-    kept, _ = ranges(edge_offsets[:-1][is_trip], sizes)
-    return Routes(
-        row_of(offsets)[start[is_trip]],
-        time_ms[start[is_trip]],
-        quality[is_trip].astype(np.float32),
-        sizes,
-        matched.roads[kept],
-        exit_s[kept],
-        np.bincount(fate, minlength=cutting.STRANDED + 1),
-    )
+        # The quality is the mean closeness of a route's fixes, with 0 for each that was tried but left out.
+        tried = np.searchsorted(chosen, end) - np.searchsorted(chosen, start) + 1
+        quality = row_sums(np.exp(-((distance / _QUALITY_SCALE_M) ** 2) / 2), fix_offsets) / tried
+        is_trip = _spans_a_trip(xy[fixes], fix_offsets)
+        status[fixes[~is_trip[row_of(fix_offsets)]]] = cutting.STRANDED
+        # A fix that was too close to its neighbour to be matched shares that neighbour's status.
+        close = np.flatnonzero(status == cutting.CLOSE)
+        status[close] = status[chosen[np.searchsorted(chosen, close) - 1]]
+        sizes = np.diff(edge_offsets)[is_trip]
+        kept, _ = ranges(edge_offsets[:-1][is_trip], sizes)
+        return Routes(
+            row_of(offsets)[start[is_trip]],
+            time_ms[start[is_trip]],
+            quality[is_trip].astype(np.float32),
+            sizes,
+            matched.roads[kept],
+            exit_s[kept],
+            np.bincount(status, minlength=cutting.STATUS_COUNT),
+        )
 
 
 def _run_ends(xy: Floats, begins: Bools, on_road: Bools) -> Bools:
-    """For each fix near a road, whether its run ends there or next leaves the map."""
+    """For each fix near a road, tell whether its run ends there or next leaves the map."""
     off_road_m = np.hypot(*np.diff(xy, axis=0).T).clip(max=1e4) * (~on_road[1:] & ~on_road[:-1])
     strayed = np.append(0, np.cumsum(off_road_m))[on_road]
     run = np.cumsum(begins)[on_road]
@@ -118,6 +119,7 @@ def _exit_times(
 
 
 def _spans_a_trip(xy: Floats, offsets: Ints) -> Bools:
+    """For each route, tell whether its fixes spread far enough to be a trip."""
     extent = np.maximum.reduceat(xy, offsets[:-1]) - np.minimum.reduceat(xy, offsets[:-1])
     spans: Bools = np.hypot(*extent.T) >= _SHORTEST_TRIP_M
     return spans

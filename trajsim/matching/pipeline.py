@@ -46,21 +46,30 @@ def match(traces: Traces, network: RoadNetwork, options: MatchOptions | None = N
 
 
 def match_in_memory(traces: Traces, network: RoadNetwork, options: MatchOptions) -> Trips:
-    """`match`, for a caller that has checked the options itself."""
+    """Do what `match` does with `traces` and `network`, for a caller that has checked the `options` itself."""
     with matching(network, options) as run:
         return replace(Trips.concat(list(run.batches(traces.as_stream()))), report=run.report)
 
 
 def used_match_options(kinds: TrackKinds, options: MatchOptions) -> set[str]:
-    """The options that have an effect on GPS with such tracks. Named trips and fares are not cut at stops."""
-    is_log = not (kinds.names_trips or (kinds.marks_fares and options.fares_only))
-    applies = {"radius_m": True, "scheduler": True, "stop_s": is_log, "fares_only": kinds.marks_fares}
-    return {name for name in applies if applies[name]}
+    """Name those of the `options` that have an effect on GPS whose tracks are of these `kinds`.
+
+    Named trips and fares are not cut at stops.
+    """
+    used = {"radius_m", "scheduler"}
+    if kinds.marks_fares:
+        used.add("fares_only")
+    if not (kinds.names_trips or (kinds.marks_fares and options.fares_only)):
+        used.add("stop_s")
+    return used
 
 
 @contextmanager
 def matching(network: RoadNetwork, options: MatchOptions) -> Iterator["MatchRun"]:
-    """Start a run of matching. Its workers index the network in the background, so the GPS can be read meanwhile."""
+    """Start a run of matching on `network` with `options`, and give it for the length of the block.
+
+    Its workers index the network in the background, so the GPS can be read meanwhile.
+    """
     with worker_pool(partial(Matcher, network, float(options.radius_m)), options.scheduler) as match_shards:
         yield MatchRun(network, options, match_shards)
 
@@ -74,24 +83,25 @@ class MatchRun:
         self._match_shards = match_shards
         self._counts = Counter[str]()
         self._dropped = Counter[str]()
-        self._fates = np.zeros(cutting.STRANDED + 1, np.int64)
+        self._status_counts = np.zeros(cutting.STATUS_COUNT, np.int64)
         self._qualities = np.zeros(_QUALITY_STEPS + 1, np.int64)  # a histogram
         self._sample = np.empty((2, 0))  # of longitudes and latitudes, to say why nothing matched
 
     def batches(self, traces: TraceStream) -> Iterator[Trips]:
-        """The trips of all the tracks, in their order."""
+        """Match `traces`, and yield the trips in batches, in the order of their tracks."""
         distinct = DistinctIds(traces.numbered_ids)
         with stage("Matching GPS to roads", traces.fixes) as advance:
             for ids, routes in self._match_shards(self._shards(traces.pieces, advance)):
-                advance(int(routes.fates.sum()))
+                advance(int(routes.status_counts.sum()))
                 yield self._trips(routes, ids, distinct)
         if not self._counts["trips"]:
             raise TrajsimError(self._why_no_trip())
 
     @property
     def report(self) -> Report:
+        """The counts of rows, tracks and trips so far."""
         counts = self._counts
-        rows = Balance(counts["rows"], int(self._fates[cutting.USED]), self._left_out())
+        rows = Balance(counts["rows"], int(self._status_counts[cutting.USED]), self._left_out())
         median = np.searchsorted(np.cumsum(self._qualities), counts["trips"] / 2) / _QUALITY_STEPS
         figures = {
             "rows": rows.came_in,
@@ -103,11 +113,14 @@ class MatchRun:
         return Report(figures, rows=rows)
 
     def _left_out(self) -> dict[str, int]:
-        return dict(self._dropped + Counter({why: int(self._fates[fate]) for fate, why in cutting.CAUSES.items()}))
+        return dict(
+            self._dropped + Counter({why: int(self._status_counts[status]) for status, why in cutting.CAUSES.items()})
+        )
 
     def _shards(
         self, pieces: Iterable[Traces], advance: Callable[[float], None]
     ) -> Iterator[tuple[_Ids, tuple[Tracks, float | None]]]:
+        """Split the tracks into shards of about `_SHARD_FIXES` fixes, and yield each after its ids."""
         for piece in pieces:
             traces = piece.driven_by(
                 self.network.vclass, fares_only=self.options.fares_only, first_fare=self._counts["tracks"]
@@ -120,13 +133,15 @@ class MatchRun:
                 self._sample = np.stack([axis[:: len(axis) // _SAMPLE_FIXES + 1] for axis in (traces.lon, traces.lat)])
             firsts = np.searchsorted(traces.offsets, np.arange(0, len(traces), _SHARD_FIXES))
             for first, stop in pairwise(np.unique(np.append(firsts, len(traces.offsets) - 1)).tolist()):
-                trip, person = (None if ids is None else ids[first:stop] for ids in (traces.trip_id, traces.person_id))
+                trip = None if traces.trip_id is None else traces.trip_id[first:stop]
+                person = None if traces.person_id is None else traces.person_id[first:stop]
                 offsets = traces.offsets[first : stop + 1]
-                columns = (column[offsets[0] : offsets[-1]] for column in (traces.lon, traces.lat, traces.time_ms))
-                tracks = Tracks._make([*columns, offsets - offsets[0]])
+                fixes = slice(offsets[0], offsets[-1])
+                tracks = Tracks(traces.lon[fixes], traces.lat[fixes], traces.time_ms[fixes], offsets - offsets[0])
                 yield (trip, person, stop - first), (tracks, self.options.stop_s if trip is None else None)
 
     def _trips(self, routes: Routes, shard: _Ids, distinct: DistinctIds) -> Trips:
+        """Name a shard's routes, add them to the counts, and give them as trips."""
         trip, person, tracks = shard
         extras = {} if person is None else {"person_id": person.take(routes.track)}
         extras["quality"] = pa.array(routes.quality)
@@ -140,14 +155,15 @@ class MatchRun:
         self._counts.update(
             trips=len(ids), tracks_without_a_trip=int(np.sum(pieces == 0)), tracks_cut=int(np.sum(pieces > 1))
         )
-        self._fates += routes.fates
+        self._status_counts += routes.status_counts
         np.add.at(self._qualities, np.rint(routes.quality * _QUALITY_STEPS).astype(int), 1)
         offsets = offsets_of(routes.sizes)
         return Trips(self.network, ids, routes.depart_ms, routes.edges, offsets, routes.exit_s, extras=extras)
 
     def _why_no_trip(self) -> str:
+        """Give the message for a run that matched nothing, with the likeliest cause."""
         network = self.network
-        (lon, lat) = self._sample
+        lon, lat = self._sample
         counts = listed(self._left_out())
         if not len(lon):
             return f"No GPS fix is usable ({counts}); check the file."

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim._support import Balance, Bools, Floats, Ints, Report, TrajsimError, clock, listed, nonzero, row_of
+from trajsim._support import Balance, Floats, Ints, Report, TrajsimError, clock, listed, nonzero, row_of
 from trajsim.data import Days, Frame, Grid, Traces
 from trajsim.matching import cutting
 from trajsim.matching.options import DayOptions
@@ -23,6 +23,7 @@ from trajsim.matching.options import DayOptions
 _SAME_PLACE_M = 1000.0
 _CITY_RADIUS_M = 100_000.0
 _FILLS = ("observed", "stay", "interpolated", "guessed")
+_OBSERVED, _STAY, _INTERPOLATED, _GUESSED = range(4)
 
 
 def to_days(traces: Traces, options: DayOptions | None = None, **keywords: Any) -> Days:
@@ -47,6 +48,7 @@ def to_days(traces: Traces, options: DayOptions | None = None, **keywords: Any) 
     date, time = np.divmod(clock.to_local(time_ms, frame.timezone), clock.DAY_MS)
     within = (time >= frame.begin_ms) & (time < frame.begin_ms + frame.slots * frame.slot_ms)
     dropped["outside the hours"] += int(np.count_nonzero(~within))
+    # One day for each distinct pair of a person and a date, which are packed into one number.
     owner, date = np.divmod(np.unique((person << 20 | date + 1)[within]), 1 << 20)
     bounds = (date[:, None] - 1) * clock.DAY_MS + frame.begin_ms + np.arange(frame.slots + 1) * frame.slot_ms
     bounds = np.maximum.accumulate(clock.from_local(bounds.ravel(), frame.timezone).reshape(bounds.shape), axis=1)
@@ -58,19 +60,17 @@ def to_days(traces: Traces, options: DayOptions | None = None, **keywords: Any) 
     near = (np.linalg.norm(position - centre, axis=2) <= _CITY_RADIUS_M).all(axis=1)
     cells = frame.grid.cell_at(np.where(near[:, None, None], position, centre))
     ids = pa.array(np.arange(len(cells))).cast(pa.string())
-    modes = None if mode is None else np.where(fill == 0, mode[after[:, 1:] - 1], 0)
+    modes = None if mode is None else np.where(fill == _OBSERVED, mode[after[:, 1:] - 1], 0)
     people = None if names is None else names.take(owner)
     days = Days(frame, ids, bounds[:, 0], cells, "real", people, modes, traces.mode_names)
     kept = np.ones(len(days), np.bool_)
     left_out = Counter[str]()
-    for cause, faulty in (
-        ("away from the city", ~near),
-        (
-            f"over {options.most_guessed:.0%} guessed",
-            np.mean(fill == _FILLS.index("guessed"), axis=1) > options.most_guessed,
-        ),
-        (f"under {options.fewest_cells} distinct cells", days.visits < options.fewest_cells),
-    ):
+    faults = {
+        "away from the city": ~near,
+        f"over {options.most_guessed:.0%} guessed": np.mean(fill == _GUESSED, axis=1) > options.most_guessed,
+        f"under {options.fewest_cells} distinct cells": days.visits < options.fewest_cells,
+    }
+    for cause, faulty in faults.items():
         left_out[cause] = int(np.count_nonzero(kept & faulty))
         kept &= ~faulty
     if not kept.any():
@@ -90,7 +90,7 @@ def to_days(traces: Traces, options: DayOptions | None = None, **keywords: Any) 
 
 
 def _frame_around(traces: Traces, options: DayOptions) -> Frame:
-    """The grid and time zone of the place where most fixes are."""
+    """Make a frame with the grid and time zone of the place where most fixes are."""
     first, _, last = options.hours.partition("-")
     begin_ms = clock.parse_time(first)
     slot_ms = round(options.slot_minutes * 60_000)
@@ -106,9 +106,13 @@ def _frame_around(traces: Traces, options: DayOptions) -> Frame:
 
 
 def _by_person(traces: Traces, grid: Grid) -> tuple[Ints, pa.Array | None, Ints, Floats, Ints | None, Counter[str]]:
-    """The fixes without spikes, in order of person and time. Where nobody is named, each track is a person."""
+    """Give the fixes without spikes, in order of person and time. Where nobody is named, each track is a person.
+
+    Returns:
+        Each fix's person, the persons' ids, each fix's time, position and mode, and the rows left out by cause.
+    """
     xy = np.nan_to_num(grid.to_xy(traces.lon, traces.lat), posinf=1e12, neginf=1e12)
-    sound: Bools = cutting.cut(xy, traces.time_ms / 1000, traces.offsets, stop_s=None)[0] != cutting.SPIKE
+    sound = cutting.cut(xy, traces.time_ms / 1000, traces.offsets, stop_s=None)[0] != cutting.SPIKE
     person = row_of(traces.offsets).astype(np.int64)
     names = None
     if traces.person_id is not None:
@@ -124,7 +128,11 @@ def _by_person(traces: Traces, grid: Grid) -> tuple[Ints, pa.Array | None, Ints,
 
 
 def _positions(person: Ints, time_ms: Ints, xy: Floats, owner: Ints, bounds: Ints, after: Ints) -> tuple[Floats, Ints]:
-    """Where each day is in each slot, and by which of `_FILLS` that is known."""
+    """Give each day's position in each slot, and by which of `_FILLS` that is known.
+
+    `person`, `time_ms` and `xy` are per fix. Each day has an `owner`, the instants that are the `bounds` of its slots,
+    and the first fix at or `after` each of those.
+    """
     earlier = np.maximum(after[:, 1:] - 1, 0)
     later = np.minimum(after[:, 1:], len(person) - 1)
     enclosed = (person[earlier] == owner[:, None]) & (person[later] == owner[:, None]) & (earlier < later)
@@ -135,8 +143,8 @@ def _positions(person: Ints, time_ms: Ints, xy: Floats, owner: Ints, bounds: Int
         enclosed & (gap_ms <= clock.DAY_MS) & (apart_m <= _SAME_PLACE_M),
         enclosed & (gap_ms <= clock.HOUR_MS),
     ]
-    fill = np.select(rules, range(len(rules)), len(rules))
+    fill = np.select(rules, [_OBSERVED, _STAY, _INTERPOLATED], _GUESSED)
     known = xy[np.maximum(earlier, after[:, :1])]  # the day's last fix so far, or else its first
     share = (bounds[:, 1:] - time_ms[earlier]) / np.maximum(gap_ms, 1)
     between = xy[earlier] + share[:, :, None] * (xy[later] - xy[earlier])
-    return np.where((fill == _FILLS.index("interpolated"))[:, :, None], between, known), fill
+    return np.where((fill == _INTERPOLATED)[:, :, None], between, known), fill

@@ -19,7 +19,7 @@ _POWER = 2.5
 _KNEE_S = 10.0
 _TAIL_S = 60.0
 _STEPS_PER_ROUND = 250_000
-_SHARES = 16  # of a round's trips; their gradients are summed in order, whatever the number of threads
+_CHUNKS = 16  # of a round's trips; their gradients are summed in order, whatever the number of threads
 _NEGLIGIBLE = 2e-4  # per second of regret
 _RATE = 0.07  # of the log cost
 _TURN_RATE = 0.5  # a turn's own step, beside that of the road it enters
@@ -28,7 +28,9 @@ _MEMORY_ROUNDS = 10
 _LIMIT = 2.5  # of the log cost's change; costs must stay within float32's reach of one another
 
 
-class _Work(NamedTuple):
+class _Scratch(NamedTuple):
+    """One thread's working memory."""
+
     gradient: Floats  # per arc
     best_arc: Ints  # per node, towards the destination of the trip `best_for`
     best_for: Ints
@@ -44,15 +46,28 @@ def learn_costs(
     rng: np.random.Generator,
     advance: Callable[[float], None],
 ) -> Floats:
-    """A cost for each arc under which the loop-free paths `real` are likely: the mean of the later rounds."""
+    """Learn a cost for each arc under which the real paths are likely, by stochastic gradient descent.
+
+    Args:
+        hierarchy: The contraction hierarchy of the turns.
+        base_cost: The cost of each arc to start from.
+        real: The paths that were driven, without loops.
+        rounds: The number of gradient steps.
+        rng: Draws each round's batch of paths.
+        advance: Is called with 1 after each round.
+
+    Returns:
+        Each arc's cost, from the mean of its log cost over the later half of the rounds.
+    """
     head = hierarchy.graph.head
-    trips = int(np.clip(_STEPS_PER_ROUND // real.sizes.mean(), 1, real.rows))
-    change = np.zeros(len(head))
+    batch_size = int(np.clip(_STEPS_PER_ROUND // real.sizes.mean(), 1, real.rows))
+    change = np.zeros(len(head))  # of each arc's log cost
     mean_change = np.zeros(len(head))
-    squares = np.zeros((2, len(head)))
+    squares = np.zeros((2, len(head)))  # the running mean square of the road and turn gradients, as in RMSProp
     for done in range(rounds):
         cost = base_cost * np.exp(change)
-        by_turn = cost * gradient_of(hierarchy.customise(cost), real.take(rng.choice(real.rows, trips, replace=False)))
+        batch = real.take(rng.choice(real.rows, batch_size, replace=False))
+        by_turn = cost * gradient_of(hierarchy.customise(cost), batch)
         gradients = np.stack([np.bincount(head, by_turn)[head], by_turn])
         squares += (gradients**2 - squares) / min(done + 1, _MEMORY_ROUNDS)
         road_step, turn_step = gradients / (np.sqrt(squares) + _DAMPING)
@@ -65,80 +80,95 @@ def learn_costs(
 
 
 def gradient_of(cch: CustomisedHierarchy, paths: Paths) -> Floats:
-    """For each arc, how fast the negative log likelihood of the paths' turns grows with its cost."""
+    """For each arc of `cch`, give the derivative by its cost of the negative log likelihood of the turns in `paths`."""
     graph = cch.graph
-    bounds = np.linspace(0, paths.rows, _SHARES + 1).astype(np.int64)
-    gradients = np.zeros((_SHARES, len(graph.head)), np.float32)
+    bounds = np.linspace(0, paths.rows, _CHUNKS + 1).astype(np.int64)
+    gradients = np.zeros((_CHUNKS, len(graph.head)), np.float32)
 
     def work(start: int, stop: int) -> None:
         search = Search.on(cch)
-        (best_arc, best_for) = np.full((2, graph.nodes), -1)
+        best_arc, best_for = np.full((2, graph.nodes), -1)
         regret, odds = np.empty((2, np.diff(graph.first).max()))
-        for share in range(start, stop):
-            scratch = _Work(gradients[share], best_arc, best_for, regret, odds)
-            _add_trips(cch, search, scratch, paths, bounds[share], bounds[share + 1])
+        for chunk in range(start, stop):
+            scratch = _Scratch(gradients[chunk], best_arc, best_for, regret, odds)
+            _add_trip_gradients(cch, search, scratch, paths, bounds[chunk], bounds[chunk + 1])
 
-    in_parallel(work, _SHARES, least=1)
+    in_parallel(work, _CHUNKS, least=1)
     return np.asarray(gradients.sum(axis=0, dtype=float))
 
 
 @inline_kernel
-def _add_trips(cch: CustomisedHierarchy, search: Search, work: _Work, paths: Paths, start: int, stop: int) -> None:
+def _add_trip_gradients(
+    cch: CustomisedHierarchy, search: Search, scratch: _Scratch, paths: Paths, start: int, stop: int
+) -> None:
+    """Add the gradient of every turn that the paths in rows `start` to `stop` take."""
     for row in range(start, stop):
         set_destination(cch, search, as_int64(paths.nodes[paths.offsets[row + 1] - 1]))
         for at in range(paths.offsets[row], paths.offsets[row + 1] - 1):
-            _add_choice(cch, search, work, row, as_int64(paths.nodes[at]), as_int64(paths.nodes[at + 1]))
+            _add_turn_gradient(cch, search, scratch, row, as_int64(paths.nodes[at]), as_int64(paths.nodes[at + 1]))
 
 
 @inline_kernel
-def _add_choice(cch: CustomisedHierarchy, search: Search, work: _Work, row: int, node: int, taken: int) -> None:
-    graph = cch.graph
-    best = _best_arc(cch, search, work, row, node)
-    total = 0.0
-    first = graph.first[node]
-    count = graph.first[node + 1] - graph.first[node]
-    least = _cost_through(cch, search, best)
-    for option in range(count):
-        regret = work.regret[option] = _cost_through(cch, search, first + option) - least
-        work.odds[option] = np.exp(-_POWER * np.log1p(regret / _KNEE_S) - regret / _TAIL_S)
-        total += work.odds[option]
-    for option in range(count):
-        surprise = (graph.head[first + option] == taken) - work.odds[option] / total
-        weight = surprise * (_POWER / (_KNEE_S + work.regret[option]) + 1 / _TAIL_S)
-        if abs(weight) > _NEGLIGIBLE:
-            _add_difference(cch, search, work, row, first + option, best, weight)
-
-
-@inline_kernel
-def _add_difference(
-    cch: CustomisedHierarchy, search: Search, work: _Work, row: int, arc: int, best: int, weight: float
+def _add_turn_gradient(
+    cch: CustomisedHierarchy, search: Search, scratch: _Scratch, row: int, node: int, taken: int
 ) -> None:
-    """Add `weight` along the best way on by `arc`, and take it off along that by `best`. The farther steps first."""
+    """Add the gradient of the choice to go from `node` to `taken`.
+
+    Each option's regret is weighted by how far its probability is from the outcome, 1 or 0.
+    """
+    graph = cch.graph
+    best = _best_arc(cch, search, scratch, row, node)
+    first = graph.first[node]
+    count = graph.first[node + 1] - first
+    least = _cost_through(cch, search, best)
+    total = 0.0
+    for option in range(count):
+        regret = _cost_through(cch, search, first + option) - least
+        scratch.regret[option] = regret
+        scratch.odds[option] = np.exp(-_POWER * np.log1p(regret / _KNEE_S) - regret / _TAIL_S)
+        total += scratch.odds[option]
+    for option in range(count):
+        residual = (graph.head[first + option] == taken) - scratch.odds[option] / total
+        weight = residual * (_POWER / (_KNEE_S + scratch.regret[option]) + 1 / _TAIL_S)
+        if abs(weight) > _NEGLIGIBLE:
+            _add_regret_gradient(cch, search, scratch, row, first + option, best, weight)
+
+
+@inline_kernel
+def _add_regret_gradient(
+    cch: CustomisedHierarchy, search: Search, scratch: _Scratch, row: int, arc: int, best: int, weight: float
+) -> None:
+    """Add `weight` along the best path on by `arc`, and take it off along that by `best`, until they meet.
+
+    The path that is farther from the destination steps first.
+    """
     head = cch.graph.head
-    work.gradient[arc] += weight
-    work.gradient[best] -= weight
+    scratch.gradient[arc] += weight
+    scratch.gradient[best] -= weight
     for _ in range(2 * len(cch.rank)):  # a bound, in case rounding leads in a circle
         if head[arc] == head[best]:
             return
         if cost_to_go(cch, search, as_int64(head[arc])) < cost_to_go(cch, search, as_int64(head[best])):
             arc, best, weight = best, arc, -weight
-        arc = _best_arc(cch, search, work, row, as_int64(head[arc]))
-        work.gradient[arc] += weight
+        arc = _best_arc(cch, search, scratch, row, as_int64(head[arc]))
+        scratch.gradient[arc] += weight
 
 
 @inline_kernel
 def _cost_through(cch: CustomisedHierarchy, search: Search, arc: int) -> float:
+    """Give the least cost to go by way of `arc`."""
     return float(cch.cost[arc] + cost_to_go(cch, search, as_int64(cch.graph.head[arc])))
 
 
 @inline_kernel
-def _best_arc(cch: CustomisedHierarchy, search: Search, work: _Work, row: int, node: int) -> int:
-    if work.best_for[node] != row:
-        work.best_for[node] = row
+def _best_arc(cch: CustomisedHierarchy, search: Search, scratch: _Scratch, row: int, node: int) -> int:
+    """Give the first arc of the least-cost path from `node`. It is remembered for the trip in `row`."""
+    if scratch.best_for[node] != row:
+        scratch.best_for[node] = row
         least = np.inf
         for arc in range(cch.graph.first[node], cch.graph.first[node + 1]):
             total = _cost_through(cch, search, arc)
             if total < least:
-                work.best_arc[node] = arc
+                scratch.best_arc[node] = arc
                 least = total
-    return as_int64(work.best_arc[node])
+    return as_int64(scratch.best_arc[node])

@@ -6,6 +6,10 @@ import numpy as np
 
 from trajsim._support import Ints, inline_kernel, offsets_of, row_of
 
+# What `Graph.arcs_along` gives in place of an arc.
+PATH_START = -1
+NO_ARC = -2
+
 
 class Graph(NamedTuple):
     """The arcs out of node `v` are `first[v]:first[v + 1]`, sorted by the node they lead to."""
@@ -15,10 +19,18 @@ class Graph(NamedTuple):
 
     @classmethod
     def from_sorted_arcs(cls, tail: Ints, head: Ints, nodes: int) -> "Graph":
+        """Make a graph of `nodes` nodes from arcs `tail` -> `head` that are sorted by tail and then by head."""
         return cls(offsets_of(np.bincount(tail, minlength=nodes)), head.astype(np.int32))
+
+    @classmethod
+    def from_arcs(cls, tail: Ints, head: Ints, nodes: int) -> "Graph":
+        """Make a graph of `nodes` nodes from arcs `tail` -> `head` (64-bit) in any order. Repeats count once."""
+        tail, head = np.divmod(np.unique(tail * nodes + head), nodes)
+        return cls.from_sorted_arcs(tail, head, nodes)
 
     @property
     def nodes(self) -> int:
+        """The number of nodes."""
         return len(self.first) - 1
 
     @property
@@ -27,17 +39,26 @@ class Graph(NamedTuple):
         return row_of(self.first)
 
     def arcs_along(self, path: Ints, offsets: Ints) -> Ints:
-        """For each node of some paths, the arc that led to it: -1 for a path's first, -2 if none exists."""
-        arcs = np.full(len(path), -1, np.int32)
+        """Find the arcs that some paths take.
+
+        Args:
+            path: The nodes of all the paths, end to end.
+            offsets: Where each path begins in `path`, and where the last ends.
+
+        Returns:
+            For each node, the arc that led to it: `PATH_START` for a path's first, and `NO_ARC` if none exists.
+        """
+        arcs = np.full(len(path), PATH_START, np.int32)
         _find_arcs(self, path, offsets, arcs)
         return arcs
 
 
 @inline_kernel
 def _find_arcs(graph: Graph, path: Ints, offsets: Ints, arcs: Ints) -> None:
+    """Scan the few arcs out of each node for the one that leads to the next node."""
     for row in range(len(offsets) - 1):
         for at in range(offsets[row] + 1, offsets[row + 1]):
-            arcs[at] = -2
+            arcs[at] = NO_ARC
             for arc in range(graph.first[path[at - 1]], graph.first[path[at - 1] + 1]):
                 if graph.head[arc] == path[at]:
                     arcs[at] = arc

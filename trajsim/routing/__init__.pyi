@@ -1,28 +1,23 @@
 from .dissection import dissect as dissect, fastest_path_cch as fastest_path_cch, hierarchy_of as hierarchy_of
-from .hierarchy import (
-    CustomisedHierarchy as CustomisedHierarchy,
-    Hierarchy as Hierarchy,
-    Shortcuts as Shortcuts,
-    fast_min as fast_min,
-)
+from .hierarchy import CustomisedHierarchy as CustomisedHierarchy, Hierarchy as Hierarchy, fast_min as fast_min
 from .hubs import (
-    Hubs as Hubs,
-    Marks as Marks,
+    HubLabels as HubLabels,
+    HubSearch as HubSearch,
+    add_nearby_destination as add_nearby_destination,
     best_step_nearby as best_step_nearby,
+    clear_nearby_destinations as clear_nearby_destinations,
     cost_nearby as cost_nearby,
-    mark as mark,
-    unmark as unmark,
 )
 from .paths import Paths as Paths
 from .search import (
     PathWriter as PathWriter,
     Search as Search,
     add_destination as add_destination,
+    backward_search as backward_search,
     best_step as best_step,
-    climb as climb,
+    clear_destinations as clear_destinations,
     collect_paths as collect_paths,
     cost_to_go as cost_to_go,
-    forget as forget,
     least_costs as least_costs,
     least_paths as least_paths,
     list_options as list_options,

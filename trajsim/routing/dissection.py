@@ -15,10 +15,9 @@ from trajsim.routing.hierarchy import CustomisedHierarchy, Hierarchy
 _END_SHARE = 0.3  # of a part's junctions, at each end, that a cut must keep apart
 _LEAST_COST_S = 0.05  # routing needs every step to cost something
 _DIRECTIONS = np.array([[1.0, 0.0], [0.0, 1.0], [1.0, 1.0], [1.0, -1.0]])
-_OUTSIDE = 0
-_INSIDE = 1
-_SOURCE = 2
-_SINK = 3
+_OUTSIDE, _INSIDE, _SOURCE, _SINK = range(4)  # a junction's role in the part that is being cut
+_UNREACHED = -1
+_AT_SOURCE = -2
 
 
 class _Links(NamedTuple):
@@ -30,31 +29,33 @@ class _Links(NamedTuple):
 
 
 class _Flow(NamedTuple):
+    """The working memory of a maximum flow in which every link has a capacity of 1."""
+
     role: Ints  # per junction
-    reached_by: Ints  # per junction, the link that the search came along; -1 unreached, -2 a source
+    reached_by: Ints  # per junction, the link that the search came along, or _UNREACHED or _AT_SOURCE
     queue: Ints
-    spare: Ints  # per link, the capacity left
+    residual: Ints  # per link, the capacity left
 
 
 def hierarchy_of(network: RoadNetwork) -> Hierarchy:
-    """The contraction hierarchy of a network's legal turns."""
+    """Build the contraction hierarchy of the legal turns of `network`."""
     return Hierarchy(network.graph, dissect(network))
 
 
 def fastest_path_cch(network: RoadNetwork) -> CustomisedHierarchy:
-    """That hierarchy, priced for the fastest paths."""
+    """Build the contraction hierarchy of `network`, and customise it for the fastest paths."""
     return hierarchy_of(network).customise(np.maximum(network.fastest_costs, _LEAST_COST_S))
 
 
 def dissect(network: RoadNetwork) -> Ints:
-    """Each road's rank, from 0 for the least important."""
+    """Give each road of `network` its rank, from 0 for the least important."""
     tables = network.tables
     target = np.column_stack([tables.to_junction, tables.from_junction]).ravel()
     source = np.column_stack([tables.from_junction, tables.to_junction]).ravel()
     used = np.flatnonzero(np.repeat(network.allowed, 2))
     first = offsets_of(np.bincount(source[used], minlength=len(tables.junction_xy)))
     links = _Links(first, used[np.argsort(source[used], kind="stable")], target)
-    along = np.ascontiguousarray((tables.junction_xy @ _DIRECTIONS.T).T)
+    along = np.ascontiguousarray((tables.junction_xy @ _DIRECTIONS.T).T)  # (directions, junctions)
     cut_at = _cut_order(links, along, np.flatnonzero(np.diff(first)))
     rank = np.empty(len(network), np.int32)
     rank[np.argsort(-cut_at, kind="stable")] = np.arange(len(network))
@@ -63,7 +64,7 @@ def dissect(network: RoadNetwork) -> Ints:
 
 @kernel
 def _cut_order(links: _Links, along: Floats, junctions: Ints) -> Ints:
-    """For each road, the number of the cut that severed it; a part's cut comes before those within it."""
+    """Give each road the number of the cut that severed it. A part's cut comes before those within it."""
     count = along.shape[1]
     flow = _Flow(
         np.zeros(count, np.int64),
@@ -72,7 +73,7 @@ def _cut_order(links: _Links, along: Floats, junctions: Ints) -> Ints:
         np.zeros(len(links.target), np.int64),
     )
     cut_at = np.full(len(links.target) // 2, count)
-    near = np.zeros(count, np.bool_)
+    source_side = np.zeros(count, np.bool_)
     parts = [junctions]
     cuts = 0
     while parts:
@@ -86,32 +87,37 @@ def _cut_order(links: _Links, along: Floats, junctions: Ints) -> Ints:
             size = _max_flow(links, flow, ordered, ends, smallest)
             if size < smallest:
                 smallest = size
-                for junction in part:
-                    near[junction] = flow.reached_by[junction] != -1
+                source_side[part] = flow.reached_by[part] != _UNREACHED
         for junction in part:
             for link in links.link[links.first[junction] : links.first[junction + 1]]:
                 other = links.target[link]
-                if flow.role[other] != _OUTSIDE and near[other] != near[junction]:
+                if flow.role[other] != _OUTSIDE and source_side[other] != source_side[junction]:
                     cut_at[link // 2] = cuts
-        for junction in part:
-            flow.role[junction] = _OUTSIDE
-        parts.append(part[near[part]])
-        parts.append(part[~near[part]])
+        flow.role[part] = _OUTSIDE
+        parts.append(part[source_side[part]])
+        parts.append(part[~source_side[part]])
         cuts += 1
     return cut_at
 
 
 @inline_kernel
 def _max_flow(links: _Links, flow: _Flow, ordered: Ints, ends: int, enough: int) -> int:
-    """The flow from the first `ends` junctions to the last; it stops counting at `enough`."""
+    """Give the maximum flow from the first `ends` junctions of `ordered` to the last `ends`.
+
+    Each round is a breadth-first search for augmenting paths, and what the last one reaches is the source side of a
+    minimum cut. The count stops at `enough`.
+    """
     for place, junction in enumerate(ordered):
-        flow.role[junction] = _SOURCE if place < ends else _SINK if place >= len(ordered) - ends else _INSIDE
+        if place < ends:
+            flow.role[junction] = _SOURCE
+        else:
+            flow.role[junction] = _INSIDE if place < len(ordered) - ends else _SINK
         for link in links.link[links.first[junction] : links.first[junction + 1]]:
-            flow.spare[link] = 1
+            flow.residual[link] = 1
     total = 0
     while total < enough:
         for place, junction in enumerate(ordered):
-            flow.reached_by[junction] = -2 if place < ends else -1
+            flow.reached_by[junction] = _AT_SOURCE if place < ends else _UNREACHED
             flow.queue[place] = junction
         before = total
         done = 0
@@ -121,11 +127,11 @@ def _max_flow(links: _Links, flow: _Flow, ordered: Ints, ends: int, enough: int)
             done += 1
             for link in links.link[links.first[junction] : links.first[junction + 1]]:
                 other = links.target[link]
-                if flow.role[other] == _OUTSIDE or flow.spare[link] == 0:
+                if flow.role[other] == _OUTSIDE or flow.residual[link] == 0:
                     continue
                 if flow.role[other] == _SINK:
-                    total += _push(links, flow, link)
-                elif flow.reached_by[other] == -1:
+                    total += _augment(links, flow, link)
+                elif flow.reached_by[other] == _UNREACHED:
                     flow.reached_by[other] = link
                     flow.queue[queued] = other
                     queued += 1
@@ -135,16 +141,16 @@ def _max_flow(links: _Links, flow: _Flow, ordered: Ints, ends: int, enough: int)
 
 
 @inline_kernel
-def _push(links: _Links, flow: _Flow, last: int) -> int:
-    """Send one unit along the search's path to link `last`, unless an earlier push has filled it."""
+def _augment(links: _Links, flow: _Flow, last: int) -> int:
+    """Send one unit along the search's path to link `last` and give 1, or give 0 if that path is already full."""
     link = last
     while link >= 0:
-        if flow.spare[link] == 0:
+        if flow.residual[link] == 0:
             return 0
         link = flow.reached_by[links.target[link ^ 1]]
     link = last
     while link >= 0:
-        flow.spare[link] -= 1
-        flow.spare[link ^ 1] += 1
+        flow.residual[link] -= 1
+        flow.residual[link ^ 1] += 1
         link = flow.reached_by[links.target[link ^ 1]]
     return 1

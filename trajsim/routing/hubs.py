@@ -1,10 +1,12 @@
-"""Least costs between nodes that are near each other, from two short lists (hub labels).
+"""Hub labels: least costs between nodes that are near each other, from two short lists.
 
-Each node lists the higher nodes that it reaches by climbing the hierarchy, and those that reach it by descending, up
-to a cost called the reach. A least-cost path within the reach has its highest node in its origin's first list and in
-its destination's second. The lists' length depends on the reach, and not on the size of the city.
+A node's upward label lists the higher nodes (hubs) that it reaches by going up the hierarchy, and its downward label
+those that reach it by going down, both up to a cost called the reach. A least-cost path within the reach has its
+highest node in its origin's upward label and in its destination's downward one. A label's length depends on the reach,
+and not on the size of the city.
 """
 
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ from trajsim._support import Floats, Ints, as_float32, as_int64, in_parallel, in
 from trajsim.routing.hierarchy import CustomisedHierarchy, Shortcuts, fast_min
 
 
-class Lists(NamedTuple):
+class Labels(NamedTuple):
     """The hubs of the node of rank `r` are `last[r + 1]:last[r]`, cheapest first; the node itself is the first."""
 
     last: Ints
@@ -21,37 +23,42 @@ class Lists(NamedTuple):
     cost: Floats
 
 
-class Hubs(NamedTuple):
-    up: Lists
-    down: Lists
+class HubLabels(NamedTuple):
+    """Every node's upward and downward label."""
+
+    up: Labels
+    down: Labels
 
     @classmethod
-    def of(cls, cch: CustomisedHierarchy, reach: float) -> "Hubs":
-        ways = [(cch.up, cch.down), (cch.down, cch.up)]
-        made = in_parallel(lambda start, stop: [_list_hubs(*way, reach) for way in ways[start:stop]], 2, least=1)
-        up, down = (lists for piece in made for lists in piece)
-        return cls(up, down)
+    def of(cls, cch: CustomisedHierarchy, reach: float) -> "HubLabels":
+        """Build the labels of `cch` for paths that cost up to `reach`."""
+        directions = [(cch.up, cch.down), (cch.down, cch.up)]
+
+        def work(start: int, stop: int) -> list[Labels]:
+            return [_build_labels(forward, back, reach) for forward, back in directions[start:stop]]
+
+        return cls._make(chain(*in_parallel(work, 2, least=1)))
 
 
-class Marks(NamedTuple):
-    """One thread's working memory."""
+class HubSearch(NamedTuple):
+    """One thread's working memory for searches by hub labels."""
 
     descent: Floats  # per rank, the cost down to a destination; finite only for the destinations' hubs
     marked: Ints  # those hubs, perhaps more than once
     size: Ints  # one number: how many are in `marked`
 
     @classmethod
-    def on(cls, hubs: Hubs, destinations: int) -> "Marks":
-        """With room for so many destinations at once."""
+    def on(cls, hubs: HubLabels, destinations: int) -> "HubSearch":
+        """Make the working memory for `hubs`, with room for so many `destinations` at once."""
         room = destinations * int(np.max(hubs.down.last[:-1] - hubs.down.last[1:]))
         descent = np.full(len(hubs.down.last), np.inf, np.float32)
         return cls(descent, np.empty(room, np.uint32), np.zeros(1, np.uint64))
 
 
 @kernel
-def _list_hubs(climb: Shortcuts, back: Shortcuts, reach: float) -> Lists:
-    """From the top down, a node's hubs are those of its higher neighbours, less those with a cheaper way round."""
-    nodes = len(climb.first) - 1
+def _build_labels(forward: Shortcuts, back: Shortcuts, reach: float) -> Labels:
+    """From the top down, merge the labels of each node's higher neighbours, less hubs with a cheaper way round."""
+    nodes = len(forward.first) - 1
     last = np.zeros(nodes + 1, np.uint64)
     found = np.empty(nodes + 1, np.uint32)
     hub = np.empty(32 * nodes, np.uint32)
@@ -61,9 +68,9 @@ def _list_hubs(climb: Shortcuts, back: Shortcuts, reach: float) -> Lists:
         least[node] = 0
         found[0] = node
         count = 1
-        for arc in range(climb.first[node], climb.first[node + 1]):
-            for at in range(last[climb.higher[arc] + 1], last[climb.higher[arc]]):
-                total = climb.cost[arc] + cost[at]
+        for arc in range(forward.first[node], forward.first[node + 1]):
+            for at in range(last[forward.higher[arc] + 1], last[forward.higher[arc]]):
+                total = forward.cost[arc] + cost[at]
                 if total > reach:
                     break
                 found[count] = hub[at]
@@ -77,67 +84,86 @@ def _list_hubs(climb: Shortcuts, back: Shortcuts, reach: float) -> Lists:
             around = as_float32(np.inf)
             for arc in range(back.first[each], back.first[each + 1]):
                 around = fast_min(around, least[back.higher[arc]] + back.cost[arc])
-            if least[each] <= around:
+            if least[each] <= around:  # insert it in order of cost
                 place = end
-                end = end + 1
+                end += 1
                 while place > start and cost[place - 1] > least[each]:
                     hub[place] = hub[place - 1]
                     cost[place] = cost[place - 1]
-                    place = place - 1
+                    place -= 1
                 hub[place] = each
                 cost[place] = least[each]
         for each in found[:count]:
             least[each] = np.inf
         last[node] = end
-    return Lists(last, hub[: last[0]].copy(), cost[: last[0]].copy())
+    return Labels(last, hub[: last[0]].copy(), cost[: last[0]].copy())
 
 
 @inline_kernel
-def unmark(marks: Marks) -> None:
-    """Drop all destinations."""
-    for at in range(marks.size[0]):
-        marks.descent[marks.marked[at]] = np.inf
-    marks.size[0] = 0
+def clear_nearby_destinations(search: HubSearch) -> None:
+    """Drop all destinations of `search`."""
+    for at in range(search.size[0]):
+        search.descent[search.marked[at]] = np.inf
+    search.size[0] = 0
 
 
 @inline_kernel
-def mark(cch: CustomisedHierarchy, hubs: Hubs, marks: Marks, destination: int, toll: float, limit: float) -> None:
-    """Add a destination at which ending costs `toll` (not negative), for paths that cost up to `limit` with it."""
+def add_nearby_destination(
+    cch: CustomisedHierarchy, hubs: HubLabels, search: HubSearch, destination: int, end_cost: float, limit: float
+) -> None:
+    """Add a destination to a search by hub labels.
+
+    Args:
+        cch: The hierarchy.
+        hubs: Its labels.
+        search: The search to add it to.
+        destination: The node.
+        end_cost: What it costs to end there; not negative.
+        limit: The highest cost that is of interest, with `end_cost` included.
+    """
     down = hubs.down
     rank = cch.rank[destination]
-    size = marks.size[0]
+    size = search.size[0]
     for at in range(down.last[rank + 1], down.last[rank]):
-        total = as_float32(toll) + down.cost[at]
+        total = as_float32(end_cost) + down.cost[at]
         if total > limit:
             break
-        marks.descent[down.hub[at]] = fast_min(marks.descent[down.hub[at]], total)
-        marks.marked[size] = down.hub[at]
+        search.descent[down.hub[at]] = fast_min(search.descent[down.hub[at]], total)
+        search.marked[size] = down.hub[at]
         size += np.uint64(1)
-    marks.size[0] = size
+    search.size[0] = size
 
 
 @inline_kernel
-def cost_nearby(cch: CustomisedHierarchy, hubs: Hubs, marks: Marks, origin: int, limit: float) -> float:
-    """The least cost from `origin` to a destination. It is exact up to `limit` and the reach, and never too low."""
+def cost_nearby(cch: CustomisedHierarchy, hubs: HubLabels, search: HubSearch, origin: int, limit: float) -> float:
+    """Give the least cost from `origin` to a destination of `search`.
+
+    It is exact up to `limit` and the reach of `hubs`, and never too low.
+    """
     up = hubs.up
     rank = cch.rank[origin]
     least = as_float32(np.inf)
     for at in range(up.last[rank + 1], up.last[rank]):
         if up.cost[at] > limit:
             break
-        least = fast_min(least, up.cost[at] + marks.descent[up.hub[at]])
+        least = fast_min(least, up.cost[at] + search.descent[up.hub[at]])
     return least
 
 
 @inline_kernel
-def best_step_nearby(cch: CustomisedHierarchy, hubs: Hubs, marks: Marks, node: int, limit: float) -> tuple[float, int]:
-    """The least cost to go if one moves on from `node`, and the node to move to."""
+def best_step_nearby(
+    cch: CustomisedHierarchy, hubs: HubLabels, search: HubSearch, node: int, limit: float
+) -> tuple[float, int]:
+    """Give the least cost to go if one moves on from `node`, and the node to move to.
+
+    The cost is to a destination of `search`, and is exact up to `limit`, as in `cost_nearby`.
+    """
     graph = cch.graph
     least = np.inf
     best = node
     for arc in range(graph.first[node], graph.first[node + 1]):
         left = fast_min(limit, least) - cch.cost[arc]
-        total = cch.cost[arc] + cost_nearby(cch, hubs, marks, as_int64(graph.head[arc]), left)
+        total = cch.cost[arc] + cost_nearby(cch, hubs, search, as_int64(graph.head[arc]), left)
         if total < least:
             least = total
             best = graph.head[arc]

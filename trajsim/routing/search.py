@@ -1,11 +1,13 @@
-"""Least costs and least-cost paths on a priced hierarchy.
+"""Least costs and least-cost paths on a customised contraction hierarchy.
 
-`set_destination` climbs once from a destination. After that `cost_to_go` gives any node's least cost to it, working
-out and remembering only that node's ancestors. A whole trip touches a small part of the city, and
-nothing is stored per destination.
+`set_destination` searches once up the hierarchy from a destination. After that `cost_to_go` gives any node's least cost
+to it, and works out and remembers only the costs of that node's ancestors in the elimination tree. A whole trip touches
+a small part of the city, and nothing is stored per destination. Every function here takes the hierarchy as `cch`, and
+one thread's working memory as `search`.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,64 +22,72 @@ class Search(NamedTuple):
 
     descent: Floats  # the cost down to a destination; finite only for destinations' ancestors
     to_go: Floats  # negative until worked out
-    is_above: Bools  # whether a node is a destination's ancestor
-    above: Ints  # those ancestors, each after its parent
+    is_ancestor: Bools  # whether a node is a destination's ancestor
+    ancestors: Ints  # those ancestors, each after its parent
     known: Ints  # the nodes whose `to_go` is set
-    sizes: Ints  # of `above` and of `known`
+    sizes: Ints  # of `ancestors` and of `known`
 
     @classmethod
     def on(cls, cch: CustomisedHierarchy) -> "Search":
+        """Make the working memory for searches on `cch`."""
         nodes = len(cch.rank)
-        descent = np.full(nodes, np.inf, np.float32)
-        to_go = np.full(nodes, -1, np.float32)
-        above, known = np.empty((2, nodes), np.int32)
-        return cls(descent, to_go, np.zeros(nodes, np.bool_), above, known, np.zeros(2, np.int64))
+        return cls(
+            descent=np.full(nodes, np.inf, np.float32),
+            to_go=np.full(nodes, -1, np.float32),
+            is_ancestor=np.zeros(nodes, np.bool_),
+            ancestors=np.empty(nodes, np.int32),
+            known=np.empty(nodes, np.int32),
+            sizes=np.zeros(2, np.int64),
+        )
 
 
 @inline_kernel
 def set_destination(cch: CustomisedHierarchy, search: Search, destination: int) -> None:
     """Make `destination` the node that `cost_to_go` measures to."""
-    forget(search)
+    clear_destinations(search)
     add_destination(cch, search, destination, 0.0)
-    climb(cch, search)
+    backward_search(cch, search)
 
 
 @inline_kernel
-def forget(search: Search) -> None:
-    """Drop all destinations."""
-    for node in search.above[: search.sizes[0]]:
+def clear_destinations(search: Search) -> None:
+    """Drop all destinations of `search`, and the costs to them."""
+    for node in search.ancestors[: search.sizes[0]]:
         search.descent[node] = np.inf
-        search.is_above[node] = False
+        search.is_ancestor[node] = False
     for node in search.known[: search.sizes[1]]:
         search.to_go[node] = -1
     search.sizes[0] = search.sizes[1] = 0
 
 
 @inline_kernel
-def add_destination(cch: CustomisedHierarchy, search: Search, destination: int, toll: float) -> None:
-    """Add one of several destinations, at which ending costs `toll` (not negative). `climb` comes next."""
+def add_destination(cch: CustomisedHierarchy, search: Search, destination: int, end_cost: float) -> None:
+    """Add one of several destinations: the node `destination`, at which ending costs `end_cost` (not negative).
+
+    Call `backward_search` after the last one.
+    """
     node = cch.rank[destination]
-    search.descent[node] = fast_min(search.descent[node], toll)
+    search.descent[node] = fast_min(search.descent[node], end_cost)
     start = end = search.sizes[0]
-    while node >= 0 and not search.is_above[node]:
-        search.is_above[node] = True
-        search.above[end] = node
+    while node >= 0 and not search.is_ancestor[node]:
+        search.is_ancestor[node] = True
+        search.ancestors[end] = node
         end += 1
         node = cch.parent[node]
     search.sizes[0] = end
-    for step in range((end - start) // 2):
+    for step in range((end - start) // 2):  # reverse the new ones, so that each comes after its parent
         low = start + step
         high = end - 1 - step
-        search.above[low], search.above[high] = search.above[high], search.above[low]
+        search.ancestors[low], search.ancestors[high] = search.ancestors[high], search.ancestors[low]
 
 
 @inline_kernel
-def climb(cch: CustomisedHierarchy, search: Search) -> None:
-    """Find the cost of descending to a destination from each of their ancestors."""
+def backward_search(cch: CustomisedHierarchy, search: Search) -> None:
+    """Find the cost down to a destination from each of the destinations' ancestors, lowest first."""
     down = cch.down
     descent = search.descent
     for place in range(search.sizes[0] - 1, -1, -1):
-        node = search.above[place]
+        node = search.ancestors[place]
         so_far = descent[node]
         if so_far < np.inf:
             for arc in range(down.first[node], down.first[node + 1]):
@@ -86,7 +96,10 @@ def climb(cch: CustomisedHierarchy, search: Search) -> None:
 
 @inline_kernel
 def cost_to_go(cch: CustomisedHierarchy, search: Search, origin: int) -> float:
-    """The least cost from `origin` to the destination; infinite if there is no way."""
+    """Give the least cost from `origin` to the destination, or infinity if there is no way.
+
+    It goes up to the first ancestor whose cost is known, and works out the costs on the way back down.
+    """
     up = cch.up
     to_go = search.to_go
     node = cch.rank[origin]
@@ -107,7 +120,7 @@ def cost_to_go(cch: CustomisedHierarchy, search: Search, origin: int) -> float:
 
 @inline_kernel
 def best_step(cch: CustomisedHierarchy, search: Search, node: int) -> tuple[float, int]:
-    """The least cost to go if one moves on from `node`, and the node to move to."""
+    """Give the least cost to go if one moves on from `node`, and the node to move to."""
     graph = cch.graph
     least = np.inf
     best = node
@@ -123,10 +136,20 @@ def best_step(cch: CustomisedHierarchy, search: Search, node: int) -> tuple[floa
 def list_options(
     cch: CustomisedHierarchy, search: Search, visited: Ints, mark: int, node: int, arcs: Ints, regrets: Floats
 ) -> int:
-    """Write the arcs on from `node` that can still arrive without a loop, and give their number.
+    """List the arcs out of a node that can still reach the destination without a loop.
 
-    An arc's regret is how much dearer the trip becomes by taking it: its cost, plus the cost to go after
-    it, less the cost to go now. Nodes passed so far have `visited[node] == mark`.
+    Args:
+        cch: The hierarchy.
+        search: A search whose destination is set.
+        visited: For each node, `mark` if the trip has passed it.
+        mark: The number that stands for this trip in `visited`.
+        node: Where the trip is.
+        arcs: Receives the arcs.
+        regrets: Receives each arc's regret, which is how much dearer the trip becomes by taking it: its cost, plus the
+            cost to go after it, less the cost to go now.
+
+    Returns:
+        The number of arcs written.
     """
     count = 0
     now = cost_to_go(cch, search, node)
@@ -143,7 +166,7 @@ def list_options(
 
 @inline_kernel
 def write_least_path(cch: CustomisedHierarchy, search: Search, origin: int, destination: int, path: Ints) -> int:
-    """Write the least-cost path into `path` and give its number of nodes, or 0 if there is none."""
+    """Write the least-cost path from `origin` to `destination` into `path`, and give its size: 0 if there is none."""
     set_destination(cch, search, destination)
     if cost_to_go(cch, search, origin) == np.inf:
         return 0
@@ -153,7 +176,8 @@ def write_least_path(cch: CustomisedHierarchy, search: Search, origin: int, dest
     while node != destination:
         if size == len(cch.rank):  # costs too far apart for float32 have led in a circle
             return 0
-        path[size] = node = best_step(cch, search, node)[1]
+        node = best_step(cch, search, node)[1]
+        path[size] = node
         size += 1
     return size
 
@@ -162,10 +186,16 @@ PathWriter = Callable[[int, int, Ints, Ints], int]
 
 
 def collect_paths(new_writer: Callable[[], PathWriter], count: int, longest: int) -> Paths:
-    """Gather `count` paths of at most `longest` nodes from compiled writers, one writer per slice.
+    """Gather paths from compiled writers that run on threads.
 
-    `writer(start, stop, nodes, sizes)` writes paths from `start` on, end to end, while `nodes` has room
-    for the longest, and gives the row that it stopped before.
+    Args:
+        new_writer: Makes one writer for each slice of the rows. `writer(start, stop, nodes, sizes)` writes paths from
+            row `start` on, end to end, while `nodes` has room for the longest. It gives the row that it stopped before.
+        count: The number of paths.
+        longest: The most nodes that a path can have.
+
+    Returns:
+        The paths, in the order of their rows.
     """
     sizes = np.zeros(count, np.int64)
 
@@ -183,26 +213,25 @@ def collect_paths(new_writer: Callable[[], PathWriter], count: int, longest: int
 
 
 def least_paths(cch: CustomisedHierarchy, origins: Ints, destinations: Ints) -> Paths:
-    """The least-cost path for each pair."""
-    ends = origins.astype(np.int64), destinations.astype(np.int64)
+    """Give the least-cost path for each pair of `origins` and `destinations`; an empty one if there is no way."""
+    origins = origins.astype(np.int64)
+    destinations = destinations.astype(np.int64)
 
     def new_writer() -> PathWriter:
-        search = Search.on(cch)
-        return lambda *piece: _write_least_paths(cch, search, *ends, *piece)
+        return partial(_write_least_paths, cch, Search.on(cch), origins, destinations)
 
     return collect_paths(new_writer, len(origins), len(cch.rank))
 
 
 def least_costs(cch: CustomisedHierarchy, origins: Ints, destinations: Ints) -> Floats:
-    """The least cost for each pair; infinite if there is no way."""
+    """Give the least cost for each pair of `origins` and `destinations`; infinity if there is no way."""
     costs = np.empty(len(origins), np.float32)
     origins = origins.astype(np.int64)
     destinations = destinations.astype(np.int64)
 
     def work(start: int, stop: int) -> None:
-        piece = slice(start, stop)
         reached = np.full((2, len(cch.rank)), np.inf, np.float32)
-        _write_least_costs(cch, reached, origins[piece], destinations[piece], costs[piece])
+        _write_least_costs(cch, reached, origins[start:stop], destinations[start:stop], costs[start:stop])
 
     in_parallel(work, len(origins), least=256)
     return costs
@@ -219,6 +248,7 @@ def _write_least_paths(
     nodes: Ints,
     sizes: Ints,
 ) -> int:
+    """With its first four arguments bound, this is a `PathWriter` of least-cost paths."""
     used = 0
     for row in range(start, stop):
         if used + len(cch.rank) > len(nodes):
@@ -232,31 +262,34 @@ def _write_least_paths(
 def _write_least_costs(
     cch: CustomisedHierarchy, reached: Floats, origins: Ints, destinations: Ints, costs: Floats
 ) -> None:
-    """Climb from both ends in step. Once the two have met, no node that is already dearer than that is followed."""
+    """Search up the elimination tree from the origin and the destination in step, always at the lower node.
+
+    Once the two searches have met, no node that is already dearer than their best meeting is followed.
+    """
     top = len(cch.rank)
     for row in range(len(origins)):
-        one = as_int64(cch.rank[origins[row]])
-        other = as_int64(cch.rank[destinations[row]])
+        forward = as_int64(cch.rank[origins[row]])
+        backward = as_int64(cch.rank[destinations[row]])
         least = as_float32(np.inf)
-        reached[0, one] = reached[1, other] = 0
-        while min(one, other) < top:
-            node = min(one, other)
+        reached[0, forward] = reached[1, backward] = 0
+        while min(forward, backward) < top:
+            node = min(forward, backward)
             least = fast_min(least, reached[0, node] + reached[1, node])
             parent = as_int64(cch.parent[node]) if cch.parent[node] >= 0 else top
-            if one == node:
-                _climb_from(cch.up, reached[0], node, least)
-            if other == node:
-                _climb_from(cch.down, reached[1], node, least)
-            one = parent if one == node else one
-            other = parent if other == node else other
+            if forward == node:
+                _relax_shortcuts(cch.up, reached[0], node, least)
+                forward = parent
+            if backward == node:
+                _relax_shortcuts(cch.down, reached[1], node, least)
+                backward = parent
         costs[row] = least
 
 
 @inline_kernel
-def _climb_from(climb: Shortcuts, reached: Floats, node: int, least: float) -> None:
-    """Follow a node's shortcuts, and leave it unreached for the next search."""
+def _relax_shortcuts(shortcuts: Shortcuts, reached: Floats, node: int, least: float) -> None:
+    """Relax a node's shortcuts, and leave it unreached for the next search."""
     so_far = reached[node]
     reached[node] = np.inf
     if so_far < least:
-        for arc in range(climb.first[node], climb.first[node + 1]):
-            reached[climb.higher[arc]] = fast_min(reached[climb.higher[arc]], so_far + climb.cost[arc])
+        for arc in range(shortcuts.first[node], shortcuts.first[node + 1]):
+            reached[shortcuts.higher[arc]] = fast_min(reached[shortcuts.higher[arc]], so_far + shortcuts.cost[arc])

@@ -9,40 +9,70 @@ from trajsim.routing.paths import Paths
 EDR_RADIUS_M = 100.0
 
 
+@kernel
+def _route(paths: Paths, row: int) -> Ints:
+    return paths.nodes[paths.offsets[row] : paths.offsets[row + 1]]
+
+
 def overlaps(first: Paths, second: Paths, length: Floats) -> Floats:
-    """Pair by pair, twice the length that two routes share over the sum of their lengths."""
+    """For each pair of routes in `first` and `second`, give twice their shared length over their summed lengths.
+
+    `length` holds each node's length. A node counts once however often a route passes it.
+    """
     return _overlaps(first, second, length.astype(np.float64))
 
 
 @kernel
 def _overlaps(first: Paths, second: Paths, length: Floats) -> Floats:
-    """A node counts once however often a route passes it."""
+    """Stamp each node with the last row whose route passed it, so that nothing is cleared between rows."""
     in_first = np.full(len(length), -1)
     in_second = np.full(len(length), -1)
     result = np.empty(len(first.offsets) - 1)
     for row in range(len(result)):
         both = 0.0
         shared = 0.0
-        for node in first.nodes[first.offsets[row] : first.offsets[row + 1]]:
-            both = both + length[node] * (in_first[node] != row)
+        for node in _route(first, row):
+            both += length[node] * (in_first[node] != row)
             in_first[node] = row
-        for node in second.nodes[second.offsets[row] : second.offsets[row + 1]]:
+        for node in _route(second, row):
             fresh = length[node] * (in_second[node] != row)
             in_second[node] = row
-            both = both + fresh
-            shared = shared + fresh * (in_first[node] == row)
+            both += fresh
+            shared += fresh * (in_first[node] == row)
         result[row] = 2 * shared / both
     return result
 
 
 def energy_score(real: Paths, made: Paths, made_again: Paths, length: Floats) -> float:
-    """Lowest when routes drawn for the same ends are near the real ones and as varied as those are."""
-    miss, spread = (1 - overlaps(made, other, length).mean() for other in (real, made_again))
+    """Score generated routes against real ones by the energy score, with 1 - overlap as the distance.
+
+    Args:
+        real: The real routes.
+        made: A route drawn for the origin and destination of each real one.
+        made_again: A second, independent draw.
+        length: Each node's length.
+
+    Returns:
+        The score. It is lowest when the drawn routes are near the real ones and as varied as those are.
+    """
+    miss = 1 - overlaps(made, real, length).mean()
+    spread = 1 - overlaps(made, made_again, length).mean()
     return float(miss - spread / 2)
 
 
 def warp_distances(first: Paths, first_rows: Ints, second: Paths, second_rows: Ints, xy: Floats) -> Floats:
-    """The dynamic time warping distance of some pairs of routes: summed metres between matched nodes."""
+    """Measure the dynamic time warping (DTW) distance of some pairs of routes.
+
+    Args:
+        first: Some routes.
+        first_rows: For each pair, its row of `first`.
+        second: Some more routes.
+        second_rows: For each pair, its row of `second`.
+        xy: Each node's position in metres.
+
+    Returns:
+        For each pair, the summed metres between the nodes that the warping matches.
+    """
     points = xy.astype(np.float64)
 
     def work(start: int, stop: int) -> Floats:
@@ -53,44 +83,51 @@ def warp_distances(first: Paths, first_rows: Ints, second: Paths, second_rows: I
 
 @kernel
 def _warp_all(first: Paths, first_rows: Ints, second: Paths, second_rows: Ints, xy: Floats) -> Floats:
+    """Fill in each pair's DTW table a row at a time. `warp` holds the latest row."""
     result = np.empty(len(first_rows))
     for pair, row in enumerate(first_rows):
-        other = xy[second.nodes[second.offsets[second_rows[pair]] : second.offsets[second_rows[pair] + 1]]]
+        other = xy[_route(second, second_rows[pair])]
         warp = np.full(len(other), np.inf)
-        corner = 0.0
-        for node in first.nodes[first.offsets[row] : first.offsets[row + 1]]:
+        diagonal = 0.0
+        for node in _route(first, row):
             left = np.inf
             for place in range(len(other)):
                 gap = np.sqrt((xy[node, 0] - other[place, 0]) ** 2 + (xy[node, 1] - other[place, 1]) ** 2)
-                left = gap + fast_min(left, fast_min(corner, warp[place]))
-                corner = warp[place]
+                left = gap + fast_min(left, fast_min(diagonal, warp[place]))
+                diagonal = warp[place]
                 warp[place] = left
-            corner = np.inf
+            diagonal = np.inf
         result[pair] = warp[-1]
     return result
 
 
 @kernel
 def hausdorff_and_edr(first: Paths, second: Paths, xy: Floats) -> tuple[Floats, Floats]:
-    """Pair by pair, the Hausdorff distance in metres and the edit distance over the longer length."""
+    """Measure two distances between each route of `first` and the same row of `second`.
+
+    `xy` holds each node's position in metres. One pass over all pairs of nodes serves both distances.
+
+    Returns:
+        The Hausdorff distances in metres, and the edit distances on real sequences (EDR) over the longer route's size.
+    """
     pairs = len(first.offsets) - 1
     hausdorff = np.zeros(pairs)
     edr = np.zeros(pairs)
     for pair in range(pairs):
-        one = xy[first.nodes[first.offsets[pair] : first.offsets[pair + 1]]]
-        other = xy[second.nodes[second.offsets[pair] : second.offsets[pair + 1]]]
+        one = xy[_route(first, pair)]
+        other = xy[_route(second, pair)]
         nearest_to_other = np.full(len(other), np.inf)
         edits = np.arange(1, len(other) + 1)
         for row in range(len(one)):
             nearest = np.inf
-            corner = row
+            diagonal = row
             left = row + 1
             for place in range(len(other)):
                 gap = np.hypot(one[row, 0] - other[place, 0], one[row, 1] - other[place, 1])
                 nearest = min(nearest, gap)
                 nearest_to_other[place] = min(nearest_to_other[place], gap)
-                left = min(corner + (gap >= EDR_RADIUS_M), left + 1, edits[place] + 1)
-                corner = edits[place]
+                left = min(diagonal + (gap >= EDR_RADIUS_M), left + 1, edits[place] + 1)
+                diagonal = edits[place]
                 edits[place] = left
             hausdorff[pair] = max(hausdorff[pair], nearest)
         hausdorff[pair] = max(hausdorff[pair], nearest_to_other.max())
