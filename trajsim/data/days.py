@@ -42,10 +42,11 @@ class Frame:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Frame":
+        """Rebuild a frame from `stored`, the dictionary that `dataclasses.asdict` made of it."""
         return cls(Grid(**stored["grid"]), stored["timezone"], stored["begin_ms"], stored["slot_ms"], stored["slots"])
 
     def require_timezone(self, timezone: str | None) -> None:
-        """Refuse a `timezone` other than the one that the slots were made in."""
+        """Raise a `TrajsimError` if `timezone` is given and is not the one that the slots were made in."""
         if timezone not in (None, self.timezone):
             raise TrajsimError(f"The days were made with `timezone={self.timezone!r}`; drop it, or make them again.")
 
@@ -72,26 +73,32 @@ class Days:
         return f"<Days: {len(self):,} {self.provenance}, {self.frame.slots} slots each>"
 
     def __getitem__(self, rows: slice | Array | Sequence[int]) -> "Days":
+        """Give the days at `rows`: a slice, some row numbers, or a mask."""
         chosen = np.atleast_1d(np.arange(len(self))[rows])
-        names = ("day_id", "start_ms", "cells", "person_id", "modes", "modality")
-        columns = {name: column for name in names if (column := getattr(self, name)) is not None}
-        taken: dict[str, Any] = {
-            name: c[chosen] if isinstance(c, np.ndarray) else c.take(chosen) for name, c in columns.items()
-        }
-        return replace(self, **taken, report=Report())
+        return replace(
+            self,
+            day_id=self.day_id.take(chosen),
+            start_ms=self.start_ms[chosen],
+            cells=self.cells[chosen],
+            person_id=None if self.person_id is None else self.person_id.take(chosen),
+            modes=None if self.modes is None else self.modes[chosen],
+            modality=None if self.modality is None else self.modality[chosen],
+            report=Report(),
+        )
 
     @property
     def xy(self) -> Floats:
-        """(days, slots, 2): the cells' centres."""
+        """The centre of each slot's cell in the grid's metres, of shape (days, slots, 2)."""
         return self.frame.grid.centre_xy(self.cells)
 
     @cached_property
     def step_m(self) -> Floats:
-        """(days, slots - 1): the straight-line distance from each slot to the next."""
+        """The straight-line distance from each slot to the next, of shape (days, slots - 1)."""
         return np.asarray(np.linalg.norm(np.diff(self.xy, axis=1), axis=2), np.float32)
 
     @property
     def distance_km(self) -> Floats:
+        """The distance that each day covers, in straight lines from slot to slot."""
         return np.asarray(self.step_m.sum(axis=1, dtype=float) / 1000)
 
     @property
@@ -106,7 +113,7 @@ class Days:
         return np.asarray(1 + np.count_nonzero(np.diff(np.sort(self.cells, axis=1), axis=1), axis=1))
 
     def to_arrow(self) -> pa.Table:
-        """The columns of a days file."""
+        """Give an Arrow table with the columns and metadata of a days file."""
         offsets = pa.array(np.arange(len(self) + 1) * self.frame.slots, pa.int32())
         columns = {
             "day_id": self.day_id,
@@ -152,6 +159,5 @@ def read_days(path: PathLike) -> Days:
         return days
     labels = columns["modes"].flatten().fill_null("")
     names = tuple(sorted({"", *labels.unique().to_pylist()}))
-    return replace(
-        days, modes=np.array(pc.index_in(labels, pa.array(names))).reshape(days.cells.shape), mode_names=names
-    )
+    modes = np.array(pc.index_in(labels, pa.array(names))).reshape(days.cells.shape)
+    return replace(days, modes=modes, mode_names=names)

@@ -17,7 +17,10 @@ LABELLED_CLASSES = {
 
 
 def class_of_label(label: str) -> str | None:
-    """The SUMO class that a label means; None for a motor vehicle on a road."""
+    """Give the SUMO class that a mode's `label` means, or None for a motor vehicle on a road."""
     words = set(re.findall("[a-z]+", label.lower()))
-    known = (vclass for vclass, names in LABELLED_CLASSES.items() if words.intersection(names.split()))
-    return None if "motor" in words else next(known, None)
+    if "motor" not in words:
+        for vclass, names in LABELLED_CLASSES.items():
+            if words.intersection(names.split()):
+                return vclass
+    return None

@@ -9,9 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim._support import Array, Bools, Floats, Ints, TrajsimError, listed, offsets_of, row_of
+from trajsim._support import Array, Bools, Floats, Ints, TrajsimError, listed, row_of
 from trajsim.data.modes import LABELLED_CLASSES, class_of_label
 from trajsim.data.trip_ids import numbered_ids
+
+SWAPPED = "Longitude and latitude are swapped; correct the header, or use `columns={'lon': 'NAME', 'lat': 'NAME'}`."
+_MOST_MODES = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,9 +48,21 @@ class Traces:
         occupied: Bools | None = None,
         dropped: dict[str, int] | None = None,
     ) -> "Traces":
-        """Sort fixes that come in any order, leaving out and counting those that cannot be true.
+        """Sort fixes that come in any order into tracks, and leave out and count those that cannot be true.
 
-        A `log_id` keeps tracks apart, without naming a trip or a person.
+        Args:
+            lon: Each fix's longitude.
+            lat: Each fix's latitude.
+            time_ms: Each fix's time in milliseconds since 1970, UTC.
+            trip_id: Each fix's trip, if the data names trips.
+            person_id: Each fix's person or vehicle.
+            log_id: An id for each fix that keeps tracks apart, without naming a trip or a person.
+            mode: Each fix's transport mode, as text.
+            occupied: For each fix of a cab, whether it has a passenger.
+            dropped: The rows that were left out before, by cause.
+
+        Returns:
+            The traces, with one track for each combination of the ids.
         """
         left_out = Counter(dropped or {})
         on_earth = is_on_earth(lon, lat)
@@ -63,7 +78,7 @@ class Traces:
         order = _in_order(np.flatnonzero(on_earth & placed), track, time_ms, lon, lat)
         new_track = np.diff(track[order], prepend=-1) != 0
         fresh: Bools = new_track | (np.diff(time_ms[order], prepend=0) != 0)
-        left_out[REPEATED] += int(np.count_nonzero(~fresh))
+        left_out["repeats an earlier row's time"] += int(np.count_nonzero(~fresh))
         order = order[fresh]
         starts = np.flatnonzero(new_track[fresh])
         labels: dict[str, Array] = {} if occupied is None else {"occupied": occupied[order]}
@@ -71,7 +86,8 @@ class Traces:
         if mode is not None:
             coded = pc.dictionary_encode(mode.cast(pa.string()).fill_null(""))
             found = [name.strip().lower() for name in coded.dictionary.to_pylist()]
-            if len(names := tuple(sorted({"", *found}))) > _MOST_MODES:
+            names = tuple(sorted({"", *found}))
+            if len(names) > _MOST_MODES:
                 raise TrajsimError(
                     f"The mode column has {len(names):,} different labels; ignore it with `columns={{'mode': ''}}`."
                 )
@@ -80,7 +96,7 @@ class Traces:
             lon[order],
             lat[order],
             time_ms[order],
-            offsets_of(np.diff(starts, append=len(order))),
+            np.append(starts, len(order)),
             None if trip_names is None else trip_names.take(trip[order[starts]]),
             None if person_names is None else person_names.take(person[order[starts]]),
             dict(+left_out),
@@ -95,26 +111,35 @@ class Traces:
         return f"<Traces: {len(self):,} fixes in {len(self.offsets) - 1:,} tracks>"
 
     def track_kinds(self) -> "TrackKinds":
+        """Tell whether the data names its trips, and whether it marks a cab's fares."""
         return TrackKinds(self.trip_id is not None, "occupied" in self.labels)
 
     def as_stream(self) -> "TraceStream":
-        return TraceStream(
-            len(self), set() if self.trip_id is None else numbered_ids(self.trip_id), self.track_kinds(), [self]
-        )
+        """Give these traces as a stream of one piece."""
+        taken = set() if self.trip_id is None else numbered_ids(self.trip_id)
+        return TraceStream(len(self), taken, self.track_kinds(), [self])
 
     def centre(self) -> tuple[float, float]:
-        """The longitude and latitude of the middle of the busiest degree square."""
+        """Give the median longitude and latitude of the fixes in the busiest degree square."""
         if not len(self):
             raise TrajsimError(f"No GPS fix is usable ({listed(self.dropped)}); check the file.")
-        lon, lat = (axis[:: len(self) // 100_000 + 1] for axis in (self.lon, self.lat))
+        step = len(self) // 100_000 + 1
+        lon = self.lon[::step]
+        lat = self.lat[::step]
         square = ((lon + 180) // 1 * 181 + (lat + 90) // 1).astype(int)
         there = square == np.bincount(square).argmax()
         return float(np.median(lon[there])), float(np.median(lat[there]))
 
     def driven_by(self, vclass: str, *, fares_only: bool, first_fare: int = 0) -> "Traces":
-        """Without the fixes whose label says that they are not of this class, or of a cab's fare.
+        """Leave out the fixes whose labels say that they are of another vehicle class, or of an empty cab.
 
-        Each unbroken run of the rest is then a track; a fare is a trip, numbered from `first_fare`.
+        Args:
+            vclass: The SUMO class to keep. Fixes without a mode label are kept too.
+            fares_only: Whether to keep only a cab's fares, where the data marks them. Each fare is then a trip.
+            first_fare: The number from which fares are numbered, if the data names no trips.
+
+        Returns:
+            Traces with one track for each unbroken run of the fixes that are kept.
         """
         kept = np.ones(len(self), np.bool_)
         dropped = Counter(self.dropped)
@@ -134,11 +159,11 @@ class Traces:
         numbers = pa.array(first_fare + np.arange(len(starts))).cast(pa.string()) if fares else None
         trip_id = numbers if self.trip_id is None else self.trip_id.take(track[starts])
         person_id = None if self.person_id is None else self.person_id.take(track[starts])
-        columns = self.lon[rows], self.lat[rows], self.time_ms[rows]
-        return Traces(*columns, np.append(starts, len(rows)), trip_id, person_id, dict(+dropped))
+        offsets = np.append(starts, len(rows))
+        return Traces(self.lon[rows], self.lat[rows], self.time_ms[rows], offsets, trip_id, person_id, dict(+dropped))
 
     def describe(self) -> dict[str, Any]:
-        """A summary in plain numbers."""
+        """Give the numbers of fixes, tracks and rows left out, as a dictionary."""
         return {"fixes": len(self), "tracks": len(self.offsets) - 1, "rows_dropped": self.dropped}
 
 
@@ -158,17 +183,13 @@ class TraceStream(NamedTuple):
     pieces: Iterable[Traces]
 
 
-SWAPPED = "Longitude and latitude are swapped; correct the header, or use `columns={'lon': 'NAME', 'lat': 'NAME'}`."
-REPEATED = "repeats an earlier row's time"
-_MOST_MODES = 100
-
-
 def is_on_earth(lon: Floats, lat: Floats) -> Bools:
+    """For each pair of `lon` and `lat`, tell whether both are within their ranges."""
     return (np.abs(lon) <= 180) & (np.abs(lat) <= 90)
 
 
 def track_keys(*columns: pa.Array) -> pa.StringArray:
-    """For each fix, from its trip, person and log ids, a text that sorts as `from_fixes` sorts tracks."""
+    """From the `columns` of trip, person and log ids, give each fix a text that sorts as `from_fixes` sorts tracks."""
     parts = []
     for ids in columns:
         coded = pc.dictionary_encode(ids, null_encoding="encode")
@@ -180,21 +201,23 @@ def track_keys(*columns: pa.Array) -> pa.StringArray:
 
 
 def _codes(ids: pa.Array | None, count: int) -> tuple[Ints, pa.StringArray | None]:
-    """A number for each id, in an order (shorter first, then by text) that the rows' order can't change."""
+    """Give a number for each id, and the distinct ids. They go by length and then by text, whatever the rows' order."""
     if ids is None:
         return np.zeros(count, np.int64), None
     coded = pc.dictionary_encode(ids, null_encoding="encode")
     names = coded.dictionary.cast(pa.string())
-    keys = pa.table({"length": pc.binary_length(names), "name": names})
-    order = pc.sort_indices(keys, [("length", "ascending"), ("name", "ascending")]).to_numpy()
+    order = _sort_order(length=pc.binary_length(names), name=names)
     return np.argsort(order)[coded.indices.to_numpy()], names.take(order)
 
 
 def _in_order(rows: Ints, track: Ints, time_ms: Ints, lon: Floats, lat: Floats) -> Ints:
-    """`rows` by track and time. Position breaks ties, so that the rows' order decides nothing."""
+    """Sort `rows` by track and time. Position breaks ties, so that the rows' order decides nothing."""
     rows = rows[np.argsort(track[rows], kind="stable")]
     if ((np.diff(track[rows]) > 0) | (np.diff(time_ms[rows]) > 0)).all():
         return rows
-    keys = pa.table({"track": track[rows], "time": time_ms[rows], "lon": lon[rows], "lat": lat[rows]})
-    ordered: Ints = rows[pc.sort_indices(keys, [(key, "ascending") for key in keys.column_names]).to_numpy()]
-    return ordered
+    return rows[_sort_order(track=track[rows], time=time_ms[rows], lon=lon[rows], lat=lat[rows])]
+
+
+def _sort_order(**keys: Array | pa.Array) -> Ints:
+    """Give the order that sorts rows by the first of `keys`, then by the second, and so on."""
+    return np.asarray(pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys]))

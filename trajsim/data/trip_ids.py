@@ -7,23 +7,28 @@ import pyarrow.compute as pc
 
 
 def numbered_ids(ids: pa.Array | pa.ChunkedArray) -> set[str]:
-    """The ids that look like ours. No other trip may be given one of them."""
+    """Give those of `ids` that already end in a number such as #2. No other trip may be given one of them."""
     distinct = ids.unique().cast(pa.string())
     return set(distinct.filter(pc.match_substring_regex(distinct, r"#\d+$")).to_pylist())
 
 
 def distinct_ids(ids: pa.StringArray) -> pa.StringArray:
+    """Give `ids` with each repeat numbered."""
     return DistinctIds(numbered_ids(ids)).of(ids)
 
 
 class DistinctIds:
-    """For a stream of batches. Of the earlier batches' ids only the very last may recur."""
+    """Numbers the repeats in a stream of batches of ids, and never makes an id that is `taken`.
+
+    Of the earlier batches' ids only the very last may recur.
+    """
 
     def __init__(self, taken: set[str]) -> None:
         self._taken = taken
-        self._last = dict[str, int]()
+        self._last = dict[str, int]()  # the last id so far, and the number that it has reached
 
     def of(self, ids: pa.StringArray) -> pa.StringArray:
+        """Give the next batch of `ids` with each repeat numbered."""
         if not len(ids):
             return ids
         seen = Counter(self._last)

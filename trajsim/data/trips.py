@@ -31,6 +31,7 @@ from trajsim.data import trip_tables
 from trajsim.data.modes import MODE_CLASSES
 from trajsim.data.trip_tables import Provenance
 from trajsim.network import RoadNetwork
+from trajsim.network.graph import NO_ARC
 from trajsim.routing import Paths
 
 if TYPE_CHECKING:
@@ -82,21 +83,26 @@ class Trips:
 
     @classmethod
     def concat(cls, parts: Sequence["Trips"]) -> "Trips":
-        """One table from several `parts` with the same network."""
+        """Join several `parts`, which must have the same network, into one table.
+
+        An extra column that a part lacks is null for its trips.
+        """
         first = parts[0]
         for part in parts[1:]:
             first.network.require_same(part.network.fingerprint, "One of the tables of trips")
+        edges, offsets = Paths.concat([part.paths for part in parts])
+        extra_types = {name: column.type for part in parts for name, column in part.extras.items()}
         return cls(
             first.network,
             pa.concat_arrays([part.trip_id for part in parts]),
             np.concatenate([part.depart_ms for part in parts]),
-            np.concatenate([part.edges for part in parts]),
-            offsets_of(np.concatenate([part.sizes for part in parts])),
+            edges,
+            offsets,
             np.concatenate([part.exit_s for part in parts]),
             first.provenance,
             {
-                name: pa.concat_arrays([part.extras.get(name, pa.nulls(len(part), column.type)) for part in parts])
-                for name, column in {k: v for part in parts for k, v in part.extras.items()}.items()
+                name: pa.concat_arrays([part.extras.get(name, pa.nulls(len(part), kind)) for part in parts])
+                for name, kind in extra_types.items()
             },
         )
 
@@ -107,12 +113,11 @@ class Trips:
         return f"<Trips: {len(self):,} {self.provenance} on network {self.network.fingerprint}>"
 
     def __getitem__(self, rows: slice | Array | Sequence[int]) -> "Trips":
-        """The trips at a slice, at some row numbers, or where a mask is true."""
-        chosen = (
-            np.arange(*rows.indices(len(self)))
-            if isinstance(rows, slice)
-            else np.atleast_1d(np.arange(len(self))[rows])
-        )
+        """Give the trips at `rows`: a slice, some row numbers, or a mask."""
+        if isinstance(rows, slice):
+            chosen = np.arange(*rows.indices(len(self)))
+        else:
+            chosen = np.atleast_1d(np.arange(len(self))[rows])
         edges, offsets = self.paths.take(chosen)
         return replace(
             self,
@@ -126,21 +131,23 @@ class Trips:
         )
 
     def route(self, row: int) -> list[str]:
-        """The SUMO edge ids of the trip in `row`."""
+        """Give the SUMO edge ids of the trip in `row`, in driving order."""
         row = range(len(self))[row]
         ids = self.network.tables.edge_ids
         return [ids[edge] for edge in self.edges[self.offsets[row] : self.offsets[row + 1]]]
 
     def sorted(self) -> "Trips":
-        """In order of departure; trips that depart together keep their order."""
+        """Give the trips in order of departure. Those that depart together keep their order."""
         return self[np.argsort(self.depart_ms, kind="stable")]
 
     @property
     def timezone(self) -> str:
+        """The name of the network's time zone."""
         return self.network.timezone
 
     @property
     def paths(self) -> Paths:
+        """The routes, as road numbers and without their times."""
         return Paths(self.edges, self.offsets)
 
     @property
@@ -150,14 +157,17 @@ class Trips:
 
     @property
     def first_edge(self) -> Ints:
+        """Each trip's origin, as a road number."""
         return self.paths.origins
 
     @property
     def last_edge(self) -> Ints:
+        """Each trip's destination, as a road number."""
         return self.paths.destinations
 
     @property
     def duration_s(self) -> Floats:
+        """Each trip's travel time."""
         return self.exit_s[self.offsets[1:] - 1]
 
     @property
@@ -169,6 +179,7 @@ class Trips:
 
     @cached_property
     def distance_m(self) -> Floats:
+        """The summed length of each trip's roads."""
         return row_sums(self.network.length_m[self.edges], self.offsets)
 
     @cached_property
@@ -180,17 +191,20 @@ class Trips:
     def vclasses(self) -> Array:
         """Each trip's SUMO class, by its mode."""
         classes = np.full(len(self), self.network.vclass, object)
-        for mode, vclass in MODE_CLASSES.items() if "mode" in self.extras else ():
-            classes[np.array(pc.equal(self.extras["mode"], mode).fill_null(False))] = vclass
+        if "mode" in self.extras:
+            for mode, vclass in MODE_CLASSES.items():
+                classes[np.array(pc.equal(self.extras["mode"], mode).fill_null(False))] = vclass
         return classes
 
     def flows(self) -> Ints:
-        """How often each road of the network is passed."""
+        """Give the link flows: for each road of the network, how often the trips pass it."""
         return np.bincount(self.edges, minlength=len(self.network))
 
     def checked(self, name: str = "the trips") -> "Trips":
-        """These trips, once every route is known to be drivable and its times to run forward."""
-        ids = self.network.tables.edge_ids
+        """Give these trips, once every route is known to be drivable and its times to run forward.
+
+        Otherwise it raises a `TrajsimError` about a trip at fault, which calls the table `name`.
+        """
         network = self.network
         if "mode" in self.extras:
             for vclass in set(self.vclasses):
@@ -198,26 +212,30 @@ class Trips:
             return self
 
         def refusal(at: np.integer[Any], problem: str) -> TrajsimError:
-            """For the trip that passes `self.edges[at]`."""
+            """Make the error for the trip that passes `self.edges[at]`."""
             return TrajsimError(f"Trip {self.trip_id[int(row_of(self.offsets)[at])].as_py()!r} in {name} {problem}.")
 
         if not self.sizes.all():
             empty = self.trip_id[int(self.sizes.argmin())].as_py()
             raise TrajsimError(f"Trip {empty!r} in {name} has no edges; remove it.")
+        ids = network.tables.edge_ids
         fix = "use the network and `vclass` that the trips were made for"
-        if (closed := ~network.allowed[self.edges]).any():
+        closed = ~network.allowed[self.edges]
+        if closed.any():
             at = closed.argmax()
             raise refusal(at, f"uses edge {ids[self.edges[at]]!r}, which is closed to {network.vclass}; {fix}")
-        if (illegal := network.graph.arcs_along(self.edges, self.offsets) == -2).any():
+        illegal = network.graph.arcs_along(*self.paths) == NO_ARC
+        if illegal.any():
             at = illegal.argmax()
             turn = f"from edge {ids[self.edges[at - 1]]!r} to {ids[self.edges[at]]!r}"
             raise refusal(at, f"turns {turn}, which {network.vclass} may not; {fix}")
-        if not (forward := np.isfinite(self.exit_s) & (self.exit_s >= self.enter_s)).all():
+        forward = np.isfinite(self.exit_s) & (self.exit_s >= self.enter_s)
+        if not forward.all():
             raise refusal(forward.argmin(), "has exit_s that are missing or run backward; correct them")
         return self
 
     def describe(self) -> dict[str, Any]:
-        """A summary in plain numbers."""
+        """Give a summary as a dictionary: the count, the first and last departure, and the mean distance and time."""
         summary: dict[str, Any] = {"trips": len(self), "origin": self.provenance, "timezone": self.timezone}
         if len(self):
             summary |= {
@@ -229,11 +247,11 @@ class Trips:
         return summary
 
     def per_trip(self, values: pa.Array) -> pa.ListArray:
-        """One value for each road passed, as one list for each trip."""
+        """Group `values`, of which there is one for each road passed, into one list for each trip."""
         return pa.ListArray.from_arrays(pa.array(self.offsets, pa.int32()), values)
 
     def to_arrow(self) -> pa.Table:
-        """The columns of a trips file."""
+        """Give an Arrow table with the columns of a trips file."""
         return pa.table(
             {
                 "trip_id": self.trip_id,
@@ -245,7 +263,7 @@ class Trips:
         )
 
     def to_stored_table(self) -> pa.Table:
-        """The columns of a trips file, with its metadata."""
+        """Give an Arrow table with the columns and the metadata of a trips file."""
         stored = {
             "kind": "trips",
             "format": trip_tables.FORMAT_VERSION,
@@ -258,29 +276,31 @@ class Trips:
 
     @classmethod
     def from_arrow(cls, table: pa.Table, network: RoadNetwork) -> "Trips":
-        """Trips on `network`, from a `table` with the columns of a trips file."""
+        """Make trips on `network` from a `table` with the columns of a trips file, and check them."""
         name = "the table"
         network, provenance = trip_tables.network_and_provenance(table.schema, network, None, name)
         trip_tables.require_distinct_ids(table["trip_id"], name)
         return cls(network, provenance=provenance, **trip_tables.columns_of(table, network, name)).checked(name)
 
     def shapes(self) -> tuple[Ints, Ints]:
-        """Each trip's gap-free line, as rows of `network.tables.shape_xy` and offsets."""
-        network = self.network
-        points, edge_offsets = take_rows(network.tables.shape_offsets, self.edges)
-        if (walked := self.vclasses == "pedestrian").any():
+        """Give each trip's gap-free line, as rows of `network.tables.shape_xy` and the offsets of the trips."""
+        tables = self.network.tables
+        points, edge_offsets = take_rows(tables.shape_offsets, self.edges)
+        walked = self.vclasses == "pedestrian"
+        if walked.any():  # reverse the points of each road that is walked against its direction
             backward = np.repeat(walked, self.sizes) & self._against_the_roads()
             mirror = np.repeat(points[edge_offsets[:-1]] + points[edge_offsets[1:] - 1], np.diff(edge_offsets))
             points = np.where(np.repeat(backward, np.diff(edge_offsets)), mirror - points, points)
+        # Where a road starts at the very point at which the one before it ends, keep that point once.
         follows = np.flatnonzero(has_next(self.offsets)) + 1
-        xy = network.tables.shape_xy
+        xy = tables.shape_xy
         joined = (xy[points[edge_offsets[follows]]] == xy[points[edge_offsets[follows] - 1]]).all(axis=1)
         kept = np.ones(len(points), np.bool_)
         kept[edge_offsets[follows[joined]]] = False
         return points[kept], offsets_of(kept)[edge_offsets[self.offsets]]
 
     def _against_the_roads(self) -> Bools:
-        """For each road passed, whether a walk along these roads would pass it from its end to its start."""
+        """For each road passed, tell whether a walk along these roads would pass it from its end to its start."""
         tables = self.network.tables
         more = has_next(self.offsets)
         start = tables.from_junction[self.edges]
@@ -290,7 +310,7 @@ class Trips:
         return np.asarray(~np.where(more, leaves_by_end, enters_by_start))
 
     def to_geodataframe(self) -> "geopandas.GeoDataFrame":
-        """The columns of a trips file, and a line per trip: in WGS 84, or in metres without geography."""
+        """Give the columns of a trips file, and a line per trip: in WGS 84, or in metres without geography."""
         import geopandas
         import shapely
 
@@ -301,7 +321,7 @@ class Trips:
 
     @classmethod
     def from_geodataframe(cls, frame: "geopandas.GeoDataFrame", network: RoadNetwork) -> "Trips":
-        """Trips on `network`, from a `frame` with the columns of a trips file. The edges count, not the geometry."""
+        """Make trips on `network` from a `frame` with the columns of a trips file. Its geometry is ignored."""
         columns = {name: pa.array(frame[name]) for name in frame.columns if name != frame.geometry.name}
         return cls.from_arrow(pa.table(columns), network)
 
@@ -312,17 +332,18 @@ class Trips:
 
 
 def in_batches(tables: Iterable[Trips], size: int) -> Iterator[Trips]:
-    """The same trips, `size` at a time and then the rest. If there is none, the tables give one empty batch."""
+    """Yield the trips of `tables`, `size` at a time and then the rest. Tables without a trip give one empty batch."""
     held = []
     count = 0
     given = False
     for table in tables:
         held.append(table)
-        if (count := count + len(table)) >= size:
+        count += len(table)
+        if count >= size:
             table = Trips.concat(held) if len(held) > 1 else table
             yield from (table[start : start + size] for start in range(0, count - size + 1, size))
             held = [table[count // size * size :]]
-            count = count % size
+            count %= size
             given = True
     if held and (count or not given):
         yield Trips.concat(held)

@@ -24,8 +24,10 @@ def roads_at(network: RoadNetwork, places: Places) -> Bools:
     Returns:
         For each road of the network, whether it is among them.
     """
+    if isinstance(places, str | os.PathLike | Mapping):
+        places = [places]
     chosen = np.zeros(len(network), np.bool_)
-    for place in [places] if isinstance(places, str | os.PathLike | Mapping) else places:
+    for place in places:
         if isinstance(place, str) and not place.lower().endswith((".geojson", ".json")):
             chosen[network.index_of([place])] = True
         else:
@@ -34,6 +36,7 @@ def roads_at(network: RoadNetwork, places: Places) -> Bools:
 
 
 def _in_area(network: RoadNetwork, area: Place) -> Bools:
+    """For each road, tell whether any part of it lies in the polygons of a GeoJSON file or object."""
     import shapely
 
     name = "the area" if isinstance(area, Mapping) else str(area)
@@ -56,6 +59,7 @@ def _in_area(network: RoadNetwork, area: Place) -> Bools:
 
 
 def _geometries(document: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
+    """Yield the geometries of a GeoJSON object, however deep its features and collections are nested."""
     if document["type"] == "Feature":
         yield from _geometries(document["geometry"])
     elif document["type"].endswith("Collection"):

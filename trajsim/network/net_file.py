@@ -1,7 +1,9 @@
 """One streaming pass over a SUMO network file, into flat arrays."""
 
 import io
+from collections import defaultdict
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -16,6 +18,8 @@ VEHICLE_CLASSES = (
 )  # fmt: skip
 _EVERY_CLASS = (1 << 62) - 1
 _LANE_WIDTH_M = 3.2  # SUMO's default
+
+_Lane = tuple[int, float, float, float]  # classes, speed, width, length
 
 
 @dataclass(frozen=True)
@@ -48,12 +52,14 @@ class NetTables:
         """Raise ValueError unless the tables fit together. Compiled code trusts their indices."""
         edges = len(self.edge_ids)
         junctions = len(self.junction_xy)
+        # Each column of indices, with its size and the size of the table that it points into.
         indices = (
             (self.from_junction, edges, junctions),
             (self.to_junction, edges, junctions),
             (self.turn_from, len(self.turn_classes), edges),
             (self.turn_to, len(self.turn_classes), edges),
         )
+        # Each column of offsets, with the size of the table that it divides.
         ragged = ((self.shape_offsets, len(self.shape_xy)), (self.lane_offsets, len(self.lane_classes)))
         if not (
             all(v.shape == (size,) and ((v >= 0) & (v < limit)).all() for v, size, limit in indices)
@@ -66,10 +72,11 @@ class NetTables:
 
 
 def parse_net(source: bytes, name: str) -> NetTables:
-    """Read the bytes of a `.net.xml` or `.net.xml.gz` file that messages call `name`."""
+    """Read `source`, the bytes of a `.net.xml` or `.net.xml.gz` file that messages call `name`, into tables."""
     collector = _Collector()
     file = io.BytesIO(source)
-    if (root := root_tag(file)) != "net":
+    root = root_tag(file)
+    if root != "net":
         holds = f"holds <{root}>," if root else "is"
         raise TrajsimError(f"{name} {holds} not a SUMO network; make one with `trajsim network` or netconvert.")
     scan_xml(file, name, collector.element)
@@ -84,10 +91,17 @@ def parse_net(source: bytes, name: str) -> NetTables:
 
 
 def _class_mask(names: str) -> int:
+    """Give the bits of the classes that `names` lists."""
     listed = names.split()
     if "all" in listed:
         return _EVERY_CLASS
     return sum(1 << bit for bit, vclass in enumerate(VEHICLE_CLASSES) if vclass in listed)
+
+
+@lru_cache(1024)
+def _permissions(allow: str | None, disallow: str) -> int:
+    """Give the bits of the classes that SUMO's `allow` and `disallow` attributes let through."""
+    return _class_mask(allow) if allow else _EVERY_CLASS & ~_class_mask(disallow)
 
 
 class _Collector:
@@ -97,18 +111,11 @@ class _Collector:
         self.location: dict[str, str] = {}
         self.edges: dict[str, dict[str, str]] = {}
         self.source_ids: dict[str, str] = {}
-        self.lanes: dict[str, list[tuple[int, float, float, float]]] = {}
-        self.open_lanes: list[tuple[int, float, float, float]] | None = None
+        self.lanes: dict[str, list[_Lane]] = {}
+        self.open_lanes: list[_Lane] | None = None  # those of the normal edge that is being read
         self.inner_lane_classes: dict[str, int] = {}
-        self.junctions: dict[str, tuple[float, float, bool]] = {}
-        self.turns: dict[tuple[str, str], int] = {}
-        self.masks: dict[tuple[str, str], int] = {("", ""): _EVERY_CLASS}
-
-    def classes(self, attributes: dict[str, str]) -> int:
-        allow, disallow = key = attributes.get("allow", ""), attributes.get("disallow", "")
-        if key not in self.masks:
-            self.masks[key] = _class_mask(allow) if allow else _EVERY_CLASS & ~_class_mask(disallow)
-        return self.masks[key]
+        self.junctions: dict[str, tuple[float, float, bool]] = {}  # x, y, and whether it has a signal
+        self.turns = defaultdict[tuple[str, str], int](int)  # the classes that may take each
 
     def element(self, tag: str, attributes: dict[str, str]) -> None:
         if tag == "lane":
@@ -130,7 +137,7 @@ class _Collector:
             self.location = attributes
 
     def lane(self, attributes: dict[str, str]) -> None:
-        classes = self.classes(attributes)
+        classes = _permissions(attributes.get("allow"), attributes.get("disallow", ""))
         if self.open_lanes is not None:
             width = float(attributes.get("width", _LANE_WIDTH_M))
             self.open_lanes.append((classes, float(attributes["speed"]), width, float(attributes["length"])))
@@ -139,13 +146,14 @@ class _Collector:
 
     def connection(self, attributes: dict[str, str]) -> None:
         """A class may turn only where both lanes, the connection and the lane inside the junction let it."""
-        source, target = turn = attributes["from"], attributes["to"]
+        source = attributes["from"]
+        target = attributes["to"]
         if source in self.lanes and target in self.lanes:
-            classes = self.classes(attributes)
+            classes = _permissions(attributes.get("allow"), attributes.get("disallow", ""))
             classes &= self.lanes[source][int(attributes["fromLane"])][0]
             classes &= self.lanes[target][int(attributes["toLane"])][0]
             classes &= self.inner_lane_classes.get(attributes.get("via", ""), _EVERY_CLASS)
-            self.turns[turn] = self.turns.get(turn, 0) | classes
+            self.turns[source, target] |= classes
 
     def shape(self, edge: dict[str, str]) -> list[tuple[float, float]]:
         points = [point.split(",") for point in edge.get("shape", "").split()]

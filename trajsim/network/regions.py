@@ -10,7 +10,16 @@ _IMBALANCE = 0.1
 
 
 def partition(network: RoadNetwork, count: int, seed: int) -> Ints:
-    """Each road's region, numbered from 0 without gaps, by KaFFPa. Roads closed to the class get -1."""
+    """Divide the roads into regions with the KaFFPa graph partitioner.
+
+    Args:
+        network: The network to divide.
+        count: The number of regions to aim for.
+        seed: Seeds the partitioner.
+
+    Returns:
+        Each road's region, numbered from 0 without gaps. Roads that are closed to the class get -1.
+    """
     roads = np.flatnonzero(network.allowed)
     count = min(count, len(roads))
     try:
@@ -22,12 +31,10 @@ def partition(network: RoadNetwork, count: int, seed: int) -> Ints:
         number = np.cumsum(network.allowed) - 1
         tail = number[network.graph.tail]
         head = number[network.graph.head]
-        links = np.unique(np.concatenate([tail * len(roads) + head, head * len(roads) + tail]))
-        both_ways = Graph.from_sorted_arcs(*np.divmod(links, len(roads)), len(roads))
-        graph = [1] * len(roads), both_ways.first.tolist(), [1] * len(links), both_ways.head.tolist()
-        whole = count < 2 or not len(links)
+        links = Graph.from_arcs(np.append(tail, head), np.append(head, tail), len(roads))  # both ways
         blocks = np.zeros(len(roads), np.int32)
-        if not whole:
+        if count > 1 and len(links.head):
+            graph = [1] * len(roads), links.first.tolist(), [1] * len(links.head), links.head.tolist()  # unit weights
             blocks[:] = kahip.kaffpa(*graph, count, _IMBALANCE, True, seed % 2**31, kahip.FAST)[1]
     region = np.full(len(network), -1, np.int32)
     region[roads] = np.unique(blocks, return_inverse=True)[1]
@@ -35,7 +42,7 @@ def partition(network: RoadNetwork, count: int, seed: int) -> Ints:
 
 
 def _bisected(network: RoadNetwork, roads: Ints, count: int) -> Ints:
-    """Equal blocks, from halving the map across its longer side again and again."""
+    """Divide `roads` into `count` equal blocks, by halving the map across its longer side again and again."""
     if count < 2:
         return np.zeros(len(roads), np.int32)
     xy = network.centre_xy[roads]

@@ -69,11 +69,24 @@ def read_city(city: CityOptions) -> "RoadNetwork":
     return read_network(city.net, vclass=city.vclass or "passenger", timezone=city.timezone)
 
 
+def _class_bit(vclass: str) -> int:
+    """Give the bit of `vclass` in the permission masks of lanes and turns."""
+    return 1 << VEHICLE_CLASSES.index(vclass)
+
+
 class RoadNetwork:
     """Roads (SUMO's edges) and the turns between them that one vehicle class may take.
 
-    Roads are numbered alike for every class; those closed to this one have no turns. Coordinates are
-    the network's own, in metres.
+    Make one with `read_network`. Roads are numbered alike for every class; those closed to this one have no turns.
+    Coordinates are the network's own, in metres.
+
+    Attributes:
+        tables: The arrays that were read from the file, for every class.
+        vclass: The SUMO vehicle class.
+        chosen_timezone: The time zone that was asked for, if any.
+        lanes: For each road, the number of its lanes that are open to the class.
+        allowed: For each road, whether it is open to the class.
+        report: What building the network left out, and why.
     """
 
     def __init__(
@@ -87,7 +100,7 @@ class RoadNetwork:
         self.chosen_timezone = timezone and clock.zone(timezone).key
         self._views: dict[tuple[str, str | None], RoadNetwork] = {}
         self.report = Report()  # what building it left out, and why
-        self._bit = 1 << VEHICLE_CLASSES.index(vclass)
+        self._bit = _class_bit(vclass)
         self._open_lane = (tables.lane_classes & self._bit) != 0
         self.lanes: Ints = row_sums(self._open_lane, tables.lane_offsets).astype(np.int32)
         self.allowed: Bools = self.lanes > 0
@@ -105,7 +118,7 @@ class RoadNetwork:
         return f"<RoadNetwork {self.fingerprint}: {self.allowed.sum():,} roads for {self.vclass}>"
 
     def view(self, vclass: str | None = None, *, timezone: str | None = None) -> "RoadNetwork":
-        """The same network for another vehicle class, or in another time zone."""
+        """Give the same network for another `vclass` or in another `timezone`. What is not given stays as it is."""
         vclass = vclass or self.vclass
         timezone = timezone or self.chosen_timezone
         if (vclass, timezone) == (self.vclass, self.chosen_timezone):
@@ -115,12 +128,12 @@ class RoadNetwork:
         return self._views[vclass, timezone]
 
     def permits(self, vclass: str) -> bool:
-        """Whether any lane is open to another class."""
-        return bool((self.tables.lane_classes & 1 << VEHICLE_CLASSES.index(vclass)).any())
+        """Tell whether any lane is open to `vclass`."""
+        return bool((self.tables.lane_classes & _class_bit(vclass)).any())
 
     def has_lanes_only_for(self, vclass: str) -> bool:
-        """Whether any lane that is closed to this class is open to another."""
-        return bool((self.tables.lane_classes[~self._open_lane] & 1 << VEHICLE_CLASSES.index(vclass)).any())
+        """Tell whether any lane that is closed to this network's class is open to `vclass`."""
+        return bool((self.tables.lane_classes[~self._open_lane] & _class_bit(vclass)).any())
 
     @cached_property
     def fingerprint(self) -> str:
@@ -131,7 +144,10 @@ class RoadNetwork:
         return digest.hexdigest()[:16]
 
     def require_same(self, fingerprint: str, what: str) -> None:
-        """Refuse `what`, a model or trips, unless it was made on this network."""
+        """Raise a `TrajsimError` unless `fingerprint` is this network's.
+
+        `what` names the model or the trips that the fingerprint came with, for the message.
+        """
         if fingerprint != self.fingerprint:
             raise TrajsimError(
                 f"{what} was made on another network (fingerprint {fingerprint}, not {self.fingerprint}); "
@@ -146,16 +162,15 @@ class RoadNetwork:
         return gzip.compress(unpacked(io.BytesIO(self._source)).read(), compresslevel=4, mtime=0)
 
     def came_from(self, source: bytes) -> bool:
-        """Whether these are the very bytes that the network was read from."""
+        """Tell whether `source` holds the very bytes that the network was read from."""
         return source == self._source
 
     def same_content(self, other: "RoadNetwork") -> bool:
-        """Whether two networks' files say the same, apart from their comments and white space."""
-        first, second = (
-            re.sub(rb"<!--.*?-->", b"", gzip.decompress(network.compressed), flags=re.DOTALL).split()
-            for network in (self, other)
-        )
-        return first == second
+        """Tell whether this network's file and that of `other` are the same but for comments and white space."""
+        return self._words() == other._words()
+
+    def _words(self) -> list[bytes]:
+        return re.sub(rb"(?s)<!--.*?-->", b"", gzip.decompress(self.compressed)).split()
 
     def save(self, path: PathLike) -> None:
         """Write the SUMO network, compressed if `path` ends in `.gz`."""
@@ -164,7 +179,7 @@ class RoadNetwork:
             draft.write_bytes(self.compressed if packed else gzip.decompress(self.compressed))
 
     def describe(self) -> dict[str, Any]:
-        """What `trajsim info` shows."""
+        """Give the summary that `trajsim info` shows, as a dictionary of plain values."""
         return {
             "fingerprint": self.fingerprint,
             "vclass": self.vclass,
@@ -176,7 +191,7 @@ class RoadNetwork:
         }
 
     def to_geodataframe(self) -> Any:
-        """One line for each road open to the class: in WGS 84, or in metres without geography."""
+        """Give a GeoDataFrame of the roads open to the class: in WGS 84, or in metres without geography."""
         import geopandas
         import shapely
 
@@ -223,14 +238,14 @@ class RoadNetwork:
         return pa.array(self.tables.source_ids or self.tables.edge_ids, pa.string())
 
     def index_of(self, edge_ids: Iterable[str]) -> Ints:
-        """The numbers of the roads with these ids."""
+        """Give the number of the road with each of the SUMO `edge_ids`. An unknown id raises a `TrajsimError`."""
         try:
             return np.array([self._index[edge] for edge in edge_ids], np.int32)
         except KeyError as error:
             raise TrajsimError(f"The network has no edge {error}; check the id in netedit.") from None
 
     def lane_ids(self, road: int, *, every: bool = False) -> list[str]:
-        """SUMO's ids of a road's lanes: those open to the class, or `every` one."""
+        """Give SUMO's ids of the lanes of the road numbered `road`: those open to the class, or `every` one."""
         lanes = self._open_lane[self.tables.lane_offsets[road] : self.tables.lane_offsets[road + 1]]
         return [f"{self.tables.edge_ids[road]}_{lane}" for lane in np.flatnonzero(lanes | every)]
 
@@ -242,10 +257,12 @@ class RoadNetwork:
 
     @cached_property
     def start_xy(self) -> Floats:
+        """The point at which each road starts."""
         return self.tables.shape_xy[self.tables.shape_offsets[:-1]]
 
     @cached_property
     def end_xy(self) -> Floats:
+        """The point at which each road ends."""
         return self.tables.shape_xy[self.tables.shape_offsets[1:] - 1]
 
     @cached_property
@@ -272,34 +289,43 @@ class RoadNetwork:
     # Driving
 
     def _over_open_lanes(self, combine: np.ufunc, values: Array) -> Floats:
-        result: Floats = combine.reduceat(np.where(self._open_lane, values, 0), self.tables.lane_offsets[:-1])
-        return result
+        """For each road, `combine` the `values` of its lanes, with 0 for those closed to the class."""
+        return combine.reduceat(np.where(self._open_lane, values, 0), self.tables.lane_offsets[:-1])
 
     @cached_property
     def speed(self) -> Floats:
-        """The speed on each empty road, in m/s."""
+        """The free-flow speed on each road, in m/s."""
         limit = self._over_open_lanes(np.maximum, self.tables.lane_speed)
         return np.clip(limit, 0.5, _TOP_SPEED.get(self.vclass, np.inf))
 
     @cached_property
     def width_m(self) -> Floats:
+        """The summed width of each road's open lanes."""
         return self._over_open_lanes(np.add, self.tables.lane_width)
 
     @cached_property
     def free_flow_s(self) -> Floats:
-        """The time to drive each empty road."""
+        """The free-flow travel time of each road."""
         return self.length_m / self.speed
 
     def free_flow_exits(self, roads: Ints, offsets: Ints) -> Floats:
-        """Along some routes on empty roads, the seconds after departure at which each road is left."""
+        """Time some routes at free-flow speed.
+
+        Args:
+            roads: The road numbers of all the routes, end to end.
+            offsets: Where each route begins in `roads`, and where the last ends.
+
+        Returns:
+            For each road passed, the seconds after departure at which it is left.
+        """
         return row_cumsums(self.free_flow_s[roads], offsets).astype(np.float32)
 
     @cached_property
     def graph(self) -> Graph:
         """The legal turns. SUMO refuses a road twice in a row, so a turn onto the same road is none."""
-        tables = self.tables
         if self.vclass == "pedestrian":
             return self._walkways()
+        tables = self.tables
         legal = ((tables.turn_classes & self._bit) != 0) & (tables.turn_from != tables.turn_to)
         return Graph.from_sorted_arcs(tables.turn_from[legal], tables.turn_to[legal], len(self))
 
@@ -307,17 +333,15 @@ class RoadNetwork:
         """Walks ignore direction and turn bans, so any two roads that share a junction are joined."""
         roads = np.tile(np.flatnonzero(self.allowed), 2)
         junctions = np.concatenate([end[self.allowed] for end in (self.tables.from_junction, self.tables.to_junction)])
-        at = offsets_of(np.bincount(junctions))
-        places, offsets = take_rows(at, junctions)
+        places, offsets = take_rows(offsets_of(np.bincount(junctions)), junctions)
         tail = roads[row_of(offsets)]
         head = roads[np.argsort(junctions)][places]
-        return Graph.from_sorted_arcs(
-            *np.divmod(np.unique((tail * len(self) + head)[tail != head]), len(self)), len(self)
-        )
+        distinct = tail != head
+        return Graph.from_arcs(tail[distinct], head[distinct], len(self))
 
     @cached_property
     def main_part(self) -> Bools:
-        """The largest set of roads of which each can reach every other."""
+        """For each road, whether it is in the largest strongly connected component, where each reaches every other."""
         from scipy.sparse import csgraph, csr_array
 
         turns = csr_array(
@@ -338,13 +362,16 @@ class RoadNetwork:
 
     @cached_property
     def is_u_turn(self) -> Bools:
+        """For each turn, whether it changes the heading by more than 160 degrees."""
         return np.asarray(np.abs(self.turn_angle) > _U_TURN_ANGLE)
 
     @cached_property
     def turn_penalty_s(self) -> Floats:
         """What each turn costs a driver beyond the time on the road."""
+        if self.vclass == "pedestrian":
+            return np.zeros(len(self.graph.head))
         turning = np.abs(self.turn_angle) > _TURN_ANGLE
-        return np.where(self.is_u_turn, U_TURN_PENALTY_S, TURN_PENALTY_S * turning) * (self.vclass != "pedestrian")
+        return np.select([self.is_u_turn, turning], [U_TURN_PENALTY_S, TURN_PENALTY_S])
 
     @cached_property
     def fastest_costs(self) -> Floats:
@@ -375,11 +402,11 @@ class RoadNetwork:
             ) from None
 
     def to_xy(self, lon: Floats, lat: Floats) -> Floats:
-        """Network coordinates, one row per point; infinite where the projection does not reach."""
-        return np.asarray(np.column_stack(self._projection(lon, lat)) + np.array(self.tables.net_offset))
+        """Project `lon` and `lat` to network coordinates, one row per point; infinite beyond the projection."""
+        return np.asarray(np.column_stack(self._projection(lon, lat)) + self.tables.net_offset)
 
     def to_lonlat(self, xy: Floats) -> Floats:
-        """Longitude and latitude, one row per point."""
+        """Convert the network coordinates `xy` to longitude and latitude, one row per point."""
         x, y = (xy - np.array(self.tables.net_offset)).T
         return np.column_stack(self._projection(x, y, inverse=True))
 
@@ -389,12 +416,14 @@ class RoadNetwork:
         return "EPSG:4326" if self.has_geography else None
 
     def to_map(self, xy: Floats) -> Floats:
-        """Longitude and latitude if the network has geography, and otherwise its own metres."""
+        """Convert `xy` to longitude and latitude if the network has geography, and otherwise give it as it is."""
         return self.to_lonlat(xy) if self.has_geography else xy
 
     @cached_property
     def timezone(self) -> str:
         """The zone that was asked for, or else that of the network's location, or else UTC."""
-        if self.chosen_timezone or not self.has_geography:
-            return self.chosen_timezone or "UTC"
+        if self.chosen_timezone:
+            return self.chosen_timezone
+        if not self.has_geography:
+            return "UTC"
         return clock.zone_at(*self.to_lonlat(np.median(self.start_xy, axis=0, keepdims=True))[0])
