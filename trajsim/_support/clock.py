@@ -18,7 +18,7 @@ _QUARTER_MS = HOUR_MS // 4  # clocks change on a quarter of an hour
 
 
 def zone(name: str) -> ZoneInfo:
-    """The time zone of this name."""
+    """Give the time zone called `name`, such as Europe/Berlin. An unknown name raises a `TrajsimError`."""
     try:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
@@ -26,14 +26,14 @@ def zone(name: str) -> ZoneInfo:
 
 
 def zone_at(lon: float, lat: float) -> str:
-    """The name of the time zone at a place."""
+    """Give the name of the time zone at the place `lon`, `lat`, or UTC if it has none."""
     import tzfpy
 
     return str(tzfpy.get_tz(lon, lat) or "UTC")
 
 
 def to_local(instant_ms: Ints, timezone: str) -> Ints:
-    """What the city's clocks show at these instants, in milliseconds since they showed 1970."""
+    """Give what the clocks in `timezone` show at each of `instant_ms`, in milliseconds since they showed 1970."""
     quarters, which = np.unique(instant_ms // _QUARTER_MS, return_inverse=True)
     city = zone(timezone)
     shifts = [dt.datetime.fromtimestamp(quarter * 900, city).utcoffset() for quarter in quarters.tolist()]
@@ -41,10 +41,16 @@ def to_local(instant_ms: Ints, timezone: str) -> Ints:
 
 
 def from_local(local_ms: Ints, timezone: str, *, fold: int = 0) -> Ints:
-    """The instants at which the city's clocks show these times.
+    """Find the instants at which a city's clocks show some times.
 
-    Of an hour that occurs twice this is the first, and a time that is skipped falls an hour later.
-    `fold=1` makes the other choice.
+    Args:
+        local_ms: The times, in milliseconds since the clocks showed 1970.
+        timezone: The name of the city's time zone.
+        fold: With 0, a time that occurs twice is the first of the two, and a time that is skipped falls an hour later.
+            1 makes the other choice.
+
+    Returns:
+        The instants, in milliseconds since 1970 (UTC).
     """
     quarters, which = np.unique(local_ms // _QUARTER_MS, return_inverse=True)
     city = zone(timezone)
@@ -55,50 +61,51 @@ def from_local(local_ms: Ints, timezone: str, *, fold: int = 0) -> Ints:
 
 
 def day_type(day: Ints) -> Ints:
-    """1 for Saturdays and Sundays and 0 for the rest, of days counted from 1970."""
-    return ((day + 3) % 7 >= 5).astype(np.int32)
+    """For each `day`, counted from 1970, give 1 if it is a Saturday or a Sunday and otherwise 0."""
+    return ((day + 3) % 7 >= 5).astype(np.int32)  # 1970 began on a Thursday
 
 
 def period_of(instant_ms: Ints, timezone: str) -> Ints:
-    """The local hour of each instant, plus 24 on a weekend."""
+    """Give the period of each of `instant_ms`: its local hour in `timezone`, plus 24 on a weekend."""
     day, time = np.divmod(to_local(instant_ms, timezone), DAY_MS)
     period: Ints = (24 * day_type(day) + time // HOUR_MS).astype(np.int32)
     return period
 
 
 def day_number(date: dt.date) -> int:
-    """Days since 1970."""
+    """Give the number of days from the start of 1970 to `date`."""
     return date.toordinal() - _EPOCH.toordinal()
 
 
 def date_of(day: int) -> dt.date:
-    """The date that is `day` days after the start of 1970."""
+    """Give the date that is `day` days after the start of 1970."""
     return _EPOCH + dt.timedelta(days=day)
 
 
 def midnight_before(instant_ms: int, timezone: str) -> int:
-    """The instant at which the local day of `instant_ms` began."""
+    """Give the instant at which the day of `instant_ms` began in `timezone`."""
     return int(from_local(to_local(np.array([instant_ms]), timezone) // DAY_MS * DAY_MS, timezone)[0])
 
 
 def iso_time(instant_ms: int, timezone: str) -> str:
-    """One instant as local ISO 8601 text."""
+    """Write `instant_ms` as ISO 8601 text in `timezone`, to the second."""
     return dt.datetime.fromtimestamp(instant_ms // 1000, zone(timezone)).isoformat()
 
 
 def iso_times(instant_ms: Ints, timezone: str) -> list[str]:
-    """Instants as local ISO 8601 text, to the millisecond."""
+    """Write each of `instant_ms` as ISO 8601 text in `timezone`, to the millisecond."""
     local = to_local(instant_ms, timezone)
     minutes, which = np.unique((local - instant_ms) // 60_000, return_inverse=True)
-    shifts = np.array([f"{'+-'[each < 0]}{abs(each) // 60:02d}:{abs(each) % 60:02d}" for each in minutes.tolist()], str)
+    shifts = np.array([("-" if each < 0 else "+") + format_time(abs(each) * 60_000) for each in minutes.tolist()], str)
     texts: list[str] = np.char.add(np.datetime_as_string(local.astype("datetime64[ms]")), shifts[which]).tolist()
     return texts
 
 
 def parse_date(date: dt.date | str) -> dt.date:
-    """A date given as itself or as YYYY-MM-DD."""
+    """Give `date`, which is a date or YYYY-MM-DD, as a date. It must be from 1970 to 2100."""
     try:
-        if 1970 <= (parsed := dt.date.fromisoformat(date) if isinstance(date, str) else date).year <= 2100:
+        parsed = dt.date.fromisoformat(date) if isinstance(date, str) else date
+        if 1970 <= parsed.year <= 2100:
             return parsed
     except ValueError:
         pass
@@ -106,15 +113,16 @@ def parse_date(date: dt.date | str) -> dt.date:
 
 
 def parse_time(time: dt.time | str) -> int:
-    """Milliseconds since midnight of a time given as itself or as HH:MM[:SS], up to 24:00."""
+    """Give `time`, which is a time of day or HH:MM[:SS] up to 24:00, in milliseconds since midnight."""
     text = time.strftime("%H:%M:%S") if isinstance(time, dt.time) else time
     if parts := re.fullmatch(r"(\d{1,2}):([0-5]\d)(?::([0-5]\d))?", text.strip()):
         hours, minutes, seconds = (int(part or 0) for part in parts.groups())
-        if (total := 1000 * (3600 * hours + 60 * minutes + seconds)) <= DAY_MS:
+        total = 1000 * (3600 * hours + 60 * minutes + seconds)
+        if total <= DAY_MS:
             return total
     raise TrajsimError(f"{text!r} is not a time of day; write it as HH:MM, from 00:00 to 24:00.")
 
 
 def format_time(time_ms: int) -> str:
-    """Milliseconds since midnight as HH:MM."""
+    """Write `time_ms`, in milliseconds since midnight, as HH:MM."""
     return f"{time_ms // HOUR_MS:02d}:{time_ms // 60_000 % 60:02d}"

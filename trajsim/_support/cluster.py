@@ -20,8 +20,8 @@ _RECOUNT_S = 2.0
 _SAME_EVERYWHERE = "install the same trajsim and Dask there as here"
 
 
-class _Parcel:
-    """A pickled way to prepare a job. Each worker opens it once, and passes on only the bytes."""
+class _PickledJob:
+    """A pickled way to prepare a job. Each worker prepares it once, and passes on only the bytes."""
 
     def __init__(self, packed: bytes, version: str) -> None:
         self._packed = packed
@@ -30,21 +30,24 @@ class _Parcel:
         self._job: Callable[[Any], Any] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Parcel, (self._packed, self._version)
+        return _PickledJob, (self._packed, self._version)
 
     def run(self, shard: bytes) -> Any:
+        """Run the job on a pickled `shard`, on one thread, and give its result."""
         if self._version != trajsim.__version__:
             raise TrajsimError(f"A worker has trajsim {trajsim.__version__}, not {self._version}; {_SAME_EVERYWHERE}.")
         with self._lock:
             try:
-                job = self._job = self._job or pickle.loads(self._packed)()
+                self._job = self._job or pickle.loads(self._packed)()
             except TrajsimError as error:
                 raise TrajsimError(f"On a worker: {error}") from None
         with thread_limit(1):
-            return job(pickle.loads(shard))
+            return self._job(pickle.loads(shard))
 
 
 class Cluster:
+    """A Dask `client` whose workers run the job that `prepare` makes."""
+
     def __init__(self, client: Any, prepare: Callable[[], Any]) -> None:
         self._client = client
         self._threads = 1
@@ -52,14 +55,14 @@ class Cluster:
         # As a task and not as scattered data, so that the scheduler can make it again when its workers have died.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            self._parcel = client.submit(_Parcel, pickle.dumps(prepare), trajsim.__version__, pure=False)
+            self._pickled_job = client.submit(_PickledJob, pickle.dumps(prepare), trajsim.__version__, pure=False)
 
     def submit(self, shard: Any) -> "_Pending":
-        """The shard goes as bytes, since Dask would look for tasks inside a tuple."""
-        return _Pending(self, self._client.submit(_Parcel.run, self._parcel, pickle.dumps(shard), pure=False))
+        """Start the job on `shard`. It is sent as bytes, since Dask would look for tasks inside a tuple."""
+        return _Pending(self, self._client.submit(_PickledJob.run, self._pickled_job, pickle.dumps(shard), pure=False))
 
     def threads(self) -> int:
-        """Workers come and go, so they are counted again now and then."""
+        """Give the number of the workers' threads, or 1. They come and go, so they are counted again now and then."""
         if time.monotonic() > self._counted + _RECOUNT_S:
             had = self._threads
             self._threads = sum(self._client.nthreads().values())
@@ -74,7 +77,7 @@ class _Pending(NamedTuple):
     future: Any
 
     def result(self) -> Any:
-        """It keeps count of the workers while it waits, so that the user hears when the last one has gone."""
+        """Wait for the result. Workers are counted meanwhile, so that the user hears when the last one has gone."""
         patience_s = _RECOUNT_S
         while True:
             try:
@@ -88,7 +91,10 @@ class _Pending(NamedTuple):
 
 @contextmanager
 def connected(address: str, prepare: Callable[[], Any]) -> Iterator[Cluster]:
-    """Within this block, the cluster's own failures are each one sentence, in place of Dask's log of them."""
+    """Connect to the Dask scheduler at `address`, and give a cluster for the job that `prepare` makes.
+
+    Within the block, the cluster's own failures are each one sentence, in place of Dask's log of them.
+    """
     if not isinstance(address, str):
         raise TrajsimError("The scheduler is named by its address; for a Dask client, give client.scheduler.address.")
     try:

@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from itertools import pairwise
 from typing import Any, TypeVar, cast
 
 import numba
@@ -26,7 +25,7 @@ as_float32 = cast(Callable[[Any], float], np.float32)
 
 
 def _compiled(function: Function, **options: bool) -> Function:
-    """numba caches beside the source, or in the user's cache if that is read-only. It raises if both are."""
+    """Compile with numba's cache: beside the source, or else in the user's. If both are read-only, do without."""
     try:
         return cast(Function, numba.njit(**_OPTIONS, **options, cache=True)(function))
     except RuntimeError:
@@ -42,27 +41,27 @@ def _say_uncached() -> None:
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that may allocate arrays."""
+    """Compile a `function` that may allocate arrays."""
     return _compiled(function)
 
 
 def inline_kernel(function: Function) -> Function:
-    """Compile a function that allocates nothing.
+    """Compile a `function` that allocates nothing.
 
-    It skips numba's reference counting, whose atomic updates make threads that share an array queue up. It is
-    inlined into its callers, as a call would copy every field of every array in its arguments.
+    It skips numba's reference counting, whose atomic updates make threads that share an array queue up. It is inlined
+    into its callers, as a call would copy every field of every array in its arguments.
     """
     return _compiled(function, _nrt=False, forceinline=True)
 
 
 def thread_count() -> int:
-    """The cores this process may use, or `NUMBA_NUM_THREADS` if that is set."""
+    """Give the limit set by `thread_limit`, or else `NUMBA_NUM_THREADS`, or else the cores this process may use."""
     return _limit.get() or int(numba.config.NUMBA_NUM_THREADS)
 
 
 @contextmanager
 def thread_limit(threads: int) -> Iterator[None]:
-    """Within this block, the calling thread shares its work among so many threads."""
+    """Within this block, the calling thread shares its work among so many `threads`."""
     token = _limit.set(threads)
     try:
         yield
@@ -71,18 +70,28 @@ def thread_limit(threads: int) -> Iterator[None]:
 
 
 def in_parallel(work: Callable[[int, int], Result], count: int, *, least: int = 16) -> list[Result]:
-    """Call `work(start, stop)` on threads for slices of `range(count)`, and give the results in order."""
-    pieces = max(1, min(4 * thread_count(), count // least)) if thread_count() > 1 else 1
-    if pieces == 1:
+    """Share rows of work among threads.
+
+    Args:
+        work: Is called as `work(start, stop)` for each slice of the rows.
+        count: The number of rows.
+        least: The fewest rows that are worth a slice of their own.
+
+    Returns:
+        The result of each slice, in order.
+    """
+    threads = thread_count()
+    pieces = min(4 * threads, count // least)
+    if threads == 1 or pieces <= 1:
         return [work(0, count)]
     bounds = [count * piece // pieces for piece in range(pieces + 1)]
-    with ThreadPoolExecutor(thread_count()) as pool:
-        return list(pool.map(lambda piece: work(*piece), pairwise(bounds)))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, bounds[:-1], bounds[1:]))
 
 
 @inline_kernel
 def keyed_uniform(key: int, draw: int) -> float:
-    """The `draw`-th number in [0, 1) of the stream `key` (SplitMix64), whichever thread asks."""
+    """Give the `draw`-th number in [0, 1) of the stream `key` (SplitMix64), whichever thread asks."""
     bits = np.uint64(key) + np.uint64(draw + 1) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)

@@ -13,7 +13,7 @@ _ASIDE = ".trajsim-"
 
 
 def existing_file(path: PathLike) -> Path:
-    """`path`, once it is known to be a file with something in it."""
+    """Give `path` as a `Path`, once it is known to be a file with something in it."""
     file = Path(path)
     if not file.exists():
         raise TrajsimError(f"{file} does not exist; check the path.")
@@ -25,7 +25,7 @@ def existing_file(path: PathLike) -> Path:
 
 
 def starts_with(path: PathLike, magic: bytes) -> bool:
-    """Whether the file's first bytes are `magic`."""
+    """Tell whether the first bytes of the file at `path` are `magic`."""
     with existing_file(path).open("rb") as file:
         return file.read(len(magic)) == magic
 

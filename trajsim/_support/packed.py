@@ -15,18 +15,20 @@ _ALWAYS_ALLOWED = 64 << 20  # bytes, however small the packed file
 
 
 def require_modest(unpacked: int, packed: int, name: str) -> None:
-    """Refuse a file that unpacks out of all proportion."""
+    """Refuse the file called `name` if its `unpacked` size in bytes is out of all proportion to its `packed` size."""
     if unpacked > max(_ALWAYS_ALLOWED, _MOST_GROWTH * packed):
         raise TrajsimError(f"{name} unpacks to over {_MOST_GROWTH} times its size, as no real data does; discard it.")
 
 
 def require_modest_zip(archive: zipfile.ZipFile, path: Path) -> None:
-    """The same for the zip file at `path`, by the sizes that it declares."""
+    """Refuse `archive`, the zip file at `path`, if the sizes that it declares are out of all proportion to its own."""
     require_modest(sum(each.file_size for each in archive.infolist()), path.stat().st_size, str(path))
 
 
 def unpacked(file: IO[bytes]) -> IO[bytes] | io.BufferedIOBase:
-    """The content of a gzip, bzip2 or plain file."""
+    """Give a stream of the content of `file`, which may be gzip, bzip2 or plain."""
     magic = file.read(3)
     file.seek(0)
-    return gzip.open(file) if magic.startswith(GZIP_MAGIC) else bz2.open(file) if magic == b"BZh" else file
+    if magic.startswith(GZIP_MAGIC):
+        return gzip.open(file)
+    return bz2.open(file) if magic == b"BZh" else file

@@ -18,7 +18,7 @@ METADATA_KEY = b"trajsim"
 
 @contextmanager
 def open_parquet(path: PathLike) -> Iterator[pq.ParquetFile]:
-    """Open a Parquet file, and turn any damage found while reading it into one sentence."""
+    """Open the Parquet file at `path`, and turn any damage found while reading it into one sentence."""
     if not starts_with(path, PARQUET_MAGIC):
         raise TrajsimError(f"{path} is not a Parquet file; make a trips file with `trajsim match`.")
     try:
@@ -30,7 +30,7 @@ def open_parquet(path: PathLike) -> Iterator[pq.ParquetFile]:
 
 
 def parquet_columns(path: PathLike) -> list[str]:
-    """A Parquet file's columns; none for any other file."""
+    """Give the column names of the Parquet file at `path`; none for any other file."""
     if not Path(path).is_file() or not starts_with(path, PARQUET_MAGIC):
         return []
     with open_parquet(path) as file:
@@ -38,7 +38,16 @@ def parquet_columns(path: PathLike) -> list[str]:
 
 
 def stored_metadata(schema: pa.Schema, name: str, newest_format: int) -> dict[str, Any]:
-    """Our metadata, which a file from another program lacks."""
+    """Read trajsim's own metadata from a Parquet file's schema.
+
+    Args:
+        schema: The file's schema.
+        name: What messages call the file.
+        newest_format: The newest format that the caller can read. A newer file is refused.
+
+    Returns:
+        The metadata, which is empty for a file from another program.
+    """
     stored: dict[str, Any] = json.loads((schema.metadata or {}).get(METADATA_KEY, "{}"))
     if stored.get("format", 0) > newest_format:
         raise TrajsimError(

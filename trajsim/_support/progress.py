@@ -15,6 +15,8 @@ _console: ContextVar[Console | None] = ContextVar("console", default=None)
 
 
 class _ConsoleHandler(logging.Handler):
+    """Prints log messages through the console that draws the bars, so that they do not garble each other."""
+
     def __init__(self, console: Console) -> None:
         super().__init__()
         self.console = console
@@ -42,7 +44,15 @@ def show_progress() -> Iterator[None]:
 
 @contextmanager
 def stage(title: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
-    """Show one stage of a job. Call the function it gives with each amount of `total` that is done."""
+    """Show one stage of a job as a progress bar, or as one log line where there is no terminal.
+
+    Args:
+        title: What the stage does.
+        total: The amount of work, in any unit, if it is known.
+
+    Yields:
+        A function to call with each further amount that is done.
+    """
     console = _console.get()
     if console is None or not console.is_terminal:
         log.info("%s ...", title)
@@ -57,7 +67,14 @@ def stage(title: str, total: float | None = None) -> Iterator[Callable[[float], 
 
 @contextmanager
 def status_line(title: str) -> Iterator[Callable[[str], None]]:
-    """Show a job of unknown length. Call the function it gives with the latest state."""
+    """Show a job of unknown length as a line that changes, or as a log line now and then where there is no terminal.
+
+    Args:
+        title: What the job does.
+
+    Yields:
+        A function to call with the latest state, as text.
+    """
     console = _console.get()
     logged = time.monotonic()
     if console is not None and console.is_terminal:

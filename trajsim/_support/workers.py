@@ -23,11 +23,16 @@ Run = Callable[[Iterable[tuple[Any, Shard]]], Iterator[tuple[Any, Result]]]
 def worker_pool(
     prepare: Callable[[], Callable[[Shard], Result]], scheduler: str | None = None
 ) -> Iterator[Run[Shard, Result]]:
-    """Give a function from shards to their results, which takes only a few shards ahead of its reader.
+    """Start workers for one job, for the length of the block.
 
-    Each shard comes after a tag of the caller's, which stays in this process and is given back before the result.
-    `prepare` makes the job. It is called once in each working process, and is pickled to those of the Dask
-    `scheduler` if that address is given.
+    Args:
+        prepare: Makes the job, a function from a shard to its result. It is called once in each working process.
+        scheduler: The address of a Dask scheduler, to whose workers `prepare` is pickled. By default the job runs on
+            this process's threads.
+
+    Yields:
+        A function from (tag, shard) pairs to (tag, result) pairs, which takes only a few shards ahead of its reader. A
+        tag is anything of the caller's, and stays in this process.
     """
     if scheduler is not None:
         from trajsim._support.cluster import connected
@@ -44,7 +49,8 @@ def worker_pool(
             return job.result()(shard)
 
     def run(shards: Iterable[tuple[Any, Shard]]) -> Iterator[tuple[Any, Result]]:
-        first = list(islice(shards := iter(shards), threads))
+        shards = iter(shards)
+        first = list(islice(shards, threads))
         share = threads // max(len(first), 1)  # a few shards divide the threads among them
         return _in_order(lambda shard: pool.submit(work, shard, share), chain(first, shards), lambda: threads)
 
@@ -55,7 +61,10 @@ def worker_pool(
 
 
 def by_rows(run: Run[tuple[Array, ...], Result], *columns: Array, size: int) -> list[Result]:
-    """The results for shards of `size` rows of some columns. There is always a shard, if an empty one."""
+    """Cut `columns` into shards of `size` rows, and give the results of `run` for them, in order.
+
+    There is always a shard, if an empty one.
+    """
     starts = range(0, max(len(columns[0]), 1), size)
     shards = ((None, tuple(column[start : start + size] for column in columns)) for start in starts)
     return [result for _, result in run(shards)]
@@ -64,6 +73,7 @@ def by_rows(run: Run[tuple[Array, ...], Result], *columns: Array, size: int) -> 
 def _in_order(
     submit: Callable[[Shard], Any], shards: Iterable[tuple[Any, Shard]], threads: Callable[[], int]
 ) -> Iterator[tuple[Any, Any]]:
+    """Yield each shard's tag and result in order, with about two shards in hand for each thread."""
     pending = deque[tuple[Any, Any]]()
 
     def oldest() -> tuple[Any, Any]:

@@ -22,16 +22,24 @@ def scan_xml(
     end: Callable[[str], None] | None = None,
     text: Callable[[str], None] | None = None,
 ) -> None:
-    """Call the handlers for each element. A missing or bad value that they trip over is reported with its line."""
+    """Call handlers for each element of an XML file. A missing or bad value that trips one is reported with its line.
+
+    Args:
+        file: The file, plain or compressed. It is read from its start.
+        name: What messages call the file.
+        start: Is called with the name and attributes of each start tag.
+        end: Is called with the name of each end tag.
+        text: Is called with the text between tags, perhaps in several pieces.
+    """
     size = file.seek(0, io.SEEK_END)
-    depth = 0
-    total = 0
-    since_tag = 0
     file.seek(0)
+    depth = 0
+    total = 0  # bytes unpacked
+    since_tag = 0  # bytes since the last start tag
 
     def opened(tag: str, attributes: dict[str, str]) -> None:
         nonlocal depth, since_tag
-        depth = depth + 1
+        depth += 1
         since_tag = 0
         if depth > _MOST_DEPTH:
             raise TrajsimError(f"{name} nests elements over {_MOST_DEPTH} deep, as no real data does; discard it.")
@@ -54,8 +62,8 @@ def scan_xml(
     try:
         stream = unpacked(file)
         while chunk := stream.read(1 << 20):
-            total = total + len(chunk)
-            since_tag = since_tag + len(chunk)
+            total += len(chunk)
+            since_tag += len(chunk)
             require_modest(total, size, name)
             if since_tag > _MOST_BETWEEN_TAGS:
                 raise TrajsimError(f"{name} has over 64 MB between two tags, as no real data does; discard it.")
@@ -73,11 +81,11 @@ def scan_xml(
 
 
 class _Found(Exception):
-    pass
+    """Stops the scan at the first tag, and carries its name."""
 
 
 def root_tag(file: IO[bytes]) -> str | None:
-    """The name of an XML file's first element; None for any other file."""
+    """Give the name of the first element in `file`, or None if it is not XML."""
 
     def found(tag: str, _: dict[str, str]) -> NoReturn:
         raise _Found(tag)
