@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from trajsim._support import Bools, Floats, TrajsimError, jsd, stage
+from trajsim._support import Bools, Floats, Ints, TrajsimError, jsd, stage
 from trajsim.data import Days
 from trajsim.evaluation.day_baselines import MarkovChain, staying
 from trajsim.evaluation.metrics import Scores
-from trajsim.evaluation.tables import Evaluation
+from trajsim.evaluation.tables import Evaluation, Table
 from trajsim.models.csgan.clustering import Modalities
 from trajsim.models.csgan.model import CSGAN
 from trajsim.models.csgan.statistics import day_scores
@@ -42,8 +42,7 @@ def evaluate_days(
     seed = options.seed
     rng = np.random.default_rng(seed)
     notes = []
-    frame = source.frame
-    if any(days is not None and days.frame != frame for days in (real, train)):
+    if any(days is not None and days.frame != source.frame for days in (real, train)):
         raise TrajsimError("The days have different cells, slots or time zones; make them with the same settings.")
     if train is None:
         rows = rng.permutation(len(real))
@@ -54,68 +53,95 @@ def evaluate_days(
     with stage("Scoring days beside the baselines"):
         if isinstance(source, Days):
             options.refuse_unused(["seed"], "finished days")
-            made = source
+            generated = source
         else:
-            made = source.generate_days(len(train) if options.n is None else None, options)
-        if not len(made):
+            generated = source.generate_days(len(train) if options.n is None else None, options)
+        if not len(generated):
             raise TrajsimError("There are no generated days to score; generate some first.")
         modalities = Modalities.fit(train, "M", None, seed) if isinstance(source, Days) else source.parts.modalities
         chain = MarkovChain(train)
-        floor = train[rng.permutation(len(train))[: len(made)]]
-        rivals = {
-            "generated": made,
+        floor = train[rng.permutation(len(train))[: len(generated)]]
+        candidates = {
+            "generated": generated,
             "floor": floor,
-            "markov": chain.generate(len(made), rng),
-            "stay": staying(train, len(made), rng),
+            "markov": chain.generate(len(generated), rng),
+            "stay": staying(train, len(generated), rng),
         }
-        tables = {"days": {name: all_scores(real, days, train, modalities) for name, days in rivals.items()}}
+        tables = {"days": {name: all_scores(real, days, train, modalities) for name, days in candidates.items()}}
         tables["days"]["floor"]["copies"] = copies(real, train)
-        label = {name: modalities.assign(days) for name, days in {"real": real, **rivals}.items()}
+        label = {name: modalities.assign(days) for name, days in {"real": real, **candidates}.items()}
         for each in np.unique(label["real"]):
-            present = {name: days[label[name] == each] for name, days in rivals.items() if (label[name] == each).any()}
-            tables[f"modality_{each}"] = {
-                name: day_scores(real[label["real"] == each], days) for name, days in present.items()
-            }
-        some = real[rng.permutation(len(real))[:_MOST_PREDICTED]]
-        moved = (some.step_m > 0).ravel()
-        never = np.full(some.step_m.size, np.inf)
-        ranks = {"markov": chain.ranks(some), "stay": (np.where(moved, np.inf, 1), never)}
-        if isinstance(source, CSGAN):
-            ranks = {"generated": model_ranks(source, some), **ranks}
-        tables["next_location"] = {name: accuracies(*both, moved) for name, both in ranks.items()}
+            members = {name: days[label[name] == each] for name, days in candidates.items()}
+            real_days = real[label["real"] == each]
+            tables[f"modality_{each}"] = {name: day_scores(real_days, days) for name, days in members.items() if days}
+        tables["next_location"] = _next_location(source, chain, real[rng.permutation(len(real))[:_MOST_PREDICTED]])
     notes.append(f"The floor scores {len(floor):,} other real days; its copies are those among the held-out days.")
-    return Evaluation(real, made, tables, notes)
+    return Evaluation(real, generated, tables, notes)
 
 
-def all_scores(real: Days, made: Days, train: Days, modalities: Modalities) -> Scores:
-    """The statistics of place, distance, transition and modality, and the share of days that copy a training day."""
+def _next_location(source: CSGAN | Days, chain: MarkovChain, real: Days) -> Table:
+    """Score how well the model, if there is one, and the baselines predict each next cell of the real days."""
+    moved = (real.step_m > 0).ravel()
+    table = {}
+    if isinstance(source, CSGAN):
+        table["generated"] = accuracies(*model_ranks(source, real), moved)
+    table["markov"] = accuracies(*chain.ranks(real), moved)
+    table["stay"] = accuracies(np.where(moved, np.inf, 1), np.full(len(moved), np.inf), moved)
+    return table
+
+
+def all_scores(real: Days, generated: Days, train: Days, modalities: Modalities) -> Scores:
+    """Compute the statistics of place, distance, transition and modality, and the share of copied days.
+
+    Args:
+        real: The days to score against.
+        generated: The days to score.
+        train: The training days, of which a generated day may be a copy.
+        modalities: The clusters of the training days.
+
+    Returns:
+        The scores by name.
+    """
     from scipy.optimize import linear_sum_assignment
 
     k = len(modalities)
-    wanted, own = (
-        replace(modalities, centres=modalities.centres_of(modalities.features(days), k, 0)) for days in (real, made)
+    real_clusters, generated_clusters = (
+        replace(modalities, centres=modalities.centres_of(modalities.features(days), k, 0))
+        for days in (real, generated)
     )
-    apart = modalities.distances(wanted.centres, own.centres)
-    first, second = linear_sum_assignment(apart)
-    shares = [np.bincount(modalities.assign(days), minlength=k) for days in (real, made)]
-    real_shares = np.bincount(wanted.assign(real), minlength=k)
-    own_shares = np.zeros(k)
-    own_shares[first] = np.bincount(own.assign(made), minlength=k)[second]
-    return day_scores(real, made) | {
-        "P(c0)": jsd(*shares),
-        "P(c1)": jsd(real_shares, own_shares + 1e-12),
-        "centroids": float(apart[first, second].sum()),
-        "copies": copies(made, train),
+    distances = modalities.distances(real_clusters.centres, generated_clusters.centres)
+    paired, partner = linear_sum_assignment(distances)
+
+    def sizes(clusters: Modalities, days: Days) -> Ints:
+        return np.bincount(clusters.assign(days), minlength=k)
+
+    partner_sizes = np.zeros(k)  # a real cluster has no partner if the generated days form fewer than k
+    partner_sizes[paired] = sizes(generated_clusters, generated)[partner]
+    return day_scores(real, generated) | {
+        "P(c0)": jsd(sizes(modalities, real), sizes(modalities, generated)),
+        "P(c1)": jsd(sizes(real_clusters, real), partner_sizes + 1e-12),
+        "centroids": float(distances[paired, partner].sum()),
+        "copies": copies(generated, train),
     }
 
 
 def copies(days: Days, train: Days) -> float:
-    """The share of days that are some training day, slot for slot."""
+    """Return the share of `days` that equal some day of `train`, slot for slot."""
     seen = {row.tobytes() for row in train.cells}
     return float(np.mean([row.tobytes() in seen for row in days.cells]))
 
 
 def accuracies(rank: Floats, rank_among_others: Floats, moved: Bools) -> Scores:
+    """Score predictions of the next cell.
+
+    Args:
+        rank: For each step, the true cell's rank among all cells.
+        rank_among_others: Its rank among the cells other than the current one.
+        moved: Whether the step leaves its cell.
+
+    Returns:
+        The top-k accuracies over all steps, and over moves alone.
+    """
     on_moves = rank_among_others[moved] if moved.any() else np.full(1, np.inf)
     return {f"accuracy@{k}": float(np.mean(rank <= k)) for k in CUTOFFS} | {
         f"moves@{k}": float(np.mean(on_moves <= k)) for k in (1, 8)
@@ -123,29 +149,36 @@ def accuracies(rank: Floats, rank_among_others: Floats, moved: Bools) -> Scores:
 
 
 def model_ranks(model: CSGAN, real: Days) -> tuple[Floats, Floats]:
-    """Like `MarkovChain.ranks`, for the generator. It infers a day's modality from the day so far."""
+    """Rank the next cells of the `real` days by the generator of `model`, as `MarkovChain.ranks` does.
+
+    A day's modality is inferred from the day so far.
+    """
     import torch
 
     from trajsim.models.csgan.networks import Generator
     from trajsim.models.torch_tools import seeded, set_weights
 
     parts = model.parts
-    places = model.parts.places
-    told = len(model.parts.sampler.modality)
+    places = parts.places
+    modality_count = len(parts.sampler.modality)
     with seeded(0, torch.device("cpu")):
         generator = Generator(
-            places, real.frame.slots, told, np.zeros_like(places.cells), plain=parts.sampler.plain
-        ).eval()
+            places, real.frame.slots, modality_count, np.zeros_like(places.cells), plain=parts.sampler.plain
+        )
+    generator.eval()
     set_weights(generator, unprefixed("generator", parts.arrays))
     days = places.index_of(real.cells)
     ranks = []
-    for some in torch.split(torch.from_numpy(days), max(1, 4_000_000 // (days.shape[1] * len(places.cells)))):
-        chance = torch.stack([generator.next_place(some, torch.full((len(some),), each)) for each in range(told)])
-        evidence = chance.gather(3, some[None, :, 1:, None].expand(told, -1, -1, -1)).clamp(min=1e-12).log()
-        prior = torch.from_numpy(parts.arrays["share"][:told]).float().log()[:, None, None, None]
+    for batch in torch.split(torch.from_numpy(days), max(1, 4_000_000 // (days.shape[1] * len(places.cells)))):
+        # (modalities, days, steps, cells), mixed below by each modality's posterior given the steps so far
+        chance = torch.stack(
+            [generator.next_place(batch, torch.full((len(batch),), each)) for each in range(modality_count)]
+        )
+        evidence = chance.gather(3, batch[None, :, 1:, None].expand(modality_count, -1, -1, -1)).clamp(min=1e-12).log()
+        prior = torch.from_numpy(parts.arrays["share"][:modality_count]).float().log()[:, None, None, None]
         mixed = ((prior + evidence.cumsum(2) - evidence).softmax(0) * chance).sum(0)
-        ahead = mixed >= mixed.gather(2, some[:, 1:, None])
-        ranks.append(torch.stack([ahead.sum(2), ahead.scatter(2, some[:, :-1, None], False).sum(2)]).numpy())
+        ahead = mixed >= mixed.gather(2, batch[:, 1:, None])
+        ranks.append(torch.stack([ahead.sum(2), ahead.scatter(2, batch[:, :-1, None], False).sum(2)]).numpy())
     # A move to a cell that the model has never seen can't be predicted.
     unknown = (places.cells[days] != real.cells)[:, 1:] & (real.step_m > 0)
     rank = np.where(unknown, np.inf, np.concatenate(ranks, axis=1))

@@ -10,34 +10,58 @@ _FEWEST_PAIRS = 10
 
 
 def city_floor(real: Trips, other: Trips | None, size: int, rng: np.random.Generator) -> tuple[Scores, str]:
-    """The scores of `size` real trips against `real`, and how they were found."""
+    """Score real trips against real trips by `city_scores`.
+
+    Args:
+        real: The trips to score against.
+        other: Other real trips, such as the training trips. If they are too few, `real` is resampled.
+        size: How many trips are scored.
+        rng: The source of random numbers.
+
+    Returns:
+        The mean scores of a few draws, and a note on how they were found.
+    """
     if other is not None and len(other) >= size:
         draws = [city_scores(real, other[rng.permutation(len(other))[:size]]) for _ in range(_REPEATS)]
-        how = f"The floor scores {size:,} training trips against the real ones."
+        note = f"The floor scores {size:,} training trips against the real ones."
     else:
         draws = [
             city_scores(*(real[rng.integers(len(real), size=count)] for count in (len(real), size)))
             for _ in range(_REPEATS)
         ]
-        how = (
+        note = (
             "The floor scores two resamples of the real trips against each other, at the same sizes. It holds "
             "sampling noise but no change from day to day; with enough training trips it holds both."
         )
-    return {name: float(np.mean([draw[name] for draw in draws])) for name in draws[0]}, how
+    return {name: float(np.mean([draw[name] for draw in draws])) for name in draws[0]}, note
 
 
 def route_floor(real: Trips, other: Trips | None, rng: np.random.Generator) -> tuple[Scores, str]:
-    """The scores of real routes against other real routes with the same ends, and how they were found."""
+    """Score real routes against other real routes of the same OD pair by `route_scores`.
+
+    Args:
+        real: The trips to score against.
+        other: The trips among which partners are sought. By default it is `real` itself.
+        rng: The source of random numbers.
+
+    Returns:
+        The scores, which are empty if too few trips have a partner, and a note on how they were found.
+    """
     pool = real if other is None else other
     keys, pool_keys = (trips.first_edge * np.int64(len(real.network)) + trips.last_edge for trips in (real, pool))
     order = np.argsort(pool_keys, kind="stable")
-    first, last = (np.searchsorted(pool_keys[order], keys, side) for side in ("left", "right"))
-    rows = np.flatnonzero(last - first > (other is None))
+    first = np.searchsorted(pool_keys[order], keys)
+    count = np.searchsorted(pool_keys[order], keys, "right") - first
+    rows = np.flatnonzero(count > (1 if other is None else 0))  # a trip is not its own partner
     if len(rows) < _FEWEST_PAIRS:
         return {}, "Too few real trips share both ends to give a floor route by route."
-    first, count = first[rows], (last - first)[rows]
-    # Among the real trips alone, the partner is any trip of the group but the trip itself.
-    pick = (np.argsort(order)[rows] - first + rng.integers(1, count)) % count if other is None else rng.integers(count)
+    first = first[rows]
+    count = count[rows]
+    if other is None:
+        own_place = np.argsort(order)[rows] - first
+        pick = (own_place + rng.integers(1, count)) % count  # any trip of the OD pair but the trip itself
+    else:
+        pick = rng.integers(count)
     scores = route_scores(real[rows], pool[order[first + pick]], None)
     scores["energy"] = (1 - scores["overlap"]) / 2  # real routes differ from each other as from the truth
     return scores, (

@@ -15,7 +15,15 @@ _FLOW_COLOURS = ListedColormap(colormaps["magma_r"](np.linspace(0.12, 1, 256)))
 
 
 def busy_extent(network: RoadNetwork, flow: Floats) -> Extent:
-    """The corners of the part of the map that holds nearly all of the flow."""
+    """Find the part of the map that holds nearly all of the flow.
+
+    Args:
+        network: The road network.
+        flow: The flow on each road. If there is none, every road open to the vehicle class counts alike.
+
+    Returns:
+        The lower left and the upper right corner, as (x, y) in the network's metres.
+    """
     weights = flow if flow.any() else network.allowed.astype(float)
     low, high = np.quantile(network.centre_xy, [0.005, 0.995], axis=0, weights=weights, method="inverted_cdf")
     margin = 0.06 * (high - low).max() + 100
@@ -23,7 +31,14 @@ def busy_extent(network: RoadNetwork, flow: Floats) -> Extent:
 
 
 def draw_streets(axes: Axes, network: RoadNetwork, extent: Extent, title: str) -> None:
-    """The network in grey, with a scale bar."""
+    """Draw the network in grey, with a scale bar.
+
+    Args:
+        axes: Where to draw.
+        network: The road network.
+        extent: The corners of the part to show, such as `busy_extent` gives.
+        title: The title of the axes.
+    """
     road, start, end = network.segments
     lines = np.stack([start, end], axis=1)[network.allowed[road]]
     axes.add_collection(LineCollection(list(lines), colors="0.87", linewidths=0.4, zorder=0))
@@ -36,12 +51,32 @@ def draw_streets(axes: Axes, network: RoadNetwork, extent: Extent, title: str) -
 
 
 def draw_flows(axes: Axes, network: RoadNetwork, flow: Floats, most: float) -> LineCollection:
-    """Roads coloured and thickened by their flow, up to `most`."""
+    """Draw link flows, darker and thicker where they are higher. Roads without flow are left out.
+
+    Args:
+        axes: Where to draw, usually after `draw_streets`.
+        network: The road network.
+        flow: The flow on each road, such as `Trips.flows` gives.
+        most: The flow at the top of the scale.
+
+    Returns:
+        The lines, which `Figure.colorbar` accepts.
+    """
     return _draw_values(axes, network, flow, most, _FLOW_COLOURS, PowerNorm(0.5, 0, most))
 
 
 def draw_difference(axes: Axes, network: RoadNetwork, change: Floats, most: float) -> LineCollection:
-    """Roads in red where `change` is positive and in blue where it is negative."""
+    """Draw a change of link flows, in red where it is positive and in blue where it is negative.
+
+    Args:
+        axes: Where to draw, usually after `draw_streets`.
+        network: The road network.
+        change: The change on each road.
+        most: The size of change at both ends of the scale.
+
+    Returns:
+        The lines, which `Figure.colorbar` accepts.
+    """
     return _draw_values(axes, network, change, most, colormaps["coolwarm"], Normalize(-most, most))
 
 
@@ -50,7 +85,7 @@ def _draw_values(
 ) -> LineCollection:
     road, start, end = network.segments
     size = np.abs(values[road])
-    shown = np.argsort(size)[np.count_nonzero(size == 0) :]
+    shown = np.argsort(size)[np.count_nonzero(size == 0) :]  # the largest are drawn last, on top
     widths = 0.3 + 2.4 * np.sqrt(np.minimum(size[shown] / most, 1))
     lines = list(np.stack([start, end], axis=1)[shown])
     drawn = LineCollection(lines, linewidths=widths, cmap=colours, norm=norm, capstyle="round")
@@ -60,7 +95,7 @@ def _draw_values(
 
 
 def draw_routes(axes: Axes, trips: Trips) -> None:
-    """Each trip in its own colour, from a dot to a square."""
+    """Draw each of the `trips` on `axes` in its own colour, from a dot to a square."""
     points, offsets = trips.shapes()
     for number, line in enumerate(np.split(trips.network.tables.shape_xy[points], offsets[1:-1])):
         colour = colormaps["tab10"](number % 10)

@@ -3,11 +3,12 @@
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from trajsim._support import Array, Bools, Floats, row_of
+from trajsim._support import Array, Floats, Ints, row_of
 from trajsim.data import Trips
 from trajsim.evaluation import maps
 from trajsim.evaluation.metrics import hour_of, radius_m
@@ -15,31 +16,50 @@ from trajsim.evaluation.metrics import hour_of, radius_m
 FEWEST_TRIPS = 5
 FEWEST_PEOPLE = 3
 _SAMPLES = 12
-MADE_COLOUR = "#c2185b"
+GENERATED_COLOUR = "#c2185b"
 
 
-def crowded(trips: Trips) -> Bools:
-    """The roads that enough trips, and enough people if they are known, have used to be shown."""
-    row = row_of(trips.offsets).astype(np.int64)
-    roads = len(trips.network)
-    units = [(row, FEWEST_TRIPS)]
-    if "person_id" in trips.extras and trips.extras["person_id"].null_count < len(trips):
-        person = pc.dictionary_encode(trips.extras["person_id"], null_encoding="encode").indices.to_numpy()
-        units.append((person.astype(np.int64)[row], FEWEST_PEOPLE))
-    enough = [np.bincount(np.unique(unit * roads + trips.edges) % roads, minlength=roads) >= n for unit, n in units]
-    shown: Bools = np.all(enough, axis=0)
-    return shown
+def places_to_show(place: Ints, row: Ints, person_id: pa.Array | None) -> Ints:
+    """Find the roads or cells that enough trips or days, and enough people, have used to be shown.
+
+    Args:
+        place: The road or cell of each visit.
+        row: The trip or day of each visit. It is broadcast against `place`.
+        person_id: The person of each trip or day, or None if the people are unknown.
+
+    Returns:
+        The roads or cells, sorted.
+    """
+    place_ids = _used_by(place, row, FEWEST_TRIPS)
+    if person_id is None:
+        return place_ids
+    person = pc.dictionary_encode(person_id, null_encoding="encode").indices.to_numpy()
+    return np.intersect1d(place_ids, _used_by(place, person[row], FEWEST_PEOPLE))
 
 
-def shown_flows(real: Trips, made: Trips) -> tuple[Floats, Floats]:
-    """Percent of trips on each road. Both are zero where the real trips are too few to show."""
-    shown = crowded(real)
-    return shown * 100 * real.flows() / len(real), shown * 100 * made.flows() / len(made)
+def _used_by(place: Ints, user: Ints, fewest: int) -> Ints:
+    """Find the places that at least `fewest` different users have visited."""
+    visits = np.unique(user.astype(np.int64) << 32 | place)
+    place_ids, users = np.unique(visits & 0xFFFFFFFF, return_counts=True)
+    return place_ids[users >= fewest]
 
 
-def flow_maps(real: Trips, made: Trips) -> Figure:
+def shown_flows(real: Trips, generated: Trips) -> tuple[Floats, Floats]:
+    """Return the percentage of the `real` and of the `generated` trips that pass each road.
+
+    Both are zero where the real trips are too few to show.
+    """
+    person_id = real.extras.get("person_id")
+    if person_id is not None and person_id.null_count == len(real):
+        person_id = None
+    shown = np.isin(np.arange(len(real.network)), places_to_show(real.edges, row_of(real.offsets), person_id))
+    return shown * 100 * real.flows() / len(real), shown * 100 * generated.flows() / len(generated)
+
+
+def flow_maps(real: Trips, generated: Trips) -> Figure:
+    """Return a figure with maps of the `real` link flows, the `generated` ones, and their difference."""
     network = real.network
-    (flow, made_flow) = shown_flows(real, made)
+    flow, generated_flow = shown_flows(real, generated)
     extent = maps.busy_extent(network, flow)
     most = max(flow.max(), 0.01)
     width, height = extent[1] - extent[0]
@@ -47,55 +67,68 @@ def flow_maps(real: Trips, made: Trips) -> Figure:
     panels = figure.subplots(1, 3)
     for axes, title in zip(panels, ("Real", "Generated", "Generated minus real"), strict=True):
         maps.draw_streets(axes, network, extent, title)
-    for axes, values in zip(panels, (flow, made_flow), strict=False):
-        drawn = maps.draw_flows(axes, network, values, most)
+    maps.draw_flows(panels[0], network, flow, most)
+    drawn = maps.draw_flows(panels[1], network, generated_flow, most)
     bar: dict[str, Any] = {"location": "bottom", "fraction": 0.03, "pad": 0.02}
     figure.colorbar(drawn, ax=list(panels[:2]), label="% of trips that pass the road", aspect=40, **bar)
-    drawn = maps.draw_difference(panels[2], network, made_flow - flow, most / 4)
+    drawn = maps.draw_difference(panels[2], network, generated_flow - flow, most / 4)
     figure.colorbar(drawn, ax=panels[2], label="percentage points", aspect=20, **bar)
     return figure
 
 
-def distributions(real: Trips, made: Trips) -> Figure:
+def distributions(real: Trips, generated: Trips) -> Figure:
+    """Return a figure that compares the `real` and the `generated` link flows, and four trip statistics."""
     figure = Figure(figsize=(13, 6.4), layout="constrained")
     panels = figure.subplot_mosaic("SSAB;SSCD")
-    flow, made_flow = shown_flows(real, made)
-    most = 1.05 * max(flow.max(), made_flow.max(), 0.01)
+    flow, generated_flow = shown_flows(real, generated)
+    most = 1.05 * max(flow.max(), generated_flow.max(), 0.01)
     panels["S"].plot([0, most], [0, most], color="0.5", linewidth=0.8)
-    panels["S"].scatter(flow[flow > 0], made_flow[flow > 0], s=7, alpha=0.4, linewidths=0, color=MADE_COLOUR)
-    labels = {"xlabel": "real, % of trips", "ylabel": "generated, % of trips"}
-    panels["S"].set(title="Flow on each road", xlim=(0, most), ylim=(0, most), aspect="equal", **labels)
-    for key, label, values in (
-        ("A", "distance, km", [trips.distance_m / 1000 for trips in (real, made)]),
-        ("B", "duration, minutes", [trips.duration_s / 60 for trips in (real, made)]),
-        ("C", "radius of gyration, km", [radius_m(trips) / 1000 for trips in (real, made)]),
-        ("D", "hour of departure", [hour_of(trips) for trips in (real, made)]),
+    panels["S"].scatter(flow[flow > 0], generated_flow[flow > 0], s=7, alpha=0.4, linewidths=0, color=GENERATED_COLOUR)
+    panels["S"].set(title="Flow on each road", xlabel="real, % of trips", ylabel="generated, % of trips")
+    panels["S"].set(xlim=(0, most), ylim=(0, most), aspect="equal")
+    for key, label, real_values, generated_values, bins in (
+        ("A", "distance, km", real.distance_m / 1000, generated.distance_m / 1000, None),
+        ("B", "duration, minutes", real.duration_s / 60, generated.duration_s / 60, None),
+        ("C", "radius of gyration, km", radius_m(real) / 1000, radius_m(generated) / 1000, None),
+        ("D", "hour of departure", hour_of(real), hour_of(generated), np.arange(25)),
     ):
-        draw_histograms(panels[key], values[0], values[1], made.provenance, np.arange(25) if key == "D" else None)
+        draw_histograms(panels[key], real_values, generated_values, generated.provenance, bins)
         panels[key].set(xlabel=label, ylabel="% of trips")
     panels["A"].legend(frameon=False)
     return figure
 
 
-def draw_histograms(axes: Axes, real: Array, made: Array, provenance: str, bins: Array | None = None) -> None:
-    """Percentages, without the bars that too few real values fall into."""
+def draw_histograms(axes: Axes, real: Array, generated: Array, provenance: str, bins: Array | None = None) -> None:
+    """Draw two histograms in percent, without the bars that too few real values fall into.
+
+    Args:
+        axes: Where to draw.
+        real: The real values.
+        generated: The generated values.
+        provenance: Where the generated values come from. If they are synthetic or private, all their bars are shown.
+        bins: The edges of the bins. By default they reach to the real values' 99th percentile.
+    """
     if bins is None:
         top = float(f"{max(np.quantile(real, 0.99), 0.01):.1e}")
         count = int(np.clip(len(real) // 25, 5, 40))
         step = np.ceil(top / count) if real.dtype.kind == "i" else top / count
         bins = np.arange(0, top + 1.5 * step, step)
-    counts, made_counts = (np.histogram(each, bins)[0] for each in (real, made))
+    counts = np.histogram(real, bins)[0]
+    generated_counts = np.histogram(generated, bins)[0]
     enough = counts >= FEWEST_TRIPS
     shown = enough | (provenance in ("synthetic", "private"))
     axes.stairs(enough * 100 * counts / len(real), bins, fill=True, color="0.72", label="real")
-    axes.stairs(shown * 100 * made_counts / len(made), bins, color=MADE_COLOUR, linewidth=1.5, label="generated")
+    axes.stairs(
+        shown * 100 * generated_counts / len(generated), bins, color=GENERATED_COLOUR, linewidth=1.5, label="generated"
+    )
 
 
-def sample_routes(made: Trips) -> Figure:
-    sample = made[np.random.default_rng(0).permutation(len(made))[:_SAMPLES]]
+def sample_routes(generated: Trips) -> Figure:
+    """Return a figure with a few of the `generated` routes on the map."""
+    sample = generated[np.random.default_rng(0).permutation(len(generated))[:_SAMPLES]]
     figure = Figure(figsize=(8, 7), layout="constrained")
     axes = figure.subplots()
-    extent = maps.busy_extent(made.network, sample.flows().astype(float))
-    maps.draw_streets(axes, made.network, extent, f"{len(sample)} generated routes, from dot to square")
+    extent = maps.busy_extent(generated.network, sample.flows().astype(float))
+    maps.draw_streets(axes, generated.network, extent, f"{len(sample)} generated routes, from dot to square")
     maps.draw_routes(axes, sample)
     return figure

@@ -24,30 +24,39 @@ td:last-child, .note { color: #666 }
 
 
 def write_report(evaluation: Evaluation[Any], path: PathLike, *, title: str = "trajsim evaluation") -> None:
-    """Write the scores and pictures. No real trip, id or rarely used road is shown."""
+    """Write an evaluation's scores and pictures as one page. No real trip, id or rarely used road is shown.
+
+    Args:
+        evaluation: What `evaluate` or `evaluate_days` returned.
+        path: The HTML file to write.
+        title: The page's title.
+    """
     real = evaluation.real
-    made = evaluation.generated
+    generated = evaluation.generated
     result = evaluation.to_dict()
     if isinstance(real, Days):
-        figures = (day_pictures.density_maps(real, made), day_pictures.day_distributions(real, made))
+        maps = day_pictures.density_maps(real, generated)
+        distributions = day_pictures.day_distributions(real, generated)
         places = "Cells"
     else:
-        figures = (pictures.flow_maps(real, made), pictures.distributions(real, made))
+        maps = pictures.flow_maps(real, generated)
+        distributions = pictures.distributions(real, generated)
         places = "Roads"
     few = f"fewer than {pictures.FEWEST_TRIPS} real {result['unit']}"
     body = [
         f"<h1>{escape(title)}</h1>\n<p>{headline(result)}</p>",
-        _image(figures[0], "Maps of the real and the generated"),
+        _image(maps, "Maps of the real and the generated"),
         f'<p class="note">{places} used by {few}, or by fewer than {pictures.FEWEST_PEOPLE} people, are left blank, '
         f"and so are bars of {few}. The scores count them all.</p>",
-        _image(figures[1], "Distributions of the real and the generated"),
+        _image(distributions, "Distributions of the real and the generated"),
     ]
     for heading, (header, *rows) in text_tables(result):
         lines = [_row("th", header), *(_row("td", row) for row in rows)]
         body += [f"<h2>{escape(heading)}</h2>", "<table>", *lines, "</table>"]
     body += [f'<p class="note">{escape(note)}</p>' for note in result["notes"]]
-    if "free" in result and made.provenance in ("synthetic", "private"):  # any others may have real people's ends
-        body += ["<h2>Sample routes</h2>", _image(pictures.sample_routes(made), "Some generated routes")]
+    # Any other trips may have real people's origins and destinations.
+    if "free" in result and generated.provenance in ("synthetic", "private"):
+        body += ["<h2>Sample routes</h2>", _image(pictures.sample_routes(generated), "Some generated routes")]
     head = f'<meta charset="utf-8"><title>{escape(title)}</title><style>{_STYLE}</style>'
     page = [f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head><body>', *body, "</body></html>\n"]
     with writing_file(path) as draft:

@@ -49,7 +49,15 @@ MEANINGS = {
 
 @dataclass
 class Evaluation(Generic[Data]):
-    """The scores, and the trips or days behind them for the report's pictures."""
+    """The result of `evaluate` or `evaluate_days`. `write_report` makes a page of it.
+
+    Attributes:
+        real: The real trips or days that were scored against.
+        generated: Those that were scored. The report's pictures are drawn from both.
+        tables: The scores by table, column and name, as in `tables["free"]["generated"]["flow_r2"]`. The other columns
+            are the floor and the baselines.
+        notes: Sentences on how the floor and the baselines were found.
+    """
 
     real: Data
     generated: Data
@@ -57,7 +65,7 @@ class Evaluation(Generic[Data]):
     notes: list[str] = field(default_factory=list)
 
     def to_dict(self) -> Report:
-        """The scores as plain numbers, by table, column and name."""
+        """Return the tables rounded to four decimals, with the notes and the numbers of trips or days."""
         tables = {
             title: {
                 column: {name: round(value, 4) for name, value in scores.items()} for column, scores in table.items()
@@ -71,6 +79,7 @@ class Evaluation(Generic[Data]):
 
 
 def headline(result: Mapping[str, Any]) -> str:
+    """Return the opening sentences for a `result` of `Evaluation.to_dict`."""
     return (
         f"{result['generated']:,} generated {result['unit']} against {result['real']:,} real ones. The floor is "
         "what real data scores. Divergences (jsd) run from 0, for alike, to 0.693."
@@ -78,17 +87,20 @@ def headline(result: Mapping[str, Any]) -> str:
 
 
 def text_tables(result: Mapping[str, Any]) -> Iterator[tuple[str, list[list[str]]]]:
-    """Each table's title and rows, from `Evaluation.to_dict()`. The first row names the columns."""
+    """Yield each table's title and rows from a `result` of `Evaluation.to_dict`, the header row first."""
     for key, table in result.items():
-        if title := TITLES.get(key, key.startswith("modality_") and f"Days nearest to {key.replace('_', ' ')}"):
-            rows = [["", *table, ""]]
-            for name in next(iter(table.values())):
-                cells = [f"{scores[name]:.4f}" if name in scores else "-" for scores in table.values()]
-                rows.append([name, *cells, MEANINGS.get(name, "")])
-            yield title, rows
+        title = f"Days nearest to {key.replace('_', ' ')}" if key.startswith("modality_") else TITLES.get(key)
+        if not title:
+            continue
+        rows = [["", *table, ""]]
+        for name in next(iter(table.values())):
+            cells = [f"{scores[name]:.4f}" if name in scores else "-" for scores in table.values()]
+            rows.append([name, *cells, MEANINGS.get(name, "")])
+        yield title, rows
 
 
 def as_text(result: Mapping[str, Any]) -> str:
+    """Lay out a `result` of `Evaluation.to_dict` for the terminal."""
     lines = [headline(result)]
     for title, rows in text_tables(result):
         lines += ["", title]

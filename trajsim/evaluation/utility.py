@@ -32,9 +32,13 @@ class NextRoad(nn.Module):
         self.turns = nn.Parameter(torch.zeros(len(graph.head)))
 
     def forward(self, paths: Paths) -> tuple[Tensor, Tensor, Tensor]:
-        """At each road with several successors: every option's log probability, its choice, and those taken."""
+        """Score the successors at each road of `paths` that has several.
+
+        Returns:
+            Each option's log probability, the number of the choice that it belongs to, and the options that were taken.
+        """
         graph = self.graph
-        (nodes, place) = padded(paths)
+        nodes, place = padded(paths)
         at = np.flatnonzero(has_next(paths.offsets) & (np.diff(graph.first)[paths.nodes] > 1))
         arcs, offsets = take_rows(graph.first, paths.nodes[at])
         choice = row_of(offsets).astype(np.int64)
@@ -48,12 +52,24 @@ class NextRoad(nn.Module):
 
 
 def utility_study(real: Trips, synthetic: Trips, test: Trips, seed: int) -> dict[str, Scores]:
-    """Recall@k and NDCG@k on `test` of predictors trained on equally many synthetic, mixed and real trips."""
+    """Train next-road predictors on equally many synthetic, mixed and real trips, and test each.
+
+    Args:
+        real: The real trips to train on.
+        synthetic: The generated trips to train on.
+        test: Other real trips.
+        seed: It fixes the samples and the training.
+
+    Returns:
+        Recall@k and NDCG@k of each predictor.
+    """
     rng = np.random.default_rng(seed)
     count = min(len(real), len(synthetic), MOST_TRIPS)
-    true, made = (trips.paths.take(rng.permutation(len(trips))[:count]) for trips in (real, synthetic))
+    real_paths = real.paths.take(rng.permutation(len(real))[:count])
+    synthetic_paths = synthetic.paths.take(rng.permutation(len(synthetic))[:count])
     half = np.arange(count // 2)
-    sets = {"synthetic": made, "mixed": made.with_rows(half, true.take(half)), "real": true}
+    mixed_paths = synthetic_paths.with_rows(half, real_paths.take(half))
+    sets = {"synthetic": synthetic_paths, "mixed": mixed_paths, "real": real_paths}
     scores = {}
     with stage("Training next-road predictors", len(sets)) as advance:
         for name, paths in sets.items():
@@ -71,19 +87,19 @@ def _trained(graph: Graph, paths: Paths, seed: int) -> NextRoad:
     optimiser = torch.optim.Adam(predictor.parameters(), fused=True)
     for done, rows in enumerate(batches):
         optimiser.param_groups[0]["lr"] = 0.02 * min(1, 2 * (1 - done / len(batches)))
-        log_odds, _, taken = predictor(paths.take(rows))
+        log_probability, _, taken = predictor(paths.take(rows))
         if len(taken):
-            descend(optimiser, -log_odds[taken].mean())
+            descend(optimiser, -log_probability[taken].mean())
     return predictor
 
 
 @torch.no_grad()
 def _score(predictor: NextRoad, paths: Paths) -> Scores:
-    """Ties count against the predictor."""
+    """Compute recall and NDCG on `paths`. Ties count against the predictor."""
     ranks = []
     for rows in buckets(paths.sizes, 50_000, np.random.default_rng(0)):
-        log_odds, choice, taken = (tensor.numpy() for tensor in predictor(paths.take(rows)))
-        ranks.append(np.bincount(choice, log_odds >= log_odds[taken][choice], len(taken)))
+        log_probability, choice, taken = (tensor.numpy() for tensor in predictor(paths.take(rows)))
+        ranks.append(np.bincount(choice, log_probability >= log_probability[taken][choice], len(taken)))
     rank = np.concatenate(ranks) if sum(map(len, ranks)) else np.ones(1)
     recall = {f"recall@{k}": float(np.mean(rank <= k)) for k in CUTOFFS}
     return recall | {f"ndcg@{k}": float(np.mean((rank <= k) / np.log2(1 + rank))) for k in CUTOFFS}
