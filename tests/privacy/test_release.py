@@ -30,7 +30,7 @@ def with_unit(trips, extra, name="outlier"):
 
 
 @pytest.fixture(scope="module")
-def known(owned, town):
+def measured(owned, town):
     return survey(Curator(owned, town, "person", None).measure, town, "person", noise.rho_of(8, 1e-6), None)
 
 
@@ -40,21 +40,21 @@ def known(owned, town):
     st.lists(st.tuples(st.integers(0, 2999), st.integers(1, 400)), min_size=1, max_size=4),
     st.floats(0.001, 1000),
 )
-def test_no_unit_moves_a_table_by_more_than_its_sensitivity(owned, town, known, unit, usual, repeats, slowness):
+def test_no_unit_moves_a_table_by_more_than_its_sensitivity(owned, town, measured, unit, usual, repeats, slowness):
     extra = owned[np.repeat(*np.array(repeats).T)]
     extra = replace(extra, exit_s=extra.exit_s * np.float32(slowness), depart_ms=NOON_MS + 1000 * np.arange(len(extra)))
-    base, setting = owned[:300], replace(known, usual_trips=usual)
+    base, setting = owned[:300], replace(measured, usual_trips=usual)
     without, with_it = (Curator(trips, town, unit, None) for trips in (base, with_unit(base, extra)))
     for name in tables.SHARES:
         change = np.linalg.norm(with_it._ticks(name, setting) - without._ticks(name, setting)) / noise.TICKS
         assert 0 < change <= tables.sensitivity(name, usual), name
 
 
-def test_a_very_long_route_is_bounded_too(owned, town, known):
+def test_a_very_long_route_is_bounded_too(owned, town, measured):
     snake = [f"{chr(97 + i)}{j}" for j in range(2, 7) for i in (range(7), range(6, -1, -1))[j % 2]]
     snake += [f"g{j}" for j in range(5, -1, -1)] + [f"{c}0" for c in "fedcba"] + [f"a{j}" for j in range(1, 7)]
     long = Trips.from_routes(town, [along(" ".join(snake))])
-    flows = Curator(with_unit(owned[:0], long), town, "trip", None)._ticks("flows", replace(known, usual_trips=1))
+    flows = Curator(with_unit(owned[:0], long), town, "trip", None)._ticks("flows", replace(measured, usual_trips=1))
     assert long.sizes[0] > tables.ROADS_PER_TRIP
     assert np.linalg.norm(flows) / noise.TICKS <= tables.sensitivity("flows", 1)
 
@@ -69,11 +69,11 @@ def test_the_noise_has_the_stated_size_and_follows_no_seed():
     assert noise.epsilon_of(noise.rho_of(1, 1e-6), 1e-6) == pytest.approx(1)
 
 
-def test_the_tables_spend_no_more_than_the_budget_and_coarsen_with_it(owned, town, known):
+def test_the_tables_spend_no_more_than_the_budget_and_coarsen_with_it(owned, town, measured):
     assert sum(tables.SHARES.values()) == pytest.approx(1)
-    assert sum(known.rhos.values()) <= noise.rho_of(8, 1e-6)
+    assert sum(measured.rhos.values()) <= noise.rho_of(8, 1e-6)
     rich = survey(Curator(owned, town, "trip", None).measure, town, "trip", noise.rho_of(40, 1e-6), None)
-    assert len(known.centres) < len(rich.centres)
+    assert len(measured.centres) < len(rich.centres)
 
 
 def test_the_folder_is_whole_useful_and_free_of_the_real_data(cli, owned, town_file, held_out, town, tmp_path):

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from trajsim._support import Bools, Floats, Ints, Report, TrajsimError, clock, stage
 from trajsim.data import Days, Trips
@@ -36,17 +35,17 @@ def audit(synthetic: Data, train: Data, holdout: Data, options: AuditOptions | N
     """
     options = AuditOptions.of(options, **keywords)
     unit = options.unit
-    seed = options.seed
     both = _joined(synthetic, train, holdout)
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(options.seed)
     member = np.arange(len(both)) < len(train)
     if unit is None:
         named = (both.person_id if isinstance(both, Days) else both.extras.get("person_id")) is not None
         unit = "person" if named and not _shared(units_of(both, "person"), member) else "trip"
     number = units_of(both, unit) if unit != "trip" else np.arange(len(both))
     shared = _shared(number, member)
+    # A unit that is on both sides counts as two.
     number = np.unique(2 * number + member, return_inverse=True)[1]
-    sides = [_thinned(member == side, rng) for side in (True, False)]
+    sides = [_thinned(member, rng), _thinned(~member, rng)]
     if not len(synthetic) or min(len(np.unique(number[rows])) for rows in sides) < FEWEST_UNITS:
         raise TrajsimError(f"An audit needs synthetic data, and {FEWEST_UNITS} units on each side; give it more.")
     with stage("Attacking"):
@@ -54,15 +53,21 @@ def audit(synthetic: Data, train: Data, holdout: Data, options: AuditOptions | N
         records = records_of(both)
         hits, scores = attack(records_of(synthetic), records, number, targets)
         units, which = np.unique(number[targets], return_inverse=True)
-        inside = np.bincount(which, member[targets]) > 0
-        bootstrap = _Bootstrap(which, inside, rng.poisson(1, (_RESAMPLES, len(units))).astype(np.float32))
+        in_training = np.bincount(which, member[targets]) > 0
+        bootstrap = _Bootstrap(which, in_training, rng.poisson(1, (_RESAMPLES, len(units))).astype(np.float32))
         attacks = {name: bootstrap.risk(hit) for name, hit in hits.items()}
         membership = {name: bootstrap.membership(score) for name, score in scores.items()}
-        control = bootstrap.membership(_told_apart(both, records, targets, which, inside, seed))
+        control = bootstrap.membership(_control_scores(both, records, targets, which, in_training, options.seed))
     differs = control["leaks"] or shared
     leaks = [name for name, result in (attacks | membership).items() if result["leaks"]]
+    if differs:
+        verdict = "the control is unfit, so nothing can be said"
+    elif leaks:
+        verdict = "leaks"
+    else:
+        verdict = "no leak found"
     figures = {
-        "verdict": "the control is unfit, so nothing can be said" if differs else "leaks" if leaks else "no leak found",
+        "verdict": verdict,
         "passed": not (differs or leaks),
         "leaks": leaks,
         "unit": unit,
@@ -90,26 +95,27 @@ def _joined(synthetic: Data, train: Data, holdout: Data) -> Data:
         pa.concat_arrays([train.day_id, holdout.day_id]),
         np.concatenate([train.start_ms, holdout.start_ms]),
         np.concatenate([train.cells, holdout.cells]),
-        person_id=pc.cast(pa.concat_arrays([train.person_id, holdout.person_id]), pa.string()) if named else None,
+        person_id=pa.concat_arrays([train.person_id, holdout.person_id]).cast(pa.string()) if named else None,
     )
 
 
 def _shared(number: Ints, member: Bools) -> bool:
+    """Tell whether some unit has records both in training and held out."""
     return bool(np.intersect1d(number[member & (number >= 0)], number[~member]).size)
 
 
 def _thinned(side: Bools, rng: np.random.Generator) -> Ints:
-    """The rows of one side, thinned at random to a number that can be attacked quickly."""
+    """Return the rows of one side, thinned at random to a number that can be attacked quickly."""
     return np.sort(rng.permutation(np.flatnonzero(side))[:_MOST_TARGETS])
 
 
 class _Bootstrap:
     """Statistics over units. Each row of `resamples` weighs the units anew, as a bootstrap does."""
 
-    def __init__(self, unit: Ints, inside: Bools, resamples: Floats) -> None:
+    def __init__(self, unit: Ints, in_training: Bools, resamples: Floats) -> None:
         self.unit = unit
-        self.inside = inside
-        self.weights = np.vstack([np.ones(len(inside), np.float32), resamples])
+        self.in_training = in_training
+        self.weights = np.vstack([np.ones(len(in_training), np.float32), resamples])
 
     def _per_unit(self, values: Floats | Bools) -> Floats:
         return np.asarray(np.bincount(self.unit, values) / np.bincount(self.unit))
@@ -118,26 +124,28 @@ class _Bootstrap:
         return np.asarray(self.weights @ (values * side).astype(np.float32) / np.maximum(self.weights @ side, 1))
 
     def risk(self, hit: Bools) -> dict[str, Any]:
-        """The share of the room above the control's rate that the attack takes up."""
-        members, control = (self._rate(self._per_unit(hit), side) for side in (self.inside, ~self.inside))
+        """Compare an attack's `hit` rates: the risk is (training - control) / (1 - control)."""
+        members, control = (self._rate(self._per_unit(hit), side) for side in (self.in_training, ~self.in_training))
         risk, interval = _with_interval((members - control) / np.maximum(1 - control, 1e-3))
         rates = {"training": round(float(members[0]), 4), "control": round(float(control[0]), 4)}
         return {**rates, "risk": risk, "interval": interval, "leaks": interval[0] > _TOLERATED_RISK}
 
     def membership(self, score: Floats) -> dict[str, Any]:
-        """How well a score tells training units from held-out ones. Guessing gives an AUC of 0.5 and a rate of 0.01."""
-        levels, level = np.unique(self._per_unit(score), return_inverse=True)
+        """Measure how well a `score` tells training units from held-out ones.
+
+        Guessing gives an AUC of 0.5, and a true positive rate of 0.01.
+        """
+        level = np.unique(self._per_unit(score), return_inverse=True)[1]
         aucs = []
         rates = []
         for weight in self.weights:
-            members, others = (np.bincount(level, weight * side, len(levels)) for side in (self.inside, ~self.inside))
-            members = members / max(members.sum(), 1)
-            others = others / max(others.sum(), 1)
+            members = _distribution(level, weight * self.in_training)
+            others = _distribution(level, weight * ~self.in_training)
             aucs.append(members @ (np.cumsum(others) - others / 2))
-            false, true = (np.append(0, np.cumsum(each[::-1])) for each in (others, members))
-            rates.append(np.interp(0.01, false, true))
-        (auc, auc_interval) = _with_interval(np.array(aucs))
-        (rate, rate_interval) = _with_interval(np.array(rates))
+            false_positive, true_positive = (np.append(0, np.cumsum(each[::-1])) for each in (others, members))
+            rates.append(np.interp(0.01, false_positive, true_positive))
+        auc, auc_interval = _with_interval(np.array(aucs))
+        rate, rate_interval = _with_interval(np.array(rates))
         leaks = auc_interval[0] > _TOLERATED_AUC or rate_interval[0] > 0.01 + _TOLERATED_RISK
         return {
             "auc": auc,
@@ -148,21 +156,33 @@ class _Bootstrap:
         }
 
 
+def _distribution(level: Ints, weight: Floats) -> Floats:
+    """Return the share of the weight at each level of a score."""
+    totals = np.bincount(level, weight)
+    return totals / max(float(totals.sum()), 1)
+
+
 def _with_interval(estimates: Floats) -> tuple[float, list[float]]:
+    """Return the first estimate, which is of the data itself, and the interval of the resampled ones."""
     return round(float(estimates[0]), 4), [round(float(bound), 4) for bound in np.quantile(estimates[1:], _INTERVAL)]
 
 
-def _told_apart(both: Trips | Days, records: Records, targets: Ints, unit: Ints, inside: Bools, seed: int) -> Floats:
-    """How sure a classifier that never sees the synthetic data is that each target is of the training side."""
+def _control_scores(
+    both: Trips | Days, records: Records, targets: Ints, unit: Ints, in_training: Bools, seed: int
+) -> Floats:
+    """Estimate each target's probability of being a training record, without the synthetic data.
+
+    If this classifier succeeds, the two sides differ anyway, and the held-out records are no fair control.
+    """
     from sklearn.ensemble import HistGradientBoostingClassifier
 
     day = (both.start_ms if isinstance(both, Days) else both.depart_ms) // clock.DAY_MS
-    features = np.column_stack([day, records.time_ms, records.way.sizes, records.ends_xy.reshape(-1, 4)])[targets]
-    fold = np.empty(len(inside), np.int64)
-    shuffled = np.random.default_rng(seed).permutation(len(inside))
-    fold[shuffled[np.argsort(inside[shuffled], kind="stable")]] = np.arange(len(inside)) % 2
-    belief = np.empty(len(targets))
+    features = np.column_stack([day, records.time_ms, records.route.sizes, records.od_xy.reshape(-1, 4)])[targets]
+    fold = np.empty(len(in_training), np.int64)
+    shuffled = np.random.default_rng(seed).permutation(len(in_training))
+    fold[shuffled[np.argsort(in_training[shuffled], kind="stable")]] = np.arange(len(in_training)) % 2
+    score = np.empty(len(targets))
     for held in (fold[unit] == 0, fold[unit] == 1):
         classifier = HistGradientBoostingClassifier(max_iter=30, max_depth=4, early_stopping=False, random_state=0)
-        belief[held] = classifier.fit(features[~held], inside[unit[~held]]).predict_proba(features[held])[:, 1]
-    return belief
+        score[held] = classifier.fit(features[~held], in_training[unit[~held]]).predict_proba(features[held])[:, 1]
+    return score

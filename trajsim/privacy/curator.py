@@ -15,6 +15,15 @@ from trajsim.privacy.units import units_of
 
 
 class Curator:
+    """Holds the real trips, and measures tables of them with noise.
+
+    Args:
+        trips: The real trips. Those without a unit, outside the period or of another vehicle class are left out.
+        network: Their network.
+        unit: The privacy unit.
+        period: The day numbers of the data, if they are public.
+    """
+
     def __init__(self, trips: Trips, network: RoadNetwork, unit: Unit, period: range | None) -> None:
         trips = replace(trips, network=network)
         number = units_of(trips, unit)
@@ -25,36 +34,38 @@ class Curator:
         self._day = day[kept]
         self._unit = np.unique(number[kept], return_inverse=True)[1].astype(np.int64)
 
-    def measure(self, name: str, rho: float, known: Measurements) -> None:
-        """Add one table to `known`, with the noise that makes it cost `rho`."""
-        bound = tables.sensitivity(name, known.usual_trips)
-        known.tables[name] = with_noise(self._ticks(name, known), bound, rho)
-        known.deviations[name] = deviation(bound, rho)
-        known.rhos[name] = rho
+    def measure(self, name: str, rho: float, measured: Measurements) -> None:
+        """Add the table called `name` to `measured`, with the noise that makes it cost `rho`."""
+        sensitivity = tables.sensitivity(name, measured.usual_trips)
+        measured.tables[name] = with_noise(self._ticks(name, measured), sensitivity, rho)
+        measured.deviations[name] = deviation(sensitivity, rho)
+        measured.rhos[name] = rho
 
-    def _ticks(self, name: str, known: Measurements) -> Ints:
-        """The exact table. Each unit's part is scaled down to the table's sensitivity and rounded down, then summed."""
+    def _ticks(self, name: str, measured: Measurements) -> Ints:
+        """Compute the exact table, in ticks.
+
+        Each unit's part is scaled down to the table's sensitivity and rounded down before the units are summed.
+        """
         sizes = np.bincount(self._unit)
-        bound = tables.sensitivity(name, known.usual_trips)
+        sensitivity = tables.sensitivity(name, measured.usual_trips)
         if name == "units":
             return TICKS * np.bincount(np.searchsorted(tables.UNIT_SIZES[:-1], sizes), minlength=len(tables.UNIT_SIZES))
         if name == "volume":
-            return np.array([TICKS * np.minimum(sizes, int(bound)).sum()])
-        trip, cell, value, cells = self._entries(name, known)
+            return np.array([TICKS * np.minimum(sizes, int(sensitivity)).sum()])
+        trip, cell, value, cells = self._entries(name, measured)
         keys, which = np.unique(self._unit[trip] * cells + cell, return_inverse=True)
         unit, cell = np.divmod(keys, cells)
-        value = np.bincount(
-            which, value * np.minimum(1, known.usual_trips / sizes)[self._unit[trip]], len(keys)
-        ).astype(float)
+        weight = np.minimum(1, measured.usual_trips / sizes)[self._unit[trip]]  # a busy unit counts as a usual one
+        value = np.bincount(which, value * weight, len(keys)).astype(float)
         norm = np.sqrt(np.bincount(unit, value**2))[unit] * (1 + 1e-9)
         ticks = np.zeros(cells, np.int64)
-        np.add.at(ticks, cell, np.floor(TICKS * value * np.minimum(1, bound / norm)).astype(np.int64))
+        np.add.at(ticks, cell, np.floor(TICKS * value * np.minimum(1, sensitivity / norm)).astype(np.int64))
         return ticks
 
-    def _entries(self, name: str, known: Measurements) -> tuple[Ints, Ints, Floats, int]:
-        """What trips add to a table: rows of trip, cell and amount; and the number of cells."""
+    def _entries(self, name: str, measured: Measurements) -> tuple[Ints, Ints, Floats, int]:
+        """List what trips add to a table, as columns of trip, cell and amount, and give its number of cells."""
         trips = self._trips
-        network = self._trips.network
+        network = trips.network
         if name == "flows":
             paths = trips.paths.without_loops()
             trip = row_of(paths.offsets)
@@ -63,11 +74,11 @@ class Curator:
             cell = self._day - tables.DATES.start
             cells = len(tables.DATES)
         elif name in ("origins", "destinations"):
-            cell = known.place[trips.first_edge if name == "origins" else trips.last_edge]
-            cells = known.place.max() + 1
+            cell = measured.place[trips.first_edge if name == "origins" else trips.last_edge]
+            cells = measured.place.max() + 1
         elif name == "zone_pairs":
-            cell = known.zone[trips.first_edge] * len(known.centres) + known.zone[trips.last_edge]
-            cells = len(known.centres) ** 2
+            cell = measured.zone[trips.first_edge] * len(measured.centres) + measured.zone[trips.last_edge]
+            cells = len(measured.centres) ** 2
         elif name == "lengths":
             cell = np.searchsorted(tables.LENGTH_BOUNDS_M, _sums(network.length_m, trips))
             cells = len(tables.LENGTH_BOUNDS_M) + 1
@@ -89,5 +100,5 @@ class Curator:
 
 
 def _sums(per_road: Floats, trips: Trips) -> Floats:
-    """Summed in whole thousandths, so that no trip's sum is touched by the rounding of another's."""
+    """Sum each trip's values in whole thousandths, so that no sum is touched by the rounding of another's."""
     return row_sums(np.ceil(1000 * per_road)[trips.edges], trips.offsets) / 1000

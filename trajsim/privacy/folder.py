@@ -32,8 +32,19 @@ _PROTECTED = {
 }
 
 
-def write_folder(folder: Path, model: TripModel, known: Measurements, terms: ReleaseOptions, rho: float) -> Report:
-    """Fill an empty folder from the private model, and give its manifest."""
+def write_folder(folder: Path, model: TripModel, measured: Measurements, terms: ReleaseOptions, rho: float) -> Report:
+    """Fill an empty folder from the private model.
+
+    Args:
+        folder: The folder.
+        model: The private model.
+        measured: The noisy tables, which the manifest describes.
+        terms: The options of the release.
+        rho: What the release was charged.
+
+    Returns:
+        The manifest.
+    """
     network = model.network
     model.save(folder / "model.trajsim")
     wanted = terms.n or max(1, round(model.departures.trips_per_day))
@@ -42,13 +53,13 @@ def write_folder(folder: Path, model: TripModel, known: Measurements, terms: Rel
     export(stream_trips(folder / "trips.parquet", network), formats, folder)
     described = {
         name: {
-            "cells": len(known.tables[name]),
-            "l2_sensitivity": tables.sensitivity(name, known.usual_trips),
-            "rho": known.rhos[name],
-            "noise_deviation": known.deviations[name],
+            "cells": len(measured.tables[name]),
+            "l2_sensitivity": tables.sensitivity(name, measured.usual_trips),
+            "rho": measured.rhos[name],
+            "noise_deviation": measured.deviations[name],
         }
         for name in tables.SHARES
-        if name in known.tables
+        if name in measured.tables
     }
     manifest = {
         "made_by": f"trajsim {__version__}",
@@ -58,7 +69,7 @@ def write_folder(folder: Path, model: TripModel, known: Measurements, terms: Rel
         "delta": terms.delta,
         "rho": rho,
         "period": terms.period,
-        "bounds": {"trips_per_unit": known.usual_trips, "roads_per_trip": tables.ROADS_PER_TRIP},
+        "bounds": {"trips_per_unit": measured.usual_trips, "roads_per_trip": tables.ROADS_PER_TRIP},
         "tables": described,
         "network": network.fingerprint,
         "trips": count,
@@ -78,6 +89,7 @@ def _checksum(path: Path) -> str:
 
 
 def data_sheet(manifest: dict[str, Any]) -> str:
+    """Return the text of DATASHEET.md, which explains a `manifest` to the partner."""
     unit, what, caveat = _PROTECTED[manifest["unit"]]
     return f"""# About these trips
 

@@ -25,13 +25,17 @@ _TABLES = (
 
 
 class Ledger:
-    """The privacy budget of one data set, and what has been spent of it, in the file at `path`."""
+    """The privacy budget of one data set, and what has been spent of it.
+
+    Args:
+        path: The ledger's file. The first charge creates it.
+    """
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
 
     def charge(self, *, unit: str, epsilon: float, delta: float, budget: float | None, note: str) -> float:
-        """Book a release before anything is measured. The first one sets the ledger's unit, delta and budget.
+        """Charge a release before anything is measured. The first one sets the ledger's unit, delta and budget.
 
         Args:
             unit: The privacy unit of the release.
@@ -44,12 +48,11 @@ class Ledger:
             The charge in zCDP (rho).
         """
         rho = rho_of(epsilon, delta)
-        first_budget = epsilon if budget is None else budget
-        with self._transaction(create=True) as books:
-            if not books.execute("SELECT 1 FROM terms").fetchone():
-                books.execute("INSERT INTO terms VALUES (?, ?)", (unit, delta))
-                self._set_budget(books, first_budget, "set by the first release")
-            state = self._state(books)
+        with self._transaction(create=True) as database:
+            if not database.execute("SELECT 1 FROM terms").fetchone():
+                database.execute("INSERT INTO terms VALUES (?, ?)", (unit, delta))
+                self._set_budget(database, epsilon if budget is None else budget, "set by the first release")
+            state = self._state(database)
             if unit != state["unit"]:
                 raise TrajsimError(f"{self.path} counts by the {state['unit']}; release with `unit={state['unit']!r}`.")
             if budget not in (None, state["budget"]):
@@ -62,39 +65,55 @@ class Ledger:
                     f"{state['largest_next_release']:g} at delta {state['delta']:g}; ask for less, "
                     "or use `Ledger.raise_budget`."
                 )
-            books.execute("INSERT INTO charges VALUES (?, ?, ?)", (_now(), rho, note))
+            database.execute("INSERT INTO charges VALUES (?, ?, ?)", (_now(), rho, note))
         return rho
 
     def give_back(self, rho: float, note: str) -> None:
-        """Return the part `rho` of a charge that was never used on the data, with a `note` of why."""
-        with self._transaction() as books:
-            books.execute("INSERT INTO charges VALUES (?, ?, ?)", (_now(), -rho, note))
+        """Refund the part of a charge that was never used on the data.
+
+        Args:
+            rho: The amount in zCDP, as `charge` returns it.
+            note: Why it is refunded.
+        """
+        with self._transaction() as database:
+            database.execute("INSERT INTO charges VALUES (?, ?, ?)", (_now(), -rho, note))
 
     def raise_budget(self, epsilon: float, reason: str) -> None:
-        """Allow a total of `epsilon`, and log the `reason`."""
-        with self._transaction() as books:
-            if not reason.strip() or epsilon <= self._state(books)["budget"]:
+        """Allow more to be spent in total.
+
+        Args:
+            epsilon: The new total, which must be above the present one.
+            reason: Why. It is logged, and can't be empty.
+        """
+        with self._transaction() as database:
+            if not reason.strip() or epsilon <= self._state(database)["budget"]:
                 raise TrajsimError("A budget can only be raised, and only with a `reason`; correct the request.")
-            self._set_budget(books, epsilon, reason)
+            self._set_budget(database, epsilon, reason)
 
     def describe(self) -> Report:
-        """The terms, the totals and every entry."""
-        with self._transaction() as books:
+        """Report the state of the ledger.
+
+        Returns:
+            Its `unit` and `delta`; the `budget`, what is `spent` and the `largest_next_release`, as epsilons; the first
+            two in zCDP as well; and every entry, under `budgets` and `charges`.
+        """
+        with self._transaction() as database:
             entries = {
-                name: [dict(row) for row in books.execute(f"SELECT * FROM {name}")] for name in ("budgets", "charges")
+                name: [dict(row) for row in database.execute(f"SELECT * FROM {name}")]
+                for name in ("budgets", "charges")
             }
-            return Report({"kind": "ledger", "format": FORMAT_VERSION, **self._state(books), **entries})
+            return Report({"kind": "ledger", "format": FORMAT_VERSION, **self._state(database), **entries})
 
     @staticmethod
-    def _set_budget(books: sqlite3.Connection, epsilon: float, reason: str) -> None:
-        rho = rho_of(epsilon, books.execute("SELECT delta FROM terms").fetchone()[0])
-        books.execute("INSERT INTO budgets VALUES (?, ?, ?, ?)", (_now(), epsilon, rho, reason))
+    def _set_budget(database: sqlite3.Connection, epsilon: float, reason: str) -> None:
+        rho = rho_of(epsilon, database.execute("SELECT delta FROM terms").fetchone()[0])
+        database.execute("INSERT INTO budgets VALUES (?, ?, ?, ?)", (_now(), epsilon, rho, reason))
 
     @staticmethod
-    def _state(books: sqlite3.Connection) -> dict[str, Any]:
-        unit, delta = books.execute("SELECT unit, delta FROM terms").fetchone()
-        budget, rho = books.execute("SELECT epsilon, rho FROM budgets ORDER BY rowid DESC").fetchone()
-        spent = books.execute("SELECT total(rho) FROM charges").fetchone()[0]
+    def _state(database: sqlite3.Connection) -> dict[str, Any]:
+        unit, delta = database.execute("SELECT unit, delta FROM terms").fetchone()
+        budget, rho = database.execute("SELECT epsilon, rho FROM budgets ORDER BY rowid DESC").fetchone()
+        spent = database.execute("SELECT total(rho) FROM charges").fetchone()[0]
         return {
             "unit": unit,
             "delta": delta,
@@ -107,21 +126,21 @@ class Ledger:
 
     @contextmanager
     def _transaction(self, *, create: bool = False) -> Iterator[sqlite3.Connection]:
-        """All that happens in the block is written, or none of it."""
+        """Open the file so that all that happens in the block is written, or none of it."""
         try:
             path = self.path if create else existing_file(self.path)
-            with closing(sqlite3.connect(path, timeout=120, isolation_level=None)) as books:
-                books.row_factory = sqlite3.Row
-                books.execute("BEGIN IMMEDIATE")
-                if create and not books.execute("SELECT 1 FROM sqlite_master").fetchone():
+            with closing(sqlite3.connect(path, timeout=120, isolation_level=None)) as database:
+                database.row_factory = sqlite3.Row
+                database.execute("BEGIN IMMEDIATE")
+                if create and not database.execute("SELECT 1 FROM sqlite_master").fetchone():
                     for statement in _TABLES:
-                        books.execute(statement)
-                if books.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+                        database.execute(statement)
+                if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
                     raise sqlite3.DatabaseError("it belongs to another program")
-                if books.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
+                if database.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
                     raise TrajsimError(f"{self.path} has a newer format than this trajsim's; upgrade trajsim.")
-                yield books
-                books.execute("COMMIT")
+                yield database
+                database.execute("COMMIT")
         except sqlite3.Error as error:
             raise TrajsimError(
                 f"{self.path} can't be used as a ledger ({error}); restore it, or check the path."

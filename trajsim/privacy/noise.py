@@ -18,31 +18,43 @@ def _gaussian(scale: float) -> Any:
 
 
 def epsilon_of(rho: float, delta: float) -> float:
-    """The epsilon at `delta` that a total of `rho` guarantees."""
+    """Return the epsilon at `delta` that a total of `rho` guarantees."""
     if rho <= 0:
         return 0.0
     return float(dp.c.make_zCDP_to_approxDP(_gaussian(1.0)).map(math.sqrt(2 * rho)).epsilon(delta))
 
 
 def rho_of(epsilon: float, delta: float) -> float:
-    """The largest rho that stays within (epsilon, delta)."""
+    """Return the largest rho that stays within `epsilon` and `delta`, found by bisection."""
     if not (1e-3 <= epsilon <= 100 and 1e-30 <= delta <= 1e-3):
         raise TrajsimError("Epsilon must be from 0.001 to 100, and delta above 0 and at most 0.001; correct them.")
     low = 0.0
     high = float(epsilon)
     for _ in range(45):
         middle = (low + high) / 2
-        low, high = (middle, high) if epsilon_of(middle, delta) <= epsilon else (low, middle)
+        if epsilon_of(middle, delta) <= epsilon:
+            low = middle
+        else:
+            high = middle
     return low
 
 
 def deviation(sensitivity: float, rho: float) -> float:
-    """The standard deviation of the noise that a table of this L2 sensitivity needs to cost `rho`."""
+    """Return the standard deviation of the noise that a table of this L2 `sensitivity` needs to cost `rho`."""
     return sensitivity / math.sqrt(2 * rho) * (1 + 1e-9)
 
 
 def with_noise(ticks: Ints, sensitivity: float, rho: float) -> Floats:
-    """A table with discrete Gaussian noise on every cell, in trips. The noise is OpenDP's own and takes no seed."""
+    """Add discrete Gaussian noise to every cell of a table. The noise is OpenDP's own and takes no seed.
+
+    Args:
+        ticks: The exact table, in ticks.
+        sensitivity: Its L2 sensitivity, in trips.
+        rho: What the measurement may cost.
+
+    Returns:
+        The noisy table, in trips.
+    """
     measurement = _gaussian(TICKS * deviation(sensitivity, rho))
     if measurement.map(TICKS * sensitivity) > rho:
         raise AssertionError("the noise is too small for the budget")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from trajsim._support import Balance, Report, TrajsimError, clock, listed
+from trajsim._support import Balance, Report, TrajsimError, clock, listed, nonzero
 from trajsim.data import Trips, read_trips
 from trajsim.evaluation.report import write_report
 from trajsim.evaluation.study import evaluate
@@ -18,14 +18,24 @@ _MOST_SCORED = 20_000
 
 
 def default_ledger(data: Path) -> Path:
-    """Beside the data, wherever a link to it may lie."""
+    """Return the path of the ledger beside the file or folder `data`, after following any link to it."""
     if not data.exists():
         raise TrajsimError(f"{data} is not one file or folder for a ledger to lie beside; check it, or add `ledger`.")
     return Path(f"{data.resolve()}.ledger")
 
 
 def check_inputs(real: Trips, holdout: Trips | None, *, unit: Unit, period: str | None) -> Report:
-    """What a release would count. Mistakes are refused here, before they cost any of the budget."""
+    """Count what a release would use. Mistakes are refused here, before they cost any of the budget.
+
+    Args:
+        real: The trips to release.
+        holdout: The held-out trips for an audit, if there are any.
+        unit: The privacy unit.
+        period: The data's public dates as FROM..TO, if there are any.
+
+    Returns:
+        The number of units, and the trips that would not be counted, by cause.
+    """
     span = parse_period(period) if period else DATES
     number = units_of(real, unit)
     day = clock.to_local(real.depart_ms, real.timezone) // clock.DAY_MS
@@ -36,9 +46,9 @@ def check_inputs(real: Trips, holdout: Trips | None, *, unit: Unit, period: str 
         ("outside the period", (day < span.start) | (day >= span.stop)),
         (f"not made by {real.network.vclass}", real.vclasses != real.network.vclass),
     ):
-        if (counted & hit).any():
-            unused[cause] = int((counted & hit).sum())
+        unused[cause] = int((counted & hit).sum())
         counted &= ~hit
+    unused = nonzero(unused)
     if not counted.any():
         raise TrajsimError(f"No trip would be counted ({listed(unused)}); check `period` and `vclass`.")
     if holdout is not None and len(np.unique(units_of(holdout, unit))) < FEWEST_UNITS:
@@ -48,17 +58,33 @@ def check_inputs(real: Trips, holdout: Trips | None, *, unit: Unit, period: str 
 
 
 def write_owner_report(folder: Path, real: Trips, holdout: Trips | None, page: Path, *, unit: Unit) -> dict[str, Any]:
-    """Write the page, and give its headline figures."""
-    made = read_trips(folder / "trips.parquet", real.network)
-    result = dict[str, Any]()
-    evaluation = evaluate(made, real[np.random.default_rng(0).permutation(len(real))[:_MOST_SCORED]], utility=False)
+    """Score and audit a release, and write the owner's page.
+
+    Args:
+        folder: The released folder.
+        real: The trips that it was made from.
+        holdout: The held-out trips. Without them no audit is run.
+        page: The HTML file to write.
+        unit: The privacy unit.
+
+    Returns:
+        The headline figures of utility, the audit, and the page's path.
+    """
+    synthetic = read_trips(folder / "trips.parquet", real.network)
+    evaluation = evaluate(
+        synthetic, real[np.random.default_rng(0).permutation(len(real))[:_MOST_SCORED]], utility=False
+    )
     scores = evaluation.to_dict()["free"]["generated"]
-    result["utility"] = {name: scores[name] for name in ("flow_r2", "distance_ratio", "duration_ratio")}
+    utility = {name: scores[name] for name in ("flow_r2", "distance_ratio", "duration_ratio")}
+    result: dict[str, Any] = {"utility": utility}
     if holdout is None:
         evaluation.notes.append("No audit was run: it needs held-out units, which `trajsim split` makes.")
     else:
-        result["audit"] = found = audit(made, real, holdout, unit=unit)
-        evaluation.notes.append(f"Audit: {found['verdict']}.")
-        evaluation.notes += [f"{name}: {figures}" for name, figures in (found["attacks"] | found["membership"]).items()]
+        findings = audit(synthetic, real, holdout, unit=unit)
+        result["audit"] = findings
+        evaluation.notes.append(f"Audit: {findings['verdict']}.")
+        evaluation.notes += [
+            f"{name}: {figures}" for name, figures in (findings["attacks"] | findings["membership"]).items()
+        ]
     write_report(evaluation, page, title="For the owner only: this page is not private")
     return {**result, "report": str(page)}

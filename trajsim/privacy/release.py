@@ -44,15 +44,15 @@ def release(trips: Trips, folder: PathLike, options: ReleaseOptions | None = Non
         )
         try:
             with stage("Counting, with noise"):
-                known = survey(curator.measure, network, options.unit, rho, days)
+                measured = survey(curator.measure, network, options.unit, rho, days)
         except MostlyNoise:
             ledger.give_back(rho * (1 - SHARES[FIRST_LOOK]), "refused as mostly noise; only the first look is spent")
             raise
-        return write_folder(draft, synthesise(known, network, options.seed), known, options, rho)
+        return write_folder(draft, synthesise(measured, network, options.seed), measured, options, rho)
 
 
 def require_apart(folder: PathLike, *private: PathLike | None) -> None:
-    """Refuse a folder that holds anything, or that would hold one of the owner's own files."""
+    """Refuse a `folder` that holds anything, or that would hold one of the owner's `private` files."""
     home = Path(folder).resolve()
     if home.exists() and (not home.is_dir() or any(home.iterdir())):
         raise TrajsimError(f"{folder} is not empty, and all of it would go to the partner; name a new folder.")

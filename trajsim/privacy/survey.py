@@ -12,7 +12,7 @@ from trajsim.privacy.noise import deviation
 from trajsim.privacy.tables import FIRST_LOOK, SHARES, Measurements, projected
 
 _LEAST_SIGNAL = 100.0  # trips per deviation of the noise on a pair of zones; below it, a release is mostly noise
-_SURE = 3.0  # deviations
+_SIGNIFICANT = 3.0  # standard deviations of the noise, which a count of units must pass to be believed
 _MOST_ZONES = 200
 _MOST_PLACES = 3000
 
@@ -24,21 +24,32 @@ class MostlyNoise(TrajsimError):
 
 
 def survey(measure: Measure, network: RoadNetwork, unit: str, rho: float, period: range | None) -> Measurements:
-    """Spend `rho` on the tables."""
+    """Measure every table. The stronger the signal, the finer the places and zones.
+
+    Args:
+        measure: The curator's `measure`, which is the only way to the real trips.
+        network: The road network.
+        unit: The privacy unit.
+        rho: What all the tables together may cost.
+        period: The day numbers of the data, if they are public.
+
+    Returns:
+        The noisy tables, and the bounds and zones chosen from them.
+    """
     shares = dict(SHARES)
     if period:
         shares["flows"] += shares.pop("dates")
     rhos = {name: rho * share * (1 - 1e-9) for name, share in shares.items()}
-    known = Measurements(1, period)
-    measure(FIRST_LOOK, rhos[FIRST_LOOK], known)
-    units = known.tables[FIRST_LOOK] * (known.tables[FIRST_LOOK] > _SURE * known.deviations[FIRST_LOOK])
+    measured = Measurements(1, period)
+    measure(FIRST_LOOK, rhos[FIRST_LOOK], measured)
+    units = measured.tables[FIRST_LOOK] * (measured.tables[FIRST_LOOK] > _SIGNIFICANT * measured.deviations[FIRST_LOOK])
     sizes = np.ceil(0.75 * tables.UNIT_SIZES)
     if unit != "trip" and units.any():
-        known.usual_trips = int(sizes[np.searchsorted(np.cumsum(units), units.sum() / 2)])
-    trips = float(units @ np.minimum(sizes, known.usual_trips))
+        measured.usual_trips = int(sizes[np.searchsorted(np.cumsum(units), units.sum() / 2)])
+    trips = float(units @ np.minimum(sizes, measured.usual_trips))
 
     def signal(name: str) -> float:
-        return trips / deviation(tables.sensitivity(name, known.usual_trips), rhos[name])
+        return trips / deviation(tables.sensitivity(name, measured.usual_trips), rhos[name])
 
     if signal("zone_pairs") < _LEAST_SIGNAL:
         more = f"about {math.ceil(_LEAST_SIGNAL / signal('zone_pairs'))} times" if trips else "many times"
@@ -50,26 +61,33 @@ def survey(measure: Measure, network: RoadNetwork, unit: str, rho: float, period
 
     roads = np.flatnonzero(network.allowed)
     places = int(signal("origins") / 2)
-    known.place = np.zeros(len(network), np.int64)
+    measured.place = np.zeros(len(network), np.int64)
     if places >= min(len(roads) / 8, _MOST_PLACES):
-        known.place[roads] = np.arange(len(roads))
+        measured.place[roads] = np.arange(len(roads))
     else:
-        known.place[roads] = cluster(network.centre_xy[roads], np.ones(len(roads)), places, 0)[0]
+        measured.place[roads] = cluster(network.centre_xy[roads], np.ones(len(roads)), places, 0)[0]
     for name in ("origins", "destinations"):
-        measure(name, rhos[name], known)
-    busy = sum(end_weights(known, network, name) for name in ("origins", "destinations"))
+        measure(name, rhos[name], measured)
+    trip_ends = trip_end_weights(measured, network).sum(axis=0)
     zones = int(np.clip(math.sqrt(signal("zone_pairs") / 2), 2, _MOST_ZONES))
-    known.zone, known.centres = cluster(network.centre_xy, np.asarray(busy), zones, 0)
-    for name in rhos.keys() - known.tables.keys():
-        measure(name, rhos[name], known)
-    return known
+    measured.zone, measured.centres = cluster(network.centre_xy, trip_ends, zones, 0)
+    for name in rhos.keys() - measured.tables.keys():
+        measure(name, rhos[name], measured)
+    return measured
 
 
-def end_weights(known: Measurements, network: RoadNetwork, name: str) -> Floats:
-    """The origins or destinations on each road. Where the noise may be all there is, they are shared evenly."""
-    noisy = known.tables[name]
-    noise = known.deviations[name]
+def trip_end_weights(measured: Measurements, network: RoadNetwork) -> Floats:
+    """Return the `measured` origins and destinations on each road of `network`, in the shape (2, roads)."""
+    return np.stack([_per_road(measured, network, name) for name in ("origins", "destinations")])
+
+
+def _per_road(measured: Measurements, network: RoadNetwork, name: str) -> Floats:
+    """Spread a table of places over their roads. Where the noise may be all there is, trips are shared evenly."""
+    noisy = measured.tables[name]
+    noise = measured.deviations[name]
     allowed = network.allowed
     counts = projected(noisy, max(noisy.sum(), noise * math.sqrt(len(noisy))))
-    per_road = (counts / np.maximum(np.bincount(known.place[allowed], minlength=len(counts)), 1))[known.place] * allowed
+    per_road = (counts / np.maximum(np.bincount(measured.place[allowed], minlength=len(counts)), 1))[
+        measured.place
+    ] * allowed
     return np.asarray(per_road + 1e-3 * per_road.sum() * allowed / allowed.sum())

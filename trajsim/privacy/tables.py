@@ -39,27 +39,28 @@ NOMINAL_DATE = dt.date(2024, 1, 1)
 
 
 def trip_weights(roads: Ints) -> Floats:
-    """What a trip with so many distinct roads counts for on each of them."""
+    """Return what a trip with so many distinct `roads` counts for on each of them."""
     return np.minimum(1, np.sqrt(ROADS_PER_TRIP / np.maximum(roads, 1)))
 
 
 def sensitivity(table: str, usual_trips: int) -> float:
-    """The most that one unit can change a table, in L2 norm."""
-    if table in ("units", "volume"):
-        return float(1 if table == "units" or usual_trips == 1 else VOLUME_CAP * usual_trips)
+    """Return the most that one unit can change a `table` in L2 norm, when units have `usual_trips` trips."""
+    if table == "units":
+        return 1.0
+    if table == "volume":
+        return float(1 if usual_trips == 1 else VOLUME_CAP * usual_trips)
     squared = usual_trips * (1 + (usual_trips - 1) * _COLLISIONS.get(table, _OTHER_COLLISIONS))
     return math.sqrt(squared * (ROADS_PER_TRIP if table == "flows" else 1))
 
 
 def parse_period(text: str) -> range:
-    """The days of FROM..TO, both included."""
+    """Return the day numbers of a `text` of the form FROM..TO, both included."""
     first, dots, last = text.partition("..")
-    days = (
-        range(clock.day_number(clock.parse_date(first)), clock.day_number(clock.parse_date(last)) + 1) if dots else ()
-    )
-    if not isinstance(days, range) or not days:
-        raise TrajsimError(f"`period={text!r}` is no span of dates; write it as 2024-05-01..2024-05-31.")
-    return days
+    if dots:
+        days = range(clock.day_number(clock.parse_date(first)), clock.day_number(clock.parse_date(last)) + 1)
+        if days:
+            return days
+    raise TrajsimError(f"`period={text!r}` is no span of dates; write it as 2024-05-01..2024-05-31.")
 
 
 @dataclass
@@ -77,7 +78,7 @@ class Measurements:
 
 
 def projected(noisy: Floats, total: float) -> Floats:
-    """The nearest table without negative cells that sums to `total`."""
+    """Return the table nearest to `noisy` that has no negative cells and sums to `total`."""
     ordered = np.sort(noisy, axis=None)[::-1]
     shifts = (np.cumsum(ordered) - total) / np.arange(1, len(ordered) + 1)
     return np.asarray(np.maximum(noisy - shifts[np.flatnonzero(ordered > shifts)[-1]], 0))

@@ -13,17 +13,17 @@ Data = TypeVar("Data", Trips, Days)
 
 
 def units_of(data: Trips | Days, unit: Unit) -> Ints:
-    """Each row's unit, as a number; -1 where the person is needed and not named."""
+    """Number the privacy `unit` of each row of `data`. It is -1 where the person is needed and not named."""
     if isinstance(data, Trips):
         own = pc.coalesce(data.extras.get("piece_of", data.trip_id), data.trip_id)  # a cut trip is one
         person = data.extras.get("person_id")
         instant = data.depart_ms
-        zone = data.timezone
+        timezone = data.timezone
     else:
         own = data.day_id
         person = data.person_id
         instant = data.start_ms
-        zone = data.frame.timezone
+        timezone = data.frame.timezone
     ids = own if unit == "trip" else person
     if ids is None or (len(data) and ids.null_count == len(data)):
         raise TrajsimError(
@@ -33,7 +33,8 @@ def units_of(data: Trips | Days, unit: Unit) -> Ints:
         )
     number = np.array(pc.dictionary_encode(ids).indices.fill_null(-1), np.int64)
     if unit == "person-day":
-        days = np.unique(number << 20 | clock.to_local(instant, zone) // clock.DAY_MS + 1, return_inverse=True)[1]
+        day = clock.to_local(instant, timezone) // clock.DAY_MS
+        days = np.unique((number << 20) | (day + 1), return_inverse=True)[1]
         return np.where(number < 0, -1, days)
     return number
 
