@@ -12,35 +12,43 @@ from trajsim.network import RoadNetwork
 
 _FIRST_DAY = np.datetime64("2024-05-06", "ms").astype(np.int64)  # a Monday
 _DAYS = 3
-_TEMPERAMENTS = 12
+_DRIVER_TYPES = 12
 _CENTRES = 6
 _SHORTEST_M = 500.0
 
 
 def simulated_trips(network: RoadNetwork, count: int, seed: int) -> Trips:
-    """Morning trips of three weekdays, between a few busy places.
+    """Simulate the morning trips of three weekdays, between a few busy places.
 
-    The drivers dislike signals, left turns and one district, and each has whims of their own.
+    The drivers dislike signals, left turns and one district, and each type of driver perceives costs differently.
+
+    Args:
+        network: The road network.
+        count: How many trips.
+        seed: The same seed gives the same trips.
+
+    Returns:
+        The trips, in order of departure.
     """
     rng = np.random.default_rng(seed)
     graph = network.graph
     xy = network.centre_xy
-    origins, destinations = _ends(network, count, rng)
+    origins, destinations = _od_pairs(network, count, rng)
     minutes = rng.triangular(6 * 60, 8 * 60, 10 * 60, count) + 24 * 60 * rng.integers(_DAYS, size=count)
     depart_ms = clock.from_local(_FIRST_DAY + 1000 * (60 * minutes).astype(np.int64), network.timezone)
-    ends = np.column_stack([origins, destinations]).ravel()
+    edges = np.column_stack([origins, destinations]).ravel()
     ids = pa.array(np.arange(count)).cast(pa.string())
-    unrouted = Trips(network, ids, depart_ms, ends, np.arange(0, 2 * count + 1, 2), np.zeros(2 * count))
+    unrouted = Trips(network, ids, depart_ms, edges, np.arange(0, 2 * count + 1, 2), np.zeros(2 * count))
 
     router = Baselines(network)
     busiest = xy[router.fastest(unrouted).flows().argmax()]
-    shunned = np.linalg.norm(xy - busiest, axis=1) < 0.12 * np.ptp(xy[network.allowed], axis=0).min()
+    avoided = np.linalg.norm(xy - busiest, axis=1) < 0.12 * np.ptp(xy[network.allowed], axis=0).min()
     at_signal = network.tables.junction_signal[network.tables.to_junction]
-    habits = network.fastest_costs * (1 + 2.5 * shunned[graph.head])
-    habits += 12 * at_signal[graph.tail] + 10 * (network.turn_angle > 0.7)
+    costs = network.fastest_costs * (1 + 2.5 * avoided[graph.head])
+    costs += 12 * at_signal[graph.tail] + 10 * (network.turn_angle > 0.7)
     groups = [
-        router.least_cost(unrouted[each::_TEMPERAMENTS], habits * rng.lognormal(0, 0.3, len(network))[graph.head])
-        for each in range(_TEMPERAMENTS)
+        router.least_cost(unrouted[each::_DRIVER_TYPES], costs * rng.lognormal(0, 0.3, len(network))[graph.head])
+        for each in range(_DRIVER_TYPES)
     ]
     trips = Trips.concat(groups).sorted()
     row = row_of(trips.offsets)
@@ -50,26 +58,38 @@ def simulated_trips(network: RoadNetwork, count: int, seed: int) -> Trips:
     return replace(trips, exit_s=row_cumsums(spent, trips.offsets).astype(np.float32), provenance="synthetic")
 
 
-def _ends(network: RoadNetwork, count: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
-    """Pairs of roads that are well apart, in the network's largest part where every road reaches every other."""
+def _od_pairs(network: RoadNetwork, count: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """Draw origins and destinations well apart, in the largest part where every road reaches every other."""
     roads = np.flatnonzero(network.main_part)
     xy = network.centre_xy[roads]
-    ends = []
-    for _ in ("origins", "destinations"):
+
+    def near_centres() -> Ints:
         distance = np.linalg.norm(xy[:, None] - rng.choice(xy, _CENTRES), axis=2)
         weight = 0.05 + np.exp(-((distance / 200) ** 2)).sum(axis=1)
-        ends.append(rng.choice(len(roads), 20 * count, p=weight / weight.sum()))
-    metres = np.linalg.norm(xy[ends[0]] - xy[ends[1]], axis=1)
+        return rng.choice(len(roads), 20 * count, p=weight / weight.sum())
+
+    origins = near_centres()
+    destinations = near_centres()
+    metres = np.linalg.norm(xy[origins] - xy[destinations], axis=1)
     apart = np.flatnonzero(metres > min(_SHORTEST_M, float(np.quantile(metres, 0.8))))[:count]
-    return roads[ends[0][apart]], roads[ends[1][apart]]
+    return roads[origins[apart]], roads[destinations[apart]]
 
 
 def simulated_gps(trips: Trips, seed: int, *, every_s: float = 10.0, noise_m: float = 6.0) -> pa.Table:
-    """Fixes from the middle of each trip's first road to the middle of its last."""
+    """Simulate GPS fixes from the middle of each trip's first road to the middle of its last.
+
+    Args:
+        trips: The trips that are driven.
+        seed: The same seed gives the same noise.
+        every_s: The seconds between fixes.
+        noise_m: The standard deviation of the error on each axis, in metres.
+
+    Returns:
+        A table of trip_id, time, lon and lat.
+    """
     network = trips.network
-    first = trips.offsets[:-1]
     last = trips.offsets[1:] - 1
-    start_s = trips.exit_s[first] / 2
+    start_s = trips.exit_s[trips.offsets[:-1]] / 2
     end_s = (trips.enter_s[last] + trips.exit_s[last]) / 2
     counts = np.ceil((end_s - start_s) / every_s).astype(np.int64) + 1
     number, offsets = ranges(np.zeros_like(counts), counts)
@@ -82,7 +102,7 @@ def simulated_gps(trips: Trips, seed: int, *, every_s: float = 10.0, noise_m: fl
 
 
 def _positions(trips: Trips, row: Ints, time_s: Floats) -> Floats:
-    """Where each trip `row` is at `time_s` after its departure."""
+    """Find where each trip `row` is at `time_s` after its departure."""
     network = trips.network
     before = np.cumsum(trips.duration_s, dtype=float) - trips.duration_s
     exits = np.append(0, trips.exit_s + np.repeat(before, trips.sizes))

@@ -25,26 +25,37 @@ _WORDS = {"lon": "longitude", "lat": "latitude", "time": "time"}
 
 
 def plain(name: str) -> str:
-    """A column's name without what varies between files: case, punctuation and a unit in brackets."""
+    """Strip from a column's `name` what varies between files: case, punctuation and a unit in brackets."""
     return re.sub(r"\(.*?\)|\[.*?\]|[\W_]", "", name).casefold()
 
 
 def find_columns(names: Sequence[str], chosen: Mapping[str, str], usual: Mapping[str, str] = _USUAL) -> dict[str, int]:
-    """The position of each role that these names hold. `chosen` overrides, and an empty name means none."""
+    """Find which column plays which role.
+
+    Args:
+        names: The columns' names.
+        chosen: The user's choice of name for some roles. It overrides, and an empty name means none.
+        usual: Each role's usual names, best first. By default they are those of GPS tables.
+
+    Returns:
+        The position of each role that was found.
+    """
     for role in chosen:
         if role not in usual:
             raise TrajsimError(f"`columns` knows no {role!r}; use {', '.join(usual)}.")
-    plains = [plain(name) for name in names]
+    plain_names = [plain(name) for name in names]
     found = {}
     for role, name in chosen.items():
         if name in names:
             found[role] = names.index(name)
-        elif plain(name) and plain(name) in plains:
-            found[role] = plains.index(plain(name))
-    for role in usual:
-        for name in () if role in chosen else usual[role].split():
-            if name in plains and plains.index(name) not in found.values():
-                found[role] = plains.index(name)
+        elif plain(name) and plain(name) in plain_names:
+            found[role] = plain_names.index(plain(name))
+    for role, usual_names in usual.items():
+        if role in chosen:
+            continue
+        for name in usual_names.split():
+            if name in plain_names and plain_names.index(name) not in found.values():
+                found[role] = plain_names.index(name)
                 break
     if "time" not in found and "time" not in chosen and "date" in found:
         found["time"] = found.pop("date")
@@ -52,7 +63,16 @@ def find_columns(names: Sequence[str], chosen: Mapping[str, str], usual: Mapping
 
 
 def require_columns(names: Sequence[str], chosen: Mapping[str, str], source: str) -> dict[str, int]:
-    """Like `find_columns`, but say what is missing or ambiguous."""
+    """Find the columns of a GPS table, and refuse one that is missing or ambiguous.
+
+    Args:
+        names: The columns' names.
+        chosen: As in `find_columns`.
+        source: What messages call the table.
+
+    Returns:
+        The position of each role that was found.
+    """
     found = find_columns(names, chosen)
     has = ", ".join(name[:40] for name in names[:30] if name)
     for role, name in chosen.items():

@@ -34,7 +34,7 @@ class _Bounded(io.RawIOBase):
         self.path = path
         self.stream = pa.input_stream(path)
         self.size = path.stat().st_size
-        self.line = 0
+        self.line = 0  # bytes since the last chunk with a line break
         self.total = 0
 
     def readable(self) -> bool:
@@ -55,25 +55,38 @@ class _Bounded(io.RawIOBase):
         super().close()
 
 
-def stream_excel(path: Path, score: Score, pick: Pick) -> Iterator[Sheet]:
-    """Read, a chunk at a time, the worksheet of an .xlsx file whose top rows hold the best header."""
-    import openpyxl
+def cell_text(value: object) -> str:
+    """Spell a cell's `value` as text. A missing one is empty, and a whole number has no decimal point."""
+    if value is None or value != value:
+        return ""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
-    def text(value: object) -> str:
-        return "" if value is None else str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+def stream_excel(path: Path, score: Score, pick: Pick) -> Iterator[Sheet]:
+    """Read the worksheet of an .xlsx file whose top rows hold the best header, a chunk at a time.
+
+    Args:
+        path: The file.
+        score: As in `stream_csv`.
+        pick: As in `stream_csv`.
+
+    Yields:
+        The chosen columns, as text.
+    """
+    import openpyxl
 
     try:
         with zipfile.ZipFile(path) as archive:
             require_modest_zip(archive, path)
         with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
             tops = [
-                (sheet, number, [text(cell).strip() for cell in row])
+                (sheet, number, [cell_text(cell).strip() for cell in row])
                 for sheet in book.worksheets
                 for number, row in enumerate(sheet.iter_rows(max_row=_TITLE_LINES, values_only=True), 1)
             ]
-            if not any(any(cells) for *_, cells in tops):
+            header = max((cells for *_, cells in tops if any(cells)), key=score, default=None)
+            if header is None:
                 raise TrajsimError(f"{path} is empty; save or download it again.")
-            header = max((cells for *_, cells in tops if any(cells)), key=score)
             places = pick(header)
             width = len(header) + 1
             # A long export goes on over several worksheets with the same header.
@@ -81,7 +94,7 @@ def stream_excel(path: Path, score: Score, pick: Pick) -> Iterator[Sheet]:
             rows = chain(*(s.iter_rows(min_row=n + 1, max_col=width, values_only=True) for s, n in starts.items()))
             chunks = iter(lambda: list(islice(rows, _CELLS_AT_ONCE // width + 1)), [])
             tables = (
-                [pa.array(map(text, cells), pa.string()) for cells in zip(*chunk, strict=True)] for chunk in chunks
+                [pa.array(map(cell_text, cells), pa.string()) for cells in zip(*chunk, strict=True)] for chunk in chunks
             )
             yield from _sheets(tables, header, places)
     except TrajsimError:
@@ -91,17 +104,23 @@ def stream_excel(path: Path, score: Score, pick: Pick) -> Iterator[Sheet]:
 
 
 def read_csv(path: Path, score: Score, pick: Pick, encoding: str | None) -> Sheet:
-    """All the chunks of `stream_csv` as one."""
+    """Return all the chunks of `stream_csv` as one sheet. The parameters are the same."""
     sheets = list(stream_csv(path, score, pick, encoding))
     dropped = sum((Counter(sheet.dropped) for sheet in sheets), Counter[str]())
     return Sheet(pa.concat_tables(sheet.table for sheet in sheets), sheets[0].names, dropped)
 
 
 def stream_csv(path: Path, score: Score, pick: Pick, encoding: str | None) -> Iterator[Sheet]:
-    """Read a CSV file, perhaps compressed, a chunk at a time. There is always a chunk.
+    """Read a CSV file, perhaps compressed, a chunk at a time.
 
-    Its header is the first of the top lines in which `score` knows the most names, and `pick` chooses
-    columns from that.
+    Args:
+        path: The file.
+        score: Counts the names that it knows in a row. The header is the first of the top rows with the most.
+        pick: Gives the position of each role in the header.
+        encoding: The file's encoding, or None for UTF-8.
+
+    Yields:
+        The chosen columns, as text. There is always a chunk.
     """
     import pandas as pd
 
@@ -148,9 +167,11 @@ def stream_csv(path: Path, score: Score, pick: Pick, encoding: str | None) -> It
 
 
 def _splits(lines: list[str]) -> Iterator[tuple[int, str, list[str]]]:
-    """Each way to read each line as a header."""
+    """Yield each way to read each line as a header: the line's number, the separator and the cells."""
     for number, line in enumerate(lines):
-        for separator in _SEPARATORS if line.strip(_SEPARATORS + "\n") else "":
+        if not line.strip(_SEPARATORS + "\n"):
+            continue
+        for separator in _SEPARATORS:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             yield number, separator, [cell.strip() for cell in cells]
 

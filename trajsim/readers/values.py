@@ -1,6 +1,5 @@
 """Coordinates and times, from whatever type or spelling a column has."""
 
-import calendar
 import datetime as dt
 import re
 from typing import NamedTuple
@@ -31,18 +30,19 @@ class Times(NamedTuple):
     order: DateOrder | None = None  # that the dates were read in, if it was given or they showed it
 
     def idle_options(self) -> set[str]:
-        """The options about times that had nothing to act on here."""
+        """Return the names of the options about times that had nothing to act on here."""
         idle = {"clock_zone": (self.zoned | np.isnan(self.ms)).all(), "date_order": self.order is None}
         return {name for name, is_idle in idle.items() if is_idle}
 
 
 def is_text(column: pa.ChunkedArray) -> bool:
+    """Tell whether a `column` holds strings of any of Arrow's kinds."""
     kind = column.type
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
 
 
 def numbers(column: pa.ChunkedArray | pa.Array) -> Floats:
-    """Numbers with a decimal point or comma; NaN where a cell holds none."""
+    """Read a `column` of numbers with a decimal point or comma. A cell that holds none gives NaN."""
     if is_text(column):
         text = pc.replace_substring(pc.replace_substring(column.cast(pa.string()), ",", "."), "\u2212", "-")
         column = pc.if_else(pc.match_substring_regex(text, _NUMBER), text, None)
@@ -50,17 +50,28 @@ def numbers(column: pa.ChunkedArray | pa.Array) -> Floats:
 
 
 def degrees(column: pa.ChunkedArray) -> Floats:
-    """Like `numbers`, and a degree sign or a letter for the hemisphere may follow."""
+    """Read a `column` as `numbers` does, but let a degree sign or a letter for the hemisphere follow."""
     values = numbers(column)
-    if is_text(column) and len(odd := np.flatnonzero(np.isnan(values))):
-        text = column.cast(pa.string()).take(odd)
+    unread = np.flatnonzero(np.isnan(values))
+    if is_text(column) and len(unread):
+        text = column.cast(pa.string()).take(unread)
         southwest = np.array(pc.match_substring_regex(text, r"^[\d.,]+[°\s]*[SW]$").fill_null(False))
-        values[odd] = numbers(pc.replace_substring_regex(text, r"[°\s]*[NSEW]?$", "")) * np.where(southwest, -1, 1)
+        values[unread] = numbers(pc.replace_substring_regex(text, r"[°\s]*[NSEW]?$", "")) * np.where(southwest, -1, 1)
     return values
 
 
 def times(column: pa.ChunkedArray, date: pa.ChunkedArray | None, order: DateOrder | None, where: str) -> Times:
-    """Read timestamps, epoch numbers or text. `date` supplies the day where `column` has only the time."""
+    """Read timestamps, epoch numbers or text.
+
+    Args:
+        column: The times.
+        date: A column that supplies the day where `column` has only the time of day, or None.
+        order: Whether the day or the month comes first. With None, the dates must show it.
+        where: What messages call the table.
+
+    Returns:
+        The times, and the order that the dates were read in.
+    """
     if pa.types.is_timestamp(column.type):
         ms = column.cast(pa.timestamp("ms", column.type.tz), safe=False).cast(pa.int64())
         return _plausible(numbers(ms), np.full(len(column), column.type.tz is not None))
@@ -76,7 +87,7 @@ def times(column: pa.ChunkedArray, date: pa.ChunkedArray | None, order: DateOrde
         return Times(epochs.ms[which], epochs.zoned[which])
     parts = pc.extract_regex(text, _CLOCK).flatten()
     dates = parts[0].fill_null("?")
-    (time_ms, zoned, _) = _times_of_day(*parts[1:])
+    time_ms, zoned = _times_of_day(*parts[1:])
     if date is not None and pc.equal(dates, "").true_count > len(dates) / 2:
         dates = pc.replace_substring_regex(date.cast(pa.string()).fill_null(""), r"[T ]0?0:00.*", "")
         day, order = _days(dates.combine_chunks(), order, where)
@@ -100,7 +111,8 @@ def _epochs(values: Floats) -> Times:
     return _plausible(ms, np.ones(len(ms), np.bool_))
 
 
-def _times_of_day(*parts: pa.Array) -> Times:
+def _times_of_day(*parts: pa.Array) -> tuple[Floats, Bools]:
+    """Turn the groups of `_CLOCK` after the date into milliseconds since midnight, and tell which name a zone."""
     hour, minute, second, half, utc, sign, zone_hour, zone_minute = (part.fill_null("") for part in parts)
 
     def number(text: pa.Array) -> Floats:
@@ -113,19 +125,17 @@ def _times_of_day(*parts: pa.Array) -> Times:
     hours = np.where(equals(half, ""), number(hour), number(hour) % 12 + 12 * equals(half, "P"))
     shift = (60 * number(zone_hour) + number(zone_minute)) * np.where(equals(sign, "-"), -1, 1)
     ms = 1000 * (60 * (60 * hours + number(minute) - shift) + number(second))
-    return Times(np.where(hours <= 24, ms, np.nan), ~(equals(utc, "") & equals(sign, "")))
+    return np.where(hours <= 24, ms, np.nan), ~(equals(utc, "") & equals(sign, ""))
 
 
 def _days(dates: pa.Array, order: DateOrder | None, where: str) -> tuple[Floats, DateOrder | None]:
-    """Days since 1970. The whole column settles whether the day or the month comes first."""
+    """Read dates as days since 1970. The whole column settles whether the day or the month comes first."""
     coded = pc.dictionary_encode(dates)
     texts = coded.dictionary.to_pylist()
     day_first, month_first = (np.array([_day(text, first) for text in texts]) for first in (True, False))
     if order is None:
-        only_day, only_month = (
-            np.flatnonzero(np.isfinite(one) & np.isnan(other))
-            for one, other in ((day_first, month_first), (month_first, day_first))
-        )
+        only_day = np.flatnonzero(np.isfinite(day_first) & np.isnan(month_first))
+        only_month = np.flatnonzero(np.isfinite(month_first) & np.isnan(day_first))
         differing = np.flatnonzero(np.abs(day_first - month_first) > 0)
         if (len(only_day) and len(only_month)) or (len(differing) and not len(only_day) + len(only_month)):
             example = texts[np.concatenate([differing, only_day])[0]]
@@ -133,7 +143,10 @@ def _days(dates: pa.Array, order: DateOrder | None, where: str) -> tuple[Floats,
                 f"In {where}, dates such as {example} could have the day or the month first; "
                 "say which with `date_order='day-first'` or `date_order='month-first'`."
             )
-        order = "month-first" if len(only_month) else "day-first" if len(only_day) else None
+        if len(only_month):
+            order = "month-first"
+        elif len(only_day):
+            order = "day-first"
     return (month_first if order == "month-first" else day_first)[coded.indices.to_numpy()], order
 
 
@@ -143,24 +156,25 @@ def _day(text: str, day_first: bool) -> float:
     if len(parts) + len(named) != 3 or len(named) > 1:
         return np.nan
     if named:
-        day, year = parts[::-1] if len(parts[0]) == 4 else parts
-        month = named[0]
-    elif len(parts[0]) == 4:
-        year = parts[0]
-        month = int(parts[1])
-        day = parts[2]
+        parts.insert(1, named[0])
+    if len(parts[0]) == 4:
+        year, month, day = parts
+    elif day_first or named:
+        day, month, year = parts
     else:
-        day = parts[not day_first]
-        month = int(parts[day_first])
-        year = parts[2]
-    full_year = int(year) + (2000 if len(year) == 2 else 0)
-    if not (full_year >= 1970 and 1 <= month <= 12 and 1 <= int(day) <= calendar.monthrange(full_year, month)[1]):
+        month, day, year = parts
+    try:
+        date = dt.date(int(year) + (2000 if len(year) == 2 else 0), int(month), int(day))
+    except ValueError:
         return np.nan
-    return clock.day_number(dt.date(full_year, month, int(day)))
+    return clock.day_number(date) if date.year >= 1970 else np.nan
 
 
 def to_degrees(x: Floats, y: Floats, crs: str) -> tuple[Floats, Floats]:
-    """Longitude and latitude of points in the system `crs`. A receiver's (0, 0) stays (0, 0)."""
+    """Return the longitude and latitude of the points `x`, `y` in the system `crs`.
+
+    A receiver's (0, 0) stays (0, 0).
+    """
     import pyproj
 
     try:
@@ -172,9 +186,18 @@ def to_degrees(x: Floats, y: Floats, crs: str) -> tuple[Floats, Floats]:
 
 
 def instants(times: Times, zone: str | None, source: str) -> tuple[Ints, Bools]:
-    """The times in UTC, and which of them a change of the clocks leaves in doubt."""
+    """Convert times to UTC.
+
+    Args:
+        times: The times as they were read.
+        zone: The time zone of those that name none. Without it they are refused.
+        source: What messages call the table.
+
+    Returns:
+        Milliseconds since 1970, and which of them a change of the clocks makes ambiguous.
+    """
     ms = np.nan_to_num(times.ms).astype(np.int64)
-    doubtful = np.zeros(len(times.ms), np.bool_)
+    ambiguous = np.zeros(len(times.ms), np.bool_)
     local = np.flatnonzero(~times.zoned & ~np.isnan(times.ms))
     if len(local) and zone is None:
         raise TrajsimError(
@@ -184,5 +207,5 @@ def instants(times: Times, zone: str | None, source: str) -> tuple[Ints, Bools]:
     if zone is not None:
         first, second = (clock.from_local(ms[local], zone, fold=fold) for fold in (0, 1))
         ms[local] = first
-        doubtful[local] = first != second
-    return ms, doubtful
+        ambiguous[local] = first != second
+    return ms, ambiguous

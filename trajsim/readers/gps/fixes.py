@@ -23,9 +23,10 @@ _VAGUE_IDS = ("id", "unit", "log")
 
 
 class Fixes(NamedTuple):
-    """`table` has lon, lat and time_ms, and perhaps trip, person, log, mode and occupied.
+    """A piece of a GPS table, interpreted.
 
-    A `log` keeps tracks apart as a person does, but may be a vehicle or a trip, so it is never taken for a person.
+    `table` has lon, lat and time_ms, and perhaps trip, person, log, mode and occupied. A `log` keeps tracks apart as a
+    person does, but may be a vehicle or a trip, so it is never taken for a person.
     """
 
     table: pa.Table
@@ -102,24 +103,27 @@ def _cells(table: pa.Table, names: dict[str, str], options: ReadOptions, source:
 
 
 def _require_readable(table: pa.Table, cells: _Cells, names: dict[str, str], source: str) -> None:
-    checks = [("time", cells.times.ms, "write times like 2024-05-17T08:30:00+02:00, or as seconds since 1970")]
+    """Refuse a column of times or coordinates in which most of the values can't be read."""
+    checks = []
     if "lon" in names and "lat" in names:
-        checks[:0] = [(role, getattr(cells, role), "write coordinates as decimal numbers") for role in ("lon", "lat")]
+        advice = "write coordinates as decimal numbers"
+        checks += [("lon", cells.lon, advice), ("lat", cells.lat, advice)]
     elif "geometry" in names and np.isnan(cells.lon).all():
         raise TrajsimError(f"The column {names['geometry']!r} of {source} holds no points; give one row for each fix.")
-    for role, parsed, fix in checks:
+    checks.append(("time", cells.times.ms, "write times like 2024-05-17T08:30:00+02:00, or as seconds since 1970"))
+    for role, parsed, advice in checks:
         unread = table[role].filter(np.isnan(parsed)).drop_null().cast(pa.string())
         unread = unread.filter(pc.not_equal(unread, ""))
         if len(unread) > np.count_nonzero(~np.isnan(parsed)):
             example = unread[0].as_py()[:60]
-            raise TrajsimError(f"The column {names[role]!r} of {source} holds values such as {example!r}; {fix}.")
+            raise TrajsimError(f"The column {names[role]!r} of {source} holds values such as {example!r}; {advice}.")
 
 
 def _usable(
     table: pa.Table, cells: _Cells, first_row: int, names: dict[str, str], options: ReadOptions, source: str
 ) -> tuple[pa.Table, Counter[str]]:
-    """The rows that are fixes, and the others counted by cause."""
-    (times, labels, row, lon, lat) = cells
+    """Return the rows that are fixes, and the others counted by cause."""
+    times, labels, row, lon, lat = cells
     dropped = Counter[str]()
     if "occupied" in labels:
         labels["occupied"] = pa.array(_is_yes(labels["occupied"]))
@@ -128,12 +132,12 @@ def _usable(
     if options.crs:
         lon, lat = values.to_degrees(lon, lat, options.crs)
     says_utc = re.search(r"(utc|gmt)(?!\s*[+-]?\s*\d)", names["time"].lower())
-    time_ms, twice = values.instants(times, options.clock_zone or ("UTC" if says_utc else options.timezone), source)
+    time_ms, ambiguous = values.instants(times, options.clock_zone or ("UTC" if says_utc else options.timezone), source)
     key = labels.get("trip", labels.get("person", labels.get("log")))
     faults = {
         "no readable time": np.isnan(times.ms),
-        "no id": np.zeros_like(twice) if key is None else np.array(key.is_null()),
-        "in the hour that a clock change repeats or skips": twice,
+        "no id": np.zeros_like(ambiguous) if key is None else np.array(key.is_null()),
+        "in the hour that a clock change repeats or skips": ambiguous,
     }
     if row is not None:
         dropped["an empty line of positions"] += len(table) - len(np.unique(row))
@@ -150,6 +154,7 @@ def _usable(
 
 
 def _coordinates(cells: dict[str, pa.ChunkedArray]) -> tuple[Ints | None, Floats, Floats]:
+    """Return each position's row, or None if each row holds one, and its longitude and latitude."""
     if "lon" in cells and "lat" in cells:
         return None, values.degrees(cells["lon"]), values.degrees(cells["lat"])
     if "geometry" in cells:
@@ -166,7 +171,7 @@ def _coordinates(cells: dict[str, pa.ChunkedArray]) -> tuple[Ints | None, Floats
 
 
 def _is_yes(column: pa.Array) -> Bools:
-    """A word for yes, or a number above zero, such as a count of passengers."""
+    """Tell which cells hold a word for yes, or a number above zero, such as a count of passengers."""
     if pa.types.is_boolean(column.type):
         return np.array(column.fill_null(False))
     text = pc.ascii_lower(column.cast(pa.string()))
@@ -185,7 +190,10 @@ def _ids(column: pa.ChunkedArray) -> pa.Array:
 
 
 def _identifies(ids: pa.Array, role: str, name: str, options: ReadOptions) -> bool:
-    """An empty column names nobody, and one that is just called "id" may only number the rows."""
+    """Tell whether a column holds real ids.
+
+    An empty column names nobody, and one that is just called "id" may only number the rows.
+    """
     if role in options.columns:
         return True
     row_numbers = plain(name) == "id" and pc.count_distinct(ids).as_py() > 0.9 * len(ids)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ _LARGEST_GEOJSON = 1 << 30
 
 
 class GeoJsonReader(GpsReader):
+    """Reads GeoJSON points, and lines that have a time for each position."""
+
     suffixes = (".geojson", ".json")
     priority = -1
 
@@ -46,6 +49,7 @@ def _rows(feature: dict[str, Any], number: int) -> Iterator[dict[str, str]]:
     times = lists.get("coordTimes") or lists.get("times") or lists["timestamps"]
     positions = geometry["coordinates"]
     if geometry["type"] == "MultiLineString":
-        times, positions = ([item for part in nested for item in part] for nested in (times, positions))
+        times = chain.from_iterable(times)
+        positions = chain.from_iterable(positions)
     for time, (lon, lat, *_) in zip(times, positions, strict=True):
         yield {**plain, "track": str(feature.get("id", number)), "timestamp": time, "lon": lon, "lat": lat}

@@ -12,7 +12,17 @@ from trajsim._support import TrajsimError
 def read_columns(
     path: Path, types: dict[str, pa.DataType], *, skip: int, separator: str
 ) -> tuple[pa.Table, dict[str, int]]:
-    """The whole rows below the first `skip` lines, and the others counted by cause."""
+    """Read a text file whose columns are known beforehand.
+
+    Args:
+        path: The file.
+        types: Each column's name and type, in the file's order.
+        skip: How many lines come before the rows.
+        separator: The character between cells.
+
+    Returns:
+        The whole rows, and the others counted by cause.
+    """
     dropped = Counter[str]()
 
     def skip_row(_: object) -> str:

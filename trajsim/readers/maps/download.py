@@ -10,7 +10,16 @@ MOST_KM2 = 20_000
 
 
 def downloaded_graph(place: str, *, overpass_url: str | None, nominatim_url: str | None) -> Any:
-    """The drivable streets of a place name, or of WEST,SOUTH,EAST,NORTH in degrees."""
+    """Download the drivable streets of a place.
+
+    Args:
+        place: A name, or WEST,SOUTH,EAST,NORTH in degrees.
+        overpass_url: The server that is asked for the streets, or None for osmnx's own choice.
+        nominatim_url: The server that looks up the name, or None likewise.
+
+    Returns:
+        An osmnx graph.
+    """
     import osmnx
     import pyproj
     import requests
@@ -23,7 +32,8 @@ def downloaded_graph(place: str, *, overpass_url: str | None, nominatim_url: str
     try:
         with _settings(use_cache=False, overpass_url=overpass_url, nominatim_url=nominatim_url):
             area = shapely.box(*box) if box else osmnx.geocode_to_gdf(place).union_all()
-            if (km2 := abs(pyproj.Geod(ellps="WGS84").geometry_area_perimeter(area)[0]) / 1e6) > MOST_KM2:
+            km2 = abs(pyproj.Geod(ellps="WGS84").geometry_area_perimeter(area)[0]) / 1e6
+            if km2 > MOST_KM2:
                 raise TrajsimError(
                     f"{place} covers {km2:,.0f} km², over the {MOST_KM2:,} we download; use a .pbf extract."
                 )
@@ -31,13 +41,16 @@ def downloaded_graph(place: str, *, overpass_url: str | None, nominatim_url: str
     except TrajsimError:
         raise
     except (requests.RequestException, osmnx._errors.ResponseStatusCodeError) as error:
-        cause = " ".join(str(error).split())[:160]
         raise TrajsimError(
-            f"OpenStreetMap's server failed ({cause}); try later, or give a downloaded .osm file."
+            f"OpenStreetMap's server failed ({_cause(error)}); try later, or give a downloaded .osm file."
         ) from None
     except (TypeError, ValueError) as error:  # osmnx's answers to an unknown place, a point, and an empty area
-        cause = " ".join(str(error).split())[:160].rstrip(".")
+        cause = _cause(error).rstrip(".")
         raise TrajsimError(f"No streets were found for {place!r} ({cause}); check the name, or give a box.") from None
+
+
+def _cause(error: Exception) -> str:
+    return " ".join(str(error).split())[:160]
 
 
 def _box(text: str) -> tuple[float, float, float, float] | None:
@@ -52,7 +65,7 @@ def _box(text: str) -> tuple[float, float, float, float] | None:
 
 @contextmanager
 def _settings(**changes: object) -> Iterator[None]:
-    """osmnx's settings are global, so the caller's are put back."""
+    """Change osmnx's settings within the block. They are global, so the caller's are put back."""
     from osmnx import settings
 
     before = {name: getattr(settings, name) for name in changes}

@@ -1,5 +1,6 @@
 """GraphML files, and networkx and osmnx graphs."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,14 @@ import shapely
 from trajsim._support import TrajsimError, root_tag, scan_xml, unpacked
 from trajsim.readers.contract import MapReader
 from trajsim.readers.maps.lines import Lines
-from trajsim.readers.maps.tables import USUAL_NAMES, cell_text, find_roles
+from trajsim.readers.maps.tables import attribute_columns
 from trajsim.readers.options import BuildOptions
+from trajsim.readers.sheets import cell_text
 
 
 class GraphMlReader(MapReader):
+    """Reads a GraphML file, such as osmnx saves."""
+
     priority = -3
 
     def accepts(self, path: Path) -> bool:
@@ -31,6 +35,16 @@ class GraphMlReader(MapReader):
 
 
 def lines_of_graph(graph: Any, chosen: Mapping[str, str], crs: str | None) -> Lines:
+    """Take the roads from a networkx or osmnx graph.
+
+    Args:
+        graph: The graph. Each node has `x` and `y`, or `pos`.
+        chosen: The user's choice of edge attribute for some roles.
+        crs: The coordinate system. By default it is the graph's own.
+
+    Returns:
+        One line for each edge.
+    """
     try:
         xy = {
             node: tuple(map(float, data["pos"] if "pos" in data else (data["x"], data["y"])))
@@ -43,19 +57,14 @@ def lines_of_graph(graph: Any, chosen: Mapping[str, str], crs: str | None) -> Li
     for start, end, data in edges:
         line = data.get("geometry") or shapely.LineString([xy[start], xy[end]])
         line = shapely.from_wkt(line) if isinstance(line, str) else line
-        backward = np.hypot(*np.subtract(line.coords[0][:2], xy[start])) > np.hypot(
-            *np.subtract(line.coords[0][:2], xy[end])
-        )
+        first = line.coords[0][:2]
+        backward = math.dist(first, xy[start]) > math.dist(first, xy[end])
         shapes.append(line.reverse() if backward else line)
-    # read_graphml makes `id` of the file's own edge numbers, which osmnx uses for keys.
     names = list(dict.fromkeys(name for *_, data in edges for name in data))
-    names = [name for name in names if name != "id" or "osmid" not in names]
-    places = find_roles(names, chosen, USUAL_NAMES, (), "The graph")
-    cells = {
-        role: [cell_text(data.get(names[at])) for *_, data in edges]
-        for role, at in places.items()
-        if role != "geometry"
-    }
+    if "id" in names and "osmid" in names:
+        names.remove("id")  # read_graphml makes it of the file's own edge numbers, which osmnx uses for keys
+    places = attribute_columns(names, chosen, "The graph")
+    cells = {role: [cell_text(data.get(names[at])) for *_, data in edges] for role, at in places.items()}
     cells |= {"from": [str(edge[0]) for edge in edges], "to": [str(edge[1]) for edge in edges]}
     signals = {str(node) for node, kind in graph.nodes(data="highway") if kind == "traffic_signals"}
     crs = crs or (str(graph.graph["crs"]) if "crs" in graph.graph else None)

@@ -9,11 +9,15 @@ import shapely
 from trajsim._support import TrajsimError
 from trajsim.readers.contract import MapReader
 from trajsim.readers.maps.lines import Lines
-from trajsim.readers.maps.tables import USUAL_NAMES, csv_cells
+from trajsim.readers.maps.tables import csv_cells
 from trajsim.readers.options import BuildOptions
+
+_TURN_NAMES = {"origin_id": "originid", "destination_id": "destinationid"}
 
 
 class LibCityMapReader(MapReader):
+    """Reads a pair of .geo and .rel files, given either one."""
+
     suffixes = (".geo", ".rel")
     options = ("crs",)
     priority = -2
@@ -21,13 +25,8 @@ class LibCityMapReader(MapReader):
     def read(self, path: Path, options: BuildOptions) -> Lines:
         from scipy.sparse import coo_array, csgraph
 
-        cells = csv_cells(path.with_suffix(".geo"), {}, USUAL_NAMES, needed=["id", "geometry"])
-        rel = csv_cells(
-            path.with_suffix(".rel"),
-            {},
-            {"origin_id": "originid", "destination_id": "destinationid"},
-            needed=["origin_id", "destination_id"],
-        )
+        cells = csv_cells(path.with_suffix(".geo"), {}, needed=["id", "geometry"])
+        rel = csv_cells(path.with_suffix(".rel"), {}, _TURN_NAMES, needed=list(_TURN_NAMES))
         row = {road: at for at, road in enumerate(cells["id"])}
         try:
             shapes = [shapely.LineString(json.loads(text)) for text in cells.pop("geometry")]
@@ -36,9 +35,9 @@ class LibCityMapReader(MapReader):
             raise TrajsimError(
                 f"{path} has a bad line or an unknown road ({error}); check the .geo and .rel files."
             ) from None
-        ends = np.array(turns, int).reshape(-1, 2) * 2 + [1, 0]
-        junction = csgraph.connected_components(
-            coo_array((np.ones(len(ends)), ends.T), (2 * len(shapes),) * 2), directed=False
-        )[1]
+        # Road r starts at point 2r and ends at 2r + 1. Points that turns join are one junction.
+        joins = np.array(turns, int).reshape(-1, 2) * 2 + [1, 0]
+        graph = coo_array((np.ones(len(joins)), joins.T), (2 * len(shapes),) * 2)
+        junction = csgraph.connected_components(graph, directed=False)[1]
         cells |= {"from": list(map(str, junction[::2])), "to": list(map(str, junction[1::2]))}
         return Lines(str(path), np.array(shapes, object), options.crs, cells, directed=True, turns=turns)

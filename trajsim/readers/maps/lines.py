@@ -28,6 +28,8 @@ _NO_WAY_BACK = 1e6  # pgRouting's reverse cost on a one-way street, if it is not
 
 @dataclass(frozen=True)
 class Lines:
+    """Roads as lines with attributes, from whatever source."""
+
     name: str
     shapes: Array
     crs: str | None
@@ -38,10 +40,13 @@ class Lines:
     may_lack_geography: bool = False
 
     def cell(self, role: str, row: int) -> str:
+        """Return the text of a `role` in a `row`, which is empty if there is no such column."""
         return self.cells[role][row] if role in self.cells else ""
 
 
 class _Piece(NamedTuple):
+    """The part of a row's line between two junctions."""
+
     row: int
     start: str
     end: str
@@ -49,8 +54,16 @@ class _Piece(NamedTuple):
 
 
 def write_plain_xml(lines: Lines, folder: Path) -> tuple[list[str], set[str], Report]:
-    """netconvert's options for the files written, the edge ids in them, and a count of the rows left out."""
-    pieces, on_earth = _pieces(lines)
+    """Write the files of nodes, edges and turns that netconvert reads.
+
+    Args:
+        lines: The roads.
+        folder: Where to write.
+
+    Returns:
+        netconvert's options for those files, the edge ids in them, and a count of the rows left out.
+    """
+    pieces, in_degrees = _pieces(lines)
     ways = _directions(lines, pieces)
     own_ids = [lines.cell("id", piece.row) or str(piece.row) for piece in pieces]
     nodes = dict[str, Floats]()
@@ -60,8 +73,12 @@ def write_plain_xml(lines: Lines, folder: Path) -> tuple[list[str], set[str], Re
     for piece, name, own, (forward, backward, shared) in zip(pieces, _distinct(own_ids), own_ids, ways, strict=True):
         nodes.setdefault(piece.start, piece.points[0])
         nodes.setdefault(piece.end, piece.points[-1])
-        reverse = _Piece(piece.row, piece.end, piece.start, piece.points[::-1])
-        for edge, way in [(name, piece)] * forward + [(f"-{name}" if forward else name, reverse)] * backward:
+        directed = {}
+        if forward:
+            directed[name] = piece
+        if backward:
+            directed[f"-{name}" if forward else name] = _Piece(piece.row, piece.end, piece.start, piece.points[::-1])
+        for edge, way in directed.items():
             while edge in taken:
                 edge += "+"
             taken.add(edge)
@@ -81,57 +98,59 @@ def write_plain_xml(lines: Lines, folder: Path) -> tuple[list[str], set[str], Re
         files["connection"] += [f'<connection from="{edge}"/>' for edge in sorted(taken - {a for a, _ in turns})]
     for kind, elements in files.items():
         (folder / f"{kind}.xml").write_text("\n".join([f"<{kind}s>", *elements, f"</{kind}s>"]), encoding="utf-8")
-    options = [f"--{kind}-files={folder / kind}.xml" for kind in files] + ["--proj.utm"] * on_earth
+    options = [f"--{kind}-files={folder / kind}.xml" for kind in files]
+    if in_degrees:
+        options.append("--proj.utm")
     rows = len(lines.shapes)
     left_out = nonzero({"not a line, or of no length": rows - len(ids_of)})
     return options, taken, Report({"rows": rows, "left_out": left_out}, rows=Balance(rows, len(ids_of), left_out))
 
 
 def _pieces(lines: Lines) -> tuple[list[_Piece], bool]:
-    """The lines from junction to junction, and whether their points are degrees.
+    """Cut the lines from junction to junction, and tell whether their points are degrees.
 
-    Without columns for their ends, lines meet wherever they share a point.
+    Without columns for their end nodes, lines meet wherever they share a point.
     """
     usable = np.flatnonzero(np.isin(shapely.get_type_id(lines.shapes), (1, 5)) & (shapely.length(lines.shapes) > 0))
     if not len(usable):
         raise TrajsimError(f"{lines.name} holds no lines; give the roads as LineStrings.")
     parts, owner = shapely.get_parts(shapely.line_merge(lines.shapes[usable], directed=True), return_index=True)
     points, part_of = shapely.get_coordinates(parts, return_index=True)
-    points, on_earth = _in_degrees(points, lines)
-    spots, spot, meeting = np.unique(
-        points.round(6 if on_earth else 1), axis=0, return_inverse=True, return_counts=True
-    )
+    points, in_degrees = _in_degrees(points, lines)
+    spots, spot = np.unique(points.round(6 if in_degrees else 1), axis=0, return_inverse=True)
     named = {"from", "to"} <= lines.cells.keys()
     starts = np.searchsorted(part_of, np.arange(len(parts) + 1))
     rows = usable[owner].tolist()
-    pieces = []
     if not named:  # a line's twin in the other direction, or its own repeated point, makes no junction
         steps = np.unique(np.sort(np.column_stack([spot[:-1], spot[1:]])[np.diff(part_of) == 0], axis=1), axis=0)
-        meeting = np.bincount(steps[steps[:, 0] != steps[:, 1]].ravel(), minlength=len(spots))
-        meeting[spot[starts[:-1]]] = meeting[spot[starts[1:] - 1]] = 3
+        is_junction = np.bincount(steps[steps[:, 0] != steps[:, 1]].ravel(), minlength=len(spots)) > 2
+        is_junction[spot[starts[:-1]]] = True
+        is_junction[spot[starts[1:] - 1]] = True
+    pieces = []
     for part, (first, stop) in enumerate(pairwise(starts.tolist())):
         row = rows[part]
-        inner = [] if named else (first + 1 + np.flatnonzero(meeting[spot[first + 1 : stop - 1]] > 2)).tolist()
+        inner = [] if named else (first + 1 + np.flatnonzero(is_junction[spot[first + 1 : stop - 1]])).tolist()
         junctions = {at: f"at{spot[at]}" for at in [first, *inner, stop - 1]}
         if named and (part == 0 or rows[part - 1] != row):
             junctions[first] = lines.cell("from", row) or junctions[first]
         if named and (part + 1 == len(rows) or rows[part + 1] != row):
             junctions[stop - 1] = lines.cell("to", row) or junctions[stop - 1]
         for a, b in pairwise(junctions):
-            pieces += _opened(_Piece(row, junctions[a], junctions[b], points[a : b + 1]), f"loop{a}")
-    return pieces, on_earth
+            pieces += _without_ring(_Piece(row, junctions[a], junctions[b], points[a : b + 1]), f"loop{a}")
+    return pieces, in_degrees
 
 
-def _opened(piece: _Piece, middle: str) -> list[_Piece]:
-    """SUMO has no road from a junction to itself, so a ring is cut in two."""
-    half = len(piece.points) // 2
+def _without_ring(piece: _Piece, middle: str) -> list[_Piece]:
+    """Cut a ring in two at the junction `middle`, since SUMO has no road from a junction to itself."""
     if piece.start != piece.end:
         return [piece]
-    halves = [
+    if len(piece.points) <= 2:
+        return []
+    half = len(piece.points) // 2
+    return [
         piece._replace(end=middle, points=piece.points[: half + 1]),
         piece._replace(start=middle, points=piece.points[half:]),
     ]
-    return halves if len(piece.points) > 2 else []
 
 
 def _in_degrees(points: Floats, lines: Lines) -> tuple[Floats, bool]:
@@ -146,18 +165,18 @@ def _in_degrees(points: Floats, lines: Lines) -> tuple[Floats, bool]:
 
 
 def _directions(lines: Lines, pieces: list[_Piece]) -> Iterator[tuple[bool, bool, bool]]:
-    """For each piece: whether to make its own direction, whether the other, and whether they share its lanes.
+    """Yield for each piece whether it is driven forward, whether backward, and whether the two share its lanes.
 
     A two-way street that the table already lists in both directions is not doubled.
     """
 
-    def key(piece: _Piece) -> bytes:
-        return piece.points[[0, len(piece.points) // 2, -1]].round(6).tobytes()
+    def key(points: Floats) -> bytes:
+        return points[[0, len(points) // 2, -1]].round(6).tobytes()
 
-    present = {key(piece) for piece in pieces}
-    twinned = [key(piece._replace(points=piece.points[::-1])) in present for piece in pieces]
-    says = lines.cells.keys() & {"oneway", "reverse_cost"}
-    directed = not says and np.mean(twinned) > 0.1 if lines.directed is None else lines.directed
+    present = {key(piece.points) for piece in pieces}
+    twinned = [key(piece.points[::-1]) in present for piece in pieces]
+    has_oneway = "oneway" in lines.cells or "reverse_cost" in lines.cells
+    directed = (not has_oneway and np.mean(twinned) > 0.1) if lines.directed is None else lines.directed
     for piece, has_twin in zip(pieces, twinned, strict=True):
         way = re.sub(r"^\W*(-?\w+).*", r"\1", lines.cell("oneway", piece.row).lower().replace("-1", "reverse"))
         if way not in (*_FORWARD, *_BACKWARD, *_BOTH):
@@ -166,14 +185,15 @@ def _directions(lines: Lines, pieces: list[_Piece]) -> Iterator[tuple[bool, bool
             )
         back_cost = _number(lines.cell("reverse_cost", piece.row))
         one_way = way in _FORWARD or (back_cost is not None and not 0 <= back_cost < _NO_WAY_BACK)
+        two_way = way in _BOTH and not one_way
         if directed or has_twin:
-            yield True, False, bool(says) and way in _BOTH and not one_way
+            yield True, False, has_oneway and two_way
         else:
-            yield way not in _BACKWARD, not one_way, not one_way and way in _BOTH
+            yield way not in _BACKWARD, not one_way, two_way
 
 
 def _distinct(ids: list[str]) -> Iterator[str]:
-    """SUMO ids from the user's. One that several pieces share is numbered, as SUMO numbers the pieces of an OSM way."""
+    """Turn the user's ids into SUMO's. One that pieces share is numbered, as SUMO numbers those of an OSM way."""
     names = [legal_id(re.sub(r"^\[(\w+),.*\]$", r"\1", each)) for each in ids]
     counts = Counter(names)
     seen = Counter[str]()
@@ -191,7 +211,7 @@ def _edge(lines: Lines, piece: _Piece, edge: str, own_id: str, *, shared: bool) 
     kind = re.sub(r"^\W*(\w*).*", r"\1", lines.cell("type", piece.row))
     speed = lines.cell("speed", piece.row)
     kmh = max(_number(speed) or 0, 0) * (1.609344 if "mph" in speed else 1) or _USUAL_KMH.get(kind, _OTHER_KMH)
-    lanes = int(np.clip((_number(lines.cell("lanes", piece.row)) or 1) // (1 + shared), 1, 8))
+    lanes = int(np.clip((_number(lines.cell("lanes", piece.row)) or 1) // (2 if shared else 1), 1, 8))
     shape = " ".join(f"{x:.8f},{y:.8f}" for x, y in piece.points.tolist())
     classes = f' allow="{_ONLY_FOR[kind]}"' if kind in _ONLY_FOR else ""
     origin = f'<param key="origId" value={quoteattr(xml_text(own_id))}/>'

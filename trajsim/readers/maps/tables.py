@@ -13,7 +13,7 @@ from trajsim.readers.columns import find_columns
 from trajsim.readers.contract import MapReader
 from trajsim.readers.maps.lines import Lines
 from trajsim.readers.options import BuildOptions
-from trajsim.readers.sheets import read_csv
+from trajsim.readers.sheets import cell_text, read_csv
 
 USUAL_NAMES = {
     "geometry": "geometry geom wkt shape coordinates thegeom",
@@ -29,15 +29,19 @@ USUAL_NAMES = {
 
 
 class WktTableReader(MapReader):
+    """Reads a CSV file with each road's line as WKT."""
+
     suffixes = (".csv", ".tsv", ".txt", ".csv.gz")
     priority = -2
 
     def read(self, path: Path, options: BuildOptions) -> Lines:
-        cells = csv_cells(path, options.columns, USUAL_NAMES, needed=["geometry"])
+        cells = csv_cells(path, options.columns, needed=["geometry"])
         return Lines(str(path), shapely.from_wkt(cells.pop("geometry"), on_invalid="ignore"), options.crs, cells)
 
 
 class GisLayerReader(MapReader):
+    """Reads the one layer of lines in a GIS file, which may be zipped."""
+
     suffixes = (".shp", ".gpkg", ".geojson", ".json", ".fgb", ".zip", ".parquet")
     priority = -2
 
@@ -68,7 +72,7 @@ class GisLayerReader(MapReader):
             raise TrajsimError(f"{path} can't be read as a map ({str(error)[:160]}); export it again.") from None
 
 
-def find_roles(
+def _find_roles(
     names: Sequence[str], chosen: Mapping[str, str], usual: dict[str, str], needed: Sequence[str], source: object
 ) -> dict[str, int]:
     found = find_columns(names, chosen, usual)
@@ -81,13 +85,40 @@ def find_roles(
     return found
 
 
+def attribute_columns(names: Sequence[str], chosen: Mapping[str, str], source: str) -> dict[str, int]:
+    """Find the columns that describe roads, other than their geometry.
+
+    Args:
+        names: The columns' names.
+        chosen: The user's choice of name for some roles. Each must be there.
+        source: What messages call the table.
+
+    Returns:
+        The position of each role that was found.
+    """
+    places = _find_roles(names, chosen, USUAL_NAMES, (), source)
+    places.pop("geometry", None)
+    return places
+
+
 def csv_cells(
-    path: Path, chosen: Mapping[str, str], usual: dict[str, str], *, needed: Sequence[str]
+    path: Path, chosen: Mapping[str, str], usual: dict[str, str] = USUAL_NAMES, *, needed: Sequence[str]
 ) -> dict[str, list[str]]:
+    """Read a CSV file of roads or turns.
+
+    Args:
+        path: The file.
+        chosen: The user's choice of name for some roles.
+        usual: Each role's usual names.
+        needed: The roles that must be there.
+
+    Returns:
+        The cells of each role that was found, as text.
+    """
     sheet = read_csv(
         existing_file(path),
         lambda names: len(find_columns(names, chosen, usual)),
-        lambda names: find_roles(names, chosen, usual, needed, path),
+        lambda names: _find_roles(names, chosen, usual, needed, path),
         None,
     )
     if overlong := sum(sheet.dropped.values()):
@@ -95,18 +126,19 @@ def csv_cells(
     return dict(sheet.table.to_pydict())
 
 
-def cell_text(value: object) -> str:
-    if value is None or value != value:
-        return ""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
 def lines_of_frame(frame: Any, chosen: Mapping[str, str], crs: str | None, name: str) -> Lines:
+    """Take the roads from a GeoDataFrame.
+
+    Args:
+        frame: The frame. A named index counts as columns.
+        chosen: The user's choice of column for some roles.
+        crs: The coordinate system. By default it is the frame's own.
+        name: What messages call the frame.
+
+    Returns:
+        One line for each row.
+    """
     table = frame.reset_index(drop=not any(frame.index.names))
-    places = find_roles(list(map(str, table.columns)), chosen, USUAL_NAMES, (), name)
-    cells = {
-        role: [cell_text(value) for value in table.iloc[:, at].tolist()]
-        for role, at in places.items()
-        if role != "geometry"
-    }
+    places = attribute_columns(list(map(str, table.columns)), chosen, name)
+    cells = {role: [cell_text(value) for value in table.iloc[:, at].tolist()] for role, at in places.items()}
     return Lines(name, np.array(frame.geometry, object), crs or (frame.crs and frame.crs.to_wkt()), cells)

@@ -33,27 +33,38 @@ def drivable_trips(
     left_out: Counter[str],
     name: str,
 ) -> Trips:
-    """`routes` holds lists of edge ids, and `exit_s` a time or NaN for each edge. `left_out` is what reading lost."""
+    """Make trips of the routes that are drivable.
+
+    Args:
+        network: The road network, for one vehicle class.
+        ids: Each route's id.
+        depart_ms: Each route's departure.
+        routes: Each route's list of edge ids.
+        exit_s: For each edge of each route, when it is left, or NaN. The gaps are filled in place.
+        left_out: The routes that reading lost, by cause. Those left out here are added to it.
+        name: What messages call the file.
+
+    Returns:
+        The trips. Their report counts the routes that were left out.
+    """
     offsets = offsets_of(np.array(pc.list_value_length(routes)))
     numbers = pc.index_in(routes.flatten(), network.edge_ids)
     edges = np.array(numbers.fill_null(0))
     rows = len(ids) + left_out.total()
     # Where exit times are missing, the roads since the last known one share the time by their free-flow times.
     free_flow = row_cumsums(network.free_flow_s[edges], offsets)
-    known = np.isfinite(exit_s)
-    for row in np.unique(row_of(offsets)[~known]):
+    timed = np.isfinite(exit_s)
+    for row in np.unique(row_of(offsets)[~timed]):
         part = slice(offsets[row], offsets[row + 1])
-        at = np.append(0, free_flow[part][known[part]])
-        times = np.append(0, exit_s[part][known[part]])
+        at = np.append(0, free_flow[part][timed[part]])
+        times = np.append(0, exit_s[part][timed[part]])
         exit_s[part] = np.interp(free_flow[part], at, times) + np.maximum(free_flow[part] - at[-1], 0)
     trips = Trips(network, distinct_ids(ids), depart_ms, edges, offsets, exit_s.astype(np.float32))
+    forbidden = ~network.allowed[edges] | (network.graph.arcs_along(edges, offsets) == -2)
     kept = np.ones(len(trips), np.bool_)
     for cause, faulty in (
         ("on a road that the network lacks", np.array(numbers.is_null())),
-        (
-            f"not drivable by {network.vclass}",
-            ~network.allowed[edges] | (network.graph.arcs_along(edges, offsets) == -2),
-        ),
+        (f"not drivable by {network.vclass}", forbidden),
         ("with times that run backward", trips.exit_s < trips.enter_s),
     ):
         hit = row_sums(faulty, offsets) > 0
