@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from trajsim import Days, Export, Exporter, Trips, clock
 from trajsim_exporters.day_tables import day_batches
-from trajsim_exporters.text import decimals, joined, listed, mended, write_all
+from trajsim_exporters.text import decimals, escaped, joined, listed, write_all
 
 _OPENING = b'{"type":"FeatureCollection","features":[\n'
 _ENDING = b"\n]}\n"
@@ -22,8 +22,8 @@ def _json_values(column: pa.Array) -> pa.StringArray:
         return pc.if_else(numbers.is_null(), "null", decimals(numbers.fill_null(0).to_numpy(), 3))
     if pa.types.is_integer(column.type):
         return column.cast(pa.string())
-    escaped = mended(column, r'[\x00-\x1f"\\]', lambda text: json.dumps(text, ensure_ascii=False)[1:-1])
-    return joined('"', escaped, '"').fill_null("null")
+    texts = escaped(column, r'[\x00-\x1f"\\]', lambda text: json.dumps(text, ensure_ascii=False)[1:-1])
+    return joined('"', texts, '"').fill_null("null")
 
 
 def _write_lines(file: BinaryIO, properties: dict[str, pa.Array], provenance: str, coordinates: pa.StringArray) -> None:
@@ -34,11 +34,14 @@ def _write_lines(file: BinaryIO, properties: dict[str, pa.Array], provenance: st
         coordinates,
         "]}}",
     )
-    file.write(b",\n" if file.tell() > len(_OPENING) else b"")
+    if file.tell() > len(_OPENING):
+        file.write(b",\n")
     write_all(file, features, ",\n")
 
 
 class GeoJsonExporter(Exporter):
+    """Writes trips.geojson, or days.geojson."""
+
     def __init__(self, export: Export) -> None:
         super().__init__(export)
         lon, lat = export.network.to_lonlat(export.network.tables.shape_xy).T
@@ -62,12 +65,12 @@ class GeoJsonExporter(Exporter):
 
     @classmethod
     def write_days(cls, days: Days, folder: Path) -> None:
-        """One line for each day, with a position for each slot."""
+        """Write days.geojson into `folder`: a line for each of the `days`, with a position for each slot."""
         with (folder / "days.geojson").open("wb") as file:
             file.write(_OPENING)
-            for some, own, lon, lat in day_batches(days):
-                own["start"] = pa.array(clock.iso_times(some.start_ms, days.frame.timezone))
-                own["slot_s"] = pa.array(np.full(len(some), days.frame.slot_ms // 1000))
-                offsets = np.arange(len(some) + 1) * days.frame.slots
-                _write_lines(file, own, days.provenance, listed(joined("[", lon, ",", lat, "]"), offsets, ","))
+            for batch, properties, lon, lat in day_batches(days):
+                properties["start"] = pa.array(clock.iso_times(batch.start_ms, days.frame.timezone))
+                properties["slot_s"] = pa.array(np.full(len(batch), days.frame.slot_ms // 1000))
+                offsets = np.arange(len(batch) + 1) * days.frame.slots
+                _write_lines(file, properties, days.provenance, listed(joined("[", lon, ",", lat, "]"), offsets, ","))
             file.write(_ENDING)

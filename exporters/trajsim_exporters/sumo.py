@@ -29,6 +29,7 @@ class _Usage:
         self.sample: list[Trips] = []
 
     def note(self, trips: Trips) -> None:
+        """Take in one batch of `trips`. The sample is halved whenever it grows too large."""
         hour = (np.repeat(trips.depart_ms - self.zero_ms, trips.sizes) + 1000 * trips.exit_s) // clock.HOUR_MS
         for each in np.unique(hour).astype(int).tolist():
             for near in range(max(each - 1, 0), each + 2):  # SUMO's vehicles run early or late
@@ -37,17 +38,21 @@ class _Usage:
         self.seen += len(trips)
         if self.seen > 2 * SAMPLE * self.stride:
             self.sample = [Trips.concat(self.sample)[::2]]
-            self.stride = 2 * self.stride
+            self.stride *= 2
 
 
 @dataclass(frozen=True, kw_only=True)
 class SumoOptions(Options):
+    """The options of the SUMO format."""
+
     observed_speeds: Model | Trips | None = option(
         None, "Set SUMO's speed limits by road and hour, so that trips take as long as observed.", flag_type=bool
     )
 
 
 class SumoExporter(Exporter):
+    """Writes the routes, the network, the configuration, and if asked the observed speeds."""
+
     options_type = SumoOptions
 
     def __init__(self, export: Export) -> None:
@@ -61,7 +66,7 @@ class SumoExporter(Exporter):
         self.file = export.open(ROUTES)
         self.file.write(opening("routes", "routes_file", self.remark).encode())
 
-    def declare(self, vclass: str) -> None:
+    def _declare_type(self, vclass: str) -> None:
         self.declared.add(vclass)
         parameters = {**sumo_text.NO_REROUTING, "trajsim.origin": self.export.provenance}
         lines = "".join(f'        <param key="{key}" value="{value}"/>\n' for key, value in parameters.items())
@@ -76,20 +81,21 @@ class SumoExporter(Exporter):
         )
         classes, which = np.unique(trips.vclasses.astype(str), return_inverse=True)
         for vclass in sorted(set(classes) - self.declared):
-            self.declare(vclass)
+            self._declare_type(vclass)
         types = pa.array([sumo_text.type_id(vclass) for vclass in classes]).take(which)
-        who = joined(
-            'id="', ids, '" type="', types, '" depart="', decimals((trips.depart_ms - self.export.zero_ms) / 1000, 3)
-        )
+        depart_s = decimals((trips.depart_ms - self.export.zero_ms) / 1000, 3)
+        attributes = joined('id="', ids, '" type="', types, '" depart="', depart_s)
         edges = listed(self.edge_ids.take(trips.edges), trips.offsets, " ")
         note = pc.if_else(pc.equal(ids, trips.trip_id), "", original)
         depart = f'" departLane="{sumo_text.DEPART_LANE}" departSpeed="{sumo_text.DEPART_SPEED}">\n'
-        lines = joined("    <vehicle ", who, depart, '        <route edges="', edges, '"/>\n', note, "    </vehicle>\n")
+        lines = joined(
+            "    <vehicle ", attributes, depart, '        <route edges="', edges, '"/>\n', note, "    </vehicle>\n"
+        )
         if "pedestrian" in classes:
             start, stop = (decimals(position, 2) for position in sumo_text.walk_positions(trips))
             walk = joined('">\n        <walk edges="', edges, '" arrivalPos="', stop, '"/>\n', note, "    </person>\n")
             lines = pc.if_else(
-                trips.vclasses == "pedestrian", joined("    <person ", who, '" departPos="', start, walk), lines
+                trips.vclasses == "pedestrian", joined("    <person ", attributes, '" departPos="', start, walk), lines
             )
         write_all(self.file, lines)
         if self.usage:
@@ -103,15 +109,20 @@ class SumoExporter(Exporter):
             speeds = ObservedSpeeds.of(export.options.observed_speeds, Trips.concat(self.usage.sample))
             export.open(SPEEDS).writelines(map(str.encode, speeds.signs(export.zero_ms, self.usage.roads)))
         begin = (export.first_departure_ms - export.zero_ms) // 1000
-        export.open(CONFIGURATION).write(
-            (
-                opening("sumoConfiguration", "sumoConfiguration", self.remark)
-                + f'    <input>\n        <net-file value="{NETWORK}"/>\n'
-                + f'        <route-files value="{ROUTES}"/>\n'
-                + (f'        <additional-files value="{SPEEDS}"/>\n' if self.usage else "")
-                + "    </input>\n"
-                + f'    <time>\n        <begin value="{begin}"/>\n    </time>\n'
-                + '    <report>\n        <duration-log.statistics value="true"/>\n    </report>\n'
-                + "</sumoConfiguration>\n"
-            ).encode()
-        )
+        additional = f'        <additional-files value="{SPEEDS}"/>\n' if self.usage else ""
+        configuration = f"""\
+{opening("sumoConfiguration", "sumoConfiguration", self.remark)}\
+    <input>
+        <net-file value="{NETWORK}"/>
+        <route-files value="{ROUTES}"/>
+{additional}\
+    </input>
+    <time>
+        <begin value="{begin}"/>
+    </time>
+    <report>
+        <duration-log.statistics value="true"/>
+    </report>
+</sumoConfiguration>
+"""
+        export.open(CONFIGURATION).write(configuration.encode())

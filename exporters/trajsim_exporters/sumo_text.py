@@ -5,7 +5,7 @@ from xml.sax.saxutils import escape
 import pyarrow as pa
 
 from trajsim import Floats, Trips, sumo_ids
-from trajsim_exporters.text import mended
+from trajsim_exporters.text import escaped
 
 DEPART_LANE = "best"  # SUMO's defaults differ by version and interface, and insert few cars on a busy road
 DEPART_SPEED = "max"
@@ -16,7 +16,16 @@ _ENTITIES = {'"': "&quot;", "\t": "&#9;", "\n": "&#10;", "\r": "&#13;"}
 
 
 def opening(root: str, schema: str, remark: str) -> str:
-    """The start of a SUMO file. SUMO validates a file only if it names its schema."""
+    """Return the start of a SUMO file.
+
+    Args:
+        root: The root element.
+        schema: The name of its schema. SUMO validates a file only if it names one.
+        remark: A comment for the top of the file.
+
+    Returns:
+        The text up to the root's opening tag, included.
+    """
     return (
         f'<?xml version="1.0" encoding="UTF-8"?>\n<!-- {remark} -->\n'
         f'<{root} xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" '
@@ -25,22 +34,22 @@ def opening(root: str, schema: str, remark: str) -> str:
 
 
 def type_id(vclass: str) -> str:
-    """The id of our vehicle type for a class."""
+    """Return the id of our vehicle type for the class `vclass`."""
     return f"trajsim_{vclass}"
 
 
 def walk_positions(trips: Trips) -> tuple[Floats, Floats]:
-    """Where on its first and last road each trip would begin and end as a walk: half way along."""
+    """Return where on its first and last road each of the `trips` begins and ends as a walk: half way."""
     middle = trips.network.tables.lane_length[trips.network.tables.lane_offsets[:-1]].astype(float) / 2
     return middle[trips.first_edge].round(2), middle[trips.last_edge].round(2)
 
 
 def vehicle_ids(trip_ids: pa.StringArray) -> pa.StringArray:
-    """Trip ids with the characters that SUMO forbids percent-encoded. Different ids stay different."""
-    return mended(trip_ids, sumo_ids.FORBIDDEN, sumo_ids.legal_vehicle_id)
+    """Percent-encode the characters that SUMO forbids in `trip_ids`. Different ids stay different."""
+    return escaped(trip_ids, sumo_ids.FORBIDDEN, sumo_ids.legal_vehicle_id)
 
 
 def attribute_text(texts: pa.StringArray) -> pa.StringArray:
-    """Texts made safe between the double quotes of an XML attribute."""
-    trouble = '[\\x00-\\x1f<>&"\ufffe\uffff]'
-    return mended(texts, trouble, lambda text: escape(sumo_ids.xml_text(text), _ENTITIES))
+    """Make `texts` safe between the double quotes of an XML attribute."""
+    unsafe = '[\\x00-\\x1f<>&"\ufffe\uffff]'
+    return escaped(texts, unsafe, lambda text: escape(sumo_ids.xml_text(text), _ENTITIES))

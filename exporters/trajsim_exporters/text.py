@@ -11,29 +11,35 @@ from trajsim import Floats, Ints
 
 
 def joined(*pieces: pa.Array | str) -> pa.StringArray:
-    """Row by row, the pieces end to end."""
+    """Concatenate the `pieces`, row by row."""
     return pc.binary_join_element_wise(*pieces, "")
 
 
 def listed(items: pa.StringArray, offsets: Ints, separator: str) -> pa.StringArray:
-    """Each row's items as one text."""
+    """Join each row's `items` into one text, with `separator` between them. `offsets` says where rows start."""
     return pc.binary_join(pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), items), separator)
 
 
+def integers(values: Ints) -> pa.StringArray:
+    """Spell whole `values` as text."""
+    return pa.array(values).cast(pa.string())
+
+
 def decimals(values: Floats, places: int) -> pa.StringArray:
-    """Numbers with a fixed number of decimal places, never in exponent form."""
+    """Spell `values` with a fixed number of decimal `places`, never in exponent form."""
     whole, fraction = np.divmod(np.rint(np.abs(values.astype(float)) * 10**places).astype(np.int64), 10**places)
-    digits = pc.ascii_lpad(pa.array(fraction).cast(pa.string()), places, "0")
-    return joined(pc.if_else(values < 0, "-", ""), pa.array(whole).cast(pa.string()), ".", digits)
+    digits = pc.ascii_lpad(integers(fraction), places, "0")
+    return joined(pc.if_else(values < 0, "-", ""), integers(whole), ".", digits)
 
 
-def mended(texts: pa.StringArray, trouble: str, mend: Callable[[str], str]) -> pa.StringArray:
-    """`mend` applied to the few texts in which the regular expression `trouble` finds something."""
-    odd = pc.match_substring_regex(texts, trouble).fill_null(False)
-    if not odd.true_count:
+def escaped(texts: pa.StringArray, pattern: str, escape: Callable[[str], str]) -> pa.StringArray:
+    """Apply `escape` to the few `texts` in which the regular expression `pattern` finds something."""
+    matches = pc.match_substring_regex(texts, pattern).fill_null(False)
+    if not matches.true_count:
         return texts
-    return pc.replace_with_mask(texts, odd, pa.array(map(mend, texts.filter(odd).to_pylist()), pa.string()))
+    return pc.replace_with_mask(texts, matches, pa.array(map(escape, texts.filter(matches).to_pylist()), pa.string()))
 
 
 def write_all(file: BinaryIO, lines: pa.StringArray, separator: str = "") -> None:
+    """Write the `lines` to `file` in one call, with `separator` between them."""
     file.write(listed(lines, np.array([0, len(lines)]), separator)[0].as_buffer())

@@ -13,10 +13,19 @@ from trajsim_sumo.feeds import Departure
 from trajsim_sumo.fleet import Fleet
 
 _AVOIDED_S = 1e7
-_OTHERS_TRIES = 30
+_REROUTE_TRIES = 30
 
 
 class Closures:
+    """The roads that are closed, by us or by other code, and the diversion of vehicles round them.
+
+    Args:
+        fleet: Our vehicles.
+        network: The road network.
+        detours: It finds new routes for our vehicles.
+        period: It gives the current period of the day, by which routes are chosen.
+    """
+
     def __init__(self, fleet: Fleet, network: RoadNetwork, detours: Detours, period: Callable[[], int]) -> None:
         self.fleet = fleet
         self.sumo = fleet.connection
@@ -33,23 +42,29 @@ class Closures:
         self.changes_permissions = not has_files or option("ignore-route-errors") == "true"
 
     @property
-    def shut(self) -> frozenset[str]:
+    def impassable(self) -> frozenset[str]:
+        """The edges that we have closed, and those found blocked by other code."""
         return frozenset((*self.closed, *self.blocked))
 
     def close(self, edges: list[str]) -> None:
+        """Divert every vehicle bound for these `edges`, then close them to all but pedestrians."""
         fresh = [edge for edge in edges if edge not in self.closed]
         self.closed.update(edges)
-        self.clear(self.sumo.vehicle.getLoadedIDList())
-        for edge in fresh if self.changes_permissions else ():
+        self.divert(self.sumo.vehicle.getLoadedIDList())
+        if not self.changes_permissions:
+            return
+        for edge in fresh:
             self._saved[edge] = {lane: tuple(self.sumo.lane.getAllowed(lane)) for lane in self._lanes(edge)}
             for lane, allowed in self._saved[edge].items():
                 self._permit(lane, ("pedestrian",) if "pedestrian" in allowed else ())
 
     def reopen(self, edges: list[str]) -> None:
+        """Undo one closure of each of these `edges`. Permissions come back once no closure is left."""
         self.closed -= Counter(edges)
         for edge in edges:
-            for lane, allowed in ({} if edge in self.closed else self._saved.pop(edge, {})).items():
-                self._permit(lane, allowed)
+            if edge not in self.closed:
+                for lane, allowed in self._saved.pop(edge, {}).items():
+                    self._permit(lane, allowed)
 
     def _lanes(self, edge: str) -> list[str]:
         return self.network.lane_ids(self.network.index_of([edge])[0], every=True)
@@ -63,14 +78,19 @@ class Closures:
     # Roads that other code has closed
 
     def look_for_blocks(self, edges: Iterable[str], vclass: str) -> bool:
-        """Note which of these roads SUMO no longer lets `vclass` use, and clear the way. True if any is new."""
-        new = [edge for edge in set(edges) - self.shut if not self._permits(edge, vclass)]
+        """Note which `edges` SUMO no longer lets `vclass` use, and divert our vehicles round them.
+
+        Returns:
+            Whether any of them is newly blocked.
+        """
+        new = [edge for edge in set(edges) - self.impassable if not self._permits(edge, vclass)]
         if new:
             self.blocked |= dict.fromkeys(new, vclass)
-            self.clear([*self.fleet.waiting, *sorted(self.fleet.driving)])
+            self.divert([*self.fleet.waiting, *sorted(self.fleet.driving)])
         return bool(new)
 
     def forget_lifted_blocks(self) -> None:
+        """Forget the blocks of edges that other code has reopened."""
         self.blocked = {edge: vclass for edge, vclass in self.blocked.items() if not self._permits(edge, vclass)}
 
     def _permits(self, edge: str, vclass: str) -> bool:
@@ -79,48 +99,48 @@ class Closures:
     # Vehicles
 
     def detoured(self, departure: Departure) -> Departure | None:
-        """The same trip by a route that is open, or None if it has none."""
+        """Return the `departure` with a route that is open, or None if it has none."""
         route = departure.route
-        shut = self.shut
-        if departure.vclass == "pedestrian" or shut.isdisjoint(route):
+        impassable = self.impassable
+        if departure.vclass == "pedestrian" or impassable.isdisjoint(route):
             return departure
         request = Request(departure.vehicle_id, route[0], route[-1], departure.vclass)
-        route = [] if route[0] in shut else self.detours.routes([request], shut, self.period())[0]
+        route = [] if route[0] in impassable else self.detours.routes([request], impassable, self.period())[0]
         return departure._replace(route=route) if route else None
 
-    def clear(self, vehicles: Iterable[str]) -> None:
+    def divert(self, vehicles: Iterable[str]) -> None:
         """Reroute those of `vehicles` that are bound for a closed road, and remove those that can't be."""
         fleet = self.fleet
-        shut = self.shut
+        impassable = self.impassable
         closed = frozenset(self.closed)
         requests = []
         beginnings = []
         for vehicle in vehicles:
-            avoided = shut if vehicle in fleet else closed
+            avoided = impassable if vehicle in fleet else closed
             try:
-                settled, ahead = self._outlook(vehicle)
+                committed, ahead = self._remaining_route(vehicle)
             except fleet.refusal:  # it has left the simulation since it was listed
                 continue
             if avoided.isdisjoint(ahead):
                 continue
-            if settled[-1] in avoided and ahead[0] == settled[-1]:
+            if committed[-1] in avoided and ahead[0] == committed[-1]:
                 fleet.remove(vehicle)
             elif vehicle in fleet:
-                requests.append(Request(vehicle, settled[-1], ahead[-1], self.sumo.vehicle.getVehicleClass(vehicle)))
-                beginnings.append(settled[:-1])
+                requests.append(Request(vehicle, committed[-1], ahead[-1], self.sumo.vehicle.getVehicleClass(vehicle)))
+                beginnings.append(committed[:-1])
             elif self._divert_other(vehicle, closed):
                 fleet.tally["other_vehicles_rerouted"] += 1
             else:
                 fleet.remove(vehicle)
-        routes = self.detours.routes(requests, shut, self.period()) if requests else []
+        routes = self.detours.routes(requests, impassable, self.period()) if requests else []
         for (vehicle, *_), beginning, route in zip(requests, beginnings, routes, strict=True):
             if route and self._accepts(self.sumo.vehicle.setRoute, vehicle, beginning + route):
                 fleet.mark(vehicle, "rerouted")
             else:
                 fleet.remove(vehicle)
 
-    def _outlook(self, vehicle: str) -> tuple[list[str], list[str]]:
-        """The roads that a vehicle is on or can no longer avoid, and all those that it has yet to enter."""
+    def _remaining_route(self, vehicle: str) -> tuple[list[str], list[str]]:
+        """Return the roads that a vehicle is on or can no longer avoid, and all that it has yet to enter."""
         vehicles = self.sumo.vehicle
         route = list(vehicles.getRoute(vehicle))
         index = vehicles.getRouteIndex(vehicle)
@@ -128,7 +148,7 @@ class Closures:
         if index < 0 or (index == 0 and vehicle not in self.fleet and self._just_departed(vehicle)):
             return route[:1], route
         in_junction = vehicles.getRoadID(vehicle).startswith(":")
-        return route[index : index + 1 + in_junction], route[index + 1 :]
+        return route[index : index + (2 if in_junction else 1)], route[index + 1 :]
 
     def _just_departed(self, vehicle: str) -> bool:
         simulation = self.sumo.simulation
@@ -138,9 +158,9 @@ class Closures:
         """Have SUMO's router, which knows the vehicle's stops and class, take it round the closed roads."""
         vehicles = self.sumo.vehicle
         avoided = set[str]()
-        for _ in range(_OTHERS_TRIES):
-            in_the_way = closed.intersection(self._outlook(vehicle)[1])
-            if not in_the_way or in_the_way <= avoided:
+        for _ in range(_REROUTE_TRIES):
+            in_the_way = closed.intersection(self._remaining_route(vehicle)[1])
+            if in_the_way <= avoided:  # the way is clear, or the router has found no better one
                 break
             for edge in in_the_way - avoided:
                 vehicles.setAdaptedTraveltime(vehicle, edge, _AVOIDED_S)

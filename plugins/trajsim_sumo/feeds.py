@@ -14,6 +14,8 @@ Batch = tuple[Trips, int]  # with the instant that is simulation second 0 for it
 
 
 class Departure(NamedTuple):
+    """One trip as SUMO needs it. The positions on the first and last edge are used only for pedestrians."""
+
     time_s: float
     vehicle_id: str
     trip_id: str
@@ -24,6 +26,8 @@ class Departure(NamedTuple):
 
 
 class Feed:
+    """Hands out the trips of `batches` one by one, as they become due."""
+
     def __init__(self, batches: Iterable[Batch], zero_ms: int = 0) -> None:
         self.zero_ms = zero_ms  # until the first batch says otherwise
         self._departures = self._one_by_one(batches)
@@ -31,7 +35,10 @@ class Feed:
 
     @classmethod
     def of_trips(cls, trips: Trips | Iterable[Trips], zero_ms: int | None = None) -> "Feed":
-        """Second 0 is `zero_ms`, or else local midnight of the first departure's day, as in an export."""
+        """Make a feed of finished `trips`.
+
+        Second 0 is `zero_ms`, or else local midnight of the first departure's day, as in an export.
+        """
 
         def batches(zero_ms: int | None) -> Iterator[Batch]:
             for batch in in_order_of_departure(trips):
@@ -60,13 +67,12 @@ class Feed:
                 names = np.array(trips.network.tables.edge_ids, object)
                 self.zero_ms = zero_ms
             edges = names[trips.edges].tolist()
-            offsets = trips.offsets.tolist()
             yield from map(
                 Departure,
                 ((trips.depart_ms - zero_ms) / 1000).tolist(),
                 vehicle_ids(trips.trip_id).to_pylist(),
                 trips.trip_id.to_pylist(),
-                (edges[start:stop] for start, stop in itertools.pairwise(offsets)),
+                (edges[start:stop] for start, stop in itertools.pairwise(trips.offsets.tolist())),
                 trips.vclasses,
                 *(positions.tolist() for positions in walk_positions(trips)),
             )

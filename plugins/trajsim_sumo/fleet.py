@@ -1,18 +1,20 @@
-"""Our vehicles in the simulation, and the books on them."""
+"""Our vehicles in the simulation, and the counts of what happens to them."""
 
 from collections import Counter
 
 from trajsim_exporters.sumo_text import DEPART_LANE, DEPART_SPEED, ORIGINAL_ID
 from trajsim_sumo.feeds import Departure
-from trajsim_sumo.link import Connection, refusals
+from trajsim_sumo.link import Connection, refusal_type
 from trajsim_sumo.vehicle_types import ensure_type
 
 
 class Fleet:
+    """Adds and removes vehicles over `connection`, and tracks the state of ours, whose ids begin with `prefix`."""
+
     def __init__(self, connection: Connection, prefix: str) -> None:
         self.connection = connection
         self.prefix = prefix
-        self.refusal = refusals(connection)
+        self.refusal = refusal_type(connection)
         self.waiting: dict[str, str] = {}  # each one's first edge
         self.driving: set[str] = set()
         self.walking: set[str] = set()  # people, from when they are added
@@ -24,25 +26,23 @@ class Fleet:
         return vehicle in self.waiting or vehicle in self.driving
 
     def add(self, departure: Departure, now_s: float) -> str:
-        """Queue a vehicle and give its id, or raise SUMO's refusal."""
+        """Queue the vehicle of a `departure`, no earlier than `now_s`. Return its id, or raise SUMO's refusal."""
         sumo = self.connection
         vehicle = self.prefix + departure.vehicle_id
         vclass = departure.vclass
         if vclass not in self._types:
             self._types[vclass] = ensure_type(sumo, vclass)
+        depart_s = max(departure.time_s, now_s)
         if vclass == "pedestrian":
-            sumo.person.add(
-                vehicle, departure.route[0], departure.walk_from_m, max(departure.time_s, now_s), self._types[vclass]
-            )
+            sumo.person.add(vehicle, departure.route[0], departure.walk_from_m, depart_s, self._types[vclass])
             sumo.person.appendWalkingStage(vehicle, departure.route, departure.walk_to_m)
             self.walking.add(vehicle)
             self.tally["inserted"] += 1
             return vehicle
         route = f"trajsim!{vehicle}"
-        depart = f"{max(departure.time_s, now_s):.3f}"
         sumo.route.add(route, departure.route)
         try:
-            sumo.vehicle.add(vehicle, route, self._types[vclass], depart, DEPART_LANE, "base", DEPART_SPEED)
+            sumo.vehicle.add(vehicle, route, self._types[vclass], f"{depart_s:.3f}", DEPART_LANE, "base", DEPART_SPEED)
         finally:
             sumo.route.remove(route)  # or SUMO keeps every route for good
         if vehicle != departure.trip_id:
@@ -51,18 +51,18 @@ class Fleet:
         return vehicle
 
     def remove(self, vehicle: str) -> None:
-        """Take any vehicle out of the simulation."""
+        """Take a `vehicle` out of the simulation, be it ours or not."""
         self.connection.vehicle.remove(vehicle)
         self._forget(vehicle, "removed" if vehicle in self else "other_vehicles_removed")
 
     def mark(self, vehicle: str, event: str) -> None:
-        """Count an event, once for each vehicle of ours."""
+        """Count an `event` once for a `vehicle`, if that is ours."""
         if vehicle in self and event not in self._marks.setdefault(vehicle, set()):
             self._marks[vehicle].add(event)
             self.tally[event] += 1
 
     def note_step(self) -> None:
-        """Book what SUMO reports of the last `simulationStep`."""
+        """Count what SUMO reports of the last `simulationStep`."""
         simulation = self.connection.simulation
         for vehicle in simulation.getDepartedIDList():
             self._depart(vehicle)
@@ -71,36 +71,36 @@ class Fleet:
         for vehicle in simulation.getArrivedIDList():
             if vehicle in self.driving:
                 self._forget(vehicle, "arrived")
-        for person in self.walking.intersection(simulation.getArrivedPersonIDList()) if self.walking else ():
-            self._forget(person, "arrived")
+        if self.walking:
+            for person in self.walking.intersection(simulation.getArrivedPersonIDList()):
+                self._forget(person, "arrived")
 
     def reconcile(self, *, steps_missed: bool) -> None:
         """Catch up with what no step reported.
 
-        If steps were missed, a vehicle that is gone has arrived. If not, SUMO or other code has discarded it.
+        With `steps_missed`, a vehicle that is gone has arrived. Without, SUMO or other code has discarded it.
         """
         vehicles = self.connection.vehicle
-        for vehicle in vehicles.getIDList() if steps_missed else ():
-            self._depart(vehicle)
+        outcome = "arrived" if steps_missed else "removed"
+        if steps_missed:
+            for vehicle in vehicles.getIDList():
+                self._depart(vehicle)
         for vehicle in (self.waiting.keys() | self.driving).difference(vehicles.getLoadedIDList()):
             if steps_missed:
                 self._depart(vehicle)
-            self._forget(vehicle, "arrived" if steps_missed else "removed")
-
-        for person in self.walking.difference(self.connection.person.getIDList()) if self.walking else ():
-            try:
-                self.connection.person.getRemainingStages(person)  # those yet to depart are not listed
-            except self.refusal:
-                self._forget(person, "arrived" if steps_missed else "removed")
+            self._forget(vehicle, outcome)
+        if self.walking:
+            for person in self.walking.difference(self.connection.person.getIDList()):
+                try:
+                    self.connection.person.getRemainingStages(person)  # those yet to depart are not listed
+                except self.refusal:
+                    self._forget(person, outcome)
 
     def counts(self) -> dict[str, int]:
-        events = ("generated", "inserted", "arrived", "rerouted", "removed", "teleported")
-        counts = {event: self.tally[event] for event in events}
-        return (
-            counts
-            | {"driving": len(self.driving), "walking": len(self.walking), "waiting": len(self.waiting)}
-            | dict(+self.tally)
-        )
+        """Return the main events and states, followed by any other event that has occurred."""
+        events = dict.fromkeys(("generated", "inserted", "arrived", "rerouted", "removed", "teleported"), 0)
+        states = {"driving": len(self.driving), "walking": len(self.walking), "waiting": len(self.waiting)}
+        return events | states | dict(+self.tally)
 
     def _depart(self, vehicle: str) -> None:
         if self.waiting.pop(vehicle, None) is not None:

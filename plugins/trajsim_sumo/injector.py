@@ -27,14 +27,15 @@ from trajsim_sumo.closures import Closures
 from trajsim_sumo.detours import Detours
 from trajsim_sumo.feeds import Departure, Feed
 from trajsim_sumo.fleet import Fleet
-from trajsim_sumo.link import Connection, StepHook, refusals, require_network, resolved
+from trajsim_sumo.link import Connection, StepHook, require_network, resolved
 from trajsim_sumo.options import InjectorOptions
 from trajsim_sumo.schedule import Schedule, derived_seed
 
-_PATROL_S = 10.0  # how often all vehicles are checked while roads are closed
-_BOOKKEEPING_S = 300.0
+_FULL_CHECK_S = 10.0  # how often all vehicles are checked while roads are closed
+_RECONCILE_S = 300.0  # how often our counts are compared with SUMO's lists of vehicles
+# The keys of derived seeds.
 _EXTRA = 1
-_SURGE = 2  # keys of derived seeds
+_SURGE = 2
 
 
 class DemandInjector:
@@ -61,7 +62,6 @@ class DemandInjector:
         if isinstance(source, CSGAN) and router and not source.has_network:
             source = source.on(router.network)
         self._sumo = resolved(connection)
-        self._source = source
         self._seed = options.seed
         self.network: RoadNetwork = source.network
         require_network(self._sumo, self.network)
@@ -70,10 +70,10 @@ class DemandInjector:
         self._step_s = simulation.getDeltaT()
         self._expected_s = self._now_s
         self._horizon_s = self._now_s  # the next call's time; how far trips are queued
-        self._jump_s = 0.0
+        self._jump_s = 0.0  # the length of the last step, if it was an unannounced jump
         self._scale = 1.0
-        self._credit = 0.0
-        self._changes = 0
+        self._credit = 0.0  # the fraction of a trip that scaling has left over
+        self._changes = 0  # of scale, and surges; each gets its own seed
         self._schedule: Schedule | None = None
         if isinstance(source, Model):
             drawing = DrawOptions.among(vars(options) | {"router": router if "router" in source.draw_options else None})
@@ -88,20 +88,20 @@ class DemandInjector:
         # An id that the user's route files use later would make SUMO quit.
         self._fleet = Fleet(self._sumo, "trajsim." if simulation.getOption("route-files") else "")
         self._fleet.tally["skipped_before_the_start"] = sum(1 for _ in self._feed.before(self._now_s))
-        guide = source if router is None else router
-        self.network.require_same(guide.network.fingerprint, "The router")
-        self._model = guide if isinstance(guide, TripModel) else None  # it draws surges
-        detours = Detours(self.network, guide.route_choice if isinstance(guide, Model) else None)
+        route_source = source if router is None else router
+        self.network.require_same(route_source.network.fingerprint, "The router")
+        self._model = route_source if isinstance(route_source, TripModel) else None  # it draws surges
+        detours = Detours(self.network, route_source.route_choice if isinstance(route_source, Model) else None)
         self._closures = Closures(self._fleet, self.network, detours, self._period)
-        self._speeds = ObservedSpeeds.of(guide, self._sample()) if options.observed_speeds else None
-        self._due = dict.fromkeys(("patrol", "books", "speeds"), self._now_s)
+        self._speeds = ObservedSpeeds.of(route_source, self._sample(source)) if options.observed_speeds else None
+        self._next_full_check_s = self._next_reconcile_s = self._next_speeds_s = self._now_s
         self._hook: StepHook | None = None
         self.watches_others = True  # whether other TraCI code may close roads under our waiting vehicles
 
     # Stepping
 
     def attach(self) -> Self:
-        """From now on, run by itself with every `simulationStep` of the connection."""
+        """From now on, run with every `simulationStep` of the connection. Return the injector itself."""
         self.detach()
         self._hook = StepHook(self._sumo, lambda target: self.step(target or None), self._after_step)
         return self
@@ -113,10 +113,17 @@ class DemandInjector:
         self._hook = None
 
     def step(self, until: float | None = None) -> bool:
-        """Add the vehicles that are due; call it before `simulationStep(until)`. Gives `active`."""
+        """Add the vehicles that are due. Call it before `simulationStep(until)`.
+
+        Args:
+            until: The second that the simulation is about to jump to. By default it makes one step.
+
+        Returns:
+            The value of `active`.
+        """
         self._catch_up()
         self._expected_s = max(self._now_s + self._step_s, until or 0)
-        if self._speeds and self._now_s >= self._due["speeds"]:
+        if self._speeds and self._now_s >= self._next_speeds_s:
             self._set_speeds(self._speeds)
         self._queue(max(self._expected_s, self._now_s + self._jump_s) + self._step_s)
         if self.watches_others and self._fleet.waiting:
@@ -126,28 +133,29 @@ class DemandInjector:
     @property
     def active(self) -> bool:
         """Whether any of our vehicles is yet to come, waiting or driving. Use it in place of getMinExpectedNumber."""
-        return self.next_departure_s < math.inf or bool(
-            self._fleet.waiting or self._fleet.driving or self._fleet.walking
-        )
+        fleet = self._fleet
+        return self.next_departure_s < math.inf or bool(fleet.waiting or fleet.driving or fleet.walking)
 
     @property
     def next_departure_s(self) -> float:
         """When the next vehicle that has not been added departs; infinite if there is none."""
-        return min(self._feed.next_s, self._extra.next_s, *(surge.next_s for surge in self._surges))
+        return min(feed.next_s for feed in (self._feed, self._extra, *self._surges))
 
     @property
     def counts(self) -> dict[str, int]:
-        """The books: generated = arrived + removed + driving + walking + waiting."""
+        """How many of our vehicles are in each state, and how often each event has occurred.
+
+        They add up: generated = arrived + removed + driving + walking + waiting.
+        """
         self._catch_up()
         self._fleet.reconcile(steps_missed=False)
         return self._fleet.counts()
 
     def stop_adding(self) -> int:
-        """Add no more vehicles, and give the number that were still to come; of endless demand, 0."""
+        """Add no more vehicles. Return the number that were still to come, or 0 for endless demand."""
         endless = self._schedule is not None and self._schedule.stop_s == math.inf
-        left = (
-            0 if endless else sum(1 for feed in (self._feed, self._extra, *self._surges) for _ in feed.before(math.inf))
-        )
+        feeds = (self._feed, self._extra, *self._surges)
+        left = 0 if endless else sum(1 for feed in feeds for _ in feed.before(math.inf))
         self._feed = Feed([], self._feed.zero_ms)
         self._extra = Feed([])
         self._surges = []
@@ -161,32 +169,32 @@ class DemandInjector:
             self._expected_s = self._now_s
 
     def _catch_up(self) -> None:
-        """Book what happened since the last call."""
+        """Count what happened since the last call, and divert new vehicles round our closures."""
         now_s = self._sumo.simulation.getTime()
-        fleet = self._fleet
-        closures = self._closures
         if now_s == self._now_s:
             return
         if now_s < self._now_s:
             raise TrajsimError("The simulation has started again; make a new DemandInjector for it.")
         # After a jump that nobody announced, expect another as long.
-        surprise = now_s > max(self._expected_s, self._now_s + self._step_s) + self._step_s * 0.999
-        self._jump_s = (now_s - self._now_s) * surprise
+        steps_missed = now_s > max(self._expected_s, self._now_s + self._step_s) + self._step_s * 0.999
+        self._jump_s = now_s - self._now_s if steps_missed else 0.0
         self._now_s = now_s
         self._expected_s = now_s
-        fleet.note_step()
-        if surprise or now_s >= self._due["books"]:
-            fleet.reconcile(steps_missed=surprise)
-            self._due["books"] = now_s + (_BOOKKEEPING_S if self.next_departure_s < math.inf else _PATROL_S)
-        if closures.closed:
+        self._fleet.note_step()
+        if steps_missed or now_s >= self._next_reconcile_s:
+            self._fleet.reconcile(steps_missed=steps_missed)
+            self._next_reconcile_s = now_s + (_RECONCILE_S if self.next_departure_s < math.inf else _FULL_CHECK_S)
+        full_check = now_s >= self._next_full_check_s
+        if self._closures.closed:
             simulation = self._sumo.simulation
-            new = dict.fromkeys((*simulation.getLoadedIDList(), *simulation.getDepartedIDList()))
-            patrol = now_s >= self._due["patrol"]
-            others = (each for each in (self._sumo.vehicle.getLoadedIDList() if patrol else new) if each not in fleet)
-            closures.clear(others)
-        if now_s >= self._due["patrol"]:
-            closures.forget_lifted_blocks()
-            self._due["patrol"] = now_s + _PATROL_S
+            if full_check:
+                vehicles = self._sumo.vehicle.getLoadedIDList()
+            else:
+                vehicles = dict.fromkeys((*simulation.getLoadedIDList(), *simulation.getDepartedIDList()))
+            self._closures.divert(each for each in vehicles if each not in self._fleet)
+        if full_check:
+            self._closures.forget_lifted_blocks()
+            self._next_full_check_s = now_s + _FULL_CHECK_S
 
     def _queue(self, horizon_s: float) -> None:
         self._horizon_s = max(self._horizon_s, horizon_s)
@@ -197,7 +205,10 @@ class DemandInjector:
             self._surges = [surge for surge in self._surges if surge.next_s < math.inf]
 
     def _scaled(self, departures: Iterable[Departure]) -> Iterator[Departure]:
-        """Below a scale of 1, trips are left out evenly. Above it finished trips are repeated; a model draws more."""
+        """Apply the scale to a feed's departures.
+
+        Below 1, trips are left out evenly. Above 1 finished trips are repeated, while a model draws extra ones.
+        """
         for departure in departures:
             self._credit += self._scale if self._schedule is None else min(self._scale, 1)
             copies, self._credit = divmod(self._credit + 1e-9, 1)
@@ -205,6 +216,7 @@ class DemandInjector:
                 yield departure._replace(vehicle_id=f"{departure.vehicle_id}.{copy + 1}") if copy else departure
 
     def _add(self, planned: Departure) -> None:
+        """Add one vehicle, under another id if its own is taken, and by a detour if its route is closed."""
         fleet = self._fleet
         closures = self._closures
         renamed = 0
@@ -213,10 +225,10 @@ class DemandInjector:
         while departure := closures.detoured(planned):
             try:
                 vehicle = fleet.add(departure, self._now_s)
-            except refusals(self._sumo) as error:
+            except fleet.refusal as error:
                 if "already" in str(error) and renamed < 100:
                     planned = planned._replace(vehicle_id=f"{planned.vehicle_id}+")
-                    renamed = renamed + 1
+                    renamed += 1
                 elif not closures.look_for_blocks(departure.route, departure.vclass):
                     break
             else:
@@ -228,11 +240,11 @@ class DemandInjector:
     # Changes while it runs
 
     def set_scale(self, scale: float) -> None:
-        """From now on, `scale` times the demand that the injector began with. 0 pauses it."""
+        """From now on, inject `scale` times the demand that the injector began with. 0 pauses it."""
         if not 0 <= scale < math.inf:
             raise TrajsimError(f"The scale is {scale}; make it 0 or more.")
         self._scale = scale
-        self._changes = self._changes + 1
+        self._changes += 1
         if schedule := self._schedule:
             start_s = max(self._horizon_s, schedule.start_s)
             seed = derived_seed(self._seed, _EXTRA, self._changes)
@@ -240,7 +252,7 @@ class DemandInjector:
             self._extra = replace(schedule, start_s=start_s, drawing=more).feed() if scale > 1 else Feed([])
 
     def add_surge(self, n: int, *, duration_s: float, origin: Places = (), destination: Places = ()) -> None:
-        """Add extra trips from or to some place. An end that is not named follows the model's demand.
+        """Add extra trips from or to some place. An origin or destination left out follows the model's demand.
 
         Args:
             n: How many trips.
@@ -282,19 +294,18 @@ class DemandInjector:
     def _period(self) -> int:
         return int(clock.period_of(np.array([self._instant_ms()]), self.network.timezone)[0])
 
-    def _sample(self) -> Trips:
-        trips = self._source
+    def _sample(self, source: Model | Trips) -> Trips:
+        """Return a sample of a whole day's trips, to which the observed speeds are fitted."""
         if self._schedule:
             whole_day = replace(self._schedule.drawing, begin=None, end=None, scale=1, seed=0)
-            trips = self._schedule.model.generate(SAMPLE, whole_day)
-        assert isinstance(trips, Trips)
-        driven = trips[trips.vclasses == self.network.vclass]
+            source = self._schedule.model.generate(SAMPLE, whole_day)
+        assert isinstance(source, Trips)
+        driven = source[source.vclasses == self.network.vclass]
         return driven[:: len(driven) // SAMPLE + 1]
 
     def _set_speeds(self, speeds: ObservedSpeeds) -> None:
         limits = speeds.limits(self._instant_ms()).tolist()
-        network = self.network
-        for road in np.flatnonzero(network.allowed).tolist():
-            for lane in network.lane_ids(road):
+        for road in np.flatnonzero(self.network.allowed).tolist():
+            for lane in self.network.lane_ids(road):
                 self._sumo.lane.setMaxSpeed(lane, limits[road])
-        self._due["speeds"] = (self._now_s // 3600 + 1) * 3600
+        self._next_speeds_s = (self._now_s // 3600 + 1) * 3600

@@ -13,19 +13,22 @@ Connection = Any
 
 
 def resolved(connection: Connection) -> Connection:
-    """The traci module stands for whichever connection is current; this is that connection, for good."""
+    """Pin down a `connection`. The traci module stands for whichever is current, so that one is returned."""
     return traci.getConnection(traci.getLabel()) if connection is traci and not traci.isLibsumo() else connection
 
 
-def refusals(connection: Connection) -> type[Exception]:
-    """What this back end raises when SUMO refuses a command and carries on."""
+def refusal_type(connection: Connection) -> type[Exception]:
+    """Return the exception that a `connection` raises when SUMO refuses a command and carries on."""
     libsumo = sys.modules.get("libsumo")
     kind: type[Exception] = libsumo.TraCIException if connection is libsumo else traci.TraCIException
     return kind
 
 
 def require_network(connection: Connection, network: RoadNetwork) -> None:
-    """Refuse a simulation that runs on another network. Its file is compared where it can be read from here."""
+    """Refuse a `connection` whose simulation does not run on `network`.
+
+    The network's file is compared too, where it can be read from here.
+    """
     running = {edge for edge in connection.edge.getIDList() if not edge.startswith(":")}
     if lacking := set(network.tables.edge_ids) - running:
         raise TrajsimError(
@@ -46,7 +49,7 @@ class StepHook:
     def __init__(self, connection: Connection, before: Callable[[float], object], after: Callable[[], None]) -> None:
         self.connection = connection
         self.on = True
-        self._wrapped: list[tuple[Any, str, Any, Any]] = []
+        self._wrapped: list[tuple[str, Any, Any]] = []
         hook = self
 
         class Listener(traci.StepListener):  # type: ignore[misc]
@@ -56,24 +59,26 @@ class StepHook:
                 return hook.on
 
         connection.addStepListener(Listener())
-        self._wrap(connection, "simulationStep", lambda step=0.0, time=0.0: before(step or time))
+        self._wrap("simulationStep", lambda step=0.0, time=0.0: before(step or time))
         # libsumo keeps its listeners when it restarts, and a reload begins a new simulation too.
         for ending in ("close", "load"):
-            self._wrap(connection, ending, lambda *_, **__: self.remove())
+            self._wrap(ending, lambda *_, **__: self.remove())
 
-    def _wrap(self, owner: Any, name: str, first: Callable[..., object]) -> None:
-        original = getattr(owner, name)
+    def _wrap(self, name: str, first: Callable[..., object]) -> None:
+        """Make the connection's method `name` call `first` beforehand, with the same arguments."""
+        original = getattr(self.connection, name)
 
         def wrapper(*arguments: Any, **options: Any) -> Any:
             if self.on:
                 first(*arguments, **options)
             return original(*arguments, **options)
 
-        setattr(owner, name, wrapper)
-        self._wrapped.append((owner, name, original, wrapper))
+        setattr(self.connection, name, wrapper)
+        self._wrapped.append((name, original, wrapper))
 
     def remove(self) -> None:
+        """Turn the hook off, and restore the methods that nobody else has wrapped since."""
         self.on = False
-        for owner, name, original, wrapper in self._wrapped:
-            if getattr(owner, name) is wrapper:
-                setattr(owner, name, original)
+        for name, original, wrapper in self._wrapped:
+            if getattr(self.connection, name) is wrapper:
+                setattr(self.connection, name, original)

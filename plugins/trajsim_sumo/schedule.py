@@ -16,7 +16,7 @@ _EMPTY_DAYS = 8  # after more than a week without a trip, none will come
 
 
 def derived_seed(seed: int, *key: int) -> int:
-    """Another seed, fixed by `seed` and `key`."""
+    """Return another seed, fixed by `seed` and `key`."""
     return int(np.random.default_rng([seed, *key]).integers(2**40))
 
 
@@ -31,7 +31,17 @@ class Schedule:
 
     @classmethod
     def from_now(cls, model: Model, drawing: DrawOptions, now_s: float, *, endless: bool) -> "Schedule":
-        """From the drawing's `begin` today, or now if that is later, to the `end` after that."""
+        """Make the schedule of a simulation that is already running.
+
+        Args:
+            model: The model that draws the trips.
+            drawing: What it draws. Trips run from its `begin` today, or from now if that is later, to the next `end`.
+            now_s: The simulation's time.
+            endless: Whether day follows day, with no end.
+
+        Returns:
+            The schedule.
+        """
         if endless and (drawing.n is not None or drawing.end is not None):
             raise TrajsimError("Endless demand has no number of trips and no end; drop `n` and `end`, or `endless`.")
         midnight_s = now_s // _DAY_S * _DAY_S
@@ -46,9 +56,11 @@ class Schedule:
 
     @property
     def date(self) -> dt.date | None:
+        """The drawing's date, or None for average days."""
         return None if self.drawing.date is None else clock.parse_date(self.drawing.date)
 
     def feed(self) -> Feed:
+        """Return a feed of the scheduled trips, which are drawn as they are needed."""
         return Feed(self._batches(), self._midnight_ms())
 
     def _midnight_ms(self) -> int:
@@ -56,7 +68,7 @@ class Schedule:
         return int(clock.from_local(np.array([day * clock.DAY_MS]), self.model.network.timezone)[0])
 
     def rate(self) -> float:
-        """How many times the data's own volume this schedule is."""
+        """Return how many times the data's own volume this schedule is."""
         if self.drawing.n is None:
             return self.drawing.scale
         window = replace(self._window(self.start_s, self.stop_s), scale=1)
@@ -65,7 +77,10 @@ class Schedule:
         return self.drawing.scale * asked / max(usual, 1)
 
     def _window(self, start_s: float, stop_s: float) -> DrawOptions:
-        """The drawing for at most one day. Midnight is left unsaid, so that a model without hours can be drawn from."""
+        """Return the drawing for at most one day.
+
+        Midnight is left unsaid, so that a model without hours can be drawn from.
+        """
         begin, end = (math.ceil(time_s) % _DAY_S for time_s in (start_s, stop_s))
         return replace(
             self.drawing,
@@ -75,17 +90,17 @@ class Schedule:
         )
 
     def _batches(self) -> Iterator[Batch]:
-        """A day at a time. The first has the seed itself, so that it is what an export with that seed holds."""
+        """Draw a day at a time. The first has the seed itself, so it is what an export with that seed holds."""
         start_s = math.ceil(self.start_s)
-        empty = 0
+        empty_days = 0
         zero_ms = self._midnight_ms()
         for number in itertools.count():
             day = start_s // _DAY_S
             stop_s = (day + 1) * _DAY_S if self.stop_s == math.inf else self.stop_s
-            if start_s >= stop_s or empty > _EMPTY_DAYS:
+            if start_s >= stop_s or empty_days > _EMPTY_DAYS:
                 return
             seed = derived_seed(self.drawing.seed, number) if number else self.drawing.seed
-            empty += 1
+            empty_days += 1
             try:
                 stream = self.model.stream(options=self._window(start_s, stop_s), seed=seed)
             except NoDepartures:
@@ -94,6 +109,6 @@ class Schedule:
             else:
                 # A date's days follow the calendar. Average days all have one nominal date, and are laid end to end.
                 for trips in in_order_of_departure(stream):
-                    empty = 0
+                    empty_days = 0
                     yield trips, zero_ms - (0 if self.date else day * clock.DAY_MS)
             start_s = int(stop_s)

@@ -19,7 +19,10 @@ CLASS_DEFAULTS = {
 
 
 def ensure_type(connection: Connection, vclass: str) -> str:
-    """The id of our type for `vclass`. A type of that id which the user has defined is left as it is."""
+    """Define our type for `vclass` over `connection`, and return its id.
+
+    A type of that id which the user has defined is left as it is.
+    """
     types = connection.vehicletype
     name = type_id(vclass)
     if name not in types.getIDList():
