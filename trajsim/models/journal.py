@@ -13,7 +13,12 @@ from trajsim.models.weights import Arrays, contiguous
 
 
 class Journal:
-    """Named sets of arrays that belong to one run: its data, settings and seed. Without a folder, a no-op."""
+    """Named sets of arrays that belong to one run of training.
+
+    Args:
+        folder: Where they are kept. Without one, nothing is written and nothing is found.
+        *identity: The run's data, settings and seed. Only a run with the same ones finds its arrays.
+    """
 
     def __init__(self, folder: PathLike | None, *identity: Array | str) -> None:
         digest = hashlib.sha256()
@@ -24,6 +29,7 @@ class Journal:
             log.info("Resuming the interrupted training in %s.", folder)
 
     def read(self, name: str) -> Arrays | None:
+        """Give the arrays that were written under `name`, or None if there are none."""
         if self._folder is None or not (self._folder / name).is_file():
             return None
         try:
@@ -32,14 +38,17 @@ class Journal:
             return None
 
     def write(self, name: str, arrays: Arrays) -> None:
+        """Keep `arrays` under `name`, in place of any earlier ones."""
         if self._folder:
             with writing_file(self._folder / name) as draft:
                 safetensors.numpy.save_file(contiguous(arrays), draft)
 
     def once(self, name: str, compute: Callable[[], Arrays]) -> Arrays:
-        """What an earlier run noted under `name`, or else what `compute` gives now."""
-        if (arrays := self.read(name)) is None:
-            self.write(name, arrays := compute())
+        """Give what an earlier run noted under `name`, or else note and give what `compute` gives now."""
+        arrays = self.read(name)
+        if arrays is None:
+            arrays = compute()
+            self.write(name, arrays)
         return arrays
 
 

@@ -9,18 +9,29 @@ _WAVES = (1, 2, 4, 8)
 
 @inline_kernel
 def tanh(value: np.float32) -> np.float32:
-    """Lambert's continued fraction, good to 1e-4. Unlike the library's, it vectorises."""
+    """Give the tanh of `value` by Lambert's continued fraction, good to 1e-4. Unlike the library's, it vectorises."""
     limit = np.float32(4.97)
-    value = limit if value > limit else -limit if value < -limit else value
+    if value > limit:
+        value = limit
+    elif value < -limit:
+        value = -limit
     square = value * value
-    above = np.float32(135135) + square * (np.float32(17325) + square * (np.float32(378) + square))
-    below = np.float32(135135) + square * (np.float32(62370) + square * (np.float32(3150) + np.float32(28) * square))
-    return value * above / below
+    numerator = np.float32(135135) + square * (np.float32(17325) + square * (np.float32(378) + square))
+    denominator = np.float32(135135) + square * (
+        np.float32(62370) + square * (np.float32(3150) + np.float32(28) * square)
+    )
+    return value * numerator / denominator
 
 
 @inline_kernel
 def add_product(total: Floats, vector: Floats, matrix: Floats) -> None:
-    """total += vector @ matrix, four rows at a time so that `total` is read and written less."""
+    """Add `vector @ matrix` to `total`, four rows at a time so that `total` is read and written less.
+
+    Args:
+        total: (columns,), changed in place.
+        vector: (rows,).
+        matrix: (rows, columns). Any further rows are ignored.
+    """
     whole = len(vector) // 4 * 4
     for row in range(0, whole, 4):
         a = vector[row]
@@ -40,11 +51,12 @@ def add_product(total: Floats, vector: Floats, matrix: Floats) -> None:
 
 @inline_kernel
 def sigmoid(value: np.float32) -> np.float32:
+    """Give the logistic function of `value`, by way of `tanh`."""
     return np.float32(0.5) + np.float32(0.5) * tanh(np.float32(0.5) * value)
 
 
 def aligned(values: Floats) -> Floats:
-    """A float32 copy that starts on a cache line, so that no vector load straddles two."""
+    """Give a float32 copy of `values` that starts on a cache line, so that no vector load straddles two."""
     room = np.empty(values.size + 16, np.float32)
     copy = room[-room.ctypes.data % 64 // 4 :][: values.size].reshape(values.shape)
     copy[...] = values
@@ -52,13 +64,13 @@ def aligned(values: Floats) -> Floats:
 
 
 def standardised(values: Floats, reference: Floats) -> Floats:
-    """Each column in standard deviations from the mean of `reference`, with outliers held in."""
+    """Give each column of `values` in standard deviations from the mean of `reference`, with outliers clipped."""
     scores: Floats = np.clip((values - reference.mean(axis=0)) / (reference.std(axis=0) + 1e-3), -4, 4)
     return scores
 
 
 def position_code(xy: Floats) -> Floats:
-    """Position and waves of it, from which a small network can tell districts apart."""
+    """Give the positions `xy` with their sines and cosines, from which a small network can tell districts apart."""
     place = standardised(xy, xy)
     waves = np.hstack([place * frequency for frequency in _WAVES])
     return np.hstack([place, np.sin(waves), np.cos(waves)])

@@ -5,12 +5,14 @@ from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
+from torch.optim import AdamW, Optimizer
 
-from trajsim._support import Array, TrajsimError
+from trajsim._support import TrajsimError
+from trajsim.models.weights import Arrays
 
 
 def choose_device(name: str) -> torch.device:
-    """The device called `name`, where `auto` is a CUDA GPU if there is one and otherwise the CPU."""
+    """Give the device called `name`, where `auto` is a CUDA GPU if there is one and otherwise the CPU."""
     has_gpu = name != "cpu" and torch.cuda.is_available()
     if name == "cuda" and not has_gpu:
         raise TrajsimError("PyTorch finds no CUDA GPU here; use `device='cpu'`, or install its CUDA build.")
@@ -19,7 +21,7 @@ def choose_device(name: str) -> torch.device:
 
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Within this block torch's random numbers follow `seed`; the caller's stay as they were."""
+    """Within this block torch's random numbers on `device` follow `seed`; the caller's stay as they were."""
     with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
         torch.default_generator.manual_seed(seed)
         if device.type == "cuda":
@@ -27,44 +29,71 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
         yield
 
 
-def optimiser_for(module: torch.nn.Module, rate: float, decay: float) -> torch.optim.AdamW:
-    """AdamW, with decay on the per-road tables alone."""
+def optimiser_for(module: nn.Module, rate: float, decay: float) -> AdamW:
+    """Make an AdamW optimiser.
+
+    Args:
+        module: What it trains.
+        rate: The learning rate.
+        decay: The weight decay. It acts only on the per-road and per-place tables, whose names end in `_table`.
+
+    Returns:
+        The optimiser.
+    """
     tables = [value for name, value in module.named_parameters() if name.endswith("_table")]
     shared = [value for name, value in module.named_parameters() if not name.endswith("_table")]
     groups = [{"params": tables, "weight_decay": decay}, {"params": shared, "weight_decay": 0.0}]
-    return torch.optim.AdamW(groups, lr=rate, eps=1e-6, fused=True)
+    return AdamW(groups, lr=rate, eps=1e-6, fused=True)
 
 
-def optimiser_state(optimiser: torch.optim.Optimizer) -> dict[str, Array]:
+def optimiser_state(optimiser: Optimizer) -> Arrays:
+    """Give the state of `optimiser` as arrays that a journal can hold."""
     states = optimiser.state_dict()["state"].items()
     return {f"{index}.{key}": value.cpu().numpy() for index, state in states for key, value in state.items()}
 
 
-def set_optimiser_state(optimiser: torch.optim.Optimizer, arrays: dict[str, Array]) -> None:
-    state: dict[int, dict[str, torch.Tensor]] = {}
+def set_optimiser_state(optimiser: Optimizer, arrays: Arrays) -> None:
+    """Put `optimiser` back in the state for which `optimiser_state` gave these `arrays`."""
+    state: dict[int, dict[str, Tensor]] = {}
     for name, value in arrays.items():
         index, key = name.split(".")
         state.setdefault(int(index), {})[key] = torch.tensor(value)
     optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
 
 
-def descend(optimiser: torch.optim.Optimizer, loss: torch.Tensor) -> None:
+def descend(optimiser: Optimizer, loss: Tensor) -> None:
+    """Take one step of `optimiser` down the gradient of `loss`."""
     optimiser.zero_grad()
     loss.backward()  # type: ignore[no-untyped-call]
     optimiser.step()
 
 
-def weights_of(module: nn.Module) -> dict[str, Array]:
-    """A copy of a module's weights as NumPy arrays."""
-    return {name: value.detach().cpu().numpy().copy() for name, value in module.state_dict().items()}
+def as_arrays(tensors: dict[str, Tensor]) -> Arrays:
+    """Copy `tensors` into NumPy arrays."""
+    return {name: value.detach().cpu().numpy().copy() for name, value in tensors.items()}
 
 
-def set_weights(module: nn.Module, weights: dict[str, Array]) -> None:
+def weights_of(module: nn.Module) -> Arrays:
+    """Copy the weights of `module` into NumPy arrays."""
+    return as_arrays(module.state_dict())
+
+
+def set_weights(module: nn.Module, weights: Arrays) -> None:
+    """Give `module` the `weights` that `weights_of` copied."""
     module.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
 
 
 def segment_log_softmax(scores: Tensor, segment: Tensor, segments: int) -> Tensor:
-    """A log-softmax over the rows of `scores` that share a segment."""
+    """Take a log-softmax over the rows that share a segment.
+
+    Args:
+        scores: The logits, as (rows, ...).
+        segment: Each row's segment.
+        segments: The number of segments.
+
+    Returns:
+        The log probabilities, in the shape of `scores`.
+    """
     shape = (segments, *scores.shape[1:])
     index = segment.view(-1, *[1] * (scores.dim() - 1)).expand_as(scores)
     top = scores.new_zeros(shape).scatter_reduce(0, index, scores.detach(), "amax", include_self=False)

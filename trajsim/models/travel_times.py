@@ -1,6 +1,6 @@
 """How fast trips go: a mean time for each road and hour, and how much trips and roads stray from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -39,7 +39,7 @@ class TravelTimes:
             The travel times.
         """
         network = trips.network
-        roads = len(trips.network)
+        roads = len(network)
         zone = zones.of_road
         passes, total, end_passes, end_s = _tallies(trips)
         seconds = np.tile(network.free_flow_s, PERIODS)
@@ -59,10 +59,17 @@ class TravelTimes:
             seconds *= (1 + trust * (real / np.maximum(expected, 1e-9) - 1))[group]
         table = np.clip(seconds, 0.01, 60_000).astype(np.float16)
         share = (end_s / (end_passes * table).sum(axis=1, dtype=float)).clip(0.01)
-        times = cls(table.reshape(PERIODS, roads), share, np.empty(0), np.ones((1, len(LEVELS))), np.ones(1))
+        times = cls(
+            seconds=table.reshape(PERIODS, roads),
+            end_share=share,
+            class_bounds=np.empty(0),
+            pace=np.ones((1, len(LEVELS))),
+            delay_spread=np.ones(1),
+        )
         return times._with_spread(trips[:: trips.offsets[-1] // _SPREAD_PASSES + 1])
 
     def _with_spread(self, trips: Trips) -> "TravelTimes":
+        """Learn how far the pace of `trips`, and the delay on their roads, stray from the means."""
         expected = self.expected(trips.paths, trips.period)
         spent = _spent(trips)
         duration = row_sums(expected, trips.offsets)
@@ -72,16 +79,15 @@ class TravelTimes:
         paced = (expected * np.repeat(pace, trips.sizes))[some]
         delay = np.maximum(paced - _FASTEST * trips.network.free_flow_s[trips.edges[some]], 0)
         spread = 1.25 * np.abs(spent[some] - paced).sum() / max(delay.sum(), 1e-9)  # a robust deviation
-        return TravelTimes(
-            self.seconds,
-            self.end_share,
-            np.array([duration[group[0]] for group in classes[1:]]),
-            np.stack([np.quantile(pace[group], LEVELS) for group in classes]),
-            np.array([np.clip(spread, 0.01, 1.5)]),
+        return replace(
+            self,
+            class_bounds=np.array([duration[group[0]] for group in classes[1:]]),
+            pace=np.stack([np.quantile(pace[group], LEVELS) for group in classes]),
+            delay_spread=np.array([np.clip(spread, 0.01, 1.5)]),
         )
 
     def expected(self, paths: Paths, period: Ints) -> Floats:
-        """The mean time on each road of each path."""
+        """Give the mean seconds on each road of `paths`, for trips that depart in `period`, which has one for each."""
         seconds = self.seconds[np.repeat(period, paths.sizes), paths.nodes].astype(np.float32)
         seconds[paths.offsets[:-1]] *= self.end_share[0]
         seconds[paths.offsets[1:][paths.sizes > 1] - 1] *= self.end_share[1]
@@ -90,12 +96,23 @@ class TravelTimes:
     def draw(
         self, network: RoadNetwork, paths: Paths, period: Ints, quantile: Floats, rng: np.random.Generator
     ) -> Floats:
-        """Exit times. A trip's `luck`, from 0 to 1, sets its pace; its delay then falls unevenly on its roads."""
+        """Draw the times of trips. Each has a pace, and its delay then falls unevenly on its roads.
+
+        Args:
+            network: The roads.
+            paths: The trips' routes.
+            period: The local hour of each departure, plus 24 on a weekend.
+            quantile: Of each trip's pace, from 0 for the fastest to 1 for the slowest.
+            rng: The source of random numbers.
+
+        Returns:
+            For each road of each path, the seconds from the departure until it is left.
+        """
         expected = self.expected(paths, period)
         row = row_of(paths.offsets)
-        kind = np.searchsorted(self.class_bounds, row_sums(expected, paths.offsets), side="right")
+        duration_class = np.searchsorted(self.class_bounds, row_sums(expected, paths.offsets), side="right")
         level = np.interp(quantile, LEVELS, np.arange(len(LEVELS)))
-        pace = np.interp(kind * len(LEVELS) + level, np.arange(self.pace.size), self.pace.ravel())
+        pace = np.interp(duration_class * len(LEVELS) + level, np.arange(self.pace.size), self.pace.ravel())
         paced = expected * pace[row]
         delay = np.maximum(paced - _FASTEST * network.free_flow_s[paths.nodes], 0)
         uneven = delay * rng.standard_gamma(self.delay_spread[0] ** -2, len(delay))
@@ -105,6 +122,7 @@ class TravelTimes:
 
 
 def _spent(trips: Trips) -> Floats:
+    """Give the seconds on each road of `trips`, without what must be parking."""
     return np.minimum(trips.exit_s - trips.enter_s, (_SLOWEST * trips.network.free_flow_s + 60)[trips.edges])
 
 

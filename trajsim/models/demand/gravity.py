@@ -8,7 +8,10 @@ _DISTANCE_CLASSES = 20
 
 
 def distance_classes(centres: Floats, pairs: Array) -> Ints:
-    """For each pair of zones, its class of distance. The classes hold about equally many of the trips in `pairs`."""
+    """Give each pair of zones a class by the distance between their `centres`.
+
+    The classes hold about equally many of the trips in the OD matrix `pairs`.
+    """
     distance = np.linalg.norm(centres[:, None] - centres, axis=2)
     levels = np.linspace(0, 1, int(np.clip(pairs.sum() // 100, 2, _DISTANCE_CLASSES)) + 1)[1:-1]
     bounds = np.quantile(distance, [*levels, 0.99], weights=pairs, method="inverted_cdf")
@@ -16,10 +19,18 @@ def distance_classes(centres: Floats, pairs: Array) -> Ints:
 
 
 def smoothed_pairs(pairs: Array, centres: Floats, district: Ints) -> Floats:
-    """The trips to expect between each pair of zones, given that `pairs` were seen.
+    """Estimate the trips to expect between each pair of zones.
 
     A gravity model gives each pair a prior mean. The counts are trusted beyond it only as far as they stray from it
     more than chance explains (a gamma-Poisson model), so a pair seen once is not simply drawn again.
+
+    Args:
+        pairs: The OD matrix that was seen, as (zones, zones).
+        centres: Each zone's position.
+        district: Each zone's district.
+
+    Returns:
+        The smoothed OD matrix.
     """
     from scipy.special import gammaln
 
@@ -27,17 +38,15 @@ def smoothed_pairs(pairs: Array, centres: Floats, district: Ints) -> Floats:
     mean = np.ones(pairs.shape)
     between_districts = district[:, None] * len(zones) + district
     groups = [(distance_classes(centres, pairs), 0.0), (between_districts, 2.0), (zones[:, None], 0.0), (zones, 0.0)]
+    # Iterative proportional fitting: to origins and destinations, and then three times to all four groupings.
     for group, prior in groups[2:] + groups * 3:
         cell = np.broadcast_to(group, pairs.shape).ravel()
         seen, expected = (np.bincount(cell, table.ravel()) for table in (pairs, mean))
         mean *= ((seen + prior) / np.maximum(expected + prior, 1e-12))[cell].reshape(pairs.shape)
 
     def likelihood(shape: float) -> float:
-        return float(
-            (
-                gammaln(pairs + shape) - gammaln(shape) + shape * np.log(shape) - (pairs + shape) * np.log(mean + shape)
-            ).sum()
-        )
+        terms = gammaln(pairs + shape) - gammaln(shape) + shape * np.log(shape) - (pairs + shape) * np.log(mean + shape)
+        return float(terms.sum())
 
     shape = max(np.geomspace(0.01, 1000, 21), key=likelihood)
     return np.asarray(mean * (pairs + shape) / (mean + shape))

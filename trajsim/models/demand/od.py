@@ -1,6 +1,6 @@
-"""Between where trips go: a pair of zones by hour and day type, then a road in each.
+"""The origins and destinations of trips: a pair of zones by hour and day type, then a road in each.
 
-No real pair of roads is kept. The two ends are drawn apart from each other, the zones' table is smoothed,
+No real pair of roads is kept. Origin and destination are drawn apart from each other, the zones' table is smoothed,
 and part of each road's count is spread to the roads around it.
 """
 
@@ -48,7 +48,7 @@ class ODDemand:
     end_weight: Floats  # (2, roads): as origins, and as destinations
     distance_bounds: Floats  # of the classes of straight-line distance between two roads
     detour_bounds: Floats  # per class of distance, those of the classes of cost per metre
-    preference: Floats  # (distance classes, detour classes): how welcome a pair of roads is
+    preference: Floats  # (distance classes, detour classes): the weight of a proposed pair of roads
 
     @classmethod
     def fit(cls, trips: Trips, zones: Zones, route_choice: RouteChoice, seed: int = 0) -> "ODDemand":
@@ -111,17 +111,17 @@ class ODDemand:
         doubt += 1 / len(length_class)
         for _ in range(_FITTING_ROUNDS // 4):
             drawn = np.bincount(length_class, weight[trip_class], len(wanted)) / weight[trip_class].sum()
-            lack = np.bincount(trip_class, np.log((wanted + doubt) / (drawn + doubt))[length_class], classes)
-            weight = np.clip(weight * np.exp(lack / (np.bincount(trip_class, minlength=classes) + 1)), 2 / 3, 1.5)
+            log_ratio = np.bincount(trip_class, np.log((wanted + doubt) / (drawn + doubt))[length_class], classes)
+            weight = np.clip(weight * np.exp(log_ratio / (np.bincount(trip_class, minlength=classes) + 1)), 2 / 3, 1.5)
         return replace(self, pairs=(self.pairs * weight[pair_class]).astype(np.float32))
 
     def to_arrays(self) -> Arrays:
-        """What a model file holds of it."""
+        """Give its arrays, under the names that a model file has for them."""
         return {_STORED_AS.get(name, name): array for name, array in arrays_of(self).items()}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "ODDemand":
-        """The demand that `to_arrays` gave these `arrays` for."""
+        """Open the demand that `to_arrays` gave these `arrays` for."""
         return cls(*(arrays[_STORED_AS.get(field.name, field.name)] for field in fields(cls)))
 
     @classmethod
@@ -152,20 +152,25 @@ class ODDemand:
         )
 
     def preferring_direct_trips(self, route_choice: RouteChoice, rng: np.random.Generator) -> "ODDemand":
-        """For want of real trips to learn from, make each class of detour half as welcome as the one before."""
+        """Give the demand in which each class of detour weighs half as much as the one before.
+
+        It serves where there are no real trips to learn from. The classes come from trips that `rng` draws, under
+        the costs of `route_choice`.
+        """
         origins, destinations = self.draw(route_choice, np.zeros(_CALIBRATION_TRIPS // 4, np.int64), rng)
         demand = self._with_classes(*_distance_and_detour(route_choice, origins, destinations))
         halving = 0.5 ** np.arange(demand.detour_bounds.shape[1] + 1)
         return replace(demand, preference=np.tile(halving, (len(demand.distance_bounds) + 1, 1)))
 
     def _with_classes(self, distance: Floats, detour: Floats) -> "ODDemand":
+        """Set the bounds of the classes so that these pairs of roads fill them equally."""
         rows = int(np.clip(len(distance) // 200, 1, _DISTANCE_CLASSES))
         columns = int(np.clip(len(distance) // (30 * rows), 1, _DETOUR_CLASSES))
         by_distance = [_bounds(detour[group], columns) for group in np.array_split(np.argsort(distance), rows)]
         return replace(self, distance_bounds=_bounds(distance, rows), detour_bounds=np.stack(by_distance))
 
     def confined(self, end: int, roads: Bools) -> "ODDemand":
-        """The part of this demand whose origins (`end` 0) or destinations (1) are among `roads`."""
+        """Give the part of this demand whose origins (`end` 0) or destinations (1) are among `roads`."""
         weight = self.end_weight.copy()
         zones = len(self.pairs)
         weight[end] = (weight[end] + _UNSEEN_ROAD) * roads
@@ -176,7 +181,7 @@ class ODDemand:
         return replace(self, pairs=(pairs, pairs.T)[end], end_weight=weight)
 
     def matrix(self, period: int) -> Floats:
-        """The OD matrix of one `period`, up to a factor."""
+        """Give the OD matrix of one `period`, up to a factor."""
         by_district = self.district_factor[period][self.district][:, self.district]
         table: Floats = self.pairs * by_district * np.outer(*self.zone_factor[:, period])
         return table
@@ -202,27 +207,28 @@ class ODDemand:
     ) -> "ODDemand":
         """Learn which of several proposed pairs of roads to prefer.
 
-        Ends drawn apart make trips too long: real trips seldom begin on a road that faces the wrong way.
-        The preference brings straight-line distance, and cost per metre of it, to their real shares.
+        Origins and destinations drawn apart make trips too long: real trips seldom begin on a road that faces the
+        wrong way. The preference brings straight-line distance, and cost per metre of it, to their real shares.
         """
         distance, detour = _distance_and_detour(route_choice, real.first_edge, real.last_edge)
         demand = self._with_classes(distance, detour)
         classes = (len(demand.distance_bounds) + 1) * (demand.detour_bounds.shape[1] + 1)
         wanted = (np.bincount(demand._class_of(distance, detour), minlength=classes) + 0.1) / len(real)
-        kind, reachable = demand._propose(route_choice, periods, rng)[1:]
+        _, od_class, reachable = demand._propose(route_choice, periods, rng)
         preference = np.ones(classes)
         for _ in range(_FITTING_ROUNDS):
-            chance = preference[kind] * reachable
+            chance = preference[od_class] * reachable
             chance /= np.maximum(chance.sum(axis=1, keepdims=True), 1e-12)
-            made = (np.bincount(kind.ravel(), chance.ravel(), classes) + 0.1) / max(chance.sum(), 1)
+            made = (np.bincount(od_class.ravel(), chance.ravel(), classes) + 0.1) / max(chance.sum(), 1)
             preference = np.clip(preference * wanted / made, 0.01, 100)
         return replace(demand, preference=preference.reshape(len(demand.distance_bounds) + 1, -1))
 
     def _class_of(self, distance: Floats, detour: Floats) -> Ints:
+        """Give each pair's index into the flattened `preference`."""
         row = np.searchsorted(self.distance_bounds, distance, side="right")
         bounds = self.detour_bounds[np.clip(row - 1, 0, len(self.detour_bounds) - 1)]
-        kind: Ints = row * (bounds.shape[-1] + 1) + (detour[..., None] >= bounds).sum(axis=-1)
-        return kind
+        od_class: Ints = row * (bounds.shape[-1] + 1) + (detour[..., None] >= bounds).sum(axis=-1)
+        return od_class
 
     @cached_property
     def _roads_by_zone(self) -> tuple[Ints, Floats]:
@@ -237,7 +243,11 @@ class ODDemand:
         return order, np.stack(running)
 
     def _propose(self, route_choice: RouteChoice, periods: Ints, rng: np.random.Generator) -> tuple[Ints, Ints, Floats]:
-        """For each trip a pair of zones, and in it some pairs of roads with their class and whether joined."""
+        """Draw a pair of zones for each trip, and propose some pairs of roads in it.
+
+        Returns:
+            The roads, as (2, trips, proposals). Then, for each proposal, its class and whether there is a way.
+        """
         pair = np.empty(len(periods), np.int64)
         for each in np.unique(periods):
             rows = np.flatnonzero(periods == each)
@@ -248,8 +258,8 @@ class ODDemand:
         places = places + rng.uniform(1e-9, 1 - 1e-9, (2, len(periods), _PROPOSALS))
         od = np.stack([order[np.searchsorted(running[end], places[end])] for end in (0, 1)])
         distance, detour = _distance_and_detour(route_choice, od[0].ravel(), od[1].ravel())
-        kind = self._class_of(distance, detour).reshape(-1, _PROPOSALS)
-        return od, kind, np.isfinite(detour).reshape(kind.shape).astype(float)
+        od_class = self._class_of(distance, detour).reshape(-1, _PROPOSALS)
+        return od, od_class, np.isfinite(detour).reshape(od_class.shape).astype(float)
 
     def draw(self, route_choice: RouteChoice, periods: Ints, rng: np.random.Generator) -> Ints:
         """Draw where trips begin and end.
@@ -265,8 +275,8 @@ class ODDemand:
         drawn = np.empty((2, len(periods)), np.int32)
         waiting = np.arange(len(periods))
         for _ in range(_REDRAWS):
-            od, kind, reachable = self._propose(route_choice, periods[waiting], rng)
-            running = np.cumsum(self.preference.ravel()[kind] * reachable, axis=1)
+            od, od_class, reachable = self._propose(route_choice, periods[waiting], rng)
+            running = np.cumsum(self.preference.ravel()[od_class] * reachable, axis=1)
             chosen = np.argmax(running > rng.random((len(waiting), 1)) * running[:, -1:], axis=1)
             drawn[:, waiting] = od[:, np.arange(len(waiting)), chosen]
             waiting = waiting[running[:, -1] == 0]
@@ -283,11 +293,11 @@ def _smoothed_counts(roads: Ints, network: RoadNetwork) -> Floats:
     """How often each road occurs, with part of each count moved to the roads just before and after it."""
     count = np.bincount(roads, minlength=len(network)).astype(float)
     graph = network.graph
-    giver = np.concatenate([graph.tail, graph.head])
-    taker = np.concatenate([graph.head, graph.tail])
-    neighbours = np.bincount(giver, minlength=len(count))
+    source = np.concatenate([graph.tail, graph.head])
+    target = np.concatenate([graph.head, graph.tail])
+    neighbours = np.bincount(source, minlength=len(count))
     spare = _DISCOUNT * ((count > 0) & (neighbours > 0))
-    return np.asarray(count - spare + np.bincount(taker, spare[giver] / neighbours[giver], len(count)))
+    return np.asarray(count - spare + np.bincount(target, spare[source] / neighbours[source], len(count)))
 
 
 def _distance_and_detour(route_choice: RouteChoice, origins: Ints, destinations: Ints) -> tuple[Floats, Floats]:
