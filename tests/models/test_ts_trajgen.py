@@ -19,7 +19,7 @@ from trajsim.models.ts_trajgen.batches import Examples, batch_of
 from trajsim.models.ts_trajgen.config import TSTrajGenConfig
 from trajsim.models.ts_trajgen.decoding import Decoder
 from trajsim.models.ts_trajgen.generator import Generator
-from trajsim.models.ts_trajgen.policy import fold
+from trajsim.models.ts_trajgen.policy import pack_policy
 from trajsim.models.ts_trajgen.pretraining import TrainingTask
 from trajsim.models.ts_trajgen.rewards import Yaw
 from trajsim.models.weights import unprefixed
@@ -36,10 +36,10 @@ def fresh_generator(model, noise, **settings):
     with torch.no_grad():
         for weights in generator.parameters():
             weights += noise * torch.randn_like(weights)
-    generator.h.settle_roads()
+    generator.h.store_representations()
 
     def decoder_for(weights):
-        return Decoder(fold(weights, routes.level, cost, attention=config.attention), routes.decoder.context)
+        return Decoder(pack_policy(weights, routes.level, cost, attention=config.attention), routes.decoder.context)
 
     return generator, decoder_for
 
@@ -47,16 +47,16 @@ def fresh_generator(model, noise, **settings):
 @pytest.mark.parametrize("settings", [{}, {"attention": False, "gat": False, "width": 18}])
 def test_the_compiled_policy_draws_routes_as_often_as_torch_says(model, town, settings):
     generator, decoder_for = fresh_generator(model, 0.15, **settings)
-    router, count = decoder_for(weights_of(generator)), 60_000
+    decoder, count = decoder_for(weights_of(generator)), 60_000
     origin, destination = (np.full(count, road) for road in town.index_of(["c0-d0", "f2-g2"]))
     keys = np.random.default_rng(0).integers(2**63, size=count)
-    paths = router.sample(origin, destination, np.full(count, 9), keys)
+    paths = decoder.sample(origin, destination, np.full(count, 9), keys)
     seen = Counter(tuple(path) for path in np.split(paths.nodes, paths.offsets[1:-1])).most_common(4)
     for path, times in seen:
         trip = Trips.from_routes(town, [town.edge_ids.take(list(path)).to_pylist()])
-        chance = generator(batch_of(router.context, Examples(trip.paths, np.array([9])), CPU)).sum().exp().item()
+        chance = generator(batch_of(decoder.context, Examples(trip.paths, np.array([9])), CPU)).sum().exp().item()
         assert times / count == pytest.approx(chance, abs=4 * (chance / count) ** 0.5 + 0.001)
-    assert tuple(router.best(origin[:1], destination[:1], np.array([9])).nodes) == seen[0][0]
+    assert tuple(decoder.best(origin[:1], destination[:1], np.array([9])).nodes) == seen[0][0]
 
 
 def test_it_learns_habits_that_the_fastest_path_lacks(model, held_out, town):
@@ -116,15 +116,23 @@ def test_even_a_wild_policy_always_arrives(model, held_out):
 
 
 def trainer_on(model, driven, held_out, **settings):
-    generator, decoder_for = fresh_generator(model, 0.0)
+    generator, _ = fresh_generator(model, 0.0)
     with torch.no_grad():
         generator.h.regret_weight.fill_(-1)
-    examples = [Examples(trips.paths, trips.period) for trips in (driven, held_out)]
-    context, town = model.route_choice.decoder.context, driven.network
-    task = TrainingTask("roads", context, *examples, TSTrajGenConfig(**settings), 0, CPU, Journal(None))
-    return AdversarialTrainer(
-        generator, task, decoder_for, Yaw(driven.paths, model.demand.zone, town.centre_xy), town.length_m
+    task = TrainingTask(
+        name="roads",
+        level=model.route_choice.level,
+        cost=model.route_choice.costs,
+        zone=model.demand.zone,
+        length=driven.network.length_m,
+        training=Examples(driven.paths, driven.period),
+        validation=Examples(held_out.paths, held_out.period),
+        config=TSTrajGenConfig(**settings),
+        seed=0,
+        device=CPU,
+        journal=Journal(None),
     )
+    return AdversarialTrainer(generator, task)
 
 
 def test_the_rewards_alone_improve_a_poor_generator(model, driven, held_out, monkeypatch):
@@ -132,14 +140,14 @@ def test_the_rewards_alone_improve_a_poor_generator(model, driven, held_out, mon
     trainer = trainer_on(model, driven, held_out, adversarial_rounds=4, learning_rate=0.3)
     report = trainer.run(lambda done: None)
     assert min(report["energy_by_round"]) < report["energy_by_round"][0] - 0.02
-    kept = trainer.validation_energy(trainer.decoder_for(weights_of(trainer.generator)))
+    kept = trainer.validation_energy(trainer.task.decoder(weights_of(trainer.generator)))
     assert kept == pytest.approx(min(report["energy_by_round"]), abs=1e-4)
 
 
 def test_adversarial_weights_that_score_worse_are_not_kept(model, driven, held_out, monkeypatch):
     trainer = trainer_on(model, driven, held_out, adversarial_rounds=1)
     before = weights_of(trainer.generator)
-    monkeypatch.setattr(trainer, "play", lambda *_: trainer.generator.h.regret_weight.data.fill_(1))
+    monkeypatch.setattr(trainer, "train_round", lambda *_: trainer.generator.h.regret_weight.data.fill_(1))
     assert trainer.run(lambda done: None)["round_kept"] == 0
     np.testing.assert_equal(weights_of(trainer.generator), before)
 

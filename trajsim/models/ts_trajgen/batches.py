@@ -20,6 +20,7 @@ class Examples(NamedTuple):
     period: Ints
 
     def take(self, rows: Ints) -> "Examples":
+        """Give the examples in `rows`."""
         return Examples(self.paths.take(rows), self.period[rows])
 
 
@@ -32,13 +33,13 @@ class Batch(NamedTuple):
     row: Tensor  # (O,) the option's path
     step: Tensor  # (O,) its place in the flattened (B, T)
     arc: Tensor  # (O,)
-    features: Tensor  # (O, FEATURES)
+    features: Tensor  # (O, len(Feature))
     choice: Tensor  # (O,) its choice
     taken: Tensor  # (C,) the option that was taken
 
 
 def padded(paths: Paths) -> tuple[Ints, Ints]:
-    """The paths as rows of one matrix, and each node's place in that matrix when flattened."""
+    """Give `paths` as the rows of one matrix, and each node's place in that matrix when it is flattened."""
     row = row_of(paths.offsets).astype(np.int64)
     longest = paths.sizes.max()
     place = row * longest + np.arange(len(row)) - paths.offsets[row]
@@ -48,17 +49,45 @@ def padded(paths: Paths) -> tuple[Ints, Ints]:
 
 
 def batch_of(context: RoutingContext, examples: Examples, device: torch.device) -> Batch:
+    """Turn paths into tensors.
+
+    Args:
+        context: The graph and its costs.
+        examples: The paths and their periods.
+        device: Where the tensors are put.
+
+    Returns:
+        The paths, and the options at each choice along them.
+    """
     paths = examples.paths
     choices = choices_along(context, paths)
     nodes, place = padded(paths)
     step = place[choices.at]
-    fields = (nodes, examples.period.astype(np.int64), paths.destinations.astype(np.int64), step // nodes.shape[1])
-    options = (step, choices.arc, choices.features, choices.choice, choices.taken)
-    return Batch(*(torch.from_numpy(field).to(device) for field in (*fields, *options)))
+    arrays = {
+        "nodes": nodes,
+        "period": examples.period.astype(np.int64),
+        "destination": paths.destinations.astype(np.int64),
+        "row": step // nodes.shape[1],
+        "step": step,
+        "arc": choices.arc,
+        "features": choices.features,
+        "choice": choices.choice,
+        "taken": choices.taken,
+    }
+    return Batch(**{name: torch.from_numpy(array).to(device) for name, array in arrays.items()})
 
 
 def buckets(sizes: Ints, nodes_each: int, rng: np.random.Generator) -> list[Ints]:
-    """Shuffled groups of rows with about `nodes_each` nodes, of similar length so that little is padding."""
+    """Group paths of similar length, so that little of a batch is padding.
+
+    Args:
+        sizes: The number of nodes of each path.
+        nodes_each: About how many nodes a group holds.
+        rng: The source of random numbers.
+
+    Returns:
+        The rows of each group. The groups are in random order.
+    """
     order = np.argsort(sizes * rng.uniform(0.85, 1.15, len(sizes)))
     bucket = offsets_of(sizes[order])[:-1] // nodes_each
     groups = []

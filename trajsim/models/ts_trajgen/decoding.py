@@ -1,75 +1,110 @@
 """Turn the policy into whole routes: by sampling, or by A* search for the likeliest."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from trajsim._support import Floats, Ints, as_int64, inline_kernel, keyed_uniform
 from trajsim.models.ts_trajgen.choices import RoutingContext
-from trajsim.models.ts_trajgen.policy import Memory, Policy, enter, weigh_options
+from trajsim.models.ts_trajgen.policy import Policy, Workspace, extend_path, score_options
 from trajsim.routing import Paths, PathWriter, Search, collect_paths, cost_to_go, list_options, set_destination
 
-ATTEMPTS = 8
+_ATTEMPTS = 8
 
 
-class _Tasks(NamedTuple):
-    beginnings: Paths
+class _Requests(NamedTuple):
+    """The routes to find, one to a row."""
+
+    prefixes: Paths  # how each begins
     destination: Ints
     period: Ints
-    key: Ints
 
 
 class _Frontier(NamedTuple):
     """A binary heap of the options that the search has seen and not yet followed."""
 
-    order: Ints
+    order: Ints  # the heap of options, the cheapest first
     cost: Floats  # per option: minus the log probability of the path through it
-    parent: Ints
-    node: Ints
-    regret: Floats
+    parent: Ints  # per option, the label that it leaves
+    node: Ints  # per option
+    regret: Floats  # per option
     closed: Ints  # per node, 1 + the row whose search has followed it
 
 
 class Decoder(NamedTuple):
-    """A policy on a terrain. Its routes never pass a node twice, and are empty if there is no way."""
+    """A policy on a graph with costs. Its routes never pass a node twice, and are empty if there is no way."""
 
     policy: Policy
     context: RoutingContext
 
     def sample(self, origins: Ints, destinations: Ints, period: Ints, key: Ints) -> Paths:
-        """Draw a route for each pair; `key` alone decides its random numbers."""
-        paths = self.continue_(_single(origins), destinations, period, key)
+        """Draw a route for each row. Where every attempt ends in a dead end, take the likeliest route.
+
+        Args:
+            origins: The first node of each route.
+            destinations: The last node of each route.
+            period: The hour and day type of each departure.
+            key: A number for each route, which alone decides its random draws.
+
+        Returns:
+            The routes.
+        """
+        paths = self.complete(_single(origins), destinations, period, key)
         stuck = np.flatnonzero(paths.sizes == 0)
         if not len(stuck):
             return paths
         return paths.with_rows(stuck, self.best(origins[stuck], destinations[stuck], period[stuck]))
 
-    def continue_(self, beginnings: Paths, destinations: Ints, period: Ints, key: Ints) -> Paths:
-        """Draw the rest of each route; empty where every attempt walled itself in."""
-        tasks = _Tasks(beginnings, *(column.astype(np.int64) for column in (destinations, period, key)))
+    def complete(self, prefixes: Paths, destinations: Ints, period: Ints, key: Ints) -> Paths:
+        """Draw the rest of routes that have begun.
+
+        Args:
+            prefixes: The nodes with which each route begins.
+            destinations: The last node of each route.
+            period: The hour and day type of each departure.
+            key: A number for each route, which alone decides its random draws.
+
+        Returns:
+            The whole routes. A route is empty if every attempt ended in a dead end.
+        """
+        requests = _Requests(prefixes, destinations.astype(np.int64), period.astype(np.int64))
+        key = key.astype(np.int64)
 
         def new_writer() -> PathWriter:
-            scratch = Search.on(self.context.cch), Memory.for_(*self)
-            return lambda *piece: _write_samples(self.policy, self.context, *scratch, tasks, *piece)
+            search = Search.on(self.context.cch)
+            work = Workspace.for_(self.policy, self.context)
+            return partial(_write_samples, self.policy, self.context, search, work, requests, key)
 
         return collect_paths(new_writer, len(key), self.context.cch.graph.nodes)
 
     def best(self, origins: Ints, destinations: Ints, period: Ints) -> Paths:
-        """The likeliest route for each pair."""
-        tasks = _Tasks(_single(origins), *(column.astype(np.int64) for column in (destinations, period, period)))
+        """Search for the likeliest route for each row.
+
+        Args:
+            origins: The first node of each route.
+            destinations: The last node of each route.
+            period: The hour and day type of each departure.
+
+        Returns:
+            The routes.
+        """
+        requests = _Requests(_single(origins), destinations.astype(np.int64), period.astype(np.int64))
         graph = self.context.cch.graph
 
         def new_writer() -> PathWriter:
+            search = Search.on(self.context.cch)
+            work = Workspace.for_(self.policy, self.context)
             order, parent, node = np.empty((3, len(graph.head) + 1), np.int64)
             cost, regret = np.empty((2, len(order)))
-            frontier = _Frontier(order, cost, parent, node, regret, np.zeros(graph.nodes, np.int64))
-            scratch = Search.on(self.context.cch), Memory.for_(*self), frontier
-            return lambda *piece: _write_best(self.policy, self.context, *scratch, tasks, *piece)
+            frontier = _Frontier(order, cost, parent, node, regret, closed=np.zeros(graph.nodes, np.int64))
+            return partial(_write_best, self.policy, self.context, search, work, frontier, requests)
 
         return collect_paths(new_writer, len(origins), graph.nodes)
 
 
 def _single(nodes: Ints) -> Paths:
+    """Make a path of each of `nodes`."""
     return Paths(nodes.astype(np.int32), np.arange(len(nodes) + 1))
 
 
@@ -78,26 +113,26 @@ def _write_samples(
     policy: Policy,
     context: RoutingContext,
     search: Search,
-    memory: Memory,
-    tasks: _Tasks,
+    work: Workspace,
+    requests: _Requests,
+    keys: Ints,
     start: int,
     stop: int,
     nodes: Ints,
     sizes: Ints,
 ) -> int:
+    """Be the `PathWriter` of drawn routes. A walk that ends in a dead end is begun again."""
     used = 0
-    beginnings = tasks.beginnings
     for row in range(start, stop):
-        if used + len(memory.node) > len(nodes):
+        if used + len(work.node) > len(nodes):
             return row
-        beginning = beginnings.nodes[beginnings.offsets[row] : beginnings.offsets[row + 1]]
-        set_destination(context.cch, search, tasks.destination[row])
-        for attempt in range(ATTEMPTS):
-            sizes[row] = _walk(policy, context, search, memory, tasks, row, beginning, attempt)
+        set_destination(context.cch, search, requests.destination[row])
+        for attempt in range(_ATTEMPTS):
+            sizes[row] = _walk(policy, context, search, work, requests, row, keys[row], attempt)
             if sizes[row]:
                 break
         for label in range(sizes[row]):
-            nodes[used + label] = memory.node[label]
+            nodes[used + label] = work.node[label]
         used += sizes[row]
     return stop
 
@@ -107,41 +142,42 @@ def _walk(
     policy: Policy,
     context: RoutingContext,
     search: Search,
-    memory: Memory,
-    tasks: _Tasks,
+    work: Workspace,
+    requests: _Requests,
     row: int,
-    beginning: Ints,
+    key: int,
     attempt: int,
 ) -> int:
-    """Follow `beginning` and then draw each step. Gives the number of labels, or 0 in a dead end."""
-    destination = tasks.destination[row]
-    period = tasks.period[row]
+    """Follow the row's prefix and then draw each step. Give the number of labels, or 0 in a dead end."""
+    destination = requests.destination[row]
+    period = requests.period[row]
+    prefix = requests.prefixes.nodes[requests.prefixes.offsets[row] : requests.prefixes.offsets[row + 1]]
     head = context.cch.graph.head
-    memory.mark[0] += 1
+    work.mark[0] += 1
     label = as_int64(0)
-    node = as_int64(beginning[0])
+    node = as_int64(prefix[0])
     regret = 0.0
     while True:
-        enter(policy, memory, label, label - 1, node, regret, period)
+        extend_path(policy, work, label, label - 1, node, regret, period)
         if node == destination:
             return label + 1
-        memory.visited[node] = memory.mark[0]
-        count = list_options(context.cch, search, memory.visited, memory.mark[0], node, memory.arcs, memory.regrets)
+        work.visited[node] = work.mark[0]
+        count = list_options(context.cch, search, work.visited, work.mark[0], node, work.arcs, work.regrets)
         if count == 0:
             return 0
         option = 0
-        if label + 1 < len(beginning):
-            while option < count - 1 and head[memory.arcs[option]] != beginning[label + 1]:
+        if label + 1 < len(prefix):
+            while option < count - 1 and head[work.arcs[option]] != prefix[label + 1]:
                 option += 1
-        elif count > 1:
-            weigh_options(policy, context, search, memory, label, count, destination, period)
-            chance = keyed_uniform(tasks.key[row], label * ATTEMPTS + attempt) - np.exp(memory.log_odds[0])
-            while option < count - 1 and chance >= 0:
+        elif count > 1:  # draw by the inverse of the distribution function
+            score_options(policy, context, search, work, label, count, destination, period)
+            remainder = keyed_uniform(key, label * _ATTEMPTS + attempt) - np.exp(work.log_probs[0])
+            while option < count - 1 and remainder >= 0:
                 option += 1
-                chance -= np.exp(memory.log_odds[option])
-        label = label + 1
-        node = as_int64(head[memory.arcs[option]])
-        regret = np.float64(memory.regrets[option])
+                remainder -= np.exp(work.log_probs[option])
+        label += 1
+        node = as_int64(head[work.arcs[option]])
+        regret = np.float64(work.regrets[option])
 
 
 @inline_kernel
@@ -149,24 +185,25 @@ def _write_best(
     policy: Policy,
     context: RoutingContext,
     search: Search,
-    memory: Memory,
+    work: Workspace,
     frontier: _Frontier,
-    tasks: _Tasks,
+    requests: _Requests,
     start: int,
     stop: int,
     nodes: Ints,
     sizes: Ints,
 ) -> int:
+    """Be the `PathWriter` of the likeliest routes. Each is read back from its last label, and reversed."""
     used = 0
     for row in range(start, stop):
-        if used + len(memory.node) > len(nodes):
+        if used + len(work.node) > len(nodes):
             return row
-        label = _search(policy, context, search, memory, frontier, tasks, row)
+        label = _search(policy, context, search, work, frontier, requests, row)
         size = 0
         while label >= 0:
-            nodes[used + size] = memory.node[label]
-            label = memory.parent[label]
-            size = size + 1
+            nodes[used + size] = work.node[label]
+            label = work.parent[label]
+            size += 1
         for step in range(size // 2):
             low = used + step
             high = used + size - 1 - step
@@ -181,18 +218,18 @@ def _search(
     policy: Policy,
     context: RoutingContext,
     search: Search,
-    memory: Memory,
+    work: Workspace,
     frontier: _Frontier,
-    tasks: _Tasks,
+    requests: _Requests,
     row: int,
 ) -> int:
     """Always extend the likeliest partial path, each node once. Gives the label that arrives, or -1.
 
     Every node that can reach the destination is followed in the end, so the search never gives up.
     """
-    destination = tasks.destination[row]
-    period = tasks.period[row]
-    origin = as_int64(tasks.beginnings.nodes[row])
+    destination = requests.destination[row]
+    period = requests.period[row]
+    origin = as_int64(requests.prefixes.nodes[row])
     set_destination(context.cch, search, destination)
     if cost_to_go(context.cch, search, origin) == np.inf:
         return -1
@@ -201,40 +238,41 @@ def _search(
     frontier.regret[0] = 0
     frontier.parent[0] = -1
     frontier.node[0] = origin
-    waiting = as_int64(1)
+    heap_size = as_int64(1)
     seen = as_int64(1)
     label = as_int64(-1)
-    while waiting:
-        entry = _pop(frontier, waiting)
+    while heap_size:
+        entry = _pop(frontier, heap_size)
         node = frontier.node[entry]
-        waiting = waiting - 1
+        heap_size -= 1
         if frontier.closed[node] == row + 1:
             continue
         frontier.closed[node] = row + 1
-        label = label + 1
-        enter(policy, memory, label, frontier.parent[entry], node, frontier.regret[entry], period)
+        label += 1
+        extend_path(policy, work, label, frontier.parent[entry], node, frontier.regret[entry], period)
         if node == destination:
             return label
-        memory.mark[0] += 1
+        work.mark[0] += 1  # only this label's own path counts as visited
         earlier = label
         while earlier >= 0:
-            memory.visited[memory.node[earlier]] = memory.mark[0]
-            earlier = memory.parent[earlier]
-        count = list_options(context.cch, search, memory.visited, memory.mark[0], node, memory.arcs, memory.regrets)
-        weigh_options(policy, context, search, memory, label, count, destination, period)
+            work.visited[work.node[earlier]] = work.mark[0]
+            earlier = work.parent[earlier]
+        count = list_options(context.cch, search, work.visited, work.mark[0], node, work.arcs, work.regrets)
+        score_options(policy, context, search, work, label, count, destination, period)
         for option in range(count):
-            frontier.cost[seen] = frontier.cost[entry] - memory.log_odds[option]
+            frontier.cost[seen] = frontier.cost[entry] - work.log_probs[option]
             frontier.parent[seen] = label
-            frontier.regret[seen] = memory.regrets[option]
-            frontier.node[seen] = context.cch.graph.head[memory.arcs[option]]
-            _push(frontier, waiting, seen)
-            waiting = waiting + 1
-            seen = seen + 1
+            frontier.regret[seen] = work.regrets[option]
+            frontier.node[seen] = context.cch.graph.head[work.arcs[option]]
+            _push(frontier, heap_size, seen)
+            heap_size += 1
+            seen += 1
     return -1
 
 
 @inline_kernel
 def _push(frontier: _Frontier, size: int, entry: int) -> None:
+    """Add `entry` to a heap of `size` entries, and sift it up."""
     order = frontier.order
     place = size
     while place and frontier.cost[order[(place - 1) // 2]] > frontier.cost[entry]:
@@ -245,6 +283,7 @@ def _push(frontier: _Frontier, size: int, entry: int) -> None:
 
 @inline_kernel
 def _pop(frontier: _Frontier, size: int) -> int:
+    """Remove the cheapest of a heap's `size` entries and give it. The last entry sifts down from the top."""
     order = frontier.order
     cost = frontier.cost
     first = order[0]

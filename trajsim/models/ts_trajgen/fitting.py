@@ -1,5 +1,6 @@
 """Fit route choice to real trips: the road-level generator, the regions, and the region-level generator."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from trajsim.models.torch_tools import choose_device
 from trajsim.models.ts_trajgen.batches import Examples
 from trajsim.models.ts_trajgen.config import TSTrajGenConfig
 from trajsim.models.ts_trajgen.level import road_level
+from trajsim.models.ts_trajgen.pretraining import TrainingTask
 from trajsim.models.ts_trajgen.route_choice import TSTrajGenRouteChoice
 from trajsim.models.ts_trajgen.training import split, train_generator
 from trajsim.models.ts_trajgen.two_stage import Regions
@@ -26,7 +28,17 @@ _MOST_REGIONAL_TRIPS = 50_000
 def fit_route_choice(
     trips: Trips, zones: Zones, config: TSTrajGenConfig, options: FitOptions
 ) -> tuple[TSTrajGenRouteChoice, dict[str, Any]]:
-    """The trained route choice, and how training went."""
+    """Train the generator of roads, cut the city into regions, and train the generator of regions.
+
+    Args:
+        trips: The real trips.
+        zones: Trips between the same zones are compared, where none has the same origin and destination.
+        config: The model's settings.
+        options: The seed, device and journal of this run.
+
+    Returns:
+        The route choice, and how training went.
+    """
     network = trips.network
     seed = options.seed
     zone = zones.of_road
@@ -42,9 +54,21 @@ def fit_route_choice(
         "trips_with_loops_cut": int(np.count_nonzero(everything.paths.sizes < trips.sizes)),
     }
     del everything
-    setup = config, seed, device, journal
     level = road_level(network, dissect(network))
-    weights, report["roads"] = train_generator("roads", level, (training, validation), zone, network.length_m, *setup)
+    task = TrainingTask(
+        name="roads",
+        level=level,
+        cost=level.base_cost,
+        zone=zone,
+        length=network.length_m,
+        training=training,
+        validation=validation,
+        config=config,
+        seed=seed,
+        device=device,
+        journal=journal,
+    )
+    weights, report["roads"] = train_generator(task)
 
     count = config.regions or int(np.clip(network.allowed.sum() // _ROADS_PER_REGION, *_REGIONS))
     region = journal.once("partition", lambda: {"region": partition(network, count, seed)})["region"]
@@ -55,11 +79,18 @@ def fit_route_choice(
     regions = Regions.of(network, region, visits)
     if len(regions.visits):
         some = training.take(np.arange(min(training.paths.rows, _MOST_REGIONAL_TRIPS)))
-        first, second = (Examples(regions.paths_of(each.paths), each.period) for each in (some, validation))
         nodes = regions.level.graph.nodes
-        weights, report["regions"] = train_generator(
-            "regions", regions.level, (first, second), np.arange(nodes), np.ones(nodes), *setup
+        task = replace(
+            task,
+            name="regions",
+            level=regions.level,
+            cost=regions.level.base_cost,
+            zone=np.arange(nodes),
+            length=np.ones(nodes),
+            training=Examples(regions.paths_of(some.paths), some.period),
+            validation=Examples(regions.paths_of(validation.paths), validation.period),
         )
+        weights, report["regions"] = train_generator(task)
         report["regions"]["count"] = nodes
         arrays |= prefixed(regions=weights)
     return TSTrajGenRouteChoice(network, arrays, config.attention), report

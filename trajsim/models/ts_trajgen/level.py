@@ -8,6 +8,7 @@ import numpy as np
 from trajsim._support import Floats, Ints
 from trajsim.models.layers import position_code, standardised
 from trajsim.models.route_choice import LEAST_COST_S
+from trajsim.models.ts_trajgen.choices import RoutingContext
 from trajsim.network import Graph, RoadNetwork
 from trajsim.routing import Hierarchy
 
@@ -16,6 +17,8 @@ _COMMON_TYPES = 12
 
 @dataclass(frozen=True, eq=False)
 class Level:
+    """A graph, with the positions and attributes that a generator sees."""
+
     graph: Graph
     rank: Ints  # for the contraction hierarchy
     base_cost: Floats  # per arc, seconds at free flow
@@ -26,11 +29,19 @@ class Level:
 
     @cached_property
     def hierarchy(self) -> Hierarchy:
+        """The contraction hierarchy, which serves any costs."""
         return Hierarchy(self.graph, self.rank)
+
+    def context(self, cost: Floats) -> RoutingContext:
+        """Prepare the graph for routing under `cost`, which is in seconds per arc."""
+        return RoutingContext(self.hierarchy.customise(cost), self.end_xy)
 
 
 def road_level(network: RoadNetwork, rank: Ints) -> Level:
-    """Roads, with the paper's attributes: length, width, speed limit, lanes, type and position."""
+    """Make the level of the roads of `network`, which are contracted in the order of `rank`.
+
+    The attributes are the paper's: length, width, speed limit, lanes, type and position.
+    """
     tables = network.tables
     usable = network.allowed
     measures = np.column_stack(
@@ -46,11 +57,11 @@ def road_level(network: RoadNetwork, rank: Ints) -> Level:
     angle = network.turn_angle
     turns = np.column_stack([np.cos(angle), np.sin(angle), network.is_u_turn, network.turn_penalty_s > 0])
     return Level(
-        network.graph,
-        rank,
-        np.maximum(network.fastest_costs, LEAST_COST_S),
-        network.centre_xy,
-        network.end_xy,
-        np.hstack(attributes).astype(np.float32),
-        turns.astype(np.float32),
+        graph=network.graph,
+        rank=rank,
+        base_cost=np.maximum(network.fastest_costs, LEAST_COST_S),
+        centre_xy=network.centre_xy,
+        end_xy=network.end_xy,
+        node_attributes=np.hstack(attributes).astype(np.float32),
+        arc_attributes=turns.astype(np.float32),
     )

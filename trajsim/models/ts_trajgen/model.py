@@ -21,6 +21,7 @@ class TSTrajGen(TripModel):
     def learn_route_choice(
         self, trips: Trips, zones: Zones, options: FitOptions
     ) -> tuple[TSTrajGenRouteChoice, dict[str, Any]]:
+        """Train the generators. The parameters and the result are those of `TripModel.learn_route_choice`."""
         from trajsim.models.ts_trajgen.fitting import fit_route_choice  # it loads torch, which drawing does without
 
         return fit_route_choice(trips, zones, self.config, options)

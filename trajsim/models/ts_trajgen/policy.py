@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trajsim._support import PERIODS, Array, Floats, Ints, inline_kernel
+from trajsim._support import PERIODS, Floats, Ints, inline_kernel
 from trajsim.models.layers import add_product, aligned, sigmoid, tanh
-from trajsim.models.ts_trajgen.choices import FEATURES, REGRET, RoutingContext, describe_option, widest
+from trajsim.models.ts_trajgen.choices import Feature, RoutingContext, describe_option, max_out_degree
 from trajsim.models.ts_trajgen.level import Level
+from trajsim.models.weights import Arrays
 from trajsim.routing import Search
 
 TIME_WIDTH = 8
@@ -19,24 +20,24 @@ _ONE = np.float32(1)
 
 
 class Policy(NamedTuple):
-    """The weights, with everything folded in that does not depend on the trip. W is the width."""
+    """The generator's weights, with all that does not depend on the trip computed in advance. W is the width."""
 
     node_input: Floats  # (nodes, W - TIME_WIDTH)
     gates: Floats  # (2W - TIME_WIDTH, 4W): from the node's input, then from the last state
     period_gates: Floats  # (PERIODS, 4W)
     node_output: Floats  # (nodes, 2W): against g's state, then against h's hidden layer
-    arc_bias: Floats
+    arc_bias: Floats  # (arcs,)
     arc_hidden: Floats  # (arcs, W)
     destination_hidden: Floats  # (nodes, W)
     period_hidden: Floats  # (PERIODS, W)
     from_state: Floats  # (W, W)
-    from_features: Floats  # (FEATURES, W)
+    from_features: Floats  # (len(Feature), W)
     regret_weight: float
     attention: bool
 
 
-class Memory(NamedTuple):
-    """One thread's working memory. A label is one node of a partial path, with the LSTM's state there."""
+class Workspace(NamedTuple):
+    """One thread's scratch arrays. A label is one node of a partial path, with the LSTM's state there."""
 
     node: Ints  # per label
     parent: Ints  # per label; -1 at the origin
@@ -45,159 +46,212 @@ class Memory(NamedTuple):
     visited: Ints  # per node, the mark of the last path that passed it
     mark: Ints  # one counter
     arcs: Ints  # per option
-    regrets: Floats
-    log_odds: Floats
-    features: Floats
-    gates: Floats  # (4W,)
-    work: Floats  # (3, W)
+    regrets: Floats  # per option
+    log_probs: Floats  # per option
+    features: Floats  # (len(Feature),) of one option
+    gates: Floats  # (4W,): the LSTM's input, forget, candidate and output gates, before their activations
+    vectors: Floats  # (3, W), for `score_options`
 
     @classmethod
-    def for_(cls, policy: Policy, context: RoutingContext) -> "Memory":
+    def for_(cls, policy: Policy, context: RoutingContext) -> "Workspace":
+        """Allocate what one thread needs to run `policy` in `context`."""
         nodes = len(policy.node_input)
         width = len(policy.from_state)
-        options = widest(context)
-        node, parent, visited = np.zeros((3, nodes), np.int64)
-        regret = np.empty(nodes, np.float32)
-        state = np.empty((nodes, 2 * width), np.float32)
-        rest = (aligned(np.zeros(size)) for size in (options, options, FEATURES, 4 * width, (3, width)))
-        return cls(node, parent, regret, state, visited, np.zeros(1, np.int64), np.empty(options, np.int64), *rest)
+        options = max_out_degree(context)
+        return cls(
+            node=np.zeros(nodes, np.int64),
+            parent=np.zeros(nodes, np.int64),
+            regret=np.empty(nodes, np.float32),
+            state=np.empty((nodes, 2 * width), np.float32),
+            visited=np.zeros(nodes, np.int64),
+            mark=np.zeros(1, np.int64),
+            arcs=np.empty(options, np.int64),
+            regrets=aligned(np.zeros(options)),
+            log_probs=aligned(np.zeros(options)),
+            features=aligned(np.zeros(len(Feature))),
+            gates=aligned(np.zeros(4 * width)),
+            vectors=aligned(np.zeros((3, width))),
+        )
 
 
 def arc_inputs(level: Level, cost: Floats) -> Floats:
-    """What h knows of each arc: its attributes, and how much dearer drivers find it than it looks."""
+    """Give what h knows of each arc of `level`: its attributes, and how far its `cost` exceeds free flow."""
     return np.column_stack([level.arc_attributes, np.log(cost / level.base_cost)]).astype(np.float32)
 
 
-def fold(weights: dict[str, Array], level: Level, cost: Floats, *, attention: bool) -> Policy:
-    """Arrange a generator's weights for the compiled step."""
-    lstm = {name: weights[f"g.encoder.lstm.{name}_l0"] for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")}
-    roads = weights["h.representation"]
-    seen = weights["h.seen"]
+def pack_policy(weights: Arrays, level: Level, cost: Floats, *, attention: bool) -> Policy:
+    """Arrange a generator's weights for the compiled step.
 
-    def times(inputs: Floats, matrix: Floats) -> Floats:
-        product: Floats = np.einsum("ni,oi->no", inputs, matrix)  # unlike BLAS, alike on any number of threads
-        return product
+    Args:
+        weights: Those of a `Generator`, by name.
+        level: The graph that it was trained on.
+        cost: The learned cost of each arc.
+        attention: Whether g attends to the path so far.
 
-    arrays = (
-        weights["g.encoder.node_table"],
-        np.vstack([lstm["weight_ih"][:, :-TIME_WIDTH].T, lstm["weight_hh"].T]),
-        times(weights["g.encoder.period"], lstm["weight_ih"][:, -TIME_WIDTH:]) + lstm["bias_ih"] + lstm["bias_hh"],
-        np.hstack([weights["g.output_table"], weights["h.output_table"] + weights["h.output"]]),
-        weights["g.arc_table"][:, 0],
-        times(np.hstack([arc_inputs(level, cost), roads[level.graph.head]]), weights["h.from_option.weight"]),
-        times(roads, weights["h.from_destination.weight"]),
-        weights["h.from_period"] + weights["h.from_features.bias"],
-        weights["h.from_state"],
-        (weights["h.from_features.weight"] * seen).T,
-    )
+    Returns:
+        The policy. Weights that do not fit the level raise a `ValueError`.
+    """
     nodes = level.graph.nodes
     arcs = len(level.graph.head)
     width = len(weights["h.from_state"])
-    rows = (nodes, 2 * width - TIME_WIDTH, PERIODS, nodes, arcs, arcs, nodes, PERIODS, width, FEATURES)
-    columns = (width - TIME_WIDTH, 4 * width, 4 * width, 2 * width, 1, *[width] * 5)
-    for array, row_count, column_count in zip(arrays, rows, columns, strict=True):
-        if len(array) != row_count or array.size != row_count * column_count or not np.isfinite(array).all():
-            raise ValueError("the weights do not fit the network")
-    folded = map(aligned, arrays)
-    return Policy._make([*folded, float(weights["h.regret_weight"].item() * seen[REGRET]), attention])
+    roads = weights["h.representation"]  # (nodes, GAT_WIDTH)
+    feature_mask = weights["h.seen"]
+
+    from_input = weights["g.encoder.lstm.weight_ih_l0"]  # (4W, W): from the node's input, then from the period's
+    gates = np.vstack([from_input[:, :-TIME_WIDTH].T, weights["g.encoder.lstm.weight_hh_l0"].T])
+    period_gates = _linear(weights["g.encoder.period"], from_input[:, -TIME_WIDTH:])
+    period_gates = period_gates + weights["g.encoder.lstm.bias_ih_l0"] + weights["g.encoder.lstm.bias_hh_l0"]
+    node_output = np.hstack([weights["g.output_table"], weights["h.output_table"] + weights["h.output"]])
+    options = np.hstack([arc_inputs(level, cost), roads[level.graph.head]])
+    return Policy(
+        node_input=_checked(weights["g.encoder.node_table"], nodes, width - TIME_WIDTH),
+        gates=_checked(gates, 2 * width - TIME_WIDTH, 4 * width),
+        period_gates=_checked(period_gates, PERIODS, 4 * width),
+        node_output=_checked(node_output, nodes, 2 * width),
+        arc_bias=_checked(weights["g.arc_table"][:, 0], arcs),
+        arc_hidden=_checked(_linear(options, weights["h.from_option.weight"]), arcs, width),
+        destination_hidden=_checked(_linear(roads, weights["h.from_destination.weight"]), nodes, width),
+        period_hidden=_checked(weights["h.from_period"] + weights["h.from_features.bias"], PERIODS, width),
+        from_state=_checked(weights["h.from_state"], width, width),
+        from_features=_checked((weights["h.from_features.weight"] * feature_mask).T, len(Feature), width),
+        regret_weight=float(weights["h.regret_weight"].item() * feature_mask[Feature.REGRET]),
+        attention=attention,
+    )
+
+
+def _linear(inputs: Floats, matrix: Floats) -> Floats:
+    return np.asarray(np.einsum("ni,oi->no", inputs, matrix))  # unlike BLAS, alike on any number of threads
+
+
+def _checked(array: Floats, *shape: int) -> Floats:
+    """Give an aligned copy of `array`, which must be finite and have `shape`, as kernels check no bounds."""
+    if array.shape != shape or not np.isfinite(array).all():
+        raise ValueError("the weights do not fit the network")
+    return aligned(array)
 
 
 @inline_kernel
-def enter(policy: Policy, memory: Memory, label: int, parent: int, node: int, regret: float, period: int) -> None:
-    """Make `label` the path `parent` followed by `node`, and take the LSTM's step."""
+def extend_path(
+    policy: Policy, work: Workspace, label: int, parent: int, node: int, regret: float, period: int
+) -> None:
+    """Add a node to a partial path, and take the LSTM's step.
+
+    Args:
+        policy: The weights.
+        work: It holds the labels.
+        label: The new label.
+        parent: The label that it follows, or -1 at the origin.
+        node: Its node.
+        regret: That of the turn into `node`.
+        period: The trip's hour and day type.
+    """
     width = len(policy.from_state)
-    gates = memory.gates
-    state = memory.state[label]
-    memory.node[label] = node
-    memory.parent[label] = parent
-    memory.regret[label] = regret + (memory.regret[parent] if parent >= 0 else 0)
+    gates = work.gates
+    state = work.state[label]
+    work.node[label] = node
+    work.parent[label] = parent
+    work.regret[label] = regret + (work.regret[parent] if parent >= 0 else 0)
     for at in range(len(gates)):
         gates[at] = policy.period_gates[period, at]
     add_product(gates, policy.node_input[node], policy.gates)
     if parent >= 0:
-        add_product(gates, memory.state[parent, :width], policy.gates[width - TIME_WIDTH :])
+        add_product(gates, work.state[parent, :width], policy.gates[width - TIME_WIDTH :])
+
     output = state[:width]
     cell = state[width:]
-    before = memory.state[max(parent, 0), width:]
+    previous_cell = work.state[max(parent, 0), width:]
     input_gate = gates[:width]
-    keep = gates[width:]
+    forget_gate = gates[width:]
     candidate = gates[2 * width :]
-    show = gates[3 * width :]
+    output_gate = gates[3 * width :]
     for at in range(width):
-        cell[at] = before[at] if parent >= 0 else 0
+        cell[at] = previous_cell[at] if parent >= 0 else 0
     for at in range(width):
-        cell[at] = sigmoid(keep[at]) * cell[at] + sigmoid(input_gate[at]) * tanh(candidate[at])
+        cell[at] = sigmoid(forget_gate[at]) * cell[at] + sigmoid(input_gate[at]) * tanh(candidate[at])
     for at in range(width):
-        output[at] = sigmoid(show[at]) * tanh(cell[at])
+        output[at] = sigmoid(output_gate[at]) * tanh(cell[at])
 
 
 @inline_kernel
-def _attend(policy: Policy, memory: Memory, label: int, result: Floats) -> None:
-    """The LSTM's output at `label`, plus its attention over the outputs along the path."""
+def _attend(policy: Policy, work: Workspace, label: int, result: Floats) -> None:
+    """Write the LSTM's output at `label`, plus its attention over the outputs along the path, to `result`."""
     width = len(result)
-    own = memory.state[label]
+    query = work.state[label]
     earlier = label
     total = np.float32(0)
     scale = np.float32(1 / np.sqrt(width))
     result[:] = 0
     while policy.attention and earlier >= 0:
-        other = memory.state[earlier]
-        likeness = np.float32(0)
+        other = work.state[earlier]
+        similarity = np.float32(0)
         for at in range(width):
-            likeness += own[at] * other[at]
-        weight = np.exp(likeness * scale)  # outputs lie within ±1, so this can't overflow
+            similarity += query[at] * other[at]
+        weight = np.exp(similarity * scale)  # outputs lie within ±1, so this can't overflow
         for at in range(width):
             result[at] += weight * other[at]
         total += weight
-        earlier = memory.parent[earlier]
+        earlier = work.parent[earlier]
     share = _ONE / total if policy.attention else _ONE
     for at in range(width):
-        result[at] = own[at] + share * result[at]
+        result[at] = query[at] + share * result[at]
 
 
 @inline_kernel
-def weigh_options(
+def score_options(
     policy: Policy,
     context: RoutingContext,
     search: Search,
-    memory: Memory,
+    work: Workspace,
     label: int,
     count: int,
     destination: int,
     period: int,
 ) -> None:
-    """Write the log probability of each of the `count` options in `memory.arcs` to `memory.log_odds`."""
-    log_odds = memory.log_odds
+    """Write the log probability of each option in `work.arcs` to `work.log_probs`.
+
+    Args:
+        policy: The weights.
+        context: The graph and its costs.
+        search: A search that is set to `destination`.
+        work: It holds the labels, and the options with their regrets.
+        label: The end of the path so far.
+        count: The number of options.
+        destination: The trip's last node.
+        period: The trip's hour and day type.
+    """
+    log_probs = work.log_probs
     if count < 2:
-        log_odds[:count] = 0
+        log_probs[:count] = 0
         return
-    state = memory.work[0]
-    shared = memory.work[1]
-    hidden = memory.work[2]
+    state = work.vectors[0]  # g's
+    shared = work.vectors[1]  # the part of h's hidden layer that is the same for every option
+    hidden = work.vectors[2]
     width = len(state)
-    node = memory.node[label]
-    so_far = np.float64(memory.regret[label])
+    node = work.node[label]
+    regret_so_far = np.float64(work.regret[label])
     top = -np.inf
-    _attend(policy, memory, label, state)
+    _attend(policy, work, label, state)
     for at in range(width):
         shared[at] = policy.destination_hidden[destination, at] + policy.period_hidden[period, at]
     add_product(shared, state, policy.from_state)
     for option in range(count):
-        arc = memory.arcs[option]
-        describe_option(context, search, node, arc, destination, memory.regrets[option], so_far, memory.features)
+        arc = work.arcs[option]
+        describe_option(context, search, node, arc, destination, work.regrets[option], regret_so_far, work.features)
         for at in range(width):
             hidden[at] = shared[at] + policy.arc_hidden[arc, at]
-        add_product(hidden, memory.features, policy.from_features)
+        add_product(hidden, work.features, policy.from_features)
         outputs = policy.node_output[context.cch.graph.head[arc]]
         logit = policy.arc_bias[arc]
-        for_hidden = outputs[width:]
+        h_output = outputs[width:]
         for at in range(width):
-            logit += state[at] * outputs[at] + (hidden[at] if hidden[at] > 0 else np.float32(0)) * for_hidden[at]
-        log_odds[option] = logit + policy.regret_weight * memory.features[REGRET]
-        top = max(top, log_odds[option])
+            logit += state[at] * outputs[at] + (hidden[at] if hidden[at] > 0 else np.float32(0)) * h_output[at]
+        log_probs[option] = logit + policy.regret_weight * work.features[Feature.REGRET]
+        top = max(top, log_probs[option])
+
+    # The log-softmax of the logits.
     total = 0.0
     for option in range(count):
-        total += np.exp(log_odds[option] - top)
+        total += np.exp(log_probs[option] - top)
     normaliser = top + np.log(total)
     for option in range(count):
-        log_odds[option] -= normaliser
+        log_probs[option] -= normaliser

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count, islice
 
 import numpy as np
 import torch
 
-from trajsim._support import Ints
+from trajsim._support import Floats, Ints
 from trajsim.models.journal import Journal
 from trajsim.models.torch_tools import (
     descend,
@@ -20,29 +21,44 @@ from trajsim.models.torch_tools import (
 from trajsim.models.ts_trajgen.batches import Batch, Examples, batch_of, buckets
 from trajsim.models.ts_trajgen.choices import RoutingContext
 from trajsim.models.ts_trajgen.config import TSTrajGenConfig
+from trajsim.models.ts_trajgen.decoding import Decoder
 from trajsim.models.ts_trajgen.generator import Generator, Part
-from trajsim.models.weights import prefixed, unprefixed
+from trajsim.models.ts_trajgen.level import Level
+from trajsim.models.ts_trajgen.policy import pack_policy
+from trajsim.models.weights import Arrays, prefixed, unprefixed
 
+PHASES: tuple[Part, ...] = ("g", "h", "both")
 _BATCH_NODES = (500, 10_000)  # within these, a hundredth of the data
 _UPDATES_PER_EPOCH = (50, 1000)  # an epoch is made no shorter or longer than this
 _ALONE = {"g": 0.03, "h": 0.12}  # updates, as a share of those made together
 _CHECKS = 6
 _PATIENCE = 3
-_MEMORY_EPOCHS = 1.5  # weight decay makes a road's vector forget over this many epochs
+_DECAY_EPOCHS = 1.5  # weight decay makes a road's vector forget over this many epochs
 
 
 @dataclass(frozen=True)
 class TrainingTask:
     """What one generator learns from."""
 
-    name: str
-    context: RoutingContext
+    name: str  # of the level: roads or regions
+    level: Level
+    cost: Floats  # per arc
+    zone: Ints  # per node
+    length: Floats  # per node
     training: Examples
     validation: Examples
     config: TSTrajGenConfig
     seed: int
     device: torch.device
     journal: Journal
+
+    @cached_property
+    def context(self) -> RoutingContext:
+        return self.level.context(self.cost)
+
+    def decoder(self, weights: Arrays) -> Decoder:
+        """Make the compiled decoder of a generator that has these `weights`."""
+        return Decoder(pack_policy(weights, self.level, self.cost, attention=self.config.attention), self.context)
 
     @property
     def batch_nodes(self) -> int:
@@ -53,30 +69,41 @@ class TrainingTask:
         return max(len(self.training.paths.nodes) / self.batch_nodes, 1)
 
     def updates(self, part: Part) -> int:
+        """Give the number of updates in the phase that trains `part`."""
         together = self.config.epochs * np.clip(self.batches_per_epoch, *_UPDATES_PER_EPOCH)
         return int(np.ceil(together * _ALONE.get(part, 1)))
 
     def rng(self, *key: int) -> np.random.Generator:
+        """Give the stream of random numbers that the seed, the task's name and `key` fix."""
         return np.random.default_rng([self.seed, *self.name.encode(), *key])
 
     def training_rows(self, stream: int) -> Iterator[Ints]:
-        """Batches without end. The `stream` and the seed fix them, so that a resumed run sees the same."""
+        """Yield batches of rows without end. `stream` and the seed fix them, so a resumed run sees the same."""
         for epoch in count():
             yield from buckets(self.training.paths.sizes, self.batch_nodes, self.rng(stream, epoch))
 
     def batch(self, examples: Examples) -> Batch:
+        """Turn `examples` into tensors on the task's device."""
         return batch_of(self.context, examples, self.device)
 
 
 def pretrain(generator: Generator, task: TrainingTask, advance: Callable[[float], None]) -> dict[str, float]:
-    """Train in place, and give each phase's validation loss in nats per trip."""
+    """Train a generator by likelihood, in each of the phases.
+
+    Args:
+        generator: It is trained in place.
+        task: What it learns from.
+        advance: It is told the number of updates as they are made.
+
+    Returns:
+        Each phase's validation loss, in nats per trip.
+    """
     groups = buckets(task.validation.paths.sizes, 2 * _BATCH_NODES[1], task.rng())
     validation = [task.batch(task.validation.take(rows)) for rows in groups]
-    parts: tuple[Part, ...] = ("g", "h", "both")
-    losses = {}
-    for stream, part in enumerate(parts):
-        losses[str(part)] = _train(generator, task, part, stream, validation, advance)
-        generator.h.settle_roads()
+    losses: dict[str, float] = {}
+    for stream, part in enumerate(PHASES):
+        losses[part] = _train(generator, task, part, stream, validation, advance)
+        generator.h.store_representations()
     return losses
 
 
@@ -88,11 +115,11 @@ def _train(
     validation: list[Batch],
     advance: Callable[[float], None],
 ) -> float:
-    """One phase. It keeps the weights that did best on the validation trips, and stops when none do."""
+    """Run one phase. Keep the weights that did best on the validation trips, and stop when no new ones do."""
     rate = task.config.learning_rate
     updates = task.updates(part)
     entry = f"{task.name}.{part}"
-    optimiser = optimiser_for(generator, rate, 1 / (rate * _MEMORY_EPOCHS * max(task.batches_per_epoch, 10)))
+    optimiser = optimiser_for(generator, rate, 1 / (rate * _DECAY_EPOCHS * max(task.batches_per_epoch, 10)))
     trips_per_batch = task.training.paths.rows / task.batches_per_epoch
     stops = np.unique(np.linspace(0, updates, 1 + (_CHECKS if part == "both" else 1)).astype(int))
 
@@ -122,7 +149,8 @@ def _train(
         done = int(stops[len(losses)])
         now = weights_of(generator)
         losses.append(validation_loss())
-        best = now if np.nanargmin(losses) == len(losses) - 1 else best
+        if np.nanargmin(losses) == len(losses) - 1:
+            best = now
         state = prefixed(now=now, best=best, optimiser=optimiser_state(optimiser))
         task.journal.write(entry, {"losses": np.array(losses), **state})
     advance(updates - done)

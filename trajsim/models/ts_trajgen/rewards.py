@@ -1,4 +1,4 @@
-"""The two judges of a generated route: a discriminator, and the yaw distance from real routes."""
+"""The two sources of a generated route's reward: a discriminator, and the yaw distance from real routes."""
 
 import numpy as np
 import torch
@@ -23,54 +23,67 @@ class Discriminator(nn.Module):
         self.verdict = nn.Linear(width, 1)
 
     def forward(self, examples: Examples) -> Tensor:
-        """The logit that each path is real."""
-        arrays = padded(examples.paths)[0], examples.period.astype(np.int64), examples.paths.sizes
-        nodes, period, sizes = (torch.from_numpy(array).to(self.verdict.weight.device) for array in arrays)
+        """Give the logit, (B,), that each of `examples` is real."""
+        device = self.verdict.weight.device
+        nodes = torch.from_numpy(padded(examples.paths)[0]).to(device)  # (B, T)
+        period = torch.from_numpy(examples.period).to(device, torch.int64)  # (B,)
+        sizes = torch.from_numpy(examples.paths.sizes).to(device)  # (B,)
         scores = self.verdict(self.encoder(nodes, period))[:, :, 0]  # (B, T)
-        inside = torch.arange(nodes.shape[1], device=nodes.device) < sizes[:, None]
+        inside = torch.arange(nodes.shape[1], device=device) < sizes[:, None]
         logits: Tensor = (scores * inside).sum(1) / sizes
         return logits
 
-    def loss(self, real: Examples, made: Examples) -> Tensor:
-        """Eq. 12, from the discriminator's side."""
-        return F.softplus(-self(real)).mean() + F.softplus(self(made)).mean()
+    def loss(self, real: Examples, generated: Examples) -> Tensor:
+        """Give the discriminator's loss in telling `real` paths from `generated` ones (eq. 12)."""
+        return F.softplus(-self(real)).mean() + F.softplus(self(generated)).mean()
 
     @torch.no_grad()
-    def belief(self, examples: Examples) -> Floats:
-        """The probability that each path is real: the sequential reward of a finished path (eq. 15)."""
-        belief = np.empty(examples.paths.rows)
+    def probability(self, examples: Examples) -> Floats:
+        """Give the probability that each of `examples` is real: a finished path's sequential reward (eq. 15)."""
+        probability = np.empty(examples.paths.rows)
         for rows in buckets(examples.paths.sizes, _NODES_AT_ONCE, np.random.default_rng(0)):
-            belief[rows] = self(examples.take(rows)).sigmoid().cpu().numpy()
-        return belief
+            probability[rows] = self(examples.take(rows)).sigmoid().cpu().numpy()
+        return probability
 
 
 class Yaw:
-    """Eq. 16: a route's least DTW distance from the real routes with the same ends."""
+    """Eq. 16: a route's least DTW distance from the real routes with the same origin and destination.
+
+    Args:
+        real: The real routes.
+        zone: Each node's zone.
+        xy: Each node's position.
+    """
 
     def __init__(self, real: Paths, zone: Ints, xy: Floats) -> None:
         self.real = real
         self.xy = xy
-        origins = real.origins.astype(np.int64)
-        destinations = real.destinations
-        self._keys = (origins * len(zone) + destinations, zone[origins] * np.int64(len(zone)) + zone[destinations])
-        self._orders = [np.argsort(keys, kind="stable") for keys in self._keys]
+        nodes = np.int64(len(zone))
+        node_pair = real.origins * nodes + real.destinations
+        zone_pair = zone[real.origins] * nodes + zone[real.destinations]
+        # Each trip has two keys: first come those of the pairs of nodes, and then the larger ones of the zones.
+        self._keys = np.concatenate([node_pair, nodes**2 + zone_pair])
+        self._order = np.argsort(self._keys, kind="stable")
 
     def references(self, rows: Ints) -> Paths:
-        """For the ends of each real trip in `rows`, a few real trips to compare with, as lists of rows.
+        """Give a few real trips to compare with, as a list of rows, for each real trip in `rows`.
 
-        They are the trip and others with the same ends, or with the same zones where there are no others.
+        They are the trip and others with its origin and destination, or with its zones where there are no others.
         """
-        spans = []
-        for keys, order in zip(self._keys, self._orders, strict=True):
-            first, last = (np.searchsorted(keys, keys[rows], side, sorter=order) for side in ("left", "right"))
-            spans.append((first, np.minimum(last - first, _REFERENCES)))
-        alone = spans[0][1] < 2
-        first = np.where(alone, spans[1][0] + self.real.rows, spans[0][0])
-        places, offsets = ranges(first, np.where(alone, spans[1][1], spans[0][1]))
-        others = np.concatenate(self._orders)[places]
+        alone = self._equal_keys(rows)[1] < 2
+        first, count = self._equal_keys(rows + alone * self.real.rows)
+        places, offsets = ranges(first, np.minimum(count, _REFERENCES))
+        others = self._order[places] % self.real.rows
         return Paths(np.insert(others, offsets[:-1], rows), offsets + np.arange(len(offsets)))
 
-    def distance(self, made: Paths, references: Paths) -> Floats:
-        """The yaw distance of each path in `made` from its own list of references."""
-        warps = warp_distances(made, row_of(references.offsets), self.real, references.nodes, self.xy)
+    def _equal_keys(self, entries: Ints) -> tuple[Ints, Ints]:
+        """Give where the keys that equal those of `entries` begin in `_order`, and how many they are."""
+        first, last = (
+            np.searchsorted(self._keys, self._keys[entries], side, self._order) for side in ("left", "right")
+        )
+        return first, last - first
+
+    def distance(self, generated: Paths, references: Paths) -> Floats:
+        """Give the yaw distance of each of the paths `generated` from its own list of `references`."""
+        warps = warp_distances(generated, row_of(references.offsets), self.real, references.nodes, self.xy)
         return np.minimum.reduceat(warps, references.offsets[:-1])

@@ -27,7 +27,16 @@ class Regions:
 
     @classmethod
     def of(cls, network: RoadNetwork, region: Ints, turn_visits: Floats) -> "Regions":
-        """`turn_visits` counts the training trips on each turn."""
+        """Build the graph of regions.
+
+        Args:
+            network: The roads.
+            region: Each road's region, or -1 if it has none.
+            turn_visits: The number of training trips on each turn.
+
+        Returns:
+            The regions.
+        """
         turns = network.graph
         count = int(region.max()) + 1
         roads = np.flatnonzero(region >= 0)
@@ -46,35 +55,56 @@ class Regions:
         measures = np.column_stack([mean(each) for each in (network.length_m, network.speed, network.lanes)])
         distance = np.linalg.norm(centre[graph.head] - centre[graph.tail], axis=1)
         level = Level(
-            graph,
-            np.argsort(np.argsort(np.diff(graph.first), kind="stable")),
-            (1 + distance / mean(network.speed)[graph.head]).astype(np.float32),
-            centre,
-            centre,
-            np.hstack([standardised(measures, measures), position_code(centre)]).astype(np.float32),
-            np.log(widths)[:, None].astype(np.float32),
+            graph=graph,
+            rank=np.argsort(np.argsort(np.diff(graph.first), kind="stable")),
+            base_cost=(1 + distance / mean(network.speed)[graph.head]).astype(np.float32),
+            centre_xy=centre,
+            end_xy=centre,
+            node_attributes=np.hstack([standardised(measures, measures), position_code(centre)]).astype(np.float32),
+            arc_attributes=np.log(widths)[:, None].astype(np.float32),
         )
         boundary = Paths((entries % len(network)).astype(np.int32), offsets_of(widths))
         return cls(region, level, boundary, np.bincount(which, turn_visits[crossing], len(entries)).astype(float))
 
     def paths_of(self, roads: Paths) -> Paths:
-        """The regions that road-level paths pass, without loops."""
+        """Give the regions that the road-level paths `roads` pass, without loops."""
         return Paths(self.region[roads.nodes], roads.offsets).without_loops()
 
 
-def two_stage(roads: Decoder, between_regions: Decoder, regions: Regions, ends: Ints, period: Ints, key: Ints) -> Paths:
-    """A route for each pair in `ends`, a (2, trips) array of roads between which there is a way."""
-    outline = between_regions.best(regions.region[ends[0]], regions.region[ends[1]], period)
-    borders = regions.level.graph.arcs_along(*outline)
-    waypoints = np.full((len(key), outline.sizes.max(initial=1) + 1), -1, np.int32)
-    waypoints[:, 0] = ends[0]
-    waypoints[:, -1] = ends[1]
-    latest = ends[0].copy()
+def two_stage(
+    roads: Decoder,
+    between_regions: Decoder,
+    regions: Regions,
+    origins: Ints,
+    destinations: Ints,
+    period: Ints,
+    key: Ints,
+) -> Paths:
+    """Find routes by the paper's Algorithm 1.
+
+    Args:
+        roads: The decoder of the road level.
+        between_regions: The decoder of the region level.
+        regions: The regions and their boundary roads.
+        origins: The first road of each route.
+        destinations: The last road of each route. There must be a way to it.
+        period: The hour and day type of each departure.
+        key: A number for each route, which alone decides its boundary roads.
+
+    Returns:
+        The routes, without loops.
+    """
+    region_route = between_regions.best(regions.region[origins], regions.region[destinations], period)
+    borders = regions.level.graph.arcs_along(*region_route)
+    waypoints = np.full((len(key), region_route.sizes.max(initial=1) + 1), -1, np.int32)
+    waypoints[:, 0] = origins
+    waypoints[:, -1] = destinations
+    latest = origins.copy()
     for step in range(1, waypoints.shape[1] - 1):  # Algorithm 1
-        rows = np.flatnonzero(outline.sizes > step)
-        chance = np.array([keyed_uniform(each, step) for each in key[rows]])
-        border = borders[outline.offsets[rows] + step]
-        drawn = _draw_boundary(roads.context.cch, regions, border, latest[rows], ends[1, rows], chance)
+        rows = np.flatnonzero(region_route.sizes > step)
+        quantile = np.array([keyed_uniform(each, step) for each in key[rows]])
+        border = borders[region_route.offsets[rows] + step]
+        drawn = _draw_boundary(roads.context.cch, regions, border, latest[rows], destinations[rows], quantile)
         waypoints[rows, step] = drawn
         latest[rows] = np.where(drawn >= 0, drawn, latest[rows])
     stops = Paths(waypoints[waypoints >= 0], offsets_of((waypoints >= 0).sum(axis=1)))
@@ -85,19 +115,19 @@ def two_stage(roads: Decoder, between_regions: Decoder, regions: Regions, ends: 
 
 
 def _draw_boundary(
-    cch: CustomisedHierarchy, regions: Regions, border: Ints, here: Ints, goal: Ints, chance: Floats
+    cch: CustomisedHierarchy, regions: Regions, border: Ints, here: Ints, destination: Ints, quantile: Floats
 ) -> Ints:
-    """A boundary road of each border, by how often it was used and how little it adds; -1 if none serves."""
+    """Draw a boundary road of each border, by how often it was used and how little it adds; -1 if none serves."""
     places, offsets = take_rows(regions.boundary.offsets, border)
     road = regions.boundary.nodes[places]
     row = row_of(offsets)
-    cost = least_costs(cch, here[row], road).astype(float) + least_costs(cch, road, goal[row])
+    cost = least_costs(cch, here[row], road).astype(float) + least_costs(cch, road, destination[row])
     least = np.minimum.reduceat(cost, offsets[:-1])
     detour = cost - np.where(np.isfinite(least), least, 0)[row]
     weight = np.zeros((len(border), np.diff(offsets).max()))
     column, _ = ranges(np.zeros_like(border), np.diff(offsets))
     weight[row, column] = (regions.visits[places] + _UNSEEN_VISITS) * np.exp(-detour / _DETOUR_S)
     running = np.cumsum(weight, axis=1)
-    chosen = np.argmax(running > chance[:, None] * running[:, -1:], axis=1)
-    serves = least <= least_costs(cch, here, goal) + _LONGEST_DETOUR_S
+    chosen = np.argmax(running > quantile[:, None] * running[:, -1:], axis=1)
+    serves = least <= least_costs(cch, here, destination) + _LONGEST_DETOUR_S
     return np.where(serves, road[offsets[:-1] + chosen], -1)
