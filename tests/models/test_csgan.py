@@ -28,7 +28,7 @@ def test_the_compiled_sampler_draws_as_torch_predicts(plain):
     with torch.no_grad():
         for weights in generator.parameters():
             weights += 0.2 * torch.randn_like(weights)
-    arrays = {name: value.detach().numpy() for name, value in sampler_arrays(generator).items()}
+    arrays = sampler_arrays(generator)
     count, day, ones = 40_000, np.array([[0, 1, 1, 3, 2, 0]]), np.ones(40_000, int)
     sampler = Sampler.of(arrays, PLACES.xy, 6, 2, plain=plain)
     drawn = sampler.complete(day.repeat(count, 0), 5 * ones, ones, np.arange(count) * 7919)

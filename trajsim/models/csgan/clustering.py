@@ -16,6 +16,8 @@ _RESTARTS = 5
 
 @dataclass(frozen=True)
 class Modalities:
+    """The centres of the clusters, and the way in which a day's distance from them is measured."""
+
     method: Cluster
     mode_names: tuple[str, ...]
     centres: Floats  # (k, features), in the features' own units
@@ -23,6 +25,17 @@ class Modalities:
 
     @classmethod
     def fit(cls, days: Days, method: Cluster, k: int | None, seed: int) -> "Modalities":
+        """Cluster days.
+
+        Args:
+            days: The real days.
+            method: S, M or E; see `features`.
+            k: The number of clusters. With None the elbow method chooses it.
+            seed: It starts k-means.
+
+        Returns:
+            The modalities that have any day, from the slowest.
+        """
         if method == "E" and (days.modes is None or not days.modes.any()):
             raise TrajsimError("`cluster='E'` needs mode labels, and the data has none; use `cluster='S'` or M.")
         blank = cls(method, days.mode_names, np.empty((0, 0)), np.ones(1))
@@ -36,7 +49,7 @@ class Modalities:
         power = 1 if method == "E" else 2
         chosen = fits[elbow(np.array([(fit.distances(features).min(axis=1) ** power).sum() for fit in fits]))]
         label = chosen.assign(days)
-        used = np.unique(chosen.assign(days))
+        used = np.unique(label)
         speed = [days.speed_kmh[label == each].mean() for each in used]
         return replace(chosen, centres=chosen.centres[used[np.argsort(speed)]])
 
@@ -44,7 +57,10 @@ class Modalities:
         return len(self.centres)
 
     def features(self, days: Days) -> Floats:
-        """S: speed. M: speed, distance and distinct cells. E: how many slots have each mode label."""
+        """Give a row of features for each of `days`.
+
+        For S it is speed; for M speed, distance and distinct cells; and for E how many slots have each mode label.
+        """
         if self.method != "E":
             return np.column_stack([days.speed_kmh, days.distance_km, days.visits][: 1 if self.method == "S" else 3])
         counts = np.zeros((len(days), len(self.mode_names) - 1))
@@ -54,7 +70,10 @@ class Modalities:
         return counts
 
     def distances(self, features: Floats, centres: Floats | None = None) -> Floats:
-        """From each row to each centre: Euclidean, or for E the Jaccard distance of the multisets of labels."""
+        """Give the distance from each row of `features` to each of `centres`, which by default are its own.
+
+        It is Euclidean, or for E the Jaccard distance of the multisets of labels.
+        """
         rows = features[:, None]
         others = self.centres if centres is None else centres
         if self.method != "E":
@@ -63,11 +82,20 @@ class Modalities:
         return np.asarray((union - np.minimum(rows, others).sum(axis=2)) / np.maximum(union, 1))
 
     def assign(self, days: Days) -> Ints:
-        """Each day's nearest modality."""
+        """Give the nearest modality of each of `days`."""
         return np.asarray(self.distances(self.features(days)).argmin(axis=1))
 
     def centres_of(self, features: Floats, k: int, seed: int) -> Floats:
-        """k-means; or k-medoids, as the Jaccard distance has no mean."""
+        """Find centres by k-means; or for E by k-medoids, as the Jaccard distance has no mean.
+
+        Args:
+            features: A row for each day.
+            k: The number of centres.
+            seed: It starts k-means.
+
+        Returns:
+            The centres, as (k, features).
+        """
         if self.method != "E":
             return k_means(features / self.scale, np.ones(len(features)), k, seed, _RESTARTS) * self.scale
         rows, weight = np.unique(features, axis=0, return_counts=True)
@@ -82,7 +110,7 @@ class Modalities:
 
 
 def elbow(costs: Floats) -> int:
-    """The index of the cost that lies farthest below the straight line from the first to the last."""
+    """Give the index of the one of `costs` that lies farthest below the straight line from the first to the last."""
     if len(costs) < 3:
         return len(costs) - 1
     return int(np.argmax(np.linspace(costs[0], costs[-1], len(costs)) - costs))

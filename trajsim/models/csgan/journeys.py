@@ -41,7 +41,7 @@ _ROUTED_AT_ONCE = 16_384
 
 
 class Moves(NamedTuple):
-    """In order of day and time."""
+    """The moves between stays, in order of day and time."""
 
     day: Ints
     start: Ints  # the last slot of the stay before it
@@ -49,19 +49,22 @@ class Moves(NamedTuple):
 
 
 def moves_of(days: Days, on_map: Bools) -> Moves:
-    """A stay is a day's first or last cell, one that is held for two slots, or one where the way turns round.
+    """Find the moves between the stays of `days`.
 
-    A stay off the map is none, so the person goes from the stay before it straight to the one after.
+    A stay is a day's first or last cell, one that is held for two slots, or one where the way turns round. A slot
+    that is not `on_map`, which is (days, slots), is no stay, so the person goes from the stay before it straight to
+    the one after.
     """
     xy = days.xy
-    (count, slots) = days.cells.shape
+    count, slots = days.cells.shape
     stay = np.ones((count, slots), np.bool_)
     origin = xy[:, 0].copy()
-    way = np.zeros(count)
+    way = np.zeros(count)  # metres since the last stay
     for slot in range(1, slots - 1):
         way += days.step_m[:, slot - 1]
         turning = np.linalg.norm(xy[:, slot + 1] - origin, axis=1) < _DIRECTNESS * (way + days.step_m[:, slot])
-        stay[:, slot] = here = turning | (days.step_m[:, slot - 1 : slot + 1] == 0).any(axis=1)
+        here = turning | (days.step_m[:, slot - 1 : slot + 1] == 0).any(axis=1)
+        stay[:, slot] = here
         origin[here] = xy[here, slot]
         way[here] = 0
     day, when = np.nonzero(stay & on_map)
@@ -79,7 +82,7 @@ class ModeNetworks:
 
     @classmethod
     def of(cls, network: RoadNetwork) -> "ModeNetworks":
-        """A network in which no lane is set aside for walking or cycling is for cars alone."""
+        """Find the modes of `network`. If no lane is set aside for walking or cycling, it is for cars alone."""
         views = {DRIVE: network}
         usable = network.main_part
         if network.has_lanes_only_for(MODE_CLASSES[WALK]) or network.has_lanes_only_for(MODE_CLASSES[BIKE]):
@@ -91,7 +94,10 @@ class ModeNetworks:
         return cls(network, views, np.flatnonzero(usable))
 
     def roads_for(self, days: Days, seed: int) -> Ints:
-        """(days, slots): a road in or near each cell, the same whenever that person is there; -1 off the map."""
+        """Draw by `seed` a road in or near the cell of each slot of `days`, or -1 off the map.
+
+        The result is (days, slots). The road is the same whenever that person is in that cell.
+        """
         from scipy.spatial import KDTree
 
         grid = days.frame.grid
@@ -151,36 +157,38 @@ def trips_of_days(
     apart = od[0] != od[1]
     moves = Moves._make(column[apart] for column in moves)
     od = od[:, apart]
+
     mode = _modes(days, moves, days.speed_kmh if speed_kmh is None else speed_kmh, mode_networks)
-    planned = days.start_ms[moves.day] + ((moves.start + 1 + rng.random(len(mode)) / 2) * days.frame.slot_ms).astype(
-        int
-    )
+    depart_slot = moves.start + 1 + rng.random(len(mode)) / 2
+    depart_ms = days.start_ms[moves.day] + (depart_slot * days.frame.slot_ms).astype(int)
     groups = [np.flatnonzero(mode == MODES.index(each)) for each in mode_networks.views]
     tables = [
-        _routed(view, od[:, rows], planned[rows], router if each == DRIVE else None, seed, scheduler)
+        _routed(view, od[:, rows], depart_ms[rows], router if each == DRIVE else None, seed, scheduler)
         for (each, view), rows in zip(mode_networks.views.items(), groups, strict=True)
     ]
     trips = Trips.concat(tables)[np.argsort(np.concatenate(groups))]
+
+    # A person's later trips wait until the one before has arrived.
     number = np.arange(len(mode)) - np.searchsorted(moves.day, moves.day)
     for later in range(1, number.max(initial=0) + 1):
         rows = np.flatnonzero(number == later)
-        arrival = planned[rows - 1] + np.ceil(1000 * trips.duration_s[rows - 1]).astype(int)
-        planned[rows] = np.maximum(planned[rows], arrival + _SHORTEST_STAY_MS)
+        arrival = depart_ms[rows - 1] + np.ceil(1000 * trips.duration_s[rows - 1]).astype(int)
+        depart_ms[rows] = np.maximum(depart_ms[rows], arrival + _SHORTEST_STAY_MS)
+
     person = days.day_id.take(moves.day)
     ids = pc.binary_join_element_wise(person, pa.array(number).cast(pa.string()), ".")
     extras = {"person_id": person, "mode": pa.array(MODES).take(mode)}
     provenance = "like-real" if days.provenance == "real" else days.provenance
-    trips = replace(trips, trip_id=ids, depart_ms=planned, provenance=provenance, extras=extras).sorted()
+    trips = replace(trips, trip_id=ids, depart_ms=depart_ms, provenance=provenance, extras=extras).sorted()
     left_out = {"to or from a place off the network": off_map, "between two stays on one road": int((~apart).sum())}
     modes = dict(zip(MODES, np.bincount(mode, minlength=len(MODES)).tolist(), strict=True))
     balance = Balance(all_moves, len(trips), nonzero(left_out))
-    return replace(
-        trips, report=Report({"people": len(days), "modes": modes, "left_out": balance.left_out}, trips=balance)
-    )
+    report = Report({"people": len(days), "modes": modes, "left_out": balance.left_out}, trips=balance)
+    return replace(trips, report=report)
 
 
 def _modes(days: Days, moves: Moves, speed_kmh: Floats, mode_networks: ModeNetworks) -> Ints:
-    """By the commonest label of the move's slots, if any has one; else by its length and the modality's speed."""
+    """Give each move's mode: the commonest label of its slots, or else by its length and the modality's speed."""
     xy = days.frame.grid.centre_xy(days.cells[moves.day, np.stack([moves.start, moves.stop])])
     metres = np.linalg.norm(xy[1] - xy[0], axis=1)
     on_foot, by_bicycle = np.array(list(_REACH_M.values()))[np.searchsorted(list(_REACH_M), speed_kmh[moves.day])].T

@@ -11,22 +11,25 @@ from torch.nn import functional as F
 from trajsim._support import Ints
 from trajsim.models.csgan.places import (
     ACTIONS,
-    AIM,
     BACK,
     EMBEDDING,
     FIRST_RING,
+    HEAD_WIDTH,
     HIDDEN,
     HOME,
-    LEANINGS,
     MOST_VISITS,
+    QUERY_WIDTH,
     RING_BOUNDS,
     STAY,
+    Head,
     Places,
 )
 from trajsim.models.layers import position_code
+from trajsim.models.torch_tools import as_arrays
+from trajsim.models.weights import Arrays
 
 _DROPOUT = 0.2
-_NEVER = -1e4
+_MASKED = -1e4
 
 
 class PlaceEmbedding(nn.Module):
@@ -41,15 +44,23 @@ class PlaceEmbedding(nn.Module):
         self.smooth = nn.Linear(self.code.shape[1], width)
 
     def forward(self) -> Tensor:
+        """Give every place's vector, as (Q, width)."""
         vectors: Tensor = self.place_table + self.smooth(self.code)
         return vectors
 
 
 class Generator(nn.Module):
-    """Eq. 3 to 5. With `plain`, z(·) is the paper's softmax over all places.
+    """Eq. 3 to 5: a GRU over the day so far, and z(·), which chooses the next slot's place.
 
-    Otherwise it first chooses a kind of move: to stay, to go home, to go back to an earlier place, or to go to a new
-    place in one of some rings of distance. It then chooses the place among those that fit.
+    z(·) first chooses a kind of move: to stay, to go home, to go back to an earlier place, or to go to a new place
+    in one of some rings of distance. It then chooses the place among those that fit.
+
+    Args:
+        places: The places that it can choose.
+        slots: The slots of a day.
+        modalities: How many modalities it is conditioned on; 1 if it is not conditional.
+        visits: The real arrivals at each place, from which its popularity starts.
+        plain: Whether z(·) is the paper's softmax over all places instead.
     """
 
     xy: Tensor
@@ -65,12 +76,12 @@ class Generator(nn.Module):
         sizes = {"slot": slots, "modality": modalities, "action": ACTIONS, "count": MOST_VISITS + 1}
         self.context = nn.ParameterDict({name: torch.zeros(size, EMBEDDING) for name, size in sizes.items()})
         self.gru = nn.GRU(EMBEDDING, HIDDEN, batch_first=True)
-        self.heads = nn.Linear(HIDDEN, ACTIONS + LEANINGS + AIM)
-        self.targets = PlaceEmbedding(places, HIDDEN if plain else AIM)
+        self.heads = nn.Linear(HIDDEN, HEAD_WIDTH)
+        self.targets = PlaceEmbedding(places, HIDDEN if plain else QUERY_WIDTH)
         self.linger = nn.Parameter(torch.zeros(len(places.cells)))  # added to the logit of staying there
         self.popularity = nn.Parameter(torch.from_numpy(np.log(visits + 0.3)).float())
 
-    def states(self, days: Tensor, modality: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _states(self, days: Tensor, modality: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The GRU's state after each slot but the last, (B, T - 1, HIDDEN); and each slot's action and count."""
         action, count = (torch.from_numpy(each).to(days.device) for each in self.places.actions(days.cpu().numpy()))
         context = self.context
@@ -82,49 +93,52 @@ class Generator(nn.Module):
         return F.dropout(self.gru(inputs[:, :-1])[0], _DROPOUT, self.training), action, count
 
     def forward(self, days: Tensor, modality: Tensor) -> Tensor:
-        """(B, T - 1): the log probability of each slot's place after the first."""
-        states, action, count = self.states(days, modality)
+        """Give the log probability, (B, T - 1), of each place of `days` after the first, given `modality`, (B,)."""
+        states, action, count = self._states(days, modality)
         if self.plain:
             return self._plain(states).gather(2, days[:, 1:, None])[:, :, 0]
-        heads = self.heads(states)
+        heads = self.heads(states)  # (B, T - 1, HEAD_WIDTH)
         action = action[:, 1:]
-        total = self._kinds(heads, days, count).gather(2, action[:, :, None])[:, :, 0]
+        total = self._actions(heads, days, count).gather(2, action[:, :, None])[:, :, 0]
+        # Staying and going home fix the place. The other kinds add the log probability of theirs.
         row, slot = torch.nonzero(action == BACK, as_tuple=True)
         fits = days[row] == days[row, slot + 1, None]
-        back = self._earlier(heads, days, row, slot).masked_fill(~fits, _NEVER).logsumexp(1)
+        back = self._earlier(heads, days, row, slot).masked_fill(~fits, _MASKED).logsumexp(1)
         total = total.index_put((row, slot), back, accumulate=True)
         row, slot = torch.nonzero(action >= FIRST_RING, as_tuple=True)
         scores, ring = self._new(heads, days, row, slot)
-        scores = scores.masked_fill(ring != action[row, slot, None] - FIRST_RING, _NEVER).log_softmax(1)
+        scores = scores.masked_fill(ring != action[row, slot, None] - FIRST_RING, _MASKED).log_softmax(1)
         return total.index_put((row, slot), scores.gather(1, days[row, slot + 1, None])[:, 0], accumulate=True)
 
     @torch.no_grad()
     def next_place(self, days: Tensor, modality: Tensor) -> Tensor:
-        """(B, T - 1, Q): the probability of every place in the next slot."""
-        states, _, count = self.states(days, modality)
+        """Give the probability, (B, T - 1, Q), of every place after each slot of `days`, given `modality`, (B,)."""
+        states, _, count = self._states(days, modality)
         if self.plain:
             return self._plain(states).exp()
         heads = self.heads(states)
-        kind = self._kinds(heads, days, count).exp().flatten(0, 1)
+        kind = self._actions(heads, days, count).exp().flatten(0, 1)
         row, slot = torch.nonzero(torch.ones_like(days[:, 1:]), as_tuple=True)
         scores, ring = self._new(heads, days, row, slot)
-        weight = (scores - scores.amax(1, keepdim=True)).clamp(min=-60).exp() * (scores > _NEVER)
+        weight = (scores - scores.amax(1, keepdim=True)).clamp(min=-60).exp() * (scores > _MASKED)
         in_ring = weight.new_zeros(len(row), ACTIONS - FIRST_RING).scatter_add(1, ring, weight)
-        chance = weight * (kind[:, FIRST_RING:] / in_ring.clamp(min=1e-30)).gather(1, ring)
-        chance.scatter_add_(1, days[row], kind[:, BACK, None] * self._earlier(heads, days, row, slot).exp())
-        chance.scatter_add_(1, torch.stack([days[row, slot], days[row, 0]], 1), kind[:, [STAY, HOME]])
-        return chance.view(len(days), -1, len(self.xy))
+        probability = weight * (kind[:, FIRST_RING:] / in_ring.clamp(min=1e-30)).gather(1, ring)
+        probability.scatter_add_(1, days[row], kind[:, BACK, None] * self._earlier(heads, days, row, slot).exp())
+        probability.scatter_add_(1, torch.stack([days[row, slot], days[row, 0]], 1), kind[:, [STAY, HOME]])
+        return probability.view(len(days), -1, len(self.xy))
 
     def _plain(self, states: Tensor) -> Tensor:
+        """(B, T - 1, Q): the log probability of each place, by one softmax."""
         return F.linear(states, self.targets(), self.popularity).log_softmax(2)
 
-    def _kinds(self, heads: Tensor, days: Tensor, count: Tensor) -> Tensor:
+    def _actions(self, heads: Tensor, days: Tensor, count: Tensor) -> Tensor:
+        """(B, T - 1, ACTIONS): the log probability of each kind of move."""
         away = days[:, :-1] != days[:, :1]
         impossible = torch.zeros_like(heads[:, :, :ACTIONS], dtype=torch.bool)
         impossible[:, :, HOME] = ~away
         impossible[:, :, BACK] = count[:, :-1] <= 1 + away
         linger = F.pad(self.linger[days[:, :-1], None], (STAY, ACTIONS - STAY - 1))
-        return (heads[:, :, :ACTIONS] + linger).masked_fill(impossible, _NEVER).log_softmax(2)
+        return (heads[:, :, :ACTIONS] + linger).masked_fill(impossible, _MASKED).log_softmax(2)
 
     def _earlier(self, heads: Tensor, days: Tensor, row: Tensor, slot: Tensor) -> Tensor:
         """(M, T): the log probability of going back to the place of each earlier slot."""
@@ -132,24 +146,27 @@ class Generator(nn.Module):
         here = days[row, slot, None]
         ago = slot[:, None] - torch.arange(days.shape[1], device=days.device)
         squared = (self.xy[day] - self.xy[here]).square().sum(2)
+        # (M, T, 3), in the order of their coefficients in `Head`
         features = torch.stack([squared.log1p(), ago.clamp(min=1).log(), (day != day.roll(1, 1)).float()], 2)
-        scores = (features * heads[row, slot, None, ACTIONS : ACTIONS + 3]).sum(2)
-        return scores.masked_fill((ago <= 0) | (day == here) | (day == day[:, :1]), _NEVER).log_softmax(1)
+        scores = (features * heads[row, slot, None, Head.BACK_DISTANCE : Head.BACK_ARRIVAL + 1]).sum(2)
+        return scores.masked_fill((ago <= 0) | (day == here) | (day == day[:, :1]), _MASKED).log_softmax(1)
 
     def _new(self, heads: Tensor, days: Tensor, row: Tensor, slot: Tensor) -> tuple[Tensor, Tensor]:
         """(M, Q): each place's score as a new one, and its ring."""
-        head = heads[row, slot, ACTIONS + 3 :]
-        (east, north) = self.xy.T
-        from_here, from_home = (
-            (east - east[place, None]).square() + (north - north[place, None]).square()
-            for place in (days[row, slot], days[row, 0])
-        )
-        scores = F.linear(head[:, 2:], self.targets(), self.popularity)
-        scores = scores + head[:, :1] * from_here.log1p() + head[:, 1:2] * from_home.log1p()
+        head = heads[row, slot]  # (M, HEAD_WIDTH)
+        east = self.xy[:, 0]
+        north = self.xy[:, 1]
+
+        def squared_distance(place: Tensor) -> Tensor:
+            return (east - east[place, None]).square() + (north - north[place, None]).square()
+
+        from_here = squared_distance(days[row, slot])
+        scores = F.linear(head[:, Head.QUERY :], self.targets(), self.popularity)
+        scores = scores + head[:, Head.NEW_DISTANCE, None] * from_here.log1p()
+        scores = scores + head[:, Head.NEW_HOME_DISTANCE, None] * squared_distance(days[row, 0]).log1p()
         past = torch.arange(days.shape[1], device=days.device) <= slot[:, None]
-        return scores.scatter(1, torch.where(past, days[row], days[row, :1]), _NEVER), torch.bucketize(
-            from_here, self.rings
-        )
+        visited = torch.where(past, days[row], days[row, :1])
+        return scores.scatter(1, visited, _MASKED), torch.bucketize(from_here, self.rings)
 
 
 class Discriminator(nn.Module):
@@ -166,24 +183,27 @@ class Discriminator(nn.Module):
         )
 
     def forward(self, days: Tensor) -> Tensor:
-        """(B, k + 1) logits."""
+        """Give the logits, (B, k + 1), of the classes of `days`."""
         action = torch.from_numpy(self.places.actions(days.cpu().numpy())[0]).to(days.device)
         logits: Tensor = self.classes(self.gru(F.embedding(days, self.embedding()) + self.action(action))[0].mean(1))
         return logits
 
     @torch.no_grad()
-    def reward(self, days: Tensor, wanted: Tensor | None) -> Tensor:
-        """Eq. 7: the probability of any real class; or, for a conditional generator, of the one that was wanted."""
-        chance = torch.cat([self(some).softmax(1) for some in torch.split(days, 1024)])
-        return 1 - chance[:, -1] if wanted is None else chance.gather(1, wanted[:, None])[:, 0]
+    def reward(self, days: Tensor, modality: Tensor | None) -> Tensor:
+        """Give the reward, (B,), of each of `days`.
+
+        It is the probability of the day's own `modality`; or, if that is None, of any real class (eq. 7).
+        """
+        probability = torch.cat([self(some).softmax(1) for some in torch.split(days, 1024)])
+        return 1 - probability[:, -1] if modality is None else probability.gather(1, modality[:, None])[:, 0]
 
 
 @torch.no_grad()
-def sampler_arrays(generator: Generator) -> dict[str, Tensor]:
-    """The weights that `sampling.Sampler` needs, by its names."""
+def sampler_arrays(generator: Generator) -> Arrays:
+    """Copy the weights of `generator` that `sampling.Sampler` needs, under the sampler's names."""
     gru = generator.gru
     context = generator.context
-    return {
+    weights = {
         "embedding": generator.embedding(),
         **{name: context[name] for name in ("slot", "modality", "action")},
         "visits": context["count"],
@@ -197,3 +217,4 @@ def sampler_arrays(generator: Generator) -> dict[str, Tensor]:
         "linger": generator.linger,
         "popularity": generator.popularity,
     }
+    return as_arrays(weights)

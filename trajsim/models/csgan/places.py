@@ -1,6 +1,7 @@
 """The cells that a generator knows, and the kinds of move between them."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
@@ -12,25 +13,43 @@ STAY, HOME, BACK, FIRST_RING = range(4)  # HOME is the day's first cell, and BAC
 RING_BOUNDS = np.array([1.2, 1.6, 2.3, 3.3, 4.7, 6.6, 9.3, 13, 18, 26, 37, 52, 80], np.float32) ** 2  # in cells
 ACTIONS = FIRST_RING + len(RING_BOUNDS) + 1
 MOST_VISITS = 40
-EMBEDDING = 32
-HIDDEN = 64  # the paper's sizes
-AIM = 16  # the width with which a state points at new cells
-LEANINGS = 5  # three weights for earlier slots, and two for new cells
+EMBEDDING = 32  # this and HIDDEN are the paper's sizes
+HIDDEN = 64
+
+
+class Head(IntEnum):
+    """The columns of the generator's output that follow the logits of the `ACTIONS`.
+
+    The first five are coefficients: each multiplies one feature of a place in that place's logit.
+    """
+
+    BACK_DISTANCE = ACTIONS  # going back: log(1 + squared distance from here)
+    BACK_AGE = ACTIONS + 1  # going back: the log of the slots since it was visited
+    BACK_ARRIVAL = ACTIONS + 2  # going back: whether that slot was the first of its visit
+    NEW_DISTANCE = ACTIONS + 3  # a new place: log(1 + squared distance from here)
+    NEW_HOME_DISTANCE = ACTIONS + 4  # a new place: log(1 + squared distance from home)
+    QUERY = ACTIONS + 5  # the first column of a vector that is multiplied with each new place's own
+
+
+QUERY_WIDTH = 16
+HEAD_WIDTH = Head.QUERY + QUERY_WIDTH
 
 
 @dataclass(frozen=True)
 class Places:
+    """The cells that occur in the data. A place is a cell's number among them."""
+
     grid: Grid
     cells: Ints  # sorted
 
     @cached_property
     def xy(self) -> Floats:
-        """In cells, as whole numbers, so that distances are the same in torch and in compiled code."""
+        """Each place's position in whole cells, so that distances are the same in torch and in compiled code."""
         row, column = np.divmod(self.cells, self.grid.columns)
         return np.column_stack([column - column.min(), row - row.min()]).astype(np.float32)
 
     def index_of(self, cells: Ints) -> Ints:
-        """Each cell's number here, or that of the nearest known cell."""
+        """Give the place of each of `cells`, or that of the nearest known cell."""
         from scipy.spatial import KDTree
 
         distinct, which = np.unique(cells, return_inverse=True)
@@ -38,7 +57,10 @@ class Places:
         return np.asarray(nearest[which].reshape(cells.shape), np.int64)
 
     def actions(self, days: Ints) -> tuple[Ints, Ints]:
-        """For each slot of (days, slots) of places: the kind of move that led to it, and the distinct cells so far."""
+        """Give, for each slot of `days`, the kind of move that led to it and the number of distinct places so far.
+
+        `days` holds places. It and both results are (days, slots).
+        """
         same = days[:, :, None] == days[:, None, :]
         seen_before = np.tril(same, -1).any(axis=2)
         before = np.concatenate([days[:, :1], days[:, :-1]], axis=1)

@@ -7,32 +7,34 @@ import numpy as np
 from trajsim._support import Floats, Ints, as_int64, in_parallel, inline_kernel, keyed_uniform
 from trajsim.models.csgan.places import (
     ACTIONS,
-    AIM,
     BACK,
     EMBEDDING,
     FIRST_RING,
+    HEAD_WIDTH,
     HIDDEN,
     HOME,
-    LEANINGS,
     MOST_VISITS,
+    QUERY_WIDTH,
     RING_BOUNDS,
     STAY,
+    Head,
 )
 from trajsim.models.layers import add_product, sigmoid, tanh
 
-DRAWS_PER_SLOT = 2 * ACTIONS
+_DRAWS_PER_SLOT = 2 * ACTIONS  # one for the kind of move and one for the place, at each attempt
+_GATES = 3 * HIDDEN
 
 
 class Sampler(NamedTuple):
-    """`networks.Generator` says what each weight is."""
+    """The generator's weights, ready for drawing. `networks.Generator` says what each is, and `of` its shape."""
 
     xy: Floats  # (2, places)
     embedding: Floats
     slot: Floats
     modality: Floats
     action: Floats
-    visits: Floats
-    from_input: Floats
+    visits: Floats  # the embedding of the number of distinct places so far
+    from_input: Floats  # to the GRU's reset, update and candidate gates
     from_state: Floats
     input_bias: Floats
     state_bias: Floats
@@ -45,57 +47,95 @@ class Sampler(NamedTuple):
 
     @classmethod
     def of(cls, arrays: dict[str, Floats], xy: Floats, slots: int, modalities: int, *, plain: bool) -> "Sampler":
-        places = len(xy)
-        outputs = ACTIONS + LEANINGS + AIM
-        shapes = [(rows, EMBEDDING) for rows in (places, slots, modalities, ACTIONS, MOST_VISITS + 1)]
-        shapes += [(EMBEDDING, 3 * HIDDEN), (HIDDEN, 3 * HIDDEN)]
-        others = [
-            (3 * HIDDEN,),
-            (3 * HIDDEN,),
-            (HIDDEN, outputs),
-            (outputs,),
-            (places, HIDDEN if plain else AIM),
-            (places,),
-            (places,),
-        ]
-        weights = [np.ascontiguousarray(arrays[name], np.float32) for name in cls._fields[1:-1]]
-        if [each.shape for each in weights] != [*shapes, *others] or not all(np.isfinite(w).all() for w in weights):
-            raise ValueError("the weights do not fit the places")
-        return cls._make([np.ascontiguousarray(xy.T), *weights, plain])
+        """Check a generator's weights, as kernels check no bounds.
 
-    def days_from(self, first: Ints, slots: int, modality: Ints, keys: Ints) -> Ints:
-        """(days, slots) of places, from each day's first."""
-        return self.complete(np.repeat(first[:, None], slots, axis=1), np.ones_like(first), modality, keys)
+        Args:
+            arrays: What `networks.sampler_arrays` gave.
+            xy: Each place's position, as (places, 2).
+            slots: The slots of a day.
+            modalities: How many modalities the generator is conditioned on.
+            plain: Whether it has one softmax over all places.
+
+        Returns:
+            The sampler. Weights that do not fit raise a `ValueError`.
+        """
+        places = len(xy)
+        shapes = {
+            "embedding": (places, EMBEDDING),
+            "slot": (slots, EMBEDDING),
+            "modality": (modalities, EMBEDDING),
+            "action": (ACTIONS, EMBEDDING),
+            "visits": (MOST_VISITS + 1, EMBEDDING),
+            "from_input": (EMBEDDING, _GATES),
+            "from_state": (HIDDEN, _GATES),
+            "input_bias": (_GATES,),
+            "state_bias": (_GATES,),
+            "heads": (HIDDEN, HEAD_WIDTH),
+            "head_bias": (HEAD_WIDTH,),
+            "targets": (places, HIDDEN if plain else QUERY_WIDTH),
+            "linger": (places,),
+            "popularity": (places,),
+        }
+        weights = {name: np.ascontiguousarray(arrays[name], np.float32) for name in shapes}
+        if not all(array.shape == shapes[name] and np.isfinite(array).all() for name, array in weights.items()):
+            raise ValueError("the weights do not fit the places")
+        return cls(xy=np.ascontiguousarray(xy.T), plain=plain, **weights)
 
     def complete(self, days: Ints, given: Ints, modality: Ints, keys: Ints) -> Ints:
-        """`days`, (days, slots) of places, with all but each one's first `given` slots drawn anew."""
+        """Draw the rest of days that have begun.
+
+        Args:
+            days: Places, as (days, slots).
+            given: How many of each day's first slots are kept.
+            modality: The modality on which each day is conditioned.
+            keys: A number for each day, which alone decides its random draws.
+
+        Returns:
+            A copy of `days`, with the other slots drawn anew.
+        """
         days = days.astype(np.int64)
-        (given, modality, keys) = (each.astype(np.int64) for each in (given, modality, keys))
-        room = max(len(self.popularity), days.shape[1], ACTIONS)
+        given, modality, keys = np.array([given, modality, keys], np.int64)
+        most_options = max(len(self.popularity), days.shape[1], ACTIONS)
 
-        def work(start: int, stop: int) -> None:
-            sizes = (EMBEDDING, 3 * HIDDEN, 3 * HIDDEN, HIDDEN, len(self.head_bias), room, room)
-            work = _Work._make([*(np.empty(size, np.float32) for size in sizes), *np.full((2, room), -1)])
-            _draw_days(self, work, days[start:stop], given[start:stop], modality[start:stop], keys[start:stop])
+        def draw(start: int, stop: int) -> None:
+            rows = slice(start, stop)
+            _draw_days(self, _Workspace.for_(most_options), days[rows], given[rows], modality[rows], keys[rows])
 
-        in_parallel(work, len(days))
+        in_parallel(draw, len(days))
         return days
 
 
-class _Work(NamedTuple):
-    inputs: Floats
-    input_gates: Floats
-    state_gates: Floats
+class _Workspace(NamedTuple):
+    """One thread's scratch arrays."""
+
+    inputs: Floats  # the GRU's
+    input_gates: Floats  # the input's share of its gates
+    state_gates: Floats  # the state's share
     state: Floats
-    head: Floats
+    head: Floats  # the generator's output; see `Head`
     scores: Floats  # per option
     squared: Floats  # per place, the squared distance from here
-    options: Ints
+    options: Ints  # per option, its place
     visited: Ints  # per place, the last row that was there
+
+    @classmethod
+    def for_(cls, most_options: int) -> "_Workspace":
+        return cls(
+            inputs=np.empty(EMBEDDING, np.float32),
+            input_gates=np.empty(_GATES, np.float32),
+            state_gates=np.empty(_GATES, np.float32),
+            state=np.empty(HIDDEN, np.float32),
+            head=np.empty(HEAD_WIDTH, np.float32),
+            scores=np.empty(most_options, np.float32),
+            squared=np.empty(most_options, np.float32),
+            options=np.full(most_options, -1),
+            visited=np.full(most_options, -1),
+        )
 
 
 @inline_kernel
-def _draw_days(sampler: Sampler, work: _Work, days: Ints, given: Ints, modality: Ints, keys: Ints) -> None:
+def _draw_days(sampler: Sampler, work: _Workspace, days: Ints, given: Ints, modality: Ints, keys: Ints) -> None:
+    """Run the GRU along each day, and draw each place after the given ones. `count` is of distinct places."""
     for row in range(len(days)):
         day = days[row]
         count = as_int64(0)
@@ -104,59 +144,63 @@ def _draw_days(sampler: Sampler, work: _Work, days: Ints, given: Ints, modality:
             action = _action(sampler, work, day, slot, row)
             count += work.visited[day[slot]] != row
             work.visited[day[slot]] = row
-            _advance(sampler, work, day[slot], slot, modality[row], action, count)
+            _gru_step(sampler, work, day[slot], slot, modality[row], action, count)
             if slot + 1 >= given[row]:
                 day[slot + 1] = _next_place(sampler, work, day, slot, row, count, keys[row])
 
 
 @inline_kernel
-def _action(sampler: Sampler, work: _Work, day: Ints, slot: int, row: int) -> int:
-    """The kind of move that led to `slot`."""
+def _action(sampler: Sampler, work: _Workspace, day: Ints, slot: int, row: int) -> int:
+    """Give the kind of move that led to `slot`."""
     if slot == 0 or day[slot] == day[slot - 1]:
         return STAY
     if work.visited[day[slot]] == row:
         return HOME if day[slot] == day[0] else BACK
     ring = 0
-    squared = _squared(sampler.xy, day[slot], day[slot - 1])
+    squared = _squared_distance(sampler.xy, day[slot], day[slot - 1])
     while ring < len(RING_BOUNDS) and squared > RING_BOUNDS[ring]:
         ring += 1
     return FIRST_RING + ring
 
 
 @inline_kernel
-def _squared(xy: Floats, a: int, b: int) -> np.float32:
+def _squared_distance(xy: Floats, a: int, b: int) -> np.float32:
     east = xy[0, a] - xy[0, b]
     north = xy[1, a] - xy[1, b]
     return np.float32(east * east + north * north)
 
 
 @inline_kernel
-def _advance(sampler: Sampler, work: _Work, place: int, slot: int, modality: int, action: int, count: int) -> None:
-    """One step of the GRU."""
+def _gru_step(
+    sampler: Sampler, work: _Workspace, place: int, slot: int, modality: int, action: int, count: int
+) -> None:
+    """Take one step of the GRU, whose input is the sum of the slot's embeddings."""
     inputs = work.inputs
-    new = work.input_gates
-    old = work.state_gates
+    gates = work.input_gates
+    state_gates = work.state_gates
     state = work.state
     count = min(count, MOST_VISITS)
     for at in range(EMBEDDING):
         inputs[at] = sampler.embedding[place, at] + sampler.slot[slot, at] + sampler.modality[modality, at]
     for at in range(0 if sampler.plain else EMBEDDING):
         inputs[at] += sampler.action[action, at] + sampler.visits[count, at]
-    for at in range(3 * HIDDEN):
-        new[at] = sampler.input_bias[at]
-        old[at] = sampler.state_bias[at]
-    add_product(new, inputs, sampler.from_input)
-    add_product(old, state, sampler.from_state)
-    for at in range(2 * HIDDEN):
-        new[at] = sigmoid(new[at] + old[at])
+    for at in range(_GATES):
+        gates[at] = sampler.input_bias[at]
+        state_gates[at] = sampler.state_bias[at]
+    add_product(gates, inputs, sampler.from_input)
+    add_product(state_gates, state, sampler.from_state)
+    for at in range(2 * HIDDEN):  # the reset gate, and then the update gate
+        gates[at] = sigmoid(gates[at] + state_gates[at])
     for at in range(HIDDEN):
-        candidate = tanh(new[2 * HIDDEN + at] + new[at] * old[2 * HIDDEN + at])
-        state[at] = candidate + new[HIDDEN + at] * (state[at] - candidate)
+        reset_gate = gates[at]
+        update_gate = gates[HIDDEN + at]
+        candidate = tanh(gates[2 * HIDDEN + at] + reset_gate * state_gates[2 * HIDDEN + at])
+        state[at] = candidate + update_gate * (state[at] - candidate)
 
 
 @inline_kernel
-def _pick(scores: Floats, count: int, chance: float) -> int:
-    """One of the first `count` options, by the softmax of their scores, which are overwritten."""
+def _pick(scores: Floats, count: int, quantile: float) -> int:
+    """Draw one of the first `count` options by the softmax of their `scores`, which are overwritten."""
     top = scores[0]
     total = 0.0
     for option in range(count):
@@ -165,48 +209,52 @@ def _pick(scores: Floats, count: int, chance: float) -> int:
         scores[option] = np.exp(scores[option] - top)
         total += scores[option]
     option = 0
-    left = chance * total - scores[0]
-    while left >= 0 and option < count - 1:
+    remainder = quantile * total - scores[0]
+    while remainder >= 0 and option < count - 1:
         option += 1
-        left -= scores[option]
+        remainder -= scores[option]
     return option
 
 
 @inline_kernel
-def _attraction(sampler: Sampler, aim: Floats, place: int) -> np.float32:
+def _place_logit(sampler: Sampler, query: Floats, place: int) -> np.float32:
+    """Give the popularity of `place`, plus the product of its vector with `query`."""
     total = sampler.popularity[place]
     target = sampler.targets[place]
     for at in range(len(target)):
-        total += aim[at] * target[at]
+        total += query[at] * target[at]
     return np.float32(total)
 
 
 @inline_kernel
-def _next_place(sampler: Sampler, work: _Work, day: Ints, slot: int, row: int, count: int, key: int) -> int:
+def _next_place(sampler: Sampler, work: _Workspace, day: Ints, slot: int, row: int, count: int, key: int) -> int:
+    """Draw the place that follows `slot`: first a kind of move, and then a place of that kind."""
     head = work.head
     scores = work.scores
-    draw = slot * DRAWS_PER_SLOT
+    draw = slot * _DRAWS_PER_SLOT
     if sampler.plain:
         for place in range(len(sampler.popularity)):
-            scores[place] = _attraction(sampler, work.state, place)
+            scores[place] = _place_logit(sampler, work.state, place)
         return _pick(scores, len(sampler.popularity), keyed_uniform(key, draw))
     for at in range(len(head)):
         head[at] = sampler.head_bias[at]
     add_product(head, work.state, sampler.heads)
     head[STAY] += sampler.linger[day[slot]]
     away = day[slot] != day[0]
-    head[HOME], head[BACK] = head[HOME] if away else -np.inf, head[BACK] if count > 1 + away else -np.inf
+    if not away:
+        head[HOME] = -np.inf
+    if count <= 1 + away:  # it has been nowhere but at home and here
+        head[BACK] = -np.inf
     for attempt in range(ACTIONS):  # a ring that holds no new place is struck out, and the draw repeated
         for action in range(ACTIONS):
             scores[action] = head[action]
         action = _pick(scores, as_int64(ACTIONS), keyed_uniform(key, draw + 2 * attempt))
         if action <= HOME:
             return as_int64(day[slot if action == STAY else 0])
-        found = (
-            _list_earlier(sampler, work, day, slot)
-            if action == BACK
-            else _list_new(sampler, work, day, slot, row, action)
-        )
+        if action == BACK:
+            found = _list_earlier(sampler, work, day, slot)
+        else:
+            found = _list_new(sampler, work, day, slot, row, action - FIRST_RING)
         if found:
             return as_int64(work.options[_pick(scores, found, keyed_uniform(key, draw + 2 * attempt + 1))])
         head[action] = -np.inf
@@ -214,13 +262,15 @@ def _next_place(sampler: Sampler, work: _Work, day: Ints, slot: int, row: int, c
 
 
 @inline_kernel
-def _list_earlier(sampler: Sampler, work: _Work, day: Ints, slot: int) -> int:
-    leaning = work.head[ACTIONS:]
+def _list_earlier(sampler: Sampler, work: _Workspace, day: Ints, slot: int) -> int:
+    """Write an option for each earlier slot that was neither here nor at home, and give their number."""
+    head = work.head
     found = 0
     for earlier in range(1, slot):
         if day[earlier] != day[slot] and day[earlier] != day[0]:
-            score = leaning[0] * np.log1p(_squared(sampler.xy, day[earlier], day[slot]))
-            score += leaning[1] * np.log(slot - earlier) + leaning[2] * (day[earlier] != day[earlier - 1])
+            score = head[Head.BACK_DISTANCE] * np.log1p(_squared_distance(sampler.xy, day[earlier], day[slot]))
+            arrival = day[earlier] != day[earlier - 1]
+            score += head[Head.BACK_AGE] * np.log(slot - earlier) + head[Head.BACK_ARRIVAL] * arrival
             work.options[found] = day[earlier]
             work.scores[found] = score
             found += 1
@@ -228,8 +278,8 @@ def _list_earlier(sampler: Sampler, work: _Work, day: Ints, slot: int) -> int:
 
 
 @inline_kernel
-def _list_new(sampler: Sampler, work: _Work, day: Ints, slot: int, row: int, action: int) -> int:
-    ring = action - FIRST_RING
+def _list_new(sampler: Sampler, work: _Workspace, day: Ints, slot: int, row: int, ring: int) -> int:
+    """Write an option for each place in `ring` that the day has not visited, and give their number."""
     squared = work.squared
     found = 0
     inner = RING_BOUNDS[ring - 1] if ring else np.float32(0)
@@ -240,14 +290,13 @@ def _list_new(sampler: Sampler, work: _Work, day: Ints, slot: int, row: int, act
     here_north = north[day[slot]]
     for place in range(len(east)):
         squared[place] = (east[place] - here_east) ** 2 + (north[place] - here_north) ** 2
-    leaning = work.head[ACTIONS + 3 :]
-    aim = work.head[ACTIONS + LEANINGS :]
+    query = work.head[Head.QUERY.value :]
     one = np.float32(1)
     for place in range(len(east)):
         if inner < squared[place] <= outer and work.visited[place] != row:
-            nearness = leaning[0] * np.log(one + squared[place])
-            nearness += leaning[1] * np.log(one + _squared(sampler.xy, place, day[0]))
+            nearness = work.head[Head.NEW_DISTANCE] * np.log(one + squared[place])
+            nearness += work.head[Head.NEW_HOME_DISTANCE] * np.log(one + _squared_distance(sampler.xy, place, day[0]))
             work.options[found] = place
-            work.scores[found] = nearness + _attraction(sampler, aim, place)
+            work.scores[found] = nearness + _place_logit(sampler, query, place)
             found += 1
     return found

@@ -8,21 +8,33 @@ from trajsim.data import Days
 _DISTANCE_BINS = 50
 
 
-def visited_cells(days: Days) -> Ints:
+def _visited_cells(days: Days) -> Ints:
     """Every day's distinct cells."""
     ordered = np.sort(days.cells, axis=1)
     return np.asarray(ordered[np.diff(ordered, axis=1, prepend=-1) != 0])
 
 
+def _cells_at_slots(days: Days) -> Ints:
+    """A number for the pair of cell and slot, at every slot of every day."""
+    return np.ravel(days.cells.astype(np.int64) * days.frame.slots + np.arange(days.frame.slots))
+
+
+def _transitions(days: Days) -> Ints:
+    """A number for the pair of cells, at every step of every day."""
+    return np.ravel(days.cells[:, :-1].astype(np.int64) << 32 | days.cells[:, 1:])
+
+
 def day_scores(real: Days, made: Days) -> dict[str, float]:
-    """Divergences in nats, and the Frobenius norm between the tables of transition frequencies."""
-    at_times = [(days.cells.astype(np.int64) * days.frame.slots + np.arange(days.frame.slots)) for days in (real, made)]
-    steps = [days.cells[:, :-1].astype(np.int64) << 32 | days.cells[:, 1:] for days in (real, made)]
-    first, second = frequencies(steps[0].ravel(), steps[1].ravel())
+    """Compare the generated days `made` with the `real` ones.
+
+    Returns:
+        Jensen-Shannon divergences in nats, and the Frobenius norm between the tables of transition frequencies.
+    """
+    real_steps, made_steps = frequencies(_transitions(real), _transitions(made))
     return {
-        "P(r)": counted_jsd(visited_cells(real), visited_cells(made)),
-        "P(r,t)": counted_jsd(at_times[0].ravel(), at_times[1].ravel()),
+        "P(r)": counted_jsd(_visited_cells(real), _visited_cells(made)),
+        "P(r,t)": counted_jsd(_cells_at_slots(real), _cells_at_slots(made)),
         "P(d)": binned_jsd(real.distance_km, made.distance_km, _DISTANCE_BINS),
         "P(v)": counted_jsd(real.visits, made.visits),
-        "transitions": float(np.linalg.norm(first / first.sum() - second / second.sum())),
+        "transitions": float(np.linalg.norm(real_steps / real_steps.sum() - made_steps / made_steps.sum())),
     }
