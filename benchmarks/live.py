@@ -43,8 +43,8 @@ def grid_city(work: Path, count: int) -> Path:
     network = trajsim.read_network(net)
     routes = [[edge] for edge in rng.choice(network.tables.edge_ids, 10_000)]
     ends = trajsim.Trips.from_routes(network, routes, depart_ms=rng.integers(86_400_000, size=10_000))
-    wishes = replace(ends[::2], edges=ends.edges, offsets=ends.offsets[::2])
-    model = trajsim.TSTrajGen(epochs=0.3, adversarial_rounds=0).fit(Baselines(network).fastest(wishes))
+    unrouted = replace(ends[::2], edges=ends.edges, offsets=ends.offsets[::2])
+    model = trajsim.TSTrajGen(epochs=0.3, adversarial_rounds=0).fit(Baselines(network).fastest(unrouted))
     model.save(work / "grid.trajsim")
     model.generate(count).save(work / "day.parquet")
     return net

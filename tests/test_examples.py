@@ -1,66 +1,131 @@
+"""Each script in `examples/` runs as a user would run it, and its results are checked by another way."""
+
+import ast
 import re
 from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
+import libsumo
+import numpy as np
 import pandas as pd
 import pytest
+import shapely
+from matplotlib.image import imread
 
 import trajsim
-from support import drive, in_a_process
+from support import adding_up, drive, in_a_process
 from trajsim.demo.drivers import simulated_gps, simulated_trips
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 @pytest.fixture(scope="module")
-def berlin_model(berlin, files):
-    model = trajsim.TSTrajGen(epochs=0.3, cost_rounds=10, adversarial_rounds=0).fit(simulated_trips(berlin, 1500, 0))
-    model.save(files / "berlin.trajsim")
+def berlin_model(berlin):
+    return trajsim.TSTrajGen(epochs=0.3, cost_rounds=10, adversarial_rounds=0).fit(simulated_trips(berlin, 1500, 0))
+
+
+@pytest.fixture(scope="module")
+def berlin_file(berlin_model, files):
+    berlin_model.save(files / "berlin.trajsim")
     return files / "berlin.trajsim"
 
 
-def test_signal_control(berlin_model):
-    printed = in_a_process(EXAMPLES / "signal_control.py", berlin_model)
+def dicts_in(printed):
+    return [ast.literal_eval(line[line.index("{") :]) for line in printed.splitlines() if line.endswith("}")]
+
+
+def routes_in(path):
+    return [route.get("edges") for route in ElementTree.parse(path).iter("route")]
+
+
+def test_signal_control_measures_the_queue_that_the_exported_demand_makes(berlin_model, berlin_file, tmp_path):
+    printed = in_a_process(EXAMPLES / "signal_control.py", berlin_file)
     fixed, adaptive = map(float, re.findall(r"([\d.]+) vehicles halted", printed))
+    trajsim.export(berlin_model.stream(begin="07:30", scale=2, seed=1), "sumo", tmp_path)
+    libsumo.start(["sumo", "-c", str(tmp_path / "scenario.sumocfg"), "-b", "27000", "--no-step-log", "--no-warnings"])
+    try:
+        signals = libsumo.trafficlight
+        lanes = [lane for signal in signals.getIDList() for lane in set(signals.getControlledLanes(signal))]
+        halted = 0
+        for _ in range(1800):
+            libsumo.simulationStep()
+            halted += sum(map(libsumo.lane.getLastStepHaltingNumber, lanes))
+    finally:
+        libsumo.close()
+    assert fixed == pytest.approx(halted / 1800, abs=0.06)
     assert 0 < adaptive != fixed
 
 
-def test_bridge_closure(berlin_model, tmp_path):
-    printed = in_a_process(EXAMPLES / "bridge_closure.py", berlin_model, tmp_path / "closure.png")
-    assert re.search(r"closed roads: [1-9]\d+ before, 0 after", printed)
-    assert (tmp_path / "closure.png").stat().st_size > 50_000
+def test_bridge_closure_accounts_for_each_trip_that_used_the_bridge(berlin_model, berlin_file, berlin, tmp_path):
+    trips = berlin_model.generate(begin="07:00", end="09:00", seed=1)
+    bridge = trips.flows().argmax()
+    crossing = trips.flows()[bridge]
+    picture = tmp_path / "closure.png"
+    printed = in_a_process(EXAMPLES / "bridge_closure.py", berlin_file, picture, berlin.edge_ids[bridge].as_py())
+    before, after = map(adding_up, dicts_in(printed))
+    assert f"closed roads: {crossing} before, 0 after" in printed
+    assert before["arrived"] == after["generated"] == len(trips)
+    assert (before["rerouted"], after["rerouted"] + after["removed"]) == (0, crossing)
+    assert after["rerouted"] > crossing / 2
+    change = np.array_split(imread(picture)[:, :, :3], 3, axis=1)[2]
+    redness = change[:, :, 0] - change[:, :, 2]
+    assert min(np.sum(redness > 0.3), np.sum(redness < -0.3)) > 500  # roads that gain, and roads that lose
 
 
-def test_detector_counts(berlin_model, tmp_path):
-    in_a_process(EXAMPLES / "detector_counts.py", berlin_model, tmp_path)
-    routes = [route.get("edges").split() for route in ElementTree.parse(tmp_path / "fitted.rou.xml").iter("route")]
-    passed = Counter(edge for route in routes for edge in route)
-    wanted = {
-        each.get("id"): int(each.get("entered"))
-        for each in ElementTree.parse(tmp_path / "simulated-counts.xml").iter("edge")
-    }
-    assert sum(abs(passed[edge] - count) for edge, count in wanted.items()) < 0.1 * sum(wanted.values())
+def test_detector_counts_are_met_by_learned_routes_that_sumo_drives(berlin_file, tmp_path):
+    in_a_process(EXAMPLES / "detector_counts.py", berlin_file, tmp_path)
+    routes = routes_in(tmp_path / "fitted.rou.xml")
+    assert set(routes) <= set(routes_in(tmp_path / "trips.rou.xml"))
+    passed = Counter(edge for route in routes for edge in route.split())
+    detectors = list(ElementTree.parse(tmp_path / "simulated-counts.xml").iter("edge"))
+    wanted = np.array([int(each.get("entered")) for each in detectors])
+    found = np.array([passed[each.get("id")] for each in detectors])
+    assert (len(wanted), wanted.min() > 0) == (20, True)
+    assert abs(found - wanted).sum() < 0.1 * wanted.sum()
+    assert np.sqrt(2 * (found - wanted) ** 2 / (found + wanted)).max() < 5  # GEH
     options = ["-c", tmp_path / "scenario.sumocfg", "--route-files", tmp_path / "fitted.rou.xml", "--begin", 25_200]
     assert len(drive(*options, folder=tmp_path)[1]) == len(routes)
 
 
-def test_whole_days(tmp_path):
+def test_whole_days_finds_the_three_kinds_of_people_and_moves_them_all(berlin, tmp_path):
+    """A third of the simulated people each walk, cycle and drive."""
     printed = in_a_process(EXAMPLES / "whole_days.py", tmp_path)
-    assert all(re.search(rf"'{mode}': \d\d+", printed) for mode in ("walk", "bike", "drive"))
-    assert re.search(r"\b(\d+) of \1 arrived", printed)
+    modalities, by_mode = dicts_in(printed)
+    shares = {each["commonest_label"]: each["share"] for each in modalities.values()}
+    assert shares == pytest.approx({"walk": 1 / 3, "bike": 1 / 3, "drive": 1 / 3}, abs=0.05)
+    people = trajsim.read_traces(trajsim.demo.simulated_people(berlin, people=120, days=4, seed=0))
+    real = trajsim.trips_of_days(trajsim.to_days(people, cell_m=200, slot_minutes=10), berlin)
+    assert sum(by_mode.values()) / 300 == pytest.approx(len(real) / 480, rel=0.3)
+    real_shares = {mode: count / len(real) for mode, count in real.report["modes"].items()}
+    assert {mode: count / sum(by_mode.values()) for mode, count in by_mode.items()} == pytest.approx(
+        real_shares, abs=0.1
+    )
+    written = Counter(each.get("type") for each in ElementTree.parse(tmp_path / "trips.rou.xml").getroot())
+    types = {"walk": "trajsim_pedestrian", "bike": "trajsim_bicycle", "drive": "trajsim_passenger"}
+    assert {mode: written[name] for mode, name in types.items()} == by_mode
+    assert f"{sum(by_mode.values())} of {sum(by_mode.values())} arrived" in printed
 
 
-def test_porto(town, driven, tmp_path):
+def test_porto_recovers_the_routes_and_draws_trips_as_long(town, driven, tmp_path):
     """On simulated trips in the published layout."""
-    fixes = simulated_gps(driven[::20], 0, every_s=15).to_pandas()
+    real = driven[::20]
+    fixes = simulated_gps(real, 0, every_s=15).to_pandas()
     rows = [
         (trip, int(pd.Timestamp(group.time.iloc[0]).timestamp()), str(group[["lon", "lat"]].to_numpy().tolist()))
         for trip, group in fixes.groupby("trip_id")
     ]
     pd.DataFrame(rows, columns=["TRIP_ID", "TIMESTAMP", "POLYLINE"]).to_csv(tmp_path / "train.csv", index=False)
     town.to_geodataframe().to_csv(tmp_path / "edges.csv", index=False)
-    assert "'trips': 100" in in_a_process(
-        EXAMPLES / "porto.py", tmp_path / "train.csv", tmp_path / "edges.csv", tmp_path
-    )
+    printed = in_a_process(EXAMPLES / "porto.py", tmp_path / "train.csv", tmp_path / "edges.csv", tmp_path)
+    matching, export = dicts_in(printed)
+    assert (matching["rows"], matching["trips"], export["trips"]) == (len(fixes), 100, 2000)
+
+    network = trajsim.load(tmp_path / "porto.trajsim").network
+    matched = trajsim.read_trips(tmp_path / "matched.parquet", network)
+    assert matched.distance_m.sum() == pytest.approx(real.distance_m.sum(), rel=0.03)
+    found, true = (trips.to_geodataframe().to_crs(32633).set_index("trip_id").geometry for trips in (matched, real))
+    assert np.mean(shapely.hausdorff_distance(found[true.index].to_numpy(), true.to_numpy()) < 1) > 0.85
+    generated = trajsim.real_trips(tmp_path / "trips.rou.xml", network)
+    assert generated.distance_m.mean() == pytest.approx(real.distance_m.mean(), rel=0.1)
     assert len(drive("-c", tmp_path / "scenario.sumocfg", folder=tmp_path)[1]) == 2000

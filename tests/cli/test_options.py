@@ -6,12 +6,17 @@ writes, or make it fail. A new flag fails this test until it has a value in `TRI
 
 import hashlib
 import json
+import os
+import pickle
 import re
 import shutil
+import threading
 import zipfile
 from dataclasses import replace
+from unittest.mock import patch
 
 import click
+import libsumo
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
@@ -23,25 +28,26 @@ from trajsim.cli import commands, run
 from trajsim.demo.drivers import simulated_gps
 from trajsim.demo.people import simulated_people
 from trajsim.privacy import curator, noise, synthesis
+from trajsim_sumo import runner, worker
 
 # Where a flag's honest use is slow, its value is one that fails as soon as it is acted on.
 TRIALS = {
-    "--net": "{other_net}", "--vclass": "tank", "--timezone": "Mars/Olympus",
+    "--net": "{other_net}", "--vclass": "tank", "--timezone": "Mars/Olympus", "--output": "{out}/elsewhere",
     "--columns": "lon=nowhere", "--crs": "EPSG:25833", "--clock-zone": "Asia/Tokyo", "--date-order": "month-first",
     "--encoding": "utf-32", "--radius": "0.001", "--stop": "1", "--with-empty-cabs": "", "--scheduler": "nonsense://",
     "--cell": "7", "--slot": "11", "--hours": "07:00-07:01", "--most-guessed": "0", "--fewest-cells": "99",
-    "--seed": "7", "-n": "7", "--date": "2031-02-03", "--begin": "08:30", "--end": "08:00", "--scale": "2",
-    "--like": "{trips}", "--decode": "best", "--close": "nowhere", "--mix": "9=1", "--router": "{other_net}", "--days": "",
-    "--sumo": "", "--geojson": "", "--csv": "", "--format": "nonsense", "--csv-rows": "road", "--observed-speeds": "",
-    "--model": "nonsense", "--device": "cuda", "--epochs": "3", "--adversarial-rounds": "1", "--cluster": "S", "-k": "1",
-    "--real": "{other_net}", "--train": "{other_net}", "--holdout": "{other_net}", "--second": "{other_net}",
-    "--html": "{out}", "--utility": "",
+    "--seed": "7", "-n": "7", "--date": "1800-01-01", "--begin": "08:30", "--end": "08:00", "--scale": "2",
+    "--like": "{trips}", "--decode": "two-stage", "--close": "nowhere", "--mix": "9=1", "--router": "{other_net}",
+    "--days": "", "--sumo": "", "--geojson": "", "--csv": "", "--format": "nonsense", "--csv-rows": "road",
+    "--model": "nonsense", "--device": "cuda", "--epochs": "3", "--adversarial-rounds": "1", "--cluster": "S",
+    "-k": "1", "--real": "{other_net}", "--train": "{other_net}", "--holdout": "{other_net}",
+    "--second": "{other_net}", "--html": "{out}", "--utility": "", "--no-utility": "", "--observed-speeds": "",
     "--epsilon": "31", "--delta": "1e-5", "--unit": "person-day", "--period": "1999-01-01..1999-01-02",
-    "--ledger": "{other_net}", "--budget": "0.5", "--report": "{out}", "--share": "0.5", "--raise-to": "9", "--reason": "why",
-    "--sidewalks": "", "--overpass-url": "nonsense://", "--nominatim-url": "nonsense://",
-    "--sumocfg": "{other_net}", "--gui": "--order 1", "--port": "1 -- --step-length 2", "--order": "1", "--endless": "",
-    "--output": "{out}/elsewhere",
+    "--ledger": "{other_net}", "--budget": "0.5", "--report": "{out}", "--share": "0.5", "--raise-to": "9",
+    "--reason": "why", "--sidewalks": "", "--overpass-url": "nonsense://", "--nominatim-url": "nonsense://",
+    "--sumocfg": "{other_net}", "--gui": "--port 1", "--port": "1 -- --step-length 2", "--order": "1", "--endless": "",
 }  # fmt: skip
+# A plain run spells out the switches that only confirm what it does anyway, as `--days` does for a file of days.
 PLAIN = [
     "match {gps} --net {net} -o {out}/t",
     "match {logs} --net {net} -o {out}/t",
@@ -55,15 +61,15 @@ PLAIN = [
     "train {days} --model csgan -k 2 --epochs 1 --adversarial-rounds 0 --device cpu -o {out}/m",
     "generate {model} -n 50 -o {out}/t",
     "generate {day_model} -n 20 -o {out}/t",
-    "generate {day_model_alone} -n 20 -o {out}/t",
+    "generate {day_model_alone} -n 20 --days -o {out}/t",
     "export {model} -n 50 --format libcity -o {out}",
     "export {trips} --net {net} --csv -o {out}",
-    "export {days} --csv -o {out}",
+    "export {days} --days --csv -o {out}",
     "export {days} --net {net} --csv -o {out}",
     "evaluate {model} --real {trips} --no-utility",
     "evaluate {generated} --net {net} --real {gps} --no-utility",
-    "evaluate {day_model_alone} --real {people}",
-    "evaluate {days} --real {days}",
+    "evaluate {day_model_alone} --real {people} --utility",
+    "evaluate {days} --real {days} --utility",
     "split {trips} --net {net} --seed 1 -o {out}",
     "split {people} --seed 1 -o {out}",
     "audit {generated} --train {train} --holdout {holdout} --net {net}",
@@ -72,7 +78,7 @@ PLAIN = [
     "ledger {out}/old.ledger",
     "network {lines} -o {out}/n.net.xml",
     "network {osm} -o {out}/n.net.xml",
-    "simulate {model} -n 3",
+    "simulate {logit_model} -n 3",
     "simulate {few_trips} --net {net}",
     "info {trips}",
     "demo -o {out}",
@@ -80,7 +86,7 @@ PLAIN = [
 
 
 @pytest.fixture(scope="module")
-def inputs(tmp_path_factory, town, town_file, other_town_file, model_file, model, held_out):
+def inputs(tmp_path_factory, town, town_file, other_town_file, model_file, model, logit_model, held_out):
     """Small files of every kind, all in the town."""
     folder = tmp_path_factory.mktemp("inputs")
     paths = {"net": town_file, "other_net": other_town_file, "model": model_file}
@@ -94,6 +100,7 @@ def inputs(tmp_path_factory, town, town_file, other_town_file, model_file, model
     trips[:3].save(named("few_trips"))
     for name, part in zip(("train", "holdout"), trajsim.split(trips, share=0.5, seed=0), strict=True):
         part.save(named(name))
+    logit_model.save(named("logit_model", ".trajsim"))
     model.generate(200).save(named("generated"))
     gps = simulated_gps(trips[::8], seed=0)
     pq.write_table(gps, named("gps"))
@@ -120,9 +127,20 @@ def inputs(tmp_path_factory, town, town_file, other_town_file, model_file, model
     return paths
 
 
+def simulate_in_this_process(job):
+    """In place of the child process, which takes seconds to start."""
+    source, options = pickle.loads(job.read_bytes())
+    try:
+        with patch.dict(os.environ):
+            return worker.run(*worker._opened(source, options), options, lambda _: None, threading.Event())
+    except libsumo.TraCIException as error:
+        raise trajsim.TrajsimError(str(error)) from None
+
+
 @pytest.fixture(autouse=True)
 def quick_and_repeatable(monkeypatch):
     monkeypatch.setattr(curator, "with_noise", lambda ticks, *_: ticks / noise.TICKS)
+    monkeypatch.setattr(runner, "_run_child", simulate_in_this_process)
     monkeypatch.setattr(synthesis, "_ROUNDS", 2)
     monkeypatch.setattr("trajsim.privacy.owner.write_report", lambda _, page, title: page.write_text(title))
     monkeypatch.setattr("trajsim.evaluation.utility._UPDATES", 2)
@@ -134,15 +152,17 @@ def quick_and_repeatable(monkeypatch):
 
 def flags_of(name):
     parameters = commands.get_command(None, name).get_params(click.Context(commands))
-    flags = [each.opts[-1] for each in parameters if isinstance(each, click.Option)]
+    flags = [
+        flag for each in parameters if isinstance(each, click.Option) for flag in each.opts[-1:] + each.secondary_opts
+    ]
     return [flag for flag in flags if flag not in ("--json", "--help")]
 
 
 def content_of(path):
-    """Of a model, only the weights: its manifest would repeat a setting that was ignored."""
+    """Of a model, all but the manifest, which would repeat a setting that was ignored."""
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as model:
-            return model.read("weights.safetensors")
+            return b"".join(model.read(name) for name in model.namelist() if name != "trajsim.json")
     return b"" if "ledger" in path.name else path.read_bytes()
 
 
@@ -173,5 +193,6 @@ def test_each_flag_has_an_effect_or_is_refused(plain, inputs, tmp_path, capfd):
         if TRIALS[flag] or flag not in plain.split():
             after = outcome(f"{flag} {TRIALS[flag]}")
             assert not re.search(r"`[a-z_]+[`=]", after[0].get("error", "")), "a keyword in place of a flag"
-            ignored += [flag] * (after == before)
+            if after == before:
+                ignored.append(flag)
     assert ignored == []

@@ -11,6 +11,7 @@ from support import along, in_a_process, same_trips
 from trajsim import LogitRouteChoice, TrajsimError, TripModel, Trips
 from trajsim.evaluation.baselines import Baselines
 from trajsim.evaluation.metrics import flow_r2
+from trajsim.network import NO_ARC
 
 
 def between(route_choice, origin, destination, count, decode="sample"):
@@ -43,7 +44,7 @@ def test_the_logit_arrives_without_a_loop_wherever_there_is_a_way(logit_model, t
     paths = paths.take(joined)
     np.testing.assert_array_equal([paths.origins, paths.destinations], [origins[joined], destinations[joined]])
     np.testing.assert_array_equal(paths.without_loops().sizes, paths.sizes)
-    assert not (town.graph.arcs_along(*paths) == -2).any()
+    assert not (town.graph.arcs_along(*paths) == NO_ARC).any()
     assert not np.delete(closed[paths.nodes], paths.offsets[:-1]).any()
 
 
@@ -121,7 +122,7 @@ def test_the_users_own_zones_hold_the_real_matrix(driven, town):
         np.bincount(2 * east[trips.first_edge] + east[trips.last_edge]) / len(trips)
         for trips in (driven, model.generate(5000))
     )
-    np.testing.assert_allclose(made, real, atol=0.06)
+    np.testing.assert_allclose(made, real, atol=0.025)
 
 
 def test_a_route_choice_keeps_to_its_vehicle_class(town):

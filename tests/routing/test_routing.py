@@ -11,7 +11,7 @@ from trajsim.routing.hierarchy import Hierarchy
 from trajsim.routing.hubs import HubLabels, HubSearch, add_nearby_destination, clear_nearby_destinations, cost_nearby
 from trajsim.routing.paths import Paths
 from trajsim.routing.search import least_costs, least_paths
-from trajsim.routing.similarity import hausdorff_and_edr, overlaps, warp_distances
+from trajsim.routing.similarity import dtw_distances, hausdorff_and_edr, overlaps
 
 
 def paths_of(*rows):
@@ -82,5 +82,5 @@ def test_similarity_of_two_short_routes():
     xy = np.array([[0.0, 0], [300, 0], [600, 0], [300, 400]])
     straight, bent, row = paths_of([0, 1, 2]), paths_of([0, 3, 2]), np.array([0])
     assert overlaps(straight, bent, np.array([1.0, 2, 1, 4])) == pytest.approx([0.4])
-    assert warp_distances(straight, row, bent, row, xy) == pytest.approx([400])
+    assert dtw_distances(straight, row, bent, row, xy) == pytest.approx([400])
     assert np.concatenate(hausdorff_and_edr(straight, bent, xy)) == pytest.approx([400, 1 / 3])

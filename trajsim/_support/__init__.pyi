@@ -29,8 +29,8 @@ from .options import (
 )
 from .packed import (
     GZIP_MAGIC as GZIP_MAGIC,
-    require_modest as require_modest,
-    require_modest_zip as require_modest_zip,
+    refuse_archive_bomb as refuse_archive_bomb,
+    refuse_zip_bomb as refuse_zip_bomb,
     unpacked as unpacked,
 )
 from .parquet import (
@@ -52,7 +52,7 @@ from .ragged import (
     take_rows as take_rows,
 )
 from .registry import Registry as Registry
-from .report import Balance as Balance, Report as Report, listed as listed, nonzero as nonzero
+from .report import Balance as Balance, Report as Report, listed as listed, nonzero as nonzero, sift as sift
 from .spill import (
     by_key as by_key,
     joined as joined,

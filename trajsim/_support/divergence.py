@@ -13,18 +13,18 @@ def jsd(first: Array, second: Array) -> float:
     return float(rel_entr(shares, shares.mean(axis=0)).sum() / 2)
 
 
-def binned_jsd(real: Floats, made: Floats, bins: int = 100) -> float:
+def binned_jsd(real: Floats, generated: Floats, bins: int = 100) -> float:
     """In equal bins from zero to the largest real value, of which the last holds anything larger."""
     edges = np.append(np.linspace(0, float(real.max()), bins), np.inf)
-    return jsd(np.histogram(real.astype(float), edges)[0], np.histogram(made.astype(float), edges)[0])
+    return jsd(np.histogram(real.astype(float), edges)[0], np.histogram(generated.astype(float), edges)[0])
 
 
-def frequencies(real: Ints, made: Ints) -> list[Ints]:
+def frequencies(real: Ints, generated: Ints) -> list[Ints]:
     """How often each label occurs in either."""
-    labels, codes = np.unique(np.concatenate([real, made]), return_inverse=True)
+    labels, codes = np.unique(np.concatenate([real, generated]), return_inverse=True)
     return [np.bincount(part, minlength=len(labels)) for part in np.split(codes, [len(real)])]
 
 
-def counted_jsd(real: Ints, made: Ints) -> float:
+def counted_jsd(real: Ints, generated: Ints) -> float:
     """Between the frequencies of some labels."""
-    return jsd(*frequencies(real, made))
+    return jsd(*frequencies(real, generated))

@@ -14,15 +14,15 @@ _MOST_GROWTH = 200  # times its packed size; maps and traces unpack to 5 to 40 t
 _ALWAYS_ALLOWED = 64 << 20  # bytes, however small the packed file
 
 
-def require_modest(unpacked: int, packed: int, name: str) -> None:
+def refuse_archive_bomb(unpacked: int, packed: int, name: str) -> None:
     """Refuse the file called `name` if its `unpacked` size in bytes is out of all proportion to its `packed` size."""
     if unpacked > max(_ALWAYS_ALLOWED, _MOST_GROWTH * packed):
         raise TrajsimError(f"{name} unpacks to over {_MOST_GROWTH} times its size, as no real data does; discard it.")
 
 
-def require_modest_zip(archive: zipfile.ZipFile, path: Path) -> None:
+def refuse_zip_bomb(archive: zipfile.ZipFile, path: Path) -> None:
     """Refuse `archive`, the zip file at `path`, if the sizes that it declares are out of all proportion to its own."""
-    require_modest(sum(each.file_size for each in archive.infolist()), path.stat().st_size, str(path))
+    refuse_archive_bomb(sum(each.file_size for each in archive.infolist()), path.stat().st_size, str(path))
 
 
 def unpacked(file: IO[bytes]) -> IO[bytes] | io.BufferedIOBase:

@@ -3,7 +3,10 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # `--help` uses this module, and does without NumPy
+    from trajsim._support.arrays import Bools
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Report(dict[str, Any]):
         self.balances = balances
 
     def adding(self, figures: Mapping[str, Any]) -> "Report":
-        """This report with more figures. If those are a report too, its balances come along."""
+        """This report with more `figures`. If those are a report too, its balances come along."""
         return Report({**self, **figures}, **self.balances | getattr(figures, "balances", {}))
 
 
@@ -44,3 +47,20 @@ def nonzero(counts: Mapping[str, int]) -> dict[str, int]:
 def listed(counts: Mapping[str, int]) -> str:
     """Counts by cause, for a message."""
     return ", ".join(f"{count:,} {cause}" for cause, count in nonzero(counts).items()) or "there are no rows"
+
+
+def sift(faults: Mapping[str, "Bools"]) -> tuple["Bools", dict[str, int]]:
+    """Leave rows out by cause. A row with several faults counts under the first.
+
+    Args:
+        faults: For each cause, whether each row has it. There must be a cause.
+
+    Returns:
+        Whether each row is kept, and how many rows each cause left out, for the causes that occur.
+    """
+    kept: Any = True
+    left_out = {}
+    for cause, faulty in faults.items():
+        left_out[cause] = (kept & faulty).sum()
+        kept &= ~faulty
+    return kept, nonzero(left_out)

@@ -24,7 +24,7 @@ def sumo_home() -> Path:
 
 
 def program(name: str) -> str:
-    """The path of a SUMO program, such as `netconvert`."""
+    """The path of the SUMO program `name`, such as netconvert."""
     found = shutil.which(name, path=sumo_home() / "bin")
     if found is None:
         raise TrajsimError(f"There is no {name} in {sumo_home() / 'bin'}; correct SUMO_HOME or unset it.")
@@ -42,14 +42,14 @@ def environment() -> dict[str, str]:
 
 
 def reason_in(messages: str) -> str:
-    """SUMO's own account of a failure, from what it printed."""
+    """SUMO's own account of a failure, from the `messages` that it printed."""
     start = messages.find("Error:")
     reason = messages[start:] if start >= 0 else messages[-300:]
     return " ".join(reason.replace("Quitting (on error).", "").split())[:600]
 
 
 def run(name: str, *arguments: object) -> str:
-    """Run a SUMO program to its end, and give what it printed."""
+    """Run the SUMO program `name` with `arguments` to its end, and give what it printed."""
     command = [program(name), *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", env=environment())
     if done.returncode:

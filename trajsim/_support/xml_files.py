@@ -7,7 +7,7 @@ from typing import IO, NoReturn
 from xml.parsers import expat
 
 from trajsim._support.errors import TrajsimError
-from trajsim._support.packed import require_modest, unpacked
+from trajsim._support.packed import refuse_archive_bomb, unpacked
 
 _MOST_DEPTH = 64
 _MOST_BETWEEN_TAGS = 64 << 20
@@ -64,7 +64,7 @@ def scan_xml(
         while chunk := stream.read(1 << 20):
             total += len(chunk)
             since_tag += len(chunk)
-            require_modest(total, size, name)
+            refuse_archive_bomb(total, size, name)
             if since_tag > _MOST_BETWEEN_TAGS:
                 raise TrajsimError(f"{name} has over 64 MB between two tags, as no real data does; discard it.")
             parser.Parse(chunk)

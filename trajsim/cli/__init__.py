@@ -46,6 +46,7 @@ def commands() -> None:
 
 
 def main() -> NoReturn:
+    """Run this process's command line, and exit with its code."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts and child processes are cleared
     gc.set_threshold(100_000)  # imports and XML make many objects and no garbage; this saves a sixth of a short run
     code = run(sys.argv[1:])
@@ -54,7 +55,7 @@ def main() -> NoReturn:
 
 
 def run(arguments: Sequence[str]) -> int:
-    """Run one command line and give its exit code. A user's mistake is one sentence on stderr."""
+    """Run the command line `arguments`, and give its exit code. A user's mistake is one sentence on stderr."""
     try:
         return int(commands.main(list(arguments), "trajsim", standalone_mode=False) or 0)
     except click.exceptions.NoArgsIsHelpError as error:

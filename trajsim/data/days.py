@@ -45,6 +45,11 @@ class Frame:
         """Rebuild a frame from `stored`, the dictionary that `dataclasses.asdict` made of it."""
         return cls(Grid(**stored["grid"]), stored["timezone"], stored["begin_ms"], stored["slot_ms"], stored["slots"])
 
+    def require_same(self, *others: "Frame") -> None:
+        """Raise a `TrajsimError` unless all the `others` equal this frame."""
+        if any(other != self for other in others):
+            raise TrajsimError("The days have different cells, slots or time zones; make them with the same settings.")
+
     def require_timezone(self, timezone: str | None) -> None:
         """Raise a `TrajsimError` if `timezone` is given and is not the one that the slots were made in."""
         if timezone not in (None, self.timezone):

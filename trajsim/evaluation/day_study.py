@@ -42,8 +42,10 @@ def evaluate_days(
     seed = options.seed
     rng = np.random.default_rng(seed)
     notes = []
-    if any(days is not None and days.frame != source.frame for days in (real, train)):
-        raise TrajsimError("The days have different cells, slots or time zones; make them with the same settings.")
+    source.frame.require_same(real.frame, (real if train is None else train).frame)
+    options.refuse_unused(
+        set(options.names()) - {"date"}, "the scores of days, as weekdays are not conditions from weekends"
+    )
     if train is None:
         rows = rng.permutation(len(real))
         real, train = real[rows[::2]], real[rows[1::2]]

@@ -4,7 +4,8 @@ import numpy as np
 
 from trajsim._support import Bools, Floats, Ints, binned_jsd, counted_jsd, jsd, row_of, row_sums
 from trajsim.data import Trips
-from trajsim.routing import energy_score, hausdorff_and_edr, overlaps, warp_distances
+from trajsim.network import NO_ARC
+from trajsim.routing import dtw_distances, energy_score, hausdorff_and_edr, overlaps
 
 PAIRS = 5000  # route by route, the first this many trips are compared, as in the paper
 OD_CELL_M = 1000.0
@@ -38,7 +39,7 @@ def city_scores(real: Trips, generated: Trips) -> Scores:
     network = real.network
     cell = np.unique(network.centre_xy // OD_CELL_M, axis=0, return_inverse=True)[1].ravel()
     od_pairs = [cell[trips.first_edge] * len(cell) + cell[trips.last_edge] for trips in (real, generated)]
-    illegal = network.graph.arcs_along(*generated.paths) == -2
+    illegal = network.graph.arcs_along(*generated.paths) == NO_ARC
     return {
         "flow_r2": flow_r2(real, generated),
         "flow_jsd": jsd(real.flows(), generated.flows()),
@@ -74,7 +75,7 @@ def route_scores(real: Trips, generated: Trips, second_draw: Trips | None) -> Sc
         "same_ends": float(same_od(real, generated).mean()),
         "overlap": float(overlaps(real_paths, paths, network.length_m).mean()),
         "hausdorff_km": float(hausdorff.mean() / 1000),
-        "dtw_km": float(warp_distances(real_paths, rows, paths, rows, network.centre_xy).mean() / 1000),
+        "dtw_km": float(dtw_distances(real_paths, rows, paths, rows, network.centre_xy).mean() / 1000),
         "edr": float(edr.mean()),
     }
     if second_draw is not None:

@@ -51,8 +51,8 @@ def evaluate(
     for what, trips in (("real", real), ("training", train), ("second", second)):
         if trips is not None:
             network.require_same(trips.network.fingerprint, f"The {what} data")
-    real = _on_network_of(source, real)
-    train = None if train is None else _on_network_of(source, train)
+    real = _on_network_of(source, real, "the real trips")
+    train = None if train is None else _on_network_of(source, train, "the training trips")
     with stage("Drawing trips to score"):
         free, like, second_draw = _draws(source, real, second, drawing)
     generated = like if free is None else free
@@ -70,9 +70,9 @@ def evaluate(
     return evaluation
 
 
-def _on_network_of(source: Model | Trips, trips: Trips) -> Trips:
-    """Return the same trips in the source's time zone and vehicle class."""
-    return replace(trips, network=source.network).checked("the real trips")
+def _on_network_of(source: Model | Trips, trips: Trips, name: str) -> Trips:
+    """Return the same trips in the source's time zone and vehicle class. Messages call them `name`."""
+    return replace(trips, network=source.network).checked(name)
 
 
 def _draws(

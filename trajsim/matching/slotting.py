@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim._support import Balance, Floats, Ints, Report, TrajsimError, clock, listed, nonzero, row_of
+from trajsim._support import Balance, Floats, Ints, Report, TrajsimError, clock, listed, nonzero, row_of, sift
 from trajsim.data import Days, Frame, Grid, Traces
 from trajsim.matching import cutting
 from trajsim.matching.options import DayOptions
@@ -63,21 +63,17 @@ def to_days(traces: Traces, options: DayOptions | None = None, **keywords: Any) 
     modes = None if mode is None else np.where(fill == _OBSERVED, mode[after[:, 1:] - 1], 0)
     people = None if names is None else names.take(owner)
     days = Days(frame, ids, bounds[:, 0], cells, "real", people, modes, traces.mode_names)
-    kept = np.ones(len(days), np.bool_)
-    left_out = Counter[str]()
     faults = {
         "away from the city": ~near,
         f"over {options.most_guessed:.0%} guessed": np.mean(fill == _GUESSED, axis=1) > options.most_guessed,
         f"under {options.fewest_cells} distinct cells": days.visits < options.fewest_cells,
     }
-    for cause, faulty in faults.items():
-        left_out[cause] = int(np.count_nonzero(kept & faulty))
-        kept &= ~faulty
+    kept, left_out = sift(faults)
     if not kept.any():
         causes = listed(left_out) if len(days) else "no fix lies in the hours"
         raise TrajsimError(f"No day is usable ({causes}); check `hours`, or allow more with `most_guessed`.")
     shares = np.bincount(fill[kept].ravel(), minlength=len(_FILLS)) / fill[kept].size
-    balance = Balance(len(days), int(kept.sum()), nonzero(left_out))
+    balance = Balance(len(days), int(kept.sum()), left_out)
     rows = Balance(len(traces) + sum(traces.dropped.values()), int(within.sum()), nonzero(dropped))
     figures = {
         "rows": rows.came_in,

@@ -20,7 +20,7 @@ from trajsim.routing import (
     dissect,
     least_costs,
     least_paths,
-    list_options,
+    list_turns,
     set_destination,
     write_least_path,
 )
@@ -152,7 +152,7 @@ def _walk(
     size = 1
     while road != trips.destination[row]:
         work.visited[road] = mark
-        count = list_options(cch, search, work.visited, mark, road, work.arcs, work.odds)
+        count = list_turns(cch, search, work.visited, mark, road, work.arcs, work.odds)
         if count == 0:
             return 0
         least_regret = np.inf

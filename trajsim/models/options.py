@@ -36,7 +36,7 @@ class FitOptions(SeedOptions):
 
 
 def split_places(texts: Iterable[str]) -> list[str]:
-    """Edge ids and GeoJSON files from comma-separated lists. SUMO's ids hold no commas, though a file's name may."""
+    """Edge ids and GeoJSON files from comma-separated `texts`. SUMO's ids hold no commas; a file's name may."""
     lists = ([text] if os.path.isfile(text) else text.split(",") for text in texts)  # noqa: PTH113
     return [place.strip() for places in lists for place in places if place.strip()]
 

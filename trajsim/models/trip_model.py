@@ -135,7 +135,7 @@ class TripModel(Model):
         route_choice, training = self.learn_route_choice(trips, zones, options)
         with stage("Learning demand and travel times"):
             departures = Departures.fit(trips.depart_ms, trips.timezone)
-            demand = ODDemand.fit(trips, zones, route_choice, options.seed)
+            demand = ODDemand.fit(trips, zones, route_choice, options.seed, fit_lengths=options.zones is None)
             travel_times = TravelTimes.fit(trips, zones)
         self._set_parts(TripModelParts(departures, demand, route_choice, travel_times))
         self.provenance = "synthetic"

@@ -87,8 +87,7 @@ def _joined(synthetic: Data, train: Data, holdout: Data) -> Data:
     if isinstance(train, Trips):
         train.network.require_same(synthetic.network.fingerprint, "The synthetic data")
         return Trips.concat([train, holdout])
-    if not synthetic.frame == train.frame == holdout.frame:
-        raise TrajsimError("The days have different cells, slots or time zones; make them with the same settings.")
+    synthetic.frame.require_same(train.frame, holdout.frame)
     named = train.person_id is not None and holdout.person_id is not None
     return Days(
         train.frame,

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from trajsim._support import Balance, Report, TrajsimError, clock, listed, nonzero
+from trajsim._support import Balance, Report, TrajsimError, clock, listed, sift
 from trajsim.data import Trips, read_trips
 from trajsim.evaluation.report import write_report
 from trajsim.evaluation.study import evaluate
@@ -39,20 +39,16 @@ def check_inputs(real: Trips, holdout: Trips | None, *, unit: Unit, period: str 
     span = parse_period(period) if period else DATES
     number = units_of(real, unit)
     day = clock.to_local(real.depart_ms, real.timezone) // clock.DAY_MS
-    counted = np.ones(len(real), np.bool_)
-    unused = {}
-    for cause, hit in (
-        ("without a person", number < 0),
-        ("outside the period", (day < span.start) | (day >= span.stop)),
-        (f"not made by {real.network.vclass}", real.vclasses != real.network.vclass),
-    ):
-        unused[cause] = int((counted & hit).sum())
-        counted &= ~hit
-    unused = nonzero(unused)
+    faults = {
+        "without a person": number < 0,
+        "outside the period": (day < span.start) | (day >= span.stop),
+        f"not made by {real.network.vclass}": real.vclasses != real.network.vclass,
+    }
+    counted, unused = sift(faults)
     if not counted.any():
         raise TrajsimError(f"No trip would be counted ({listed(unused)}); check `period` and `vclass`.")
-    if holdout is not None and len(np.unique(units_of(holdout, unit))) < FEWEST_UNITS:
-        raise TrajsimError(f"The `holdout` has under {FEWEST_UNITS} units, too few for an audit; hold out more.")
+    if holdout is not None and min(len(np.unique(each)) for each in (number, units_of(holdout, unit))) < FEWEST_UNITS:
+        raise TrajsimError(f"An audit needs {FEWEST_UNITS} units in the data and in the `holdout`; give it more.")
     figures = {"input": real.report, "units": len(np.unique(number[counted])), "trips_not_counted": unused}
     return Report(figures, trips=Balance(len(real), int(counted.sum()), unused))
 

@@ -62,7 +62,7 @@ class RouteReader(Reader, ABC):
 
     @abstractmethod
     def read(self, path: Path, network: RoadNetwork, options: ReadOptions) -> Trips:
-        """The trips on `network` that the file at `path` holds. Their report counts those that were left out."""
+        """Read the trips on `network` at `path`, by the user's `options`. Their report counts any that are left out."""
 
 
 class MapReader(Reader, ABC):
@@ -72,7 +72,7 @@ class MapReader(Reader, ABC):
 
     @abstractmethod
     def read(self, path: Path, options: BuildOptions) -> Any:
-        """The roads in the file at `path`, as a GeoDataFrame of lines or a networkx graph."""
+        """Read the roads at `path` by the user's `options`, as a GeoDataFrame of lines or a networkx graph."""
 
 
 READERS = Registry[Reader]("trajsim.readers", "reader")

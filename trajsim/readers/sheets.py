@@ -13,7 +13,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim._support import TrajsimError, require_modest, require_modest_zip
+from trajsim._support import TrajsimError, refuse_archive_bomb, refuse_zip_bomb
 from trajsim.readers.contract import Sheet
 
 _SEPARATORS = ",;\t| "
@@ -43,7 +43,7 @@ class _Bounded(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         chunk = self.stream.read(len(buffer))
         self.total += len(chunk)
-        require_modest(self.total, self.size, str(self.path))
+        refuse_archive_bomb(self.total, self.size, str(self.path))
         self.line = 0 if b"\n" in chunk or b"\r" in chunk else self.line + len(chunk)
         if self.line > _LONGEST_LINE:
             raise TrajsimError(f"{self.path} has a line of over 16 MB, so it is no table; check the path.")
@@ -77,7 +77,7 @@ def stream_excel(path: Path, score: Score, pick: Pick) -> Iterator[Sheet]:
 
     try:
         with zipfile.ZipFile(path) as archive:
-            require_modest_zip(archive, path)
+            refuse_zip_bomb(archive, path)
         with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
             tops = [
                 (sheet, number, [cell_text(cell).strip() for cell in row])

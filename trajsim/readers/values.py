@@ -17,6 +17,7 @@ _CLOCK = (
     r"\s*(?P<half>[AP])?\.?M?\.?\s*(?P<utc>Z|UTC|GMT)?\s*(?:(?P<sign>[+-])(?P<zh>\d\d?):?(?P<zm>\d\d)?)?)?$"
 )
 _COMPACT = r"^((?:19|20)\d\d)(\d\d)(\d\d)T?(\d\d)(\d\d)(\d\d)(Z?)$"
+_DAY_AND_MONTH = re.compile(r"(?<!\d)\d\d?\D+\d\d?\D+\d")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _EPOCH_S = (1e8, 1e10)  # 1973 to 2286; a thousand times that is milliseconds, and so on
 _LAST_MS = 4.2e12  # 2103
@@ -147,6 +148,8 @@ def _days(dates: pa.Array, order: DateOrder | None, where: str) -> tuple[Floats,
             order = "month-first"
         elif len(only_day):
             order = "day-first"
+    elif not any(_DAY_AND_MONTH.search(text) for text in texts):
+        order = None  # these dates begin with the year or name their month, so no order applies
     return (month_first if order == "month-first" else day_first)[coded.indices.to_numpy()], order
 
 

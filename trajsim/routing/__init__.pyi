@@ -20,13 +20,13 @@ from .search import (
     cost_to_go as cost_to_go,
     least_costs as least_costs,
     least_paths as least_paths,
-    list_options as list_options,
+    list_turns as list_turns,
     set_destination as set_destination,
     write_least_path as write_least_path,
 )
 from .similarity import (
+    dtw_distances as dtw_distances,
     energy_score as energy_score,
     hausdorff_and_edr as hausdorff_and_edr,
     overlaps as overlaps,
-    warp_distances as warp_distances,
 )

@@ -133,7 +133,7 @@ def best_step(cch: CustomisedHierarchy, search: Search, node: int) -> tuple[floa
 
 
 @inline_kernel
-def list_options(
+def list_turns(
     cch: CustomisedHierarchy, search: Search, visited: Ints, mark: int, node: int, arcs: Ints, regrets: Floats
 ) -> int:
     """List the arcs out of a node that can still reach the destination without a loop.

@@ -60,7 +60,7 @@ def energy_score(real: Paths, made: Paths, made_again: Paths, length: Floats) ->
     return float(miss - spread / 2)
 
 
-def warp_distances(first: Paths, first_rows: Ints, second: Paths, second_rows: Ints, xy: Floats) -> Floats:
+def dtw_distances(first: Paths, first_rows: Ints, second: Paths, second_rows: Ints, xy: Floats) -> Floats:
     """Measure the dynamic time warping (DTW) distance of some pairs of routes.
 
     Args:

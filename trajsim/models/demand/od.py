@@ -51,14 +51,18 @@ class ODDemand:
     preference: Floats  # (distance classes, detour classes): the weight of a proposed pair of roads
 
     @classmethod
-    def fit(cls, trips: Trips, zones: Zones, route_choice: RouteChoice, seed: int = 0) -> "ODDemand":
+    def fit(
+        cls, trips: Trips, zones: Zones, route_choice: RouteChoice, seed: int = 0, *, fit_lengths: bool = True
+    ) -> "ODDemand":
         """Learn the demand of real trips.
 
         Args:
             trips: The real trips.
             zones: The zones of the matrix.
-            route_choice: The one that will drive the demand. Its routes are made to come out as long as the real ones.
+            route_choice: The one that will drive the demand.
             seed: It starts the random numbers.
+            fit_lengths: Whether to bend the matrix so that routes come out as long as the real ones. That suits
+                small zones, whose own counts matter to nobody.
 
         Returns:
             The demand.
@@ -80,6 +84,8 @@ class ODDemand:
         real = trips[rng.permutation(len(trips))[:_CALIBRATION_TRIPS]]
         periods = rng.choice(real.period, min(20 * len(real), _CALIBRATION_TRIPS))
         demand = demand._with_preference(real, route_choice, periods, rng)
+        if not fit_lengths:
+            return demand
 
         od = demand.draw(route_choice, periods, rng)
         keys = np.random.default_rng(0).integers(2**63, size=len(periods))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trajsim._support import Floats, Ints, as_int64, has_next, in_parallel, inline_kernel, offsets_of, ranges, row_sums
-from trajsim.routing import CustomisedHierarchy, Paths, Search, cost_to_go, fast_min, list_options, set_destination
+from trajsim.routing import CustomisedHierarchy, Paths, Search, cost_to_go, fast_min, list_turns, set_destination
 
 _REGRET_UNIT_S = 30.0
 _MOST_REGRET_S = 600.0
@@ -154,7 +154,7 @@ def _write_choices(
             node = as_int64(paths.nodes[place])
             regret_taken = 0.0
             visited[node] = row
-            count = list_options(context.cch, search, visited, row, node, arcs[used:], regrets)
+            count = list_turns(context.cch, search, visited, row, node, arcs[used:], regrets)
             for option in range(count):
                 arc = arcs[used + option]
                 regret = regrets[option]

@@ -8,7 +8,7 @@ import numpy as np
 from trajsim._support import Floats, Ints, as_int64, inline_kernel, keyed_uniform
 from trajsim.models.ts_trajgen.choices import RoutingContext
 from trajsim.models.ts_trajgen.policy import Policy, Workspace, extend_path, score_options
-from trajsim.routing import Paths, PathWriter, Search, collect_paths, cost_to_go, list_options, set_destination
+from trajsim.routing import Paths, PathWriter, Search, collect_paths, cost_to_go, list_turns, set_destination
 
 _ATTEMPTS = 8
 
@@ -162,7 +162,7 @@ def _walk(
         if node == destination:
             return label + 1
         work.visited[node] = work.mark[0]
-        count = list_options(context.cch, search, work.visited, work.mark[0], node, work.arcs, work.regrets)
+        count = list_turns(context.cch, search, work.visited, work.mark[0], node, work.arcs, work.regrets)
         if count == 0:
             return 0
         option = 0
@@ -257,7 +257,7 @@ def _search(
         while earlier >= 0:
             work.visited[work.node[earlier]] = work.mark[0]
             earlier = work.parent[earlier]
-        count = list_options(context.cch, search, work.visited, work.mark[0], node, work.arcs, work.regrets)
+        count = list_turns(context.cch, search, work.visited, work.mark[0], node, work.arcs, work.regrets)
         score_options(policy, context, search, work, label, count, destination, period)
         for option in range(count):
             frontier.cost[seen] = frontier.cost[entry] - work.log_probs[option]

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 from trajsim._support import Floats, Ints, ranges, row_of
 from trajsim.models.ts_trajgen.batches import Examples, buckets, padded
 from trajsim.models.ts_trajgen.generator import PathEncoder
-from trajsim.routing import Paths, warp_distances
+from trajsim.routing import Paths, dtw_distances
 
 _REFERENCES = 4
 _NODES_AT_ONCE = 50_000
@@ -85,5 +85,5 @@ class Yaw:
 
     def distance(self, generated: Paths, references: Paths) -> Floats:
         """Give the yaw distance of each of the paths `generated` from its own list of `references`."""
-        warps = warp_distances(generated, row_of(references.offsets), self.real, references.nodes, self.xy)
+        warps = dtw_distances(generated, row_of(references.offsets), self.real, references.nodes, self.xy)
         return np.minimum.reduceat(warps, references.offsets[:-1])

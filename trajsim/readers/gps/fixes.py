@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim._support import Bools, Floats, Ints, TrajsimError, read_piece, sample_of, spooled
+from trajsim._support import Bools, Floats, Ints, TrajsimError, read_piece, sample_of, sift, spooled
 from trajsim.readers import values
 from trajsim.readers.columns import plain
 from trajsim.readers.contract import Sheet
@@ -81,7 +81,7 @@ def fixes_of(sheets: Iterable[Sheet], options: ReadOptions, source: str, scratch
         cells = _cells(sample, names, options, source)
         _require_readable(sample, cells, names, source)
         roles = [role for role, ids in cells.labels.items() if _identifies(ids, role, names[role], options)]
-        options = replace(options, date_order=cells.times.order)
+        options = replace(options, date_order=options.date_order or cells.times.order)
         done = 0
         for table in map(read_piece, pieces):
             cells = cells if table is sample else _cells(table, names, options, source)
@@ -146,11 +146,8 @@ def _usable(
         labels = {"trip": pa.array(first_row + row)} | {role: column.take(row) for role, column in labels.items()}
         time_ms = time_ms[row] + _POLYLINE_STEP_MS * (np.arange(len(row)) - np.searchsorted(row, row))
         faults = {cause: faulty[row] for cause, faulty in faults.items()}
-    usable = np.ones(len(lon), np.bool_)
-    for cause, faulty in {"no readable coordinates": np.isnan(lon) | np.isnan(lat), **faults}.items():
-        dropped[cause] += int(np.count_nonzero(usable & faulty))
-        usable &= ~faulty
-    return pa.table({"lon": lon, "lat": lat, "time_ms": time_ms, **labels}).filter(usable), dropped
+    usable, left_out = sift({"no readable coordinates": np.isnan(lon) | np.isnan(lat), **faults})
+    return pa.table({"lon": lon, "lat": lat, "time_ms": time_ms, **labels}).filter(usable), dropped + Counter(left_out)
 
 
 def _coordinates(cells: dict[str, pa.ChunkedArray]) -> tuple[Ints | None, Floats, Floats]:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from trajsim._support import TrajsimError, require_modest, root_tag, unpacked
+from trajsim._support import TrajsimError, refuse_archive_bomb, root_tag, unpacked
 from trajsim.readers.contract import MapReader
 from trajsim.readers.options import BuildOptions
 
@@ -27,7 +27,7 @@ class OsmFile(NamedTuple):
                     for count, element in enumerate(osmium.FileProcessor(path)):
                         writer.add(element)
                         if count % 100_000 == 0:
-                            require_modest(target.stat().st_size, path.stat().st_size, str(path))
+                            refuse_archive_bomb(target.stat().st_size, path.stat().st_size, str(path))
             except RuntimeError as error:
                 raise TrajsimError(f"{path} is not a sound .pbf file ({error}); download it again.") from None
             return
@@ -35,7 +35,7 @@ class OsmFile(NamedTuple):
             with path.open("rb") as file, unpacked(file) as stream, target.open("wb") as out:
                 while chunk := stream.read(1 << 20):
                     out.write(chunk)
-                    require_modest(out.tell(), path.stat().st_size, str(path))
+                    refuse_archive_bomb(out.tell(), path.stat().st_size, str(path))
         except EOFError:
             raise TrajsimError(f"{path} is cut short; download it again.") from None
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import shapely
 
-from trajsim._support import TrajsimError, existing_file, require_modest_zip
+from trajsim._support import TrajsimError, existing_file, refuse_zip_bomb
 from trajsim.readers.columns import find_columns
 from trajsim.readers.contract import MapReader
 from trajsim.readers.maps.lines import Lines
@@ -55,7 +55,7 @@ class GisLayerReader(MapReader):
                 return geopandas.read_parquet(path)
             if path.suffix.lower() == ".zip":
                 with zipfile.ZipFile(path) as archive:
-                    require_modest_zip(archive, path)
+                    refuse_zip_bomb(archive, path)
                     inside = [
                         n for n in archive.namelist() if n.lower().endswith(self.suffixes[:3]) and "__MACOSX" not in n
                     ]

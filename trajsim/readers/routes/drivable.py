@@ -19,9 +19,10 @@ from trajsim._support import (
     row_cumsums,
     row_of,
     row_sums,
+    sift,
 )
 from trajsim.data import Trips, distinct_ids
-from trajsim.network import RoadNetwork
+from trajsim.network import NO_ARC, RoadNetwork
 
 
 def drivable_trips(
@@ -60,16 +61,14 @@ def drivable_trips(
         times = np.append(0, exit_s[part][timed[part]])
         exit_s[part] = np.interp(free_flow[part], at, times) + np.maximum(free_flow[part] - at[-1], 0)
     trips = Trips(network, distinct_ids(ids), depart_ms, edges, offsets, exit_s.astype(np.float32))
-    forbidden = ~network.allowed[edges] | (network.graph.arcs_along(edges, offsets) == -2)
-    kept = np.ones(len(trips), np.bool_)
-    for cause, faulty in (
-        ("on a road that the network lacks", np.array(numbers.is_null())),
-        (f"not drivable by {network.vclass}", forbidden),
-        ("with times that run backward", trips.exit_s < trips.enter_s),
-    ):
-        hit = row_sums(faulty, offsets) > 0
-        left_out[cause] += int(np.count_nonzero(kept & hit))
-        kept &= ~hit
+    forbidden = ~network.allowed[edges] | (network.graph.arcs_along(edges, offsets) == NO_ARC)
+    faults = {
+        "on a road that the network lacks": np.array(numbers.is_null()),
+        f"not drivable by {network.vclass}": forbidden,
+        "with times that run backward": trips.exit_s < trips.enter_s,
+    }
+    kept, faulty = sift({cause: row_sums(on_edge, offsets) > 0 for cause, on_edge in faults.items()})
+    left_out.update(faulty)
     if not kept.any():
         raise TrajsimError(f"{name} has no usable route ({listed(left_out)}); check `network` and `vclass`.")
     balance = Balance(rows, int(kept.sum()), nonzero(left_out))
