@@ -59,12 +59,12 @@ def test_the_demo_runs_and_says_that_its_drivers_are_simulated(demo):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if "```" in page.read_text("utf-8")], ids=lambda page: page.stem
+    "page", [page for page in PAGES if re.search("```(sh|python)", page.read_text("utf-8"))], ids=lambda page: page.stem
 )
 def test_the_examples_of_a_page_run_in_order(demo, page, tmp_path):
     shutil.copytree(demo[0] / "trajsim-demo", tmp_path / "trajsim-demo")
     for language, code in FENCED.findall(page.read_text("utf-8")):
-        if code != "trajsim demo\n":
+        if language in ("sh", "python") and code != "trajsim demo\n":
             run_example(language, code, tmp_path)
 
 

@@ -52,6 +52,16 @@ def test_an_option_need_only_apply_to_one_of_a_commands_inputs(cli, model_file, 
     assert "--radius has no effect" in cli.refusal(*command, "--train", trips_file)
 
 
+def test_a_default_that_an_input_cannot_follow_is_refused_when_it_is_asked_for(
+    cli, real_days, gps_file, town_file, tmp_path
+):
+    real_days.save(tmp_path / "days.parquet")  # of 200 m cells
+    assert "--cell has no effect" in cli.refusal("days", tmp_path / "days.parquet", "--cell", 500, "-o", tmp_path / "d")
+    assert "--stop has no effect" in cli.refusal(
+        "match", gps_file, "--net", town_file, "--stop", 300, "-o", tmp_path / "t"
+    )
+
+
 def test_the_same_mistake_names_a_keyword_in_python_and_a_flag_in_a_command(cli, town_file, tmp_path):
     (tmp_path / "gps.csv").write_text("time,lon,y_pos\n03/06/2024 08:00,13.4,52.5\n")
     command = ["match", tmp_path / "gps.csv", "--net", town_file, "-o", tmp_path / "t.parquet"]

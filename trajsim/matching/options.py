@@ -9,6 +9,13 @@ from trajsim.readers.options import ReadOptions
 if TYPE_CHECKING:
     from trajsim.data import Frame
 
+# These defaults apply when their options are None. Some inputs can't follow them, and must then refuse even this value.
+STOP_S = 300
+CELL_M = 500
+SLOT_MINUTES = 15
+HOURS = "06:00-20:00"
+MOST_GUESSED = 0.5
+
 
 @dataclass(frozen=True, kw_only=True)
 class MatchOptions(Options):
@@ -17,8 +24,12 @@ class MatchOptions(Options):
     radius_m: float = option(
         50.0, "How far a fix may be off its road.", above=0, high=1000, flag="--radius", metavar="METRES"
     )
-    stop_s: float = option(
-        300.0, "The stop or gap that ends a trip in a log.", above=0, flag="--stop", metavar="SECONDS"
+    stop_s: float | None = option(
+        None,
+        f"The stop or gap that ends a trip in a log.  [default: {STOP_S}]",
+        above=0,
+        flag="--stop",
+        metavar="SECONDS",
     )
     fares_only: bool = option(True, "Keep the driving between a cab's fares too.", flag="--with-empty-cabs")
     scheduler: str | None = option(None, "Share the work among a Dask scheduler's workers.", metavar="ADDRESS")
@@ -28,10 +39,16 @@ class MatchOptions(Options):
 class DayOptions(Options):
     """How GPS becomes days of one grid cell for each time slot."""
 
-    cell_m: float = option(500.0, "Days: the size of a cell.", flag="--cell", metavar="METRES")
-    slot_minutes: float = option(15.0, "Days: a time slot.", low=1, high=720, flag="--slot", metavar="MINUTES")
-    hours: str = option("06:00-20:00", "Days: the local hours.", metavar="HH:MM-HH:MM")
-    most_guessed: float = option(0.5, "Days: leave out those with more of their slots guessed.", low=0, high=1)
+    cell_m: float | None = option(
+        None, f"Days: the size of a cell.  [default: {CELL_M}]", above=0, flag="--cell", metavar="METRES"
+    )
+    slot_minutes: float | None = option(
+        None, f"Days: a time slot.  [default: {SLOT_MINUTES}]", low=1, high=720, flag="--slot", metavar="MINUTES"
+    )
+    hours: str | None = option(None, f"Days: the local hours.  [default: {HOURS}]", metavar="HH:MM-HH:MM")
+    most_guessed: float | None = option(
+        None, f"Days: leave out those with more of their slots guessed.  [default: {MOST_GUESSED}]", low=0, high=1
+    )
     fewest_cells: int = option(1, "Days: leave out those with fewer distinct cells.", low=0)
     timezone: str | None = option(None, "The city's time zone, if not that of its location.", flag=False)
     frame: "Frame | None" = option(None, "A model's grid, slots and time zone, in place of new ones.", flag=False)

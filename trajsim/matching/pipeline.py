@@ -16,7 +16,7 @@ from trajsim.data import SWAPPED, DistinctIds, Traces, TraceStream, TrackKinds, 
 from trajsim.matching import cutting
 from trajsim.matching.candidates import candidates_for, road_grid
 from trajsim.matching.matcher import Matcher, Routes, Tracks
-from trajsim.matching.options import MatchOptions
+from trajsim.matching.options import STOP_S, MatchOptions
 from trajsim.network import RoadNetwork
 
 _SHARD_FIXES = 20_000
@@ -138,7 +138,7 @@ class MatchRun:
                 offsets = traces.offsets[first : stop + 1]
                 fixes = slice(offsets[0], offsets[-1])
                 tracks = Tracks(traces.lon[fixes], traces.lat[fixes], traces.time_ms[fixes], offsets - offsets[0])
-                yield (trip, person, stop - first), (tracks, self.options.stop_s if trip is None else None)
+                yield (trip, person, stop - first), (tracks, (self.options.stop_s or STOP_S) if trip is None else None)
 
     def _trips(self, routes: Routes, shard: _Ids, distinct: DistinctIds) -> Trips:
         """Name a shard's routes, add them to the counts, and give them as trips."""

@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from trajsim._support import Balance, Floats, Ints, Report, TrajsimError, clock, listed, nonzero, row_of, sift
 from trajsim.data import Days, Frame, Grid, Traces
 from trajsim.matching import cutting
-from trajsim.matching.options import DayOptions
+from trajsim.matching.options import CELL_M, HOURS, MOST_GUESSED, SLOT_MINUTES, DayOptions
 
 _SAME_PLACE_M = 1000.0
 _CITY_RADIUS_M = 100_000.0
@@ -63,9 +63,10 @@ def to_days(traces: Traces, options: DayOptions | None = None, **keywords: Any) 
     modes = None if mode is None else np.where(fill == _OBSERVED, mode[after[:, 1:] - 1], 0)
     people = None if names is None else names.take(owner)
     days = Days(frame, ids, bounds[:, 0], cells, "real", people, modes, traces.mode_names)
+    most_guessed = MOST_GUESSED if options.most_guessed is None else options.most_guessed
     faults = {
         "away from the city": ~near,
-        f"over {options.most_guessed:.0%} guessed": np.mean(fill == _GUESSED, axis=1) > options.most_guessed,
+        f"over {most_guessed:.0%} guessed": np.mean(fill == _GUESSED, axis=1) > most_guessed,
         f"under {options.fewest_cells} distinct cells": days.visits < options.fewest_cells,
     }
     kept, left_out = sift(faults)
@@ -87,18 +88,19 @@ def to_days(traces: Traces, options: DayOptions | None = None, **keywords: Any) 
 
 def _frame_around(traces: Traces, options: DayOptions) -> Frame:
     """Make a frame with the grid and time zone of the place where most fixes are."""
-    first, _, last = options.hours.partition("-")
+    hours = HOURS if options.hours is None else options.hours
+    slot_minutes = options.slot_minutes or SLOT_MINUTES
+    first, _, last = hours.partition("-")
     begin_ms = clock.parse_time(first)
-    slot_ms = round(options.slot_minutes * 60_000)
+    slot_ms = round(slot_minutes * 60_000)
     slots, rest_ms = divmod(clock.parse_time(last) - begin_ms, slot_ms)
     if not 2 <= slots <= 288 or rest_ms:
         raise TrajsimError(
-            f"{options.hours} is not 2 to 288 whole slots of {options.slot_minutes:g} minutes; "
-            "change `hours` or `slot_minutes`."
+            f"{hours} is not 2 to 288 whole slots of {slot_minutes:g} minutes; change `hours` or `slot_minutes`."
         )
     lon, lat = traces.centre()
     zone = clock.zone(options.timezone).key if options.timezone else clock.zone_at(lon, lat)
-    return Frame(Grid.around(lon, lat, options.cell_m), zone, begin_ms, slot_ms, slots)
+    return Frame(Grid.around(lon, lat, options.cell_m or CELL_M), zone, begin_ms, slot_ms, slots)
 
 
 def _by_person(traces: Traces, grid: Grid) -> tuple[Ints, pa.Array | None, Ints, Floats, Ints | None, Counter[str]]:
