@@ -11,6 +11,8 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
+from trajsim import __version__
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
@@ -26,6 +28,8 @@ as_float32 = cast(Callable[[Any], float], np.float32)
 
 def _compiled(function: Function, **options: bool) -> Function:
     """Compile with numba's cache: beside the source, or else in the user's. If both are read-only, do without."""
+    # The cache file is named after the function. Another release's may name types that are gone, and crash on loading.
+    function.__qualname__ += "_" + __version__.replace(".", "_")
     try:
         return cast(Function, numba.njit(**_OPTIONS, **options, cache=True)(function))
     except RuntimeError:

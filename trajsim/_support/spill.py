@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
+from pyarrow import feather
 
 from trajsim._support.errors import TrajsimError
 
@@ -67,13 +67,13 @@ def spooled(tables: Iterable[pa.Table], folder: Path | None) -> Iterator[list[Pi
 
 
 def _written(piece: pa.Table, path: Path) -> Path:
-    pq.write_table(piece, path, compression="lz4", row_group_size=100_000, write_statistics=False)
+    feather.write_feather(piece, path, compression="lz4")
     return path
 
 
 def read_piece(piece: Piece) -> pa.Table:
     """One `piece` of those that `spooled` gave."""
-    return pq.ParquetFile(piece).read() if isinstance(piece, Path) else piece
+    return feather.read_table(piece, memory_map=False) if isinstance(piece, Path) else piece
 
 
 def sample_of(pieces: list[Piece]) -> pa.Table:
@@ -115,7 +115,7 @@ def by_key(tables: Iterable[pa.Table], key: Callable[[pa.Table], pa.Array], fold
 def _sorted(files: list[Piece], key: Callable[[pa.Table], pa.Array]) -> Iterator[pa.Table]:
     import duckdb
 
-    columns = joined(pq.read_schema(file).empty_table() for file in files)
+    columns = joined(pa.ipc.open_file(file).schema.empty_table() for file in files)
 
     def keyed(table: pa.Table) -> pa.Table:
         table = joined([columns, table])

@@ -11,7 +11,7 @@ from trajsim.data import Grid
 
 STAY, HOME, BACK, FIRST_RING = range(4)  # HOME is the day's first cell, and BACK any other that it has been in
 RING_BOUNDS = np.array([1.2, 1.6, 2.3, 3.3, 4.7, 6.6, 9.3, 13, 18, 26, 37, 52, 80], np.float32) ** 2  # in cells
-ACTIONS = FIRST_RING + len(RING_BOUNDS) + 1
+ACTIONS: int = FIRST_RING + len(RING_BOUNDS) + 1
 MOST_VISITS = 40
 EMBEDDING = 32  # this and HIDDEN are the paper's sizes
 HIDDEN = 64
