@@ -1,7 +1,10 @@
 """Options: frozen dataclasses that declare each keyword, its default, its limits and its flag in one place."""
 
+import contextlib
+import inspect
 import math
 import numbers
+import sys
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import MISSING, Field, dataclass, field, fields, replace
 from types import NoneType, UnionType
@@ -68,6 +71,13 @@ def type_of(declared: Field[Any]) -> Any:
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """The base of every set of options. Values are checked against their types and limits when they are set."""
+
+    def __init_subclass__(cls) -> None:
+        """Resolve annotations that are text, as under `from __future__ import annotations`, where that is possible."""
+        for name, annotation in inspect.get_annotations(cls).items():
+            if isinstance(annotation, str):
+                with contextlib.suppress(NameError):  # a type that is imported only for the type checker
+                    cls.__annotations__[name] = eval(annotation, vars(sys.modules[cls.__module__]))
 
     def __post_init__(self) -> None:
         for declared in fields(self):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from trajsim._support import Options, option, role_pairs
 
@@ -19,7 +19,7 @@ class ReadOptions(Options):
         metavar="ROLE=NAME,...",
         parse=role_pairs,
     )
-    crs: str | None = option(None, "The coordinates' system, if they are not longitude and latitude.", metavar="CRS")
+    crs: Any = option(None, "The coordinates' system, if they are not longitude and latitude.", metavar="CRS")
     timezone: str | None = option(None, "The city's time zone. Times without a zone are taken to be in it.", flag=False)
     clock_zone: str | None = option(None, "The zone of times that carry none, if not the city's.", metavar="ZONE")
     date_order: DateOrder | None = option(None, "For dates like 03/06/08.")
@@ -36,7 +36,7 @@ class BuildOptions(Options):
         metavar="ROLE=NAME,...",
         parse=role_pairs,
     )
-    crs: str | None = option(None, "The coordinates' system, if the source does not record it.", metavar="CRS")
+    crs: Any = option(None, "The coordinates' system, if the source does not record it.", metavar="CRS")
     sidewalks: bool = option(False, "Guess sidewalks and crossings, so that people can walk.")
     overpass_url: str | None = option(None, "Another Overpass server, for a place or a box.", metavar="URL")
     nominatim_url: str | None = option(None, "Another Nominatim server, for a place.", metavar="URL")
