@@ -156,3 +156,27 @@ def test_parts_that_cannot_go_together_or_be_stored_are_refused(model, other_tow
         model.replace(route_choice=Unregistered(model.network)).save(tmp_path / "m.trajsim")
     with pytest.raises(TrajsimError, match="no route choice"):
         TripModel().fit(model.generate(20))
+
+
+def test_a_rate_outside_the_hours_of_the_data_is_drawn(logit_model):
+    departures = logit_model.departures
+    rate = np.zeros_like(departures.rate)
+    rate[:, [1, 40]] = 50
+    changed = logit_model.replace(departures=replace(departures, rate=rate, span_ms=np.array([8, 20]) * 3_600_000))
+    assert len(changed.generate()) == changed.summary["data"]["trips_per_day"] == 100
+
+
+@pytest.mark.parametrize(("part", "field"), [("departures", "rate"), ("demand", "pairs"), ("travel_times", "seconds")])
+@pytest.mark.parametrize("spoil", [lambda a: a * np.nan, lambda a: -a, lambda a: 0 * a, lambda a: a[:1]])
+def test_a_part_that_would_give_nonsense_is_refused(logit_model, part, field, spoil):
+    whole = getattr(logit_model, part)
+    with pytest.raises(trajsim.TrajsimError, match=f"{part}.{field}"):
+        logit_model.replace(**{part: replace(whole, **{field: spoil(getattr(whole, field))})})
+
+
+def test_wrong_kinds_of_argument_are_refused(logit_model):
+    for wrong in ({"demand": logit_model.departures}, {"provenance": "real"}, {"routes": None}):
+        with pytest.raises(trajsim.TrajsimError, match=next(iter(wrong))):
+            logit_model.replace(**wrong)
+    with pytest.raises(trajsim.TrajsimError, match="for each road"):
+        trajsim.avoiding(logit_model.route_choice, np.array([3, 4]))

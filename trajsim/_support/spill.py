@@ -127,7 +127,12 @@ def _sorted(files: list[Piece], key: Callable[[pa.Table], pa.Array]) -> Iterator
         with duckdb.connect(config={**_DUCKDB, "temp_directory": str(files[0].with_name("sorting"))}) as database:
             database.execute("SET enable_progress_bar = false")
             rows = database.from_arrow(pa.RecordBatchReader.from_batches(schema, batches)).order(_KEY)
-            for batch in rows.to_arrow_reader(PIECE_BYTES // 2000 + 1):
-                yield pa.table(batch).cast(schema)
+            try:
+                for batch in rows.to_arrow_reader(PIECE_BYTES // 2000 + 1):
+                    yield pa.table(batch).cast(schema)
+            finally:
+                database.interrupt()  # or closing would wait for the whole sort
+    except RuntimeError as error:  # this is how DuckDB passes Ctrl-C on
+        raise (KeyboardInterrupt if "interrupted" in str(error) else error) from None
     except duckdb.Error as error:
         raise TrajsimError(f"Sorting in {files[0].parents[1]} failed ({error}); make room on that disk.") from None

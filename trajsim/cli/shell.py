@@ -49,6 +49,8 @@ def command(
         def wrapper(*, as_json: bool, **given: Any) -> None:
             from trajsim._support import show_progress
 
+            # Where a plug-in's option has the keyword of one of the command's own, a message means the one in use.
+            in_use = [each for each in made.params if given.get(str(each.name)) not in (None, ())]
             try:
                 if plugins:
                     added = [each for each in made.params if isinstance(each, PluginFlag)]
@@ -59,7 +61,7 @@ def command(
                 with show_progress():
                     result = body(**given)
             except TrajsimError as error:
-                raise TrajsimError(with_flags(str(error), made.params)) from error
+                raise TrajsimError(with_flags(str(error), [*in_use, *made.params])) from error
             click.echo(json.dumps(_with_balances(result), allow_nan=False) if as_json else (show or outline)(result))
 
         made = click.command(cls=_Command)(wrapper)

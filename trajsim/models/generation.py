@@ -1,7 +1,7 @@
 """Draw trips from a trip model's parts, a shard at a time: their ends, then their routes, then their times."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -11,26 +11,15 @@ import pyarrow.compute as pc
 
 from trajsim._support import Balance, Bools, Floats, Ints, Report, clock, worker_pool
 from trajsim.data import Provenance, Trips, in_batches
-from trajsim.models.demand.departures import SHARD, Departures
-from trajsim.models.demand.od import ODDemand
+from trajsim.models.demand.departures import SHARD
 from trajsim.models.options import Decode, DrawOptions
-from trajsim.models.route_choice import RouteChoice, avoiding
-from trajsim.models.travel_times import TravelTimes
+from trajsim.models.parts import TripModelParts
+from trajsim.models.route_choice import avoiding
 from trajsim.network import RoadNetwork, roads_at
 from trajsim.routing import Paths
 
 _OD_STREAM = 2  # of random numbers; `DepartureIntervals.shards` uses 0 and 1
 _ROUTE_STREAM = 3
-
-
-@dataclass(frozen=True)
-class TripModelParts:
-    """When trips depart, between where, which way, and how fast."""
-
-    departures: Departures
-    demand: ODDemand
-    route_choice: RouteChoice
-    travel_times: TravelTimes
 
 
 class Request(NamedTuple):

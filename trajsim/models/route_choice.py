@@ -60,6 +60,9 @@ class RouteChoice(Protocol):
 
 def avoiding(route_choice: RouteChoice, closed: Bools) -> RouteChoice:
     """The same `route_choice`, entering none of the roads for which `closed` is true. Leaving one stays possible."""
+    closed = np.asarray(closed)
+    if closed.dtype != np.bool_ or closed.shape != (len(route_choice.network),):
+        raise TrajsimError("`closed` must be True or False for each road; `trajsim.roads_at` makes such a mask.")
     if not closed.any():
         return route_choice
     return route_choice.with_costs(np.where(closed[route_choice.network.graph.head], np.inf, route_choice.costs))

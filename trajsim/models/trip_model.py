@@ -11,8 +11,9 @@ from trajsim.models.checkpoint import Checkpoint, arrays_of
 from trajsim.models.contract import MODELS, Model
 from trajsim.models.demand.departures import SHARD, Departures
 from trajsim.models.demand.od import ODDemand
-from trajsim.models.generation import TripModelParts, generate, new_shards, shards_like
+from trajsim.models.generation import generate, new_shards, shards_like
 from trajsim.models.options import DrawOptions, FitOptions
+from trajsim.models.parts import TripModelParts
 from trajsim.models.route_choice import RouteChoice
 from trajsim.models.travel_times import TravelTimes
 from trajsim.models.weights import prefixed, unprefixed
@@ -51,11 +52,14 @@ class TripModel(Model):
             demand: Between which roads they go.
             route_choice: Which way they go. It holds the network.
             travel_times: How long each road takes.
-            provenance: What the trips are called in files and exports.
+            provenance: What the trips are called in files and exports. Say private only if every part comes from
+                a private release or from public data.
 
         Returns:
             A model that every function and command takes.
         """
+        if provenance not in ("synthetic", "private"):
+            raise TrajsimError(f"`provenance` is {provenance!r}; make it synthetic or private.")
         model = TripModel()
         model._set_parts(TripModelParts(departures, demand, route_choice, travel_times))
         model.provenance = provenance
@@ -71,12 +75,12 @@ class TripModel(Model):
         Returns:
             A new model. This one stays as it is.
         """
+        if unknown := sorted(parts.keys() - {*vars(self.parts), "provenance"}):
+            raise TrajsimError(f"A trip model has no part `{unknown[0]}`; its parts are {', '.join(vars(self.parts))}.")
         return TripModel.from_parts(**vars(self.parts) | parts)
 
     def _set_parts(self, parts: TripModelParts) -> None:
-        roads = len(parts.route_choice.network)
-        if {len(parts.demand.zone), parts.travel_times.seconds.shape[1]} != {roads}:
-            raise TrajsimError("The parts of the model were made for different networks; use those of one network.")
+        parts.check()
         self._parts = parts
         data = {
             "trips_per_day": round(parts.departures.trips_per_day),

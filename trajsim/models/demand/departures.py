@@ -109,7 +109,10 @@ class Departures:
         begin_ms %= clock.DAY_MS
         until = end_ms if end_ms > begin_ms else end_ms + clock.DAY_MS
         days_later, slot = np.divmod(np.arange(2 * SLOTS), SLOTS)
-        start, stop = (np.clip(edge * SLOT_MS, *self.span_ms) + days_later * clock.DAY_MS for edge in (slot, slot + 1))
+        edges = np.stack([slot, slot + 1]) * SLOT_MS
+        within_span = np.clip(edges, *self.span_ms)
+        # A rate that was put outside the span fills its whole slot.
+        start, stop = np.where(within_span[1] > within_span[0], within_span, edges) + days_later * clock.DAY_MS
         first = np.clip(start, begin_ms, until)
         last = np.clip(stop, begin_ms, until)
         mix = self.days / self.days.sum() if date is None else np.eye(2)[clock.day_type(day + days_later)]

@@ -1,0 +1,42 @@
+"""The four parts of a trip model, and the checks that they fit together."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from trajsim._support import PERIODS, Array, TrajsimError
+from trajsim.models.demand.departures import SLOTS, Departures
+from trajsim.models.demand.od import ODDemand
+from trajsim.models.route_choice import RouteChoice
+from trajsim.models.travel_times import TravelTimes
+
+
+@dataclass(frozen=True)
+class TripModelParts:
+    """When trips depart, between where, which way, and how fast."""
+
+    departures: Departures
+    demand: ODDemand
+    route_choice: RouteChoice
+    travel_times: TravelTimes
+
+    def check(self) -> None:
+        """Raise a `TrajsimError` for a part that would give nonsense, or that belongs to another network."""
+        for name, kind in self.__annotations__.items():
+            if not isinstance(part := getattr(self, name), kind):
+                raise TrajsimError(f"`{name}` is a {type(part).__name__}; make it a {kind.__name__}.")
+        roads = len(self.route_choice.network)
+        if {len(self.demand.zone), np.shape(self.travel_times.seconds)[-1]} != {roads}:
+            raise TrajsimError("The parts of the model were made for different networks; use those of one network.")
+        zones = self.demand.zone_factor.shape[-1]
+        _require_table("departures.rate", self.departures.rate, (len(self.departures.days), SLOTS))
+        _require_table("demand.pairs", self.demand.pairs, (zones, zones))
+        _require_table("demand.end_weight", self.demand.end_weight, (2, roads))
+        _require_table("travel_times.seconds", self.travel_times.seconds, (PERIODS, roads))
+
+
+def _require_table(name: str, table: Array, shape: tuple[int, int]) -> None:
+    if np.shape(table) != shape:
+        raise TrajsimError(f"The model's {name} has the shape {np.shape(table)}; make it {shape}.")
+    if not (np.min(table) >= 0 and 0 < np.max(table) < np.inf):
+        raise TrajsimError(f"The model's {name} must hold finite numbers, none negative and not all 0; correct it.")
