@@ -169,9 +169,9 @@ def _unmet_demand(declared: Field[Any], value: Any) -> str | None:
     return None
 
 
-def role_pairs(text: str) -> dict[str, str]:
-    """Parse the ROLE=NAME,... of a `columns` option."""
+def role_pairs(text: str, keyword: str = "columns", form: str = "ROLE=NAME") -> dict[str, str]:
+    """Parse the `text` of the option `keyword`, which holds pairs of this `form` with commas between them."""
     pairs = [pair.partition("=") for pair in text.split(",")] if text else []
     if not all(equals for _, equals, _ in pairs):
-        raise TrajsimError(f"`columns` is {text!r}; write it as ROLE=NAME pairs with commas between them.")
+        raise TrajsimError(f"`{keyword}` is {text!r}; write it as {form} pairs with commas between them.")
     return {role.strip(): name.strip() for role, _, name in pairs}

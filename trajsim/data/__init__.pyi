@@ -12,10 +12,10 @@ from .modes import (
     class_of_label as class_of_label,
 )
 from .traces import (
+    SAME_TIME_ELSEWHERE as SAME_TIME_ELSEWHERE,
     SWAPPED as SWAPPED,
     Traces as Traces,
     TraceStream as TraceStream,
-    TrackKinds as TrackKinds,
     is_on_earth as is_on_earth,
     track_keys as track_keys,
 )
@@ -24,3 +24,4 @@ from .trip_ids import DistinctIds as DistinctIds, distinct_ids as distinct_ids, 
 from .trip_stream import TripStream as TripStream
 from .trip_tables import NOMINAL_DEPARTURE as NOMINAL_DEPARTURE, Provenance as Provenance
 from .trips import Trips as Trips, in_batches as in_batches
+from .vehicle_classes import refuse_unknown_types as refuse_unknown_types, vehicle_class as vehicle_class

@@ -1,8 +1,8 @@
 """`Traces`: GPS fixes in order, grouped into tracks."""
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +12,13 @@ import pyarrow.compute as pc
 from trajsim._support import Array, Bools, Floats, Ints, TrajsimError, listed, row_of
 from trajsim.data.modes import LABELLED_CLASSES, class_of_label
 from trajsim.data.trip_ids import numbered_ids
+from trajsim.data.vehicle_classes import refuse_unknown_types
+from trajsim.network import VEHICLE_CLASSES, RoadNetwork
 
 SWAPPED = "Longitude and latitude are swapped; correct the header, or use `columns={'lon': 'NAME', 'lat': 'NAME'}`."
+SAME_TIME_ELSEWHERE = "at an earlier row's time, but elsewhere"
 _MOST_MODES = 100
+_ELSEWHERE = 0.002  # degrees; about 200 m
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,8 +35,10 @@ class Traces:
     trip_id: pa.StringArray | None  # per track
     person_id: pa.StringArray | None  # per track
     dropped: dict[str, int]  # rows left out so far, by cause
-    labels: dict[str, Array] = field(default_factory=dict)  # per fix: `mode`, into `mode_names`, and `occupied`
-    mode_names: tuple[str, ...] = ("",)
+    labels: dict[str, Array] = field(default_factory=dict)  # per fix: any of mode, vclass, occupied, speed, heading
+    mode_names: tuple[str, ...] = ("",)  # which the label `mode` numbers
+    class_names: tuple[str, ...] = ("",)  # which the label `vclass` numbers
+    likely_id_column: Callable[[], str | None] | None = None  # it searches the source for one that tells vehicles apart
 
     @classmethod
     def from_fixes(
@@ -46,6 +52,9 @@ class Traces:
         log_id: pa.Array | None = None,
         mode: pa.Array | None = None,
         occupied: Bools | None = None,
+        vclass: pa.Array | None = None,
+        speed: Floats | None = None,
+        heading: Floats | None = None,
         dropped: dict[str, int] | None = None,
     ) -> "Traces":
         """Sort fixes that come in any order into tracks, and leave out and count those that cannot be true.
@@ -59,6 +68,9 @@ class Traces:
             log_id: An id for each fix that keeps tracks apart, without naming a trip or a person.
             mode: Each fix's transport mode, as text.
             occupied: For each fix of a cab, whether it has a passenger.
+            vclass: Each fix's SUMO vehicle class, or null.
+            speed: Each fix's speed as its receiver gives it, in any unit, or NaN.
+            heading: Each fix's direction of travel in degrees clockwise from north, or NaN.
             dropped: The rows that were left out before, by cause.
 
         Returns:
@@ -78,10 +90,19 @@ class Traces:
         order = _in_order(np.flatnonzero(on_earth & placed), track, time_ms, lon, lat)
         new_track = np.diff(track[order], prepend=-1) != 0
         fresh: Bools = new_track | (np.diff(time_ms[order], prepend=0) != 0)
-        left_out["repeats an earlier row's time"] += int(np.count_nonzero(~fresh))
+        again = np.flatnonzero(~fresh)
+        apart = sum(np.abs(axis[order[again]] - axis[order[again - 1]]) for axis in (lon, lat))
+        left_out[SAME_TIME_ELSEWHERE] += int(np.count_nonzero(apart > _ELSEWHERE))
+        left_out["repeats an earlier row's time"] += int(np.count_nonzero(apart <= _ELSEWHERE))
         order = order[fresh]
         starts = np.flatnonzero(new_track[fresh])
-        labels: dict[str, Array] = {} if occupied is None else {"occupied": occupied[order]}
+        given = {"occupied": occupied, "speed": speed, "heading": heading}
+        labels: dict[str, Array] = {name: column[order] for name, column in given.items() if column is not None}
+        class_names: tuple[str, ...] = ("",)
+        if vclass is not None:
+            coded = pc.dictionary_encode(vclass.fill_null(""))
+            class_names = tuple(coded.dictionary.to_pylist())
+            labels["vclass"] = coded.indices.to_numpy()[order]
         names: tuple[str, ...] = ("",)
         if mode is not None:
             coded = pc.dictionary_encode(mode.cast(pa.string()).fill_null(""))
@@ -102,6 +123,7 @@ class Traces:
             dict(+left_out),
             labels,
             names,
+            class_names,
         )
 
     def __len__(self) -> int:
@@ -110,14 +132,31 @@ class Traces:
     def __repr__(self) -> str:
         return f"<Traces: {len(self):,} fixes in {len(self.offsets) - 1:,} tracks>"
 
-    def track_kinds(self) -> "TrackKinds":
-        """Tell whether the data names its trips, and whether it marks a cab's fares."""
-        return TrackKinds(self.trip_id is not None, "occupied" in self.labels)
+    @property
+    def marks_fares(self) -> bool:
+        """Whether the data says when a cab has a passenger."""
+        return "occupied" in self.labels
+
+    def classes_of_tracks(self, network: RoadNetwork) -> pa.StringArray | None:
+        """Give each track's SUMO class, with that of `network` where the data names none; or None if it never does."""
+        if "vclass" not in self.labels:
+            return None
+        named = {self.class_names[code] for code in np.unique(self.labels["vclass"])} - {""}
+        ignore = "ignore their column with `columns={'vclass': ''}`"
+        refuse_unknown_types(named - set(VEHICLE_CLASSES), len(named), "The GPS", ignore)
+        for vclass in sorted(named & set(VEHICLE_CLASSES)):
+            if not network.permits(vclass):
+                raise TrajsimError(
+                    f"The GPS has vehicles of the class {vclass}, which no road of the network allows; "
+                    f"give them another class with `classes`, or {ignore}."
+                )
+        classes = pa.array([name if name in VEHICLE_CLASSES else network.vclass for name in self.class_names])
+        return classes.cast(pa.string()).take(self.labels["vclass"][self.offsets[:-1]])
 
     def as_stream(self) -> "TraceStream":
         """Give these traces as a stream of one piece."""
         taken = set() if self.trip_id is None else numbered_ids(self.trip_id)
-        return TraceStream(len(self), taken, self.track_kinds(), [self])
+        return TraceStream(len(self), taken, self.marks_fares, [self], self.likely_id_column)
 
     def centre(self) -> tuple[float, float]:
         """Give the median longitude and latitude of the fixes in the busiest degree square."""
@@ -131,7 +170,7 @@ class Traces:
         return float(np.median(lon[there])), float(np.median(lat[there]))
 
     def driven_by(self, vclass: str, *, fares_only: bool, first_fare: int = 0) -> "Traces":
-        """Leave out the fixes whose labels say that they are of another vehicle class, or of an empty cab.
+        """Leave out the fixes whose labels say that they are of another mode of transport, or of an empty cab.
 
         Args:
             vclass: The SUMO class to keep. Fixes without a mode label are kept too.
@@ -139,7 +178,7 @@ class Traces:
             first_fare: The number from which fares are numbered, if the data names no trips.
 
         Returns:
-            Traces with one track for each unbroken run of the fixes that are kept.
+            Traces with one track for each unbroken run of the fixes that are kept, and are of one vehicle class.
         """
         kept = np.ones(len(self), np.bool_)
         dropped = Counter(self.dropped)
@@ -151,27 +190,34 @@ class Traces:
             if name and class_of_label(name) != (vclass if vclass in LABELLED_CLASSES else None):
                 dropped[f"labelled {name}"] = int(np.count_nonzero(kept & (self.labels["mode"] == code)))
                 kept &= self.labels["mode"] != code
-        if kept.all() and not fares:
+        if kept.all() and not fares and "vclass" not in self.labels:
             return self
         rows = np.flatnonzero(kept)
         track = row_of(self.offsets)[rows]
-        starts = np.flatnonzero((np.diff(rows, prepend=-2) > 1) | (np.diff(track, prepend=-1) != 0))
+        labels = {name: column[rows] for name, column in self.labels.items()}
+        begins = (np.diff(rows, prepend=-2) > 1) | (np.diff(track, prepend=-1) != 0)
+        if "vclass" in labels:
+            labels["vclass"] = _filled(labels["vclass"], np.array(self.class_names) != "", begins)
+            begins |= np.diff(labels["vclass"], prepend=-1) != 0
+        starts = np.flatnonzero(begins)
         numbers = pa.array(first_fare + np.arange(len(starts))).cast(pa.string()) if fares else None
         trip_id = numbers if self.trip_id is None else self.trip_id.take(track[starts])
         person_id = None if self.person_id is None else self.person_id.take(track[starts])
-        offsets = np.append(starts, len(rows))
-        return Traces(self.lon[rows], self.lat[rows], self.time_ms[rows], offsets, trip_id, person_id, dict(+dropped))
+        return replace(
+            self,
+            lon=self.lon[rows],
+            lat=self.lat[rows],
+            time_ms=self.time_ms[rows],
+            offsets=np.append(starts, len(rows)),
+            trip_id=trip_id,
+            person_id=person_id,
+            dropped=dict(+dropped),
+            labels=labels,
+        )
 
     def describe(self) -> dict[str, Any]:
         """Give the numbers of fixes, tracks and rows left out, as a dictionary."""
         return {"fixes": len(self), "tracks": len(self.offsets) - 1, "rows_dropped": self.dropped}
-
-
-class TrackKinds(NamedTuple):
-    """What the data says about where its trips begin and end."""
-
-    names_trips: bool
-    marks_fares: bool
 
 
 class TraceStream(NamedTuple):
@@ -179,8 +225,9 @@ class TraceStream(NamedTuple):
 
     fixes: int  # about
     numbered_ids: set[str]
-    kinds: TrackKinds
+    marks_fares: bool
     pieces: Iterable[Traces]
+    likely_id_column: Callable[[], str | None] | None
 
 
 def is_on_earth(lon: Floats, lat: Floats) -> Bools:
@@ -198,6 +245,18 @@ def track_keys(*columns: pa.Array) -> pa.StringArray:
         digits = pc.binary_length(length).cast(pa.string())
         parts.append(pc.binary_join_element_wise(digits, length, names, "").fill_null("~").take(coded.indices))
     return pc.binary_join_element_wise(*parts, "")
+
+
+def _filled(codes: Ints, is_named: Bools, begins: Bools) -> Ints:
+    """Give a fix without a label the one before it in its track, or else the track's first."""
+    named = np.flatnonzero(is_named[codes]) if len(codes) else codes
+    if not len(named):
+        return codes
+    track = np.cumsum(begins)
+    after = np.searchsorted(named, np.arange(len(codes)), side="right")
+    for source in (named[np.minimum(after, len(named) - 1)], named[np.maximum(after - 1, 0)]):
+        codes = np.where(track[source] == track, codes[source], codes)
+    return codes
 
 
 def _codes(ids: pa.Array | None, count: int) -> tuple[Ints, pa.StringArray | None]:

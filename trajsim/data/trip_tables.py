@@ -16,7 +16,13 @@ from trajsim.network import RoadNetwork
 Provenance = Literal["real", "like-real", "synthetic", "private"]
 FORMAT_VERSION = 1
 REQUIRED = ("trip_id", "depart", "edges", "exit_s")
-OPTIONAL = {"person_id": pa.string(), "mode": pa.string(), "quality": pa.float32(), "piece_of": pa.string()}
+OPTIONAL = {
+    "person_id": pa.string(),
+    "mode": pa.string(),
+    "vclass": pa.string(),
+    "quality": pa.float32(),
+    "piece_of": pa.string(),
+}
 ROWS_AT_ONCE = 10_000
 NOMINAL_DEPARTURE = np.datetime64("2024-01-01T08:00", "ms")  # local time, a Monday
 

@@ -49,7 +49,7 @@ class Trips:
     offsets: Ints
     exit_s: Floats  # for each road passed, the seconds after departure at which it is left
     provenance: Provenance = "real"
-    extras: dict[str, pa.Array] = field(default_factory=dict)  # person_id, mode, quality
+    extras: dict[str, pa.Array] = field(default_factory=dict)  # person_id, mode, vclass, quality, piece_of
     report: Report = field(default_factory=Report)  # what making these trips left out, and why
 
     @classmethod
@@ -182,6 +182,16 @@ class Trips:
         """The summed length of each trip's roads."""
         return row_sums(self.network.length_m[self.edges], self.offsets)
 
+    @property
+    def driven_m(self) -> Floats:
+        """The distance that each trip drives, from the middle of its first road to the middle of its last.
+
+        Unlike `distance_m`, it adds up over the legs of a tour. A trip on one road counts half of that.
+        """
+        length_m = self.network.length_m
+        ends_m = length_m[self.first_edge] + length_m[self.last_edge] * (self.sizes > 1)
+        return np.asarray(self.distance_m - ends_m / 2)
+
     @cached_property
     def period(self) -> Ints:
         """The local hour of each departure, plus 24 on a weekend."""
@@ -189,12 +199,23 @@ class Trips:
 
     @cached_property
     def vclasses(self) -> Array:
-        """Each trip's SUMO class, by its mode."""
+        """Each trip's SUMO class: by its `vclass`, or else by its `mode`, or else the network's."""
         classes = np.full(len(self), self.network.vclass, object)
         if "mode" in self.extras:
             for mode, vclass in MODE_CLASSES.items():
                 classes[np.array(pc.equal(self.extras["mode"], mode).fill_null(False))] = vclass
+        if "vclass" in self.extras:
+            named = np.array(self.extras["vclass"].fill_null("").to_pylist(), object)
+            classes = np.where(named == "", classes, named)
         return classes
+
+    def by_class(self) -> Iterator[tuple[Ints, "Trips"]]:
+        """Yield the rows of each vehicle class, and its trips on the network as that class sees it."""
+        for vclass in sorted(set(self.vclasses)):
+            rows = np.flatnonzero(self.vclasses == vclass)
+            some = self if len(rows) == len(self) else self[rows]
+            extras = {name: column for name, column in some.extras.items() if name not in ("mode", "vclass")}
+            yield rows, replace(some, network=self.network.view(vclass), extras=extras)
 
     def flows(self) -> Ints:
         """Give the link flows: for each road of the network, how often the trips pass it."""
@@ -206,9 +227,9 @@ class Trips:
         Otherwise it raises a `TrajsimError` about a trip at fault, which calls the table `name`.
         """
         network = self.network
-        if "mode" in self.extras:
-            for vclass in set(self.vclasses):
-                replace(self[self.vclasses == vclass], network=network.view(vclass), extras={}).checked(name)
+        if self.extras.keys() & {"mode", "vclass"}:
+            for _, trips in self.by_class():
+                trips.checked(name)
             return self
 
         def refusal(at: np.integer[Any], problem: str) -> TrajsimError:

@@ -4,11 +4,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trajsim._support import Floats, Ints, as_int64, inline_kernel, kernel, offsets_of, ranges, row_cumsums, row_of
+from trajsim._support import (
+    Bools,
+    Floats,
+    Ints,
+    as_int64,
+    inline_kernel,
+    kernel,
+    offsets_of,
+    ranges,
+    row_cumsums,
+    row_of,
+)
 from trajsim.network import RoadNetwork
 from trajsim.routing import fast_min
 
 MAX_CANDIDATES = 10  # per fix
+SQUARE_M_PER_S = 50.0  # 10 m from the fix costs 2 s, and 40 m costs 32 s
 _PIECE_M = 50.0
 
 
@@ -31,6 +43,12 @@ class Candidates(NamedTuple):
     road: Ints
     share: Floats  # how far along the road, from 0 to 1
     distance_m: Floats
+    piece: Ints  # of the `RoadGrid`
+    cost: Floats  # of the distance, in seconds, for Gaussian noise
+
+    def take(self, rows: Ints) -> "Candidates":
+        """Give the candidates of the fixes at `rows`."""
+        return self if len(rows) == len(self.size) else Candidates._make(column[rows] for column in self)
 
 
 def road_grid(network: RoadNetwork, radius_m: float) -> RoadGrid:
@@ -79,13 +97,24 @@ def _cells_near(line: Floats, within_m: float, cell_m: float) -> tuple[Ints, Int
 def candidates_for(grid: RoadGrid, xy: Floats) -> Candidates:
     """For each point in `xy`, find the nearest place on each of the roads within the radius of `grid`."""
     shape = (len(xy), MAX_CANDIDATES)
-    found = Candidates(
-        np.zeros(len(xy), np.int32), np.empty(shape, np.int32), np.empty(shape, np.float32), np.empty(shape, np.float32)
-    )
-    column, row = np.floor(xy.clip(-1e9, 1e9) / grid.cell_m).astype(np.int64).T
+    road, piece = np.zeros((2, *shape), np.int32)
+    share, distance_m, cost = np.zeros((3, *shape), np.float32)
+    found = Candidates(np.zeros(len(xy), np.int32), road, share, distance_m, piece, cost)
     # A point whose own cell has no piece looks in another, and finds none near enough.
-    _find_candidates(grid, xy, np.searchsorted(grid.cell[:-1], (column << 32) + row), found)
+    _find_candidates(grid, xy, np.searchsorted(grid.cell[:-1], _cell_of(grid, xy)), found)
+    np.divide(distance_m**2, SQUARE_M_PER_S, out=cost)
     return found
+
+
+def is_far_from_roads(grid: RoadGrid, xy: Floats) -> Bools:
+    """For each point in `xy`, tell whether it lies in no cell of `grid`. It is then well beyond the radius."""
+    cell = _cell_of(grid, xy)
+    return np.asarray(grid.cell[np.searchsorted(grid.cell[:-1], cell)] != cell)
+
+
+def _cell_of(grid: RoadGrid, xy: Floats) -> Ints:
+    column, row = np.floor(xy.clip(-1e9, 1e9) / grid.cell_m).astype(np.int64).T
+    return np.asarray((column << 32) + row)
 
 
 @inline_kernel
@@ -109,11 +138,11 @@ def _find_candidates(grid: RoadGrid, xy: Floats, cell: Ints, found: Candidates) 
             squared, along = _project(grid.line, as_int64(piece), xy[fix, 0], xy[fix, 1])
             if squared <= grid.radius_m**2:
                 share = fast_min(grid.line[piece, 4] + along * grid.line[piece, 5], 1.0)
-                _insert_candidate(found, fix, grid.road[piece], share, np.sqrt(squared))
+                _insert_candidate(found, fix, grid.road[piece], piece, share, np.sqrt(squared))
 
 
 @inline_kernel
-def _insert_candidate(found: Candidates, fix: int, road: int, share: float, distance: float) -> None:
+def _insert_candidate(found: Candidates, fix: int, road: int, piece: int, share: float, distance: float) -> None:
     """Insert a place so that the fix's list stays sorted by distance, with each road in it once."""
     place = 0
     while place < found.size[fix] and found.road[fix, place] != road:
@@ -128,7 +157,9 @@ def _insert_candidate(found: Candidates, fix: int, road: int, share: float, dist
         found.road[fix, place] = found.road[fix, place - 1]
         found.share[fix, place] = found.share[fix, place - 1]
         found.distance_m[fix, place] = found.distance_m[fix, place - 1]
+        found.piece[fix, place] = found.piece[fix, place - 1]
         place -= 1
     found.road[fix, place] = road
+    found.piece[fix, place] = piece
     found.share[fix, place] = share
     found.distance_m[fix, place] = distance

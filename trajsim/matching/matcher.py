@@ -1,18 +1,29 @@
-"""Match one shard of GPS tracks: cut them, find the candidate roads, choose among those, and share out the time."""
+"""Match one shard of GPS tracks: find the waypoints, choose the roads, and cut the routes into timed trips."""
 
+import threading
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from trajsim._support import Bools, Floats, Ints, ranges, row_of, row_sums
+from trajsim._support import Array, Bools, Floats, Ints, gather_rows, ranges, row_of, take_rows
 from trajsim.matching import cutting
-from trajsim.matching.candidates import Candidates, candidates_for, road_grid
-from trajsim.matching.viterbi import Roads, best_routes
+from trajsim.matching.candidates import road_grid
+from trajsim.matching.headings import heading_costs, is_standing, trusted_headings
+from trajsim.matching.map_edge import OnTheMap, on_the_map
+from trajsim.matching.map_gaps import Losses
+from trajsim.matching.pieces import Pieces
+from trajsim.matching.steps import Steps, driven_steps
+from trajsim.matching.stops import Timing, find_stops
+from trajsim.matching.viterbi import Matched, Roads, best_routes
+from trajsim.matching.waypoints import MOVING, Fixes, Waypoints, waypoints_of
 from trajsim.network import RoadNetwork
+from trajsim.routing import Paths, hierarchy_of, least_costs, split_into_legs
 
-_OFF_MAP_M = 300.0  # a run that travels this far with no road near it has left the map
-_SHORTEST_TRIP_M = 100.0
-_QUALITY_SCALE_M = 30.0
+_MOVING_SHARE = 0.25  # of the usual speed limit; a gap that is crossed faster is a tunnel
+_MOVED_M = 30.0
+_LEAST_COST_S = 0.05
+LONGEST_INTERVAL_S = 3600  # a longer gap says nothing about how often a receiver reports
 
 
 class Tracks(NamedTuple):
@@ -21,105 +32,162 @@ class Tracks(NamedTuple):
     lon: Floats
     lat: Floats
     time_ms: Ints
+    speed: Floats | None
+    heading: Floats | None
     offsets: Ints
+    vclass: Array  # per track
+
+    def take(self, rows: Ints) -> "Tracks":
+        """Give the tracks at `rows`."""
+        fixes, offsets = take_rows(self.offsets, rows)
+        speed, heading = (None if column is None else column[fixes] for column in (self.speed, self.heading))
+        return Tracks(self.lon[fixes], self.lat[fixes], self.time_ms[fixes], speed, heading, offsets, self.vclass[rows])
 
 
 class Routes(NamedTuple):
-    """The timed routes that one shard gives."""
+    """The timed routes that one shard gives, in the order of their tracks."""
 
     track: Ints  # per route
     depart_ms: Ints
     quality: Floats
-    sizes: Ints
-    edges: Ints  # of all routes, end to end
+    paths: Paths
     exit_s: Floats
     status_counts: Ints  # the number of fixes with each status of `cutting`
+    interval_counts: Ints  # by whole seconds, the intervals between two waypoints in which the vehicle moved
+    losses: Losses
 
-
-class Matcher:
-    """A job for `worker_pool`. Its shard is some tracks, and the stop that cuts them if they are logs and not trips."""
-
-    def __init__(self, network: RoadNetwork, radius_m: float) -> None:
-        self.network = network
-        self.grid = road_grid(network, radius_m)
-        self.roads = Roads.of(network)
-
-    def __call__(self, shard: tuple[Tracks, float | None]) -> Routes:
-        """Match the tracks of `shard`, and give the routes that are long enough to be trips."""
-        (lon, lat, time_ms, offsets), stop_s = shard
-        xy = np.nan_to_num(self.network.to_xy(lon, lat), posinf=1e12, neginf=1e12)
-        status, begins = cutting.cut(xy, time_ms / 1000, offsets, stop_s=stop_s)
-        chosen = np.flatnonzero(status == cutting.USED)
-        states = candidates_for(self.grid, xy[chosen])
-        on_road = states.size > 0
-        status[chosen[~on_road]] = cutting.OFF_ROAD
-        ends = _run_ends(xy[chosen], begins[chosen], on_road)
-        fixes = chosen[on_road]
-        states = Candidates._make(column[on_road] for column in states)
-        matched = best_routes(self.roads, time_ms[fixes] / 1000, xy[fixes], ends, states)
-
-        # Leave out the fixes that the routes skip, and time the routes by the rest.
-        on_route = np.flatnonzero(matched.place >= 0)
-        status[fixes[matched.place < 0]] = cutting.OUTLIER
-        fixes = fixes[on_route]
-        place = matched.place[on_route]
-        state = matched.state[on_route]
-        fix_offsets = np.append(np.flatnonzero(matched.starts[on_route]), len(fixes))
-        edge_offsets = np.append(place[fix_offsets[:-1]], len(matched.roads))
-        share = states.share[on_route, state]
-        distance = states.distance_m[on_route, state]
-        start = fixes[fix_offsets[:-1]]
-        end = fixes[fix_offsets[1:] - 1]
-        exit_s = _exit_times(self.network, matched.roads, edge_offsets, place, share, time_ms[fixes], fix_offsets)
-
-        # The quality is the mean closeness of a route's fixes, with 0 for each that was tried but left out.
-        tried = np.searchsorted(chosen, end) - np.searchsorted(chosen, start) + 1
-        quality = row_sums(np.exp(-((distance / _QUALITY_SCALE_M) ** 2) / 2), fix_offsets) / tried
-        is_trip = _spans_a_trip(xy[fixes], fix_offsets)
-        status[fixes[~is_trip[row_of(fix_offsets)]]] = cutting.STRANDED
-        # A fix that was too close to its neighbour to be matched shares that neighbour's status.
-        close = np.flatnonzero(status == cutting.CLOSE)
-        status[close] = status[chosen[np.searchsorted(chosen, close) - 1]]
-        sizes = np.diff(edge_offsets)[is_trip]
-        kept, _ = ranges(edge_offsets[:-1][is_trip], sizes)
-        return Routes(
-            row_of(offsets)[start[is_trip]],
-            time_ms[start[is_trip]],
-            quality[is_trip].astype(np.float32),
-            sizes,
-            matched.roads[kept],
-            exit_s[kept],
-            np.bincount(status, minlength=cutting.STATUS_COUNT),
+    @classmethod
+    def merged(cls, parts: list["Routes"]) -> "Routes":
+        """Join `parts` that are of different tracks."""
+        track = np.concatenate([part.track for part in parts])
+        order = np.argsort(track, kind="stable")
+        paths = Paths.concat([part.paths for part in parts])
+        return cls(
+            track=track[order],
+            depart_ms=np.concatenate([part.depart_ms for part in parts])[order],
+            quality=np.concatenate([part.quality for part in parts])[order],
+            paths=paths.take(order),
+            exit_s=gather_rows(np.concatenate([part.exit_s for part in parts]), paths.offsets, order),
+            status_counts=np.sum([part.status_counts for part in parts], axis=0),
+            interval_counts=np.sum([part.interval_counts for part in parts], axis=0),
+            losses=Losses._make(map(np.concatenate, zip(*(part.losses for part in parts), strict=True))),
         )
 
 
-def _run_ends(xy: Floats, begins: Bools, on_road: Bools) -> Bools:
-    """For each fix near a road, tell whether its run ends there or next leaves the map."""
-    off_road_m = np.hypot(*np.diff(xy, axis=0).T).clip(max=1e4) * (~on_road[1:] & ~on_road[:-1])
-    strayed = np.append(0, np.cumsum(off_road_m))[on_road]
-    run = np.cumsum(begins)[on_road]
-    ends: Bools = (np.diff(run, append=-1) != 0) | (np.diff(strayed, append=0) >= _OFF_MAP_M)
-    return ends
+class Matcher:
+    """A job for `worker_pool`. It indexes the network once for each vehicle class that has roads of its own."""
+
+    def __init__(self, network: RoadNetwork, radius_m: float, stop_s: float) -> None:
+        self._network = network
+        self._new_matcher = partial(_ClassMatcher, radius_m=radius_m, stop_s=stop_s)
+        self._by_class = {network.vclass: self._new_matcher(network)}
+        self._lock = threading.Lock()
+
+    def __call__(self, tracks: Tracks) -> Routes:
+        """Match the `tracks`, and give the routes that are long enough to be trips."""
+        classes = np.unique(tracks.vclass).tolist()
+        if len(classes) == 1:
+            return self._matcher_for(classes[0]).match(tracks)
+        parts = []
+        for vclass in classes:
+            rows = np.flatnonzero(tracks.vclass == vclass)
+            routes = self._matcher_for(vclass).match(tracks.take(rows))
+            parts.append(routes._replace(track=rows[routes.track]))
+        return Routes.merged(parts)
+
+    def _matcher_for(self, vclass: str) -> "_ClassMatcher":
+        with self._lock:
+            if vclass not in self._by_class:
+                view = self._network.view(vclass)
+                alike = [matcher for matcher in self._by_class.values() if matcher.network.drives_like(view)]
+                self._by_class[vclass] = alike[0] if alike else self._new_matcher(view)
+            return self._by_class[vclass]
 
 
-def _exit_times(
-    network: RoadNetwork, edges: Ints, edge_offsets: Ints, place: Ints, share: Floats, time_ms: Ints, fix_offsets: Ints
-) -> Floats:
-    """Share the time between two fixes among the roads between them, by their free-flow times."""
-    if not len(edges):
-        return np.empty(0, np.float32)
-    road_s = network.free_flow_s[edges]
-    road_end = np.cumsum(road_s)
-    # Fixes stay strictly inside their road, so that no route's times run into the next one's.
-    fix_at = np.maximum.accumulate(road_end[place] - (1 - share.clip(0.001, 0.999)) * road_s[place])
-    elapsed = (time_ms - time_ms[fix_offsets[:-1]][row_of(fix_offsets)]) / 1000
-    exit_s = np.interp(road_end, fix_at, elapsed)
-    exit_s[edge_offsets[1:] - 1] = elapsed[fix_offsets[1:] - 1]
-    return np.round(exit_s, 2).astype(np.float32)
+class _ClassMatcher:
+    """The matcher of one view of the network."""
+
+    def __init__(self, network: RoadNetwork, radius_m: float, stop_s: float) -> None:
+        self.network = network
+        self.stop_s = stop_s
+        self.grid = road_grid(network, radius_m)
+        hierarchy = hierarchy_of(network)
+        self.roads = Roads.of(network, hierarchy.customise(network.fastest_costs.clip(_LEAST_COST_S)))
+        self.direct = hierarchy.customise(network.free_flow_s[network.graph.head].clip(_LEAST_COST_S))
+        self.moving = _MOVING_SHARE * float(np.median(network.speed[network.allowed]))
+
+    def match(self, tracks: Tracks) -> Routes:
+        network = self.network
+        xy = np.nan_to_num(network.to_xy(tracks.lon, tracks.lat), posinf=1e12, neginf=1e12)
+        time_s = tracks.time_ms / 1000
+        is_spike, is_jump = cutting.find_spikes(xy, time_s, tracks.offsets)
+        sound = np.flatnonzero(~is_spike)
+        track = row_of(tracks.offsets)[sound]
+        step_m = np.hypot(*np.diff(xy[sound], axis=0).T)
+        gap_s = np.diff(time_s[sound])
+        is_new = np.diff(track) != 0
+        is_lost = is_jump[sound[1:]] | cutting.ends_a_run(step_m, gap_s, stop_s=self.stop_s, moving=self.moving)
+        standing = np.zeros(len(sound), np.bool_) if tracks.speed is None else is_standing(tracks.speed[sound], track)
+        fixes = Fixes(xy[sound], time_s[sound], np.append(True, is_new | is_lost), standing)
+
+        points, parked = waypoints_of(fixes, self.stop_s)
+        mapped = on_the_map(network, self.grid, points)
+        if tracks.heading is not None:
+            direction = trusted_headings(tracks.heading[sound], fixes, points, track)[mapped.row]
+            mapped.states.cost[:] += heading_costs(self.grid, mapped.states, direction * (mapped.row >= 0)[:, None])
+        matched = best_routes(self.roads, mapped.points, mapped.states)
+        steps = driven_steps(network, self.direct, mapped, matched)
+        timing = find_stops(network, self.roads.cch, steps, track[steps.points.first], self.stop_s)
+        pieces = Pieces.of(steps, timing)
+        depart_s, paths, exit_s = pieces.timed(network, steps, timing)
+        legs = split_into_legs(network, partial(least_costs, self.roads.cch), paths, exit_s)
+
+        on_route = np.flatnonzero(matched.place >= 0)
+        distance_m = mapped.states.distance_m[on_route, matched.state[on_route]]
+        tried = np.cumsum(1 + mapped.after_a_gap)[on_route]
+        status_counts = _status_counts(points, parked, mapped, matched, timing, pieces)
+        status_counts[cutting.SPIKE] = is_spike.sum()
+        is_move = (np.diff(track[points.first]) == 0) & (points.step_m >= _MOVED_M)
+        intervals_s = points.step_s[is_move & (points.step_s <= LONGEST_INTERVAL_S)].astype(np.int64)
+        return Routes(
+            track=track[steps.points.first[pieces.first]][legs.route],
+            depart_ms=np.rint(1000 * (depart_s[legs.route] + legs.start_s)).astype(np.int64),
+            quality=pieces.quality(steps, distance_m, tried).astype(np.float32)[legs.route],
+            paths=legs.paths,
+            exit_s=legs.exit_s,
+            status_counts=status_counts,
+            interval_counts=np.bincount(intervals_s, minlength=LONGEST_INTERVAL_S + 1),
+            losses=_losses(mapped, on_route, steps, pieces),
+        )
 
 
-def _spans_a_trip(xy: Floats, offsets: Ints) -> Bools:
-    """For each route, tell whether its fixes spread far enough to be a trip."""
-    extent = np.maximum.reduceat(xy, offsets[:-1]) - np.minimum.reduceat(xy, offsets[:-1])
-    spans: Bools = np.hypot(*extent.T) >= _SHORTEST_TRIP_M
-    return spans
+def _status_counts(
+    points: Waypoints, parked: Bools, mapped: OnTheMap, matched: Matched, timing: Timing, pieces: Pieces
+) -> Ints:
+    """Count the fixes by status. A fix that is no waypoint shares the status of the waypoint before it."""
+    on_route = np.flatnonzero(matched.place >= 0)
+    run = np.cumsum(mapped.points.begins)
+    is_cut_short = np.bincount(run, mapped.crosses)[run] > 0
+    of_mapped = np.full(len(run), cutting.OUTLIER)
+    of_mapped[on_route] = np.select(
+        [timing.is_stop, is_cut_short[on_route]], [cutting.STOPPED, cutting.AT_THE_EDGE], cutting.STRANDED
+    )
+    in_a_trip = ranges(pieces.first, pieces.last - pieces.first + 1)[0]
+    of_mapped[on_route[in_a_trip]] = cutting.USED
+    of_point = np.full(len(points.first) + 1, cutting.OFF_ROAD)  # the last one stands for the added waypoints
+    of_point[mapped.row] = of_mapped
+    status = of_point[np.searchsorted(points.first, np.arange(len(parked)), side="right") - 1]
+    stops = mapped.points.take(on_route[timing.is_stop])
+    status[ranges(stops.first + 1, (stops.last - stops.first - 1).clip(0))[0]] = cutting.PAUSED
+    status[parked] = cutting.STOPPED
+    return np.bincount(status, minlength=cutting.STATUS_COUNT)
+
+
+def _losses(mapped: OnTheMap, on_route: Ints, steps: Steps, pieces: Pieces) -> Losses:
+    """Find the pieces that end while their vehicle drives on."""
+    last = pieces.last
+    is_cut = np.append(~steps.driven & ~steps.points.begins[1:], False)[last]
+    ends_run = np.append(steps.points.begins[1:], True)[last]
+    left_the_map = ends_run & mapped.drives_off[on_route[last]] & (steps.points.kind[last] == MOVING)
+    lost = last[is_cut | left_the_map]
+    return Losses(steps.points.xy[lost], steps.roads[steps.place[lost]], left_the_map[is_cut | left_the_map])

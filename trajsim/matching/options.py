@@ -26,12 +26,13 @@ class MatchOptions(Options):
     )
     stop_s: float | None = option(
         None,
-        f"The stop or gap that ends a trip in a log.  [default: {STOP_S}]",
+        f"The standstill that ends a trip.  [default: {STOP_S}, or less where the route turns back]",
         above=0,
         flag="--stop",
         metavar="SECONDS",
     )
     fares_only: bool = option(True, "Keep the driving between a cab's fares too.", flag="--with-empty-cabs")
+    keep_poor: bool = option(False, "Keep the result even if much of the input fits no trip.")
     scheduler: str | None = option(None, "Share the work among a Dask scheduler's workers.", metavar="ADDRESS")
 
 

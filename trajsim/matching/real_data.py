@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from trajsim._support import PathLike, Report, TrajsimError, log
+from trajsim._support import PathLike, Report, TrajsimError, listed, log
 from trajsim.data import Days, Traces, Trips, kind_of, read_days, read_trips, write_trips
 from trajsim.matching.options import DayOptions, RealDaysOptions, RealTripsOptions
 from trajsim.matching.pipeline import match_in_memory, matching, used_match_options
@@ -16,6 +16,7 @@ from trajsim.matching.slotting import to_days
 from trajsim.network import RoadNetwork
 from trajsim.readers.contract import GpsReader, RouteReader, reader_for
 from trajsim.readers.gps.source import GpsSource
+from trajsim.readers.routes.drivable import NO_VEHICLE
 
 
 def real_trips(path: PathLike, network: RoadNetwork, options: RealTripsOptions | None = None, **keywords: Any) -> Trips:
@@ -43,7 +44,7 @@ def all_real_trips(paths: Sequence[PathLike], network: RoadNetwork, options: Rea
             continue
         gps = GpsSource(path, options)
         traces = gps.read()
-        used |= gps.used_options | used_match_options(traces.track_kinds(), options)
+        used |= gps.used_options | used_match_options(marks_fares=traces.marks_fares)
         inputs.append(traces)
     options.refuse_unused(used, " or ".join(map(str, paths)))
     view = network.view(options.vclass) if any(isinstance(each, Traces) for each in inputs) else network
@@ -75,7 +76,8 @@ def match_file(
     with matching(network.view(options.vclass), options) as run:
         gps = GpsSource(path, options)
         traces = gps.stream(scratch=Path(output).resolve().parent)
-        options.refuse_unused(used | gps.used_options | used_match_options(traces.kinds, options), str(path))
+        used |= gps.used_options | used_match_options(marks_fares=traces.marks_fares)
+        options.refuse_unused(used, str(path))
         write_trips(run.batches(traces), output)
     return run.report
 
@@ -93,7 +95,7 @@ def all_real_days(paths: Sequence[PathLike], options: RealDaysOptions) -> list[D
         elif kind == "other":
             gps = GpsSource(path, options)
             inputs.append(to_days(gps.read(), DayOptions.among(vars(options))))
-            used |= gps.used_options | set(DayOptions.names())
+            used |= (gps.used_options - {"classes"}) | set(DayOptions.names())
         else:
             raise TrajsimError(f"{path} looks like a {kind} file; whole days need raw GPS, or a days file.")
     options.refuse_unused(used, f"the days of {' or '.join(map(str, paths))}")
@@ -113,6 +115,13 @@ def _read_routes(path: PathLike, network: RoadNetwork, options: RealTripsOptions
         raise TrajsimError(f"{path} looks like a {kind} file; give GPS or trips here.")
     if not isinstance(reader, RouteReader):
         return None
-    used.update(reader.options)
+    used.update([*reader.options, "keep_poor"])
     trips = reader.read(file, network.view(options.vclass), reader.own_options(options)).checked(str(path))
+    routes = trips.report.balances.get("trips")
+    # People and containers are no vehicles, and nobody expects them among the trips.
+    if routes and routes.came_out < (routes.came_in - routes.left_out.get(NO_VEHICLE, 0)) / 2 and not options.keep_poor:
+        raise TrajsimError(
+            f"Most routes in {path} can't be used ({listed(routes.left_out)}); check `network` and `vclass`. "
+            "`keep_poor=True` keeps the rest all the same."
+        )
     return replace(trips, report=Report({"trips": len(trips)}).adding(trips.report))

@@ -110,7 +110,7 @@ def _by_person(traces: Traces, grid: Grid) -> tuple[Ints, pa.Array | None, Ints,
         Each fix's person, the persons' ids, each fix's time, position and mode, and the rows left out by cause.
     """
     xy = np.nan_to_num(grid.to_xy(traces.lon, traces.lat), posinf=1e12, neginf=1e12)
-    sound = cutting.cut(xy, traces.time_ms / 1000, traces.offsets, stop_s=None)[0] != cutting.SPIKE
+    sound = ~cutting.find_spikes(xy, traces.time_ms / 1000, traces.offsets)[0]
     person = row_of(traces.offsets).astype(np.int64)
     names = None
     if traces.person_id is not None:

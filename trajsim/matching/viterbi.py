@@ -5,6 +5,9 @@ between two states is the driving time plus turn penalties. One search finds the
 states to all of the next one's: through hub labels, or through the whole contraction hierarchy where the fixes are far
 apart. The pass runs from the last fix to the first, so that the route can then be read off forwards by following the
 cost to go.
+
+A route may also break off, and begin again at the next fix. That costs a little more than any way that could have been
+driven in the time, so no long detour is ever taken where the map lacks a road.
 """
 
 from typing import NamedTuple
@@ -12,8 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from trajsim._support import Bools, Floats, Ints, TrajsimError, as_int64, inline_kernel
-from trajsim.matching.candidates import MAX_CANDIDATES, Candidates
+from trajsim.matching.candidates import MAX_CANDIDATES, SQUARE_M_PER_S, Candidates
 from trajsim.matching.cutting import distance
+from trajsim.matching.waypoints import Waypoints
 from trajsim.network import RoadNetwork
 from trajsim.routing import (
     CustomisedHierarchy,
@@ -28,14 +32,16 @@ from trajsim.routing import (
     clear_destinations,
     clear_nearby_destinations,
     cost_nearby,
-    fastest_path_cch,
 )
 
-_SQUARE_M_PER_S = 50.0  # of the emission cost: 10 m from the fix costs 2 s, and 40 m costs 32 s
-_OUTLIER_S = 90.0  # the cost of skipping a fix as an outlier
+_OUTLIER_S = 90.0  # the least cost of skipping a fix as an outlier
+_OUTLIER_SHARE = 0.75  # of the time from the fix before it to the one after
 _LOOK_AHEAD = 2  # fixes; so no two in a row can be skipped
-_SPEEDING = 1.6  # a transition may need this many times the time that passed, plus the slack
-_SLACK_S = 75.0
+_SPEEDING = 1.6  # a break costs this many times the time that passed, plus its penalty
+_BREAK_S = 60.0
+_LASTING_ERROR_M = 150.0
+_MOST_BREAKS = 5.0  # times its penalty, between very close fixes
+_LONGEST_STEP_S = 1800.0
 _REACH_S = 240.0  # of the hub labels
 _ROUNDING_S = 1.0  # more than float32 loses in any transition
 _MARGIN_S = 60.0  # a state that is this much worse than its fix's best may get too high a value
@@ -52,16 +58,16 @@ class Roads(NamedTuple):
     length_m: Floats
 
     @classmethod
-    def of(cls, network: RoadNetwork) -> "Roads":
-        """Prepare the fastest-path searches on `network`."""
-        cch = fastest_path_cch(network)
+    def of(cls, network: RoadNetwork, cch: CustomisedHierarchy) -> "Roads":
+        """Prepare the searches on `network`, whose `cch` is customised for the fastest paths."""
         return cls(cch, HubLabels.of(cch, _REACH_S), network.free_flow_s, network.length_m)
 
 
 class Lattice(NamedTuple):
-    """The fixes to match. A route ends at each fix with `ends` set; the backward pass sets more of them."""
+    """The fixes to match. A route must end at each fix with `ends` set."""
 
-    time_s: Floats
+    break_cost: Floats  # per fix, of ending a route there and beginning another at the next
+    skip_cost: Floats  # per fix, of passing it by
     xy: Floats
     ends: Bools
     states: Candidates
@@ -84,22 +90,30 @@ class Matched(NamedTuple):
     starts: Bools  # per fix, whether a route starts there
 
 
-def best_routes(roads: Roads, time_s: Floats, xy: Floats, ends: Bools, states: Candidates) -> Matched:
-    """Find the likeliest routes through some fixes.
+def best_routes(roads: Roads, points: Waypoints, states: Candidates) -> Matched:
+    """Find the likeliest routes through some waypoints.
 
     Args:
         roads: The network.
-        time_s: Each fix's time.
-        xy: Each fix's position in metres.
-        ends: Whether a route must end at each fix. It is also set, in place, wherever no route leads on.
-        states: The candidates of each fix. Every fix must have one.
+        points: The waypoints. No route leads from one run into the next.
+        states: The candidates of each. Every waypoint must have one.
 
     Returns:
-        The routes, and where on them the fixes lie.
+        The routes, and where on them the waypoints lie.
     """
-    fixes = len(ends)
+    fixes = len(states.size)
     searches = Searches(HubSearch.on(roads.hubs, _LOOK_AHEAD * MAX_CANDIDATES), Search.on(roads.cch))
-    lattice = Lattice(time_s, xy, ends, states, np.empty(states.road.shape))
+    # Where a map's speed limits are too low, a step takes longer at free flow than it really did.
+    nearest = states.road[:, 0]
+    pace = roads.free_flow_s[nearest] / roads.length_m[nearest]
+    step_s = np.maximum(points.step_s.clip(0, _LONGEST_STEP_S), points.step_m * np.minimum(pace[:-1], pace[1:]))
+    ends = np.append(points.begins[1:], True)[:fixes]
+    # A receiver's error lasts for a while. It must not add up, over many close fixes, to a hop onto a parallel road.
+    break_cost = _BREAK_S * np.clip(_LASTING_ERROR_M / points.step_m.clip(1), 1, _MOST_BREAKS) + _SPEEDING * step_s
+    # A standstill is no outlier. Nor is a fix that there was time to drive to.
+    around_s = np.convolve(step_s, [1, 1])[:fixes] if len(step_s) else np.zeros(fixes)
+    skip_cost = np.where(points.last > points.first, np.inf, np.maximum(_OUTLIER_S, _OUTLIER_SHARE * around_s))
+    lattice = Lattice(break_cost, skip_cost, points.xy, ends, states, np.empty(states.road.shape))
     _backward_pass(roads, searches, lattice)
     room = 16 * fixes
     while room <= max(1 << 28, 16 * fixes):
@@ -114,32 +128,14 @@ def best_routes(roads: Roads, time_s: Floats, xy: Floats, ends: Bools, states: C
 
 @inline_kernel
 def _backward_pass(roads: Roads, searches: Searches, lattice: Lattice) -> None:
-    """Fill in every state's value. Where two fixes in a row lead nowhere, a route ends at the later one."""
-    states = lattice.states
-    value = lattice.value
-    fix = len(lattice.ends) - 1
-    dead_ends = 0  # the fixes in a row from which no state leads on
-    while fix >= 0:
-        dead_ends += 1
+    """Fill in every state's value."""
+    for fix in range(len(lattice.ends) - 1, -1, -1):
         if lattice.ends[fix]:
-            value[fix] = 0
+            lattice.value[fix] = 0
         else:
             _weigh_transitions(roads, searches, lattice, fix)
-        for state in range(states.size[fix]):
-            dead_ends *= value[fix, state] == np.inf
-            value[fix, state] += _emission_cost(states, fix, state)
-        if dead_ends == _LOOK_AHEAD or (dead_ends and (fix == 0 or lattice.ends[fix - 1])):
-            fix += dead_ends - 1
-            lattice.ends[fix] = True
-            dead_ends = 0
-        else:
-            fix -= 1
-
-
-@inline_kernel
-def _emission_cost(states: Candidates, fix: int, state: int) -> float:
-    """Give the cost of a state's distance from its fix, for Gaussian noise."""
-    return float(states.distance_m[fix, state] ** 2 / _SQUARE_M_PER_S)
+        for state in range(lattice.states.size[fix]):
+            lattice.value[fix, state] += lattice.states.cost[fix, state]
 
 
 @inline_kernel
@@ -147,16 +143,16 @@ def _weigh_transitions(roads: Roads, searches: Searches, lattice: Lattice, fix: 
     """Write each state's least cost onward as its value. The search widens until it is sure of the best ones."""
     states = lattice.states
     floor = _least_end_cost(roads, lattice, fix)
-    plausible = _highest_plausible_cost(lattice, fix)
+    breaking = _cost_of_breaking(lattice, fix)
     limit = min(_REACH_S, _MARGIN_S + _FIRST_LOOK_S + distance(lattice.xy, fix, fix + 1) / _FIRST_LOOK_SPEED)
     while True:
         best = np.inf
         _set_destinations(roads, searches, lattice, fix, floor, limit)
         for state in range(states.size[fix]):
             onward = _cost_onward(roads, searches, lattice, fix, state, floor, limit)
-            lattice.value[fix, state] = onward if onward <= plausible else np.inf
-            best = min(best, onward - _rest_of_road(roads, states, fix, state) + _emission_cost(states, fix, state))
-        wanted = min(best + _MARGIN_S, plausible) - floor
+            lattice.value[fix, state] = min(onward, breaking)
+            best = min(best, onward - _rest_of_road(roads, states, fix, state) + states.cost[fix, state])
+        wanted = min(best + _MARGIN_S, breaking) - floor
         if wanted <= limit or limit > _REACH_S:
             return
         limit = wanted if limit == _REACH_S else min(wanted, _REACH_S)
@@ -178,10 +174,15 @@ def _rest_of_road(roads: Roads, states: Candidates, fix: int, state: int) -> flo
 
 
 @inline_kernel
+def _value_from(lattice: Lattice, fix: int, later: int, state: int) -> float:
+    """Give the value of a later state, with the cost of the fix that is skipped on the way there from `fix`."""
+    return float(lattice.value[later, state] + (lattice.skip_cost[fix + 1] if later > fix + 1 else 0.0))
+
+
+@inline_kernel
 def _end_cost(roads: Roads, lattice: Lattice, fix: int, later: int, state: int) -> float:
     """Give the value of a later state as of the end of its road, which is where the hierarchy measures to."""
-    skipped = _OUTLIER_S * (later - fix - 1)
-    return float(lattice.value[later, state] + skipped - _rest_of_road(roads, lattice.states, later, state))
+    return float(_value_from(lattice, fix, later, state) - _rest_of_road(roads, lattice.states, later, state))
 
 
 @inline_kernel
@@ -195,17 +196,12 @@ def _least_end_cost(roads: Roads, lattice: Lattice, fix: int) -> float:
 
 
 @inline_kernel
-def _highest_plausible_cost(lattice: Lattice, fix: int) -> float:
-    """Give the highest cost onward from `fix` that the time until the next fixes allows."""
-    plausible = -np.inf
-    for later in _fixes_ahead(lattice, fix):
-        best_there = np.inf
-        for state in range(lattice.states.size[later]):
-            best_there = min(best_there, lattice.value[later, state])
-        if best_there < np.inf:
-            allowed = _SPEEDING * (lattice.time_s[later] - lattice.time_s[fix]) + _SLACK_S
-            plausible = max(plausible, best_there + _OUTLIER_S * (later - fix - 1) + allowed)
-    return plausible
+def _cost_of_breaking(lattice: Lattice, fix: int) -> float:
+    """Give the cost onward from `fix` if its route ends there, and another begins at the best state of the next."""
+    best = np.inf
+    for state in range(lattice.states.size[fix + 1]):
+        best = min(best, lattice.value[fix + 1, state])
+    return float(best + lattice.break_cost[fix])
 
 
 @inline_kernel
@@ -246,9 +242,8 @@ def _cost_of_staying(roads: Roads, lattice: Lattice, fix: int, state: int) -> tu
             if states.road[later, other] == road:
                 ahead = states.share[later, other] - share
                 # A step back along the road is the receiver's noise, and costs as such.
-                backward = (min(ahead, 0.0) * roads.length_m[road]) ** 2 / (2 * _SQUARE_M_PER_S)
-                cost = lattice.value[later, other] + abs(ahead) * roads.free_flow_s[road] + backward
-                cost += _OUTLIER_S * (later - fix - 1)
+                backward = (min(ahead, 0.0) * roads.length_m[road]) ** 2 / (2 * SQUARE_M_PER_S)
+                cost = _value_from(lattice, fix, later, other) + abs(ahead) * roads.free_flow_s[road] + backward
                 if cost < staying:
                     staying = cost
                     to_fix = later
@@ -289,11 +284,11 @@ def _forward_pass(roads: Roads, searches: Searches, lattice: Lattice, matched: M
         while True:
             matched.place[fix] = used - 1
             matched.state[fix] = state
-            if lattice.ends[fix]:
+            known = lattice.value[fix, state] - states.cost[fix, state]
+            if lattice.ends[fix] or known > _cost_of_breaking(lattice, fix) - 1e-3:
                 break
             floor = _least_end_cost(roads, lattice, fix)
             road = as_int64(matched.roads[used - 1])
-            known = lattice.value[fix, state] - _emission_cost(states, fix, state)
             limit = known - _rest_of_road(roads, states, fix, state) - floor + _ROUNDING_S
             _set_destinations(roads, searches, lattice, fix, floor, limit)
             staying, to_fix, to_state = _cost_of_staying(roads, lattice, fix, state)

@@ -131,6 +131,12 @@ class RoadNetwork:
         """Tell whether any lane is open to `vclass`."""
         return bool((self.tables.lane_classes & _class_bit(vclass)).any())
 
+    def drives_like(self, other: "RoadNetwork") -> bool:
+        """Tell whether the `other` view of this network has the same roads, turns and speeds."""
+        mine = (self.allowed, self.speed, self.turn_penalty_s, *self.graph)
+        theirs = (other.allowed, other.speed, other.turn_penalty_s, *other.graph)
+        return other is self or all(np.array_equal(a, b) for a, b in zip(mine, theirs, strict=True))
+
     def has_lanes_only_for(self, vclass: str) -> bool:
         """Tell whether any lane that is closed to this network's class is open to `vclass`."""
         return bool((self.tables.lane_classes[~self._open_lane] & _class_bit(vclass)).any())

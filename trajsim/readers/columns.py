@@ -17,6 +17,9 @@ _USUAL = {
     "car deviceid device unitid unit assetid imei plate id log",
     "mode": "mode transportmode transportationmode travelmode",
     "occupied": "occupied occupancy hired",
+    "vclass": "vclass vehicleclass vehicletype vehtype vtype vehiclecategory",
+    "speed": "speed speedkmh speedkph speedmph speedms speedmps speedknots gpsspeed groundspeed velocity sog",
+    "heading": "heading bearing course headingdeg headingdegrees bearingdeg coursedeg azimuth direction cog",
     "geometry": "geometry geom wkt point",
     "polyline": "polyline",
     "incomplete": "missingdata",
@@ -84,6 +87,8 @@ def require_columns(names: Sequence[str], chosen: Mapping[str, str], source: str
                 f"{source} has no {word} column (it has: {has}); name it with `columns={{'{role}': 'NAME'}}`."
             )
     for role, place in found.items():
+        if role in ("speed", "heading"):  # of two, either will do
+            continue
         alike = [name for name in names if plain(name) == plain(names[place])]
         if alike.count(names[place]) > 1:
             raise TrajsimError(f"{source} has two columns called {names[place]!r}; rename one.")

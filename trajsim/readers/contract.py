@@ -1,7 +1,7 @@
 """What a reader does, and how the one for a file is found."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, TypeVar
@@ -20,6 +20,7 @@ class Sheet(NamedTuple):
     table: pa.Table  # its columns are called by their roles
     names: dict[str, str]  # what the file calls each role
     dropped: dict[str, int]  # rows that the reader left out, by cause
+    header: Sequence[str] = ()  # all the file's columns, also those without a role
 
 
 class Reader:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 from trajsim._support import Options, option, role_pairs
@@ -15,9 +16,15 @@ class ReadOptions(Options):
 
     columns: Mapping[str, str] = option(
         {},
-        "Columns with unusual names, for lon, lat, time, date, trip, person, mode, occupied.",
+        "Columns with unusual names, for lon, lat, time, date, trip, person, mode, vclass, occupied, speed, heading.",
         metavar="ROLE=NAME,...",
         parse=role_pairs,
+    )
+    classes: Mapping[str, str] = option(
+        {},
+        "The SUMO class of each of the file's vehicle types whose name doesn't tell it.",
+        metavar="TYPE=CLASS,...",
+        parse=partial(role_pairs, keyword="classes", form="TYPE=CLASS"),
     )
     crs: Any = option(None, "The coordinates' system, if they are not longitude and latitude.", metavar="CRS")
     timezone: str | None = option(None, "The city's time zone. Times without a zone are taken to be in it.", flag=False)

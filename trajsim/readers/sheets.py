@@ -179,7 +179,7 @@ def _splits(lines: list[str]) -> Iterator[tuple[int, str, list[str]]]:
 def _sheets(chunks: Iterable[list[pa.Array]], header: Sequence[str], places: dict[str, int]) -> Iterator[Sheet]:
     """Take the wanted columns from chunks of text cells, leaving out rows that overrun the header."""
     names = {role: header[place] for role, place in places.items()}
-    yield Sheet(pa.table({role: pa.array([], pa.string()) for role in places}), names, {})
+    yield Sheet(pa.table({role: pa.array([], pa.string()) for role in places}), names, {}, header)
     for cells in chunks:
         table = pa.table({role: pc.utf8_trim_whitespace(cells[place]) for role, place in places.items()})
         beyond = pc.binary_join_element_wise(*cells[len(header) :], "")

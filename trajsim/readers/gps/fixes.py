@@ -25,8 +25,8 @@ _VAGUE_IDS = ("id", "unit", "log")
 class Fixes(NamedTuple):
     """A piece of a GPS table, interpreted.
 
-    `table` has lon, lat and time_ms, and perhaps trip, person, log, mode and occupied. A `log` keeps tracks apart as a
-    person does, but may be a vehicle or a trip, so it is never taken for a person.
+    `table` has lon, lat and time_ms, and perhaps trip, person, log, mode, vclass, occupied, speed and heading.
+    A `log` keeps tracks apart as a person does, but may be a vehicle or a trip, so it is never taken for a person.
     """
 
     table: pa.Table
@@ -96,7 +96,8 @@ def _cells(table: pa.Table, names: dict[str, str], options: ReadOptions, source:
     cells = {role: table[role] for role in table.column_names}
     try:
         times = values.times(cells["time"], cells.get("date"), options.date_order, source)
-        labels = {role: _ids(cells[role]) for role in ("trip", "person", "mode", "occupied") if role in cells}
+        labels = {role: _ids(cells[role]) for role in ("trip", "person", "mode", "vclass", "occupied") if role in cells}
+        labels |= {role: _measured(cells[role]) for role in ("speed", "heading") if role in cells}
         return _Cells(times, labels, *_coordinates(cells))
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         raise TrajsimError(f"{source} has a column of the wrong type ({error}); check `columns`.") from None
@@ -173,6 +174,13 @@ def _is_yes(column: pa.Array) -> Bools:
         return np.array(column.fill_null(False))
     text = pc.ascii_lower(column.cast(pa.string()))
     return np.asarray(np.array(pc.is_in(text, _YES)) | (values.numbers(text) > 0))
+
+
+def _measured(column: pa.ChunkedArray) -> pa.Array:
+    """Read speeds or headings. A cell without a number, as in a `direction` of "inbound", is null."""
+    is_numeric = pa.types.is_integer(column.type) or pa.types.is_floating(column.type) or values.is_text(column)
+    numbers = values.numbers(column) if is_numeric else np.full(len(column), np.nan)
+    return pa.array(numbers.astype(np.float32), from_pandas=True)
 
 
 def _decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:

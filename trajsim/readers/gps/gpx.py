@@ -18,7 +18,7 @@ class GpxReader(GpsReader):
     priority = -1
 
     def read(self, path: Path, options: ReadOptions) -> Iterator[pa.Table]:
-        rows: list[list[str]] = []  # lon, lat, time and track
+        rows: list[list[str]] = []  # lon, lat, time, track, speed and course
         track = 0
         open_tags = list[str]()
 
@@ -29,7 +29,7 @@ class GpxReader(GpsReader):
             if tag == "trk":
                 track += 1
             elif tag == "trkpt":
-                rows.append([attributes.get("lon", ""), attributes.get("lat", ""), "", str(track)])
+                rows.append([attributes.get("lon", ""), attributes.get("lat", ""), "", str(track), "", ""])
 
         def end(_: str) -> None:
             open_tags.pop()
@@ -37,6 +37,8 @@ class GpxReader(GpsReader):
         def text(content: str) -> None:
             if open_tags[-2:] == ["trkpt", "time"]:
                 rows[-1][2] += content.strip()
+            elif "trkpt" in open_tags and open_tags[-1] in ("speed", "course"):
+                rows[-1][4 + (open_tags[-1] == "course")] += content.strip()
 
         with path.open("rb") as file:
             scan_xml(file, str(path), start, end, text)
@@ -45,7 +47,7 @@ class GpxReader(GpsReader):
             raise TrajsimError(
                 f"{path} has no track points with times; export the recorded track, not a planned route."
             )
-        table = pa.table(list(zip(*rows, strict=True)), names=["lon", "lat", "time_utc", "track"])
+        table = pa.table(list(zip(*rows, strict=True)), names=["lon", "lat", "time_utc", "track", "speed", "course"])
         spans = table.filter(timed).group_by("track").aggregate([("time_utc", "min"), ("time_utc", "max")])
         first = sorted(spans["time_utc_min"].to_pylist())
         last = sorted(spans["time_utc_max"].to_pylist())

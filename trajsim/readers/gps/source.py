@@ -3,25 +3,37 @@
 import glob
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from trajsim._support import PathLike, TrajsimError, by_key, clock, existing_file, joined, log, stage
-from trajsim.data import SWAPPED, Traces, TraceStream, is_on_earth, numbered_ids, track_keys
-from trajsim.readers.columns import require_columns
+from trajsim.data import (
+    SWAPPED,
+    Traces,
+    TraceStream,
+    class_of_label,
+    is_on_earth,
+    numbered_ids,
+    track_keys,
+    vehicle_class,
+)
+from trajsim.readers.columns import find_columns, require_columns
 from trajsim.readers.contract import GpsReader, Sheet, all_readers, reader_for
 from trajsim.readers.gps.fixes import Fixes, fixes_of
 from trajsim.readers.gps.frames import table_of_frame
+from trajsim.readers.gps.mixed_vehicles import likely_id_column
 from trajsim.readers.options import ReadOptions
 
 _NOT_GPS = ("labels.txt", "readme", "license", "licence", "_", ".", "~$")  # how such files' names begin
 _TRACK_IDS = ("trip", "person", "log")
+_CHUNKS_OF_A_SAMPLE = 2  # the first may be empty
 
 
 def read_traces(
@@ -33,7 +45,8 @@ def read_traces(
         source: Files, a folder or a glob; or a pandas, geopandas, MovingPandas or Arrow object. Files may be CSV,
             Excel, Parquet, GPX or GeoJSON, in the Porto, cab or GeoLife layout, or in one that another package adds.
         options: What the source can't say about itself.
-        **keywords: The same options, one by one: `columns`, `crs`, `timezone`, `clock_zone`, `date_order`, `encoding`.
+        **keywords: The same options, one by one: `columns`, `classes`, `crs`, `timezone`, `clock_zone`,
+            `date_order` and `encoding`.
 
     Returns:
         The fixes, sorted into tracks. Its `dropped` counts the rows that can't be used, by cause.
@@ -46,14 +59,22 @@ def read_traces(
 
 
 class GpsSource:
-    """One source of GPS. While it is read, it keeps the counts that concern it as a whole."""
+    """One source of GPS. While it is read, it keeps the counts that concern it as a whole.
 
-    def __init__(self, source: Any, options: ReadOptions) -> None:
+    As a `sample`, it reads only the start of its first file.
+    """
+
+    def __init__(self, source: Any, options: ReadOptions, *, sample: bool = False) -> None:
         for name in filter(None, (options.timezone, options.clock_zone)):
             clock.zone(name)
         self.source = source
         self.options = options
         self.used_options = {"timezone"}
+        self._sample = sample
+        self._header: Sequence[str] = [
+            str(name) for name in getattr(source, "column_names", getattr(source, "columns", ()))
+        ]
+        self._types = set[str]()  # of the vehicles, as the source names them
         self._fixes = 0
         self._dropped = Counter[str]()
         self._numbered_ids = set[str]()
@@ -71,7 +92,21 @@ class GpsSource:
         pieces = map(self._traces, by_key(self._checked_tables(scratch), keys, scratch))
         with stage("Reading GPS"):
             first = next(pieces)
-        return TraceStream(self._fixes, self._numbered_ids, first.track_kinds(), chain(iter([first]), pieces))
+        return TraceStream(
+            self._fixes, self._numbered_ids, first.marks_fares, chain(iter([first]), pieces), self.likely_id_column
+        )
+
+    def likely_id_column(self) -> str | None:
+        """Name a column without a role that seems to tell the vehicles apart, once the source has been read."""
+        columns = self.options.columns
+        taken = find_columns(self._header, columns)
+
+        def read(name: str | None) -> Traces:
+            options = replace(self.options, columns={**columns, "person": name} if name else columns, classes={})
+            return GpsSource(self.source, options, sample=True).read()
+
+        others = [name for place, name in enumerate(self._header) if name and place not in taken.values()]
+        return likely_id_column(others, read) if others else None
 
     def _checked_tables(self, scratch: Path | None) -> Iterator[pa.Table]:
         """The tables of fixes. What is wrong with them as a whole is refused after the last."""
@@ -85,6 +120,8 @@ class GpsSource:
             swapped += int(np.sum(is_on_earth(lat, lon) & ~possible))
             self._fixes += len(table)
             self._dropped += dropped
+            for role in {"mode", "vclass"}.intersection(table.column_names):
+                self._types.update(str(name).strip().casefold() for name in table[role].unique().to_pylist())
             if "trip" in table.column_names:
                 names_trips.add(True)
                 self._numbered_ids |= numbered_ids(table["trip"])
@@ -97,6 +134,9 @@ class GpsSource:
             yield table
         if not self._fixes and not self._dropped:
             raise TrajsimError("The GPS has no rows; check the path.")
+        if unused := [name for name in self.options.classes if name.casefold() not in self._types]:
+            raise TrajsimError(f"The GPS has no vehicle type {unused[0]!r}; correct `classes`.")
+        self.used_options.add("classes")
         if swapped > self._fixes / 2:
             raise TrajsimError(SWAPPED)
         if on_earth < self._fixes / 2:
@@ -122,7 +162,7 @@ class GpsSource:
         if person_by_file := options.columns.get("person") == "@file":
             options = replace(options, columns={**options.columns, "person": ""})
             self.used_options |= {"columns"} if len(options.columns) == 1 else set()
-        for path in files:
+        for path in files[: 1 if self._sample else None]:
             reader = reader_for(path, GpsReader)  # type: ignore[type-abstract]
             assert reader, "the CSV reader accepts every file"
             own = reader.own_options(options)
@@ -140,8 +180,14 @@ class GpsSource:
         scratch: Path | None,
     ) -> Iterator[Fixes]:
         """The fixes in one table's chunks. It notes which of the `applicable` options had an effect."""
-        sheets = (chunk if isinstance(chunk, Sheet) else _with_roles(chunk, options, name) for chunk in chunks)
-        for fixes in fixes_of(sheets, options, name, scratch):
+
+        def sheets() -> Iterator[Sheet]:
+            for chunk in islice(chunks, _CHUNKS_OF_A_SAMPLE if self._sample else None):
+                sheet = chunk if isinstance(chunk, Sheet) else _with_roles(chunk, options, name)
+                self._header = self._header or sheet.header
+                yield sheet
+
+        for fixes in fixes_of(sheets(), options, name, scratch):
             self.used_options |= set(applicable) - fixes.idle_options
             yield fixes
 
@@ -150,7 +196,8 @@ class GpsSource:
         dropped = self._dropped
         self._dropped = Counter()
         occupied = _column(table, "occupied")
-        return Traces.from_fixes(
+        speed, heading = (table[n].to_numpy() if n in table.column_names else None for n in ("speed", "heading"))
+        traces = Traces.from_fixes(
             table["lon"].to_numpy(),
             table["lat"].to_numpy(),
             table["time_ms"].to_numpy(),
@@ -159,8 +206,12 @@ class GpsSource:
             log_id=_column(table, "log"),
             mode=_column(table, "mode"),
             occupied=None if occupied is None else np.array(occupied.fill_null(True)),
+            vclass=_classes(table, self.options.classes),
+            speed=speed,
+            heading=heading,
             dropped=dropped,
         )
+        return replace(traces, likely_id_column=self.likely_id_column)
 
 
 def files_in(sources: Iterable[PathLike]) -> Iterator[Path]:
@@ -193,7 +244,7 @@ def _gps_files_below(folder: Path) -> list[Path]:
 def _with_roles(table: pa.Table, options: ReadOptions, source: str) -> Sheet:
     places = require_columns(table.column_names, options.columns, source)
     names = {role: table.column_names[place] for role, place in places.items()}
-    return Sheet(pa.table({role: table[place] for role, place in places.items()}), names, {})
+    return Sheet(pa.table({role: table[place] for role, place in places.items()}), names, {}, table.column_names)
 
 
 def _kept_apart(table: pa.Table, path: Path, *, as_person: bool) -> pa.Table:
@@ -202,8 +253,26 @@ def _kept_apart(table: pa.Table, path: Path, *, as_person: bool) -> pa.Table:
         role = "person" if as_person else "log"
         others = [column for column in table.column_names if column != role]
         table = table.select(others).append_column(role, pa.repeat(f"{path.parent.name}/{path.name}", len(table)))
-    types = [field.with_type(pa.string()) if field.name in (*_TRACK_IDS, "mode") else field for field in table.schema]
+    types = [
+        field.with_type(pa.string()) if field.name in (*_TRACK_IDS, "mode", "vclass") else field
+        for field in table.schema
+    ]
     return table.cast(pa.schema(types))
+
+
+def _classes(table: pa.Table, chosen: Mapping[str, str]) -> pa.Array | None:
+    """Each fix's SUMO class, by its vehicle type or else its mode. A type of unknown class keeps its name."""
+
+    def of_mode(name: str) -> str | None:
+        return None if class_of_label(name) else vehicle_class(name, chosen)  # walks and rides are not matched
+
+    columns = []
+    for role, class_of in (("vclass", lambda name: vehicle_class(name, chosen) or name), ("mode", of_mode)):
+        if (labels := _column(table, role)) is not None:
+            coded = pc.dictionary_encode(labels.cast(pa.string()))
+            classes = pa.array([class_of(name.strip()) for name in coded.dictionary.to_pylist()], pa.string())
+            columns.append(classes.take(coded.indices))
+    return pc.coalesce(*columns) if columns else None
 
 
 def _column(table: pa.Table, name: str) -> pa.Array | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
@@ -22,13 +23,13 @@ class ParquetReader(GpsReader):
     def accepts(self, path: Path) -> bool:
         return starts_with(path, PARQUET_MAGIC)
 
-    def read(self, path: Path, options: ReadOptions) -> Iterator[pa.Table]:
+    def read(self, path: Path, options: ReadOptions) -> Iterator[Sheet]:
         with open_parquet(path) as file:
             header = file.schema_arrow.names
-            wanted = {header[place] for place in require_columns(header, options.columns, str(path)).values()}
-            columns = [name for name in header if name in wanted]
-            yield file.schema_arrow.empty_table().select(columns)
-            yield from map(pa.table, file.iter_batches(columns=columns))
+            places = require_columns(header, options.columns, str(path))
+            names = {role: header[place] for role, place in places.items()}
+            for rows in chain([file.schema_arrow.empty_table()], file.iter_batches(columns=list({*names.values()}))):
+                yield Sheet(pa.table({role: rows[name] for role, name in names.items()}), names, {}, header)
 
 
 class ExcelReader(GpsReader):

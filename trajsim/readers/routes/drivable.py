@@ -1,4 +1,4 @@
-"""Keep the routes of a file that the vehicle class may drive, and count the others."""
+"""Keep the routes of a file that their vehicles' classes may drive, and count the others."""
 
 from collections import Counter
 from dataclasses import replace
@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trajsim._support import (
+    Array,
     Balance,
     Floats,
     Ints,
@@ -22,7 +23,9 @@ from trajsim._support import (
     sift,
 )
 from trajsim.data import Trips, distinct_ids
-from trajsim.network import NO_ARC, RoadNetwork
+from trajsim.network import NO_ARC, VEHICLE_CLASSES, RoadNetwork
+
+NO_VEHICLE = "a person or container"
 
 
 def drivable_trips(
@@ -33,17 +36,19 @@ def drivable_trips(
     exit_s: Floats,
     left_out: Counter[str],
     name: str,
+    classes: Array | None = None,
 ) -> Trips:
     """Make trips of the routes that are drivable.
 
     Args:
-        network: The road network, for one vehicle class.
+        network: The road network.
         ids: Each route's id.
         depart_ms: Each route's departure.
         routes: Each route's list of edge ids.
         exit_s: For each edge of each route, when it is left, or NaN. The gaps are filled in place.
         left_out: The routes that reading lost, by cause. Those left out here are added to it.
         name: What messages call the file.
+        classes: Each route's vehicle class. By default it is the network's.
 
     Returns:
         The trips. Their report counts the routes that were left out.
@@ -52,19 +57,29 @@ def drivable_trips(
     numbers = pc.index_in(routes.flatten(), network.edge_ids)
     edges = np.array(numbers.fill_null(0))
     rows = len(ids) + left_out.total()
+    classes = np.full(len(ids), network.vclass, object) if classes is None else classes
+    road_s = network.free_flow_s[edges]
+    forbidden = {}
+    for vclass in sorted(set(classes)):
+        on_edge = np.repeat(classes == vclass, np.diff(offsets))
+        if vclass in VEHICLE_CLASSES and network.permits(vclass):
+            view = network.view(vclass)
+            road_s[on_edge] = view.free_flow_s[edges[on_edge]]
+            on_edge &= ~view.allowed[edges] | (view.graph.arcs_along(edges, offsets) == NO_ARC)
+        forbidden[f"not drivable by {vclass}"] = on_edge
     # Where exit times are missing, the roads since the last known one share the time by their free-flow times.
-    free_flow = row_cumsums(network.free_flow_s[edges], offsets)
+    free_flow = row_cumsums(road_s, offsets)
     timed = np.isfinite(exit_s)
     for row in np.unique(row_of(offsets)[~timed]):
         part = slice(offsets[row], offsets[row + 1])
         at = np.append(0, free_flow[part][timed[part]])
         times = np.append(0, exit_s[part][timed[part]])
         exit_s[part] = np.interp(free_flow[part], at, times) + np.maximum(free_flow[part] - at[-1], 0)
-    trips = Trips(network, distinct_ids(ids), depart_ms, edges, offsets, exit_s.astype(np.float32))
-    forbidden = ~network.allowed[edges] | (network.graph.arcs_along(edges, offsets) == NO_ARC)
+    extras = {"vclass": pa.array(classes, pa.string())} if (classes != network.vclass).any() else {}
+    trips = Trips(network, distinct_ids(ids), depart_ms, edges, offsets, exit_s.astype(np.float32), extras=extras)
     faults = {
         "on a road that the network lacks": np.array(numbers.is_null()),
-        f"not drivable by {network.vclass}": forbidden,
+        **forbidden,
         "with times that run backward": trips.exit_s < trips.enter_s,
     }
     kept, faulty = sift({cause: row_sums(on_edge, offsets) > 0 for cause, on_edge in faults.items()})
@@ -72,5 +87,7 @@ def drivable_trips(
     if not kept.any():
         raise TrajsimError(f"{name} has no usable route ({listed(left_out)}); check `network` and `vclass`.")
     balance = Balance(rows, int(kept.sum()), nonzero(left_out))
-    figures = {"routes": rows, "trips": balance.came_out, "left_out": balance.left_out}
+    figures: dict[str, object] = {"routes": rows, "trips": balance.came_out, "left_out": balance.left_out}
+    if extras:
+        figures["classes"] = dict(Counter(classes[kept]).most_common())
     return replace(trips[kept], report=Report(figures, trips=balance))

@@ -15,7 +15,8 @@ from trajsim.data import NOMINAL_DEPARTURE, Trips
 from trajsim.network import RoadNetwork
 from trajsim.readers.contract import RouteReader
 from trajsim.readers.options import ReadOptions
-from trajsim.readers.routes.drivable import drivable_trips
+from trajsim.readers.routes.drivable import NO_VEHICLE, drivable_trips
+from trajsim.readers.routes.sumo_types import VehicleTypes
 from trajsim.routing import fastest_path_cch, least_paths
 
 sumolib = lazy_loader.load("sumolib")  # every reader is loaded for every input, and few inputs need this
@@ -26,6 +27,7 @@ _MOST_VEHICLES = 10_000_000  # that flows may expand to
 class SumoRouteReader(RouteReader):
     """SUMO's second 0 is a nominal Monday's midnight."""
 
+    options = ("classes",)
     priority = -1
 
     def accepts(self, path: Path) -> bool:
@@ -48,7 +50,8 @@ class SumoRouteReader(RouteReader):
         ids = pa.array(found.ids, pa.string())
         edges = pa.array(found.edges, pa.list_(pa.string()))
         exit_s = np.array([time for exits in found.exits for time in exits])
-        return drivable_trips(network, ids, depart_ms, edges, exit_s, found.left_out, str(path))
+        classes = found.definitions.classes_of(found.types, path, network.vclass, options.classes)
+        return drivable_trips(network, ids, depart_ms, edges, exit_s, found.left_out, str(path), classes)
 
 
 @dataclass
@@ -59,10 +62,13 @@ class _Routes:
     depart_s: list[float] = field(default_factory=list)
     edges: list[list[str]] = field(default_factory=list)
     exits: list[list[float]] = field(default_factory=list)
+    types: list[str] = field(default_factory=list)
+    definitions: VehicleTypes = field(default_factory=VehicleTypes)
     left_out: Counter[str] = field(default_factory=Counter)
 
-    def add(self, name: str, depart_s: float, edges: list[str], exits: list[float]) -> None:
+    def add(self, name: str, vtype: str, depart_s: float, edges: list[str], exits: list[float]) -> None:
         self.ids.append(name)
+        self.types.append(vtype)
         self.depart_s.append(depart_s)
         self.edges.append(edges)
         self.exits.append(exits)
@@ -88,6 +94,7 @@ class _RouteElements:
         self.interval: dict[str, str] = {}
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
+        self.found.definitions.start(tag, attributes)
         if tag in ("vehicle", "flow", "trip"):
             self.vehicle = self.interval | attributes
             self.options = list(self.named.get(attributes.get("route", ""), ()))
@@ -104,9 +111,10 @@ class _RouteElements:
         elif tag == "interval":
             self.interval = {name: attributes[name] for name in ("begin", "end")}
         elif tag in ("person", "personFlow", "container"):
-            self.found.left_out["a person or container"] += 1
+            self.found.left_out[NO_VEHICLE] += 1
 
     def end(self, tag: str) -> None:
+        self.found.definitions.end(tag)
         if tag in ("vehicle", "flow", "trip") and self.vehicle is not None:
             self.add(self.vehicle, self.options or [], is_flow=tag == "flow")
             self.vehicle = None
@@ -133,7 +141,10 @@ class _RouteElements:
                     exits = [math.nan] * (len(edges[chosen]) - 1) + [last]
                 roads = [at for at, edge in enumerate(edges[chosen]) if not edge.startswith(":")]
                 name = f"{vehicle['id']}.{number}" if is_flow else vehicle["id"]
-                self.found.add(name, depart, [edges[chosen][at] for at in roads], [exits[at] for at in roads])
+                driven = [edges[chosen][at] for at in roads]
+                self.found.add(
+                    name, vehicle.get("type", "").partition("@")[0], depart, driven, [exits[at] for at in roads]
+                )
 
     def departures(self, flow: dict[str, str]) -> list[float]:
         """Evenly spaced, also where SUMO would draw them at random."""
@@ -155,6 +166,7 @@ class _PositionElements:
     def __init__(self) -> None:
         self.now = 0.0
         self.seen: dict[str, tuple[float, list[str], list[float]]] = {}
+        self.types: dict[str, str] = {}
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         if tag == "timestep":
@@ -163,6 +175,7 @@ class _PositionElements:
             edge := attributes.get("edge") or attributes["lane"].rpartition("_")[0]
         ).startswith(":"):
             depart, edges, exits = self.seen.setdefault(attributes["id"], (self.now, [], []))
+            self.types[attributes["id"]] = attributes.get("type", "").partition("@")[0]
             if edges[-1:] != [edge]:
                 edges.append(edge)
                 exits.append(0)
@@ -189,4 +202,4 @@ class _PositionElements:
             for step, time in zip(pairwise(edges), exits[1:], strict=True):
                 route += [*between.get(step, ()), step[1]]
                 times += [math.nan] * len(between.get(step, ())) + [time]
-            found.add(name, depart, route, times)
+            found.add(name, self.types[name], depart, route, times)

@@ -1,0 +1,118 @@
+"""Judge a whole run of matching, and name the likely cause if it is poor.
+
+Nothing here changes how any track is matched. It can only refuse the run.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from trajsim._support import Floats, Ints, listed
+from trajsim.data import SAME_TIME_ELSEWHERE, SWAPPED
+from trajsim.matching import cutting
+from trajsim.matching.candidates import candidates_for, road_grid
+from trajsim.matching.road_fit import RoadFit
+from trajsim.network import RoadNetwork
+
+_FEWEST_FIXES = 100  # fewer say too little about the whole
+_MOST_LOST = 0.3
+_SPARSE_S = 200
+_FEWEST_INTERVALS = 30
+_LOST = [cutting.CAUSES[status] for status in (cutting.SPIKE, cutting.OUTLIER, cutting.STRANDED)]
+_OVERRIDE = "`keep_poor=True` keeps the result all the same."
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a run of matching has seen."""
+
+    network: RoadNetwork
+    radius_m: float
+    lon: Floats  # of a sample of the fixes
+    lat: Floats
+    trips: int
+    matched: int  # rows
+    left_out: Counter[str]  # rows, by cause
+    interval_counts: Ints  # by whole seconds, between the fixes of moving vehicles
+    likely_id_column: Callable[[], str | None] | None
+
+    def fault(self) -> str | None:
+        """Say why the result would mislead, or give None if it would not."""
+        if not self.trips:
+            return self._cause_of_loss() or self._why_no_trip()
+        cause = self._too_sparse() or self._cause_of_loss()
+        return cause and f"{cause} {_OVERRIDE}"
+
+    def _too_sparse(self) -> str | None:
+        counts = self.interval_counts
+        usual_s = int(np.searchsorted(np.cumsum(counts), counts.sum() / 2))
+        if counts.sum() < _FEWEST_INTERVALS or usual_s < _SPARSE_S:
+            return None
+        return (
+            f"The fixes are too sparse: a moving vehicle has one about every {usual_s:,} s, so its routes and stops "
+            "would be guesses; use GPS with a fix at least every 2 minutes."
+        )
+
+    def _cause_of_loss(self) -> str | None:
+        """Name what is wrong if the fixes are shifted, if many of those on the map are lost, or if they fit badly."""
+        lost = sum(self.left_out[cause] for cause in (*_LOST, SAME_TIME_ELSEWHERE))
+        briefly = self.left_out[cutting.CAUSES[cutting.AT_THE_EDGE]]
+        if lost + briefly + self.matched < _FEWEST_FIXES:
+            return None
+        share = lost / max(lost + self.matched, 1)
+        poor = f"{share:.0%} of the moving fixes on the map fit no trip"
+        jumps = self.left_out[cutting.CAUSES[cutting.SPIKE]] + self.left_out[SAME_TIME_ELSEWHERE]
+        if share > _MOST_LOST / 6 and self.likely_id_column and (column := self.likely_id_column()):
+            return (
+                f"Several vehicles seem to be mixed in one track, as {poor}; the column {column!r} looks like their "
+                f"id, so add `columns={{'person': {column!r}}}`."
+            )
+        fit = RoadFit(self.network, self.network.to_xy(self.lon, self.lat))
+        if (shift := fit.shift()) is not None:
+            east, north = (-shift).round().astype(int)
+            return (
+                f"The GPS seems shifted against the network, by {abs(east)} m {'east' if east >= 0 else 'west'} and "
+                f"{abs(north)} m {'north' if north >= 0 else 'south'}; it may be in another datum, such as GCJ-02, "
+                "so convert it to WGS 84 or name its system with `crs`."
+            )
+        if fit.is_no_better_than_chance():
+            return (
+                "The GPS does not follow the network's roads: its fixes lie no nearer to them than chance would have "
+                "it; use a network of the same place that has the roads that were driven, or check the GPS's datum."
+            )
+        if share <= _MOST_LOST:
+            return None
+        if jumps > lost / 4:
+            return (
+                f"Several vehicles seem to be mixed in one track, as {poor} and positions jump to and fro; add a "
+                "column of vehicle ids and name it with `columns={'person': 'NAME'}`, or give times to the second."
+            )
+        return (
+            f"The match is poor, as {poor} ({listed(self.left_out)}); check that each track is one vehicle's, and "
+            "that the network has the roads, one-way streets and `vclass` that were driven."
+        )
+
+    def _why_no_trip(self) -> str:
+        network = self.network
+        counts = listed(self.left_out)
+        if not len(self.lon):
+            return f"No GPS fix is usable ({counts}); check the file."
+        if sparse := self._too_sparse():
+            return sparse
+        grid = road_grid(network, self.radius_m)
+        if self.left_out[cutting.CAUSES[cutting.STOPPED]] > self.left_out.total() / 2:
+            return f"No trip could be matched, as the vehicles are parked ({counts}); use GPS in which they drive."
+        if candidates_for(grid, network.to_xy(self.lon, self.lat)).size.any():
+            return (
+                f"No trip could be matched ({counts}); check that the network covers the GPS, "
+                "and that `columns` names the vehicle or trip id."
+            )
+        if candidates_for(grid, network.to_xy(self.lat, self.lon)).size.any():
+            return SWAPPED
+        there = network.to_lonlat(np.median(network.centre_xy, axis=0, keepdims=True))[0]
+        return (
+            f"The GPS (around longitude {np.median(self.lon):.3f}, latitude {np.median(self.lat):.3f}) is far from "
+            f"every road of the network (around {there[0]:.3f}, {there[1]:.3f}); use a network that covers it."
+        )

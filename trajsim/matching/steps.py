@@ -1,0 +1,98 @@
+"""The steps of matched routes, from each waypoint to the next, and which of them can't have been driven."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trajsim._support import Bools, Floats, Ints, ranges
+from trajsim.matching.map_edge import OnTheMap
+from trajsim.matching.viterbi import Matched
+from trajsim.matching.waypoints import Waypoints
+from trajsim.network import RoadNetwork
+from trajsim.routing import CustomisedHierarchy, least_paths
+
+_DETOUR = 1.5  # times the straight line; a corner of a grid is 1.41
+_NOISE_M = 60.0
+_SPEEDING = 1.5  # times the speed limit
+_SLACK_S = 3.0
+_PAST_SKIPPED = 1.3  # times the line through the fixes that a step skips
+
+
+class Steps(NamedTuple):
+    """Waypoints on their routes. Step `i` leads from point `i` to point `i + 1`."""
+
+    points: Waypoints
+    roads: Ints  # of all the routes, end to end
+    place: Ints  # per point, into `roads`
+    share: Floats  # per point, how far along its road it lies
+    along_m: Floats  # per point, from the start of the first route
+    along_s: Floats  # the same in free-flow time
+    driven: Bools  # per step, whether the route between its two points stands
+
+    @property
+    def route_m(self) -> Floats:
+        """The length of each step along its route."""
+        return np.diff(self.along_m)
+
+    @property
+    def free_flow_s(self) -> Floats:
+        """The free-flow time of each step."""
+        return np.diff(self.along_s)
+
+    @property
+    def detour_m(self) -> Floats:
+        """By how much each step's route is longer than streets and noise explain."""
+        return np.maximum(self.route_m - _DETOUR * self.points.step_m - _NOISE_M, 0)
+
+
+def driven_steps(network: RoadNetwork, direct: CustomisedHierarchy, mapped: OnTheMap, matched: Matched) -> Steps:
+    """Measure the steps of matched routes, and mend or strike out those that the matcher invented.
+
+    Where the map lacks a road or a turn, or a driver turned in mid-road, the matcher finds a way round. Such a detour
+    gives itself away: there was no time to drive it, or it misses the fixes that were taken on the way. It may only
+    have avoided the penalty of a U-turn, so the most direct way is tried before the route is cut.
+
+    Args:
+        network: The roads.
+        direct: Its hierarchy, customised for free-flow times without penalties for turning.
+        mapped: The waypoints that were matched.
+        matched: Their routes.
+
+    Returns:
+        The steps between the waypoints that lie on the routes.
+    """
+    steps = _measured(network, mapped, matched)
+    joined = ~matched.starts[matched.place >= 0][1:]
+    invented = np.flatnonzero(joined & ~steps.driven & (np.diff(steps.place) > 1))
+    if not len(invented):
+        return steps
+    start = steps.place[invented]
+    end = steps.place[invented + 1]
+    ways = least_paths(direct, matched.roads[start], matched.roads[end])
+    between, offsets = ranges(ways.offsets[:-1] + 1, (ways.sizes - 2).clip(0))
+    # Each road keeps its old place as a key to sort by, and the new ones go between those of their step's two ends.
+    kept = np.delete(np.arange(len(matched.roads)), ranges(start + 1, (end - start - 1) * (ways.sizes > 1))[0])
+    keys = np.concatenate([kept, np.repeat(start + 0.5, np.diff(offsets))])
+    order = np.argsort(keys, kind="stable")
+    roads = np.concatenate([matched.roads[kept], ways.nodes[between]])[order]
+    place = np.where(matched.place >= 0, np.searchsorted(keys[order], matched.place), -1)
+    return _measured(network, mapped, matched._replace(roads=roads, place=place))
+
+
+def _measured(network: RoadNetwork, mapped: OnTheMap, matched: Matched) -> Steps:
+    rows = np.flatnonzero(matched.place >= 0)
+    points = mapped.points.take(rows)
+    place = matched.place[rows]
+    # Points stay strictly inside their road, so that no route runs into the next one.
+    share = mapped.states.share[rows, matched.state[rows]].clip(0.001, 0.999)
+
+    def along(per_road: Floats) -> Floats:
+        passed = per_road[matched.roads].astype(float)
+        return np.maximum.accumulate(np.cumsum(passed)[place] - (1 - share) * passed[place])
+
+    joined = ~matched.starts[rows[1:]]
+    steps = Steps(points, matched.roads, place, share, along(network.length_m), along(network.free_flow_s), joined)
+    is_too_fast = steps.free_flow_s > _SPEEDING * points.step_s + _SLACK_S
+    skips = (np.diff(rows) > 1) | mapped.after_a_gap[rows[1:]]
+    misses_fixes = skips & (steps.route_m > _PAST_SKIPPED * np.diff(mapped.travelled_m[rows]) + _NOISE_M)
+    return steps._replace(driven=joined & ~((steps.detour_m > 0) & (is_too_fast | misses_fixes)))

@@ -1,0 +1,207 @@
+"""Reduce fixes to waypoints: one for each standstill, and in between only fixes that are well apart.
+
+Fixes that lie close together tell more about the receiver's noise than about the route. A staypoint is a standstill
+that is a stop by its duration alone. A halt is a shorter one, and only the route can tell whether it is a stop or a
+wait at a light.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trajsim._support import Array, Bools, Floats, Ints, inline_kernel
+from trajsim.matching.cutting import distance
+
+MOVING, HALT, STAYPOINT = range(3)  # the kinds of waypoint
+
+_STAY_RADIUS_M = 75.0
+_STANDING_RADIUS_M = 200.0  # for a fix whose receiver reports no speed
+_PARKED_M = 150.0  # what stays this near to a staypoint is its noise
+_HALT_RADIUS_M = 30.0
+_SHORTEST_HALT_S = 15.0
+_DRIFT_M = 20.0  # the two halves of a halt lie closer than this; otherwise it is slow movement
+_WILD_FIXES = 2  # in a row, and within so many seconds, do not end a standstill
+_WILD_S = 30.0
+_SPACING_M = 30.0
+
+
+class Fixes(NamedTuple):
+    """The sound fixes of some tracks, in order."""
+
+    xy: Floats
+    time_s: Floats
+    begins: Bools  # whether a run begins at it
+    standing: Bools  # whether its receiver reports no speed
+
+
+class Waypoints(NamedTuple):
+    """Places on the way, in order."""
+
+    xy: Floats
+    first: Ints  # the fix at which the vehicle arrives
+    last: Ints  # the fix at which it leaves
+    kind: Ints
+    begins: Bools  # whether a run begins at it
+    arrive_s: Floats
+    leave_s: Floats
+
+    def take(self, rows: Array) -> "Waypoints":
+        """Give the waypoints at `rows`, which are numbers or a mask."""
+        return Waypoints._make(column[rows] for column in self)
+
+    @property
+    def step_m(self) -> Floats:
+        """The straight distance from each waypoint to the next."""
+        return np.asarray(np.hypot(*np.diff(self.xy, axis=0).T))
+
+    @property
+    def step_s(self) -> Floats:
+        """The time from leaving each waypoint to arriving at the next."""
+        return self.arrive_s[1:] - self.leave_s[:-1]
+
+
+def waypoints_of(fixes: Fixes, stop_s: float) -> tuple[Waypoints, Bools]:
+    """Find the waypoints of some runs.
+
+    Args:
+        fixes: The runs.
+        stop_s: A standstill of this long or more is a staypoint.
+
+    Returns:
+        The waypoints, and whether each fix is of a parked vehicle.
+    """
+    count = len(fixes.time_s)
+    found = _Found(fixes.xy.copy(), np.arange(count), np.zeros(count, np.int8), np.ones(count, np.bool_))
+    parked = np.zeros(count, np.bool_)
+    _reduce_runs(fixes, np.append(np.flatnonzero(fixes.begins), count), float(stop_s), found, parked)
+    first = np.flatnonzero(found.kept)
+    last = found.last[first]
+    points = Waypoints(
+        found.xy[first], first, last, found.kind[first], fixes.begins[first], fixes.time_s[first], fixes.time_s[last]
+    )
+    is_noise = _only_noise(points)
+    parked |= is_noise[np.searchsorted(first, np.arange(count), side="right") - 1]
+    run = np.cumsum(points.begins)[~is_noise]
+    return points.take(~is_noise)._replace(begins=np.diff(run, prepend=0) != 0), parked
+
+
+def _only_noise(points: Waypoints) -> Bools:
+    """Find the waypoints that lie before or after a staypoint, in a stretch that never gets away from it."""
+    is_stay = points.kind == STAYPOINT
+    opens = points.begins | is_stay | np.append(False, is_stay[:-1])
+    stretch = np.cumsum(opens) - 1
+    first = np.flatnonzero(opens)
+    following = np.append(first[1:], 0)  # the first waypoint begins a run, so nothing follows the last stretch
+    follows_a_stay = is_stay[first - 1] & ~points.begins[first]
+    leads_to_a_stay = is_stay[following] & ~points.begins[following]
+    stays_near = follows_a_stay | leads_to_a_stay
+    for has_stay, stay in ((follows_a_stay, first - 1), (leads_to_a_stay, following)):
+        is_away = np.hypot(*(points.xy - points.xy[stay][stretch]).T) > _PARKED_M
+        stays_near &= ~has_stay | (np.bincount(stretch, is_away) == 0)
+    return np.asarray(stays_near[stretch] & ~is_stay)
+
+
+class _Found(NamedTuple):
+    """For each fix, the waypoint that begins at it, if it is `kept`."""
+
+    xy: Floats
+    last: Ints
+    kind: Ints
+    kept: Bools
+
+
+@inline_kernel
+def _reduce_runs(fixes: Fixes, offsets: Ints, stop_s: float, found: _Found, parked: Bools) -> None:
+    """Find the staypoints of each run, and reduce what lies between them."""
+    xy = fixes.xy
+    for run in range(len(offsets) - 1):
+        start = offsets[run]  # of what is not yet reduced
+        first = start
+        stop = offsets[run + 1]
+        while first < stop:
+            last, east, north = _standstill(fixes, first, stop, _STAY_RADIUS_M, _STANDING_RADIUS_M)
+            if fixes.time_s[last] - fixes.time_s[first] < stop_s:
+                first += 1
+                continue
+            arrival = first
+            departure = last
+            while arrival < last - 1 and np.hypot(xy[arrival, 0] - east, xy[arrival, 1] - north) > _SPACING_M:
+                arrival += 1
+            if arrival == last - 1:  # no fix is near the middle, so the earliest is as good as any
+                arrival = first
+            while departure > arrival + 1 and np.hypot(xy[departure, 0] - east, xy[departure, 1] - north) > _SPACING_M:
+                departure -= 1
+            _merge(found, arrival, departure, east, north, STAYPOINT)
+            parked[arrival + 1 : departure] = True
+            _reduce_movement(fixes, start, arrival + 1, found)
+            start = arrival
+            first = last + 1
+        _reduce_movement(fixes, start, stop, found)
+
+
+@inline_kernel
+def _merge(found: _Found, first: int, last: int, east: float, north: float, kind: int) -> None:
+    """Make one waypoint of the fixes from `first` to `last`."""
+    found.xy[first, 0] = east
+    found.xy[first, 1] = north
+    found.last[first] = last
+    found.kind[first] = kind
+    found.kept[first + 1 : last + 1] = False
+
+
+@inline_kernel
+def _standstill(fixes: Fixes, first: int, stop: int, radius_m: float, standing_m: float) -> tuple[int, float, float]:
+    """Follow the fixes from `first` while they stay near their own mean. Give the last such fix, and that mean."""
+    xy = fixes.xy
+    last = first
+    count = 1
+    east = xy[first, 0]
+    north = xy[first, 1]
+    for fix in range(first + 1, stop):
+        reach_m = standing_m if fixes.standing[fix] and fixes.standing[last] else radius_m
+        if (xy[fix, 0] - east) ** 2 + (xy[fix, 1] - north) ** 2 <= reach_m**2:
+            last = fix
+            count += 1
+            east += (xy[fix, 0] - east) / count
+            north += (xy[fix, 1] - north) / count
+        if fix - last > _WILD_FIXES or fixes.time_s[fix] - fixes.time_s[last] > _WILD_S:
+            break
+    return last, east, north
+
+
+@inline_kernel
+def _drift_m(xy: Floats, first: int, last: int) -> float:
+    """Give the distance between the means of the earlier and the later half of some fixes."""
+    half = (last - first + 1) // 2
+    east = 0.0
+    north = 0.0
+    for step in range(half):
+        east += xy[last - step, 0] - xy[first + step, 0]
+        north += xy[last - step, 1] - xy[first + step, 1]
+    return float(np.hypot(east, north) / half)
+
+
+@inline_kernel
+def _reduce_movement(fixes: Fixes, start: int, stop: int, found: _Found) -> None:
+    """Make each halt one waypoint, and keep only those other fixes that are well apart. The two ends always stay."""
+    limit = stop - (found.kind[stop - 1] == STAYPOINT)  # a staypoint is part of no halt
+    previous = start  # the last waypoint so far
+    fix = start
+    while fix < stop:
+        if found.kind[fix] == MOVING:
+            last, east, north = _standstill(fixes, fix, limit, _HALT_RADIUS_M, _HALT_RADIUS_M)
+            if fixes.time_s[last] - fixes.time_s[fix] >= _SHORTEST_HALT_S and _drift_m(fixes.xy, fix, last) < _DRIFT_M:
+                _merge(found, fix, last, east, north, HALT)
+            elif fixes.standing[fix]:
+                found.kind[fix] = HALT
+        if fix > start and distance(found.xy, previous, fix) < _SPACING_M:
+            if found.kind[fix] == MOVING and fix < stop - 1:
+                found.kept[fix] = False
+            elif found.kind[previous] == MOVING and previous > start:
+                found.kept[previous] = False
+            elif found.kind[previous] == HALT and found.kind[fix] == HALT:
+                found.last[previous] = found.last[fix]
+                found.kept[fix] = False
+        if found.kept[fix]:
+            previous = fix
+        fix = found.last[fix] + 1
