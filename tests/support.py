@@ -50,6 +50,14 @@ def along(junctions):
     return [f"{a}-{b}" for a, b in pairwise(junctions.split())]
 
 
+def routes(trips):
+    return [trips.route(row) for row in range(len(trips))]
+
+
+def line(start, end, count):
+    return np.linspace(start, end, count).tolist()
+
+
 def traces_at(points, *, every_s=20, as_trip=True, times_s=None):
     """One track through (column, row) positions of the town."""
     import pyarrow as pa

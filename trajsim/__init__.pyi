@@ -16,6 +16,7 @@ from ._support import (
 )
 from .data import (
     Days as Days,
+    DaysOff as DaysOff,
     Frame as Frame,
     Traces as Traces,
     Trips as Trips,
@@ -25,6 +26,7 @@ from .data import (
     read_days as read_days,
     read_trips as read_trips,
     stream_trips as stream_trips,
+    without_parking as without_parking,
     write_trips as write_trips,
 )
 from .data.exporting import Export as Export, Exporter as Exporter
@@ -61,6 +63,7 @@ from .models.trip_model import TripModel as TripModel
 from .models.ts_trajgen.config import TSTrajGenConfig as TSTrajGenConfig
 from .models.ts_trajgen.model import TSTrajGen as TSTrajGen
 from .models.ts_trajgen.route_choice import TSTrajGenRouteChoice as TSTrajGenRouteChoice
+from .models.vehicle_classes import VehicleClass as VehicleClass
 from .network import (
     CityOptions as CityOptions,
     Places as Places,

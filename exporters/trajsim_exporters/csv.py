@@ -1,6 +1,6 @@
 """CSV, with one row for each trip or one for each road passed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO, Literal
 
@@ -87,7 +87,9 @@ class CsvExporter(Exporter):
         _write_rows(self.file, columns, trips.provenance)
 
     def finish(self) -> None:
-        """A CSV file has no ending."""
+        """A CSV file has no ending. One without trips still gets its header."""
+        if not self.file.tell():
+            self.write(replace(Trips.from_routes(self.export.network, []), provenance=self.export.provenance))
 
     @classmethod
     def write_days(cls, days: Days, folder: Path) -> None:

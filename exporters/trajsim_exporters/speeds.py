@@ -16,6 +16,7 @@ import numpy as np
 
 from trajsim import (
     Bools,
+    DaysOff,
     Floats,
     Model,
     RoadNetwork,
@@ -27,6 +28,7 @@ from trajsim import (
     export,
     progress,
     sumo_programs,
+    without_parking,
 )
 from trajsim_exporters.sumo_text import opening
 
@@ -44,6 +46,7 @@ _FACTORS = (0.5, 3.0)
 class ObservedSpeeds:
     network: RoadNetwork
     times: TravelTimes
+    days_off: DaysOff
     factor: float = 1.0
 
     @classmethod
@@ -52,16 +55,19 @@ class ObservedSpeeds:
         if not isinstance(source, Model | Trips):
             raise TrajsimError(f"`observed_speeds` is {source!r}; give the model or the trips whose speeds to set.")
         sample.network.require_same(source.network.fingerprint, "The source of the observed speeds")
+        sample = without_parking(replace(sample, days_off=source.days_off))
         if isinstance(source, Trips):
             zones = Zones.from_trip_ends(source.network, source.first_edge, source.last_edge)
-            return cls(sample.network, TravelTimes.fit(source, zones))._calibrated(sample)
+            return cls(sample.network, TravelTimes.fit(without_parking(source), zones), source.days_off)._calibrated(
+                sample
+            )
         if source.travel_times is None:
             raise TrajsimError(f"A {source.kind} model learns no speeds; drop `observed_speeds`.")
-        return cls(sample.network, source.travel_times)._calibrated(sample)
+        return cls(sample.network, source.travel_times, source.days_off)._calibrated(sample)
 
     def limits(self, instant_ms: int) -> Floats:
         """Each road's limit in m/s, in the local hour of this instant."""
-        period = clock.period_of(np.array([instant_ms]), self.network.timezone)[0]
+        period = self.days_off.periods(np.array([instant_ms]), self.network.timezone)[0]
         speed = self.factor * self.network.length_m / self.times.seconds[period]
         return np.asarray(np.maximum(np.minimum(speed, _MOST_OVER_LIMIT * self.network.speed), _SLOWEST))
 

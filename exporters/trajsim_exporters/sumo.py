@@ -54,6 +54,7 @@ class SumoExporter(Exporter):
     """Writes the routes, the network, the configuration, and if asked the observed speeds."""
 
     options_type = SumoOptions
+    counts_from_zero = True
 
     def __init__(self, export: Export) -> None:
         super().__init__(export)
@@ -105,6 +106,8 @@ class SumoExporter(Exporter):
         export = self.export
         self.file.write(b"</routes>\n")
         export.open(NETWORK).write(export.network.compressed)
+        if self.usage and not self.usage.seen:  # no vehicle drives
+            self.usage = None
         if self.usage:
             speeds = ObservedSpeeds.of(export.options.observed_speeds, Trips.concat(self.usage.sample))
             export.open(SPEEDS).writelines(map(str.encode, speeds.signs(export.zero_ms, self.usage.roads)))

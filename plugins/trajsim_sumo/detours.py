@@ -17,9 +17,9 @@ class Request(NamedTuple):
 
 
 class Detours:
-    def __init__(self, network: RoadNetwork, route_choice: RouteChoice | None) -> None:
+    def __init__(self, network: RoadNetwork, route_choices: Sequence[RouteChoice]) -> None:
         self.network = network
-        self._on_open_roads = {route_choice.network.vclass: route_choice} if route_choice else {}  # by vehicle class
+        self._on_open_roads = {each.network.vclass: each for each in route_choices}
         self._closed: frozenset[str] = frozenset()
         self._round_closures: dict[str, RouteChoice] = {}
 

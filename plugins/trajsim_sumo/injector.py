@@ -9,19 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from trajsim import (
-    CSGAN,
-    DrawOptions,
-    Model,
-    Places,
-    RoadNetwork,
-    TrajsimError,
-    TripModel,
-    Trips,
-    clock,
-    load,
-    roads_at,
-)
+from trajsim import CSGAN, DrawOptions, Model, Places, RoadNetwork, TrajsimError, TripModel, Trips, load, roads_at
 from trajsim_exporters.speeds import SAMPLE, ObservedSpeeds
 from trajsim_sumo.closures import Closures
 from trajsim_sumo.detours import Detours
@@ -42,7 +30,7 @@ class DemandInjector:
     """Feeds a model's trips, or finished ones, into a running SUMO.
 
     Either `attach()` it, or call `step()` before each `simulationStep`. Simulation second 0 is local midnight of the
-    first day. Finished trips that should have left before now are skipped and counted.
+    first day. Finished trips that should have left before now, or have a stray date, are skipped and counted.
 
     Args:
         connection: The traci module, a traci connection or libsumo.
@@ -75,23 +63,29 @@ class DemandInjector:
         self._credit = 0.0  # the fraction of a trip that scaling has left over
         self._changes = 0  # of scale, and surges; each gets its own seed
         self._schedule: Schedule | None = None
+        strays = 0
         if isinstance(source, Model):
             drawing = DrawOptions.among(vars(options) | {"router": router if "router" in source.draw_options else None})
             self._schedule = Schedule.from_now(source, drawing, self._now_s, endless=options.endless)
             self._feed = self._schedule.feed()
         else:
             options.refuse_unused(["seed", "scale", "router", "observed_speeds"], "finished trips")
-            self._feed = Feed.of_trips(source)
+            strays = int(source.has_stray_date.sum())
+            self._feed = Feed.of_trips(source[~source.has_stray_date] if strays else source)
             self.set_scale(options.scale)
         self._extra = Feed([])
         self._surges = list[Feed]()
         # An id that the user's route files use later would make SUMO quit.
         self._fleet = Fleet(self._sumo, "trajsim." if simulation.getOption("route-files") else "")
         self._fleet.tally["skipped_before_the_start"] = sum(1 for _ in self._feed.before(self._now_s))
+        self._fleet.tally["skipped_with_a_stray_date"] = strays
         route_source = source if router is None else router
         self.network.require_same(route_source.network.fingerprint, "The router")
         self._model = route_source if isinstance(route_source, TripModel) else None  # it draws surges
-        detours = Detours(self.network, route_source.route_choice if isinstance(route_source, Model) else None)
+        self._days_off = route_source.days_off
+        route_choices = [route_source.route_choice if isinstance(route_source, Model) else None]
+        route_choices += [each.route_choice for each in self._model.other_classes] if self._model else []
+        detours = Detours(self.network, [each for each in route_choices if each])
         self._closures = Closures(self._fleet, self.network, detours, self._period)
         self._speeds = ObservedSpeeds.of(route_source, self._sample(source)) if options.observed_speeds else None
         self._next_full_check_s = self._next_reconcile_s = self._next_speeds_s = self._now_s
@@ -292,7 +286,7 @@ class DemandInjector:
         return self._feed.zero_ms + int(1000 * self._now_s)
 
     def _period(self) -> int:
-        return int(clock.period_of(np.array([self._instant_ms()]), self.network.timezone)[0])
+        return int(self._days_off.periods(np.array([self._instant_ms()]), self.network.timezone)[0])
 
     def _sample(self, source: Model | Trips) -> Trips:
         """Return a sample of a whole day's trips, to which the observed speeds are fitted."""

@@ -74,5 +74,5 @@ def _begin_s(source: Model | Trips, options: SimulateOptions) -> int:
         return options.window_ms()[0] // 1000
     if not len(source):
         raise TrajsimError("There are no trips to simulate; generate some first.")
-    first = int(source.depart_ms.min())
+    first = int(source.depart_ms[~source.has_stray_date].min())
     return (first - clock.midnight_before(first, source.timezone)) // 1000

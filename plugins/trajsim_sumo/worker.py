@@ -17,7 +17,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 import trajsim
-from trajsim import CSGAN, CityOptions, DrawOptions, Model, PathLike, TrajsimError, Trips
+from trajsim import CSGAN, CityOptions, DrawOptions, Model, PathLike, TrajsimError, TripModel, Trips
 from trajsim_sumo.injector import DemandInjector
 from trajsim_sumo.launch import connected
 from trajsim_sumo.options import InjectorOptions, SimulateOptions
@@ -79,11 +79,14 @@ def run(
                 next_report = time.monotonic() + _REPORT_EVERY_S
             sumo.simulationStep()
             now_s = sumo.simulation.getTime()
-        result = {**injector.counts, "end_s": now_s}
+        result: dict[str, Any] = {**injector.counts, "end_s": now_s}
         if not stop.is_set() and (late := injector.stop_adding()):
             result["due_after_the_end"] = late
         if not result["generated"] and result.keys() & {"due_after_the_end", "skipped_before_the_start"}:
             raise TrajsimError(f"No trip departs within SUMO's run, which ends at second {now_s:g}; {_CLOCK}.")
+        if not result["generated"] and isinstance(source, TripModel) and options.date is not None:
+            why = source.departures.why_at_rest(trajsim.clock.parse_date(options.date))
+            result |= {"note": why} if why else {}
         injector.reopen_roads()
         return result
 

@@ -34,7 +34,8 @@ from trajsim_sumo import runner, worker
 TRIALS = {
     "--net": "{other_net}", "--vclass": "tank", "--timezone": "Mars/Olympus", "--output": "{out}/elsewhere",
     "--columns": "lon=nowhere", "--crs": "EPSG:25833", "--clock-zone": "Asia/Tokyo", "--date-order": "month-first",
-    "--encoding": "utf-32", "--radius": "0.001", "--stop": "1", "--with-empty-cabs": "", "--scheduler": "nonsense://",
+    "--encoding": "utf-32", "--radius": "0.001", "--stop": "1", "--with-empty-cabs": "", "--keep-poor": "",
+    "--scheduler": "nonsense://",
     "--cell": "7", "--slot": "11", "--hours": "07:00-07:01", "--most-guessed": "0", "--fewest-cells": "99",
     "--seed": "7", "-n": "7", "--date": "1800-01-01", "--begin": "08:30", "--end": "08:00", "--scale": "2",
     "--like": "{trips}", "--decode": "two-stage", "--close": "nowhere", "--mix": "9=1", "--router": "{other_net}",
@@ -46,6 +47,8 @@ TRIALS = {
     "--ledger": "{other_net}", "--budget": "0.5", "--report": "{out}", "--share": "0.5", "--raise-to": "9",
     "--reason": "why", "--sidewalks": "", "--overpass-url": "nonsense://", "--nominatim-url": "nonsense://",
     "--sumocfg": "{other_net}", "--gui": "--port 1", "--port": "1 -- --step-length 2", "--order": "1", "--endless": "",
+    "--classes": "barge=ship", "--weekend": "mon-wed", "--holidays": "2024-05-07", "--day-types": "mon,tue-sun",
+    "--logged": "2024-05-01..2024-05-20",
 }  # fmt: skip
 # A plain run spells out the switches that only confirm what it does anyway, as `--days` does for a file of days.
 PLAIN = [
@@ -190,6 +193,8 @@ def test_each_flag_has_an_effect_or_is_refused(plain, inputs, tmp_path, capfd):
     assert outcome() == before
     ignored = []
     for flag in flags_of(plain.split()[0]):
+        if flag == "--keep-poor" and re.search("{(gps|logs|cabs|routes)}", plain):
+            continue  # it lifts a refusal that these inputs don't meet; see matching/test_diagnosis.py
         if TRIALS[flag] or flag not in plain.split():
             after = outcome(f"{flag} {TRIALS[flag]}")
             assert not re.search(r"`[a-z_]+[`=]", after[0].get("error", "")), "a keyword in place of a flag"

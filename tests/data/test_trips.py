@@ -113,5 +113,5 @@ def test_a_failed_write_leaves_everything_as_it_was(tmp_path, writing):
 
 def test_hours_are_local_across_a_clock_change():
     instants = np.array(["2024-03-30T07:00", "2024-04-01T06:00"], "datetime64[ms]").astype(np.int64)
-    assert clock.period_of(instants, "Europe/Berlin").tolist() == [24 + 8, 8]
+    assert trajsim.DaysOff().periods(instants, "Europe/Berlin").tolist() == [24 + 8, 8]
     assert clock.iso_times(instants, "America/St_Johns")[0] == "2024-03-30T04:30:00.000-02:30"

@@ -5,7 +5,7 @@ import shapely
 from hypothesis import given, strategies as st
 
 import trajsim
-from support import along, same_trips, traces_at
+from support import along, line, routes, same_trips, traces_at
 from trajsim import Traces, TrajsimError
 from trajsim._support import compiled
 from trajsim._support.ragged import row_of
@@ -13,14 +13,6 @@ from trajsim.demo.drivers import simulated_gps, simulated_trips
 from trajsim.matching import pipeline
 from trajsim.matching.candidates import MAX_CANDIDATES, candidates_for, road_grid
 from trajsim.routing.similarity import overlaps
-
-
-def routes(trips):
-    return [trips.route(row) for row in range(len(trips))]
-
-
-def line(start, end, count):
-    return np.linspace(start, end, count).tolist()
 
 
 def test_five_points_give_a_timed_route(town):
@@ -71,17 +63,6 @@ def test_standing_at_a_junction_makes_no_loop(town):
     trips = trajsim.match(traces_at(line((0.5, 0), (2, 0), 30) + jitter + line((2, 0), (3.5, 0), 30), every_s=1), town)
     assert routes(trips) == [along("a0 b0 c0 d0 e0")]
     assert trips.duration_s == pytest.approx([149])
-
-
-def test_a_long_stop_cuts_a_log_but_not_a_named_trip(town):
-    parked = np.random.default_rng(0).normal((2.5, 0), 0.03, (60, 2)).tolist()
-    points = line((0.5, 0), (2.5, 0), 5) + parked + line((2.5, 0), (4.5, 0), 5)
-    log = trajsim.match(traces_at(points, every_s=10, as_trip=False), town)
-    assert routes(log) == [along("a0 b0 c0 d0"), along("c0 d0 e0 f0")]
-    assert log.duration_s.max() <= 50
-    assert log.report["rows_dropped"]["during a long stop"] >= 58
-    assert log.extras["person_id"].to_pylist() == ["one", "one"]
-    assert len(trajsim.match(traces_at(points, every_s=10), town)) == 1
 
 
 def test_a_tunnel_is_bridged_and_a_pause_is_not(town):

@@ -13,6 +13,7 @@ HOUR_MS = 3_600_000
 DAY_MS = 24 * HOUR_MS
 DAY_TYPES = ("weekday", "weekend")
 PERIODS = 24 * len(DAY_TYPES)  # a period is an hour of a type of day
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _EPOCH = dt.date(1970, 1, 1)
 _QUARTER_MS = HOUR_MS // 4  # clocks change on a quarter of an hour
 
@@ -60,16 +61,19 @@ def from_local(local_ms: Ints, timezone: str, *, fold: int = 0) -> Ints:
     return local_ms - np.array(shifts, "timedelta64[ms]").astype(np.int64)[which]
 
 
+def weekday(day: Ints) -> Ints:
+    """For each `day`, counted from 1970, give its day of the week, from 0 for Monday."""
+    return (day + 3) % 7  # 1970 began on a Thursday
+
+
 def day_type(day: Ints) -> Ints:
     """For each `day`, counted from 1970, give 1 if it is a Saturday or a Sunday and otherwise 0."""
-    return ((day + 3) % 7 >= 5).astype(np.int32)  # 1970 began on a Thursday
+    return (weekday(day) >= 5).astype(np.int32)
 
 
-def period_of(instant_ms: Ints, timezone: str) -> Ints:
-    """Give the period of each of `instant_ms`: its local hour in `timezone`, plus 24 on a weekend."""
-    day, time = np.divmod(to_local(instant_ms, timezone), DAY_MS)
-    period: Ints = (24 * day_type(day) + time // HOUR_MS).astype(np.int32)
-    return period
+def local_day(instant_ms: Ints, timezone: str) -> Ints:
+    """Give the date in `timezone` of each of `instant_ms`, in days since 1970."""
+    return to_local(instant_ms, timezone) // DAY_MS
 
 
 def day_number(date: dt.date) -> int:

@@ -39,12 +39,12 @@ class Report(dict[str, Any]):
         return Report({**self, **figures}, **self.balances | getattr(figures, "balances", {}))
 
 
-def nonzero(counts: Mapping[str, int]) -> dict[str, int]:
+def nonzero(counts: Mapping[str, float]) -> dict[str, int]:
     """Counts by cause, without the causes that did not occur."""
     return {cause: int(count) for cause, count in counts.items() if count}
 
 
-def listed(counts: Mapping[str, int]) -> str:
+def listed(counts: Mapping[str, float]) -> str:
     """Counts by cause, for a message."""
     return ", ".join(f"{count:,} {cause}" for cause, count in nonzero(counts).items()) or "there are no rows"
 

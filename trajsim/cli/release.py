@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -29,15 +30,19 @@ def release(
     """Make a differentially private release of synthetic trips for a partner."""
     from trajsim.cli import sources
     from trajsim.privacy.owner import check_inputs, default_ledger, write_owner_report
-    from trajsim.privacy.release import require_apart
+    from trajsim.privacy.release import of_one_class, require_apart
 
     ledger = terms.ledger or default_ledger(data)
     report = report or Path(f"{output.resolve()}.owner.html")
     require_apart(output, ledger, report)
     check_output(report, data, ledger, holdout, city.net)
     real, *others = sources.real_trips([data, holdout] if holdout else [data], city, gps)
+    real = of_one_class(real, city.vclass)
     held = others[0] if holdout else None
     owner = check_inputs(real, held, unit=terms.unit, period=terms.period)
+    if "vclass" in real.extras:
+        real = real[real.vclasses == real.network.vclass]
+        held = held and replace(held[held.vclasses == real.network.vclass], network=real.network)
     manifest = trajsim.release(real, output, terms, ledger=ledger)
     owner = owner.adding(write_owner_report(output, real, held, report, unit=terms.unit))
     shown = {name: manifest[name] for name in ("unit", "epsilon", "delta", "trips", "trips_per_day", "days_are")}

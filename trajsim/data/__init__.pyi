@@ -1,8 +1,10 @@
 from . import days as days, trip_tables as trip_tables
+from .dates import DaysOff as DaysOff, stray_days as stray_days
 from .days import Days as Days, Frame as Frame, read_days as read_days
 from .exporting import EXPORTERS as EXPORTERS, export as export
 from .grid import Grid as Grid
 from .kinds import ZIP_MAGIC as ZIP_MAGIC, kind_of as kind_of
+from .legs import in_legs as in_legs, without_parking as without_parking
 from .modes import (
     BIKE as BIKE,
     DRIVE as DRIVE,

@@ -1,19 +1,34 @@
 """`export`, and the contract of the exporters that it finds in the registry."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, ClassVar
 
-from trajsim._support import Options, PathLike, Registry, Report, TrajsimError, clock, refuse_unused, writing_folder
+import numpy as np
+
+from trajsim._support import (
+    Ints,
+    Options,
+    PathLike,
+    Registry,
+    Report,
+    TrajsimError,
+    clock,
+    refuse_unused,
+    writing_folder,
+)
+from trajsim.data.dates import stray_days
 from trajsim.data.days import Days
 from trajsim.data.trip_stream import in_order_of_departure
 from trajsim.data.trip_tables import Provenance
 from trajsim.data.trips import Trips
 from trajsim.network import RoadNetwork
+
+_NO_TRIPS = "There are no trips to export; ask for more with `n` or `scale`, or close fewer roads."
 
 
 @dataclass(frozen=True)
@@ -23,7 +38,7 @@ class Export:
     folder: Path  # empty and temporary; its files move into place when every exporter has finished
     network: RoadNetwork
     provenance: Provenance
-    zero_ms: int  # simulation second 0: local midnight of the first departure's day
+    zero_ms: int  # simulation second 0: local midnight of the first departure's day, stray dates aside
     first_departure_ms: int
     options: Any  # an instance of the exporter's `options_type`
     files: ExitStack
@@ -40,6 +55,7 @@ class Exporter(ABC):
     """
 
     options_type: ClassVar[type[Options]] = Options
+    counts_from_zero: ClassVar[bool] = False  # whether its times count from `zero_ms`; it then gets no stray dates
 
     def __init__(self, export: Export) -> None:
         self.export = export
@@ -76,7 +92,8 @@ def export(
             `observed_speeds`, a model or trips, adds their speeds by road and hour to the SUMO scenario.
 
     Returns:
-        The number of trips or days, their origin, and the files.
+        The number of trips or days, their origin, and the files. A day on which the fleet rests gives files without
+        trips. Real trips with a stray date are left out of a SUMO scenario, and counted.
     """
     kinds = [EXPORTERS[name] for name in dict.fromkeys([formats] if isinstance(formats, str) else formats)]
     if not kinds:
@@ -89,25 +106,63 @@ def export(
             return Report({"days": len(trips), "origin": trips.provenance, "files": _files(draft, folder)})
     refuse_unused(keywords, [name for kind in kinds for name in kind.options_type.names()], "the chosen formats")
     options = {kind: kind.options_type.among(keywords) for kind in kinds}
-    batches = in_order_of_departure(trips)
-    first = next(batches, None)
+    tables = iter([trips] if isinstance(trips, Trips) else trips)
+    first = next(tables, None)
     if first is None:
-        raise TrajsimError("There are no trips to export; ask for more with `n` or `scale`, or close fewer roads.")
-    start_ms = int(first.depart_ms[0])
+        raise TrajsimError(_NO_TRIPS)
+    strays = _stray_days(first)
+    batches = in_order_of_departure(chain([first], tables))
+    ahead = list[Trips]()
+    start_ms = _first_departure_ms(batches, ahead, strays)
+    if start_ms is None and "rest_day" not in first.report:
+        raise TrajsimError(_NO_TRIPS)
+    if start_ms is None:
+        midnight = clock.day_number(clock.parse_date(first.report["rest_day"])) * clock.DAY_MS
+        start_ms = int(clock.from_local(np.array([midnight]), first.timezone)[0])
     zero_ms = clock.midnight_before(start_ms, first.timezone)
     count = 0
+    stray_count = 0
     with writing_folder(folder) as draft, ExitStack() as files:
         exporters = [
             kind(Export(draft, first.network, first.provenance, zero_ms, start_ms, options[kind], files))
             for kind in kinds
         ]
-        for batch in chain([first], batches):
+        for batch in chain(ahead, batches):
+            dated = _without_strays(batch, strays)
             count += len(batch)
+            stray_count += len(batch) - len(dated)
             for exporter in exporters:
-                exporter.write(batch)
+                if some := dated if exporter.counts_from_zero else batch:
+                    exporter.write(some)
         for exporter in exporters:
             exporter.finish()
-        return Report({"trips": count, "origin": first.provenance, "files": _files(draft, folder)})
+        figures: dict[str, Any] = {"trips": count, "origin": first.provenance, "files": _files(draft, folder)}
+    if stray_count and any(kind.counts_from_zero for kind in kinds):
+        figures["left_out_of_the_scenario"] = {"with a stray date": stray_count}
+        figures["trips"] = count - stray_count * all(kind.counts_from_zero for kind in kinds)
+    return Report(figures)
+
+
+def _stray_days(first: Trips) -> Ints:
+    """The stray dates of a stream. Its first table's report names them, or else that table must show them."""
+    if first.provenance not in ("real", "like-real"):
+        return np.empty(0, np.int64)
+    if "stray_days" in first.report:
+        return np.array(first.report["stray_days"], np.int64)
+    return stray_days(clock.local_day(first.depart_ms, first.timezone))
+
+
+def _without_strays(trips: Trips, strays: Ints) -> Trips:
+    return trips[~np.isin(clock.local_day(trips.depart_ms, trips.timezone), strays)] if len(strays) else trips
+
+
+def _first_departure_ms(batches: Iterator[Trips], read: list[Trips], strays: Ints) -> int | None:
+    """Read `batches` into `read` up to the first departure that is on no stray date, and give that."""
+    for batch in batches:
+        read.append(batch)
+        if dated := _without_strays(batch, strays):
+            return int(dated.depart_ms[0])
+    return None
 
 
 def _files(draft: Path, folder: PathLike) -> list[str]:

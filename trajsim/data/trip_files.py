@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from trajsim._support import Ints, PathLike, by_key, open_parquet
+from trajsim._support import Ints, PathLike, Report, by_key, clock, open_parquet
 from trajsim.data import trip_tables
+from trajsim.data.dates import stray_days
 from trajsim.data.trip_tables import OPTIONAL, REQUIRED, ROWS_AT_ONCE
 from trajsim.data.trips import Trips, in_batches
 from trajsim.network import RoadNetwork
@@ -71,10 +72,13 @@ def stream_trips(
         trip_tables.require_distinct_ids(file.read(["trip_id"])["trip_id"], name)
         columns = [column for column in (*REQUIRED, *OPTIONAL) if column in schema.names]
         tables: Iterator[pa.Table] = map(_table_of, file.iter_batches(ROWS_AT_ONCE, columns=columns))
+        report = Report()
         if by_departure and "depart" in columns:
-            tables = _in_order(tables, trip_tables.departures_in(file.read(["depart"]), network, name))
+            depart_ms = trip_tables.departures_in(file.read(["depart"]), network, name)
+            tables = _in_order(tables, depart_ms)
+            report["stray_days"] = stray_days(clock.local_day(depart_ms, network.timezone)).tolist()  # for `export`
         for table in tables if file.metadata.num_rows else [schema.empty_table()]:
-            trips = Trips(network, provenance=provenance, **trip_tables.columns_of(table, network, name))
+            trips = Trips(network, provenance=provenance, report=report, **trip_tables.columns_of(table, network, name))
             yield trips.checked(name) if routes_checked else trips
 
 

@@ -28,6 +28,7 @@ from trajsim._support import (
     take_rows,
 )
 from trajsim.data import trip_tables
+from trajsim.data.dates import DaysOff, stray_days
 from trajsim.data.modes import MODE_CLASSES
 from trajsim.data.trip_tables import Provenance
 from trajsim.network import RoadNetwork
@@ -51,6 +52,7 @@ class Trips:
     provenance: Provenance = "real"
     extras: dict[str, pa.Array] = field(default_factory=dict)  # person_id, mode, vclass, quality, piece_of
     report: Report = field(default_factory=Report)  # what making these trips left out, and why
+    days_off: DaysOff = field(default_factory=DaysOff)  # they decide each trip's `period`
 
     @classmethod
     def from_routes(
@@ -104,6 +106,7 @@ class Trips:
                 name: pa.concat_arrays([part.extras.get(name, pa.nulls(len(part), kind)) for part in parts])
                 for name, kind in extra_types.items()
             },
+            days_off=first.days_off,
         )
 
     def __len__(self) -> int:
@@ -194,8 +197,14 @@ class Trips:
 
     @cached_property
     def period(self) -> Ints:
-        """The local hour of each departure, plus 24 on a weekend."""
-        return clock.period_of(self.depart_ms, self.timezone)
+        """The local hour of each departure, plus 24 on a day off."""
+        return self.days_off.periods(self.depart_ms, self.timezone)
+
+    @property
+    def has_stray_date(self) -> Bools:
+        """For each trip, whether its date comes from a wrong clock. A synthetic trip's never does."""
+        day = clock.local_day(self.depart_ms, self.timezone)
+        return np.isin(day, stray_days(day)) & (self.provenance in ("real", "like-real"))
 
     @cached_property
     def vclasses(self) -> Array:

@@ -39,7 +39,10 @@ def city_scores(real: Trips, generated: Trips) -> Scores:
     network = real.network
     cell = np.unique(network.centre_xy // OD_CELL_M, axis=0, return_inverse=True)[1].ravel()
     od_pairs = [cell[trips.first_edge] * len(cell) + cell[trips.last_edge] for trips in (real, generated)]
-    illegal = network.graph.arcs_along(*generated.paths) == NO_ARC
+    drivable = sum(
+        np.sum(row_sums(trips.network.graph.arcs_along(*trips.paths) == NO_ARC, trips.offsets) == 0)
+        for _, trips in generated.by_class()
+    )
     return {
         "flow_r2": flow_r2(real, generated),
         "flow_jsd": jsd(real.flows(), generated.flows()),
@@ -50,7 +53,7 @@ def city_scores(real: Trips, generated: Trips) -> Scores:
         "duration_jsd": binned_jsd(real.duration_s, generated.duration_s),
         "duration_ratio": float(generated.duration_s.mean(dtype=float) / max(real.duration_s.mean(dtype=float), 1e-9)),
         "hour_jsd": counted_jsd(hour_of(real), hour_of(generated)),
-        "drivable": float(np.mean(row_sums(illegal, generated.offsets) == 0)),
+        "drivable": float(drivable / len(generated)),
         "with_loop": float(np.mean(generated.paths.without_loops().sizes < generated.sizes)),
     }
 

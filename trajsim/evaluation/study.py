@@ -1,6 +1,8 @@
 """`evaluate`: a model or its trips against real trips, beside the floor and the baselines."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,10 +14,17 @@ from trajsim.evaluation.floors import city_floor, route_floor
 from trajsim.evaluation.metrics import Scores, city_scores, route_scores, same_od
 from trajsim.evaluation.options import EvaluateOptions
 from trajsim.evaluation.tables import Evaluation, Table
+from trajsim.evaluation.totals import totals_table
 from trajsim.models.contract import Model
 from trajsim.models.options import DrawOptions
+from trajsim.models.totals import trip_digests
 
 _FEWEST_TRIPS = 10
+_SHARED = 0.5  # of the real trips; if more are among the training trips, they are training data
+_TRAINING_DATA = (
+    "The real trips are the training data, or part of it, so the scores flatter the model. "
+    "Score it on trips that it has not learned from; `trajsim split` sets some aside."
+)
 
 
 def evaluate(
@@ -59,8 +68,13 @@ def evaluate(
     if not generated:
         raise TrajsimError("There are no generated trips to score; generate some first.")
     evaluation = Evaluation(real, generated)
+    evaluation.on_training_data = _is_training_data(source, real, train)
+    if evaluation.on_training_data:
+        evaluation.notes.append(_TRAINING_DATA)
     with stage("Scoring them beside the baselines"):
-        scorer = _Scorer(real, train, Baselines(network), np.random.default_rng(options.seed), evaluation.notes)
+        evaluation.tables["totals"] = totals_table(source, generated, real, drawing)
+        evaluation.notes.append("A day's totals are comparable only if the real trips are all those of their days.")
+        scorer = _Scorer(real, train, np.random.default_rng(options.seed), evaluation.notes)
         if free is not None:
             evaluation.tables["free"] = scorer.free(free)
         if like is not None:
@@ -68,6 +82,12 @@ def evaluate(
     if options.utility and free is not None:
         evaluation.tables["utility"] = _utility(source, free, scorer, drawing)
     return evaluation
+
+
+def _is_training_data(source: Model | Trips, real: Trips, train: Trips | None) -> bool:
+    if isinstance(source, Model) and source.has_learned_from(real):
+        return True
+    return train is not None and bool(np.isin(trip_digests(real), trip_digests(train)).mean() > _SHARED)
 
 
 def _on_network_of(source: Model | Trips, trips: Trips, name: str) -> Trips:
@@ -115,9 +135,9 @@ class _Scorer:
 
     real: Trips
     train: Trips | None
-    baselines: Baselines
     rng: np.random.Generator
     notes: list[str]
+    baselines: dict[str, Baselines] = field(default_factory=dict)  # by vehicle class
 
     def note(self, text: str) -> None:
         if text not in self.notes:
@@ -128,6 +148,20 @@ class _Scorer:
         self.note(note)
         return scores
 
+    def by_class(self, like: Trips, route: Callable[[Baselines, Trips], Trips]) -> Trips:
+        """Reroute trips by a baseline, each vehicle class on its own roads."""
+        rows = []
+        routed = []
+        for some, trips in like.by_class():
+            vclass = trips.network.vclass
+            if vclass not in self.baselines:
+                self.baselines[vclass] = Baselines(trips.network)
+            rows.append(some)
+            routed.append(route(self.baselines[vclass], trips))
+        whole = Trips.concat(routed)[np.argsort(np.concatenate(rows))]
+        extras = {name: column for name, column in like.extras.items() if name in ("mode", "vclass")}
+        return replace(whole, network=like.network, extras=extras)
+
     def markov(self, like: Trips) -> Trips:
         """Route trips by the Markov baseline.
 
@@ -135,14 +169,19 @@ class _Scorer:
         """
         seed = int(self.rng.integers(2**63))
         if self.train is not None:
-            return self.baselines.markov(like, self.train, seed)
-        halves = [self.baselines.markov(like[half::2], self.real[1 - half :: 2], seed + half) for half in (0, 1)]
+            return self.by_class(like, partial(Baselines.markov, learned_from=self.train, seed=seed))
+        halves = [
+            self.by_class(
+                like[half::2], partial(Baselines.markov, learned_from=self.real[1 - half :: 2], seed=seed + half)
+            )
+            for half in range(min(2, len(like)))
+        ]
         return Trips.concat(halves)[np.argsort(np.argsort(np.arange(len(like)) % 2, kind="stable"))]
 
     def baseline_trips(self, like: Trips) -> dict[str, Trips]:
         self.note("The baselines keep each trip's first road and departure, and drive at free-flow speed.")
-        baselines = self.baselines
-        return {"shortest": baselines.shortest(like), "fastest": baselines.fastest(like), "markov": self.markov(like)}
+        shortest, fastest = (self.by_class(like, route) for route in (Baselines.shortest, Baselines.fastest))
+        return {"shortest": shortest, "fastest": fastest, "markov": self.markov(like)}
 
     def free(self, generated: Trips) -> Table:
         baselines = {name: city_scores(self.real, trips) for name, trips in self.baseline_trips(generated).items()}
@@ -173,6 +212,8 @@ def _utility(source: Model | Trips, free: Trips, scorer: _Scorer, drawing: DrawO
         test = test[rows[1::2]]
     if isinstance(source, Model):
         free = source.generate(min(len(train), MOST_TRIPS), drawing, scale=1)
+    # The predictor knows the turns of one class.
+    train, free, test = (each[each.vclasses == source.network.vclass] or each for each in (train, free, test))
     scorer.note(
         f"Each predictor learns from {min(len(train), len(free), MOST_TRIPS):,} trips (mixed: half of each), and "
         f"is tested on {len(test):,} other real trips, wherever a road has more than one successor."

@@ -10,6 +10,7 @@ Table = dict[str, dict[str, float]]  # by column (generated, floor, the baseline
 Data = TypeVar("Data", bound=Sized)
 
 TITLES = {
+    "totals": "An average day",
     "free": "Free trips: the model chooses when and between where",
     "same_ends": "Trips with the real ends and departures",
     "utility": "A next-road predictor tested on real trips, by what it was trained on",
@@ -17,6 +18,9 @@ TITLES = {
     "next_location": "Predicting the next slot's cell on real days",
 }
 MEANINGS = {
+    "trips_per_day": "a round trip counts as its legs",
+    "km_per_day": "from the middle of the first road to the middle of the last",
+    "hours_per_day": "of driving, without parked time",
     "flow_r2": "R² of the flow on each road (1 is best)",
     "flow_jsd": "location frequency",
     "od_jsd": "flow between 1 km cells",
@@ -57,12 +61,14 @@ class Evaluation(Generic[Data]):
         tables: The scores by table, column and name, as in `tables["free"]["generated"]["flow_r2"]`. The other columns
             are the floor and the baselines.
         notes: Sentences on how the floor and the baselines were found.
+        on_training_data: Whether the real trips are known to be the training data, or part of it.
     """
 
     real: Data
     generated: Data
     tables: dict[str, Table] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    on_training_data: bool = False
 
     def to_dict(self) -> Report:
         """Return the tables rounded to four decimals, with the notes and the numbers of trips or days."""
@@ -73,15 +79,15 @@ class Evaluation(Generic[Data]):
             for title, table in self.tables.items()
         }
         unit = "days" if "days" in tables else "trips"
-        return Report(
-            {"unit": unit, "real": len(self.real), "generated": len(self.generated), **tables, "notes": self.notes}
-        )
+        sizes = {"unit": unit, "real": len(self.real), "generated": len(self.generated)}
+        return Report({**sizes, "on_training_data": self.on_training_data, **tables, "notes": self.notes})
 
 
 def headline(result: Mapping[str, Any]) -> str:
     """Return the opening sentences for a `result` of `Evaluation.to_dict`."""
+    which = ", which are training data" if result["on_training_data"] else ""
     return (
-        f"{result['generated']:,} generated {result['unit']} against {result['real']:,} real ones. The floor is "
+        f"{result['generated']:,} generated {result['unit']} against {result['real']:,} real ones{which}. The floor is "
         "what real data scores. Divergences (jsd) run from 0, for alike, to 0.693."
     )
 
@@ -94,7 +100,8 @@ def text_tables(result: Mapping[str, Any]) -> Iterator[tuple[str, list[list[str]
             continue
         rows = [["", *table, ""]]
         for name in next(iter(table.values())):
-            cells = [f"{scores[name]:.4f}" if name in scores else "-" for scores in table.values()]
+            form = ",.10g" if key == "totals" else ".4f"
+            cells = [f"{scores[name]:{form}}" if name in scores else "-" for scores in table.values()]
             rows.append([name, *cells, MEANINGS.get(name, "")])
         yield title, rows
 

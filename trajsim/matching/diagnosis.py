@@ -11,8 +11,8 @@ import numpy as np
 
 from trajsim._support import Floats, Ints, listed
 from trajsim.data import SAME_TIME_ELSEWHERE, SWAPPED
-from trajsim.matching import cutting
 from trajsim.matching.candidates import candidates_for, road_grid
+from trajsim.matching.cutting import AT_THE_EDGE, CAUSES, OUTLIER, SPIKE, STOPPED, STRANDED
 from trajsim.matching.road_fit import RoadFit
 from trajsim.network import RoadNetwork
 
@@ -20,7 +20,8 @@ _FEWEST_FIXES = 100  # fewer say too little about the whole
 _MOST_LOST = 0.3
 _SPARSE_S = 200
 _FEWEST_INTERVALS = 30
-_LOST = [cutting.CAUSES[status] for status in (cutting.SPIKE, cutting.OUTLIER, cutting.STRANDED)]
+_LOST = [CAUSES[status] for status in (SPIKE, OUTLIER, STRANDED)]
+_UNUSABLE = ("no readable time", "no readable coordinates", "no id", "more cells than the header")
 _OVERRIDE = "`keep_poor=True` keeps the result all the same."
 
 
@@ -42,8 +43,14 @@ class Findings:
         """Say why the result would mislead, or give None if it would not."""
         if not self.trips:
             return self._cause_of_loss() or self._why_no_trip()
-        cause = self._too_sparse() or self._cause_of_loss()
+        cause = self._unusable_rows() or self._too_sparse() or self._cause_of_loss()
         return cause and f"{cause} {_OVERRIDE}"
+
+    def _unusable_rows(self) -> str | None:
+        unusable = {cause: self.left_out[cause] for cause in _UNUSABLE}
+        if 2 * sum(unusable.values()) <= self.matched + self.left_out.total():
+            return None
+        return f"Most rows of the GPS can't be used ({listed(unusable)}); check the file, and `columns`."
 
     def _too_sparse(self) -> str | None:
         counts = self.interval_counts
@@ -58,12 +65,12 @@ class Findings:
     def _cause_of_loss(self) -> str | None:
         """Name what is wrong if the fixes are shifted, if many of those on the map are lost, or if they fit badly."""
         lost = sum(self.left_out[cause] for cause in (*_LOST, SAME_TIME_ELSEWHERE))
-        briefly = self.left_out[cutting.CAUSES[cutting.AT_THE_EDGE]]
+        briefly = self.left_out[CAUSES[AT_THE_EDGE]]
         if lost + briefly + self.matched < _FEWEST_FIXES:
             return None
         share = lost / max(lost + self.matched, 1)
         poor = f"{share:.0%} of the moving fixes on the map fit no trip"
-        jumps = self.left_out[cutting.CAUSES[cutting.SPIKE]] + self.left_out[SAME_TIME_ELSEWHERE]
+        jumps = self.left_out[CAUSES[SPIKE]] + self.left_out[SAME_TIME_ELSEWHERE]
         if share > _MOST_LOST / 6 and self.likely_id_column and (column := self.likely_id_column()):
             return (
                 f"Several vehicles seem to be mixed in one track, as {poor}; the column {column!r} looks like their "
@@ -102,7 +109,7 @@ class Findings:
         if sparse := self._too_sparse():
             return sparse
         grid = road_grid(network, self.radius_m)
-        if self.left_out[cutting.CAUSES[cutting.STOPPED]] > self.left_out.total() / 2:
+        if self.left_out[CAUSES[STOPPED]] > self.left_out.total() / 2:
             return f"No trip could be matched, as the vehicles are parked ({counts}); use GPS in which they drive."
         if candidates_for(grid, network.to_xy(self.lon, self.lat)).size.any():
             return (

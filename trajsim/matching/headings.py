@@ -51,4 +51,4 @@ def heading_costs(grid: RoadGrid, states: Candidates, direction: Floats) -> Floa
     along = grid.line[states.piece, 2:4]
     cosine = (along * direction[:, None]).sum(axis=2) / np.hypot(along[..., 0], along[..., 1]).clip(1e-6)
     costs = _OPPOSITE_S * np.maximum(_TOLERANCE - cosine, 0) / (_TOLERANCE + 1)
-    return np.asarray(costs * direction.any(axis=1)[:, None], np.float32)
+    return np.asarray(costs * direction.any(axis=1, keepdims=True), np.float32)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from trajsim._support import Balance, Report, Run, TrajsimError, stage, worker_pool
+from trajsim._support import Balance, Floats, Report, Run, TrajsimError, stage, worker_pool
 from trajsim.data import DistinctIds, Traces, TraceStream, Trips
 from trajsim.matching import cutting
 from trajsim.matching.diagnosis import Findings
@@ -85,7 +85,7 @@ class MatchRun:
         self._interval_counts = np.zeros(LONGEST_INTERVAL_S + 1, np.int64)
         self._qualities = np.zeros(_QUALITY_STEPS + 1, np.int64)  # a histogram
         self._gaps = MapGaps(network)
-        self._samples = [np.empty((2, 0))]  # of longitudes and latitudes
+        self._samples: list[Floats] = [np.empty((2, 0))]  # of longitudes and latitudes
 
     def batches(self, traces: TraceStream) -> Iterator[Trips]:
         """Match `traces`, and yield the trips in batches, in the order of their tracks.

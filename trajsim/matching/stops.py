@@ -90,13 +90,15 @@ def _pace(steps: Steps, track: Ints, stop_s: float) -> Floats:
     tracks = track.max(initial=0) + 1
 
     def per_track(seconds: Floats) -> Floats:
-        return np.bincount(track[1:], counted * seconds, tracks)
+        return np.bincount(track[1:], counted * seconds, tracks).astype(float)
 
     moving_s = per_track(moving_share * points.step_s) + _USUAL_PACE * _PACE_PRIOR_S
     longest_s = np.where(moving_share < 1, points.step_s, np.inf)  # whatever the pace, such a step takes no longer
     pace = np.ones(tracks)
     for _ in range(_PACE_ROUNDS):
-        pace *= moving_s / (per_track(np.minimum(pace[track[1:]] * steps.free_flow_s, longest_s)) + pace * _PACE_PRIOR_S)
+        pace *= moving_s / (
+            per_track(np.minimum(pace[track[1:]] * steps.free_flow_s, longest_s)) + pace * _PACE_PRIOR_S
+        )
     return pace
 
 

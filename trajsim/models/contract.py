@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self, TypeVar
 
 from trajsim._support import Options, PathLike, Registry, TrajsimError, open_parquet
-from trajsim.data import Trips, TripStream, stream_trips
+from trajsim.data import DaysOff, Trips, TripStream, stream_trips
 from trajsim.models.checkpoint import Checkpoint, read_checkpoint, reporting_damage, write_checkpoint
 from trajsim.models.options import DrawOptions, FitOptions
 from trajsim.models.route_choice import RouteChoice
@@ -79,6 +79,15 @@ class Model(ABC):
         """The times by road and hour, if this kind of model learns them. Observed speeds follow them."""
         return None
 
+    @property
+    def days_off(self) -> DaysOff:
+        """The days on which `route_choice` and `travel_times` are those of a weekend."""
+        return DaysOff()
+
+    def has_learned_from(self, trips: Trips) -> bool:
+        """Tell whether many of `trips` are known to be among the model's training data."""
+        return False
+
     # What users call
 
     def fit(self, data: Any, options: FitOptions | None = None, **keywords: Any) -> Self:
@@ -89,7 +98,8 @@ class Model(ABC):
             options: How this run of training goes.
             **keywords: The same options, one by one. `seed` starts the random numbers. `device` is auto, cpu or cuda.
                 With a `journal` folder, training notes its state there, and the same call resumes from it. A trip
-                model takes your own `zones`. A model of days takes the `network` for its trips.
+                model takes your own `zones`, and `weekend`, `holidays`, `day_types` and `logged` to override the
+                calendar that it finds. A model of days takes the `network` for its trips.
 
         Returns:
             This model.

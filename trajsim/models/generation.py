@@ -1,25 +1,30 @@
 """Draw trips from a trip model's parts, a shard at a time: their ends, then their routes, then their times."""
 
+import heapq
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim._support import Balance, Bools, Floats, Ints, Report, clock, worker_pool
+from trajsim._support import Balance, Bools, Floats, Ints, Report, gather_rows, worker_pool
 from trajsim.data import Provenance, Trips, in_batches
-from trajsim.models.demand.departures import SHARD
+from trajsim.models.demand.departures import SHARD, DepartureIntervals
 from trajsim.models.options import Decode, DrawOptions
 from trajsim.models.parts import TripModelParts
 from trajsim.models.route_choice import avoiding
-from trajsim.network import RoadNetwork, roads_at
+from trajsim.network import roads_at
 from trajsim.routing import Paths
 
 _OD_STREAM = 2  # of random numbers; `DepartureIntervals.shards` uses 0 and 1
 _ROUTE_STREAM = 3
+_CLASS_STREAM = 4
+
+Departing = tuple[Ints, Ints, Ints]  # each trip's departure, period and vehicle class
 
 
 class Request(NamedTuple):
@@ -27,6 +32,7 @@ class Request(NamedTuple):
 
     shard: int
     periods: Ints
+    classes: Ints  # into `TripModelParts.classes`
     od: Ints | None = None  # (2, trips): the origin and destination roads; without them, they are drawn
 
 
@@ -45,20 +51,43 @@ class _Routed(NamedTuple):
     exit_s: Floats
 
 
-def new_shards(departures: Iterable[tuple[Ints, Ints]], seed: int) -> Iterator[Shard]:
-    """New trips, from each shard's departure times and periods."""
-    for number, (depart_ms, periods) in enumerate(departures):
+def departing(intervals: list[DepartureIntervals], count: int, seed: int) -> Iterator[Departing]:
+    """Draw `count` departures in order, a shard at a time. Each class has its `intervals`, and gets its exact share."""
+    if len(intervals) == 1:
+        for depart_ms, periods in intervals[0].shards(count, seed):
+            yield depart_ms, periods, np.zeros(len(periods), np.int64)
+        return
+    running = np.cumsum([each.trips.sum() for each in intervals])
+    counts = np.diff(np.rint(count * running / running[-1]), prepend=0).astype(int)
+
+    def of_class(number: int) -> Iterator[tuple[int, int, int]]:
+        for depart_ms, periods in intervals[number].shards(counts[number], seed, _CLASS_STREAM, number):
+            yield from zip(depart_ms.tolist(), periods.tolist(), [number] * len(periods), strict=True)
+
+    merged = heapq.merge(*map(of_class, np.flatnonzero(counts).tolist()))
+    while rows := list(islice(merged, SHARD)):
+        depart_ms, periods, classes = np.array(rows).T.copy()
+        yield depart_ms, periods, classes
+
+
+def new_shards(departures: Iterable[Departing], seed: int) -> Iterator[Shard]:
+    """Name new trips by the `seed`, given each shard's `departures`."""
+    for number, (depart_ms, periods, classes) in enumerate(departures):
         numbers = pa.array(number * SHARD + np.arange(len(periods))).cast(pa.string())
-        yield Shard(pc.binary_join_element_wise(f"s{seed}", numbers, "-"), depart_ms, Request(number, periods))
+        yield Shard(pc.binary_join_element_wise(f"s{seed}", numbers, "-"), depart_ms, Request(number, periods, classes))
 
 
-def shards_like(batches: Iterable[Trips], network: RoadNetwork) -> Iterator[Shard]:
-    """Trips with the ids, ends and departures of others."""
+def shards_like(batches: Iterable[Trips], parts: TripModelParts) -> Iterator[Shard]:
+    """Trips with the ids, ends, departures and classes of others. A class that the model lacks becomes its main one."""
+    network = parts.route_choice.network
     for number, trips in enumerate(in_batches(batches, SHARD)):
         network.require_same(trips.network.fingerprint, "The table of trips to be like")
-        periods = clock.period_of(trips.depart_ms, network.timezone)
+        periods = parts.departures.days_off.periods(trips.depart_ms, network.timezone)
+        classes = np.zeros(len(trips), np.int64)
+        for place, other in enumerate(parts.other_classes, 1):
+            classes[trips.vclasses == other.vclass] = place
         od = np.stack([trips.first_edge, trips.last_edge])
-        yield Shard(trips.trip_id, trips.depart_ms, Request(number, periods, od))
+        yield Shard(trips.trip_id, trips.depart_ms, Request(number, periods, classes, od))
 
 
 def generate(
@@ -67,13 +96,10 @@ def generate(
     """One batch for each shard, whose report names the trips that had no route. There is always a batch."""
     network = parts.route_choice.network
     # Not inside the generator below, so that a wrong edge id is refused before anything is written.
-    job = partial(
-        _ShardJob,
-        parts,
-        options.seed,
-        options.decode,
-        roads_at(network, () if options.close is None else options.close),
-    )
+    closed = roads_at(network, () if options.close is None else options.close)
+    job = partial(_ShardJob, parts, options.seed, options.decode, closed)
+    class_names = pa.array([each.vclass for each in parts.classes])
+    days_off = parts.departures.days_off
 
     def batches() -> Iterator[Trips]:
         shard = None
@@ -84,7 +110,8 @@ def generate(
                 balance = Balance(len(ids), len(routed.kept), {cause: len(names) for cause, names in lost.items()})
                 report = Report({"left_out_ids": [name for names in lost.values() for name in names]}, trips=balance)
                 columns = ids.take(routed.kept), shard.depart_ms[routed.kept], *routed.paths, routed.exit_s
-                yield Trips(network, *columns, provenance, report=report)
+                extras = {"vclass": class_names.take(shard.request.classes[routed.kept])} if parts.other_classes else {}
+                yield Trips(network, *columns, provenance, extras, report, days_off)
         if shard is None:
             yield replace(Trips.from_routes(network, []), provenance=provenance)
 
@@ -95,23 +122,52 @@ class _ShardJob:
     """A job for `worker_pool`. Each shard has its own random numbers, so it gives the same wherever it runs."""
 
     def __init__(self, parts: TripModelParts, seed: int, decode: Decode, closed: Bools) -> None:
-        self.parts = parts
+        self.classes = parts.classes
         self.seed = seed
         self.decode = decode
         self.closed = closed
-        self.route_choice = avoiding(parts.route_choice, closed)
+        self.route_choices = [avoiding(each.route_choice, closed) for each in self.classes]
 
     def __call__(self, request: Request) -> _Routed:
-        shard, periods, od = request
-        network = self.route_choice.network
-        if od is None:  # on the open network, so that a closure leaves the demand as it was
-            od = self.parts.demand.draw(
-                self.parts.route_choice, periods, np.random.default_rng([self.seed, _OD_STREAM, shard])
-            )
+        if len(self.classes) == 1:
+            return self._route(request, 0, np.arange(len(request.periods)))
+        numbers = np.unique(request.classes).tolist() or [0]
+        parts = [self._route(request, number, np.flatnonzero(request.classes == number)) for number in numbers]
+        kept = np.concatenate([part.kept for part in parts])
+        order = np.argsort(kept)
+        paths = Paths.concat([part.paths for part in parts])
+        exit_s = gather_rows(np.concatenate([part.exit_s for part in parts]), paths.offsets, order)
+        left_out = dict[str, Ints]()
+        for part in parts:
+            for cause, rows in part.left_out.items():
+                left_out[cause] = np.append(left_out.get(cause, rows[:0]), rows)
+        return _Routed(left_out, kept[order], paths.take(order), exit_s)
+
+    def _random(self, stream: int, request: Request, number: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, stream, request.shard, *([number] if number else [])])
+
+    def _ends(self, number: int, periods: Ints, rng: np.random.Generator) -> Ints:
+        """Draw the ends of one class's trips. This is on the open network, so a closure leaves the demand alone."""
+        own = self.classes[number]
+        od = own.demand.draw(own.route_choice, periods, rng)
+        if own.borrowed and (borrows := rng.random(len(periods)) < own.borrowed).any():
+            od[:, borrows] = self.classes[0].demand.draw(own.route_choice, periods[borrows], rng)
+        return od
+
+    def _route(self, request: Request, number: int, rows: Ints) -> _Routed:
+        """Make the trips at some `rows` of the `request`, all of the class with this `number`."""
+        route_choice = self.route_choices[number]
+        network = route_choice.network
+        periods = request.periods[rows]
+        if request.od is None:
+            od = self._ends(number, periods, self._random(_OD_STREAM, request, number))
+        else:
+            od = request.od[:, rows].copy()
         origins, destinations = od
-        rng = np.random.default_rng([self.seed, _ROUTE_STREAM, shard])
+        rng = self._random(_ROUTE_STREAM, request, number)
         keys = rng.integers(2**63, size=len(periods))
-        paths = self.route_choice.routes(origins, destinations, periods, keys, self.decode)
+        decode = self.decode if self.decode in route_choice.decodes else "sample"  # only the main class has two stages
+        paths = route_choice.routes(origins, destinations, periods, keys, decode)
         pace_quantiles = rng.random(len(periods))
         whole = np.ones(len(periods), np.bool_)
         left_out = dict[str, Ints]()
@@ -121,9 +177,9 @@ class _ShardJob:
             ("ends on a closed road", self.closed[destinations]),
             ("cut off from its destination", paths.sizes == 0),
         ):
-            left_out[cause] = np.flatnonzero(whole & hit)
+            left_out[cause] = rows[whole & hit]
             whole &= ~hit
         kept = np.flatnonzero(whole)
         paths = paths.take(kept)
-        exit_s = self.parts.travel_times.draw(network, paths, periods[kept], pace_quantiles[kept], rng)
-        return _Routed(left_out, kept, paths, exit_s)
+        exit_s = self.classes[number].travel_times.draw(network, paths, periods[kept], pace_quantiles[kept], rng)
+        return _Routed(left_out, rows[kept], paths, exit_s)

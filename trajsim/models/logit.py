@@ -50,7 +50,12 @@ class LogitRouteChoice:
         self.network = network
         self.scale_s = float(scale_s)
         self.hierarchy = Hierarchy(network.graph, dissect(network) if rank is None else rank)
-        self._set_costs(np.maximum(network.fastest_costs, LEAST_COST_S) if costs is None else costs)
+        self._set_costs(self.free_flow_costs(network) if costs is None else costs)
+
+    @staticmethod
+    def free_flow_costs(network: RoadNetwork) -> Floats:
+        """Give the default costs of the turns of `network`."""
+        return np.maximum(network.fastest_costs, LEAST_COST_S)
 
     def _set_costs(self, costs: Floats) -> None:
         self.costs = checked_costs(self.network, costs)

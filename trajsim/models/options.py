@@ -26,7 +26,21 @@ class SeedOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class FitOptions(SeedOptions):
+class CalendarOptions(Options):
+    """What the user knows of the data's calendar. Each is a list, or text with commas. The data decides the rest."""
+
+    weekend: str | Sequence[str] | None = option(None, "The weekend's days, or none.", metavar="DAY,...")
+    holidays: str | Sequence[dt.date | str] | None = option(None, "The holidays, or none.", metavar="YYYY-MM-DD,...")
+    day_types: str | Sequence[str] | None = option(
+        None, "Groups of weekdays that have the same departures, as in mon-thu,fri,sat+sun.", metavar="DAYS,..."
+    )
+    logged: str | Sequence[str] | None = option(
+        None, "When the GPS was logged, as in 2024-05-06T12:00..2024-05-10.", metavar="FROM..TO,..."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitOptions(CalendarOptions, SeedOptions):
     """How one run of training goes. What is learned is set by the model's own config."""
 
     device: Literal["auto", "cpu", "cuda"] = option("auto", "Where to train; auto is a GPU if there is one.")

@@ -5,24 +5,38 @@ from dataclasses import dataclass
 import numpy as np
 
 from trajsim._support import PERIODS, Array, TrajsimError
-from trajsim.models.demand.departures import SLOTS, Departures
+from trajsim.models.demand.calendar import SLOTS
+from trajsim.models.demand.departures import Departures
 from trajsim.models.demand.od import ODDemand
 from trajsim.models.route_choice import RouteChoice
 from trajsim.models.travel_times import TravelTimes
+from trajsim.models.vehicle_classes import VehicleClass
+
+_KINDS = {"departures": Departures, "demand": ODDemand, "route_choice": RouteChoice, "travel_times": TravelTimes}
 
 
 @dataclass(frozen=True)
 class TripModelParts:
-    """When trips depart, between where, which way, and how fast."""
+    """When trips depart, between where, which way, and how fast.
+
+    The departures are those of all vehicles. The next three parts are those of the main vehicle class.
+    """
 
     departures: Departures
     demand: ODDemand
     route_choice: RouteChoice
     travel_times: TravelTimes
+    other_classes: tuple[VehicleClass, ...] = ()
+
+    @property
+    def classes(self) -> list[VehicleClass]:
+        """Every vehicle class, the main one first. That has the departures which the others leave."""
+        share = 1 - sum((each.share for each in self.other_classes), np.zeros(self.departures.rate.shape))
+        return [VehicleClass(share.clip(0), self.demand, self.route_choice, self.travel_times), *self.other_classes]
 
     def check(self) -> None:
         """Raise a `TrajsimError` for a part that would give nonsense, or that belongs to another network."""
-        for name, kind in self.__annotations__.items():
+        for name, kind in _KINDS.items():
             if not isinstance(part := getattr(self, name), kind):
                 raise TrajsimError(f"`{name}` is a {type(part).__name__}; make it a {kind.__name__}.")
         roads = len(self.route_choice.network)
@@ -33,6 +47,12 @@ class TripModelParts:
         _require_table("demand.pairs", self.demand.pairs, (zones, zones))
         _require_table("demand.end_weight", self.demand.end_weight, (2, roads))
         _require_table("travel_times.seconds", self.travel_times.seconds, (PERIODS, roads))
+        if self.departures.weekday_type.max() + len(self.departures.holidays) >= len(self.departures.rate):
+            raise TrajsimError("The model's departures.rate lacks a row for some type of day; add it.")
+        for other in self.other_classes:
+            self.route_choice.network.require_same(other.route_choice.network.fingerprint, f"The class {other.vclass}")
+            if np.shape(other.share) != self.departures.rate.shape:
+                raise TrajsimError(f"The share of the class {other.vclass} must have the shape of departures.rate.")
 
 
 def _require_table(name: str, table: Array, shape: tuple[int, int]) -> None:

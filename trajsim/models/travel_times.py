@@ -28,12 +28,13 @@ class TravelTimes:
     delay_spread: Floats  # one number: the coefficient of variation of the delay on a road
 
     @classmethod
-    def fit(cls, trips: Trips, zones: Zones) -> "TravelTimes":
+    def fit(cls, trips: Trips, zones: Zones, *, prior_s: Floats | None = None) -> "TravelTimes":
         """Scale free-flow times to the city, and then to ever smaller groups of roads, each as far as its data goes.
 
         Args:
             trips: The real trips.
             zones: A road with few trips leans on its zone.
+            prior_s: Times to start from in place of the free-flow times, as (periods, roads).
 
         Returns:
             The travel times.
@@ -42,7 +43,7 @@ class TravelTimes:
         roads = len(network)
         zone = zones.of_road
         passes, total, end_passes, end_s = _tallies(trips)
-        seconds = np.tile(network.free_flow_s, PERIODS)
+        seconds = np.tile(network.free_flow_s, PERIODS) if prior_s is None else prior_s.astype(float).ravel()
         period, road = np.divmod(np.arange(len(seconds), dtype=np.int32), roads)
         for group, prior_passes in (
             (0 * road, 0.0),

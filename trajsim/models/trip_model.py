@@ -1,23 +1,29 @@
 """`TripModel`: a trip is drawn by four replaceable parts, which say when, between where, which way and how fast."""
 
 import datetime as dt
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, replace
 from typing import Any, ClassVar, Self
 
-from trajsim._support import Ints, TrajsimError, clock, stage
-from trajsim.data import Provenance, Trips, TripStream
-from trajsim.models.checkpoint import Checkpoint, arrays_of
+from trajsim._support import Ints, Report, TrajsimError, clock, log, stage
+from trajsim.data import DaysOff, Provenance, Trips, TripStream
+from trajsim.models.checkpoint import Checkpoint
 from trajsim.models.contract import MODELS, Model
-from trajsim.models.demand.departures import SHARD, Departures
+from trajsim.models.demand.departures import SHARD, Departures, NoDepartures
 from trajsim.models.demand.od import ODDemand
-from trajsim.models.generation import generate, new_shards, shards_like
-from trajsim.models.options import DrawOptions, FitOptions
+from trajsim.models.generation import departing, generate, new_shards, shards_like
+from trajsim.models.options import CalendarOptions, DrawOptions, FitOptions
+from trajsim.models.part_files import opened_parts, stored_parts
 from trajsim.models.parts import TripModelParts
 from trajsim.models.route_choice import RouteChoice
+from trajsim.models.totals import TOTALS, daily_totals, rounded, shares_trips, sketch_of
+from trajsim.models.training_data import TrainingData
 from trajsim.models.travel_times import TravelTimes
-from trajsim.models.weights import prefixed, unprefixed
+from trajsim.models.vehicle_classes import VehicleClass
 from trajsim.network import Places, RoadNetwork, Zones, roads_at
+
+_CHECK_TRIPS = 8000
+_SKETCH = "training_sketch"  # its name in a model file
 
 
 class TripModel(Model):
@@ -28,13 +34,14 @@ class TripModel(Model):
     """
 
     kind = "trip-model"
-    fit_options: ClassVar[Collection[str]] = ("seed", "zones")
+    fit_options: ClassVar[Collection[str]] = ("seed", "zones", *CalendarOptions.names())
     draw_options = ("n", "seed", "date", "begin", "end", "scale", "like", "decode", "close", "scheduler")
     route_choice_type: ClassVar[type[RouteChoice]]  # of a subclass: it opens the route choices stored under its kind
 
     provenance: Provenance = "synthetic"  # of the trips that it draws
     _parts: TripModelParts | None = None
     _summary: dict[str, Any]
+    _sketch: Ints | None = None  # of the training trips
 
     @staticmethod
     def from_parts(
@@ -43,6 +50,7 @@ class TripModel(Model):
         route_choice: RouteChoice,
         travel_times: TravelTimes,
         *,
+        other_classes: Sequence[VehicleClass] = (),
         provenance: Provenance = "synthetic",
     ) -> "TripModel":
         """Put a model together from parts that were made for one network.
@@ -52,6 +60,7 @@ class TripModel(Model):
             demand: Between which roads they go.
             route_choice: Which way they go. It holds the network.
             travel_times: How long each road takes.
+            other_classes: Vehicle classes besides that of `route_choice`, each with its share of the departures.
             provenance: What the trips are called in files and exports. Say private only if every part comes from
                 a private release or from public data.
 
@@ -61,7 +70,7 @@ class TripModel(Model):
         if provenance not in ("synthetic", "private"):
             raise TrajsimError(f"`provenance` is {provenance!r}; make it synthetic or private.")
         model = TripModel()
-        model._set_parts(TripModelParts(departures, demand, route_choice, travel_times))
+        model._set_parts(TripModelParts(departures, demand, route_choice, travel_times, tuple(other_classes)))
         model.provenance = provenance
         return model
 
@@ -69,8 +78,8 @@ class TripModel(Model):
         """Make a model that has some other parts.
 
         Args:
-            **parts: Any of `departures`, `demand`, `route_choice` and `travel_times`. A new part may hold real data,
-                so the result is private only if `provenance="private"` is given too.
+            **parts: Any of `departures`, `demand`, `route_choice`, `travel_times` and `other_classes`. A new part may
+                hold real data, so the result is private only if `provenance="private"` is given too.
 
         Returns:
             A new model. This one stays as it is.
@@ -82,11 +91,15 @@ class TripModel(Model):
     def _set_parts(self, parts: TripModelParts) -> None:
         parts.check()
         self._parts = parts
-        data = {
-            "trips_per_day": round(parts.departures.trips_per_day),
+        data: dict[str, Any] = {
+            "trips_per_day": rounded(parts.departures.trips_per_day),
             "nominal_date": self.nominal_date.isoformat(),
             "zones": len(parts.demand.pairs),
         }
+        if parts.other_classes:
+            data["classes"] = {
+                each.vclass: rounded(each.departures(parts.departures).trips_per_day) for each in parts.classes
+            }
         self._summary = {"data": data}
 
     @property
@@ -113,6 +126,15 @@ class TripModel(Model):
         return self.parts.travel_times
 
     @property
+    def other_classes(self) -> tuple[VehicleClass, ...]:
+        """The vehicle classes besides that of `network`, if the data had any."""
+        return self.parts.other_classes
+
+    @property
+    def days_off(self) -> DaysOff:
+        return self.departures.days_off
+
+    @property
     def network(self) -> RoadNetwork:
         return self.route_choice.network
 
@@ -128,27 +150,35 @@ class TripModel(Model):
     def learn(self, data: Trips, options: FitOptions) -> None:
         if not isinstance(data, Trips) or not len(data):
             raise TrajsimError("There are no trips to learn from; match some GPS to the network first.")
-        network = data.network
-        of_the_class = data.vclasses == network.vclass
-        trips = (data if of_the_class.all() else data[of_the_class]).checked()
-        if not len(trips):
-            raise TrajsimError(f"None of the trips is made by {network.vclass}; choose their class with `vclass`.")
-        zones = options.zones or Zones.from_trip_ends(network, trips.first_edge, trips.last_edge, options.seed)
-        if len(zones.of_road) != len(network):
+        if options.zones and len(options.zones.of_road) != len(data.network):
             raise TrajsimError("The `zones` were made for another network; make them for that of the trips.")
+        with stage("Finding the legs and the calendar"):
+            prepared = TrainingData.of(data, options)
+        trips, *others = prepared.classes
+        seed = options.seed
+        zones = options.zones or Zones.from_trip_ends(trips.network, trips.first_edge, trips.last_edge, seed)
         route_choice, training = self.learn_route_choice(trips, zones, options)
         with stage("Learning demand and travel times"):
-            departures = Departures.fit(trips.depart_ms, trips.timezone)
-            demand = ODDemand.fit(trips, zones, route_choice, options.seed, fit_lengths=options.zones is None)
+            demand = ODDemand.fit(trips, zones, route_choice, seed, fit_lengths=options.zones is None)
             travel_times = TravelTimes.fit(trips, zones)
-        self._set_parts(TripModelParts(departures, demand, route_choice, travel_times))
+        parts = TripModelParts(prepared.departures, demand, route_choice, travel_times)
+        shares = zip(others, prepared.class_shares()[1:], strict=True)
+        other_classes = [VehicleClass.fit(each, share, parts.classes[0], options.zones, seed) for each, share in shares]
+        self._set_parts(replace(parts, other_classes=tuple(other_classes)))
         self.provenance = "synthetic"
-        learned_from = {
-            "trips": len(trips),
-            "trips_by_other_modes_left_out": len(data) - len(trips),
-            "days": dict(zip(clock.DAY_TYPES, departures.days.tolist(), strict=True)),
+        self._sketch = sketch_of(data)
+        with stage("Checking the model against its data"):
+            real = prepared.totals()
+            drawn = daily_totals(self.departures.trips_per_day, [self.generate(_CHECK_TRIPS, seed=seed)])
+        self._summary = {
+            "data": prepared.describe() | self._summary["data"],
+            "calendar": prepared.calendar.describe() | self.departures.describe(),
+            "training": {"seed": seed, **training},
+            "check": {name: {"real": real[name], "generated": drawn[name]} for name in TOTALS},
         }
-        self._summary = {"data": learned_from | self._summary["data"], "training": {"seed": options.seed, **training}}
+
+    def has_learned_from(self, trips: Trips) -> bool:
+        return self._sketch is not None and shares_trips(self._sketch, trips)
 
     def learn_route_choice(self, trips: Trips, zones: Zones, options: FitOptions) -> tuple[RouteChoice, dict[str, Any]]:
         """Learn which way trips go. A model that was made from parts keeps its route choice, and learns the rest.
@@ -182,18 +212,29 @@ class TripModel(Model):
                     "`like` fixes the trips' number and times; drop `n`, `date`, `begin`, `end` and `scale`."
                 )
             count = len(like) if isinstance(like, Trips) else like.requested
-            shards = shards_like([like] if isinstance(like, Trips) else like, self.network)
+            shards = shards_like([like] if isinstance(like, Trips) else like, self.parts)
             return TripStream(generate(self.parts, shards, options, "like-real"), count)
         if like is not None:
             raise TrajsimError(f"`like` is a {type(like).__name__}; give trips, or the path of a trips file.")
         date = None if options.date is None else clock.parse_date(options.date)
-        intervals = self.departures.intervals(date, *options.window_ms(), self.network.timezone)
-        count = options.count(intervals.trips.sum())
-        shards = new_shards(intervals.shards(count, options.seed), options.seed)
+        window = date, *options.window_ms(), self.network.timezone
+        try:
+            intervals = [self.departures.intervals(*window)]
+        except NoDepartures:
+            if date is None or not (why := self.departures.why_at_rest(date)):
+                raise
+            log.info("%s", why)
+            report = Report({"requested": 0, "rest_day": date.isoformat(), "note": why})
+            empty = replace(Trips.from_routes(self.network, []), provenance=self.provenance, report=report)
+            return TripStream([empty], 0, report)
+        count = options.count(intervals[0].trips.sum())
+        if self.other_classes:
+            intervals = [self.departures.intervals(*window, share=each.share) for each in self.parts.classes]
+        shards = new_shards(departing(intervals, count, options.seed), options.seed)
         return TripStream(generate(self.parts, shards, options, self.provenance), count)
 
     def surge(self, depart_ms: Ints, *, origin: Places = (), destination: Places = (), seed: int = 0) -> TripStream:
-        """Draw extra trips from or to some place. An end that is not named follows the model's demand.
+        """Draw extra trips of the main class from or to some place. An end that is not named follows the demand.
 
         Args:
             depart_ms: Each trip's departure, in milliseconds since 1970.
@@ -212,48 +253,31 @@ class TripModel(Model):
                     raise TrajsimError(f"None of the surge's roads allows {network.vclass}; choose other roads.")
                 demand = demand.confined(end, roads & network.allowed)
         departures = (depart_ms[start : start + SHARD] for start in range(0, len(depart_ms), SHARD))
-        shards = new_shards(((each, clock.period_of(each, network.timezone)) for each in departures), seed)
-        batches = generate(replace(self.parts, demand=demand), shards, DrawOptions(seed=seed), self.provenance)
+        periods = self.days_off.periods
+        shards = new_shards(((each, periods(each, network.timezone), 0 * each) for each in departures), seed)
+        parts = replace(self.parts, demand=demand, other_classes=())
+        batches = generate(parts, shards, DrawOptions(seed=seed), self.provenance)
         return TripStream(batches, len(depart_ms))
 
     def to_checkpoint(self) -> Checkpoint:
-        routes = self.route_choice.to_checkpoint()
-        stored_types: tuple[type, ...] = (Departures, ODDemand, self._route_choice_type(routes.kind), TravelTimes)
-        for part, stored_type in zip(vars(self.parts).values(), stored_types, strict=True):
-            if type(part) is not stored_type:
-                raise TrajsimError(
-                    f"A {type(part).__name__} would open again as a {stored_type.__name__}; "
-                    "register a model that stores it."
-                )
-        arrays = prefixed(
-            departures=arrays_of(self.departures),
-            demand=self.demand.to_arrays(),
-            routes=routes.arrays,
-            travel_times=arrays_of(self.travel_times),
-        )
+        stored = stored_parts(self.parts, self._route_choice_type)
         summary = dict(self.summary)
         if self.provenance != "synthetic":
             summary["origin"] = self.provenance
-        if routes.kind != self.kind:
-            summary["route_choice"] = routes.kind
-        return Checkpoint(self.kind, routes.settings | asdict(self.config), summary, arrays, self.network)
+        if stored.kind != self.kind:
+            summary["route_choice"] = stored.kind
+        arrays = stored.arrays | ({} if self._sketch is None else {_SKETCH: self._sketch})
+        return Checkpoint(self.kind, stored.settings | asdict(self.config), summary, arrays, self.network)
 
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> Self:
-        arrays = checkpoint.arrays
         summary = dict(checkpoint.summary)
-        routes = replace(checkpoint, kind=summary.pop("route_choice", cls.kind), arrays=unprefixed("routes", arrays))
+        stored = replace(checkpoint, kind=summary.pop("route_choice", cls.kind))
         model = cls(cls.config_type.among(checkpoint.settings))
-        model._set_parts(
-            TripModelParts(
-                Departures(**unprefixed("departures", arrays)),
-                ODDemand.from_arrays(unprefixed("demand", arrays)),
-                cls._route_choice_type(routes.kind).from_checkpoint(routes),
-                TravelTimes(**unprefixed("travel_times", arrays)),
-            )
-        )
+        model._set_parts(opened_parts(stored, cls._route_choice_type))
         model.provenance = summary.pop("origin", "synthetic")
         model._summary = summary
+        model._sketch = checkpoint.arrays.get(_SKETCH)
         return model
 
     @classmethod

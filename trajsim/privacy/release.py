@@ -1,5 +1,6 @@
 """`release`: hand the real trips to the curator, charge the ledger, and write the folder from what comes back."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,7 @@ def release(trips: Trips, folder: PathLike, options: ReleaseOptions | None = Non
     if options.ledger is None:
         raise TrajsimError("`ledger` is required; name the file that adds up what is spent on this data.")
     require_apart(folder, options.ledger)
+    trips = of_one_class(trips)
     network = trips.network
     days = parse_period(options.period) if options.period else None
     ledger = Ledger(options.ledger)
@@ -49,6 +51,19 @@ def release(trips: Trips, folder: PathLike, options: ReleaseOptions | None = Non
             ledger.give_back(rho * (1 - SHARES[FIRST_LOOK]), "refused as mostly noise; only the first look is spent")
             raise
         return write_folder(draft, synthesise(measured, network, options.seed), measured, options, rho)
+
+
+def of_one_class(trips: Trips, chosen: str | None = None) -> Trips:
+    """Give `trips` on the network of the class that is released: the `chosen` one, or else their only one."""
+    if "vclass" not in trips.extras:
+        return trips
+    classes = sorted(set(trips.vclasses))
+    if not chosen and len(classes) > 1:
+        raise TrajsimError(
+            f"A release has one vehicle class, and these trips have {len(classes)} ({', '.join(classes)}); "
+            "release one class at a time, which `vclass` chooses, or make them one with `classes`."
+        )
+    return replace(trips, network=trips.network.view(chosen or classes[0]))
 
 
 def require_apart(folder: PathLike, *private: PathLike | None) -> None:

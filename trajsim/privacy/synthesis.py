@@ -3,7 +3,8 @@
 import numpy as np
 
 from trajsim._support import Floats, Ints, clock, row_of, stage
-from trajsim.models.demand.departures import SLOTS, Departures
+from trajsim.models.demand.calendar import SLOTS
+from trajsim.models.demand.departures import Departures
 from trajsim.models.demand.gravity import distance_classes
 from trajsim.models.demand.od import ODDemand
 from trajsim.models.logit import LogitRouteChoice

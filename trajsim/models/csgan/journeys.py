@@ -19,12 +19,11 @@ from trajsim._support import (
     Report,
     TrajsimError,
     by_rows,
-    clock,
     nonzero,
     offsets_of,
     worker_pool,
 )
-from trajsim.data import BIKE, DRIVE, MODE_CLASSES, MODES, WALK, Days, Trips, class_of_label
+from trajsim.data import BIKE, DRIVE, MODE_CLASSES, MODES, WALK, Days, DaysOff, Trips, class_of_label
 from trajsim.models.contract import Model, load
 from trajsim.models.options import SeedOptions
 from trajsim.models.route_choice import RouteChoice
@@ -215,7 +214,7 @@ def _routed(
     if router is not None and router.network.vclass != view.vclass:
         raise TrajsimError(f"The router drives as {router.network.vclass}, not {view.vclass}; train the two alike.")
     rng = np.random.default_rng([seed, 2])
-    periods = clock.period_of(depart_ms, view.timezone)
+    periods = (router.days_off if router else DaysOff()).periods(depart_ms, view.timezone)
     keys = rng.integers(2**63, size=len(periods))
     with worker_pool(partial(_route_job, view, router.route_choice if router else None), scheduler) as run:
         paths = Paths.concat(by_rows(run, od[0], od[1], periods, keys, size=_ROUTED_AT_ONCE))

@@ -90,7 +90,7 @@ class ODDemand:
         od = demand.draw(route_choice, periods, rng)
         keys = np.random.default_rng(0).integers(2**63, size=len(periods))
         drawn_m = _lengths_m(route_choice.routes(od[0], od[1], periods, keys), network)
-        real_m = _lengths_m(real.paths.without_loops(), network)
+        real_m = _lengths_m(real.paths, network)
         bounds = _bounds(real_m, int(np.clip(len(real) // 200, 1, _LENGTH_CLASSES)))
         wanted = np.bincount(np.searchsorted(bounds, real_m), minlength=len(bounds) + 1) / len(real)
         pair_class = distance_classes(zones.centre_xy, seen)

@@ -1,0 +1,53 @@
+"""Trips as a model learns them: in legs that each head for their own end, and without parked time."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from trajsim._support import Floats, Ints, row_cumsums, row_of, row_sums
+from trajsim.data.trip_ids import distinct_ids
+from trajsim.data.trips import Trips, in_batches
+from trajsim.routing import fastest_path_cch, least_costs, split_into_legs
+
+_PARKED_S = 300.0  # on one road, beyond the slowest driving
+_SLOWEST = 5.0  # times the free-flow time
+_TRIPS_AT_ONCE = 50_000
+
+
+def without_parking(trips: Trips) -> Trips:
+    """Give `trips` in which a road where the vehicle was parked takes as long as the trip's pace elsewhere says."""
+    free_flow_s = trips.network.free_flow_s.astype(np.float32)[trips.edges]
+    spent_s = trips.exit_s - trips.enter_s
+    parked = spent_s > _PARKED_S + _SLOWEST * free_flow_s
+    if not parked.any():
+        return trips
+    moving_s, moving_free_flow_s = (row_sums(each * ~parked, trips.offsets) for each in (spent_s, free_flow_s))
+    pace = (moving_s + 1) / (moving_free_flow_s + 1)
+    spent_s[parked] = free_flow_s[parked] * pace[row_of(trips.offsets)[parked]]
+    return replace(trips, exit_s=row_cumsums(spent_s, trips.offsets).astype(np.float32))
+
+
+def in_legs(trips: Trips) -> Trips:
+    """Split those of `trips`, which are of one vehicle class, that turn back, and leave parked time out."""
+    network = trips.network
+    cch = cache(lambda: fastest_path_cch(network))
+
+    def costs(origins: Ints, destinations: Ints) -> Floats:
+        return least_costs(cch(), origins, destinations) if len(origins) else np.empty(0)
+
+    parts = []
+    for batch in in_batches([trips], _TRIPS_AT_ONCE):
+        legs = split_into_legs(network, costs, batch.paths, batch.exit_s)
+        split = replace(
+            batch,
+            trip_id=batch.trip_id.take(legs.route),
+            depart_ms=batch.depart_ms[legs.route] + np.rint(1000 * legs.start_s).astype(np.int64),
+            edges=legs.paths.nodes,
+            offsets=legs.paths.offsets,
+            exit_s=legs.exit_s,
+            extras={name: column.take(legs.route) for name, column in batch.extras.items()},
+        )
+        parts.append(without_parking(split))
+    whole = Trips.concat(parts)
+    return replace(whole, trip_id=distinct_ids(whole.trip_id))

@@ -1,0 +1,101 @@
+"""Which hours were logged at all, judged by the departures alone.
+
+A silence is a stretch without a departure. It says nothing about the logger if few trips were to be expected, as at
+night, or if the fleet is silent at that time every week. Otherwise nothing was logged.
+"""
+
+import numpy as np
+
+from trajsim._support import Bools, Floats, Ints, clock
+
+_SHORTEST_OUTAGE_HOURS = 3
+_LONG_OUTAGE_HOURS = 20  # a shorter one must be shown up by two other days
+_LONGEST_REST_DAYS = 4  # a longer silence is a break between two samples, unless it comes every week
+_WEEKLY_TIMES = 3
+_SURPRISE = 6.0  # the trips that a silence must miss, beyond the logarithm of the number of silences
+_SURPRISE_AT_A_BREAK = 3.0  # a sample may begin and end at any hour, so less evidence will do there
+_CONTINUOUS_WEEKDAYS = 4  # with trips on so many, an empty day between them was logged too
+
+
+def logged_slots(counts: Ints, first_day: int, bunching: float) -> Bools:
+    """Tell which slots of time were logged.
+
+    Args:
+        counts: The departures in each slot, as (dates, slots of a day). The first and the last date have some.
+        first_day: The first date, in days since 1970.
+        bunching: How many trips come together, as those of one tour do. It is 1 if they are independent.
+
+    Returns:
+        Whether each slot was logged.
+    """
+    slots = counts.shape[1]
+    weekday = clock.weekday(first_day + np.arange(len(counts)))
+    has_trips = counts.any(axis=1)
+    busy = np.flatnonzero(counts)
+    start = np.append(0, busy + 1)
+    stop = np.append(busy, counts.size)
+    is_edge = np.isin(np.arange(len(start)), [0, len(busy)])
+    is_long = (stop - start) * 24 >= _SHORTEST_OUTAGE_HOURS * slots
+    start, stop, is_edge = (each[is_long | is_edge] for each in (start, stop, is_edge))
+    empty_days = [np.arange(-(-a // slots), b // slots) for a, b in zip(start, stop, strict=True)]
+
+    # Dates with trips overstate a thin fleet's day, as each has at least one bunch.
+    trips_a_day = max(counts.sum() / has_trips.sum() - bunching, 0)
+    surprising = bunching * (np.log(len(busy)) + _SURPRISE)
+    sizes = np.array([len(days) for days in empty_days])
+    is_surprising = sizes * trips_a_day > surprising
+    never_busy = np.bincount(weekday, has_trips, 7) == 0
+    is_weekly = (sizes > 0) & (sizes < 7) & [never_busy[weekday[days]].all() for days in empty_days]
+    is_break = is_edge | (
+        is_surprising & (sizes > _LONGEST_REST_DAYS) & ~(is_weekly & (is_weekly.sum() >= _WEEKLY_TIMES))
+    )
+
+    known = np.repeat(has_trips, slots)
+    for a, b in zip(start[is_break], stop[is_break], strict=True):
+        known[a:b] = False
+    peers = _Peers(counts, known.reshape(counts.shape), weekday)
+    is_continuous = (~never_busy).sum() >= _CONTINUOUS_WEEKDAYS
+    logged = np.ones(counts.shape, np.bool_)
+    for silence, days in enumerate(empty_days):
+        a = int(start[silence])
+        b = int(stop[silence])
+        is_lost = is_break[silence]
+        for date in {a // slots, (b - 1) // slots}.difference(days) if b > a else ():
+            part = slice(max(a - date * slots, 0), min(b - date * slots, slots))
+            if is_break[silence]:
+                is_out = peers.expected(date, part, fewest=0) > bunching * _SURPRISE_AT_A_BREAK
+            else:
+                fewest = 1 if (b - a) * 24 >= _LONG_OUTAGE_HOURS * slots else 2
+                is_out = peers.expected(date, part, fewest) > surprising
+            logged[date, part] = not is_out
+            is_lost |= is_out
+        recurs = is_weekly[silence] and np.bincount(weekday, minlength=7)[weekday[days]].min() > 1
+        logged[days] = not is_lost and (is_continuous or recurs or not is_surprising[silence])
+    return logged
+
+
+class _Peers:
+    """What other dates saw in the same slots. `known` marks the slots of the `counts` that are of use for that."""
+
+    def __init__(self, counts: Ints, known: Bools, weekday: Ints) -> None:
+        self._own = np.stack([counts, known], axis=1)  # (dates, 2, slots)
+        self._weekday = weekday
+        self._by_weekday = np.stack([self._own[weekday == each].sum(axis=0) for each in range(7)])
+
+    def expected(self, date: int, part: slice, fewest: int) -> float:
+        """Give the trips to expect in a `part` of a `date`.
+
+        The same weekday says it best, then the `fewest` or more dates of the same kind of day. With 0 for that, any
+        other date will do.
+        """
+        weekday = self._weekday[date]
+        same_kind = slice(0, 5) if weekday < 5 else slice(5, 7)
+        groups = [(slice(weekday, weekday + 1), 1), (same_kind, max(fewest, 1))]
+        for weekdays, needed in groups + ([] if fewest else [(slice(0, 7), 1)]):
+            trips, dates = self._by_weekday[weekdays].sum(axis=0) - self._own[date]
+            if dates[part].min() >= needed or (weekdays == slice(0, 7)):
+                rate: Floats = trips / np.maximum(dates, 1)
+                elsewhere = (rate * self._own[date, 1]).sum() - (rate * self._own[date, 1])[part].sum()
+                level = min(1.0, self._own[date, 0].sum() / max(elsewhere, 1e-9))  # a quiet day expects less
+                return float(level * rate[part].sum())
+        return 0.0

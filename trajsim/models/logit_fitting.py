@@ -1,0 +1,40 @@
+"""Fit a logit route choice to real trips."""
+
+import numpy as np
+
+from trajsim._support import stage
+from trajsim.data import Trips
+from trajsim.models.costs import learn_costs
+from trajsim.models.logit import LogitRouteChoice
+from trajsim.routing import energy_score
+
+_SCALES_S = (1.0, 2.0, 3.0, 5.0, 8.0, 13.0, 20.0)
+_TRIPS_FOR_SCALE = 4000
+
+
+def fit_logit(start: LogitRouteChoice, trips: Trips, cost_rounds: int, seed: int) -> LogitRouteChoice:
+    """Learn the costs, and then take the scale under which routes are most like the real ones.
+
+    Args:
+        start: The route choice whose costs the learning starts from.
+        trips: The real trips.
+        cost_rounds: Rounds of learning each turn's cost.
+        seed: It starts the random numbers.
+
+    Returns:
+        The fitted route choice.
+    """
+    rng = np.random.default_rng(seed)
+    real = trips.paths.without_loops()
+    with stage("Learning the costs of roads", cost_rounds) as advance:
+        learned = start.with_costs(learn_costs(start.hierarchy, start.costs, real, cost_rounds, rng, advance))
+    rows = rng.choice(len(trips), _TRIPS_FOR_SCALE)
+    sample = real.take(rows)
+    keys = rng.integers(2**63, size=(2, len(rows)))
+    energies = {}
+    for scale_s in _SCALES_S:
+        learned.scale_s = scale_s
+        first, second = (learned.routes(sample.origins, sample.destinations, trips.period[rows], key) for key in keys)
+        energies[scale_s] = energy_score(sample, first, second, trips.network.length_m)
+    learned.scale_s = min(energies, key=energies.__getitem__)
+    return learned
