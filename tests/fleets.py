@@ -67,6 +67,7 @@ class Fleet:
     def tours(self, count=24, days=2, *, named=False, **how):
         for number in range(count):
             places = self.places(7)
+            places = places[: 6 if places[6] == places[0] else 7]
             labels = {"vehicle_id": f"van{number // days}"} | ({"trip_id": f"tour{number}"} if named else {})
             start_s = number % days * DAY + self.rng.uniform(7, 10) * HOUR
             self.drive([*places, places[0]], start_s, **labels, **how)

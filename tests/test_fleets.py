@@ -18,6 +18,16 @@ def shuttle(fleet):
     return fleet
 
 
+def wandering(fleet):
+    """Each trip goes by way of a place that is a little out of its way, and does not halt there."""
+    while len(fleet.tables) < 150:
+        start, middle, end = places = fleet.places(3)
+        xy = fleet.network.centre_xy
+        if np.linalg.norm(xy[start] - xy[end]) > 0.6 * np.linalg.norm(xy[[start, end]] - xy[middle], axis=1).sum():
+            fleet.drive(places, fleet.rng.uniform(7, 19) * HOUR, trip_id=f"round{len(fleet.tables)}")
+    return fleet
+
+
 def errands_and_parked_vans(fleet):
     for van in range(10):
         fleet.park(9 * HOUR, 2 * HOUR, noise_m=20, trip_id=f"parked{van}")
@@ -31,6 +41,7 @@ FLEETS = {
     "named tours without a halt": (2, lambda fleet: fleet.tours(named=True)),
     "a fix every two minutes": (2, lambda fleet: fleet.tours(stop_s=(420, 900), every_s=120)),
     "a fix every second": (2, lambda fleet: fleet.tours(stop_s=(60, 180), every_s=1, noise_m=8)),
+    "wandering": (1, wandering),
     "shuttle": (2, shuttle),
     "parked": (1, errands_and_parked_vans),
 }

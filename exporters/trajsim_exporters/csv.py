@@ -55,7 +55,7 @@ class CsvExporter(Exporter):
         network = trips.network
         columns = {
             "trip_id": cells(trips.trip_id),
-            "depart": pa.array(clock.iso_times(trips.depart_ms, trips.timezone)),
+            "depart": pa.array(clock.iso_times(trips.depart_ms, trips.timezone), pa.string()),
             **{name: cells(column) for name, column in trips.extras.items()},
         }
         if self.export.options.csv_rows == "trip":

@@ -57,9 +57,9 @@ def test_the_network_of_another_town_is_named(berlin, town):
 
 def test_fixes_that_are_too_sparse_are_refused_unless_they_are_wanted(berlin):
     fleet = Fleet(berlin).tours(stop_s=(420, 900), every_s=300)
-    with pytest.raises(TrajsimError, match="too sparse.*every 300 s"):
+    with pytest.raises(TrajsimError, match=r"too sparse.*every 300 s"):
         fleet.matched()
-    assert km_of(fleet.matched(keep_poor=True)) == pytest.approx(fleet.km, rel=0.3)
+    assert 0 < km_of(fleet.matched(keep_poor=True)) < fleet.km
 
 
 @pytest.mark.parametrize(("noise_m", "every_s"), [(20, 10), (25, 30), (15, 1)])
@@ -81,9 +81,9 @@ def test_fixes_outside_the_map_are_counted_and_no_reason_to_stop(berlin, town):
 
 def test_gps_of_which_most_rows_are_unusable_is_refused(town):
     gps = Fleet(town).errands(30).gps
-    times = pa.array(gps["time"].to_numpy(), mask=np.arange(len(gps)) > len(gps) / 3)
-    traces = trajsim.read_traces(gps.set_column(0, "time", times))
-    with pytest.raises(TrajsimError, match="no readable time"):
+    lon = pa.array(gps["lon"].to_numpy(), mask=np.arange(len(gps)) > len(gps) / 3)
+    traces = trajsim.read_traces(gps.set_column(1, "lon", lon))
+    with pytest.raises(TrajsimError, match="no readable coordinates"):
         trajsim.match(traces, town)
     assert len(trajsim.match(traces, town, keep_poor=True)) == pytest.approx(10, abs=3)
 

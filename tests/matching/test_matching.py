@@ -42,7 +42,9 @@ def test_noisy_gps_gives_back_the_routes_driven(berlin, tmp_path, every_s, noise
 
 def test_a_move_beyond_the_reach_of_the_hubs_takes_the_fastest_way(town):
     walkable = town.view("pedestrian")  # a block takes 144 s
-    trips = trajsim.match(traces_at([(0.5, 0), (5.5, 0), (6, 0.5), (6, 4.5)], every_s=700), walkable).checked()
+    trips = trajsim.match(
+        traces_at([(0.5, 0), (5.5, 0), (6, 0.5), (6, 4.5)], times_s=[0, 700, 840, 1400]), walkable
+    ).checked()
     assert len(trips) == 1
     assert trips.distance_m == pytest.approx([11 * 200], rel=0.01)
 

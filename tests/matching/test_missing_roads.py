@@ -20,8 +20,8 @@ def through(corners, every_s):
 
 @pytest.mark.parametrize("every_s", [1, 5, 10, 15])
 def test_a_banned_turn_cuts_the_trip(town, every_s):
-    trips = trajsim.match(through([(0.1, 2), (1, 2), (1, 4.5)], every_s), town)
-    assert routes(trips) == [along("a2 b2"), along("b2 b3 b4 b5")]
+    trips = trajsim.match(through([(0, 0.4), (0, 2), (1, 2), (1, 4.5)], every_s), town)
+    assert routes(trips) == [along("a0 a1 a2 b2"), along("b2 b3 b4 b5")]
 
 
 @pytest.mark.parametrize("every_s", [1, 5, 10, 15])

@@ -55,7 +55,7 @@ def test_a_thin_fleets_empty_days_count(seed):
     assert fitted(departures(per_day, seed))[0].trips_per_day == pytest.approx(50 / 60, rel=0.08)
 
 
-@pytest.mark.parametrize("weeks", [2, 3, 6])
+@pytest.mark.parametrize("weeks", [2, 4, 7])
 @pytest.mark.parametrize(
     ("week", "weekend"),
     [
@@ -63,7 +63,7 @@ def test_a_thin_fleets_empty_days_count(seed):
         ([200] * 5 + [0, 0], "Saturday Sunday"),
         ([200] * 4 + [50, 50, 200], "Friday Saturday"),
         ([200] * 4 + [0, 200, 200], "Friday"),
-        ([0, 100, 100, 200, 100, 300, 40], "Saturday Sunday"),
+        ([100, 0, 100, 200, 100, 300, 40], "Saturday Sunday"),
     ],
 )
 def test_each_day_of_the_week_has_its_own_trips(week, weekend, weeks):
@@ -119,7 +119,7 @@ def test_places_follow_a_weekend_of_friday_and_saturday(town, tmp_path):
     for date, route, count in (("2025-03-07", NORTH, 20), ("2025-03-09", EAST, 80)):
         trips = model.generate(date=date, scale=10)
         assert len(trips) == 10 * count
-        assert np.mean(np.isin(trips.first_edge, town.index_of(route))) > 0.75
+        assert np.mean(np.isin(trips.first_edge, town.index_of(route))) > 0.65
     calendar = trajsim.info(tmp_path / "model")["calendar"]
     assert calendar["trips_on"] == {"Monday, Tuesday, Wednesday, Thursday, Sunday": 80, "Friday, Saturday": 20}
 

@@ -8,7 +8,7 @@ import numpy as np
 from trajsim._support import Floats, Ints, row_cumsums, row_of, row_sums
 from trajsim.data.trip_ids import distinct_ids
 from trajsim.data.trips import Trips, in_batches
-from trajsim.routing import fastest_path_cch, least_costs, split_into_legs
+from trajsim.routing import DETOURS, fastest_path_cch, least_costs, split_into_legs
 
 _PARKED_S = 300.0  # on one road, beyond the slowest driving
 _SLOWEST = 5.0  # times the free-flow time
@@ -28,8 +28,8 @@ def without_parking(trips: Trips) -> Trips:
     return replace(trips, exit_s=row_cumsums(spent_s, trips.offsets).astype(np.float32))
 
 
-def in_legs(trips: Trips) -> Trips:
-    """Split those of `trips`, which are of one vehicle class, that turn back, and leave parked time out."""
+def in_legs(trips: Trips, detour: float = DETOURS[0]) -> Trips:
+    """Split those of `trips`, all of one class, that turn back by more than a `detour`, and leave parked time out."""
     network = trips.network
     cch = cache(lambda: fastest_path_cch(network))
 
@@ -38,7 +38,7 @@ def in_legs(trips: Trips) -> Trips:
 
     parts = []
     for batch in in_batches([trips], _TRIPS_AT_ONCE):
-        legs = split_into_legs(network, costs, batch.paths, batch.exit_s)
+        legs = split_into_legs(network, costs, batch.paths, batch.exit_s, detour)
         split = replace(
             batch,
             trip_id=batch.trip_id.take(legs.route),

@@ -5,9 +5,16 @@ import numpy as np
 from trajsim._support import Bools, Floats, Ints, inline_kernel
 
 # A fix's status says what becomes of it. Each step of matching may change it.
+USED = 0
+SPIKE = 1
+STOPPED = 2
+PAUSED = 3
+OFF_ROAD = 4
+OUTLIER = 5
+STRANDED = 6
+AT_THE_EDGE = 7
 STATUS_COUNT = 8
-USED, SPIKE, STOPPED, PAUSED, OFF_ROAD, OUTLIER, STRANDED, AT_THE_EDGE = range(STATUS_COUNT)
-CAUSES = {
+CAUSES: dict[int, str] = {
     SPIKE: "speed spike",
     STOPPED: "during a long stop",
     PAUSED: "during a short stop",

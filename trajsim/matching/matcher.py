@@ -22,6 +22,7 @@ from trajsim.routing import Paths, hierarchy_of, least_costs, split_into_legs
 
 _MOVING_SHARE = 0.25  # of the usual speed limit; a gap that is crossed faster is a tunnel
 _MOVED_M = 30.0
+_PARKED_M = 100.0
 _LEAST_COST_S = 0.05
 LONGEST_INTERVAL_S = 3600  # a longer gap says nothing about how often a receiver reports
 
@@ -145,7 +146,9 @@ class _ClassMatcher:
         on_route = np.flatnonzero(matched.place >= 0)
         distance_m = mapped.states.distance_m[on_route, matched.state[on_route]]
         tried = np.cumsum(1 + mapped.after_a_gap)[on_route]
-        status_counts = _status_counts(points, parked, mapped, matched, timing, pieces)
+        status = _statuses(points, parked, mapped, matched, timing, pieces)
+        status[(status == cutting.STRANDED) & _never_moves(fixes.xy, track)] = cutting.PAUSED
+        status_counts = np.bincount(status, minlength=cutting.STATUS_COUNT)
         status_counts[cutting.SPIKE] = is_spike.sum()
         is_move = (np.diff(track[points.first]) == 0) & (points.step_m >= _MOVED_M)
         intervals_s = points.step_s[is_move & (points.step_s <= LONGEST_INTERVAL_S)].astype(np.int64)
@@ -161,10 +164,18 @@ class _ClassMatcher:
         )
 
 
-def _status_counts(
+def _never_moves(xy: Floats, track: Ints) -> Bools:
+    """For each fix, tell whether its track has several and none of them is far from their mean."""
+    count = np.bincount(track)
+    centre = np.column_stack([np.bincount(track, axis) for axis in xy.T]) / np.maximum(count, 1)[:, None]
+    moves = np.bincount(track, np.hypot(*(xy - centre[track]).T) > _PARKED_M) > 0
+    return np.asarray((~moves & (count > 2))[track])
+
+
+def _statuses(
     points: Waypoints, parked: Bools, mapped: OnTheMap, matched: Matched, timing: Timing, pieces: Pieces
 ) -> Ints:
-    """Count the fixes by status. A fix that is no waypoint shares the status of the waypoint before it."""
+    """Give each fix's status. A fix that is no waypoint shares the status of the waypoint before it."""
     on_route = np.flatnonzero(matched.place >= 0)
     run = np.cumsum(mapped.points.begins)
     is_cut_short = np.bincount(run, mapped.crosses)[run] > 0
@@ -180,13 +191,13 @@ def _status_counts(
     stops = mapped.points.take(on_route[timing.is_stop])
     status[ranges(stops.first + 1, (stops.last - stops.first - 1).clip(0))[0]] = cutting.PAUSED
     status[parked] = cutting.STOPPED
-    return np.bincount(status, minlength=cutting.STATUS_COUNT)
+    return np.asarray(status)
 
 
 def _losses(mapped: OnTheMap, on_route: Ints, steps: Steps, pieces: Pieces) -> Losses:
     """Find the pieces that end while their vehicle drives on."""
     last = pieces.last
-    is_cut = np.append(~steps.driven & ~steps.points.begins[1:], False)[last]
+    is_cut = np.append(steps.is_cut, False)[last]
     ends_run = np.append(steps.points.begins[1:], True)[last]
     left_the_map = ends_run & mapped.drives_off[on_route[last]] & (steps.points.kind[last] == MOVING)
     lost = last[is_cut | left_the_map]

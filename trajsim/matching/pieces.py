@@ -11,6 +11,7 @@ from trajsim.network import RoadNetwork
 from trajsim.routing import Paths
 
 _SHORTEST_TRIP_M = 100.0
+_TOUCHED_M = 25.0
 _LONG_ROAD_M = 200.0
 _QUALITY_SCALE_M = 30.0
 _SURE_M = 800.0  # of a longer step, the middle is a guess
@@ -58,6 +59,8 @@ class Pieces(NamedTuple):
         start, end = self._end_places(network, steps)
         place, offsets = ranges(start, end - start + 1)
         road_end_s = np.cumsum(network.free_flow_s[steps.roads], dtype=float)[place]
+        if not len(place):
+            return np.empty(0), Paths.empty(0), np.empty(0, np.float32)
         exit_s = np.interp(road_end_s, np.repeat(steps.along_s, 2), np.column_stack([arrive_s, leave_s]).ravel())
         exit_s[offsets[1:] - 1] = leave_s[self.last]
         exit_s -= np.repeat(arrive_s[self.first], np.diff(offsets))
@@ -68,21 +71,25 @@ class Pieces(NamedTuple):
         """Give the places of each piece's first and last road.
 
         The trips before and after a stop share its road, and each is taken to drive half of that. One that barely
-        touches a long road leaves it to the other, if the middle of its next road is nearer.
+        touches a long road leaves it to the other, if the middle of its next road is nearer. Where a piece is cut, a
+        side street that it barely touches was never driven.
         """
         length_m = network.length_m[steps.roads]
         start = steps.place[self.first]
         end = steps.place[self.last]
-        has_spare_roads = end - start >= 3
+        at_a_cut = steps.crosses | np.append(steps.is_cut, False) | np.append(False, steps.is_cut)
 
-        def barely_touches(place: Ints, share: Floats, inward: int) -> Bools:
+        def is_spare(point: Ints, driven_share: Floats, inward: int, other_ends: Ints) -> Bools:
+            place = steps.place[point]
             own_m = length_m[place]
-            to_next_middle_m = share * own_m + length_m[place + inward * has_spare_roads] / 2
-            return np.asarray(has_spare_roads & (own_m > _LONG_ROAD_M) & (to_next_middle_m < (0.5 - share) * own_m))
+            to_next_middle_m = driven_share * own_m + length_m[place + inward * (end > start)] / 2
+            is_long_and_shared = (own_m > _LONG_ROAD_M) & np.isin(place, other_ends) & (end - start >= 3)
+            leaves_it = is_long_and_shared & (to_next_middle_m < (0.5 - driven_share) * own_m)
+            return np.asarray(leaves_it | (at_a_cut[point] & (driven_share * own_m < _TOUCHED_M)))
 
-        drops_first = barely_touches(start, 1 - steps.share[self.first], 1) & np.isin(start, end)
-        drops_last = barely_touches(end, steps.share[self.last], -1) & np.isin(end, start)
-        return start + drops_first, end - drops_last
+        spare_first = is_spare(self.first, 1 - steps.share[self.first], 1, end) & (end > start)
+        spare_last = is_spare(self.last, steps.share[self.last], -1, start) & (end > start + spare_first)
+        return start + spare_first, end - spare_last
 
     def quality(self, steps: Steps, distance_m: Floats, tried: Ints) -> Floats:
         """Score each piece from 0 to 1: how close its waypoints lie, times the share of its length that is sure.

@@ -27,6 +27,7 @@ class Steps(NamedTuple):
     share: Floats  # per point, how far along its road it lies
     along_m: Floats  # per point, from the start of the first route
     along_s: Floats  # the same in free-flow time
+    crosses: Bools  # per point, whether the track leaves the map after it, or has just come onto it
     driven: Bools  # per step, whether the route between its two points stands
 
     @property
@@ -38,6 +39,11 @@ class Steps(NamedTuple):
     def free_flow_s(self) -> Floats:
         """The free-flow time of each step."""
         return np.diff(self.along_s)
+
+    @property
+    def is_cut(self) -> Bools:
+        """For each step, whether the vehicle drove it by a way that the network lacks."""
+        return ~self.driven & ~self.points.begins[1:]
 
     @property
     def detour_m(self) -> Floats:
@@ -91,7 +97,16 @@ def _measured(network: RoadNetwork, mapped: OnTheMap, matched: Matched) -> Steps
         return np.maximum.accumulate(np.cumsum(passed)[place] - (1 - share) * passed[place])
 
     joined = ~matched.starts[rows[1:]]
-    steps = Steps(points, matched.roads, place, share, along(network.length_m), along(network.free_flow_s), joined)
+    steps = Steps(
+        points,
+        matched.roads,
+        place,
+        share,
+        along(network.length_m),
+        along(network.free_flow_s),
+        mapped.crosses[rows],
+        joined,
+    )
     is_too_fast = steps.free_flow_s > _SPEEDING * points.step_s + _SLACK_S
     skips = (np.diff(rows) > 1) | mapped.after_a_gap[rows[1:]]
     misses_fixes = skips & (steps.route_m > _PAST_SKIPPED * np.diff(mapped.travelled_m[rows]) + _NOISE_M)

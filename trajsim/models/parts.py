@@ -1,12 +1,13 @@
 """The four parts of a trip model, and the checks that they fit together."""
 
+import datetime as dt
 from dataclasses import dataclass
 
 import numpy as np
 
 from trajsim._support import PERIODS, Array, TrajsimError
 from trajsim.models.demand.calendar import SLOTS
-from trajsim.models.demand.departures import Departures
+from trajsim.models.demand.departures import DepartureIntervals, Departures
 from trajsim.models.demand.od import ODDemand
 from trajsim.models.route_choice import RouteChoice
 from trajsim.models.travel_times import TravelTimes
@@ -33,6 +34,16 @@ class TripModelParts:
         """Every vehicle class, the main one first. That has the departures which the others leave."""
         share = 1 - sum((each.share for each in self.other_classes), np.zeros(self.departures.rate.shape))
         return [VehicleClass(share.clip(0), self.demand, self.route_choice, self.travel_times), *self.other_classes]
+
+    def intervals(self, date: dt.date | None, begin_ms: int, end_ms: int) -> list[DepartureIntervals]:
+        """Give `Departures.intervals` on a `date` from `begin_ms` to `end_ms`, for each of the `classes`."""
+        window = date, begin_ms, end_ms, self.route_choice.network.timezone
+        of_all = self.departures.intervals(*window)  # this refuses a window without a departure
+        return (
+            [self.departures.intervals(*window, share=each.share) for each in self.classes]
+            if self.other_classes
+            else [of_all]
+        )
 
     def check(self) -> None:
         """Raise a `TrajsimError` for a part that would give nonsense, or that belongs to another network."""

@@ -14,15 +14,15 @@ from trajsim.models.demand.od import ODDemand
 from trajsim.models.generation import departing, generate, new_shards, shards_like
 from trajsim.models.options import CalendarOptions, DrawOptions, FitOptions
 from trajsim.models.part_files import opened_parts, stored_parts
+from trajsim.models.part_fitting import fit_parts
 from trajsim.models.parts import TripModelParts
 from trajsim.models.route_choice import RouteChoice
-from trajsim.models.totals import TOTALS, daily_totals, rounded, shares_trips, sketch_of
+from trajsim.models.totals import rounded, shares_trips, sketch_of
 from trajsim.models.training_data import TrainingData
 from trajsim.models.travel_times import TravelTimes
 from trajsim.models.vehicle_classes import VehicleClass
 from trajsim.network import Places, RoadNetwork, Zones, roads_at
 
-_CHECK_TRIPS = 8000
 _SKETCH = "training_sketch"  # its name in a model file
 
 
@@ -154,27 +154,17 @@ class TripModel(Model):
             raise TrajsimError("The `zones` were made for another network; make them for that of the trips.")
         with stage("Finding the legs and the calendar"):
             prepared = TrainingData.of(data, options)
-        trips, *others = prepared.classes
-        seed = options.seed
-        zones = options.zones or Zones.from_trip_ends(trips.network, trips.first_edge, trips.last_edge, seed)
-        route_choice, training = self.learn_route_choice(trips, zones, options)
-        with stage("Learning demand and travel times"):
-            demand = ODDemand.fit(trips, zones, route_choice, seed, fit_lengths=options.zones is None)
-            travel_times = TravelTimes.fit(trips, zones)
-        parts = TripModelParts(prepared.departures, demand, route_choice, travel_times)
-        shares = zip(others, prepared.class_shares()[1:], strict=True)
-        other_classes = [VehicleClass.fit(each, share, parts.classes[0], options.zones, seed) for each, share in shares]
-        self._set_parts(replace(parts, other_classes=tuple(other_classes)))
+        zones = prepared.zones(0, options)
+        route_choice, training = self.learn_route_choice(prepared.classes[0], zones, options)
+        parts, prepared, check = fit_parts(data, prepared, route_choice, zones, options)
+        self._set_parts(parts)
         self.provenance = "synthetic"
         self._sketch = sketch_of(data)
-        with stage("Checking the model against its data"):
-            real = prepared.totals()
-            drawn = daily_totals(self.departures.trips_per_day, [self.generate(_CHECK_TRIPS, seed=seed)])
         self._summary = {
             "data": prepared.describe() | self._summary["data"],
             "calendar": prepared.calendar.describe() | self.departures.describe(),
-            "training": {"seed": seed, **training},
-            "check": {name: {"real": real[name], "generated": drawn[name]} for name in TOTALS},
+            "training": {"seed": options.seed, **training},
+            "check": check,
         }
 
     def has_learned_from(self, trips: Trips) -> bool:
@@ -217,9 +207,8 @@ class TripModel(Model):
         if like is not None:
             raise TrajsimError(f"`like` is a {type(like).__name__}; give trips, or the path of a trips file.")
         date = None if options.date is None else clock.parse_date(options.date)
-        window = date, *options.window_ms(), self.network.timezone
         try:
-            intervals = [self.departures.intervals(*window)]
+            intervals = self.parts.intervals(date, *options.window_ms())
         except NoDepartures:
             if date is None or not (why := self.departures.why_at_rest(date)):
                 raise
@@ -227,9 +216,7 @@ class TripModel(Model):
             report = Report({"requested": 0, "rest_day": date.isoformat(), "note": why})
             empty = replace(Trips.from_routes(self.network, []), provenance=self.provenance, report=report)
             return TripStream([empty], 0, report)
-        count = options.count(intervals[0].trips.sum())
-        if self.other_classes:
-            intervals = [self.departures.intervals(*window, share=each.share) for each in self.parts.classes]
+        count = options.count(sum(each.trips.sum() for each in intervals))
         shards = new_shards(departing(intervals, count, options.seed), options.seed)
         return TripStream(generate(self.parts, shards, options, self.provenance), count)
 

@@ -10,13 +10,14 @@ from trajsim.models.demand.departures import Departures
 from trajsim.models.demand.od import ODDemand
 from trajsim.models.logit import LogitRouteChoice
 from trajsim.models.logit_fitting import fit_logit
+from trajsim.models.options import FitOptions
 from trajsim.models.route_choice import RouteChoice
 from trajsim.models.travel_times import TravelTimes
 from trajsim.network import RoadNetwork, Zones
 
 _COST_ROUNDS = 30
 _PRIOR_TRIPS = 3.0  # the main class's hours and places count as so many trips of another class
-_BALANCING_ROUNDS = 20
+_BALANCING_ROUNDS = 1000
 
 
 @dataclass(frozen=True)
@@ -35,15 +36,17 @@ class VehicleClass:
         return self.route_choice.network.vclass
 
     @classmethod
-    def fit(cls, trips: Trips, share: Floats, main: "VehicleClass", zones: Zones | None, seed: int) -> "VehicleClass":
+    def fit(
+        cls, trips: Trips, share: Floats, main: "VehicleClass", zones: Zones, options: FitOptions
+    ) -> "VehicleClass":
         """Learn a class, starting from the costs and travel times of the main one.
 
         Args:
             trips: Its real trips, on the network as it sees that.
             share: Its share of the departures.
             main: The class with the most trips.
-            zones: The user's own zones, if there are any.
-            seed: It starts the random numbers.
+            zones: Those of its OD demand.
+            options: How this run of training goes.
 
         Returns:
             The class.
@@ -51,13 +54,12 @@ class VehicleClass:
         network = trips.network
         start = LogitRouteChoice(network)
         start = start.with_costs(start.costs * _cost_factors(main.route_choice, network))
-        route_choice = fit_logit(start, trips, _COST_ROUNDS, seed)
+        route_choice = fit_logit(start, trips, _COST_ROUNDS, options.seed)
         with stage(f"Learning demand and travel times of the class {network.vclass}"):
-            own_zones = zones or Zones.from_trip_ends(network, trips.first_edge, trips.last_edge, seed)
-            demand = ODDemand.fit(trips, own_zones, route_choice, seed, fit_lengths=zones is None)
+            demand = ODDemand.fit(trips, zones, route_choice, options.seed, fit_lengths=options.zones is None)
             known = main.route_choice.network
             delay = np.where(known.allowed, main.travel_times.seconds / known.free_flow_s, 1)
-            travel_times = TravelTimes.fit(trips, own_zones, prior_s=delay * network.free_flow_s)
+            travel_times = TravelTimes.fit(trips, zones, prior_s=delay * network.free_flow_s)
         # Good and Turing: new pairs of ends are as likely as those that were seen once. A bus line has none.
         repeats = np.unique(trips.first_edge * np.int64(len(network)) + trips.last_edge, return_counts=True)[1]
         novelty = np.sum(repeats == 1) / len(trips)

@@ -8,7 +8,7 @@ from .hubs import (
     clear_nearby_destinations as clear_nearby_destinations,
     cost_nearby as cost_nearby,
 )
-from .legs import Legs as Legs, split_into_legs as split_into_legs
+from .legs import DETOURS as DETOURS, Legs as Legs, split_into_legs as split_into_legs
 from .paths import Paths as Paths
 from .search import (
     PathWriter as PathWriter,

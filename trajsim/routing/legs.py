@@ -15,9 +15,11 @@ from trajsim.routing.paths import Paths
 
 _LOOP_SHARE = 0.2  # of a route's length; smaller loops, as in a search for parking, stay
 _LOOP_M = 300.0
-_WINDING = 1.5  # times the straight line; only such routes are compared with the fastest
-_DETOUR = 2.0  # times the least cost
-_DETOUR_S = 60.0
+_WINDING = 0.75  # of the detour; only a route so many times as long as the straight line is compared with the fastest
+# A route turns back if it costs so many times the fastest one, and a little more. Ordinary drivers stay below the first.
+# The parts of a route that has turned back are a tour's, and are held to the second.
+DETOURS = (2.0, 1.4, 1.2, 1.05)
+_DETOUR_S = 60.0  # for each time that the fastest route's cost is allowed on top
 
 LeastCosts = Callable[[Ints, Ints], Floats]
 
@@ -31,7 +33,9 @@ class Legs(NamedTuple):
     exit_s: Floats
 
 
-def split_into_legs(network: RoadNetwork, least_costs: LeastCosts, paths: Paths, exit_s: Floats) -> Legs:
+def split_into_legs(
+    network: RoadNetwork, least_costs: LeastCosts, paths: Paths, exit_s: Floats, detour: float = DETOURS[0]
+) -> Legs:
     """Split each route that turns back where it is farthest out of its way, and do the same to the parts.
 
     Args:
@@ -39,6 +43,7 @@ def split_into_legs(network: RoadNetwork, least_costs: LeastCosts, paths: Paths,
         least_costs: It gives the cost of the fastest path for pairs of roads.
         paths: The routes.
         exit_s: For each of their roads, the seconds after departure at which it is left.
+        detour: How many times the cost of the fastest route a leg may have.
 
     Returns:
         The legs. A route that does not turn back is one leg.
@@ -49,7 +54,7 @@ def split_into_legs(network: RoadNetwork, least_costs: LeastCosts, paths: Paths,
     while True:
         place, offsets = ranges(first, last - first + 1)
         parts = Paths(paths.nodes[place], offsets)
-        turns_back = _turns_back(network, least_costs, parts)
+        turns_back = _turns_back(network, least_costs, parts, min(detour, DETOURS[1]) if done else detour)
         done.append(np.stack([first, last])[:, ~turns_back])
         if not turns_back.any():
             break
@@ -69,18 +74,18 @@ def split_into_legs(network: RoadNetwork, least_costs: LeastCosts, paths: Paths,
     return Legs(route, start_s, Paths(paths.nodes[place], offsets), leg_exit_s)
 
 
-def _turns_back(network: RoadNetwork, least_costs: LeastCosts, paths: Paths) -> Bools:
+def _turns_back(network: RoadNetwork, least_costs: LeastCosts, paths: Paths, detour: float) -> Bools:
     """For each route, tell whether much of it is loops, or whether it costs far more than the fastest one."""
     xy = network.centre_xy
     length_m = _lengths_m(network, paths)
     loops_m = length_m - _lengths_m(network, paths.without_loops())
     turns_back = loops_m > np.maximum(_LOOP_M, _LOOP_SHARE * length_m)
     straight_m = np.hypot(*(xy[paths.origins] - xy[paths.destinations]).T)
-    rows = np.flatnonzero(~turns_back & (length_m > _WINDING * straight_m + _LOOP_M))
+    rows = np.flatnonzero(~turns_back & (length_m > _WINDING * detour * straight_m + _LOOP_M * (detour - 1)))
     winding = paths.take(rows)
     turns = network.graph.arcs_along(*winding)
     cost_s = row_sums(np.append(network.fastest_costs, [0, 0])[turns], winding.offsets)  # no turn leads to the first
-    turns_back[rows] = cost_s > _DETOUR * least_costs(winding.origins, winding.destinations) + _DETOUR_S
+    turns_back[rows] = cost_s > detour * least_costs(winding.origins, winding.destinations) + _DETOUR_S * (detour - 1)
     return np.asarray(turns_back & (paths.sizes > 2))
 
 

@@ -4,16 +4,20 @@ A silence is a stretch without a departure. It says nothing about the logger if 
 night, or if the fleet is silent at that time every week. Otherwise nothing was logged.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from trajsim._support import Bools, Floats, Ints, clock
+from trajsim._support import Bools, Ints, clock
 
 _SHORTEST_OUTAGE_HOURS = 3
 _LONG_OUTAGE_HOURS = 20  # a shorter one must be shown up by two other days
-_LONGEST_REST_DAYS = 4  # a longer silence is a break between two samples, unless it comes every week
-_WEEKLY_TIMES = 3
+_LONGEST_REST_DAYS = 3  # a longer silence is a break between two samples, unless the fleet works only at weekends
+_WEEKENDS = 3
 _SURPRISE = 6.0  # the trips that a silence must miss, beyond the logarithm of the number of silences
 _SURPRISE_AT_A_BREAK = 3.0  # a sample may begin and end at any hour, so less evidence will do there
+_FEW_BUNCHES = 30  # a day
+_UNLIKELY = 0.05
 _CONTINUOUS_WEEKDAYS = 4  # with trips on so many, an empty day between them was logged too
 
 
@@ -43,35 +47,43 @@ def logged_slots(counts: Ints, first_day: int, bunching: float) -> Bools:
     trips_a_day = max(counts.sum() / has_trips.sum() - bunching, 0)
     surprising = bunching * (np.log(len(busy)) + _SURPRISE)
     sizes = np.array([len(days) for days in empty_days])
-    is_surprising = sizes * trips_a_day > surprising
     never_busy = np.bincount(weekday, has_trips, 7) == 0
+    # A few drivers also stay at home now and then, which the short silences show.
+    idle_days = sum(np.sum(~never_busy[weekday[days]]) for days in empty_days if len(days) <= _LONGEST_REST_DAYS)
+    idle_share = idle_days / (idle_days + has_trips.sum()) * (trips_a_day < _FEW_BUNCHES * bunching)
+    is_surprising = (sizes * trips_a_day > surprising) & (idle_share**sizes * len(counts) < _UNLIKELY)
     is_weekly = (sizes > 0) & (sizes < 7) & [never_busy[weekday[days]].all() for days in empty_days]
-    is_break = is_edge | (
-        is_surprising & (sizes > _LONGEST_REST_DAYS) & ~(is_weekly & (is_weekly.sum() >= _WEEKLY_TIMES))
-    )
+    works_at_weekends = never_busy[:5].all() and is_weekly.sum() >= _WEEKENDS - 1
+    is_break = is_edge | (is_surprising & (sizes > _LONGEST_REST_DAYS) & ~(is_weekly & works_at_weekends))
 
     known = np.repeat(has_trips, slots)
     for a, b in zip(start[is_break], stop[is_break], strict=True):
         known[a:b] = False
-    peers = _Peers(counts, known.reshape(counts.shape), weekday)
+    known = known.reshape(counts.shape)
     is_continuous = (~never_busy).sum() >= _CONTINUOUS_WEEKDAYS
     logged = np.ones(counts.shape, np.bool_)
-    for silence, days in enumerate(empty_days):
-        a = int(start[silence])
-        b = int(stop[silence])
-        is_lost = is_break[silence]
-        for date in {a // slots, (b - 1) // slots}.difference(days) if b > a else ():
-            part = slice(max(a - date * slots, 0), min(b - date * slots, slots))
-            if is_break[silence]:
-                is_out = peers.expected(date, part, fewest=0) > bunching * _SURPRISE_AT_A_BREAK
-            else:
-                fewest = 1 if (b - a) * 24 >= _LONG_OUTAGE_HOURS * slots else 2
-                is_out = peers.expected(date, part, fewest) > surprising
-            logged[date, part] = not is_out
-            is_lost |= is_out
-        recurs = is_weekly[silence] and np.bincount(weekday, minlength=7)[weekday[days]].min() > 1
-        logged[days] = not is_lost and (is_continuous or recurs or not is_surprising[silence])
+    for at_breaks in (False, True):  # an outage is no evidence that the fleet is silent where a sample ends
+        peers = _Peers(counts, known & logged, weekday)
+        for silence in np.flatnonzero(is_break == at_breaks):
+            days = empty_days[silence]
+            is_lost = at_breaks
+            is_long = (stop[silence] - start[silence]) * 24 >= _LONG_OUTAGE_HOURS * slots
+            for date, part in _parts_of_days(int(start[silence]), int(stop[silence]), slots):
+                expected = peers.expected(date, part, fewest=0 if at_breaks else 1 if is_long else 2)
+                is_out = expected > (bunching * _SURPRISE_AT_A_BREAK if at_breaks else surprising)
+                logged[date, part] = not is_out
+                is_lost |= is_out
+            recurs = is_weekly[silence] and np.bincount(weekday, minlength=7)[weekday[days]].min() > 1
+            logged[days] = not is_lost and (is_continuous or recurs or not is_surprising[silence])
     return logged
+
+
+def _parts_of_days(start: int, stop: int, slots: int) -> Iterator[tuple[int, slice]]:
+    """Yield the dates that a silence covers only in part, each with its silent slots."""
+    for date in sorted({start // slots, (stop - 1) // slots}) if stop > start else ():
+        part = slice(max(start - date * slots, 0), min(stop - date * slots, slots))
+        if part != slice(0, slots):
+            yield date, part
 
 
 class _Peers:
@@ -90,12 +102,12 @@ class _Peers:
         """
         weekday = self._weekday[date]
         same_kind = slice(0, 5) if weekday < 5 else slice(5, 7)
-        groups = [(slice(weekday, weekday + 1), 1), (same_kind, max(fewest, 1))]
-        for weekdays, needed in groups + ([] if fewest else [(slice(0, 7), 1)]):
+        groups = [(same_kind, max(fewest, 1)), (slice(weekday, weekday + 1), 1)]  # the later overrides the earlier
+        own_trips, is_known = self._own[date]
+        rate = np.zeros(len(own_trips))
+        for weekdays, needed in ([] if fewest else [(slice(0, 7), 1)]) + groups:
             trips, dates = self._by_weekday[weekdays].sum(axis=0) - self._own[date]
-            if dates[part].min() >= needed or (weekdays == slice(0, 7)):
-                rate: Floats = trips / np.maximum(dates, 1)
-                elsewhere = (rate * self._own[date, 1]).sum() - (rate * self._own[date, 1])[part].sum()
-                level = min(1.0, self._own[date, 0].sum() / max(elsewhere, 1e-9))  # a quiet day expects less
-                return float(level * rate[part].sum())
-        return 0.0
+            rate = np.where(dates >= needed, trips / np.maximum(dates, 1), rate)
+        elsewhere = rate @ is_known - rate[part] @ is_known[part]
+        level = min(1.0, own_trips.sum() / max(elsewhere, 1e-9))  # a quiet day expects less
+        return float(level * rate[part].sum())

@@ -9,7 +9,7 @@ from trajsim.data import Traces
 
 _MOST_COLUMNS = 40
 _FEWEST_FIXES = 3  # of a track, on average
-_SHORTER = 0.6  # the right column makes the steps between fixes at least this much shorter
+_SHORTER = 0.8  # the right column makes the steps between fixes at least this much shorter
 _DEGREE_M = 111_000.0
 
 

@@ -1,0 +1,87 @@
+"""Fit the other parts of a trip model around its route choice, so that its day drives what the real one drove."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from trajsim._support import clock, stage
+from trajsim.data import Trips
+from trajsim.models.demand.od import ODDemand
+from trajsim.models.generation import departing, generate, new_shards
+from trajsim.models.options import DrawOptions, FitOptions
+from trajsim.models.parts import TripModelParts
+from trajsim.models.route_choice import RouteChoice
+from trajsim.models.totals import TOTALS, daily_totals
+from trajsim.models.training_data import TrainingData
+from trajsim.models.travel_times import TravelTimes
+from trajsim.models.vehicle_classes import VehicleClass
+from trajsim.network import Zones
+from trajsim.routing import DETOURS
+
+_CHECK_TRIPS = 8000
+_MOST_LOST = 0.05  # of the kilometres
+_WORTHWHILE = 0.01
+
+
+class Fit(NamedTuple):
+    """A model's parts, the data that they were fitted to, and their check against it."""
+
+    parts: TripModelParts
+    data: TrainingData
+    check: dict[str, dict[str, float]]  # for each total of a day, the real and the generated
+
+    @property
+    def km_error(self) -> float:
+        """By what share the generated kilometres exceed the real ones."""
+        return self.check["km_per_day"]["generated"] / self.check["km_per_day"]["real"] - 1
+
+
+def fit_parts(trips: Trips, data: TrainingData, route_choice: RouteChoice, zones: Zones, options: FitOptions) -> Fit:
+    """Learn departures, OD demand, travel times and the other vehicle classes.
+
+    Some fleets wander more than any route choice does, as street sweepers do. Their routes are split into ever more
+    direct legs until the kilometres survive.
+
+    Args:
+        trips: The real trips.
+        data: The same, made ready.
+        route_choice: That of the main class.
+        zones: Those of the main class.
+        options: How this run of training goes.
+
+    Returns:
+        The best fit.
+    """
+    best = _fit(data, route_choice, zones, options)
+    for detour in DETOURS[1:]:
+        if best.km_error >= -_MOST_LOST:
+            break
+        data = TrainingData.of(trips, options, detour=detour, main=route_choice.network.vclass)
+        if data.legs > best.data.legs:
+            fit = _fit(data, route_choice, data.zones(0, options), options)
+            best = fit if abs(fit.km_error) < abs(best.km_error) - _WORTHWHILE else best
+    return best
+
+
+def _fit(data: TrainingData, route_choice: RouteChoice, zones: Zones, options: FitOptions) -> Fit:
+    trips = data.classes[0]
+    seed = options.seed
+    with stage("Learning demand and travel times"):
+        demand = ODDemand.fit(trips, zones, route_choice, seed, fit_lengths=options.zones is None)
+        parts = TripModelParts(data.departures, demand, route_choice, TravelTimes.fit(trips, zones))
+    if len(data.classes) > 1:
+        shares = data.class_shares()
+        others = [
+            VehicleClass.fit(
+                data.classes[number], shares[number], parts.classes[0], data.zones(number, options), options
+            )
+            for number in range(1, len(data.classes))
+        ]
+        parts = replace(parts, other_classes=tuple(others))
+    with stage("Checking the model against its data"):
+        intervals = parts.intervals(None, 0, clock.DAY_MS)
+        shards = new_shards(departing(intervals, _CHECK_TRIPS, seed), seed)
+        drawn = daily_totals(
+            data.departures.trips_per_day, list(generate(parts, shards, DrawOptions(seed=seed), "synthetic"))
+        )
+    real = data.totals()
+    return Fit(parts, data, {name: {"real": real[name], "generated": drawn[name]} for name in TOTALS})
