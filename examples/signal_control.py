@@ -40,4 +40,4 @@ def mean_queue(net: Path, *, adaptive: bool) -> float:
 with tempfile.TemporaryDirectory() as folder:
     model.network.save(net := Path(folder) / "city.net.xml")
     for name, adaptive in (("the network's own signals", False), ("ending idle greens", True)):
-        print(f"{name}: {mean_queue(net, adaptive=adaptive):.1f} vehicles halted on average")
+        print(f"{name}: {mean_queue(net, adaptive=adaptive):.2f} vehicles halted on average")

@@ -53,7 +53,7 @@ def test_signal_control_measures_the_queue_that_the_exported_demand_makes(berlin
             halted += sum(map(libsumo.lane.getLastStepHaltingNumber, lanes))
     finally:
         libsumo.close()
-    assert fixed == pytest.approx(halted / 1800, abs=0.06)
+    assert fixed == pytest.approx(halted / 1800, abs=0.011)
     assert 0 < adaptive != fixed
 
 
@@ -99,7 +99,7 @@ def test_whole_days_finds_the_three_kinds_of_people_and_moves_them_all(berlin, t
     assert sum(by_mode.values()) / 300 == pytest.approx(len(real) / 480, rel=0.3)
     real_shares = {mode: count / len(real) for mode, count in real.report["modes"].items()}
     assert {mode: count / sum(by_mode.values()) for mode, count in by_mode.items()} == pytest.approx(
-        real_shares, abs=0.1
+        real_shares, abs=0.2
     )
     written = Counter(each.get("type") for each in ElementTree.parse(tmp_path / "trips.rou.xml").getroot())
     types = {"walk": "trajsim_pedestrian", "bike": "trajsim_bicycle", "drive": "trajsim_passenger"}

@@ -78,7 +78,7 @@ def test_departures_are_sorted_and_inside_any_window_on_any_day(first, length, d
     begin, day = first * HOUR // 4, clock.parse_date(date)
     length = max(length, 5) * HOUR // 4  # more than the hour that spring skips
     intervals = departures.intervals(day, begin, (begin + length) % DAY, "Europe/Berlin")
-    depart_ms = np.concatenate([shard for shard, _ in intervals.shards(5000, seed=first)])
+    depart_ms = np.concatenate([shard for shard, _ in intervals.shards(5000, first)])
     local = clock.to_local(depart_ms, "Europe/Berlin") - clock.day_number(day) * DAY
     assert len(depart_ms) == 5000
     assert (np.diff(depart_ms) >= 0).all()

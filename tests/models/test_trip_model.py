@@ -167,7 +167,7 @@ def test_a_rate_outside_the_hours_of_the_data_is_drawn(logit_model):
 
 
 @pytest.mark.parametrize(("part", "field"), [("departures", "rate"), ("demand", "pairs"), ("travel_times", "seconds")])
-@pytest.mark.parametrize("spoil", [lambda a: a * np.nan, lambda a: -a, lambda a: 0 * a, lambda a: a[:1]])
+@pytest.mark.parametrize("spoil", [lambda a: a * np.nan, lambda a: -a, lambda a: 0 * a, lambda a: a[:0]])
 def test_a_part_that_would_give_nonsense_is_refused(logit_model, part, field, spoil):
     whole = getattr(logit_model, part)
     with pytest.raises(trajsim.TrajsimError, match=f"{part}.{field}"):

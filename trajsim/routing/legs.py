@@ -15,7 +15,7 @@ from trajsim.routing.paths import Paths
 
 _LOOP_SHARE = 0.2  # of a route's length; smaller loops, as in a search for parking, stay
 _LOOP_M = 300.0
-_WINDING = 0.75  # of the detour; only a route so many times as long as the straight line is compared with the fastest
+_WINDING = 0.75  # of the detour; a route that is straighter than this is not compared with the fastest
 # A route turns back if it costs so many times the fastest one, and a little more. Ordinary drivers stay below the first.
 # The parts of a route that has turned back are a tour's, and are held to the second.
 DETOURS = (2.0, 1.4, 1.2, 1.05)
@@ -50,7 +50,7 @@ def split_into_legs(
     """
     first = paths.offsets[:-1]
     last = paths.offsets[1:] - 1
-    done = []
+    done: list[Ints] = []
     while True:
         place, offsets = ranges(first, last - first + 1)
         parts = Paths(paths.nodes[place], offsets)

@@ -56,10 +56,9 @@ def logged_slots(counts: Ints, first_day: int, bunching: float) -> Bools:
     works_at_weekends = never_busy[:5].all() and is_weekly.sum() >= _WEEKENDS - 1
     is_break = is_edge | (is_surprising & (sizes > _LONGEST_REST_DAYS) & ~(is_weekly & works_at_weekends))
 
-    known = np.repeat(has_trips, slots)
+    known = np.repeat(has_trips[:, None], slots, axis=1)
     for a, b in zip(start[is_break], stop[is_break], strict=True):
-        known[a:b] = False
-    known = known.reshape(counts.shape)
+        known.flat[a:b] = False
     is_continuous = (~never_busy).sum() >= _CONTINUOUS_WEEKDAYS
     logged = np.ones(counts.shape, np.bool_)
     for at_breaks in (False, True):  # an outage is no evidence that the fleet is silent where a sample ends

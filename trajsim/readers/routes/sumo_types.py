@@ -55,7 +55,9 @@ class VehicleTypes:
         if self._undefined(names.tolist()) - chosen.keys():
             self._read_beside(path)
         unknown = [name for name in self._undefined(names.tolist()) if not vehicle_class(name, chosen)]
-        refuse_unknown_types(unknown, len(names), str(path), "put the file that defines them beside it")
+        refuse_unknown_types(
+            unknown, len({*names} - {"", _DEFAULT_TYPE}), str(path), "put the file that defines them beside it"
+        )
         if unused := sorted(chosen.keys() - {*names, *self.classes}):
             raise TrajsimError(f"{path} has no vehicle type {unused[0]!r}; correct `classes`.")
 
