@@ -53,12 +53,12 @@ def test_an_option_need_only_apply_to_one_of_a_commands_inputs(cli, model_file, 
 
 
 def test_a_default_that_an_input_cannot_follow_is_refused_when_it_is_asked_for(
-    cli, real_days, gps_file, town_file, tmp_path
+    cli, real_days, trips_file, town_file, tmp_path
 ):
     real_days.save(tmp_path / "days.parquet")  # of 200 m cells
     assert "--cell has no effect" in cli.refusal("days", tmp_path / "days.parquet", "--cell", 500, "-o", tmp_path / "d")
     assert "--stop has no effect" in cli.refusal(
-        "match", gps_file, "--net", town_file, "--stop", 300, "-o", tmp_path / "t"
+        "match", trips_file, "--net", town_file, "--stop", 300, "-o", tmp_path / "t"
     )
 
 

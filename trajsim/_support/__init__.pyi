@@ -1,5 +1,5 @@
 from . import clock as clock, progress as progress, sumo_programs as sumo_programs
-from .arrays import Array as Array, Bools as Bools, Floats as Floats, Ints as Ints
+from .arrays import Array as Array, Bools as Bools, Floats as Floats, Ints as Ints, norms as norms
 from .clock import PERIODS as PERIODS
 from .compiled import (
     as_float32 as as_float32,

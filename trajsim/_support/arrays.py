@@ -9,3 +9,8 @@ Array = NDArray[Any]
 Bools = NDArray[np.bool_]
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
+
+
+def norms(vectors: Floats) -> Floats:
+    """Give the length of each row of the plane `vectors`. It is several times as fast as NumPy's own functions."""
+    return np.asarray(np.sqrt(vectors[:, 0] ** 2 + vectors[:, 1] ** 2))

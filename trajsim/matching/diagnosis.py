@@ -18,6 +18,7 @@ from trajsim.network import RoadNetwork
 
 _FEWEST_FIXES = 100  # fewer say too little about the whole
 _MOST_LOST = 0.3
+_CLOSE = 0.75
 _SPARSE_S = 200
 _FEWEST_INTERVALS = 30
 _LOST = [CAUSES[status] for status in (SPIKE, OUTLIER, STRANDED)]
@@ -37,6 +38,7 @@ class Findings:
     matched: int  # rows
     left_out: Counter[str]  # rows, by cause
     interval_counts: Ints  # by whole seconds, between the fixes of moving vehicles
+    closeness: float  # the mean, of the matched fixes to their roads
     likely_id_column: Callable[[], str | None] | None
 
     def fault(self) -> str | None:
@@ -76,6 +78,8 @@ class Findings:
                 f"Several vehicles seem to be mixed in one track, as {poor}; the column {column!r} looks like their "
                 f"id, so add `columns={{'person': {column!r}}}`."
             )
+        if self.closeness > _CLOSE and max(share, briefly / max(self.matched, 1)) < _MOST_LOST / 6:
+            return None
         fit = RoadFit(self.network, self.network.to_xy(self.lon, self.lat))
         if (shift := fit.shift()) is not None:
             east, north = (-shift).round().astype(int)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trajsim._support import Bools, Floats, Ints, ranges, row_of
+from trajsim._support import Bools, Floats, Ints, norms, ranges, row_of
 from trajsim.matching.candidates import Candidates, RoadGrid, candidates_for, is_far_from_roads
 from trajsim.matching.waypoints import MOVING, STAYPOINT, Waypoints
 from trajsim.network import RoadNetwork
@@ -62,14 +62,11 @@ def on_the_map(network: RoadNetwork, grid: RoadGrid, points: Waypoints) -> OnThe
     place = np.concatenate([kept, (inside + (outside - inside) / 4)[found]])  # an added point lies beside its waypoint
     order = np.argsort(place)
     beside = np.rint(place[order]).astype(np.int64)
-    if found.any():
-        both = zip(points.take(kept), crossings, strict=True)
-        merged = Waypoints._make(np.concatenate(columns)[order] for columns in both)
-        all_states = zip(states.take(kept), candidates_for(grid, crossings.xy), strict=True)
-        states = Candidates._make(np.concatenate(columns)[order] for columns in all_states)
-    else:
-        merged = points.take(kept)
-        states = states.take(kept)
+    is_added = order >= len(kept)
+    merged = points.take(beside)
+    states = Candidates._make(column.take(beside, axis=0) for column in states)
+    for column, added in zip((*merged, *states), (*crossings, *candidates_for(grid, crossings.xy)), strict=True):
+        column[is_added] = added[order[is_added] - len(kept)]
     run = np.cumsum(points.begins | is_away)[beside]
     crosses = np.zeros(len(on_road), np.bool_)
     crosses[inside] = True
@@ -77,7 +74,7 @@ def on_the_map(network: RoadNetwork, grid: RoadGrid, points: Waypoints) -> OnThe
     return OnTheMap(
         merged._replace(begins=np.diff(run, prepend=-1) != 0),
         states,
-        np.where(order < len(kept), beside, -1),
+        np.where(is_added, -1, beside),
         np.append(0, np.cumsum(points.step_m.clip(max=1e5)))[beside],
         np.diff(beside, prepend=beside[:1]) > 1,
         crosses[beside],
@@ -119,7 +116,7 @@ def _keeps_its_speed(points: Waypoints, lone: Ints, ends_run: Bools) -> Bools:
     step_s = points.step_s.clip(0.1)
     seconds = step_s[lone - 1] + step_s[lone]
     through = (step_m[lone - 1] + step_m[lone]) / seconds
-    past = np.hypot(*(points.xy[lone + 1] - points.xy[lone - 1]).T) / seconds
+    past = norms(points.xy[lone + 1] - points.xy[lone - 1]) / seconds
     speed = np.append(step_m / step_s, 0)
     before = np.where(points.begins[lone - 1], 0, speed[lone - 2])
     after = np.where(ends_run[lone + 1], 0, speed[lone + 1])
@@ -139,7 +136,7 @@ def _crossings(
     """
     start = points.xy[inside]
     step = points.xy[outside] - start
-    length_m = np.hypot(*step.T)
+    length_m = norms(step)
     from_s = np.where(outside > inside, points.leave_s[inside], points.arrive_s[inside])
     to_s = np.where(outside > inside, points.arrive_s[outside], points.leave_s[outside])
     is_driven = (length_m > _LONG_STEP_M) & (length_m <= _FASTEST_STEP * np.abs(to_s - from_s))

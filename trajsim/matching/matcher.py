@@ -1,18 +1,20 @@
 """Match one shard of GPS tracks: find the waypoints, choose the roads, and cut the routes into timed trips."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from trajsim._support import Array, Bools, Floats, Ints, gather_rows, ranges, row_of, take_rows
+from trajsim._support import Array, Bools, Floats, Ints, gather_rows, norms, ranges, row_of, take_rows
 from trajsim.matching import cutting
 from trajsim.matching.candidates import road_grid
 from trajsim.matching.headings import heading_costs, is_standing, trusted_headings
 from trajsim.matching.map_edge import OnTheMap, on_the_map
 from trajsim.matching.map_gaps import Losses
 from trajsim.matching.pieces import Pieces
+from trajsim.matching.road_fit import closeness_of
 from trajsim.matching.steps import Steps, driven_steps
 from trajsim.matching.stops import Timing, find_stops
 from trajsim.matching.viterbi import Matched, Roads, best_routes
@@ -55,6 +57,7 @@ class Routes(NamedTuple):
     exit_s: Floats
     status_counts: Ints  # the number of fixes with each status of `cutting`
     interval_counts: Ints  # by whole seconds, the intervals between two waypoints in which the vehicle moved
+    closeness: Floats  # the number of matched waypoints, and their summed closeness to their roads
     losses: Losses
 
     @classmethod
@@ -71,6 +74,7 @@ class Routes(NamedTuple):
             exit_s=gather_rows(np.concatenate([part.exit_s for part in parts]), paths.offsets, order),
             status_counts=np.sum([part.status_counts for part in parts], axis=0),
             interval_counts=np.sum([part.interval_counts for part in parts], axis=0),
+            closeness=np.sum([part.closeness for part in parts], axis=0),
             losses=Losses._make(map(np.concatenate, zip(*(part.losses for part in parts), strict=True))),
         )
 
@@ -111,10 +115,12 @@ class _ClassMatcher:
     def __init__(self, network: RoadNetwork, radius_m: float, stop_s: float) -> None:
         self.network = network
         self.stop_s = stop_s
-        self.grid = road_grid(network, radius_m)
-        hierarchy = hierarchy_of(network)
-        self.roads = Roads.of(network, hierarchy.customise(network.fastest_costs.clip(_LEAST_COST_S)))
-        self.direct = hierarchy.customise(network.free_flow_s[network.graph.head].clip(_LEAST_COST_S))
+        with ThreadPoolExecutor(1) as beside:
+            grid = beside.submit(road_grid, network, radius_m)
+            hierarchy = hierarchy_of(network)
+            self.roads = Roads.of(network, hierarchy.customise(network.fastest_costs.clip(_LEAST_COST_S)))
+            self.direct = hierarchy.customise(network.free_flow_s[network.graph.head].clip(_LEAST_COST_S))
+            self.grid = grid.result()
         self.moving = _MOVING_SHARE * float(np.median(network.speed[network.allowed]))
 
     def match(self, tracks: Tracks) -> Routes:
@@ -124,7 +130,7 @@ class _ClassMatcher:
         is_spike, is_jump = cutting.find_spikes(xy, time_s, tracks.offsets)
         sound = np.flatnonzero(~is_spike)
         track = row_of(tracks.offsets)[sound]
-        step_m = np.hypot(*np.diff(xy[sound], axis=0).T)
+        step_m = norms(np.diff(xy[sound], axis=0))
         gap_s = np.diff(time_s[sound])
         is_new = np.diff(track) != 0
         is_lost = is_jump[sound[1:]] | cutting.ends_a_run(step_m, gap_s, stop_s=self.stop_s, moving=self.moving)
@@ -160,6 +166,7 @@ class _ClassMatcher:
             exit_s=legs.exit_s,
             status_counts=status_counts,
             interval_counts=np.bincount(intervals_s, minlength=LONGEST_INTERVAL_S + 1),
+            closeness=np.array([len(distance_m), closeness_of(distance_m).sum()]),
             losses=_losses(mapped, on_route, steps, pieces),
         )
 
@@ -168,7 +175,7 @@ def _never_moves(xy: Floats, track: Ints) -> Bools:
     """For each fix, tell whether its track has several and none of them is far from their mean."""
     count = np.bincount(track)
     centre = np.column_stack([np.bincount(track, axis) for axis in xy.T]) / np.maximum(count, 1)[:, None]
-    moves = np.bincount(track, np.hypot(*(xy - centre[track]).T) > _PARKED_M) > 0
+    moves = np.bincount(track, norms(xy - centre[track]) > _PARKED_M) > 0
     return np.asarray((~moves & (count > 2))[track])
 
 
@@ -187,7 +194,7 @@ def _statuses(
     of_mapped[on_route[in_a_trip]] = cutting.USED
     of_point = np.full(len(points.first) + 1, cutting.OFF_ROAD)  # the last one stands for the added waypoints
     of_point[mapped.row] = of_mapped
-    status = of_point[np.searchsorted(points.first, np.arange(len(parked)), side="right") - 1]
+    status = of_point[np.cumsum(np.bincount(points.first, minlength=len(parked))) - 1]
     stops = mapped.points.take(on_route[timing.is_stop])
     status[ranges(stops.first + 1, (stops.last - stops.first - 1).clip(0))[0]] = cutting.PAUSED
     status[parked] = cutting.STOPPED

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trajsim._support import Bools, Floats, Ints, ranges, row_of
+from trajsim._support import Bools, Floats, Ints, norms, ranges, row_of
 from trajsim.matching.steps import Steps
 from trajsim.matching.stops import Timing
 from trajsim.network import RoadNetwork
@@ -32,7 +32,7 @@ class Pieces(NamedTuple):
         last = np.flatnonzero(steps.driven & ~np.append(goes_on, False)) + 1
         point, offsets = ranges(first, last - first + 1)
         piece = row_of(offsets)
-        is_far = np.hypot(*(steps.points.xy[point] - steps.points.xy[first][piece]).T) >= _SHORTEST_TRIP_M
+        is_far = norms(steps.points.xy[point] - steps.points.xy[first][piece]) >= _SHORTEST_TRIP_M
         gets_on = steps.along_m[last] - steps.along_m[first] >= _SHORTEST_TRIP_M / 2  # not so against a one-way street
         is_trip = (np.bincount(piece, is_far, len(first)) > 0) & gets_on
         return cls(first[is_trip], last[is_trip])
@@ -85,7 +85,9 @@ class Pieces(NamedTuple):
             to_next_middle_m = driven_share * own_m + length_m[place + inward * (end > start)] / 2
             is_long_and_shared = (own_m > _LONG_ROAD_M) & np.isin(place, other_ends) & (end - start >= 3)
             leaves_it = is_long_and_shared & (to_next_middle_m < (0.5 - driven_share) * own_m)
-            return np.asarray(leaves_it | (at_a_cut[point] & (driven_share * own_m < _TOUCHED_M)))
+            return np.asarray(
+                leaves_it | (at_a_cut[point] & (driven_share * own_m < np.minimum(_TOUCHED_M, own_m / 4)))
+            )
 
         spare_first = is_spare(self.first, 1 - steps.share[self.first], 1, end) & (end > start)
         spare_last = is_spare(self.last, steps.share[self.last], -1, start) & (end > start + spare_first)

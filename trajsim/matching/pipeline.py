@@ -81,6 +81,7 @@ class MatchRun:
         self._classes = Counter[str]()
         self._dropped = Counter[str]()
         self._totals = np.zeros(2)  # metres and seconds driven
+        self._closeness = np.zeros(2)
         self._status_counts = np.zeros(cutting.STATUS_COUNT, np.int64)
         self._interval_counts = np.zeros(LONGEST_INTERVAL_S + 1, np.int64)
         self._qualities = np.zeros(_QUALITY_STEPS + 1, np.int64)  # a histogram
@@ -109,6 +110,7 @@ class MatchRun:
             matched=int(self._status_counts[cutting.USED]),
             left_out=self._left_out(),
             interval_counts=self._interval_counts,
+            closeness=self._closeness[1] / max(self._closeness[0], 1),
             likely_id_column=traces.likely_id_column,
         )
         if fault := findings.fault():
@@ -187,6 +189,7 @@ class MatchRun:
         self._totals += trips.driven_m.sum(), trips.duration_s.sum(dtype=float)
         self._status_counts += routes.status_counts
         self._interval_counts += routes.interval_counts
+        self._closeness += routes.closeness
         self._gaps.add(routes.losses)
         np.add.at(self._qualities, np.rint(routes.quality * _QUALITY_STEPS).astype(int), 1)
         return trips

@@ -3,7 +3,6 @@
 from functools import cached_property
 
 import numpy as np
-import shapely
 
 from trajsim._support import Floats
 from trajsim.matching.candidates import RoadGrid, candidates_for, road_grid
@@ -22,10 +21,17 @@ _MUCH_CLOSER = 0.15
 _ABOVE_CHANCE = 0.15  # of the way from chance to a perfect fit
 
 
+def closeness_of(distance_m: Floats) -> Floats:
+    """Turn each fix's `distance_m` from a road into a closeness from 0 to 1."""
+    return np.exp(-((distance_m / _CLOSE_M) ** 2) / 2)
+
+
 class RoadFit:
     """The fit of the points `xy` to the roads of `network`. Only the points within the network's outline count."""
 
     def __init__(self, network: RoadNetwork, xy: Floats) -> None:
+        import shapely
+
         self._network = network
         self._rng = np.random.default_rng(0)
         outline = shapely.convex_hull(shapely.linestrings(np.vstack([network.start_xy, network.end_xy])))
@@ -41,7 +47,7 @@ class RoadFit:
         """For each of the `shifts`, give the mean closeness, from 0 to 1, of so many `places` to the nearest road."""
         moved = self._xy[:places] + shifts[:, None]
         found = candidates_for(self._grid, moved.reshape(-1, 2))
-        near = np.exp(-((found.distance_m[:, 0] / _CLOSE_M) ** 2) / 2) * (found.size > 0)
+        near = closeness_of(found.distance_m[:, 0]) * (found.size > 0)
         return np.asarray(near.reshape(len(shifts), -1).mean(axis=1))
 
     def shift(self) -> Floats | None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trajsim._support import Bools, Floats, Ints
+from trajsim._support import Bools, Floats, Ints, norms
 from trajsim.matching.options import STOP_S
 from trajsim.matching.steps import Steps
 from trajsim.matching.waypoints import HALT, MOVING, STAYPOINT
@@ -117,8 +117,8 @@ def _turns_back(network: RoadNetwork, cch: CustomisedHierarchy, steps: Steps, as
     point = np.tile(asked, 2)
     before = np.concatenate([np.maximum(previous, near_before), previous])
     after = np.concatenate([np.minimum(following, near_after), following])
-    through_m = np.hypot(*(xy[point] - xy[before]).T) + np.hypot(*(xy[after] - xy[point]).T)
-    turns_back = through_m > _OUT_OF_THE_WAY * np.hypot(*(xy[after] - xy[before]).T) + _NOISE_M
+    through_m = norms(xy[point] - xy[before]) + norms(xy[after] - xy[point])
+    turns_back = through_m > _OUT_OF_THE_WAY * norms(xy[after] - xy[before]) + _NOISE_M
     # The streets themselves may lead back, as round a bay. Only a dearer way than the fastest is a detour.
     rows = np.flatnonzero(turns_back)
     start, middle, end = (steps.roads[steps.place[each[rows]]] for each in (before, point, after))

@@ -44,8 +44,8 @@ _MOST_BREAKS = 5.0  # times its penalty, between very close fixes
 _LONGEST_STEP_S = 1800.0
 _REACH_S = 240.0  # of the hub labels
 _ROUNDING_S = 1.0  # more than float32 loses in any transition
-_MARGIN_S = 60.0  # a state that is this much worse than its fix's best may get too high a value
-_FIRST_LOOK_S = 30.0
+_MARGIN_S = 45.0  # a state that is this much worse than its fix's best may get too high a value
+_FIRST_LOOK_S = 15.0
 _FIRST_LOOK_SPEED = 10.0  # a guess at a transition's cost, from its straight line in m/s
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trajsim._support import Array, Bools, Floats, Ints, inline_kernel
+from trajsim._support import Bools, Floats, Ints, inline_kernel, norms
 from trajsim.matching.cutting import distance
 
 MOVING, HALT, STAYPOINT = range(3)  # the kinds of waypoint
@@ -45,14 +45,14 @@ class Waypoints(NamedTuple):
     arrive_s: Floats
     leave_s: Floats
 
-    def take(self, rows: Array) -> "Waypoints":
-        """Give the waypoints at `rows`, which are numbers or a mask."""
-        return Waypoints._make(column[rows] for column in self)
+    def take(self, rows: Ints) -> "Waypoints":
+        """Give the waypoints at `rows`."""
+        return Waypoints._make(column.take(rows, axis=0) for column in self)
 
     @property
     def step_m(self) -> Floats:
         """The straight distance from each waypoint to the next."""
-        return np.asarray(np.hypot(*np.diff(self.xy, axis=0).T))
+        return norms(np.diff(self.xy, axis=0))
 
     @property
     def step_s(self) -> Floats:
@@ -79,10 +79,12 @@ def waypoints_of(fixes: Fixes, stop_s: float) -> tuple[Waypoints, Bools]:
     points = Waypoints(
         found.xy[first], first, last, found.kind[first], fixes.begins[first], fixes.time_s[first], fixes.time_s[last]
     )
+    if not parked.any():
+        return points, parked
     is_noise = _only_noise(points)
-    parked |= is_noise[np.searchsorted(first, np.arange(count), side="right") - 1]
+    parked |= np.repeat(is_noise, np.diff(first, append=count))
     run = np.cumsum(points.begins)[~is_noise]
-    return points.take(~is_noise)._replace(begins=np.diff(run, prepend=0) != 0), parked
+    return points.take(np.flatnonzero(~is_noise))._replace(begins=np.diff(run, prepend=0) != 0), parked
 
 
 def _only_noise(points: Waypoints) -> Bools:
@@ -96,7 +98,7 @@ def _only_noise(points: Waypoints) -> Bools:
     leads_to_a_stay = is_stay[following] & ~points.begins[following]
     stays_near = follows_a_stay | leads_to_a_stay
     for has_stay, stay in ((follows_a_stay, first - 1), (leads_to_a_stay, following)):
-        is_away = np.hypot(*(points.xy - points.xy[stay][stretch]).T) > _PARKED_M
+        is_away = norms(points.xy - points.xy[stay][stretch]) > _PARKED_M
         stays_near &= ~has_stay | (np.bincount(stretch, is_away) == 0)
     return np.asarray(stays_near[stretch] & ~is_stay)
 

@@ -9,17 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trajsim._support import Bools, Floats, Ints, ranges, row_of, row_sums
+from trajsim._support import Bools, Floats, Ints, norms, ranges, row_of, row_sums
 from trajsim.network import RoadNetwork
 from trajsim.routing.paths import Paths
 
+# A route turns back if it costs so many times the fastest one, and a little more. Ordinary drivers stay below the
+# first. The parts of a route that has turned back are a tour's, and are held to the second. A model that would lose
+# kilometres tries the others.
+DETOURS = (3.0, 2.0, 1.4, 1.2, 1.05)
+# Each of these three is allowed once for each time that the fastest route's cost is allowed on top.
+_DETOUR_S = 60.0
 _LOOP_SHARE = 0.2  # of a route's length; smaller loops, as in a search for parking, stay
+_WINDING_M = 300.0
 _LOOP_M = 300.0
 _WINDING = 0.75  # of the detour; a route that is straighter than this is not compared with the fastest
-# A route turns back if it costs so many times the fastest one, and a little more. Ordinary drivers stay below the first.
-# The parts of a route that has turned back are a tour's, and are held to the second.
-DETOURS = (2.0, 1.4, 1.2, 1.05)
-_DETOUR_S = 60.0  # for each time that the fastest route's cost is allowed on top
 
 LeastCosts = Callable[[Ints, Ints], Floats]
 
@@ -79,9 +82,9 @@ def _turns_back(network: RoadNetwork, least_costs: LeastCosts, paths: Paths, det
     xy = network.centre_xy
     length_m = _lengths_m(network, paths)
     loops_m = length_m - _lengths_m(network, paths.without_loops())
-    turns_back = loops_m > np.maximum(_LOOP_M, _LOOP_SHARE * length_m)
-    straight_m = np.hypot(*(xy[paths.origins] - xy[paths.destinations]).T)
-    rows = np.flatnonzero(~turns_back & (length_m > _WINDING * detour * straight_m + _LOOP_M * (detour - 1)))
+    turns_back = loops_m > np.maximum(_LOOP_M, _LOOP_SHARE * (detour - 1) * length_m)
+    straight_m = norms(xy[paths.origins] - xy[paths.destinations])
+    rows = np.flatnonzero(~turns_back & (length_m > _WINDING * detour * straight_m + _WINDING_M * (detour - 1)))
     winding = paths.take(rows)
     turns = network.graph.arcs_along(*winding)
     cost_s = row_sums(np.append(network.fastest_costs, [0, 0])[turns], winding.offsets)  # no turn leads to the first
@@ -97,7 +100,7 @@ def _farthest(network: RoadNetwork, paths: Paths) -> Ints:
     """For each route, give the place of the inner road that is farthest from its two ends together."""
     xy = network.centre_xy
     row = row_of(paths.offsets)
-    out_m = sum(np.hypot(*(xy[paths.nodes] - xy[end][row]).T) for end in (paths.origins, paths.destinations))
+    out_m = sum(norms(xy[paths.nodes] - xy[end][row]) for end in (paths.origins, paths.destinations))
     out_m = np.round(out_m, 3)
     out_m[paths.offsets[:-1]] = -1
     out_m[paths.offsets[1:] - 1] = -1

@@ -34,7 +34,7 @@ def logged_slots(counts: Ints, first_day: int, bunching: float) -> Bools:
     """
     slots = counts.shape[1]
     weekday = clock.weekday(first_day + np.arange(len(counts)))
-    has_trips = counts.any(axis=1)
+    has_trips = counts.sum(axis=1) > 0
     busy = np.flatnonzero(counts)
     start = np.append(0, busy + 1)
     stop = np.append(busy, counts.size)
