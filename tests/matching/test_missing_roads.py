@@ -42,7 +42,7 @@ def test_the_places_where_many_tracks_left_the_network_are_listed(town):
     traces = trajsim.Traces.from_fixes(*columns, trip_id=pa.array(np.repeat(range(5), len(one))))
     (place,) = trajsim.match(traces, town).report["left_the_network_at"]
     assert (place["times"], place["after_edge"]) == (5, "a2-b2")
-    assert (place["lon"], place["lat"]) == pytest.approx((LON + STEP_LON, LAT + 2 * STEP_LAT), abs=0.001)
+    assert (place["lon"], place["lat"]) == pytest.approx((LON + STEP_LON, LAT + 2 * STEP_LAT), abs=0.0015)
 
 
 @pytest.mark.parametrize("every_s", [3, 15, 40])

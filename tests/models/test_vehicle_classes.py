@@ -83,10 +83,9 @@ def test_closures_like_and_evaluate_keep_the_classes(mixed, mixed_file, town):
 
 
 def test_types_are_found_beside_the_routes_or_named_by_the_user(town, tmp_path):
-    vehicles = [(number, vtype, along("a0 b0 c0")) for number, vtype in enumerate(["t1", "t2", "t2", "city_bus"])]
+    vehicles = [(number, vtype, along("a0 b0 c0")) for number, vtype in enumerate(["t1", "t2", "t2", "trajsim_bus"])]
     path = route_file(tmp_path / "r.rou.xml", vehicles, types="")
-    with pytest.raises(TrajsimError, match="2 vehicle types of unknown class"):
-        trajsim.real_trips(path, town)
+    assert trajsim.real_trips(path, town).report["undefined_types_taken_as_passenger"] == {"t1": 1, "t2": 2}
     named = trajsim.real_trips(path, town, classes={"t1": "taxi", "t2": "delivery"})
     assert named.vclasses.tolist() == ["taxi", "delivery", "delivery", "bus"]
     (tmp_path / "types.add.xml").write_text(f"<additional>{TYPES}</additional>")

@@ -26,4 +26,4 @@ from .trip_ids import DistinctIds as DistinctIds, distinct_ids as distinct_ids, 
 from .trip_stream import TripStream as TripStream
 from .trip_tables import NOMINAL_DEPARTURE as NOMINAL_DEPARTURE, Provenance as Provenance
 from .trips import Trips as Trips, in_batches as in_batches
-from .vehicle_classes import refuse_unknown_types as refuse_unknown_types, vehicle_class as vehicle_class
+from .vehicle_classes import vehicle_class as vehicle_class

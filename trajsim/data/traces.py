@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 from trajsim._support import Array, Bools, Floats, Ints, TrajsimError, listed, row_of
 from trajsim.data.modes import LABELLED_CLASSES, class_of_label
 from trajsim.data.trip_ids import numbered_ids
-from trajsim.data.vehicle_classes import refuse_unknown_types
 from trajsim.network import VEHICLE_CLASSES, RoadNetwork
 
 SWAPPED = "Longitude and latitude are swapped; correct the header, or use `columns={'lon': 'NAME', 'lat': 'NAME'}`."
@@ -143,7 +142,12 @@ class Traces:
             return None
         named = {self.class_names[code] for code in np.unique(self.labels["vclass"])} - {""}
         ignore = "ignore their column with `columns={'vclass': ''}`"
-        refuse_unknown_types(named - set(VEHICLE_CLASSES), len(named), "The GPS", ignore)
+        if (unknown := sorted(named - set(VEHICLE_CLASSES))) and len(named) > 1:
+            example = dict.fromkeys(unknown[:3], "passenger")
+            raise TrajsimError(
+                f"The class of the GPS's vehicle type {unknown[0]!r} is unknown; "
+                f"give each such type its SUMO class as in `classes={example}`, or {ignore}."
+            )
         for vclass in sorted(named & set(VEHICLE_CLASSES)):
             if not network.permits(vclass):
                 raise TrajsimError(

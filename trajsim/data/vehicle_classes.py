@@ -1,7 +1,7 @@
 """SUMO's vehicle classes, from the names that people give their vehicles."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 from trajsim._support import TrajsimError
 from trajsim.network import VEHICLE_CLASSES
@@ -13,13 +13,13 @@ _WORDS = {
     "coach": "coach",
     "bus": "bus minibus autobus",
     "delivery": "delivery van lcv transporter lieferwagen",
-    "taxi": "taxi cab taxitype",
+    "taxi": "taxi cab",
     "emergency": "emergency ambulance",
     "motorcycle": "motorcycle motorbike motorrad",
     "moped": "moped",
-    "bicycle": "bicycle bike ebike biketype fahrrad",
+    "bicycle": "bicycle bike ebike fahrrad",
     "tram": "tram",
-    "rail": "rail train railtype",
+    "rail": "rail train",
     "passenger": "passenger car auto pkw sedan saloon hatchback suv minivan",
 }
 
@@ -37,21 +37,3 @@ def vehicle_class(name: str, chosen: Mapping[str, str]) -> str | None:
     words = set(re.findall("[a-z]+", plain))
     words |= {word.removesuffix("s") for word in words}
     return next((vclass for vclass, names in _WORDS.items() if words.intersection(names.split())), None)
-
-
-def refuse_unknown_types(unknown: Collection[str], count: int, where: str, otherwise: str) -> None:
-    """Refuse vehicle types whose class is unknown, unless all the vehicles are of one type.
-
-    Args:
-        unknown: The names of those types.
-        count: How many types there are in all.
-        where: What the message calls their source.
-        otherwise: A second piece of advice.
-    """
-    if unknown and count > 1:
-        first = sorted(unknown)[:3]
-        example = ", ".join(f"{name!r}: 'passenger'" for name in first)
-        raise TrajsimError(
-            f"{where} has {len(unknown):,} vehicle types of unknown class, such as {first[0]!r}; "
-            f"give each its SUMO class as in `classes={{{example}}}`, or {otherwise}."
-        )

@@ -10,7 +10,7 @@ import lazy_loader
 import numpy as np
 import pyarrow as pa
 
-from trajsim._support import TrajsimError, clock, root_tag, scan_xml
+from trajsim._support import TrajsimError, clock, log, root_tag, scan_xml
 from trajsim.data import NOMINAL_DEPARTURE, Trips
 from trajsim.network import RoadNetwork
 from trajsim.readers.contract import RouteReader
@@ -51,7 +51,15 @@ class SumoRouteReader(RouteReader):
         edges = pa.array(found.edges, pa.list_(pa.string()))
         exit_s = np.array([time for exits in found.exits for time in exits])
         classes = found.definitions.classes_of(found.types, path, network.vclass, options.classes)
-        return drivable_trips(network, ids, depart_ms, edges, exit_s, found.left_out, str(path), classes)
+        trips = drivable_trips(network, ids, depart_ms, edges, exit_s, found.left_out, str(path), classes)
+        undefined = found.definitions.undefined(set(found.types)) - options.classes.keys()
+        if undefined:
+            log.warning("No file defines the vehicle type %r, so it is taken as %s.", min(undefined), network.vclass)
+            counts = Counter(found.types)
+            trips.report[f"undefined_types_taken_as_{network.vclass}"] = {
+                name: counts[name] for name in sorted(undefined)
+            }
+        return trips
 
 
 @dataclass

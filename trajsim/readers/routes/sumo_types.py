@@ -1,14 +1,22 @@
 """The vehicle classes of a SUMO route file's types, which may be defined in the files beside it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from trajsim._support import Array, TrajsimError, log, root_tag, scan_xml
-from trajsim.data import refuse_unknown_types, vehicle_class
+from trajsim.data import vehicle_class
+from trajsim.network import VEHICLE_CLASSES
 
-_DEFAULT_TYPE = "DEFAULT_VEHTYPE"
+_KNOWN_TYPES = {  # SUMO's own, and those of our exports
+    "": "",
+    "DEFAULT_VEHTYPE": "",
+    "DEFAULT_BIKETYPE": "bicycle",
+    "DEFAULT_TAXITYPE": "taxi",
+    "DEFAULT_RAILTYPE": "rail",
+    **{f"trajsim_{vclass}": vclass for vclass in VEHICLE_CLASSES},
+}
 _LARGEST_NEIGHBOUR = 20 << 20  # bytes; a larger file holds vehicles, not only their types
 
 
@@ -52,19 +60,16 @@ class VehicleTypes:
             The classes. Those of a distribution are dealt out evenly, in its proportions.
         """
         names, which = np.unique(np.array(types, str), return_inverse=True)
-        if self._undefined(names.tolist()) - chosen.keys():
+        if self.undefined(names.tolist()) - chosen.keys():
             self._read_beside(path)
-        unknown = [name for name in self._undefined(names.tolist()) if not vehicle_class(name, chosen)]
-        refuse_unknown_types(
-            unknown, len({*names} - {"", _DEFAULT_TYPE}), str(path), "put the file that defines them beside it"
-        )
         if unused := sorted(chosen.keys() - {*names, *self.classes}):
             raise TrajsimError(f"{path} has no vehicle type {unused[0]!r}; correct `classes`.")
 
         def class_of(name: str) -> str:
-            if name in self.classes and name not in chosen:
-                return self.classes[name] if self.classes[name] not in ("", "ignoring") else default
-            return vehicle_class(name, chosen) or default
+            if name in chosen:
+                return vehicle_class(name, chosen) or default
+            vclass = self.classes.get(name, _KNOWN_TYPES.get(name, ""))
+            return default if vclass in ("", "ignoring") else vclass
 
         classes = np.empty(len(types), object)
         for number, name in enumerate(names.tolist()):
@@ -76,9 +81,10 @@ class VehicleTypes:
             classes[rows] = np.array([class_of(each) for each, _ in members], object)[dealt]
         return classes
 
-    def _undefined(self, names: list[str]) -> set[str]:
+    def undefined(self, names: Iterable[str]) -> set[str]:
+        """Give those of the types `names`, and of their members, that no file has defined."""
         needed = {each for name in names for each, _ in self._members.get(name, [(name, None)])}
-        return needed - self.classes.keys() - {"", _DEFAULT_TYPE}
+        return needed - self.classes.keys() - _KNOWN_TYPES.keys()
 
     def _read_beside(self, path: Path) -> None:
         """Add the types that the other SUMO files in the folder define. One on which they disagree stays unknown."""
