@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -33,14 +34,16 @@ class DistinctIds:
             return ids
         seen = Counter(self._last)
         last = ids[-1].as_py()
-        if pc.count_distinct(ids).as_py() < len(ids) or ids[0].as_py() in seen:
-            names = ids.to_pylist()
-            for row, name in enumerate(names):
-                seen[name] += 1
-                if seen[name] > 1:
-                    while f"{name}#{seen[name]}" in self._taken:
-                        seen[name] += 1
-                    names[row] = f"{name}#{seen[name]}"
-            ids = pa.array(names, pa.string())
+        codes = pc.dictionary_encode(ids).indices.to_numpy()
+        recurs = np.bincount(codes)[codes] > 1
+        recurs[0] |= ids[0].as_py() in seen
+        names = ids.filter(recurs).to_pylist()
+        for row, name in enumerate(names):
+            seen[name] += 1
+            if seen[name] > 1:
+                while f"{name}#{seen[name]}" in self._taken:
+                    seen[name] += 1
+                names[row] = f"{name}#{seen[name]}"
+        ids = pc.replace_with_mask(ids, pa.array(recurs), pa.array(names, ids.type))
         self._last = {last: max(seen[last], 1)}
         return ids

@@ -24,6 +24,12 @@ OPTIONAL = {
     "piece_of": pa.string(),
 }
 ROWS_AT_ONCE = 10_000
+_ENCODING = {
+    "compression": "zstd",
+    "write_statistics": ["trip_id", "depart"],
+    "use_dictionary": ["edges.list.element", "person_id", "mode", "vclass"],
+    "use_byte_stream_split": ["exit_s.list.element"],
+}
 NOMINAL_DEPARTURE = np.datetime64("2024-01-01T08:00", "ms")  # local time, a Monday
 
 
@@ -34,8 +40,7 @@ def write_tables(tables: Iterable[pa.Table], path: PathLike) -> int:
     with writing_file(path) as draft, ExitStack() as stack:
         for table in tables:
             if writer is None:
-                options = {"compression": "zstd", "write_statistics": ["trip_id", "depart"]}
-                writer = stack.enter_context(pq.ParquetWriter(draft, table.schema, **options))
+                writer = stack.enter_context(pq.ParquetWriter(draft, table.schema, **_ENCODING))
             writer.write_table(table)
             count += len(table)
     return count
