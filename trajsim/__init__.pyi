@@ -24,7 +24,6 @@ from .data import (
     export as export,
     kind_of as kind_of,
     read_days as read_days,
-    read_trips as read_trips,
     stream_trips as stream_trips,
     without_parking as without_parking,
     write_trips as write_trips,
@@ -57,7 +56,7 @@ from .models.loading import load_for_city as load_for_city
 from .models.logit import LogitRouteChoice as LogitRouteChoice
 from .models.logit_model import LogitConfig as LogitConfig, LogitModel as LogitModel
 from .models.options import DrawOptions as DrawOptions, FitOptions as FitOptions, split_places as split_places
-from .models.route_choice import RouteChoice as RouteChoice, avoiding as avoiding
+from .models.route_choice import RouteChoice as RouteChoice, avoiding as avoiding, lane_by_lane as lane_by_lane
 from .models.travel_times import TravelTimes as TravelTimes
 from .models.trip_model import TripModel as TripModel
 from .models.ts_trajgen.config import TSTrajGenConfig as TSTrajGenConfig
@@ -87,6 +86,7 @@ from .readers.contract import GpsReader as GpsReader, MapReader as MapReader, Ro
 from .readers.gps.source import read_traces as read_traces
 from .readers.maps.build import build_network as build_network
 from .readers.options import BuildOptions as BuildOptions, ReadOptions as ReadOptions
+from .readers.routes.opening import read_trips as read_trips
 from .routing import Paths as Paths
 
 __version__: str

@@ -10,9 +10,30 @@ import pyarrow.compute as pc
 
 from trajsim import Days, Export, Exporter, Options, Trips, clock, option
 from trajsim_exporters.day_tables import day_batches
-from trajsim_exporters.text import decimals, integers, joined, listed, write_all
+from trajsim_exporters.text import decimals, integers, joined, listed, plain_extras, write_all
 
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
+_OWN_COLUMNS = [
+    "duration_s",
+    "distance_m",
+    "from_edge",
+    "to_edge",
+    "source_ids",
+    "step",
+    "edge",
+    "enter_s",
+    "length_m",
+    "source_id",
+    "origin",
+    "from_lon",
+    "from_lat",
+    "to_lon",
+    "to_lat",
+    "from_x",
+    "from_y",
+    "to_x",
+    "to_y",
+]
 _NO_FORMULA = r"^-\d+(#\d+)?$"  # a negative number, or SUMO's id for the far side of an OSM way
 
 
@@ -56,7 +77,7 @@ class CsvExporter(Exporter):
         columns = {
             "trip_id": cells(trips.trip_id),
             "depart": pa.array(clock.iso_times(trips.depart_ms, trips.timezone), pa.string()),
-            **{name: cells(column) for name, column in trips.extras.items()},
+            **{name: cells(column) for name, column in plain_extras(trips, _OWN_COLUMNS).items()},
         }
         if self.export.options.csv_rows == "trip":
             first = trips.first_edge
@@ -109,5 +130,5 @@ class CsvExporter(Exporter):
 
 def _write_rows(file: BinaryIO, columns: dict[str, pa.StringArray], provenance: str) -> None:
     if not file.tell():
-        file.write(",".join([*columns, "origin\n"]).encode())
+        file.write(",".join([*cells(pa.array(list(columns))).to_pylist(), "origin\n"]).encode())
     write_all(file, pc.binary_join_element_wise(*columns.values(), f"{provenance}\n", ","))

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from trajsim import Days, Export, Exporter, Trips, clock
 from trajsim_exporters.day_tables import day_batches
-from trajsim_exporters.text import decimals, escaped, joined, listed, write_all
+from trajsim_exporters.text import decimals, escaped, joined, listed, plain_extras, write_all
 
 _OPENING = b'{"type":"FeatureCollection","features":[\n'
 _ENDING = b"\n]}\n"
@@ -21,7 +21,7 @@ def _json_values(column: pa.Array) -> pa.StringArray:
         numbers = pc.if_else(pc.is_finite(column), column, None)
         return pc.if_else(numbers.is_null(), "null", decimals(numbers.fill_null(0).to_numpy(), 3))
     if pa.types.is_integer(column.type):
-        return column.cast(pa.string())
+        return column.cast(pa.string()).fill_null("null")
     texts = escaped(column, r'[\x00-\x1f"\\]', lambda text: json.dumps(text, ensure_ascii=False)[1:-1])
     return joined('"', texts, '"').fill_null("null")
 
@@ -55,7 +55,7 @@ class GeoJsonExporter(Exporter):
             "depart": pa.array(clock.iso_times(trips.depart_ms, trips.timezone)),
             "duration_s": pa.array(trips.duration_s),
             "distance_m": pa.array(trips.distance_m),
-            **trips.extras,
+            **plain_extras(trips, ("duration_s", "distance_m", "origin")),
         }
         points, offsets = trips.shapes()
         _write_lines(self.file, properties, trips.provenance, listed(self.points.take(points), offsets, ","))

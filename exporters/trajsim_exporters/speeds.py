@@ -5,7 +5,6 @@ braking, dawdling and signal waits, which the observed time already holds. So th
 found by driving a sample of the trips in SUMO.
 """
 
-import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -97,13 +96,10 @@ class ObservedSpeeds:
         trial = replace(trial, depart_ms=zero_ms + hour * clock.HOUR_MS + _TRIAL_HEADWAY_MS * np.arange(len(trial)))
         wanted = level * self.times.expected(trial.paths, trial.period).sum(dtype=float) / len(trial)
         speeds = self
-        with (
-            progress.stage("Fitting observed speeds in SUMO"),
-            tempfile.TemporaryDirectory(prefix="trajsim-") as folder,
-        ):
+        with progress.stage("Fitting observed speeds in SUMO"), sumo_programs.temporary_folder() as folder:
             export(trial, "sumo", folder)
             for _ in range(_TRIALS):
-                ratio = _mean_duration(Path(folder), speeds.signs(zero_ms, {hour: trial.flows() > 0})) / wanted
+                ratio = _mean_duration(folder, speeds.signs(zero_ms, {hour: trial.flows() > 0})) / wanted
                 # Part of a trip's time does not shrink with speed, so the factor must move more than the ratio.
                 speeds = replace(speeds, factor=float(np.clip(speeds.factor * ratio**1.3, *_FACTORS)))
                 if abs(ratio - 1) < _CLOSE_ENOUGH:

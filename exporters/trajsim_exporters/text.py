@@ -1,13 +1,14 @@
 """Build a batch of lines in Arrow, with no Python object per trip."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Collection
 from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim import Floats, Ints
+from trajsim import Floats, Ints, Trips
 
 
 def joined(*pieces: pa.Array | str) -> pa.StringArray:
@@ -43,3 +44,19 @@ def escaped(texts: pa.StringArray, pattern: str, escape: Callable[[str], str]) -
 def write_all(file: BinaryIO, lines: pa.StringArray, separator: str = "") -> None:
     """Write the `lines` to `file` in one call, with `separator` between them."""
     file.write(listed(lines, np.array([0, len(lines)]), separator)[0].as_buffer())
+
+
+def plain_extras(trips: Trips, taken: Collection[str]) -> dict[str, pa.Array]:
+    """Give the extra columns of `trips` as numbers or text. A name that is `taken` gets an underscore after it."""
+    columns = {}
+    for name, column in trips.extras.items():
+        kind = column.type
+        if pa.types.is_nested(kind) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
+            cells = [None if each is None else json.dumps(each, default=str) for each in column.to_pylist()]
+            column = pa.array(cells, pa.string())
+        elif not (pa.types.is_floating(kind) or pa.types.is_integer(kind)):
+            column = column.cast(pa.string())
+        while name in taken or name in columns:
+            name += "_"
+        columns[name] = column
+    return columns

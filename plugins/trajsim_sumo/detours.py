@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trajsim import Ints, LogitRouteChoice, RoadNetwork, RouteChoice, avoiding
+from trajsim import Ints, LogitRouteChoice, RoadNetwork, RouteChoice, avoiding, lane_by_lane
 
 
 class Request(NamedTuple):
@@ -32,7 +32,9 @@ class Detours:
             origins = network.index_of(each.origin for each in some)
             destinations = network.index_of(each.destination for each in some)
             keys = np.array([zlib.crc32(each.vehicle.encode()) for each in some])
-            paths = self._route_choice(vclass, closed).routes(origins, destinations, np.full(len(some), period), keys)
+            paths = lane_by_lane(
+                self._route_choice(vclass, closed), origins, destinations, np.full(len(some), period), keys
+            )
             found |= dict(zip(some, np.split(paths.nodes, paths.offsets[1:-1]), strict=True))
         return [[network.tables.edge_ids[road] for road in found[request]] for request in requests]
 

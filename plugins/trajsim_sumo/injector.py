@@ -15,7 +15,7 @@ from trajsim_sumo.closures import Closures
 from trajsim_sumo.detours import Detours
 from trajsim_sumo.feeds import Departure, Feed
 from trajsim_sumo.fleet import Fleet
-from trajsim_sumo.link import Connection, StepHook, require_network, resolved
+from trajsim_sumo.link import Connection, StepHook, require_network, require_version, resolved
 from trajsim_sumo.options import InjectorOptions
 from trajsim_sumo.schedule import Schedule, derived_seed
 
@@ -52,6 +52,7 @@ class DemandInjector:
         self._sumo = resolved(connection)
         self._seed = options.seed
         self.network: RoadNetwork = source.network
+        self.sumo_version = require_version(self._sumo)
         require_network(self._sumo, self.network)
         simulation = self._sumo.simulation
         self._now_s = simulation.getTime()

@@ -4,7 +4,7 @@ import contextlib
 import importlib
 import io
 import os
-import tempfile
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,13 +17,13 @@ _CONNECT_S = 10.0
 
 @contextlib.contextmanager
 def connected(options: SimulateOptions, source: Model | Trips) -> Iterator[Connection]:
-    with tempfile.TemporaryDirectory(prefix="trajsim-") as folder:
+    with sumo_programs.temporary_folder() as folder:
         if options.port:
             sumo = _attach(options.port, options.order)
         else:
-            command = _command(options, source, Path(folder))
+            command = _command(options, source, folder)
             with contextlib.redirect_stdout(io.StringIO()):  # both packages chat there
-                os.environ.update(sumo_programs.environment())
+                os.environ.update(sumo_programs.environment(packaged=not options.gui))
                 sumo = importlib.import_module("traci" if options.gui else "libsumo")
                 sumo.start([sumo_programs.program("sumo-gui") if options.gui else "sumo", *command])
         try:
@@ -31,6 +31,15 @@ def connected(options: SimulateOptions, source: Model | Trips) -> Iterator[Conne
         finally:
             with contextlib.suppress(Exception):  # if SUMO has died, its reason matters and this does not
                 sumo.close()
+
+
+def which_sumo(options: SimulateOptions, version: str) -> str:
+    """Say which SUMO runs under these `options`, given its `version`."""
+    if options.port:
+        return f"{version}, waiting on port {options.port}"
+    if options.gui:
+        return f"{version} from {sumo_programs.sumo_home()}"
+    return f"{version} from the libsumo package"
 
 
 def _attach(port: int, order: int | None) -> Connection:
@@ -52,11 +61,18 @@ def _command(options: SimulateOptions, source: Model | Trips, folder: Path) -> l
     """SUMO's arguments. Ours give way to the user's, as SUMO refuses an option twice."""
     ours: dict[tuple[str, ...], str] = {("--no-step-log",): "true"}
     if options.sumocfg:
-        ours["--configuration-file", "-c"] = str(options.sumocfg)
+        sumocfg = Path(options.sumocfg)
+        if {",", "%"} & set(str(sumocfg.parent)):  # SUMO would put that before each of its files, and then split those
+            (folder / "scenario").symlink_to(sumocfg.parent.resolve(), target_is_directory=True)
+            sumocfg = folder / "scenario" / sumocfg.name
+        ours["--configuration-file", "-c"] = str(sumocfg)
     else:
+        net = Path(options.net or folder / "network.net.xml.gz")
         if not options.net:
-            source.network.save(folder / "network.net.xml.gz")
-        ours["--net-file", "-n"] = str(options.net or folder / "network.net.xml.gz")
+            source.network.save(net)
+        elif {",", "%"} & set(str(net)):
+            net = Path(shutil.copy(net, folder / f"network.net.xml{'.gz' * (net.suffix == '.gz')}"))
+        ours["--net-file", "-n"] = str(net)
         ours["--begin", "-b"] = str(_begin_s(source, options))
     if options.gui:
         ours |= {("--start", "-S"): "true", ("--quit-on-end", "-Q"): "true"}

@@ -1,5 +1,6 @@
 """What differs between the traci module, one traci connection and libsumo."""
 
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -10,6 +11,7 @@ import traci
 from trajsim import RoadNetwork, TrajsimError, read_network
 
 Connection = Any
+_OLDEST = (1, 23, 1)
 
 
 def resolved(connection: Connection) -> Connection:
@@ -22,6 +24,18 @@ def refusal_type(connection: Connection) -> type[Exception]:
     libsumo = sys.modules.get("libsumo")
     kind: type[Exception] = libsumo.TraCIException if connection is libsumo else traci.TraCIException
     return kind
+
+
+def require_version(connection: Connection) -> str:
+    """Give the version of the SUMO behind a `connection`, and refuse one that can't drop a vehicle's route."""
+    version = str(connection.getVersion()[1])
+    numbers = tuple(map(int, re.findall(r"\d+", version)[:3]))
+    if numbers < _OLDEST:
+        needed = ".".join(map(str, _OLDEST))
+        raise TrajsimError(
+            f"Live injection needs SUMO {needed} or later, and this is {version}; upgrade it, or export files."
+        )
+    return version
 
 
 def require_network(connection: Connection, network: RoadNetwork) -> None:

@@ -38,13 +38,18 @@ def simulate(
         The counts of `DemandInjector`, and the second at which the run ended.
     """
     options = SimulateOptions.of(options, **keywords)
+    if not (options.port or options.gui) and sumo_programs.sumo_home() != sumo_programs.packaged_home():
+        progress.log.warning(
+            "SUMO_HOME is not used here: the libsumo package runs, as it opens no port. "
+            "To use your own SUMO, start it with --remote-port and join it with --port."
+        )
     with tempfile.TemporaryDirectory(prefix="trajsim-") as name:
         folder = Path(name)
         options = replace(
             options, closures=tuple(options.closures), router=_model_as_file(options.router, folder / "router.trajsim")
         )
         (folder / "job").write_bytes(pickle.dumps((_model_as_file(source, folder / "source.trajsim"), options)))
-        counts = _run_child(folder / "job")
+        counts = _run_child(folder / "job", endless=options.endless)
     trips = Balance(counts["generated"], counts["arrived"], {state: counts[state] for state in _NOT_ARRIVED})
     return Report(counts, trips=trips)
 
@@ -57,7 +62,7 @@ def _model_as_file(source: Any, path: Path) -> Any:
     return path
 
 
-def _run_child(job: Path) -> dict[str, Any]:
+def _run_child(job: Path, *, endless: bool) -> dict[str, Any]:
     pipe = subprocess.PIPE
     messages = deque[str](maxlen=20)
     last = dict[str, Any]()
@@ -65,8 +70,10 @@ def _run_child(job: Path) -> dict[str, Any]:
     child = subprocess.Popen(
         [sys.executable, "-P", "-m", "trajsim_sumo.worker", str(job)],
         stdin=pipe, stdout=pipe, stderr=pipe, encoding="utf-8", errors="replace", start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
     )  # fmt: skip
     assert child.stdout
+    assert child.stdin
     relay = threading.Thread(target=_relay, args=(child.stderr, messages), daemon=True)
     relay.start()
     try:
@@ -75,6 +82,13 @@ def _run_child(job: Path) -> dict[str, Any]:
                 if "time_s" in (last := json.loads(line)):
                     hours, minutes = divmod(int(last["time_s"]) // 60, 60)
                     show(f"{hours:02d}:{minutes:02d}  {last['driving']:,} driving, {last['arrived']:,} arrived")
+                elif "sumo" in last:
+                    progress.log.info("Running %s.", last["sumo"])
+    except KeyboardInterrupt:
+        if not (endless and last):
+            raise
+        child.stdin.close()  # this is how endless demand ends, so the child is asked for its counts
+        last = [last, *map(json.loads, child.stdout)][-1]
     finally:
         _end(child)
         relay.join(_GRACE_S)

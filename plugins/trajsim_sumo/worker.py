@@ -14,13 +14,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import trajsim
 from trajsim import CSGAN, CityOptions, DrawOptions, Model, PathLike, TrajsimError, TripModel, Trips
 from trajsim_sumo.injector import DemandInjector
-from trajsim_sumo.launch import connected
+from trajsim_sumo.launch import connected, which_sumo
 from trajsim_sumo.options import InjectorOptions, SimulateOptions
+from trajsim_sumo.scenario import network_in, outputs_in, require_whole
 
 _REPORT_EVERY_S = 0.25
 _CLOCK = "set SUMO's begin and end in seconds since local midnight"
@@ -30,11 +30,14 @@ Reporter = Callable[[dict[str, Any]], None]
 def main() -> None:
     reports = os.fdopen(os.dup(1), "w", encoding="utf-8", buffering=1)
     os.dup2(2, 1)
+    # On Windows, loading a library hangs while a thread reads the standard input, so that pipe gets another number.
+    parent = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     source, options = pickle.loads(Path(sys.argv[1]).read_bytes())  # from the parent, in a folder of its own
     stop = threading.Event()
 
     def wait_for_parent() -> None:
-        os.read(0, 1)  # it returns when the parent closes the pipe, or dies
+        os.read(parent, 1)  # it returns when the parent closes the pipe, or dies
         stop.set()
 
     def report(message: dict[str, Any]) -> None:
@@ -58,6 +61,8 @@ def run(
         trajsim.roads_at(source.network, closure.places)
     with connected(options, source) as sumo:
         injector = DemandInjector(sumo, source, demand)
+        sumo_in_use = which_sumo(options, injector.sumo_version)
+        report({"sumo": sumo_in_use})
         injector.watches_others = options.port is not None
         closures = [closure.not_before(sumo.simulation.getTime()) for closure in options.closures]
         events = [(closure.start_s, False, closure.places) for closure in closures]
@@ -79,7 +84,7 @@ def run(
                 next_report = time.monotonic() + _REPORT_EVERY_S
             sumo.simulationStep()
             now_s = sumo.simulation.getTime()
-        result: dict[str, Any] = {**injector.counts, "end_s": now_s}
+        result: dict[str, Any] = {**injector.counts, "end_s": now_s, "sumo": sumo_in_use}
         if not stop.is_set() and (late := injector.stop_adding()):
             result["due_after_the_end"] = late
         if not result["generated"] and result.keys() & {"due_after_the_end", "skipped_before_the_start"}:
@@ -88,7 +93,8 @@ def run(
             why = source.departures.why_at_rest(trajsim.clock.parse_date(options.date))
             result |= {"note": why} if why else {}
         injector.reopen_roads()
-        return result
+    require_whole(outputs_in(Path(options.sumocfg) if options.sumocfg else None, options.sumo_options))
+    return result
 
 
 def _opened(source: Trips | PathLike, options: SimulateOptions) -> tuple[Model | Trips, InjectorOptions]:
@@ -102,7 +108,7 @@ def _opened(source: Trips | PathLike, options: SimulateOptions) -> tuple[Model |
     else:
         opened = trajsim.load_for_city(source, city)
     if isinstance(opened, CSGAN):
-        if not opened.has_network and options.sumocfg and (net := _network_in(Path(options.sumocfg))):
+        if not opened.has_network and options.sumocfg and (net := network_in(Path(options.sumocfg))):
             opened = opened.on(trajsim.read_network(net))
         elif not opened.has_network and isinstance(demand.router, Model):
             opened = opened.on(demand.router.network)
@@ -121,18 +127,10 @@ def _finished_trips(source: Trips | PathLike, city: CityOptions, options: Simula
     options.refuse_unused(set(options.names()) - {"seed"}, "finished trips")
     if isinstance(source, Trips):
         return replace(source, network=source.network.view(city.vclass, timezone=city.timezone)).checked()
-    net = city.net or (options.sumocfg and _network_in(Path(options.sumocfg)))
+    net = city.net or (options.sumocfg and network_in(Path(options.sumocfg)))
     if not net:
         raise TrajsimError("Trips need their SUMO network; name it with `net` or `sumocfg`.")
     return trajsim.read_trips(source, trajsim.read_city(replace(city, net=net)), vclass=city.vclass)
-
-
-def _network_in(sumocfg: Path) -> str | None:
-    try:
-        found = [each for each in ElementTree.parse(sumocfg).iter() if each.tag in ("net-file", "net", "n")]
-    except (OSError, ElementTree.ParseError) as error:
-        raise TrajsimError(f"{sumocfg} is not a SUMO configuration ({error}); check `sumocfg`.") from None
-    return str(sumocfg.parent / found[0].get("value", found[0].get("v", ""))) if found else None
 
 
 if __name__ == "__main__":

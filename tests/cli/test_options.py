@@ -34,7 +34,7 @@ from trajsim_sumo import runner, worker
 TRIALS = {
     "--net": "{other_net}", "--vclass": "tank", "--timezone": "Mars/Olympus", "--output": "{out}/elsewhere",
     "--columns": "lon=nowhere", "--crs": "EPSG:25833", "--clock-zone": "Asia/Tokyo", "--date-order": "month-first",
-    "--encoding": "utf-32", "--radius": "0.001", "--stop": "1", "--with-empty-cabs": "", "--keep-poor": "",
+    "--encoding": "utf-32", "--radius": "0.001", "--stop": "1", "--with-empty-cabs": "", "--keep-poor": "", "--force": "", "--swap-axes": "",
     "--scheduler": "nonsense://",
     "--cell": "7", "--slot": "11", "--hours": "07:00-07:01", "--most-guessed": "0", "--fewest-cells": "99",
     "--seed": "7", "-n": "7", "--date": "1800-01-01", "--begin": "08:30", "--end": "08:00", "--scale": "2",
@@ -130,7 +130,7 @@ def inputs(tmp_path_factory, town, town_file, other_town_file, model_file, model
     return paths
 
 
-def simulate_in_this_process(job):
+def simulate_in_this_process(job, endless):
     """In place of the child process, which takes seconds to start."""
     source, options = pickle.loads(job.read_bytes())
     try:
@@ -145,12 +145,12 @@ def quick_and_repeatable(monkeypatch):
     monkeypatch.setattr(curator, "with_noise", lambda ticks, *_: ticks / noise.TICKS)
     monkeypatch.setattr(runner, "_run_child", simulate_in_this_process)
     monkeypatch.setattr(synthesis, "_ROUNDS", 2)
-    monkeypatch.setattr("trajsim.privacy.owner.write_report", lambda _, page, title: page.write_text(title))
+    monkeypatch.setattr("trajsim.privacy.owner.write_report", lambda _, page, title, force: page.write_text(title))
     monkeypatch.setattr("trajsim.evaluation.utility._UPDATES", 2)
     monkeypatch.setattr("trajsim.models.csgan.training._CALIBRATION_ROUNDS", 1)
     monkeypatch.setattr("trajsim.models.csgan.training._FIRST_DISCRIMINATOR_UPDATES", 1)
     monkeypatch.setattr("trajsim.models.ts_trajgen.adversarial._FIRST_DISCRIMINATOR_UPDATES", 1)
-    monkeypatch.setattr("trajsim.demo.run_demo", lambda folder, seed: {"folder": str(folder), "seed": seed})
+    monkeypatch.setattr("trajsim.demo.run_demo", lambda folder, seed, force: {"folder": str(folder), "seed": seed})
 
 
 def flags_of(name):
@@ -195,6 +195,8 @@ def test_each_flag_has_an_effect_or_is_refused(plain, inputs, tmp_path, capfd):
     for flag in flags_of(plain.split()[0]):
         if flag == "--keep-poor" and re.search("{(gps|logs|cabs|routes)}", plain):
             continue  # it lifts a refusal that these inputs don't meet; see matching/test_diagnosis.py
+        if flag == "--force":
+            continue  # it lifts a refusal too; see test_overwriting.py
         if TRIALS[flag] or flag not in plain.split():
             after = outcome(f"{flag} {TRIALS[flag]}")
             assert not re.search(r"`[a-z_]+[`=]", after[0].get("error", "")), "a keyword in place of a flag"

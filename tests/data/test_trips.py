@@ -9,7 +9,7 @@ import pytest
 import trajsim
 from support import along, same_trips
 from trajsim import TrajsimError, Trips, clock
-from trajsim._support.files import writing_file, writing_folder
+from trajsim._support import OutputFolder, writing_file
 from trajsim.data import trip_files
 
 
@@ -97,12 +97,13 @@ def test_an_unsorted_file_streams_in_order(held_out, town, tmp_path, monkeypatch
     assert same_trips(Trips.concat(batches), shuffled.sorted())
 
 
-@pytest.mark.parametrize("writing", [writing_file, writing_folder])
-def test_a_failed_write_leaves_everything_as_it_was(tmp_path, writing):
+@pytest.mark.parametrize("is_folder", [False, True])
+def test_a_failed_write_leaves_everything_as_it_was(tmp_path, is_folder):
     (tmp_path / "old").write_text("whole")
 
     def fail():
-        with writing(tmp_path / "old" if writing is writing_file else tmp_path) as draft:
+        folder = OutputFolder(tmp_path, "export", force=True, marked=lambda _: {})
+        with folder.writing("real") if is_folder else writing_file(tmp_path / "old", "model", force=True) as draft:
             (draft / "old" if draft.is_dir() else draft).write_text("half")
             raise KeyboardInterrupt
 

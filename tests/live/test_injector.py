@@ -7,8 +7,9 @@ import pytest
 import trajsim
 from support import NOON_MS, adding_up, along, arrivals, drive, run_out
 from trajsim import TrajsimError, Trips
+from trajsim.network import VEHICLE_CLASSES
 from trajsim_sumo import DemandInjector
-from trajsim_sumo.vehicle_types import CLASS_DEFAULTS, SETTINGS, ensure_type
+from trajsim_sumo.vehicle_types import ensure_type
 
 SEVEN = 7 * 3600.0
 
@@ -140,12 +141,14 @@ def test_another_network_is_refused(start, model, other_town_file):
 
 
 def test_live_vehicle_types_are_those_of_a_file(start, tmp_path):
-    classes = [*CLASS_DEFAULTS, "passenger", "taxi", "bicycle"]
+    classes = VEHICLE_CLASSES
     (tmp_path / "t.xml").write_text(
         "<routes>" + "".join(f'<vType id="{c}" vClass="{c}"/>' for c in classes) + "</routes>"
     )
     sumo = start("-a", tmp_path / "t.xml")
+    settings = {name[3:] for name in dir(sumo.vehicletype) if name[:3] == "set" and name[3:4].isupper()}
+    settings = {name for name in settings - {"Parameter", "Color"} if hasattr(sumo.vehicletype, f"get{name}")}
     for vclass in classes:
-        for setting in (*SETTINGS, "VehicleClass", "MinGap"):
+        for setting in sorted(settings - ({"ShapeClass"} if not sumo.vehicletype.getShapeClass(vclass) else set())):
             get = getattr(sumo.vehicletype, f"get{setting}")
             assert get(ensure_type(sumo, vclass)) == pytest.approx(get(vclass)), (vclass, setting)

@@ -151,3 +151,23 @@ def test_a_stray_date_does_not_set_second_zero(town, town_file, tmp_path, cli):
     assert (simulated["arrived"], simulated["skipped_with_a_stray_date"]) == (30, 2)
     assert simulated["end_s"] < 9.1 * 3600
     assert cli("info", tmp_path / "trips.parquet")["calendar"]["stray_dates"] == ["1980-01-06", "2099-01-01"]
+
+
+@pytest.mark.parametrize("week", [[60, 60, 60, 0, 0, 0, 0], [0, 60, 0, 60, 0, 0, 0], [0, 0, 0, 0, 0, 60, 0]])
+def test_a_long_rest_that_comes_every_week(week):
+    rates = fitted(departures(week * 4))[0]
+    assert week_of(rates) == pytest.approx(week)
+
+
+def test_easter_and_christmas():
+    five_days = [60] * 5 + [0, 0]
+    rates, described = fitted(departures([*five_days, 60, 60, 60, 60, 0, 0, 0, 0, 60, 60, 60, 60, 0, 0, *five_days]))
+    assert (described["holidays"], week_of(rates)) == (["2024-05-17", "2024-05-20"], pytest.approx(five_days))
+    rates, described = fitted(departures([100, 100, 15, 15, 100, 40, 40]))
+    assert (described["holidays"], week_of(rates)[2]) == (["2024-05-08", "2024-05-09"], pytest.approx(100))
+
+
+def test_devices_that_missed_a_rollover_and_a_lone_early_trip_are_strays():
+    late = departures([15] * 5, first_day=7 * 1024)
+    assert fitted(np.append(departures([40] * 5), late))[0].trips_per_day == pytest.approx(40)
+    assert fitted(departures([1, 0, 0, 30]))[0].trips_per_day == pytest.approx(30)

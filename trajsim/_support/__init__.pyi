@@ -10,13 +10,14 @@ from .compiled import (
     keyed_uniform as keyed_uniform,
 )
 from .divergence import binned_jsd as binned_jsd, counted_jsd as counted_jsd, frequencies as frequencies, jsd as jsd
+from .drafts import is_scratch as is_scratch, scratch_folder as scratch_folder
 from .errors import TrajsimError as TrajsimError
 from .files import (
     PathLike as PathLike,
     existing_file as existing_file,
+    is_an_input as is_an_input,
+    protecting_inputs as protecting_inputs,
     starts_with as starts_with,
-    writing_file as writing_file,
-    writing_folder as writing_folder,
 )
 from .options import (
     Options as Options,
@@ -26,6 +27,13 @@ from .options import (
     role_pairs as role_pairs,
     spec_of as spec_of,
     type_of as type_of,
+)
+from .outputs import (
+    INVENTORY as INVENTORY,
+    OutputFolder as OutputFolder,
+    check_replaceable as check_replaceable,
+    drafting_folder as drafting_folder,
+    writing_file as writing_file,
 )
 from .packed import (
     GZIP_MAGIC as GZIP_MAGIC,
@@ -39,6 +47,7 @@ from .parquet import (
     open_parquet as open_parquet,
     parquet_columns as parquet_columns,
     stored_metadata as stored_metadata,
+    write_sealed_parquet as write_sealed_parquet,
 )
 from .progress import log as log, show_progress as show_progress, stage as stage
 from .ragged import (
@@ -53,6 +62,14 @@ from .ragged import (
 )
 from .registry import Registry as Registry
 from .report import Balance as Balance, Report as Report, listed as listed, nonzero as nonzero, sift as sift
+from .seals import (
+    PAGE_MARK as PAGE_MARK,
+    FileKind as FileKind,
+    checksum as checksum,
+    sealed_text as sealed_text,
+    unedited_kind as unedited_kind,
+    zip_seal as zip_seal,
+)
 from .spill import (
     by_key as by_key,
     joined as joined,

@@ -1,19 +1,19 @@
-"""Outputs are written aside and renamed into place, so that nobody ever finds half of one."""
+"""Find the files that are read, and remember which those are."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from trajsim._support.errors import TrajsimError
 
 PathLike = str | os.PathLike[str]
-_ASIDE = ".trajsim-"
+_inputs: ContextVar[set[Path] | None] = ContextVar("inputs", default=None)
 
 
 def existing_file(path: PathLike) -> Path:
-    """Give `path` as a `Path`, once it is known to be a file with something in it."""
+    """Give `path` as a `Path`, once it is known to be a file with something in it. It then counts as an input."""
     file = Path(path)
     if not file.exists():
         raise TrajsimError(f"{file} does not exist; check the path.")
@@ -21,6 +21,8 @@ def existing_file(path: PathLike) -> Path:
         raise TrajsimError(f"{file} is a folder; name a file.")
     if file.stat().st_size == 0:
         raise TrajsimError(f"{file} is empty; save or download it again.")
+    if (inputs := _inputs.get()) is not None:
+        inputs.add(file)
     return file
 
 
@@ -31,42 +33,15 @@ def starts_with(path: PathLike, magic: bytes) -> bool:
 
 
 @contextmanager
-def writing_file(path: PathLike) -> Iterator[Path]:
-    """Give a temporary path that replaces `path` if the block ends well."""
-    target = Path(path).resolve()
-    if target.is_dir():
-        raise TrajsimError(f"{path} is a folder; name a file to write.")
-    if target.exists() and not target.is_file():
-        raise TrajsimError(f"{path} is a device or a pipe; name a file to write.")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=_ASIDE, dir=target.parent) as aside:
-        draft = Path(aside) / target.name
-        yield draft
-        draft.replace(target)
+def protecting_inputs() -> Iterator[None]:
+    """Within this block, no output replaces a file that has been read."""
+    token = _inputs.set(set(_inputs.get() or ()))
+    try:
+        yield
+    finally:
+        _inputs.reset(token)
 
 
-@contextmanager
-def writing_folder(path: PathLike) -> Iterator[Path]:
-    """Give a temporary folder whose files move into `path` if the block ends well.
-
-    Other files in `path` stay as they are.
-    """
-    target = Path(path).resolve()
-    if target.exists() and not target.is_dir():
-        raise TrajsimError(f"{path} is a file; name a folder to write into.")
-    home = target if target.exists() else target.parent
-    home.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=_ASIDE, dir=home) as aside:
-        draft = Path(aside) / "draft"
-        draft.mkdir()
-        yield draft
-        if not target.exists():
-            draft.rename(target)
-            return
-        moves = {file: target / file.relative_to(draft) for file in draft.rglob("*") if file.is_file()}
-        for place in moves.values():
-            if place.is_dir():
-                raise TrajsimError(f"{place} is a folder where a file belongs; move it or write elsewhere.")
-        for file, place in moves.items():
-            place.parent.mkdir(parents=True, exist_ok=True)
-            file.replace(place)
+def is_an_input(path: Path) -> bool:
+    """Tell whether the file at `path` has been read within `protecting_inputs`, under any name."""
+    return path.exists() and any(each.exists() and path.samefile(each) for each in _inputs.get() or ())

@@ -1,8 +1,9 @@
 """What our Parquet files share: how they are opened, and the metadata that says what they are."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from trajsim._support.errors import TrajsimError
-from trajsim._support.files import PathLike, starts_with
+from trajsim._support.files import PathLike, protecting_inputs, starts_with
+from trajsim._support.seals import PARQUET_SEAL, PARQUET_SEALED, checksum
 
 PARQUET_MAGIC = b"PAR1"
 METADATA_KEY = b"trajsim"
@@ -31,10 +33,11 @@ def open_parquet(path: PathLike) -> Iterator[pq.ParquetFile]:
 
 def parquet_columns(path: PathLike) -> list[str]:
     """Give the column names of the Parquet file at `path`; none for any other file."""
-    if not Path(path).is_file() or not starts_with(path, PARQUET_MAGIC):
-        return []
-    with open_parquet(path) as file:
-        return list(file.schema_arrow.names)
+    with protecting_inputs():  # this look alone makes it no input
+        if not Path(path).is_file() or not Path(path).stat().st_size or not starts_with(path, PARQUET_MAGIC):
+            return []
+        with open_parquet(path) as file:
+            return list(file.schema_arrow.names)
 
 
 def stored_metadata(schema: pa.Schema, name: str, newest_format: int) -> dict[str, Any]:
@@ -54,3 +57,18 @@ def stored_metadata(schema: pa.Schema, name: str, newest_format: int) -> dict[st
             f"{name} has format {stored['format']}, newer than this trajsim's {newest_format}; upgrade trajsim."
         )
     return stored
+
+
+def write_sealed_parquet(tables: Iterable[pa.Table], path: Path, **encoding: Any) -> int:
+    """Write `tables` as one file at `path`, with the first one's metadata and this `encoding`. Give their rows."""
+    tables = iter(tables)
+    first = next(tables)
+    schema = first.schema.with_metadata({**first.schema.metadata, PARQUET_SEALED: b"true"})
+    rows = 0
+    with path.open("wb") as file, pq.ParquetWriter(file, schema, compression="zstd", **encoding) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
+            rows += len(table)
+        file.flush()
+        writer.add_key_value_metadata({PARQUET_SEAL: f"{file.tell()} {checksum(path)}"})
+    return rows

@@ -1,6 +1,5 @@
 """Tables that may be larger than memory: held in pieces on disk, and sorted there by DuckDB."""
 
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
@@ -11,11 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import feather
 
+from trajsim._support.drafts import scratch_folder
 from trajsim._support.errors import TrajsimError
 
 PIECE_BYTES = 96 << 20  # what is worked on at once
 _BLOCKS_PER_PIECE = 512
-_KEY = "sort_key"
+_KEY = "trajsim_sort_key"
 # DuckDB needs memory for each of its threads, and must fetch nothing from the internet.
 _DUCKDB: dict[str, Any] = {"memory_limit": "300MB", "threads": 2, "autoinstall_known_extensions": False}
 
@@ -61,8 +61,7 @@ def spooled(tables: Iterable[pa.Table], folder: Path | None) -> Iterator[list[Pi
         return
     pieces = chain(iter(first), pieces)
     del first  # so that their memory is freed once they are written
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".trajsim-", dir=folder) as scratch:
+    with scratch_folder(folder, private=True) as scratch:
         yield [_written(piece, Path(scratch, str(number))) for number, piece in enumerate(pieces)]
 
 
@@ -135,4 +134,4 @@ def _sorted(files: list[Piece], key: Callable[[pa.Table], pa.Array]) -> Iterator
     except RuntimeError as error:  # this is how DuckDB passes Ctrl-C on
         raise (KeyboardInterrupt if "interrupted" in str(error) else error) from None
     except duckdb.Error as error:
-        raise TrajsimError(f"Sorting in {files[0].parents[1]} failed ({error}); make room on that disk.") from None
+        raise TrajsimError(f"Sorting in {files[0].parents[2]} failed ({error}); make room on that disk.") from None

@@ -4,6 +4,9 @@ import importlib.util
 import os
 import shutil
 import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from trajsim._support.errors import TrajsimError
@@ -31,10 +34,11 @@ def program(name: str) -> str:
     return found
 
 
-def environment() -> dict[str, str]:
-    """The environment in which SUMO's programs find their schemas and projections."""
-    settings = {**os.environ, "SUMO_HOME": str(sumo_home())}
-    projections = sumo_home() / "data" / "proj"
+def environment(*, packaged: bool = False) -> dict[str, str]:
+    """The environment in which SUMO's programs, or the `packaged` ones, find their schemas and projections."""
+    home = packaged_home() if packaged else sumo_home()
+    settings = {**os.environ, "SUMO_HOME": str(home)}
+    projections = home / "data" / "proj"
     if projections.is_dir():
         for name in ("PROJ_DATA", "PROJ_LIB"):  # older builds of PROJ read only the second
             settings.setdefault(name, str(projections))
@@ -48,10 +52,19 @@ def reason_in(messages: str) -> str:
     return " ".join(reason.replace("Quitting (on error).", "").split())[:600]
 
 
-def run(name: str, *arguments: object) -> str:
-    """Run the SUMO program `name` with `arguments` to its end, and give what it printed."""
+@contextmanager
+def temporary_folder() -> Iterator[Path]:
+    """Give a temporary folder whose path SUMO can take. It splits a path at commas, and decodes each %."""
+    homes = [tempfile.gettempdir(), "/tmp", "/var/tmp", os.path.expandvars(r"%SYSTEMROOT%\Temp"), str(Path.cwd())]
+    home = next((each for each in homes if not {",", "%"} & set(each) and os.access(each, os.W_OK)), None)
+    with tempfile.TemporaryDirectory(prefix="trajsim-", dir=home) as name:
+        yield Path(name)
+
+
+def run(name: str, *arguments: object, folder: Path | None = None) -> str:
+    """Run the SUMO program `name` with `arguments` to its end, within a `folder` if given, and give what it printed."""
     command = [program(name), *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", env=environment())
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", env=environment(), cwd=folder)
     if done.returncode:
         raise TrajsimError(f"{name} failed: {reason_in(done.stderr) or f'exit code {done.returncode}'}")
     return done.stdout + done.stderr

@@ -2,6 +2,7 @@
 
 import gc
 import json
+import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -22,6 +23,11 @@ _BUILT_IN = (
     "demo", "network", "match", "days", "train", "generate", "export", "evaluate", "release", "ledger", "split",
     "audit", "info",
 )  # fmt: skip
+
+# How torch, the loader of libraries, threads and C++ say that memory has run out.
+_OUT_OF_MEMORY = re.compile(
+    r"(?i)(can't|cannot) allocate memory|out of memory|failed to map segment|start new thread|bad_alloc"
+)
 
 
 class _Commands(click.Group):
@@ -47,7 +53,9 @@ def commands() -> None:
 
 def main() -> NoReturn:
     """Run this process's command line, and exit with its code."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts and child processes are cleared
+    for name in ("SIGTERM", "SIGHUP"):  # so that drafts and child processes are cleared; nohup ignores the second
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
     gc.set_threshold(100_000)  # imports and XML make many objects and no garbage; this saves a sixth of a short run
     code = run(sys.argv[1:])
     gc.freeze()  # and none is worth collecting on the way out
@@ -71,12 +79,14 @@ def run(arguments: Sequence[str]) -> int:
     except TrajsimError as error:
         code = 1
         message = str(error)
-    except MemoryError:
+    except (MemoryError, ImportError, OSError, RuntimeError) as error:
         code = 1
-        message = "There is not enough memory; close other programs or use less data."
-    except OSError as error:
-        code = 1
-        message = f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}."
+        if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error)):
+            message = "There is not enough memory; close other programs or use less data."
+        elif isinstance(error, OSError):
+            message = f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}."
+        else:
+            raise
     click.echo(f"Error: {message}", err=True)
     if "--json" in arguments:
         click.echo(json.dumps({"error": message}))

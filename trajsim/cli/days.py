@@ -4,7 +4,7 @@ import click
 
 from trajsim._support import Report
 from trajsim.cli.declaring import PATH, flags, output_flag
-from trajsim.cli.shell import check_table_output, command
+from trajsim.cli.shell import check_output, command
 from trajsim.matching.options import RealDaysOptions
 from trajsim.network import CityOptions
 
@@ -13,11 +13,11 @@ from trajsim.network import CityOptions
 @click.argument("source", metavar="GPS", type=PATH)
 @output_flag("days file (.parquet)")
 @flags(city=CityOptions, gps=RealDaysOptions, without=["net", "vclass"])
-def days(source: Path, output: Path, city: CityOptions, gps: RealDaysOptions) -> Report:
+def days(source: Path, output: Path, force: bool, city: CityOptions, gps: RealDaysOptions) -> Report:
     """Turn GPS into whole days of one grid cell per time slot, for CSGAN."""
     from trajsim.cli import sources
 
-    check_table_output(output, source)
+    check_output(output, "days file", source, force=force)
     (made,) = sources.real_days([source], city, gps)
-    made.save(output)
+    made.save(output, force=force)
     return made.report.adding({"output": str(output)})

@@ -27,8 +27,15 @@ _OTHER_NAMES = {
 }
 
 
+FORCE_FLAG: Decorator = click.option(
+    "--force", is_flag=True, help="Replace files that trajsim did not write, or that were edited."
+)
+
+
 def output_flag(what: str) -> Decorator:
-    return click.option("-o", "--output", type=PATH, required=True, help=f"The {what} to write.")
+    """Give a command the flags for its output, which is a `what`, and for what that may replace."""
+    output = click.option("-o", "--output", type=PATH, required=True, help=f"The {what} to write.")
+    return lambda body: output(FORCE_FLAG(body))
 
 
 def flags(*, without: Collection[str] = (), **groups: type[Options]) -> Decorator:

@@ -4,14 +4,15 @@ import click
 
 import trajsim
 from trajsim._support import Report
-from trajsim.cli.declaring import PATH, flags
+from trajsim.cli.declaring import FORCE_FLAG, PATH, flags
 from trajsim.cli.shell import command
 from trajsim.models.options import SeedOptions
 
 
 @command()
 @click.option("-o", "--output", type=PATH, default="trajsim-demo", show_default=True, help="The folder to write.")
+@FORCE_FLAG
 @flags(options=SeedOptions)
-def demo(output: Path, options: SeedOptions) -> Report:
+def demo(output: Path, force: bool, options: SeedOptions) -> Report:
     """Run the whole chain offline, on simulated drivers in Berlin."""
-    return trajsim.demo.run_demo(output, seed=options.seed)
+    return trajsim.demo.run_demo(output, seed=options.seed, force=force)

@@ -5,7 +5,7 @@ import click
 
 import trajsim
 from trajsim._support import Report, refuse_unused
-from trajsim.cli.declaring import PATH, flags
+from trajsim.cli.declaring import FORCE_FLAG, PATH, flags
 from trajsim.cli.shell import check_output, command
 from trajsim.evaluation.options import EvaluateOptions
 from trajsim.evaluation.tables import as_text
@@ -20,6 +20,7 @@ from trajsim.network import CityOptions
 @click.option("--train", type=PATH, help="What it did learn from; it gives a truer floor and baselines.")
 @click.option("--second", type=PATH, help="A second --like draw, for the energy score of finished trips.")
 @click.option("--html", type=PATH, help="Also write a page with pictures.")
+@FORCE_FLAG
 @flags(options=EvaluateOptions, city=CityOptions, gps=RealDataOptions, without=["like", "close", "router", "scheduler"])
 def evaluate(
     source: Path,
@@ -27,6 +28,7 @@ def evaluate(
     train: Path | None,
     second: Path | None,
     html: Path | None,
+    force: bool,
     options: EvaluateOptions,
     city: CityOptions,
     gps: RealDataOptions,
@@ -35,7 +37,9 @@ def evaluate(
     from trajsim.cli import sources
 
     if html:
-        check_output(html, source, real, train, second, city.net)
+        check_output(html, "page", source, real, train, second, city.net, force=force)
+    elif force:
+        refuse_unused({"force": force}, (), "a run without `html`")
     scored = sources.open_model(source, city) if trajsim.kind_of(source) == "model" else sources.finished(source, city)
     paths = [real, train] if train else [real]
     data: list[Any]
@@ -49,7 +53,7 @@ def evaluate(
         again = trajsim.read_trips(second, scored.network, routes_checked=False) if second else None
         evaluation = trajsim.evaluate(scored, data[0], options, train=data[1] if train else None, second=again)
     if html:
-        trajsim.write_report(evaluation, html, title=f"{source.name} against real data")
+        trajsim.write_report(evaluation, html, title=f"{source.name} against real data", force=force)
     reports = [each.report for each in list[Any](data)]
     inputs = dict(zip(("real", "train"), reports, strict=False))
     return evaluation.to_dict().adding({"input": inputs})

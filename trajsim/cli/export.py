@@ -31,6 +31,7 @@ def _exporter_options() -> dict[str, type[Options]]:
 def export(
     source: Path,
     output: Path,
+    force: bool,
     others: tuple[str, ...],
     days: bool,
     drawing: DrawOptions,
@@ -51,6 +52,6 @@ def export(
         if isinstance(content, trajsim.TripStream)
         else content
     )
-    written = trajsim.export(shown, formats, output, **plugin_options)
+    written = trajsim.export(shown, formats, output, force=force, **plugin_options)
     drawn: Report = getattr(content, "report", None) or Report()
     return drawn.adding(written)

@@ -3,9 +3,9 @@ from pathlib import Path
 import click
 
 import trajsim
-from trajsim._support import Report
+from trajsim._support import FileKind, Report
 from trajsim.cli.declaring import PATH, flags, output_flag
-from trajsim.cli.shell import check_table_output, command
+from trajsim.cli.shell import check_output, command
 from trajsim.models.options import DrawOptions
 from trajsim.network import CityOptions
 
@@ -15,14 +15,16 @@ from trajsim.network import CityOptions
 @output_flag("trips file (.parquet)")
 @click.option("--days", is_flag=True, help="CSGAN: write whole days of cells, not trips.")
 @flags(drawing=DrawOptions, city=CityOptions)
-def generate(model: Path, output: Path, days: bool, drawing: DrawOptions, city: CityOptions) -> Report:
+def generate(model: Path, output: Path, force: bool, days: bool, drawing: DrawOptions, city: CityOptions) -> Report:
     """Generate trips from a model; or days, from a CSGAN model without a network."""
     from trajsim.cli import sources
 
-    check_table_output(output, model, drawing.like, drawing.router, city.net)
-    made = sources.draw(sources.open_model(model, city), drawing, city, days=days)
+    opened = sources.open_model(model, city)
+    kind: FileKind = "days file" if sources.makes_days(opened, drawing, days=days) else "trips file"
+    check_output(output, kind, drawing.like, drawing.router, force=force)
+    made = sources.draw(opened, drawing, city, days=days)
     if isinstance(made, trajsim.Days):
-        made.save(output)
+        made.save(output, force=force)
         return Report({"days": len(made), "output": str(output)})
-    trajsim.write_trips(sources.with_progress("Generating", made), output)
+    trajsim.write_trips(sources.with_progress("Generating", made), output, force=force)
     return made.report.adding({"output": str(output)})

@@ -5,7 +5,7 @@ import click
 import trajsim
 from trajsim._support import Report
 from trajsim.cli.declaring import PATH, flags, output_flag
-from trajsim.cli.shell import check_table_output, command
+from trajsim.cli.shell import check_output, command
 from trajsim.matching.options import RealTripsOptions
 from trajsim.network import CityOptions
 
@@ -14,8 +14,8 @@ from trajsim.network import CityOptions
 @click.argument("source", metavar="GPS", type=PATH)
 @output_flag("trips file (.parquet)")
 @flags(city=CityOptions, gps=RealTripsOptions)
-def match(source: Path, output: Path, city: CityOptions, gps: RealTripsOptions) -> Report:
+def match(source: Path, output: Path, force: bool, city: CityOptions, gps: RealTripsOptions) -> Report:
     """Match GPS to continuous, timed routes."""
-    check_table_output(output, source, city.net)
+    check_output(output, "trips file", source, city.net, force=force)
     trajsim.kind_of(source)  # a wrong path is named before the network is read
-    return trajsim.match_file(source, trajsim.read_city(city), output, gps).adding({"output": str(output)})
+    return trajsim.match_file(source, trajsim.read_city(city), output, gps, force=force).adding({"output": str(output)})

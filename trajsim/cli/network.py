@@ -14,11 +14,13 @@ from trajsim.readers.options import BuildOptions
 @click.argument("netconvert_options", metavar="[-- NETCONVERT OPTIONS]", nargs=-1)
 @output_flag("SUMO network (.net.xml or .net.xml.gz)")
 @flags(options=BuildOptions)
-def network(source: str, netconvert_options: tuple[str, ...], output: Path, options: BuildOptions) -> Report:
+def network(
+    source: str, netconvert_options: tuple[str, ...], output: Path, force: bool, options: BuildOptions
+) -> Report:
     """Build a SUMO network from a map file, a place name, or a box WEST,SOUTH,EAST,NORTH."""
-    check_output(output, source[:250])
+    check_output(output, "network", source[:250], force=force)
     built = trajsim.build_network(source, options, netconvert_options=netconvert_options)
-    built.save(output)
+    built.save(output, force=force)
     return Report(built.describe()).adding(built.report).adding({"output": str(output)})
 
 

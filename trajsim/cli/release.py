@@ -21,6 +21,7 @@ from trajsim.privacy.options import ReleaseOptions
 def release(
     data: Path,
     output: Path,
+    force: bool,
     report: Path | None,
     holdout: Path | None,
     terms: ReleaseOptions,
@@ -35,7 +36,7 @@ def release(
     ledger = terms.ledger or default_ledger(data)
     report = report or Path(f"{output.resolve()}.owner.html")
     require_apart(output, ledger, report)
-    check_output(report, data, ledger, holdout, city.net)
+    check_output(report, "page", data, str(ledger), holdout, city.net, force=force)
     real, *others = sources.real_trips([data, holdout] if holdout else [data], city, gps)
     real = of_one_class(real, city.vclass)
     held = others[0] if holdout else None

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -9,7 +10,15 @@ from typing import Any
 
 import click
 
-from trajsim._support import Options, Report, TrajsimError
+from trajsim._support import (
+    FileKind,
+    Options,
+    Report,
+    TrajsimError,
+    check_replaceable,
+    existing_file,
+    protecting_inputs,
+)
 from trajsim.cli.declaring import PluginFlag, plugin_flags, value_of, with_flags
 
 Result = Mapping[str, Any]
@@ -58,7 +67,7 @@ def command(
                         (each.declared.name, value_of(each.declared, given.pop(str(each.name)))) for each in added
                     ]
                     given["plugin_options"] = {name: value for name, value in values if value is not None}
-                with show_progress():
+                with show_progress(), protecting_inputs():
                     result = body(**given)
             except TrajsimError as error:
                 raise TrajsimError(with_flags(str(error), [*in_use, *made.params])) from error
@@ -93,25 +102,31 @@ def _lines(result: Result, indent: str) -> Iterator[str]:
         elif isinstance(value, list) and value and isinstance(value[0], Mapping):
             yield from [name, *(f"{indent}  " + ", ".join(_lines(item, "")) for item in value)]
         elif isinstance(value, list):
-            more = f" and {len(value) - 12:,} more" if len(value) > 12 else ""
+            rest = "" if key == "left_out_ids" else f" {len(value) - 12:,}"  # that list is itself only the first ids
+            more = f" and{rest} more" if len(value) > 12 else ""
             yield from [f"{name} {', '.join(map(str, value[:12]))}{more}"] if value else []
         elif value is not None:
             yield f"{name} {value:,}" if type(value) is int else f"{name} {value}"
 
 
-def check_table_output(output: Path, *inputs: object) -> None:
-    """Like `check_output`, for a Parquet file."""
-    check_output(output, *inputs)
-    if output.suffix.lower() in (".csv", ".xlsx", ".xml", ".json", ".geojson"):
+def check_output(output: Path, kind: FileKind, *inputs: object, force: bool) -> None:
+    """Refuse, before any work is done, an output file that would replace an input or the user's own work.
+
+    Args:
+        output: The file to write.
+        kind: What it will hold.
+        *inputs: What the command will read. Each may be a file, or a folder or glob of GPS.
+        force: Whether it may replace anything but an input.
+    """
+    for source in inputs if output.exists() else ():
+        if isinstance(source, str | Path) and os.path.isfile(source):  # noqa: PTH113
+            existing_file(source)
+        elif isinstance(source, Path):
+            from trajsim.readers.gps.files import files_in
+
+            list(files_in([source]))
+    check_replaceable(output, kind, force=force)
+    if kind in ("trips file", "days file") and output.suffix.lower() in (".csv", ".xlsx", ".xml", ".json", ".geojson"):
         raise TrajsimError(
             f"This command writes Parquet, not {output.suffix}; name a .parquet file, or use `trajsim export`."
         )
-
-
-def check_output(output: Path, *inputs: object) -> None:
-    """Refuse, before any work is done, an output file that is a folder or one of the inputs."""
-    if output.is_dir():
-        raise TrajsimError(f"{output} is a folder; name a file to write.")
-    for source in inputs:
-        if isinstance(source, str | Path) and Path(source).exists() and output.exists() and output.samefile(source):
-            raise TrajsimError(f"{output} is also an input, and would be lost; write to another file.")

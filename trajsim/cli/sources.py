@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from trajsim._support import TrajsimError, refuse_unused, stage
-from trajsim.data import Days, Frame, Trips, TripStream, kind_of, read_days, read_trips, stream_trips
+from trajsim.data import Days, Frame, Trips, TripStream, kind_of, read_days, stream_trips
 from trajsim.matching.options import RealDaysOptions, RealTripsOptions
 from trajsim.models.contract import Model
 from trajsim.models.csgan.journeys import trips_of_days
@@ -13,6 +13,7 @@ from trajsim.models.csgan.model import CSGAN
 from trajsim.models.loading import load_for_city
 from trajsim.models.options import DrawOptions
 from trajsim.network import CityOptions, RoadNetwork, read_city
+from trajsim.readers.routes.opening import read_trips, route_reader_for
 
 
 def open_model(path: Path, city: CityOptions) -> Model:
@@ -30,9 +31,14 @@ def open_model(path: Path, city: CityOptions) -> Model:
     return model
 
 
+def makes_days(model: Model, drawing: DrawOptions, *, days: bool) -> bool:
+    """Whether a model gives days: because those are asked for, or as there is no network to route them on."""
+    return isinstance(model, CSGAN) and (days or not (model.has_network or drawing.router))
+
+
 def draw(model: Model, drawing: DrawOptions, city: CityOptions, *, days: bool) -> Days | TripStream:
-    """A model's trips; or its days, if those are asked for or there is no network to route them on."""
-    if isinstance(model, CSGAN) and (days or not (model.has_network or drawing.router)):
+    """A model's trips, or its days."""
+    if isinstance(model, CSGAN) and makes_days(model, drawing, days=days):
         city.refuse_unused(["timezone"], "whole days")
         drawing.refuse_unused(model.draw_options, f"a {model.kind} model")
         return model.generate_days(options=drawing)
@@ -50,9 +56,9 @@ def exportable(
         model = open_model(path, city)
         drawing = model.with_files_opened(drawing, by_departure=True)
         return draw(model, drawing, city, days=days), drawing.router if isinstance(drawing.router, Model) else model
-    if kind == "trips":
+    if kind == "trips" or route_reader_for(path):
         refuse_unused(drawing.changed() | ({"days": True} if days else {}), (), f"the finished trips in {path}")
-        if with_speeds:
+        if with_speeds or kind != "trips":
             trips = read_trips(path, read_city(city), vclass=city.vclass)
             return trips, trips
         return stream_trips(path, read_city(city), vclass=city.vclass, by_departure=True), None

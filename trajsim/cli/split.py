@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 import trajsim
-from trajsim._support import Balance, Report, writing_folder
+from trajsim._support import Balance, OutputFolder, Report
 from trajsim.cli.declaring import PATH, flags, output_flag
 from trajsim.cli.shell import check_output, command
 from trajsim.matching.options import RealDataOptions
@@ -16,17 +16,22 @@ from trajsim.privacy.options import SplitOptions
 @click.argument("data", type=PATH)
 @output_flag("folder for train.parquet and holdout.parquet")
 @flags(options=SplitOptions, city=CityOptions, gps=RealDataOptions, without=["scheduler"])
-def split(data: Path, output: Path, options: SplitOptions, city: CityOptions, gps: RealDataOptions) -> Report:
+def split(
+    data: Path, output: Path, force: bool, options: SplitOptions, city: CityOptions, gps: RealDataOptions
+) -> Report:
     """Split data at random by privacy unit: into trips with --net, and into days without."""
     from trajsim.cli import sources
+    from trajsim.data import marked_files
 
     names = ("train", "holdout")
+    folder = OutputFolder(output, "split", force=force, marked=marked_files)
     for name in names:
-        check_output(output / f"{name}.parquet", data)
+        check_output(output / f"{name}.parquet", "trips file", data, force=True)  # the folder judges all but inputs
+    folder.check(f"{name}.parquet" for name in names)
     unit = "trips" if city.net or trajsim.kind_of(data) == "trips" else "days"
     whole: Any = (sources.real_trips if unit == "trips" else sources.real_days)([data], city, gps)[0]
     parts = dict(zip(names, trajsim.split(whole, options), strict=True))
-    with writing_folder(output) as draft:
+    with folder.writing(whole.provenance) as draft:
         for name, part in parts.items():
             part.save(draft / f"{name}.parquet")
     sizes = {name: len(part) for name, part in parts.items()}

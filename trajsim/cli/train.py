@@ -45,6 +45,7 @@ def _with_check_last(result: Result) -> str:
 def train(
     data: Path,
     output: Path,
+    force: bool,
     kind: str,
     fitting: FitOptions,
     city: CityOptions,
@@ -60,7 +61,7 @@ def train(
     from trajsim.models.journal import discard_journals
 
     started = time.monotonic()
-    check_output(output, data, city.net)
+    check_output(output, "model", data, city.net, force=force)
     model_type = MODELS[kind]
     usable = [*model_type.config_type.names(), *model_type.fit_options]
     refuse_unused(plugin_options | fitting.changed(), usable, f"a {kind} model, which `kind` chooses")
@@ -75,7 +76,7 @@ def train(
     else:
         (real,) = sources.real_trips([data], city, gps)
     journal = output.with_name(f"{output.name}.training")
-    model.fit(real, fitting, journal=journal if "journal" in model.fit_options else None).save(output)
+    model.fit(real, fitting, journal=journal if "journal" in model.fit_options else None).save(output, force=force)
     discard_journals(journal)
     seconds = round(time.monotonic() - started)
     return Report({"model": kind, "input": real.report, **model.summary, "seconds": seconds, "output": str(output)})

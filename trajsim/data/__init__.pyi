@@ -1,6 +1,7 @@
 from . import days as days, trip_tables as trip_tables
 from .dates import DaysOff as DaysOff, stray_days as stray_days
 from .days import Days as Days, Frame as Frame, read_days as read_days
+from .export_marks import marked_files as marked_files
 from .exporting import EXPORTERS as EXPORTERS, export as export
 from .grid import Grid as Grid
 from .kinds import ZIP_MAGIC as ZIP_MAGIC, kind_of as kind_of
@@ -16,6 +17,7 @@ from .modes import (
 from .traces import (
     SAME_TIME_ELSEWHERE as SAME_TIME_ELSEWHERE,
     SWAPPED as SWAPPED,
+    Layout as Layout,
     Traces as Traces,
     TraceStream as TraceStream,
     is_on_earth as is_on_earth,

@@ -11,6 +11,7 @@ _APART_DAYS = 5  # dates that are more than this apart belong to different bouts
 _TRICKLE = 0.1  # of a typical day's trips
 _FAR_DAYS = 730
 _FEW = 0.2  # of all the trips
+_ROLLOVER_DAYS = 7 * 1024  # GPS counts its weeks anew so often, and old receivers miss that
 _FIRST_GPS_DAY = clock.day_number(dt.date(1995, 1, 1))  # an unset clock shows 1970 or 1980
 
 
@@ -52,4 +53,11 @@ def stray_days(day: Ints) -> Ints:
     typical = np.quantile(counts[is_possible], 0.5, weights=counts[is_possible], method="inverted_cdf")
     era = np.cumsum(np.diff(dates, prepend=dates[0]) > _FAR_DAYS)
     is_far = (era != era[main]) & (np.bincount(era, counts)[era] < _FEW * len(day))
-    return np.asarray(dates[~is_possible | is_far | (trips < _TRICKLE * typical)])
+    own = dates[era == era[main]]
+    is_rolled_over = (era != era[main]) & (
+        (dates - own[0] + _APART_DAYS) % _ROLLOVER_DAYS <= np.ptp(own) + 2 * _APART_DAYS
+    )
+    is_alone = np.zeros(len(dates), np.bool_)  # the first or the last date, with two empty ones beside it
+    is_alone[[0, -1]] = np.diff(dates)[[0, -1]] > 2
+    is_trickle = np.where(is_alone, counts, trips) < _TRICKLE * typical
+    return np.asarray(dates[~is_possible | is_far | is_rolled_over | is_trickle])

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from trajsim._support import (
     METADATA_KEY,
@@ -22,6 +21,7 @@ from trajsim._support import (
     clock,
     open_parquet,
     stored_metadata,
+    write_sealed_parquet,
     writing_file,
 )
 from trajsim.data.grid import Grid
@@ -134,10 +134,10 @@ class Days:
         stored = {"kind": "days", "format": FORMAT_VERSION, "origin": self.provenance, "frame": asdict(self.frame)}
         return pa.table(columns, metadata={METADATA_KEY: json.dumps(stored)})
 
-    def save(self, path: PathLike) -> None:
-        """Write a days file (Parquet) at `path`."""
-        with writing_file(path) as draft:
-            pq.write_table(self.to_arrow(), draft, compression="zstd")
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        """Write a days file (Parquet) at `path`. Only with `force` does it replace any other kind of file."""
+        with writing_file(path, "days file", force=force) as draft:
+            write_sealed_parquet([self.to_arrow()], draft)
 
 
 def read_days(path: PathLike) -> Days:

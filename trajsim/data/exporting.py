@@ -13,16 +13,18 @@ import numpy as np
 from trajsim._support import (
     Ints,
     Options,
+    OutputFolder,
     PathLike,
     Registry,
     Report,
     TrajsimError,
     clock,
+    is_an_input,
     refuse_unused,
-    writing_folder,
 )
 from trajsim.data.dates import stray_days
 from trajsim.data.days import Days
+from trajsim.data.export_marks import marked_files
 from trajsim.data.trip_stream import in_order_of_departure
 from trajsim.data.trip_tables import Provenance
 from trajsim.data.trips import Trips
@@ -80,14 +82,21 @@ EXPORTERS = Registry[Exporter]("trajsim.exporters", "format")
 
 
 def export(
-    trips: Trips | Iterable[Trips] | Days, formats: str | Sequence[str], folder: PathLike, **keywords: Any
+    trips: Trips | Iterable[Trips] | Days,
+    formats: str | Sequence[str],
+    folder: PathLike,
+    *,
+    force: bool = False,
+    **keywords: Any,
 ) -> Report:
     """Write trips or days in one or more formats. The files move into place only if all of them are whole.
 
     Args:
         trips: One table in any order, batches in order of departure such as `Model.stream` gives, or days.
         formats: sumo, geojson, csv, libcity, or any that another package adds.
-        folder: Where to write.
+        folder: Where to write. The files of an earlier export there are replaced, or removed.
+        force: Whether to replace other files of the same names, edited ones, and an export of real trips by a
+            synthetic one.
         **keywords: The options of those formats. `csv_rows="road"` writes one CSV row for each road passed.
             `observed_speeds`, a model or trips, adds their speeds by road and hour to the SUMO scenario.
 
@@ -100,10 +109,12 @@ def export(
         raise TrajsimError("No format is chosen; add `formats`.")
     if isinstance(trips, Days):
         refuse_unused(keywords, (), "days of cells")
-        with writing_folder(folder) as draft:
+        output = _output_folder(folder, trips.provenance, force=force)
+        with output.writing(trips.provenance) as draft:
             for kind in kinds:
                 kind.write_days(trips, draft)
-            return Report({"days": len(trips), "origin": trips.provenance, "files": _files(draft, folder)})
+            files = _files(draft, folder)
+        return Report({"days": len(trips), "origin": trips.provenance, "files": files, "removed": output.removed})
     refuse_unused(keywords, [name for kind in kinds for name in kind.options_type.names()], "the chosen formats")
     options = {kind: kind.options_type.among(keywords) for kind in kinds}
     tables = iter([trips] if isinstance(trips, Trips) else trips)
@@ -122,9 +133,10 @@ def export(
     zero_ms = clock.midnight_before(start_ms, first.timezone)
     count = 0
     stray_count = 0
-    with writing_folder(folder) as draft, ExitStack() as files:
+    output = _output_folder(folder, first.provenance, force=force)
+    with output.writing(first.provenance) as draft, ExitStack() as opened:
         exporters = [
-            kind(Export(draft, first.network, first.provenance, zero_ms, start_ms, options[kind], files))
+            kind(Export(draft, first.network, first.provenance, zero_ms, start_ms, options[kind], opened))
             for kind in kinds
         ]
         for batch in chain(ahead, batches):
@@ -137,10 +149,23 @@ def export(
         for exporter in exporters:
             exporter.finish()
         figures: dict[str, Any] = {"trips": count, "origin": first.provenance, "files": _files(draft, folder)}
+    figures["removed"] = output.removed
     if stray_count and any(kind.counts_from_zero for kind in kinds):
         figures["left_out_of_the_scenario"] = {"with a stray date": stray_count}
         figures["trips"] = count - stray_count * all(kind.counts_from_zero for kind in kinds)
     return Report(figures)
+
+
+def _output_folder(folder: PathLike, provenance: Provenance, *, force: bool) -> OutputFolder:
+    output = OutputFolder(folder, "export", force=force, marked=marked_files)
+    real = [name for name, each in output.earlier.items() if each.origin == "real"]
+    if real and provenance != "real" and not force:
+        raise TrajsimError(
+            f"{folder} holds an export of real trips ({', '.join(real)}); "
+            "write elsewhere, or have those files removed with `force=True`."
+        )
+    output.check(name for name in output.earlier if not is_an_input(output.path / name))
+    return output
 
 
 def _stray_days(first: Trips) -> Ints:

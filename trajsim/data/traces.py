@@ -1,7 +1,7 @@
 """`Traces`: GPS fixes in order, grouped into tracks."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -14,10 +14,31 @@ from trajsim.data.modes import LABELLED_CLASSES, class_of_label
 from trajsim.data.trip_ids import numbered_ids
 from trajsim.network import VEHICLE_CLASSES, RoadNetwork
 
-SWAPPED = "Longitude and latitude are swapped; correct the header, or use `columns={'lon': 'NAME', 'lat': 'NAME'}`."
+SWAPPED = "Longitude and latitude are swapped; add `swap_axes=True`."
 SAME_TIME_ELSEWHERE = "at an earlier row's time, but elsewhere"
 _MOST_MODES = 100
 _ELSEWHERE = 0.002  # degrees; about 200 m
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How the source of some fixes was understood."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)  # the column of each role
+    files_not_read: Sequence[str] = ()
+    axes_are_guessed: bool = False  # whether nothing but the columns' order says which is the longitude
+    likely_id_column: Callable[[], str | None] | None = None  # it searches for one that tells vehicles apart
+
+    def describe(self, vclass: str) -> dict[str, Any]:
+        """Say which column took which role, and what stands in for the others, with `vclass` as the default class."""
+        roles = self.columns.keys()
+        defaults = {
+            "trip": "the fares" if "occupied" in roles else "from one stop to the next",
+            "person": "nobody; the log keeps the tracks apart" if "log" in roles else "nobody",
+            "vclass": "by the mode" if "mode" in roles else vclass,
+        }
+        defaults = {role: what for role, what in defaults.items() if roles and role not in roles}
+        return {"columns": dict(self.columns), "defaults": defaults, "files_not_read": list(self.files_not_read)}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,7 +58,7 @@ class Traces:
     labels: dict[str, Array] = field(default_factory=dict)  # per fix: any of mode, vclass, occupied, speed, heading
     mode_names: tuple[str, ...] = ("",)  # which the label `mode` numbers
     class_names: tuple[str, ...] = ("",)  # which the label `vclass` numbers
-    likely_id_column: Callable[[], str | None] | None = None  # it searches the source for one that tells vehicles apart
+    layout: Layout = field(default_factory=Layout)
 
     @classmethod
     def from_fixes(
@@ -160,7 +181,7 @@ class Traces:
     def as_stream(self) -> "TraceStream":
         """Give these traces as a stream of one piece."""
         taken = set() if self.trip_id is None else numbered_ids(self.trip_id)
-        return TraceStream(len(self), taken, self.marks_fares, [self], self.likely_id_column)
+        return TraceStream(len(self), taken, self.marks_fares, [self], self.layout)
 
     def centre(self) -> tuple[float, float]:
         """Give the median longitude and latitude of the fixes in the busiest degree square."""
@@ -231,7 +252,7 @@ class TraceStream(NamedTuple):
     numbered_ids: set[str]
     marks_fares: bool
     pieces: Iterable[Traces]
-    likely_id_column: Callable[[], str | None] | None
+    layout: Layout
 
 
 def is_on_earth(lon: Floats, lat: Floats) -> Bools:

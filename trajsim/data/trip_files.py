@@ -10,22 +10,27 @@ import pyarrow as pa
 from trajsim._support import Ints, PathLike, Report, by_key, clock, open_parquet
 from trajsim.data import trip_tables
 from trajsim.data.dates import stray_days
-from trajsim.data.trip_tables import OPTIONAL, REQUIRED, ROWS_AT_ONCE
+from trajsim.data.trip_tables import ROWS_AT_ONCE
 from trajsim.data.trips import Trips, in_batches
 from trajsim.network import RoadNetwork
 
+_RANK = "trajsim.rank"
 
-def write_trips(batches: Iterable[Trips], path: PathLike) -> int:
+
+def write_trips(batches: Iterable[Trips], path: PathLike, *, force: bool = False) -> int:
     """Write batches of trips as one file, holding only a few at a time.
 
     Args:
         batches: Tables of trips, such as `Model.stream` gives. There must be one, if an empty one.
         path: The Parquet file to write.
+        force: Whether to replace a file that is not an unedited one of ours, of the same kind.
 
     Returns:
         The number of trips.
     """
-    return trip_tables.write_tables((trips.to_stored_table() for trips in in_batches(batches, ROWS_AT_ONCE)), path)
+    return trip_tables.write_tables(
+        (trips.to_stored_table() for trips in in_batches(batches, ROWS_AT_ONCE)), path, force=force
+    )
 
 
 def read_trips(
@@ -70,7 +75,7 @@ def stream_trips(
         schema = file.schema_arrow
         network, provenance = trip_tables.network_and_provenance(schema, network, vclass, name)
         trip_tables.require_distinct_ids(file.read(["trip_id"])["trip_id"], name)
-        columns = [column for column in (*REQUIRED, *OPTIONAL) if column in schema.names]
+        columns = schema.names
         tables: Iterator[pa.Table] = map(_table_of, file.iter_batches(ROWS_AT_ONCE, columns=columns))
         report = Report()
         if by_departure and "depart" in columns:
@@ -98,8 +103,8 @@ def _in_order(tables: Iterator[pa.Table], depart_ms: Ints) -> Iterator[pa.Table]
     def ranked() -> Iterator[pa.Table]:
         done = 0
         for table in tables:
-            yield table.append_column("rank", pa.array(rank[done : done + len(table)]))
+            yield table.append_column(_RANK, pa.array(rank[done : done + len(table)]))
             done += len(table)
 
-    for piece in by_key(ranked(), lambda table: table["rank"], Path(tempfile.gettempdir())):
-        yield from map(_table_of, piece.sort_by("rank").to_batches(ROWS_AT_ONCE))
+    for piece in by_key(ranked(), lambda table: table[_RANK], Path(tempfile.gettempdir())):
+        yield from map(_table_of, piece.sort_by(_RANK).drop_columns(_RANK).to_batches(ROWS_AT_ONCE))

@@ -1,15 +1,23 @@
 """The layout of a trips file: Arrow tables with one row per trip, checked and turned into flat columns."""
 
 from collections.abc import Iterable
-from contextlib import ExitStack
 from typing import Any, Literal, get_args
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
-from trajsim._support import Ints, PathLike, TrajsimError, clock, offsets_of, row_of, stored_metadata, writing_file
+from trajsim._support import (
+    Ints,
+    PathLike,
+    TrajsimError,
+    clock,
+    offsets_of,
+    row_of,
+    stored_metadata,
+    write_sealed_parquet,
+    writing_file,
+)
 from trajsim.network import RoadNetwork
 
 # Where trips or days come from. Files and exports call it their origin.
@@ -25,7 +33,6 @@ OPTIONAL = {
 }
 ROWS_AT_ONCE = 10_000
 _ENCODING = {
-    "compression": "zstd",
     "write_statistics": ["trip_id", "depart"],
     "use_dictionary": ["edges.list.element", "person_id", "mode", "vclass"],
     "use_byte_stream_split": ["exit_s.list.element"],
@@ -33,17 +40,10 @@ _ENCODING = {
 NOMINAL_DEPARTURE = np.datetime64("2024-01-01T08:00", "ms")  # local time, a Monday
 
 
-def write_tables(tables: Iterable[pa.Table], path: PathLike) -> int:
-    """Write tables as one file with the first one's metadata, and give the number of rows."""
-    count = 0
-    writer = None
-    with writing_file(path) as draft, ExitStack() as stack:
-        for table in tables:
-            if writer is None:
-                writer = stack.enter_context(pq.ParquetWriter(draft, table.schema, **_ENCODING))
-            writer.write_table(table)
-            count += len(table)
-    return count
+def write_tables(tables: Iterable[pa.Table], path: PathLike, *, force: bool) -> int:
+    """Write `tables` as one trips file at `path`, over any other file only with `force`. Give the number of rows."""
+    with writing_file(path, "trips file", force=force) as draft:
+        return write_sealed_parquet(tables, draft, **_ENCODING)
 
 
 def network_and_provenance(
@@ -126,6 +126,11 @@ def columns_of(table: pa.Table, network: RoadNetwork, name: str) -> dict[str, An
         for column, kind in OPTIONAL.items()
         if column in table.column_names
     }
+    own = {*REQUIRED, *OPTIONAL}
+    for column in table.column_names:
+        if column not in own and not column.startswith("__index_level_"):  # pandas adds that one
+            values = table[column].combine_chunks()
+            extras[column] = values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
     depart_ms = departures_in(table, network, name)
     return dict(trip_id=ids, depart_ms=depart_ms, edges=edges, offsets=offsets, exit_s=exit_s, extras=extras)  # noqa: C408
 

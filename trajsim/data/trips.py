@@ -50,7 +50,9 @@ class Trips:
     offsets: Ints
     exit_s: Floats  # for each road passed, the seconds after departure at which it is left
     provenance: Provenance = "real"
-    extras: dict[str, pa.Array] = field(default_factory=dict)  # person_id, mode, vclass, quality, piece_of
+    extras: dict[str, pa.Array] = field(
+        default_factory=dict
+    )  # person_id, mode, vclass, quality, piece_of, and the user's own
     report: Report = field(default_factory=Report)  # what making these trips left out, and why
     days_off: DaysOff = field(default_factory=DaysOff)  # they decide each trip's `period`
 
@@ -355,10 +357,10 @@ class Trips:
         columns = {name: pa.array(frame[name]) for name in frame.columns if name != frame.geometry.name}
         return cls.from_arrow(pa.table(columns), network)
 
-    def save(self, path: PathLike) -> None:
-        """Write a trips file (Parquet) at `path`."""
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        """Write a trips file (Parquet) at `path`. Only with `force` does it replace any other kind of file."""
         batches = in_batches([self], trip_tables.ROWS_AT_ONCE)
-        trip_tables.write_tables((batch.to_stored_table() for batch in batches), path)
+        trip_tables.write_tables((batch.to_stored_table() for batch in batches), path, force=force)
 
 
 def in_batches(tables: Iterable[Trips], size: int) -> Iterator[Trips]:

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.csv
 from matplotlib.figure import Figure
 
-from trajsim._support import PathLike, Report, log, stage, sumo_programs, writing_folder
-from trajsim.data import Traces, Trips, export
+from trajsim._support import OutputFolder, PathLike, Report, TrajsimError, log, stage, sumo_programs
+from trajsim.data import Traces, Trips, export, marked_files
 from trajsim.demo.drivers import simulated_gps, simulated_trips
 from trajsim.demo.people import simulated_people
 from trajsim.evaluation import maps
@@ -22,6 +22,10 @@ from trajsim.models.ts_trajgen.model import TSTrajGen
 from trajsim.network import RoadNetwork, read_network
 from trajsim.readers.gps.source import read_traces
 
+_FILES = (
+    "gps.csv", "people.csv", "matched.parquet", "berlin.trajsim", "generated.parquet", "map.png", "trips.rou.xml",
+    "network.net.xml.gz", "scenario.sumocfg", "trips.geojson", "trips.csv",
+)  # fmt: skip
 _TRIPS = 4500
 _DRIVERS = 2250
 _PEOPLE = 120
@@ -33,13 +37,20 @@ def berlin() -> RoadNetwork:
     return read_network(sumo_programs.packaged_home() / "tools" / "game" / "DRT" / "osm.net.xml")
 
 
-def run_demo(folder: PathLike, *, seed: int = 0) -> Report:
-    """Make GPS, match, train, generate, export, run SUMO and draw a map, all into `folder`, starting from `seed`."""
+def run_demo(folder: PathLike, *, seed: int = 0, force: bool = False) -> Report:
+    """Make GPS, match, train, generate, export, run SUMO and draw a map, all into `folder`, starting from `seed`.
+
+    Only with `force` does it replace files that no earlier demo wrote, or that have been edited.
+    """
     started = time.monotonic()
     seed = SeedOptions(seed=seed).seed
     log.info("The streets are Berlin's own; the drivers and their GPS are simulated.")
     log.info("A first run also compiles trajsim's routing code, which later runs reuse.")
-    with writing_folder(folder) as draft:
+    output = OutputFolder(folder, "demo", "export", force=force, marked=marked_files)
+    output.check([*_FILES, *output.earlier])
+    if not force and any(each.origin == "real" for each in output.earlier.values()):
+        raise TrajsimError(f"{folder} holds an export of real trips; write elsewhere, or replace it with `force=True`.")
+    with output.writing("synthetic") as draft:
         with stage("Simulating drivers and their GPS"):
             network = berlin()
             driven = simulated_trips(network, _TRIPS, seed)
@@ -76,7 +87,9 @@ def run_demo(folder: PathLike, *, seed: int = 0) -> Report:
 
 
 def _drive(scenario: Path, statistics: Path) -> dict[str, int]:
-    sumo_programs.run("sumo", "-c", scenario, "--no-step-log", "--statistic-output", statistics)
+    sumo_programs.run(
+        "sumo", "-c", scenario.name, "--no-step-log", "--statistic-output", statistics.name, folder=scenario.parent
+    )
     found = {element.tag: element.attrib for element in ElementTree.parse(statistics).getroot()}
     statistics.unlink()
     return {

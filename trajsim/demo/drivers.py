@@ -112,7 +112,7 @@ def _positions(trips: Trips, row: Ints, time_s: Floats) -> Floats:
     lengths = np.hypot(*(end - start).T) + 1e-6
     first = offsets_of(np.bincount(road))[trips.edges[place]]
     metres = np.append(0, np.cumsum(lengths))
-    along = metres[first] + np.clip(progress - place, 0, 0.999) * network.length_m[trips.edges[place]]
+    along = metres[first] + np.clip(progress - place, 0, 0.999) * network.shape_length_m[trips.edges[place]]
     segment = np.minimum(np.searchsorted(metres, along, side="right") - 1, len(road) - 1)
     share = (along - metres[segment]) / lengths[segment]
     xy: Floats = start[segment] + share[:, None] * (end - start)[segment]

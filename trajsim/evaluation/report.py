@@ -7,7 +7,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from trajsim._support import PathLike, writing_file
+from trajsim._support import PAGE_MARK, PathLike, sealed_text, writing_file
 from trajsim.data import Days
 from trajsim.evaluation import day_pictures, pictures
 from trajsim.evaluation.tables import Evaluation, headline, text_tables
@@ -23,13 +23,16 @@ td:last-child, .note { color: #666 }
 """
 
 
-def write_report(evaluation: Evaluation[Any], path: PathLike, *, title: str = "trajsim evaluation") -> None:
+def write_report(
+    evaluation: Evaluation[Any], path: PathLike, *, title: str = "trajsim evaluation", force: bool = False
+) -> None:
     """Write an evaluation's scores and pictures as one page. No real trip, id or rarely used road is shown.
 
     Args:
         evaluation: What `evaluate` or `evaluate_days` returned.
         path: The HTML file to write.
         title: The page's title.
+        force: Whether to replace a file that is not an unedited one of ours, of the same kind.
     """
     real = evaluation.real
     generated = evaluation.generated
@@ -57,10 +60,10 @@ def write_report(evaluation: Evaluation[Any], path: PathLike, *, title: str = "t
     # Any other trips may have real people's origins and destinations.
     if "free" in result and generated.provenance in ("synthetic", "private"):
         body += ["<h2>Sample routes</h2>", _image(pictures.sample_routes(generated), "Some generated routes")]
-    head = f'<meta charset="utf-8"><title>{escape(title)}</title><style>{_STYLE}</style>'
+    head = f'<meta charset="utf-8">{PAGE_MARK}<title>{escape(title)}</title><style>{_STYLE}</style>'
     page = [f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head><body>', *body, "</body></html>\n"]
-    with writing_file(path) as draft:
-        draft.write_text("\n".join(page), encoding="utf-8", errors="replace")
+    with writing_file(path, "page", force=force) as draft:
+        draft.write_bytes(sealed_text("\n".join(page).encode(errors="replace")))
 
 
 def _row(tag: str, cells: list[str]) -> str:

@@ -59,7 +59,7 @@ def road_grid(network: RoadNetwork, radius_m: float) -> RoadGrid:
     part = length[segment] / pieces[segment]
     step = (end - start)[segment] / pieces[segment, None]
     corner = start[segment] + step * number[:, None]
-    shares = np.column_stack([before[segment] + part * number, part]) / network.length_m[road, None]
+    shares = np.column_stack([before[segment] + part * number, part]) / network.shape_length_m[road, None]
     cell_m = max(radius_m, _PIECE_M)
     line = np.hstack([corner, step, shares])
     cell, piece, distance = _cells_near(line, radius_m + cell_m / np.sqrt(2), cell_m)

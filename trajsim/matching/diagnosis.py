@@ -16,11 +16,12 @@ from trajsim.matching.cutting import AT_THE_EDGE, CAUSES, OUTLIER, SPIKE, STOPPE
 from trajsim.matching.road_fit import RoadFit
 from trajsim.network import RoadNetwork
 
-_FEWEST_FIXES = 100  # fewer say too little about the whole
+_FEWEST_FIXES = 50  # fewer say too little about the whole
 _MOST_LOST = 0.3
 _CLOSE = 0.75
+_PARKED = 0.9  # of the rows
 _SPARSE_S = 200
-_FEWEST_INTERVALS = 30
+_FEWEST_INTERVALS = 15
 _LOST = [CAUSES[status] for status in (SPIKE, OUTLIER, STRANDED)]
 _UNUSABLE = ("no readable time", "no readable coordinates", "no id", "more cells than the header")
 _OVERRIDE = "`keep_poor=True` keeps the result all the same."
@@ -43,6 +44,8 @@ class Findings:
 
     def fault(self) -> str | None:
         """Say why the result would mislead, or give None if it would not."""
+        if not self.trips and not len(self.lon):
+            return self._why_no_trip()
         if not self.trips:
             return self._cause_of_loss() or self._why_no_trip()
         cause = self._unusable_rows() or self._too_sparse() or self._cause_of_loss()
@@ -68,17 +71,19 @@ class Findings:
         """Name what is wrong if the fixes are shifted, if many of those on the map are lost, or if they fit badly."""
         lost = sum(self.left_out[cause] for cause in (*_LOST, SAME_TIME_ELSEWHERE))
         briefly = self.left_out[CAUSES[AT_THE_EDGE]]
-        if lost + briefly + self.matched < _FEWEST_FIXES:
-            return None
         share = lost / max(lost + self.matched, 1)
         poor = f"{share:.0%} of the moving fixes on the map fit no trip"
         jumps = self.left_out[CAUSES[SPIKE]] + self.left_out[SAME_TIME_ELSEWHERE]
-        if share > _MOST_LOST / 6 and self.likely_id_column and (column := self.likely_id_column()):
+        if lost > 2 and share > _MOST_LOST / 6 and self.likely_id_column and (column := self.likely_id_column()):
             return (
                 f"Several vehicles seem to be mixed in one track, as {poor}; the column {column!r} looks like their "
                 f"id, so add `columns={{'person': {column!r}}}`."
             )
-        if self.closeness > _CLOSE and max(share, briefly / max(self.matched, 1)) < _MOST_LOST / 6:
+        if (
+            self.matched >= _FEWEST_FIXES
+            and self.closeness > _CLOSE
+            and max(share, briefly / max(self.matched, 1)) < _MOST_LOST / 6
+        ):
             return None
         fit = RoadFit(self.network, self.network.to_xy(self.lon, self.lat))
         if (shift := fit.shift()) is not None:
@@ -93,7 +98,7 @@ class Findings:
                 "The GPS does not follow the network's roads: its fixes lie no nearer to them than chance would have "
                 "it; use a network of the same place that has the roads that were driven, or check the GPS's datum."
             )
-        if share <= _MOST_LOST:
+        if share <= _MOST_LOST or lost + self.matched < _FEWEST_FIXES:
             return None
         if jumps > lost / 4:
             return (
@@ -113,9 +118,9 @@ class Findings:
         if sparse := self._too_sparse():
             return sparse
         grid = road_grid(network, self.radius_m)
-        if self.left_out[CAUSES[STOPPED]] > self.left_out.total() / 2:
-            return f"No trip could be matched, as the vehicles are parked ({counts}); use GPS in which they drive."
         if candidates_for(grid, network.to_xy(self.lon, self.lat)).size.any():
+            if self.left_out[CAUSES[STOPPED]] > _PARKED * self.left_out.total():
+                return f"No trip could be matched, as the vehicles are parked ({counts}); use GPS in which they drive."
             return (
                 f"No trip could be matched ({counts}); check that the network covers the GPS, "
                 "and that `columns` names the vehicle or trip id."

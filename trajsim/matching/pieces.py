@@ -74,7 +74,7 @@ class Pieces(NamedTuple):
         touches a long road leaves it to the other, if the middle of its next road is nearer. Where a piece is cut, a
         side street that it barely touches was never driven.
         """
-        length_m = network.length_m[steps.roads]
+        length_m = network.shape_length_m[steps.roads]
         start = steps.place[self.first]
         end = steps.place[self.last]
         at_a_cut = steps.crosses | np.append(steps.is_cut, False) | np.append(False, steps.is_cut)

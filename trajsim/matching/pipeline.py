@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from trajsim._support import Balance, Floats, Report, Run, TrajsimError, stage, worker_pool
-from trajsim.data import DistinctIds, Traces, TraceStream, Trips
+from trajsim.data import DistinctIds, Layout, Traces, TraceStream, Trips
 from trajsim.matching import cutting
 from trajsim.matching.diagnosis import Findings
 from trajsim.matching.map_gaps import MapGaps
@@ -85,6 +85,7 @@ class MatchRun:
         self._status_counts = np.zeros(cutting.STATUS_COUNT, np.int64)
         self._interval_counts = np.zeros(LONGEST_INTERVAL_S + 1, np.int64)
         self._qualities = np.zeros(_QUALITY_STEPS + 1, np.int64)  # a histogram
+        self._layout = Layout()
         self._gaps = MapGaps(network)
         self._samples: list[Floats] = [np.empty((2, 0))]  # of longitudes and latitudes
 
@@ -93,6 +94,7 @@ class MatchRun:
 
         After the last batch it raises a `TrajsimError` if the match is poor overall.
         """
+        self._layout = traces.layout
         distinct = DistinctIds(traces.numbered_ids)
         with stage("Matching GPS to roads", traces.fixes) as advance:
             for labels, routes in self._match_shards(self._shards(traces.pieces, advance)):
@@ -111,7 +113,7 @@ class MatchRun:
             left_out=self._left_out(),
             interval_counts=self._interval_counts,
             closeness=self._closeness[1] / max(self._closeness[0], 1),
-            likely_id_column=traces.likely_id_column,
+            likely_id_column=traces.layout.likely_id_column,
         )
         if fault := findings.fault():
             raise TrajsimError(fault)
@@ -123,6 +125,7 @@ class MatchRun:
         rows = Balance(counts["rows"], int(self._status_counts[cutting.USED]), dict(self._left_out()))
         median = np.searchsorted(np.cumsum(self._qualities), counts["trips"] / 2) / _QUALITY_STEPS
         figures = {
+            **self._layout.describe(self.network.vclass),
             "rows": rows.came_in,
             "rows_matched": rows.came_out,
             "rows_dropped": rows.left_out,

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from trajsim._support import PathLike, Report, TrajsimError, listed, log
+from trajsim._support import PathLike, Report, TrajsimError, protecting_inputs
 from trajsim.data import Days, Traces, Trips, kind_of, read_days, read_trips, write_trips
 from trajsim.matching.options import DayOptions, RealDaysOptions, RealTripsOptions
 from trajsim.matching.pipeline import match_in_memory, matching, used_match_options
@@ -16,7 +16,7 @@ from trajsim.matching.slotting import to_days
 from trajsim.network import RoadNetwork
 from trajsim.readers.contract import GpsReader, RouteReader, reader_for
 from trajsim.readers.gps.source import GpsSource
-from trajsim.readers.routes.drivable import NO_VEHICLE
+from trajsim.readers.routes.opening import heavy_loss
 
 
 def real_trips(path: PathLike, network: RoadNetwork, options: RealTripsOptions | None = None, **keywords: Any) -> Trips:
@@ -51,8 +51,15 @@ def all_real_trips(paths: Sequence[PathLike], network: RoadNetwork, options: Rea
     return [each if isinstance(each, Trips) else match_in_memory(each, view, options) for each in inputs]
 
 
+@protecting_inputs()
 def match_file(
-    path: PathLike, network: RoadNetwork, output: PathLike, options: RealTripsOptions | None = None, **keywords: Any
+    path: PathLike,
+    network: RoadNetwork,
+    output: PathLike,
+    options: RealTripsOptions | None = None,
+    *,
+    force: bool = False,
+    **keywords: Any,
 ) -> Report:
     """Write the trips of `real_trips` to a trips file, without holding them all.
 
@@ -61,6 +68,7 @@ def match_file(
         network: The network that the trips drive on.
         output: The trips file to write. Large GPS is sorted in a temporary folder beside it.
         options: How to read and match the source.
+        force: Whether to replace a file that is not an unedited one of ours, of the same kind.
         **keywords: The same options, one by one.
 
     Returns:
@@ -70,15 +78,14 @@ def match_file(
     used = {"vclass", "timezone"}
     if (routed := _read_routes(path, network, options, used)) is not None:
         options.refuse_unused(used, f"{path}, which holds routes already")
-        log.info("%s holds routes already, so nothing is matched.", path)
-        routed.save(output)
+        routed.save(output, force=force)
         return routed.report
     with matching(network.view(options.vclass), options) as run:
         gps = GpsSource(path, options)
         traces = gps.stream(scratch=Path(output).resolve().parent)
         used |= gps.used_options | used_match_options(marks_fares=traces.marks_fares)
         options.refuse_unused(used, str(path))
-        write_trips(run.batches(traces), output)
+        write_trips(run.batches(traces), output, force=force)
     return run.report
 
 
@@ -106,8 +113,8 @@ def _read_routes(path: PathLike, network: RoadNetwork, options: RealTripsOptions
     """The trips of a file that needs no matching, or None for GPS. The options that applied are added to `used`."""
     kind = kind_of(path)
     if kind == "trips":
-        trips = read_trips(path, network, vclass=options.vclass)
-        return replace(trips, report=Report({"trips": len(trips)}))
+        stored = read_trips(path, network, vclass=options.vclass)
+        return replace(stored, report=Report({"trips": len(stored)}))
     file = Path(path)
     reader = reader_for(file, RouteReader, GpsReader) if file.is_file() else None
     # Another package's layout may be a zip file, as a model is. Our own readers take no such file for GPS.
@@ -116,12 +123,10 @@ def _read_routes(path: PathLike, network: RoadNetwork, options: RealTripsOptions
     if not isinstance(reader, RouteReader):
         return None
     used.update([*reader.options, "keep_poor"])
-    trips = reader.read(file, network.view(options.vclass), reader.own_options(options)).checked(str(path))
-    routes = trips.report.balances.get("trips")
-    # People and containers are no vehicles, and nobody expects them among the trips.
-    if routes and routes.came_out < (routes.came_in - routes.left_out.get(NO_VEHICLE, 0)) / 2 and not options.keep_poor:
-        raise TrajsimError(
-            f"Most routes in {path} can't be used ({listed(routes.left_out)}); check `network` and `vclass`. "
-            "`keep_poor=True` keeps the rest all the same."
-        )
-    return replace(trips, report=Report({"trips": len(trips)}).adding(trips.report))
+    trips = reader.read(file, network.view(options.vclass), reader.own_options(options))
+    if isinstance(trips, Traces):
+        used.update(used_match_options(marks_fares=False))
+        return match_in_memory(trips, network.view(options.vclass), options)
+    if not options.keep_poor and (loss := heavy_loss(trips, path)):
+        raise TrajsimError(f"{loss} `keep_poor=True` keeps the rest all the same.")
+    return replace(trips.checked(str(path)), report=Report({"trips": len(trips)}).adding(trips.report))

@@ -40,6 +40,11 @@ def to_days(traces: Traces, options: DayOptions | None = None, **keywords: Any) 
         The days. Their `report` counts those left out, among them any that stray 100 km from the city.
     """
     options = DayOptions.of(options, **keywords)
+    if traces.layout.axes_are_guessed:
+        raise TrajsimError(
+            "The GPS has no header, and either coordinate could be the longitude; "
+            "give their positions, as in `columns={'lon': '3', 'lat': '4'}`."
+        )
     if options.frame:
         options.refuse_unused(("frame", "timezone", "most_guessed", "fewest_cells"), "days that follow a model's grid")
         options.frame.require_timezone(options.timezone)
@@ -77,6 +82,8 @@ def to_days(traces: Traces, options: DayOptions | None = None, **keywords: Any) 
     balance = Balance(len(days), int(kept.sum()), left_out)
     rows = Balance(len(traces) + sum(traces.dropped.values()), int(within.sum()), nonzero(dropped))
     figures = {
+        "columns": dict(traces.layout.columns),
+        "files_not_read": list(traces.layout.files_not_read),
         "rows": rows.came_in,
         "rows_dropped": rows.left_out,
         "days": balance.came_out,

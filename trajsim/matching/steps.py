@@ -102,7 +102,7 @@ def _measured(network: RoadNetwork, mapped: OnTheMap, matched: Matched) -> Steps
         matched.roads,
         place,
         share,
-        along(network.length_m),
+        along(network.shape_length_m),
         along(network.free_flow_s),
         mapped.crosses[rows],
         joined,

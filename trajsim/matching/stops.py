@@ -27,7 +27,9 @@ _NOISE_M = 30.0
 _DETOUR = 1.3  # times the least cost
 _DETOUR_S = 20.0
 _TOUR_STOPS = 2  # a track with so many short stops, and with this share of stops among its halts, is a tour
-_TOUR_SHARE = 0.25
+_TOUR_SHARE = 0.15
+_SIGNAL_S = 160.0
+_JUNCTION_S = 130.0
 _BEFORE_JUNCTION_M = 25.0
 _BEFORE_SIGNAL_M = 60.0
 _AFTER_JUNCTION_M = 10.0
@@ -73,7 +75,7 @@ def find_stops(network: RoadNetwork, cch: CustomisedHierarchy, steps: Steps, tra
         halts = doubtful[points.kind[doubtful] == HALT]
         stops, all_halts = (np.bincount(track[halts], weights)[track[halts]] for weights in (is_stop[halts], None))
         is_tour = (stops >= _TOUR_STOPS) & (stops >= _TOUR_SHARE * all_halts)
-        is_stop[halts] |= is_tour & ~_at_a_junction(network, steps, halts)
+        is_stop[halts] |= is_tour & (idle_s[halts] > _longest_wait_s(network, steps, halts))
     parked_s = slack_s * ((1 - to_next) * is_stop[:-1] + to_next * is_stop[1:])
     return Timing(is_stop, np.where(is_stop, 0, standing_s), np.where(steps.driven, points.step_s - parked_s, 0))
 
@@ -127,10 +129,10 @@ def _turns_back(network: RoadNetwork, cch: CustomisedHierarchy, steps: Steps, as
     return np.asarray(turns_back.reshape(2, -1).any(axis=0))
 
 
-def _at_a_junction(network: RoadNetwork, steps: Steps, asked: Ints) -> Bools:
-    """Tell whether each of the points `asked` lies where traffic waits for a junction."""
+def _longest_wait_s(network: RoadNetwork, steps: Steps, asked: Ints) -> Floats:
+    """Give how long traffic may have to wait at each of the points `asked`. Any junction may have an unmapped signal."""
     road = steps.roads[steps.place[asked]]
-    passed_m = steps.share[asked] * network.length_m[road]
+    passed_m = steps.share[asked] * network.shape_length_m[road]
     has_signal = network.tables.junction_signal[network.tables.to_junction[road]]
-    is_before = network.length_m[road] - passed_m < np.where(has_signal, _BEFORE_SIGNAL_M, _BEFORE_JUNCTION_M)
-    return np.asarray(is_before | (passed_m < _AFTER_JUNCTION_M))
+    is_before = network.shape_length_m[road] - passed_m < np.where(has_signal, _BEFORE_SIGNAL_M, _BEFORE_JUNCTION_M)
+    return np.where(is_before | (passed_m < _AFTER_JUNCTION_M), np.where(has_signal, _SIGNAL_S, _JUNCTION_S), 0.0)

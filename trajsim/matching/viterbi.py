@@ -60,7 +60,7 @@ class Roads(NamedTuple):
     @classmethod
     def of(cls, network: RoadNetwork, cch: CustomisedHierarchy) -> "Roads":
         """Prepare the searches on `network`, whose `cch` is customised for the fastest paths."""
-        return cls(cch, HubLabels.of(cch, _REACH_S), network.free_flow_s, network.length_m)
+        return cls(cch, HubLabels.of(cch, _REACH_S), network.free_flow_s, network.shape_length_m)
 
 
 class Lattice(NamedTuple):

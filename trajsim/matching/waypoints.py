@@ -17,6 +17,8 @@ MOVING, HALT, STAYPOINT = range(3)  # the kinds of waypoint
 _STAY_RADIUS_M = 75.0
 _STANDING_RADIUS_M = 200.0  # for a fix whose receiver reports no speed
 _PARKED_M = 150.0  # what stays this near to a staypoint is its noise
+_FEWEST_IN_A_LOOP = 4  # unless so many waypoints keep this far from it, as on a drive round the block
+_LOOP_M = 85.0
 _HALT_RADIUS_M = 30.0
 _SHORTEST_HALT_S = 15.0
 _DRIFT_M = 20.0  # the two halves of a halt lie closer than this; otherwise it is slow movement
@@ -98,8 +100,10 @@ def _only_noise(points: Waypoints) -> Bools:
     leads_to_a_stay = is_stay[following] & ~points.begins[following]
     stays_near = follows_a_stay | leads_to_a_stay
     for has_stay, stay in ((follows_a_stay, first - 1), (leads_to_a_stay, following)):
-        is_away = norms(points.xy - points.xy[stay][stretch]) > _PARKED_M
-        stays_near &= ~has_stay | (np.bincount(stretch, is_away) == 0)
+        away_m = norms(points.xy - points.xy[stay][stretch])
+        count = np.bincount(stretch)
+        is_a_loop = (count >= _FEWEST_IN_A_LOOP) & (np.bincount(stretch, away_m) > _LOOP_M * count)
+        stays_near &= ~has_stay | ((np.bincount(stretch, away_m > _PARKED_M) == 0) & ~is_a_loop)
     return np.asarray(stays_near[stretch] & ~is_stay)
 
 

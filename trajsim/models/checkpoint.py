@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from trajsim._support import PathLike, TrajsimError, starts_with, writing_file
+from trajsim._support import PathLike, TrajsimError, starts_with, writing_file, zip_seal
 from trajsim.data import ZIP_MAGIC
 from trajsim.models.weights import Arrays, contiguous
 from trajsim.network import NetTables, RoadNetwork
@@ -48,7 +48,7 @@ def _as_bytes(arrays: Arrays) -> bytes:
     return safetensors.numpy.save(contiguous(arrays))
 
 
-def write_checkpoint(checkpoint: Checkpoint, path: PathLike) -> None:
+def write_checkpoint(checkpoint: Checkpoint, path: PathLike, *, force: bool) -> None:
     network = checkpoint.network
     manifest = {
         "format": FORMAT_VERSION,
@@ -65,11 +65,12 @@ def write_checkpoint(checkpoint: Checkpoint, path: PathLike) -> None:
         members["network.json"] = json.dumps(
             {k: v for k, v in vars(network.tables).items() if k not in tables}
         ).encode()
-    with writing_file(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+    with writing_file(path, "model", force=force) as draft, zipfile.ZipFile(draft, "w") as archive:
         for name, content in members.items():
             packed = not name.endswith(".gz") and name != _MANIFEST
             method = zipfile.ZIP_DEFLATED if packed else zipfile.ZIP_STORED
             archive.writestr(zipfile.ZipInfo(name), content, method, compresslevel=1)
+        archive.comment = zip_seal(archive)
 
 
 def read_manifest(path: PathLike) -> dict[str, Any]:

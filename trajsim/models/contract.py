@@ -14,6 +14,7 @@ from trajsim.models.options import DrawOptions, FitOptions
 from trajsim.models.route_choice import RouteChoice
 from trajsim.models.travel_times import TravelTimes
 from trajsim.network import RoadNetwork
+from trajsim.readers.routes.opening import read_trips, route_reader_for
 
 Fitted = TypeVar("Fitted")
 
@@ -138,15 +139,18 @@ class Model(ABC):
         if isinstance(options.router, str | os.PathLike):
             options = replace(options, router=load(options.router))
         if isinstance(options.like, str | os.PathLike) and "like" in self.draw_options:
+            if route_reader_for(options.like):
+                trips = read_trips(options.like, self.network, routes_checked=False)
+                return replace(options, like=trips.sorted() if by_departure else trips)
             with open_parquet(options.like) as file:
                 count = file.metadata.num_rows
             batches = stream_trips(options.like, self.network, by_departure=by_departure, routes_checked=False)
             options = replace(options, like=TripStream(batches, count))
         return options
 
-    def save(self, path: PathLike) -> None:
-        """Write one self-contained `.trajsim` file at `path`."""
-        write_checkpoint(self.to_checkpoint(), path)
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        """Write one self-contained `.trajsim` file at `path`. Only with `force` does it replace another kind of file."""
+        write_checkpoint(self.to_checkpoint(), path, force=force)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:

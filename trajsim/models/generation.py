@@ -16,7 +16,7 @@ from trajsim.data import Provenance, Trips, in_batches
 from trajsim.models.demand.departures import SHARD, DepartureIntervals
 from trajsim.models.options import Decode, DrawOptions
 from trajsim.models.parts import TripModelParts
-from trajsim.models.route_choice import avoiding
+from trajsim.models.route_choice import avoiding, lane_by_lane
 from trajsim.network import roads_at
 from trajsim.routing import Paths
 
@@ -167,7 +167,7 @@ class _ShardJob:
         rng = self._random(_ROUTE_STREAM, request, number)
         keys = rng.integers(2**63, size=len(periods))
         decode = self.decode if self.decode in route_choice.decodes else "sample"  # only the main class has two stages
-        paths = route_choice.routes(origins, destinations, periods, keys, decode)
+        paths = lane_by_lane(route_choice, origins, destinations, periods, keys, decode)
         pace_quantiles = rng.random(len(periods))
         whole = np.ones(len(periods), np.bool_)
         left_out = dict[str, Ints]()

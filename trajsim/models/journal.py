@@ -40,7 +40,7 @@ class Journal:
     def write(self, name: str, arrays: Arrays) -> None:
         """Keep `arrays` under `name`, in place of any earlier ones."""
         if self._folder:
-            with writing_file(self._folder / name) as draft:
+            with writing_file(self._folder / name, "model", force=True) as draft:
                 safetensors.numpy.save_file(contiguous(arrays), draft)
 
     def once(self, name: str, compute: Callable[[], Arrays]) -> Arrays:

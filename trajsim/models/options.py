@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 Decode = Literal["sample", "best", "two-stage"]
 Mix = Sequence[float] | Mapping[int, float]
 Time = dt.time | str
+_MOST_DRAWN = 10**10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,6 +100,8 @@ class DrawOptions(SeedOptions):
 
     def count(self, usual: float) -> int:
         """How many to draw: `n`, or else the `usual` number, times `scale`."""
+        if (self.n or 0) > _MOST_DRAWN or self.scale * (usual if self.n is None else self.n) > _MOST_DRAWN:
+            raise TrajsimError(f"That is over {_MOST_DRAWN:,} to draw; lower `n` or `scale`.")
         return round(self.scale * (usual if self.n is None else self.n))
 
     def window_ms(self) -> tuple[int, int]:

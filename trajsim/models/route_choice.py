@@ -8,7 +8,7 @@ import numpy as np
 from trajsim._support import Bools, Floats, Ints, TrajsimError
 from trajsim.models.checkpoint import Checkpoint
 from trajsim.models.options import Decode
-from trajsim.network import RoadNetwork
+from trajsim.network import RoadNetwork, passes_any
 from trajsim.routing import Paths
 
 LEAST_COST_S = 0.2  # of a turn; it keeps each step's cost above float32's rounding of a long trip's cost
@@ -66,6 +66,44 @@ def avoiding(route_choice: RouteChoice, closed: Bools) -> RouteChoice:
     if not closed.any():
         return route_choice
     return route_choice.with_costs(np.where(closed[route_choice.network.graph.head], np.inf, route_choice.costs))
+
+
+def lane_by_lane(
+    route_choice: RouteChoice, origins: Ints, destinations: Ints, periods: Ints, keys: Ints, decode: Decode = "sample"
+) -> Paths:
+    """Choose routes that need no lane change which the network forbids.
+
+    Args:
+        route_choice: It chooses them.
+        origins: As in `RouteChoice.routes`.
+        destinations: Likewise.
+        periods: Likewise.
+        keys: Likewise.
+        decode: Likewise.
+
+    Returns:
+        The routes. One that needs such a change is drawn again without the turns that such changes lead to, and else
+        without those that they follow. It is empty if there is still no way.
+    """
+    network = route_choice.network
+    paths = route_choice.routes(origins, destinations, periods, keys, decode)
+    runs = network.impossible_runs
+    if not runs:
+        return paths
+    rows = np.flatnonzero(passes_any(runs, *paths))
+    for turn in (slice(-2, None), slice(2)):
+        if len(rows):
+            turns = network.graph.arcs_along(
+                np.array([run[turn] for run in runs]).ravel(), 2 * np.arange(len(runs) + 1)
+            )
+            costs = route_choice.costs.copy()
+            costs[turns[turns >= 0]] = np.inf
+            again = route_choice.with_costs(costs).routes(
+                origins[rows], destinations[rows], periods[rows], keys[rows], decode
+            )
+            paths = paths.with_rows(rows, again)
+            rows = rows[again.sizes == 0]
+    return paths
 
 
 def checked_costs(network: RoadNetwork, costs: Floats) -> Floats:

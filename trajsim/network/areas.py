@@ -47,6 +47,8 @@ def _in_area(network: RoadNetwork, area: Place) -> Bools:
         raise
     except (AttributeError, LookupError, RecursionError, TypeError, ValueError, shapely.errors.ShapelyError):
         raise TrajsimError(f"{name} is not valid GeoJSON; draw the area again and save it as such.") from None
+    if not np.isfinite(shapely.get_coordinates(shapes)).all():
+        raise TrajsimError(f"{name} has coordinates that are no numbers; draw the area again.")
     if not shapes or any(shapely.get_dimensions(shapes) < 2):
         raise TrajsimError(f"{name} must hold polygons and nothing else; draw the area as a polygon.")
     tables = network.tables

@@ -1,8 +1,9 @@
 """One streaming pass over a SUMO network file, into flat arrays."""
 
 import io
+import math
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
@@ -10,13 +11,15 @@ import numpy as np
 from trajsim._support import Bools, Floats, Ints, TrajsimError, offsets_of, root_tag, scan_xml
 
 # A class's place here is its bit in the permission masks that models store: add to the end only.
-VEHICLE_CLASSES = (
+VEHICLE_CLASSES: tuple[str, ...] = (
     "passenger", "private", "taxi", "bus", "coach", "delivery", "truck", "trailer", "emergency", "authority",
     "army", "vip", "hov", "evehicle", "motorcycle", "moped", "scooter", "bicycle", "pedestrian", "wheelchair",
     "tram", "rail_urban", "rail", "rail_electric", "rail_fast", "subway", "cable_car", "ship", "custom1",
     "custom2",
 )  # fmt: skip
 _EVERY_CLASS = (1 << 62) - 1
+_CURVE = 1.25  # a lane on the outside of a bend, or across a junction, is longer than its edge's shape
+_SLACK_M = 50.0
 _LANE_WIDTH_M = 3.2  # SUMO's default
 
 _Lane = tuple[int, float, float, float]  # classes, speed, width, length
@@ -47,6 +50,10 @@ class NetTables:
     turn_from: Ints  # turns are sorted by (from, to)
     turn_to: Ints
     turn_classes: Ints
+    # These three are empty in a model of format 1.
+    given_lengths: list[list[float]] = field(default_factory=list)  # an edge and its length, if not that of its shape
+    lane_changes: list[list[int]] = field(default_factory=list)  # an edge, then each lane's classes to left and right
+    lane_links: list[list[int]] = field(default_factory=list)  # at those edges: edge, lane, next edge, lane, classes
 
     def check(self) -> None:
         """Raise ValueError unless the tables fit together. Compiled code trusts their indices."""
@@ -64,6 +71,7 @@ class NetTables:
         if not (
             all(v.shape == (size,) and ((v >= 0) & (v < limit)).all() for v, size, limit in indices)
             and all(len(v) == edges + 1 and (v[0], v[-1]) == (0, end) and min(np.diff(v)) > 0 for v, end in ragged)
+            and all(0 <= row[0] < edges for row in (*self.given_lengths, *self.lane_changes))
             and (np.diff(self.turn_from) >= 0).all()
             and self.shape_xy.shape[1:] == self.junction_xy.shape[1:] == (2,)
             and all(np.isfinite(v).all() for v in (self.shape_xy, self.junction_xy, self.lane_speed))
@@ -115,6 +123,8 @@ class _Collector:
         self.open_lanes: list[_Lane] | None = None  # those of the normal edge that is being read
         self.inner_lane_classes: dict[str, int] = {}
         self.junctions: dict[str, tuple[float, float, bool]] = {}  # x, y, and whether it has a signal
+        self.changes: dict[str, dict[int, tuple[int, int]]] = {}  # by edge and lane, the classes that may change
+        self.links: list[tuple[str, int, str, int, int]] = []
         self.turns = defaultdict[tuple[str, str], int](int)  # the classes that may take each
 
     def element(self, tag: str, attributes: dict[str, str]) -> None:
@@ -140,6 +150,9 @@ class _Collector:
         classes = _permissions(attributes.get("allow"), attributes.get("disallow", ""))
         if self.open_lanes is not None:
             width = float(attributes.get("width", _LANE_WIDTH_M))
+            if "changeLeft" in attributes or "changeRight" in attributes:
+                left, right = (_class_mask(attributes.get(side, "all")) for side in ("changeLeft", "changeRight"))
+                self.changes.setdefault(next(reversed(self.edges)), {})[len(self.open_lanes)] = left, right
             self.open_lanes.append((classes, float(attributes["speed"]), width, float(attributes["length"])))
         elif classes != _EVERY_CLASS:
             self.inner_lane_classes[attributes["id"]] = classes
@@ -154,6 +167,8 @@ class _Collector:
             classes &= self.lanes[target][int(attributes["toLane"])][0]
             classes &= self.inner_lane_classes.get(attributes.get("via", ""), _EVERY_CLASS)
             self.turns[source, target] |= classes
+            if source in self.changes or target in self.changes:
+                self.links.append((source, int(attributes["fromLane"]), target, int(attributes["toLane"]), classes))
 
     def shape(self, edge: dict[str, str]) -> list[tuple[float, float]]:
         points = [point.split(",") for point in edge.get("shape", "").split()]
@@ -195,4 +210,25 @@ class _Collector:
             turn_from=turn_from.astype(np.int32),
             turn_to=turn_to.astype(np.int32),
             turn_classes=turn_classes,
+            given_lengths=self.given_lengths(ids, shapes),
+            lane_changes=[[edge_index[edge], *self.change_masks(edge)] for edge in self.changes],
+            lane_links=[
+                [edge_index[a], lane, edge_index[b], onto, classes] for a, lane, b, onto, classes in self.links
+            ],
         )
+
+    def change_masks(self, edge: str) -> list[int]:
+        lanes = range(len(self.lanes[edge]))
+        return [mask for lane in lanes for mask in self.changes[edge].get(lane, (_EVERY_CLASS, _EVERY_CLASS))]
+
+    def given_lengths(self, ids: list[str], shapes: list[list[tuple[float, float]]]) -> list[list[float]]:
+        """Find the edges whose length was set by hand. SUMO drives that length, whatever the shape."""
+        given = []
+        for number, (edge, shape) in enumerate(zip(ids, shapes, strict=True)):
+            length = self.lanes[edge][0][3]
+            is_longer = length > _CURVE * math.dist(shape[0], shape[-1]) + _SLACK_M
+            if "length" in self.edges[edge] or (
+                is_longer and length > _CURVE * sum(map(math.dist, shape, shape[1:])) + _SLACK_M
+            ):
+                given.append([number, length])
+        return given

@@ -33,6 +33,7 @@ from trajsim._support import (
     writing_file,
 )
 from trajsim.network.graph import Graph
+from trajsim.network.lane_changes import impossible_runs
 from trajsim.network.net_file import VEHICLE_CLASSES, NetTables, parse_net
 from trajsim.network.options import CityOptions
 from trajsim.network.to_networkx import junction_graph, turn_graph
@@ -178,11 +179,15 @@ class RoadNetwork:
     def _words(self) -> list[bytes]:
         return re.sub(rb"(?s)<!--.*?-->", b"", gzip.decompress(self.compressed)).split()
 
-    def save(self, path: PathLike) -> None:
-        """Write the SUMO network, compressed if `path` ends in `.gz`."""
-        with writing_file(path) as draft:
-            packed = Path(path).suffix == ".gz"
-            draft.write_bytes(self.compressed if packed else gzip.decompress(self.compressed))
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        """Write the SUMO network at `path`, compressed if that ends in `.gz`.
+
+        Only with `force` does it replace a file other than this network, or an unedited one that trajsim built.
+        """
+        content = self.compressed if Path(path).suffix == ".gz" else gzip.decompress(self.compressed)
+        is_there = Path(path).is_file() and Path(path).stat().st_size == len(content)
+        with writing_file(path, "network", force=force or (is_there and Path(path).read_bytes() == content)) as draft:
+            draft.write_bytes(content)
 
     def describe(self) -> dict[str, Any]:
         """Give the summary that `trajsim info` shows, as a dictionary of plain values."""
@@ -280,7 +285,15 @@ class RoadNetwork:
 
     @cached_property
     def length_m(self) -> Floats:
-        """Each road's length from junction centre to junction centre."""
+        """Each road's length: that of its shape, unless the network sets another, which SUMO then drives."""
+        length_m = self.shape_length_m.copy()
+        for road, given_m in self.tables.given_lengths:
+            length_m[int(road)] = max(given_m, 0.1)
+        return length_m
+
+    @cached_property
+    def shape_length_m(self) -> Floats:
+        """Each road's length on the map, from junction centre to junction centre."""
         road, start, end = self.segments
         return np.maximum(np.bincount(road, np.hypot(*(end - start).T)), 0.1)
 
@@ -334,6 +347,11 @@ class RoadNetwork:
         tables = self.tables
         legal = ((tables.turn_classes & self._bit) != 0) & (tables.turn_from != tables.turn_to)
         return Graph.from_sorted_arcs(tables.turn_from[legal], tables.turn_to[legal], len(self))
+
+    @cached_property
+    def impossible_runs(self) -> list[tuple[int, ...]]:
+        """The runs of roads that are joined by legal turns, and that need a lane change which is forbidden."""
+        return [] if self.vclass == "pedestrian" else impossible_runs(self.tables, self._bit)
 
     def _walkways(self) -> Graph:
         """Walks ignore direction and turn bans, so any two roads that share a junction are joined."""

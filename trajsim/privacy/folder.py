@@ -1,12 +1,11 @@
 """The folder that the partner gets. It is written from the private model, and holds only the files named here."""
 
-import hashlib
 import json
 from pathlib import Path
 from typing import Any
 
 from trajsim import __version__
-from trajsim._support import Report
+from trajsim._support import INVENTORY, Report, checksum
 from trajsim.data import export, stream_trips, write_trips
 from trajsim.models.trip_model import TripModel
 from trajsim.privacy import tables
@@ -51,6 +50,7 @@ def write_folder(folder: Path, model: TripModel, measured: Measurements, terms: 
     count = write_trips(model.stream(wanted, seed=terms.seed), folder / "trips.parquet")
     formats = ["sumo", "csv", "geojson"] if network.has_geography else ["sumo", "csv"]
     export(stream_trips(folder / "trips.parquet", network), formats, folder)
+    (folder / INVENTORY).unlink()  # the manifest lists the files, and no later export may replace them
     described = {
         name: {
             "cells": len(measured.tables[name]),
@@ -76,16 +76,11 @@ def write_folder(folder: Path, model: TripModel, measured: Measurements, terms: 
         **model.summary["data"],
     }
     (folder / "DATASHEET.md").write_text(data_sheet(manifest), encoding="utf-8")
-    manifest["sha256"] = {file.name: _checksum(file) for file in sorted(folder.iterdir())}
+    manifest["sha256"] = {file.name: checksum(file) for file in sorted(folder.iterdir())}
     (folder / "manifest.json").write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
     if strays := {file.name for file in folder.iterdir()} - set(ALLOWED):
         raise AssertionError(f"{strays} are not on the allow-list")
     return Report(manifest)
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def data_sheet(manifest: dict[str, Any]) -> str:

@@ -60,7 +60,7 @@ def write_owner_report(folder: Path, real: Trips, holdout: Trips | None, page: P
         folder: The released folder.
         real: The trips that it was made from.
         holdout: The held-out trips. Without them no audit is run.
-        page: The HTML file to write.
+        page: The HTML file to write, which the caller has checked may be replaced.
         unit: The privacy unit.
 
     Returns:
@@ -82,5 +82,5 @@ def write_owner_report(folder: Path, real: Trips, holdout: Trips | None, page: P
         evaluation.notes += [
             f"{name}: {figures}" for name, figures in (findings["attacks"] | findings["membership"]).items()
         ]
-    write_report(evaluation, page, title="For the owner only: this page is not private")
+    write_report(evaluation, page, title="For the owner only: this page is not private", force=True)
     return {**result, "report": str(page)}

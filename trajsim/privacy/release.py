@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from trajsim._support import PathLike, Report, TrajsimError, stage, writing_folder
+from trajsim._support import PathLike, Report, TrajsimError, drafting_folder, is_scratch, stage
 from trajsim.data import Trips
 from trajsim.privacy.curator import Curator
 from trajsim.privacy.folder import write_folder
@@ -36,7 +36,7 @@ def release(trips: Trips, folder: PathLike, options: ReleaseOptions | None = Non
     days = parse_period(options.period) if options.period else None
     ledger = Ledger(options.ledger)
     curator = Curator(trips, network, options.unit, days)
-    with writing_folder(folder) as draft:
+    with drafting_folder(Path(folder)) as (draft, commit):
         rho = ledger.charge(
             unit=options.unit,
             epsilon=options.epsilon,
@@ -50,7 +50,9 @@ def release(trips: Trips, folder: PathLike, options: ReleaseOptions | None = Non
         except MostlyNoise:
             ledger.give_back(rho * (1 - SHARES[FIRST_LOOK]), "refused as mostly noise; only the first look is spent")
             raise
-        return write_folder(draft, synthesise(measured, network, options.seed), measured, options, rho)
+        manifest = write_folder(draft, synthesise(measured, network, options.seed), measured, options, rho)
+        commit(())
+    return manifest
 
 
 def of_one_class(trips: Trips, chosen: str | None = None) -> Trips:
@@ -69,7 +71,7 @@ def of_one_class(trips: Trips, chosen: str | None = None) -> Trips:
 def require_apart(folder: PathLike, *private: PathLike | None) -> None:
     """Refuse a `folder` that holds anything, or that would hold one of the owner's `private` files."""
     home = Path(folder).resolve()
-    if home.exists() and (not home.is_dir() or any(home.iterdir())):
+    if home.exists() and (not home.is_dir() or any(not is_scratch(Path(each.name)) for each in home.iterdir())):
         raise TrajsimError(f"{folder} is not empty, and all of it would go to the partner; name a new folder.")
     for path in private:
         if path and Path(path).resolve().is_relative_to(home):

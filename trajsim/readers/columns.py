@@ -12,9 +12,10 @@ _USUAL = {
     "time": "timestamp datetime time gpstime gpstimestamp fixtime devicetime recordedat eventtime unixtime epoch "
     "timestampms timems epochms timestamputc datetimeutc timeutc utctime utc localtime ts t",
     "date": "date day",
-    "trip": "tripid trip trajid trajectoryid trajectory trackid track traceid journeyid rideid orderid",
+    "trip": "tripid trip trajid trajectoryid trajectory trackid track traceid journeyid rideid orderid "
+    "trjid tripno tripnumber eventnotrip tourid",
     "person": "personid person userid user uid driverid driver vehicleid vehicle taxiid taxi cabid cab carid "
-    "car deviceid device unitid unit assetid imei plate id log",
+    "car vehid vehicleref vehicleno vehiclenumber busid truckid deviceid device unitid unit assetid imei plate id log",
     "mode": "mode transportmode transportationmode travelmode",
     "occupied": "occupied occupancy hired",
     "vclass": "vclass vehicleclass vehicletype vehtype vtype vehiclecategory",
@@ -37,7 +38,8 @@ def find_columns(names: Sequence[str], chosen: Mapping[str, str], usual: Mapping
 
     Args:
         names: The columns' names.
-        chosen: The user's choice of name for some roles. It overrides, and an empty name means none.
+        chosen: The user's choice of name for some roles. It overrides. An empty name means none, and a number that
+            is no column's name is a position, from 1.
         usual: Each role's usual names, best first. By default they are those of GPS tables.
 
     Returns:
@@ -53,6 +55,8 @@ def find_columns(names: Sequence[str], chosen: Mapping[str, str], usual: Mapping
             found[role] = names.index(name)
         elif plain(name) and plain(name) in plain_names:
             found[role] = plain_names.index(plain(name))
+        elif name.isdecimal() and 1 <= int(name) <= len(names):
+            found[role] = int(name) - 1
     for role, usual_names in usual.items():
         if role in chosen:
             continue
@@ -77,7 +81,8 @@ def require_columns(names: Sequence[str], chosen: Mapping[str, str], source: str
         The position of each role that was found.
     """
     found = find_columns(names, chosen)
-    has = ", ".join(name[:40] for name in names[:30] if name)
+    has = ", ".join(name[:40] for name in names[:30] if name and not name.startswith("@"))
+    has += "; without a header, columns go by their positions" if names[:1] == ["1"] else ""
     for role, name in chosen.items():
         if name and role not in found:
             raise TrajsimError(f"{source} has no column {name!r} (it has: {has}); correct `columns`.")

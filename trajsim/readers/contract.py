@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import pyarrow as pa
 
 from trajsim._support import Registry
-from trajsim.data import Trips
+from trajsim.data import Traces, Trips
 from trajsim.network import RoadNetwork
 from trajsim.readers.options import BuildOptions, ReadOptions
 
@@ -21,6 +21,7 @@ class Sheet(NamedTuple):
     names: dict[str, str]  # what the file calls each role
     dropped: dict[str, int]  # rows that the reader left out, by cause
     header: Sequence[str] = ()  # all the file's columns, also those without a role
+    crs: Any = None  # the coordinates' system, if the file names one
 
 
 class Reader:
@@ -42,7 +43,7 @@ class Reader:
 class GpsReader(Reader, ABC):
     """Reads GPS fixes."""
 
-    options: ClassVar[Collection[str]] = ("columns", "crs", "clock_zone", "date_order")
+    options: ClassVar[Collection[str]] = ("columns", "classes", "crs", "swap_axes", "clock_zone", "date_order")
 
     @abstractmethod
     def read(self, path: Path, options: ReadOptions) -> Iterable[pa.Table | Sheet]:
@@ -62,14 +63,21 @@ class RouteReader(Reader, ABC):
     """Reads trips that are on roads already."""
 
     @abstractmethod
-    def read(self, path: Path, network: RoadNetwork, options: ReadOptions) -> Trips:
-        """Read the trips on `network` at `path`, by the user's `options`. Their report counts any that are left out."""
+    def read(self, path: Path, network: RoadNetwork, options: ReadOptions) -> Trips | Traces:
+        """Read the trips on `network` at `path`, by the user's `options`. Their report counts any that are left out.
+
+        A file that turns out to hold positions alone gives `Traces`, which are then matched.
+        """
+
+    def read_ends(self, path: Path, network: RoadNetwork, options: ReadOptions) -> Trips | Traces:
+        """Do what `read` does with `path`, `network` and `options`, where only each trip's two ends matter."""
+        return self.read(path, network, options)
 
 
 class MapReader(Reader, ABC):
     """Reads roads, from which netconvert builds a network."""
 
-    options: ClassVar[Collection[str]] = ("columns", "crs")
+    options: ClassVar[Collection[str]] = ("columns", "crs", "swap_axes")
 
     @abstractmethod
     def read(self, path: Path, options: BuildOptions) -> Any:

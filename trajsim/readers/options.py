@@ -16,7 +16,7 @@ class ReadOptions(Options):
 
     columns: Mapping[str, str] = option(
         {},
-        "Columns with unusual names, for lon, lat, time, date, trip, person, mode, vclass, occupied, speed, heading.",
+        "Columns by name or position, for lon, lat, time, date, trip, person, mode, vclass, occupied, speed, heading.",
         metavar="ROLE=NAME,...",
         parse=role_pairs,
     )
@@ -27,6 +27,7 @@ class ReadOptions(Options):
         parse=partial(role_pairs, keyword="classes", form="TYPE=CLASS"),
     )
     crs: Any = option(None, "The coordinates' system, if they are not longitude and latitude.", metavar="CRS")
+    swap_axes: bool = option(False, "The latitude stands where the longitude belongs, and the other way round.")
     timezone: str | None = option(None, "The city's time zone. Times without a zone are taken to be in it.", flag=False)
     clock_zone: str | None = option(None, "The zone of times that carry none, if not the city's.", metavar="ZONE")
     date_order: DateOrder | None = option(None, "For dates like 03/06/08.")
@@ -39,11 +40,13 @@ class BuildOptions(Options):
 
     columns: Mapping[str, str] = option(
         {},
-        "Columns with unusual names, for id, from, to, oneway, reverse_cost, speed (km/h), lanes, type, geometry.",
+        "Columns with unusual names, such as id, from, to, oneway, speed, lanes, type, access, geometry.",
         metavar="ROLE=NAME,...",
         parse=role_pairs,
     )
     crs: Any = option(None, "The coordinates' system, if the source does not record it.", metavar="CRS")
+    swap_axes: bool = option(False, "The latitude comes first in each point.")
+    encoding: str | None = option(None, "The encoding of a table, if not UTF-8.", metavar="NAME")
     sidewalks: bool = option(False, "Guess sidewalks and crossings, so that people can walk.")
     overpass_url: str | None = option(None, "Another Overpass server, for a place or a box.", metavar="URL")
     nominatim_url: str | None = option(None, "Another Nominatim server, for a place.", metavar="URL")

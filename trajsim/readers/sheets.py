@@ -1,30 +1,48 @@
-"""Read the cells under the header of a CSV or Excel file, all as text."""
+"""Read the cells under the header of a CSV file, all as text."""
 
 import csv
 import io
-import zipfile
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim._support import TrajsimError, refuse_archive_bomb, refuse_zip_bomb
+from trajsim._support import TrajsimError, refuse_archive_bomb
 from trajsim.readers.contract import Sheet
 
 _SEPARATORS = ",;\t| "
-_TITLE_LINES = 100
+TITLE_LINES = 100
 _LONGEST_HEADER = 100_000  # characters
 _LONGEST_LINE = 16 << 20  # bytes
 _SPARE_CELLS = 8
-_CELLS_AT_ONCE = 2_000_000
+CELLS_AT_ONCE = 2_000_000
 
-Score = Callable[[Sequence[str]], int]
-Pick = Callable[[Sequence[str]], dict[str, int]]
+_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
+_SHAPE = re.compile(r"(?i)(SRID=\d+;)?(MULTI)?(POINT|LINESTRING) ?[ZM]* ?\(|0[01]0[0-9a-f]{30}")
+_DEGREES = r"^[+-]?\d+\.\d+$"
+
+
+class HeaderRules(NamedTuple):
+    """How to tell a table's header among its top rows, and how to choose the columns."""
+
+    score: Callable[[Sequence[str]], int]  # it counts the names that it knows in a row; the first with the most wins
+    pick: Callable[[Sequence[str]], dict[str, int]]  # it gives the position of each role in the header
+    guess: Callable[[Sequence[Sequence[str]]], Callable[[Sequence[str]], dict[str, int]]] | None = None
+
+    def without_a_header(
+        self, rows: Sequence[Sequence[str]], more: Sequence[str] = ()
+    ) -> tuple[list[str], dict[str, int]]:
+        """Number the columns of some first `rows` from 1, add `more` names, and give those and each role's position.
+
+        `guess` makes a `pick` of the rows.
+        """
+        header = [*map(str, range(1, len(rows[0]) + 1)), *more]
+        return header, (self.guess(rows) if self.guess else self.pick)(header)
 
 
 class _Bounded(io.RawIOBase):
@@ -62,61 +80,24 @@ def cell_text(value: object) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def stream_excel(path: Path, score: Score, pick: Pick) -> Iterator[Sheet]:
-    """Read the worksheet of an .xlsx file whose top rows hold the best header, a chunk at a time.
-
-    Args:
-        path: The file.
-        score: As in `stream_csv`.
-        pick: As in `stream_csv`.
-
-    Yields:
-        The chosen columns, as text.
-    """
-    import openpyxl
-
-    try:
-        with zipfile.ZipFile(path) as archive:
-            refuse_zip_bomb(archive, path)
-        with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
-            tops = [
-                (sheet, number, [cell_text(cell).strip() for cell in row])
-                for sheet in book.worksheets
-                for number, row in enumerate(sheet.iter_rows(max_row=_TITLE_LINES, values_only=True), 1)
-            ]
-            header = max((cells for *_, cells in tops if any(cells)), key=score, default=None)
-            if header is None:
-                raise TrajsimError(f"{path} is empty; save or download it again.")
-            places = pick(header)
-            width = len(header) + 1
-            # A long export goes on over several worksheets with the same header.
-            starts = {sheet: number for sheet, number, cells in reversed(tops) if cells == header}
-            rows = chain(*(s.iter_rows(min_row=n + 1, max_col=width, values_only=True) for s, n in starts.items()))
-            chunks = iter(lambda: list(islice(rows, _CELLS_AT_ONCE // width + 1)), [])
-            tables = (
-                [pa.array(map(cell_text, cells), pa.string()) for cells in zip(*chunk, strict=True)] for chunk in chunks
-            )
-            yield from _sheets(tables, header, places)
-    except TrajsimError:
-        raise
-    except (zipfile.BadZipFile, LookupError, OSError, SyntaxError, ValueError) as error:
-        raise TrajsimError(f"{path} is not a sound Excel workbook ({error}); save it as .xlsx or CSV again.") from None
+def is_data(cells: Sequence[str]) -> bool:
+    """Tell whether the `cells` of a row hold positions, as those of a header or a title never do."""
+    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) >= 2 or any(map(_SHAPE.match, cells))
 
 
-def read_csv(path: Path, score: Score, pick: Pick, encoding: str | None) -> Sheet:
+def read_csv(path: Path, rules: HeaderRules, encoding: str | None) -> Sheet:
     """Return all the chunks of `stream_csv` as one sheet. The parameters are the same."""
-    sheets = list(stream_csv(path, score, pick, encoding))
+    sheets = list(stream_csv(path, rules, encoding))
     dropped = sum((Counter(sheet.dropped) for sheet in sheets), Counter[str]())
     return Sheet(pa.concat_tables(sheet.table for sheet in sheets), sheets[0].names, dropped)
 
 
-def stream_csv(path: Path, score: Score, pick: Pick, encoding: str | None) -> Iterator[Sheet]:
+def stream_csv(path: Path, rules: HeaderRules, encoding: str | None) -> Iterator[Sheet]:
     """Read a CSV file, perhaps compressed, a chunk at a time.
 
     Args:
         path: The file.
-        score: Counts the names that it knows in a row. The header is the first of the top rows with the most.
-        pick: Gives the position of each role in the header.
+        rules: How to find its header and its columns.
         encoding: The file's encoding, or None for UTF-8.
 
     Yields:
@@ -131,15 +112,12 @@ def stream_csv(path: Path, score: Score, pick: Pick, encoding: str | None) -> It
 
     try:
         with opened() as text:
-            lines = list(islice(iter(lambda: text.readline(_LONGEST_HEADER), ""), _TITLE_LINES))
+            lines = list(islice(iter(lambda: text.readline(_LONGEST_HEADER), ""), TITLE_LINES))
         if any("\0" in line for line in lines):
             raise UnicodeError
-        titles, separator, header = max(_splits(lines), key=lambda split: score(split[2]), default=(0, "", []))
-        if not any(header):
-            raise TrajsimError(f"{path} is empty; save or download it again.")
-        places = pick(header)
+        skipped, separator, header, places, above = _header(lines, rules, path)
         with opened() as text:
-            for _ in range(titles + 1):
+            for _ in range(skipped):
                 text.readline()
             width = len(header) + _SPARE_CELLS
             chunks = pd.read_csv(
@@ -150,10 +128,12 @@ def stream_csv(path: Path, score: Score, pick: Pick, encoding: str | None) -> It
                 dtype=object,
                 na_filter=False,
                 skipinitialspace=True,
-                chunksize=_CELLS_AT_ONCE // width + 1,
+                chunksize=CELLS_AT_ONCE // width + 1,
             )
             tables = ([pa.array(chunk[place], pa.string()) for place in range(width)] for chunk in chunks)
-            yield from _sheets(tables, header, places)
+            sheets = sheets_of(tables, header, places)
+            yield next(sheets)._replace(dropped={"above the header": above})
+            yield from sheets
     except (UnicodeError, csv.Error):
         raise TrajsimError(
             f"{path} is not {encoding.removesuffix('-sig')} text; save it as CSV UTF-8, or name its encoding "
@@ -176,13 +156,52 @@ def _splits(lines: list[str]) -> Iterator[tuple[int, str, list[str]]]:
             yield number, separator, [cell.strip() for cell in cells]
 
 
-def _sheets(chunks: Iterable[list[pa.Array]], header: Sequence[str], places: dict[str, int]) -> Iterator[Sheet]:
-    """Take the wanted columns from chunks of text cells, leaving out rows that overrun the header."""
+def _header(lines: list[str], rules: HeaderRules, path: Path) -> tuple[int, str, list[str], dict[str, int], int]:
+    """Give the lines to skip, the separator, the header, each role's position, and the rows above the header."""
+    splits = list(_splits(lines))
+    number, separator, header = max(splits, key=lambda split: rules.score(split[2]), default=(0, "", []))
+    if not any(header):
+        raise TrajsimError(f"{path} is empty; save or download it again.")
+    data = [split for split in splits if is_data(split[2])]
+    own = [split for split in data if split[0] == number]
+    if own and rules.score(header) <= rules.score([""] * len(header)):  # no name in it is known
+        separator = max(own, key=lambda split: (split[1] != " ", len(split[2])))[1]
+        rows = [cells for at, used, cells in splits if used == separator and at >= number]
+        return number, separator, *rules.without_a_header(rows), 0
+    above = sum(at < number and used == separator and len(cells) == len(header) for at, used, cells in data)
+    return number + 1, separator, header, rules.pick(header), above
+
+
+def sheets_of(chunks: Iterable[list[pa.Array]], header: Sequence[str], places: dict[str, int]) -> Iterator[Sheet]:
+    """Take the columns at `places` from `chunks` of text cells, leaving out rows whose cells may have slipped.
+
+    There is always a sheet, with the `header`.
+    """
     names = {role: header[place] for role, place in places.items()}
     yield Sheet(pa.table({role: pa.array([], pa.string()) for role in places}), names, {}, header)
     for cells in chunks:
         table = pa.table({role: pc.utf8_trim_whitespace(cells[place]) for role, place in places.items()})
-        beyond = pc.binary_join_element_wise(*cells[len(header) :], "")
-        fits = pc.equal(pc.utf8_trim_whitespace(beyond), "")
-        filled = pc.not_equal(pc.binary_join_element_wise(*table.columns, ""), "")
-        yield Sheet(table.filter(pc.and_(fits, filled)), names, {"more cells than the header": fits.false_count})
+        fits = _is_blank(cells[len(header) :])
+        if fits.false_count and _stray_separators_come_last(places):
+            placed = pc.and_(*(pc.match_substring_regex(table[axis], _DEGREES) for axis in ("lon", "lat")))
+            fits = pc.or_(fits, placed.combine_chunks())
+        is_empty = _is_blank(table.columns)
+        if pc.any(is_empty).as_py():
+            is_empty = _is_blank(cells)
+        yield Sheet(table.filter(pc.and_not(fits, is_empty)), names, {"more cells than the header": fits.false_count})
+
+
+def _is_blank(columns: Sequence[pa.Array | pa.ChunkedArray]) -> pa.Array:
+    return pc.equal(pc.utf8_trim_whitespace(pc.binary_join_element_wise(*columns, "")), "")
+
+
+def _stray_separators_come_last(places: dict[str, int]) -> bool:
+    """Tell whether a row with too many cells is sound if its coordinates are in their place.
+
+    It is, unless a column that is not used lies between those and a later one that matters.
+    """
+    if not {"lon", "lat"} <= places.keys():
+        return False
+    last = max(places["lon"], places["lat"])
+    later = sorted(place for role, place in places.items() if place > last and role not in ("speed", "heading"))
+    return set(range(last + 1, max(later, default=last))) <= set(places.values())

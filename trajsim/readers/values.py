@@ -16,10 +16,13 @@ _CLOCK = (
     r"(?i)^(?P<date>[^:]*?)(?:(?:^|[T\s,_]+)(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?"
     r"\s*(?P<half>[AP])?\.?M?\.?\s*(?P<utc>Z|UTC|GMT)?\s*(?:(?P<sign>[+-])(?P<zh>\d\d?):?(?P<zm>\d\d)?)?)?$"
 )
-_COMPACT = r"^((?:19|20)\d\d)(\d\d)(\d\d)T?(\d\d)(\d\d)(\d\d)(Z?)$"
+_COMPACT = r"^((?:19|20)\d\d)(\d\d)(\d\d)T?(\d\d)(\d\d)(\d\d)\.?(\d{3})?(Z?)$"
+_COMPACT_MINUTE = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)T?([0-2]\d)([0-5]\d)(Z?)$"
 _DAY_AND_MONTH = re.compile(r"(?<!\d)\d\d?\D+\d\d?\D+\d")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _EPOCH_S = (1e8, 1e10)  # 1973 to 2286; a thousand times that is milliseconds, and so on
+_LATEST_S = 300_000  # after midnight; a timetable's day runs on past 24:00
+_FEWEST_CLOCK_TIMES = 12  # so many numbers of seconds would not all look like HHMMSS
 _LAST_MS = 4.2e12  # 2103
 
 
@@ -77,27 +80,60 @@ def times(column: pa.ChunkedArray, date: pa.ChunkedArray | None, order: DateOrde
         ms = column.cast(pa.timestamp("ms", column.type.tz), safe=False).cast(pa.int64())
         return _plausible(numbers(ms), np.full(len(column), column.type.tz is not None))
     if pa.types.is_floating(column.type):
-        return _epochs(numbers(column))
+        seconds = numbers(column)
+        if (seconds % 1 > 0).any() and not (seconds < _LATEST_S).all():
+            return _epochs(seconds)
+        if not (seconds % 1 > 0).any():  # whole numbers may spell a date, and are floats only as some are missing
+            column = pa.chunked_array(
+                [pa.array(np.where(np.abs(seconds) < 9e18, seconds, np.nan), from_pandas=True)]
+            ).cast(pa.int64(), safe=False)
     coded = pc.dictionary_encode(column.cast(pa.string()).fill_null("").combine_chunks())
-    text = pc.replace_substring_regex(coded.dictionary, _COMPACT, r"\1-\2-\3 \4:\5:\6\7")
+    text = pc.replace_substring_regex(coded.dictionary, _COMPACT, r"\1-\2-\3 \4:\5:\6.\70\8")
+    text = pc.replace_substring_regex(text, _COMPACT_MINUTE, r"\1-\2-\3 \4:\5\6")
     which = coded.indices.to_numpy()
     if pc.any(pc.match_substring_regex(text, r"^\d[.,]\d{1,7}[eE]\+\d+$")).as_py():
         raise TrajsimError(f"A spreadsheet has rounded the times in {where} (as in 1.2E+09); export them again.")
-    epochs = _epochs(numbers(text))
-    if np.isfinite(epochs.ms)[which].sum() > len(which) / 2:
+    counted = numbers(text)
+    epochs = _epochs(counted)
+    filled = np.array(pc.not_equal(text, ""))[which].sum()
+    if np.isfinite(epochs.ms)[which].sum() > filled / 2:
         return Times(epochs.ms[which], epochs.zoned[which])
+    if date is not None and ((counted >= 0) & (counted < _LATEST_S))[which].sum() > filled / 2:
+        day, order = _days(_date_texts(date), order, where)
+        time_ms = 1000 * _seconds_after_midnight(counted, where)[which]
+        return _plausible(day * clock.DAY_MS + time_ms, np.zeros(len(which), np.bool_))._replace(order=order)
     parts = pc.extract_regex(text, _CLOCK).flatten()
     dates = parts[0].fill_null("?")
     time_ms, zoned = _times_of_day(*parts[1:])
     if date is not None and pc.equal(dates, "").true_count > len(dates) / 2:
-        dates = pc.replace_substring_regex(date.cast(pa.string()).fill_null(""), r"[T ]0?0:00.*", "")
-        day, order = _days(dates.combine_chunks(), order, where)
+        day, order = _days(_date_texts(date), order, where)
     elif parts[1].fill_null("").to_numpy(zero_copy_only=False).any():
         day, order = _days(dates, order, where)
         day = day[which]
     else:
         day = np.full(len(which), np.nan)
     return _plausible(day * clock.DAY_MS + time_ms[which], zoned[which])._replace(order=order)
+
+
+def _date_texts(date: pa.ChunkedArray) -> pa.Array:
+    """Give a column of dates as text, without the midnight that databases add."""
+    return pc.replace_substring_regex(date.cast(pa.string()).fill_null(""), r"[T :]0?0:00.*", "").combine_chunks()
+
+
+def _seconds_after_midnight(counted: Floats, where: str) -> Floats:
+    """Read distinct numbers as seconds after midnight, as HHMMSS, or as a spreadsheet's fractions of a day."""
+    counted = np.where((counted >= 0) & (counted < _LATEST_S), counted, np.nan)
+    known = counted[np.isfinite(counted)]
+    if known.max() < 1:
+        return counted * 86_400
+    if ((known % 100 >= 60) | (known // 100 % 100 >= 60)).any():
+        return counted
+    if len(known) < _FEWEST_CLOCK_TIMES:
+        raise TrajsimError(
+            f"In {where}, times such as {known[0]:.0f} could be seconds after midnight or HHMMSS; "
+            "write them as HH:MM:SS."
+        )
+    return counted // 10_000 * 3600 + counted // 100 % 100 * 60 + counted % 100
 
 
 def _plausible(ms: Floats, zoned: Bools) -> Times:

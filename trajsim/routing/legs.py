@@ -93,7 +93,7 @@ def _turns_back(network: RoadNetwork, least_costs: LeastCosts, paths: Paths, det
 
 
 def _lengths_m(network: RoadNetwork, paths: Paths) -> Floats:
-    return row_sums(network.length_m[paths.nodes], paths.offsets)
+    return row_sums(network.shape_length_m[paths.nodes], paths.offsets)
 
 
 def _farthest(network: RoadNetwork, paths: Paths) -> Ints:

@@ -25,8 +25,9 @@ from trajsim._support import (
 )
 from trajsim.data import BIKE, DRIVE, MODE_CLASSES, MODES, WALK, Days, DaysOff, Trips, class_of_label
 from trajsim.models.contract import Model, load
+from trajsim.models.logit import LogitRouteChoice
 from trajsim.models.options import SeedOptions
-from trajsim.models.route_choice import RouteChoice
+from trajsim.models.route_choice import RouteChoice, lane_by_lane
 from trajsim.models.trip_model import TripModel
 from trajsim.network import RoadNetwork
 from trajsim.routing import Paths, fastest_path_cch, least_paths
@@ -227,7 +228,15 @@ def _routed(
 
 def _route_job(view: RoadNetwork, route_choice: RouteChoice | None) -> Callable[[tuple[Ints, ...]], Paths]:
     """For `worker_pool`: from origins, destinations, periods and keys to paths."""
-    if route_choice is None:
+    if route_choice is None and not view.impossible_runs:
         cch = fastest_path_cch(view)
         return lambda shard: least_paths(cch, shard[0], shard[1])
-    return lambda shard: route_choice.routes(shard[0], shard[1], shard[2], shard[3])
+    chooser = route_choice or LogitRouteChoice(view, scale_s=0)
+
+    def route(shard: tuple[Ints, ...]) -> Paths:
+        origins, destinations, periods, keys = shard
+        paths = lane_by_lane(chooser, origins, destinations, periods, keys)
+        lost = np.flatnonzero(paths.sizes == 0)  # a person's trips must join up, so these keep the forbidden change
+        return paths.with_rows(lost, chooser.routes(origins[lost], destinations[lost], periods[lost], keys[lost]))
+
+    return route

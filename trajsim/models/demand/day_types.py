@@ -1,6 +1,7 @@
 """Which days are the weekend, which dates are holidays, and which weekdays are alike."""
 
 from itertools import combinations
+from typing import Literal
 
 import numpy as np
 
@@ -72,7 +73,10 @@ class DayComparison:
             dates = self._dates_of([weekday])
             peers = dates if len(dates) > 1 or weekday in weekend or len(working) < 3 else working
             for date in dates if len(peers) > 1 else ():
-                expected[date] = np.quantile(self._level[peers[peers != date]], 0.5, method="lower")
+                middle: Literal["lower", "higher"] = (
+                    "lower" if peers is dates else "higher"
+                )  # a weekday may rest as a rule; most working days don't
+                expected[date] = np.quantile(self._level[peers[peers != date]], 0.5, method=middle)
         judged = np.flatnonzero(expected > 0)
         if not len(judged):
             return judged

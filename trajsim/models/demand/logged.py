@@ -12,8 +12,10 @@ from trajsim._support import Bools, Ints, clock
 
 _SHORTEST_OUTAGE_HOURS = 3
 _LONG_OUTAGE_HOURS = 20  # a shorter one must be shown up by two other days
-_LONGEST_REST_DAYS = 3  # a longer silence is a break between two samples, unless the fleet works only at weekends
-_WEEKENDS = 3
+_LONGEST_REST_DAYS = 3  # a longer silence is a break between two samples, unless it comes every week
+_WEEKS = 3
+_SAMPLE_HOURS = 30  # weekly bouts that are no longer are samples, unless they are at weekends
+_MOST_HOLIDAYS = 2  # in one silence
 _SURPRISE = 6.0  # the trips that a silence must miss, beyond the logarithm of the number of silences
 _SURPRISE_AT_A_BREAK = 3.0  # a sample may begin and end at any hour, so less evidence will do there
 _FEW_BUNCHES = 30  # a day
@@ -39,8 +41,8 @@ def logged_slots(counts: Ints, first_day: int, bunching: float) -> Bools:
     start = np.append(0, busy + 1)
     stop = np.append(busy, counts.size)
     is_edge = np.isin(np.arange(len(start)), [0, len(busy)])
-    is_long = (stop - start) * 24 >= _SHORTEST_OUTAGE_HOURS * slots
-    start, stop, is_edge = (each[is_long | is_edge] for each in (start, stop, is_edge))
+    is_silence = (stop - start) * 24 >= _SHORTEST_OUTAGE_HOURS * slots
+    start, stop, is_edge = (each[is_silence | is_edge] for each in (start, stop, is_edge))
     empty_days = [np.arange(-(-a // slots), b // slots) for a, b in zip(start, stop, strict=True)]
 
     # Dates with trips overstate a thin fleet's day, as each has at least one bunch.
@@ -53,22 +55,27 @@ def logged_slots(counts: Ints, first_day: int, bunching: float) -> Bools:
     idle_share = idle_days / (idle_days + has_trips.sum()) * (trips_a_day < _FEW_BUNCHES * bunching)
     is_surprising = (sizes * trips_a_day > surprising) & (idle_share**sizes * len(counts) < _UNLIKELY)
     is_weekly = (sizes > 0) & (sizes < 7) & [never_busy[weekday[days]].all() for days in empty_days]
-    works_at_weekends = never_busy[:5].all() and is_weekly.sum() >= _WEEKENDS - 1
-    is_break = is_edge | (is_surprising & (sizes > _LONGEST_REST_DAYS) & ~(is_weekly & works_at_weekends))
+    is_continuous = (~never_busy).sum() >= _CONTINUOUS_WEEKDAYS
+    is_long = is_surprising & (sizes > _LONGEST_REST_DAYS)
+    bouts = start[is_long | is_edge][1:] - stop[is_long | is_edge][:-1]
+    are_samples = np.median(bouts) * 24 <= _SAMPLE_HOURS * slots and not never_busy[:5].all()
+    rests_weekly = is_weekly & ((is_weekly & is_long).sum() >= _WEEKS - 1) & (not are_samples)
+    missed = np.array([np.sum(~never_busy[weekday[days]]) for days in empty_days])
+    is_long_weekend = is_continuous & (missed <= _MOST_HOLIDAYS) & (sizes < 7) & (not are_samples)
+    is_break = is_edge | (is_long & ~rests_weekly & ~is_long_weekend)
 
     known = np.repeat(has_trips[:, None], slots, axis=1)
     for a, b in zip(start[is_break], stop[is_break], strict=True):
         known.flat[a:b] = False
-    is_continuous = (~never_busy).sum() >= _CONTINUOUS_WEEKDAYS
     logged = np.ones(counts.shape, np.bool_)
     for at_breaks in (False, True):  # an outage is no evidence that the fleet is silent where a sample ends
         peers = _Peers(counts, known & logged, weekday)
         for silence in np.flatnonzero(is_break == at_breaks):
             days = empty_days[silence]
             is_lost = at_breaks
-            is_long = (stop[silence] - start[silence]) * 24 >= _LONG_OUTAGE_HOURS * slots
+            lasts = (stop[silence] - start[silence]) * 24 >= _LONG_OUTAGE_HOURS * slots
             for date, part in _parts_of_days(int(start[silence]), int(stop[silence]), slots):
-                expected = peers.expected(date, part, fewest=0 if at_breaks else 1 if is_long else 2)
+                expected = peers.expected(date, part, fewest=0 if at_breaks else 1 if lasts else 2)
                 is_out = expected > (bunching * _SURPRISE_AT_A_BREAK if at_breaks else surprising)
                 logged[date, part] = not is_out
                 is_lost |= is_out

@@ -28,6 +28,11 @@ _LENGTH_CLASSES = 40
 _CALIBRATION_TRIPS = 40_000
 _FITTING_ROUNDS = 20
 _REDRAWS = 500
+_TOO_LONG = 1.04  # times the real mean
+_TRIAL_TRIPS = 4000
+_STRONGEST_DETERRENCE = 3.0  # for each mean length of a trip
+_MOST_DETERRED = 5.0  # mean lengths
+_BISECTIONS = 7
 
 _STORED_AS = {"zone_factor": "zone_lift", "district_factor": "district_lift"}  # their names in model files
 
@@ -94,7 +99,38 @@ class ODDemand:
         bounds = _bounds(real_m, int(np.clip(len(real) // 200, 1, _LENGTH_CLASSES)))
         wanted = np.bincount(np.searchsorted(bounds, real_m), minlength=len(bounds) + 1) / len(real)
         pair_class = distance_classes(zones.centre_xy, seen)
-        return demand.with_length_shares(wanted, 1 / len(real), pair_class, od, np.searchsorted(bounds, drawn_m))
+        demand = demand.with_length_shares(wanted, 1 / len(real), pair_class, od, np.searchsorted(bounds, drawn_m))
+        if drawn_m.mean() <= _TOO_LONG * real_m.mean():
+            return demand
+        return demand._shortened(zones.centre_xy, real_m.mean(), route_choice, periods[:_TRIAL_TRIPS])
+
+    def _shortened(self, centre_xy: Floats, mean_m: float, route_choice: RouteChoice, periods: Ints) -> "ODDemand":
+        """Deter long trips until routes have a mean length.
+
+        Legs that are short beside the zones, as those of a delivery round are, come out too long otherwise.
+        """
+        apart = np.linalg.norm(centre_xy[:, None] - centre_xy, axis=2) / mean_m
+        distance = np.append(self.distance_bounds, self.distance_bounds[-1:])
+        rows = np.clip(np.arange(len(distance)) - 1, 0, len(self.detour_bounds) - 1)
+        cost = (distance + 100)[:, None] * np.column_stack([self.detour_bounds, self.detour_bounds[:, -1]])[rows]
+        cost = np.minimum(cost / np.median(cost), _MOST_DETERRED)
+
+        def deterred(strength: float) -> ODDemand:
+            pairs = self.pairs * np.exp(-strength * np.minimum(apart, _MOST_DETERRED))
+            return replace(self, pairs=pairs.astype(np.float32), preference=self.preference * np.exp(-strength * cost))
+
+        def is_too_long(strength: float) -> bool:
+            rng = np.random.default_rng(0)
+            od = deterred(strength).draw(route_choice, periods, rng)
+            paths = route_choice.routes(od[0], od[1], periods, rng.integers(2**63, size=len(periods)))
+            return bool(_lengths_m(paths, route_choice.network).mean() > mean_m)
+
+        weakest = 0.0
+        strongest = _STRONGEST_DETERRENCE
+        for _ in range(_BISECTIONS):
+            middle = (weakest + strongest) / 2
+            weakest, strongest = (middle, strongest) if is_too_long(middle) else (weakest, middle)
+        return deterred(weakest)
 
     def with_length_shares(
         self, wanted: Floats, doubt: float, pair_class: Ints, od: Ints, length_class: Ints

@@ -11,15 +11,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim._support import Bools, Floats, Ints, TrajsimError, read_piece, sample_of, sift, spooled
+from trajsim._support import Floats, Ints, TrajsimError, listed, read_piece, sample_of, sift, spooled
 from trajsim.readers import values
 from trajsim.readers.columns import plain
 from trajsim.readers.contract import Sheet
+from trajsim.readers.excel import NOT_OF_FIXES
+from trajsim.readers.gps.roles import corrected_roles, is_yes
 from trajsim.readers.options import ReadOptions
 
 _POLYLINE_STEP_MS = 15_000  # of the Porto taxi layout
-_YES = pa.array(["true", "yes", "y", "t", "occupied", "hired"])
-_VAGUE_IDS = ("id", "unit", "log")
+_VAGUE_IDS = ("id", "unit", "log", "sheet")
 
 
 class Fixes(NamedTuple):
@@ -32,6 +33,8 @@ class Fixes(NamedTuple):
     table: pa.Table
     dropped: Counter[str]
     idle_options: set[str]  # those that these rows gave nothing to act on
+    names: dict[str, str]  # what the file calls each role that is used
+    axes_are_guessed: bool  # whether nothing but the columns' order says which is the longitude
 
 
 class _Cells(NamedTuple):
@@ -42,6 +45,7 @@ class _Cells(NamedTuple):
     row: Ints | None
     lon: Floats
     lat: Floats
+    crs: str | None  # that the geometry names
 
 
 def fixes_of(sheets: Iterable[Sheet], options: ReadOptions, source: str, scratch: Path | None) -> Iterator[Fixes]:
@@ -62,32 +66,48 @@ def fixes_of(sheets: Iterable[Sheet], options: ReadOptions, source: str, scratch
     names = dict[str, str]()
     dropped = Counter[str]()
     rows = 0
+    crs = None
 
     def tables() -> Iterator[pa.Table]:
-        nonlocal rows
+        nonlocal rows, crs
         for sheet in sheets:
             names.update(sheet.names)
             dropped.update(sheet.dropped)
+            crs = crs or sheet.crs
             rows += len(sheet.table)
             yield pa.table({role: _decoded(sheet.table[role]) for role in sheet.names})
 
     with spooled(tables(), scratch) as pieces:
         if not pieces:
             return
-        if rows < max(1, dropped.total()):
-            problem = f"rows with {next(iter(+dropped))}" if dropped.total() else "no rows under its header"
+        if rows < max(1, dropped.total() - dropped[NOT_OF_FIXES]):
+            problem = f"rows that can't be read ({listed(dropped)})" if dropped.total() else "no rows under its header"
             raise TrajsimError(f"{source} has {problem}; export it again.")
         sample = sample_of(pieces)
         cells = _cells(sample, names, options, source)
         _require_readable(sample, cells, names, source)
-        roles = [role for role, ids in cells.labels.items() if _identifies(ids, role, names[role], options)]
-        options = replace(options, date_order=options.date_order or cells.times.order)
+        lon, lat = (cells.lon, cells.lat) if cells.row is None else np.empty((2, 0))
+        corrected = corrected_roles(cells.labels, lon, lat, cells.times.ms, options.columns)
+        kept = {role: real for role in names if (real := corrected.get(role, role))}
+        names = {real: names[role] for role, real in kept.items()}
+        used = {role: name for role, name in names.items() if role != "date" or "time" in names}
+        if "person" in used and _is_vague(names, options):
+            used["log"] = used.pop("person")
+        guessed = names.get("lon", "").isdecimal() and "lon" not in options.columns and (np.abs(lon) <= 90).all()
+        options = replace(
+            options, date_order=options.date_order or cells.times.order, crs=options.crs or crs or cells.crs
+        )
         done = 0
         for table in map(read_piece, pieces):
-            cells = cells if table is sample else _cells(table, names, options, source)
-            cells = cells._replace(labels={role: cells.labels[role] for role in roles})
+            if table is not sample or corrected:
+                cells = _cells(
+                    pa.table({real: table[role] for role, real in kept.items() if role in table.column_names}),
+                    names,
+                    options,
+                    source,
+                )
             usable, left_out = _usable(table, cells, done, names, options, source)
-            yield Fixes(usable, dropped + left_out, cells.times.idle_options())
+            yield Fixes(usable, dropped + left_out, cells.times.idle_options(), used, bool(guessed))
             done += len(table)
             dropped = Counter()
 
@@ -120,16 +140,23 @@ def _require_readable(table: pa.Table, cells: _Cells, names: dict[str, str], sou
             raise TrajsimError(f"The column {names[role]!r} of {source} holds values such as {example!r}; {advice}.")
 
 
+def _is_vague(names: dict[str, str], options: ReadOptions) -> bool:
+    """Tell whether the column that was guessed to name the vehicle might name a trip as well."""
+    return "person" not in options.columns and (plain(names["person"]) in _VAGUE_IDS or names["person"].isdecimal())
+
+
 def _usable(
     table: pa.Table, cells: _Cells, first_row: int, names: dict[str, str], options: ReadOptions, source: str
 ) -> tuple[pa.Table, Counter[str]]:
     """Return the rows that are fixes, and the others counted by cause."""
-    times, labels, row, lon, lat = cells
+    times, labels, row, lon, lat, _ = cells
     dropped = Counter[str]()
     if "occupied" in labels:
-        labels["occupied"] = pa.array(_is_yes(labels["occupied"]))
-    if "person" in labels and "person" not in options.columns and plain(names["person"]) in _VAGUE_IDS:
+        labels["occupied"] = pa.array(is_yes(labels["occupied"]))
+    if "person" in labels and _is_vague(names, options):
         labels["log"] = labels.pop("person")
+    if options.swap_axes:
+        lon, lat = lat, lon
     if options.crs:
         lon, lat = values.to_degrees(lon, lat, options.crs)
     says_utc = re.search(r"(utc|gmt)(?!\s*[+-]?\s*\d)", names["time"].lower())
@@ -143,7 +170,7 @@ def _usable(
     if row is not None:
         dropped["an empty line of positions"] += len(table) - len(np.unique(row))
         if "incomplete" in names:
-            faults["in a trip with missing data"] = _is_yes(table["incomplete"])
+            faults["in a trip with missing data"] = is_yes(table["incomplete"])
         labels = {"trip": pa.array(first_row + row)} | {role: column.take(row) for role, column in labels.items()}
         time_ms = time_ms[row] + _POLYLINE_STEP_MS * (np.arange(len(row)) - np.searchsorted(row, row))
         faults = {cause: faulty[row] for cause, faulty in faults.items()}
@@ -151,29 +178,37 @@ def _usable(
     return pa.table({"lon": lon, "lat": lat, "time_ms": time_ms, **labels}).filter(usable), dropped + Counter(left_out)
 
 
-def _coordinates(cells: dict[str, pa.ChunkedArray]) -> tuple[Ints | None, Floats, Floats]:
-    """Return each position's row, or None if each row holds one, and its longitude and latitude."""
+def _coordinates(cells: dict[str, pa.ChunkedArray]) -> tuple[Ints | None, Floats, Floats, str | None]:
+    """Return each position's row, or None if each row holds one, its two coordinates, and any system that they name."""
     if "lon" in cells and "lat" in cells:
-        return None, values.degrees(cells["lon"]), values.degrees(cells["lat"])
+        return None, values.degrees(cells["lon"]), values.degrees(cells["lat"]), None
     if "geometry" in cells:
-        import shapely
-
-        parse = shapely.from_wkt if values.is_text(cells["geometry"]) else shapely.from_wkb
-        points = parse(cells["geometry"].to_numpy(), on_invalid="ignore")
-        return None, shapely.get_x(points), shapely.get_y(points)
+        return None, *_points(cells["geometry"].combine_chunks())
     lists = pc.split_pattern(pc.replace_substring_regex(cells["polyline"].combine_chunks(), r"[\[\]\s]", ""), ",")
     sizes = np.array(pc.list_value_length(lists).fill_null(0))
     whole = sizes % 2 == 0
     numbers = values.numbers(lists.filter(whole).flatten())
-    return np.repeat(np.flatnonzero(whole), sizes[whole] // 2), numbers[::2], numbers[1::2]
+    return np.repeat(np.flatnonzero(whole), sizes[whole] // 2), numbers[::2], numbers[1::2], None
 
 
-def _is_yes(column: pa.Array) -> Bools:
-    """Tell which cells hold a word for yes, or a number above zero, such as a count of passengers."""
-    if pa.types.is_boolean(column.type):
-        return np.array(column.fill_null(False))
-    text = pc.ascii_lower(column.cast(pa.string()))
-    return np.asarray(np.array(pc.is_in(text, _YES)) | (values.numbers(text) > 0))
+def _points(column: pa.Array) -> tuple[Floats, Floats, str | None]:
+    """Read points as WKT, as WKB, or in one of GeoArrow's two encodings. Any other shape gives NaN."""
+    import shapely
+
+    from trajsim.readers.geometry import shapes_of
+
+    column = getattr(column, "storage", column)
+    if pa.types.is_struct(column.type):
+        x, y = column.flatten()[:2]
+    elif pa.types.is_fixed_size_list(column.type):
+        x, y = (pc.list_element(column, axis) for axis in (0, 1))
+    elif pa.types.is_nested(column.type) or pa.types.is_primitive(column.type):
+        x = y = pa.nulls(len(column), pa.float64())
+    else:
+        points, crs = shapes_of(column.to_numpy(zero_copy_only=False))
+        points[shapely.is_empty(points)] = None
+        return shapely.get_x(points), shapely.get_y(points), crs
+    return values.numbers(x), values.numbers(y), None
 
 
 def _measured(column: pa.ChunkedArray) -> pa.Array:
@@ -192,14 +227,3 @@ def _ids(column: pa.ChunkedArray) -> pa.Array:
         return column.combine_chunks()
     text = column.cast(pa.string()).combine_chunks()
     return pc.if_else(pc.equal(text, ""), None, text)
-
-
-def _identifies(ids: pa.Array, role: str, name: str, options: ReadOptions) -> bool:
-    """Tell whether a column holds real ids.
-
-    An empty column names nobody, and one that is just called "id" may only number the rows.
-    """
-    if role in options.columns:
-        return True
-    row_numbers = plain(name) == "id" and pc.count_distinct(ids).as_py() > 0.9 * len(ids)
-    return bool(ids.null_count < len(ids) and not row_numbers)

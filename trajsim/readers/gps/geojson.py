@@ -9,7 +9,8 @@ from typing import Any
 import pyarrow as pa
 
 from trajsim._support import TrajsimError
-from trajsim.readers.contract import GpsReader
+from trajsim.readers.columns import require_columns
+from trajsim.readers.contract import GpsReader, Sheet
 from trajsim.readers.options import ReadOptions
 
 _LARGEST_GEOJSON = 1 << 30
@@ -21,11 +22,12 @@ class GeoJsonReader(GpsReader):
     suffixes = (".geojson", ".json")
     priority = -1
 
-    def read(self, path: Path, options: ReadOptions) -> Iterator[pa.Table]:
+    def read(self, path: Path, options: ReadOptions) -> Iterator[Sheet]:
         if path.stat().st_size > _LARGEST_GEOJSON:
             raise TrajsimError(f"{path} is over 1 GB, too large for GeoJSON; convert it to Parquet or CSV.")
         try:
-            document = json.loads(path.read_bytes(), parse_float=str, parse_int=str)
+            document = json.loads(path.read_bytes(), parse_float=str, parse_int=str, parse_constant=str)
+            crs = ((document.get("crs") or {}).get("properties") or {}).get("name")  # GeoJSON had this until 2016
             rows = [
                 row for at, feature in enumerate(document.get("features", [document])) for row in _rows(feature, at)
             ]
@@ -35,7 +37,10 @@ class GeoJsonReader(GpsReader):
                 "export it so."
             ) from None
         names = dict.fromkeys(name for row in rows for name in row)
-        yield pa.table({name: pa.array([row.get(name) for row in rows], pa.string()) for name in names})
+        header = list(names)
+        found = {role: header[at] for role, at in require_columns(header, options.columns, str(path)).items()}
+        table = pa.table({role: pa.array([row.get(name) for row in rows], pa.string()) for role, name in found.items()})
+        yield Sheet(table, found, {}, header, crs)
 
 
 def _rows(feature: dict[str, Any], number: int) -> Iterator[dict[str, str]]:
@@ -43,7 +48,7 @@ def _rows(feature: dict[str, Any], number: int) -> Iterator[dict[str, str]]:
     geometry = feature["geometry"] or {"type": "Point", "coordinates": ["", ""]}
     plain = {name: str(value) for name, value in properties.items() if isinstance(value, str | bool)}
     if geometry["type"] == "Point":
-        yield {**plain, "lon": geometry["coordinates"][0], "lat": geometry["coordinates"][1]}
+        yield {**plain, "lon": _text(geometry["coordinates"][0]), "lat": _text(geometry["coordinates"][1])}
         return
     lists = properties | (properties.get("coordinateProperties") or {})
     times = lists.get("coordTimes") or lists.get("times") or lists["timestamps"]
@@ -52,4 +57,14 @@ def _rows(feature: dict[str, Any], number: int) -> Iterator[dict[str, str]]:
         times = chain.from_iterable(times)
         positions = chain.from_iterable(positions)
     for time, (lon, lat, *_) in zip(times, positions, strict=True):
-        yield {**plain, "track": str(feature.get("id", number)), "timestamp": time, "lon": lon, "lat": lat}
+        yield {
+            **plain,
+            "track_id": str(feature.get("id", number)),
+            "timestamp": _text(time),
+            "lon": _text(lon),
+            "lat": _text(lat),
+        }
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else ""

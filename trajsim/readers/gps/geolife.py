@@ -18,7 +18,7 @@ _NUMBERS = dict.fromkeys(("lat", "lon", "zero", "feet", "day"), pa.float64())
 
 class GeoLifeReader(GpsReader):
     suffixes = (".plt",)
-    options = ()
+    options = ("classes",)
     priority = -1
 
     def read(self, path: Path, options: ReadOptions) -> Iterator[Sheet]:

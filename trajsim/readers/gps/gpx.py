@@ -1,12 +1,14 @@
 """The track points of a GPX file. Tracks that overlap in time are different people's."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 import pyarrow as pa
 
 from trajsim._support import TrajsimError, scan_xml
-from trajsim.readers.contract import GpsReader
+from trajsim.readers.columns import require_columns
+from trajsim.readers.contract import GpsReader, Sheet
 from trajsim.readers.options import ReadOptions
 
 
@@ -17,9 +19,10 @@ class GpxReader(GpsReader):
     options = ("columns", "clock_zone")
     priority = -1
 
-    def read(self, path: Path, options: ReadOptions) -> Iterator[pa.Table]:
+    def read(self, path: Path, options: ReadOptions) -> Iterator[Sheet]:
         rows: list[list[str]] = []  # lon, lat, time, track, speed and course
         track = 0
+        dropped = Counter[str]()
         open_tags = list[str]()
 
         def start(tag: str, attributes: dict[str, str]) -> None:
@@ -28,6 +31,8 @@ class GpxReader(GpsReader):
             open_tags.append(tag)
             if tag == "trk":
                 track += 1
+            elif tag in ("wpt", "rtept"):
+                dropped["a waypoint, or a point of a planned route"] += 1
             elif tag == "trkpt":
                 rows.append([attributes.get("lon", ""), attributes.get("lat", ""), "", str(track), "", ""])
 
@@ -53,4 +58,7 @@ class GpxReader(GpsReader):
         last = sorted(spans["time_utc_max"].to_pylist())
         overlapping = any(begins < ended for begins, ended in zip(first[1:], last, strict=False))
         people = [f"{path.stem}/{row[3]}" if overlapping else path.stem for row in rows]
-        yield table.drop_columns("track").append_column("log", pa.array(people))
+        table = table.drop_columns("track").append_column("log", pa.array(people))
+        header = table.column_names
+        names = {role: header[at] for role, at in require_columns(header, options.columns, str(path)).items()}
+        yield Sheet(pa.table({role: table[name] for role, name in names.items()}), names, dropped, header)

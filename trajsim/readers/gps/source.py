@@ -1,6 +1,5 @@
 """`read_traces`: from files to rows by their readers, from rows to fixes, and from fixes to sorted `Traces`."""
 
-import glob
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -13,9 +12,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim._support import PathLike, TrajsimError, by_key, clock, existing_file, joined, log, stage
+from trajsim._support import PathLike, TrajsimError, by_key, clock, joined, stage
 from trajsim.data import (
     SWAPPED,
+    Layout,
     Traces,
     TraceStream,
     class_of_label,
@@ -25,13 +25,14 @@ from trajsim.data import (
     vehicle_class,
 )
 from trajsim.readers.columns import find_columns, require_columns
-from trajsim.readers.contract import GpsReader, Sheet, all_readers, reader_for
+from trajsim.readers.contract import GpsReader, Sheet, reader_for
+from trajsim.readers.gps.files import distinct_names, files_in, partition_values
 from trajsim.readers.gps.fixes import Fixes, fixes_of
 from trajsim.readers.gps.frames import table_of_frame
 from trajsim.readers.gps.mixed_vehicles import likely_id_column
 from trajsim.readers.options import ReadOptions
 
-_NOT_GPS = ("labels.txt", "readme", "license", "licence", "_", ".", "~$")  # how such files' names begin
+_ROLES_OF_FOLDERS = ("trip", "person", "date", "mode", "vclass")
 _TRACK_IDS = ("trip", "person", "log")
 _CHUNKS_OF_A_SAMPLE = 2  # the first may be empty
 
@@ -45,7 +46,7 @@ def read_traces(
         source: Files, a folder or a glob; or a pandas, geopandas, MovingPandas or Arrow object. Files may be CSV,
             Excel, Parquet, GPX or GeoJSON, in the Porto, cab or GeoLife layout, or in one that another package adds.
         options: What the source can't say about itself.
-        **keywords: The same options, one by one: `columns`, `classes`, `crs`, `timezone`, `clock_zone`,
+        **keywords: The same options, one by one: `columns`, `classes`, `crs`, `swap_axes`, `timezone`, `clock_zone`,
             `date_order` and `encoding`.
 
     Returns:
@@ -75,6 +76,9 @@ class GpsSource:
             str(name) for name in getattr(source, "column_names", getattr(source, "columns", ()))
         ]
         self._types = set[str]()  # of the vehicles, as the source names them
+        self._columns = dict[str, str]()  # by role
+        self._axes_are_guessed = False
+        self._skipped: list[Path] = []
         self._fixes = 0
         self._dropped = Counter[str]()
         self._numbered_ids = set[str]()
@@ -93,7 +97,7 @@ class GpsSource:
         with stage("Reading GPS"):
             first = next(pieces)
         return TraceStream(
-            self._fixes, self._numbered_ids, first.marks_fares, chain(iter([first]), pieces), self.likely_id_column
+            self._fixes, self._numbered_ids, first.marks_fares, chain(iter([first]), pieces), first.layout
         )
 
     def likely_id_column(self) -> str | None:
@@ -112,7 +116,9 @@ class GpsSource:
         """The tables of fixes. What is wrong with them as a whole is refused after the last."""
         names_trips = set[bool]()
         on_earth = swapped = 0
-        for table, dropped, _ in self._read_fixes(scratch):
+        for table, dropped, _, names, axes_are_guessed in self._read_fixes(scratch):
+            self._columns = names | self._columns
+            self._axes_are_guessed |= axes_are_guessed
             lon = table["lon"].to_numpy()
             lat = table["lat"].to_numpy()
             possible = is_on_earth(lon, lat)
@@ -136,7 +142,6 @@ class GpsSource:
             raise TrajsimError("The GPS has no rows; check the path.")
         if unused := [name for name in self.options.classes if name.casefold() not in self._types]:
             raise TrajsimError(f"The GPS has no vehicle type {unused[0]!r}; correct `classes`.")
-        self.used_options.add("classes")
         if swapped > self._fixes / 2:
             raise TrajsimError(SWAPPED)
         if on_earth < self._fixes / 2:
@@ -151,7 +156,7 @@ class GpsSource:
             yield from self._interpret([source], options, GpsReader.options, "the table", scratch)
         elif isinstance(source, str | os.PathLike | list | tuple):
             yield from self._read_files(
-                list(files_in(source if isinstance(source, list | tuple) else [source])), scratch
+                list(files_in(source if isinstance(source, list | tuple) else [source], self._skipped)), scratch
             )
         else:
             table, options = table_of_frame(source, options)
@@ -162,13 +167,19 @@ class GpsSource:
         if person_by_file := options.columns.get("person") == "@file":
             options = replace(options, columns={**options.columns, "person": ""})
             self.used_options |= {"columns"} if len(options.columns) == 1 else set()
-        for path in files[: 1 if self._sample else None]:
+        for path, name in zip(files[: 1 if self._sample else None], distinct_names(files), strict=False):
             reader = reader_for(path, GpsReader)  # type: ignore[type-abstract]
             assert reader, "the CSV reader accepts every file"
+            folders = partition_values(path)
+            chosen = {role: column for role, column in options.columns.items() if column in folders}
             own = reader.own_options(options)
-            for fixes in self._interpret(reader.read(path, own), own, reader.options, str(path), scratch):
+            chunks = reader.read(path, replace(own, columns={**own.columns, **dict.fromkeys(chosen, "")}))
+            chunks = (_with_folders(chunk, folders, chosen, own, str(path)) for chunk in chunks)
+            for fixes in self._interpret(chunks, own, reader.options, str(path), scratch):
                 if person_by_file or len(files) > 1:
-                    fixes = fixes._replace(table=_kept_apart(fixes.table, path, as_person=person_by_file))
+                    table = _kept_apart(fixes.table, name, as_person=person_by_file)
+                    role = {*table.column_names} - {*fixes.table.column_names}
+                    fixes = fixes._replace(table=table, names=fixes.names | dict.fromkeys(role, "@file"))
                 yield fixes
 
     def _interpret(
@@ -211,34 +222,8 @@ class GpsSource:
             heading=heading,
             dropped=dropped,
         )
-        return replace(traces, likely_id_column=self.likely_id_column)
-
-
-def files_in(sources: Iterable[PathLike]) -> Iterator[Path]:
-    """The files that paths, folders and globs name, in order."""
-    for source in sources:
-        path = Path(source)
-        if path.is_dir():
-            yield from _gps_files_below(path)
-        elif not path.exists() and (matches := sorted(glob.glob(str(source), recursive=True))):  # noqa: PTH207
-            yield from files_in(matches)
-        else:
-            yield existing_file(path)
-
-
-def _gps_files_below(folder: Path) -> list[Path]:
-    suffixes = tuple({suffix for each in all_readers() if isinstance(each, GpsReader) for suffix in each.suffixes})
-    found = sorted(each for each in folder.rglob("*") if each.is_file())
-    usable = [
-        each
-        for each in found
-        if each.name.lower().endswith(suffixes) and not each.name.lower().startswith(_NOT_GPS) and each.stat().st_size
-    ]
-    if not usable:
-        raise TrajsimError(f"{folder} holds no GPS files ({', '.join(sorted(suffixes))}); check the path.")
-    if skipped := sorted({each.name for each in set(found) - set(usable)} - {"labels.txt"}):
-        log.info("%d other or empty files in %s are not read, such as %s.", len(skipped), folder, skipped[0])
-    return usable
+        skipped = [str(path) for path in self._skipped]
+        return replace(traces, layout=Layout(self._columns, skipped, self._axes_are_guessed, self.likely_id_column))
 
 
 def _with_roles(table: pa.Table, options: ReadOptions, source: str) -> Sheet:
@@ -247,12 +232,28 @@ def _with_roles(table: pa.Table, options: ReadOptions, source: str) -> Sheet:
     return Sheet(pa.table({role: table[place] for role, place in places.items()}), names, {}, table.column_names)
 
 
-def _kept_apart(table: pa.Table, path: Path, *, as_person: bool) -> pa.Table:
+def _with_folders(
+    chunk: pa.Table | Sheet, folders: dict[str, str | None], chosen: dict[str, str], options: ReadOptions, source: str
+) -> Sheet:
+    """Give a chunk its roles, and add those that it lacks and that its file's KEY=VALUE `folders` have."""
+    in_file = replace(options, columns={**options.columns, **dict.fromkeys(chosen, "")})
+    sheet = chunk if isinstance(chunk, Sheet) else _with_roles(chunk, in_file, source)
+    keys = list(folders)
+    for role, place in find_columns(keys, dict.fromkeys(options.columns, "") | chosen).items():
+        if role in _ROLES_OF_FOLDERS and role not in sheet.names:
+            column = pa.repeat(pa.scalar(folders[keys[place]], pa.string()), len(sheet.table))
+            sheet = sheet._replace(
+                table=sheet.table.append_column(role, column), names=sheet.names | {role: keys[place]}
+            )
+    return sheet
+
+
+def _kept_apart(table: pa.Table, name: str, *, as_person: bool) -> pa.Table:
     """Among several files, one that names no vehicle is a log of its own; and ids are compared as text."""
     if as_person or {"person", "log"}.isdisjoint(table.column_names):
         role = "person" if as_person else "log"
         others = [column for column in table.column_names if column != role]
-        table = table.select(others).append_column(role, pa.repeat(f"{path.parent.name}/{path.name}", len(table)))
+        table = table.select(others).append_column(role, pa.repeat(name, len(table)))
     types = [
         field.with_type(pa.string()) if field.name in (*_TRACK_IDS, "mode", "vclass") else field
         for field in table.schema

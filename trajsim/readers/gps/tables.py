@@ -1,17 +1,21 @@
 """Tables with a header and one row for each fix: Parquet, Excel and CSV."""
 
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
 from trajsim._support import PARQUET_MAGIC, TrajsimError, open_parquet, root_tag, starts_with
 from trajsim.readers.columns import find_columns, require_columns
 from trajsim.readers.contract import GpsReader, Sheet
+from trajsim.readers.excel import stream_excel
+from trajsim.readers.gps.positions import guess_roles
 from trajsim.readers.options import ReadOptions
-from trajsim.readers.sheets import Pick, Score, stream_csv, stream_excel
+from trajsim.readers.sheets import HeaderRules, stream_csv
 
 _ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.xz", ".tar.bz2", ".7z")
 
@@ -26,10 +30,15 @@ class ParquetReader(GpsReader):
     def read(self, path: Path, options: ReadOptions) -> Iterator[Sheet]:
         with open_parquet(path) as file:
             header = file.schema_arrow.names
-            places = require_columns(header, options.columns, str(path))
+            geometry, crs = _geometry_of(file.schema_arrow)
+            chosen = options.columns
+            if geometry in header and chosen.keys().isdisjoint({"lon", "lat", "geometry"}):
+                chosen = {"geometry": str(geometry), "lon": "", "lat": "", **chosen}
+            places = require_columns(header, chosen, str(path))
+            crs = None if "lon" in places else crs
             names = {role: header[place] for role, place in places.items()}
             for rows in chain([file.schema_arrow.empty_table()], file.iter_batches(columns=list({*names.values()}))):
-                yield Sheet(pa.table({role: rows[name] for role, name in names.items()}), names, {}, header)
+                yield Sheet(pa.table({role: rows[name] for role, name in names.items()}), names, {}, header, crs)
 
 
 class ExcelReader(GpsReader):
@@ -37,7 +46,7 @@ class ExcelReader(GpsReader):
     priority = -3
 
     def read(self, path: Path, options: ReadOptions) -> Iterator[Sheet]:
-        return stream_excel(path, *_header_rules(path, options))
+        return stream_excel(path, _header_rules(path, options))
 
 
 class CsvReader(GpsReader):
@@ -58,13 +67,26 @@ class CsvReader(GpsReader):
         with path.open("rb") as file:
             if root := root_tag(file):
                 raise TrajsimError(f"{path} holds <{root}>, which is not read as GPS here; check the path.")
-        return stream_csv(path, *_header_rules(path, options), options.encoding)
+        return stream_csv(path, _header_rules(path, options), options.encoding)
 
 
-def _header_rules(path: Path, options: ReadOptions) -> tuple[Score, Pick]:
-    """How to tell the header among a file's top lines, and how to choose the columns from it."""
+def _header_rules(path: Path, options: ReadOptions) -> HeaderRules:
+    chosen = options.columns
 
     def score(names: Sequence[str]) -> int:
-        return len(find_columns(names, options.columns).keys() & {"lon", "lat", "time", "polyline", *options.columns})
+        return len(find_columns(names, chosen).keys() & {"lon", "lat", "time", "polyline", "geometry", *chosen})
 
-    return score, partial(require_columns, chosen=options.columns, source=str(path))
+    def guess(rows: Sequence[Sequence[str]]) -> Callable[[Sequence[str]], dict[str, int]]:
+        guessed = {role: str(place + 1) for role, place in guess_roles(rows).items()}
+        guessed = {role: place for role, place in guessed.items() if place not in chosen.values()}
+        return partial(require_columns, chosen={**guessed, **chosen}, source=str(path))
+
+    return HeaderRules(score, partial(require_columns, chosen=chosen, source=str(path)), guess)
+
+
+def _geometry_of(schema: pa.Schema) -> tuple[str | None, Any]:
+    """Give the geometry column of a GeoParquet file, and its coordinate system if that is named."""
+    described = json.loads((schema.metadata or {}).get(b"geo", "{}"))
+    column = described.get("primary_column")
+    crs = described.get("columns", {}).get(column, {}).get("crs")
+    return column, json.dumps(crs) if isinstance(crs, dict) else crs

@@ -2,21 +2,23 @@
 
 import os
 import re
-import tempfile
 from pathlib import Path
 from typing import Any
 
-from trajsim._support import Report, TrajsimError, existing_file, log, root_tag, stage, sumo_programs
+from trajsim._support import Report, TrajsimError, existing_file, log, root_tag, sealed_text, stage, sumo_programs
 from trajsim.network import RoadNetwork, parse_net
 from trajsim.readers.contract import MapReader, reader_for
 from trajsim.readers.maps import osm
-from trajsim.readers.maps.download import downloaded_graph
+from trajsim.readers.maps.download import Download, download
 from trajsim.readers.maps.graphs import lines_of_graph
 from trajsim.readers.maps.lines import Lines, write_plain_xml
 from trajsim.readers.maps.tables import lines_of_frame
 from trajsim.readers.options import BuildOptions
 
-_LOOKS_LIKE_A_PATH = re.compile(r"[/\\]|\.[a-z][a-z0-9]{1,6}$")
+# A place's name may hold a slash or a full stop, as Frankfurt/Main and St.Gallen do.
+_LOOKS_LIKE_A_PATH = re.compile(
+    r"\\|^[^A-Z/]*/|^[A-Z]:|_|\.([a-z][a-z0-9]{1,6}|[A-Z][A-Z0-9]{1,6})$|(?i:\.(shp|osm|pbf|gpkg|geojson|json|csv|zip|graphml)$)"
+)
 _FOR_EVERY_SOURCE = ("sidewalks", "netconvert_options", "vclass", "timezone")
 
 
@@ -33,14 +35,13 @@ def build_network(source: Any, options: BuildOptions | None = None, **keywords: 
         The network, which `save` writes for SUMO. Its `report` counts what could not become a road.
     """
     options = BuildOptions.of(options, **keywords)
-    with tempfile.TemporaryDirectory(prefix="trajsim-") as name, stage("Building the network"):
-        folder = Path(name)
+    with sumo_programs.temporary_folder() as folder, stage("Building the network"):
         roads = _read_map(source, options)
         if isinstance(roads, Lines):
-            inputs, edge_ids, report = write_plain_xml(roads, folder)
+            inputs, edge_ids, report = write_plain_xml(roads, folder, options)
         else:
             roads.write_xml(folder / "map.osm")
-            inputs = ["--osm-files", str(folder / "map.osm"), *osm.NETCONVERT_OPTIONS]
+            inputs = osm.netconvert_options(folder / "map.osm")
             edge_ids = set()
             report = Report()
         inputs += ["--output.original-names", *["--sidewalks.guess", "--crossings.guess"] * options.sidewalks]
@@ -49,6 +50,7 @@ def build_network(source: Any, options: BuildOptions | None = None, **keywords: 
         printed = sumo_programs.run("netconvert", *ours, *options.netconvert_options, "-o", folder / "city.net.xml")
         # netconvert's opening comment holds the time and this machine's paths, which partners should not get.
         text = re.sub(rb"<!--.*?-->\s*", b"", (folder / "city.net.xml").read_bytes(), count=1, flags=re.DOTALL)
+    text = sealed_text(text)
     network = RoadNetwork(parse_net(text, "The source"), text, vclass=options.vclass, timezone=options.timezone)
     if lost := edge_ids - set(network.tables.edge_ids):
         report["left_out"] = report["left_out"] | {"refused by netconvert": len(lost)}
@@ -64,12 +66,12 @@ def build_network(source: Any, options: BuildOptions | None = None, **keywords: 
     return network
 
 
-def _read_map(source: Any, options: BuildOptions) -> Lines | osm.OsmFile:
+def _read_map(source: Any, options: BuildOptions) -> Lines | osm.OsmFile | Download:
     name = "The table"
-    if isinstance(source, str) and not Path(source[:250]).exists() and not _LOOKS_LIKE_A_PATH.search(source):
-        options.refuse_unused([*_FOR_EVERY_SOURCE, "columns", "overpass_url", "nominatim_url"], "a download")
-        source = downloaded_graph(source, overpass_url=options.overpass_url, nominatim_url=options.nominatim_url)
-    elif isinstance(source, str | os.PathLike):
+    if isinstance(source, str) and _is_a_place(source):
+        options.refuse_unused([*_FOR_EVERY_SOURCE, "overpass_url", "nominatim_url"], "a download")
+        return download(source, overpass_url=options.overpass_url, nominatim_url=options.nominatim_url)
+    if isinstance(source, str | os.PathLike):
         path = existing_file(source)
         name = str(path)
         reader = _map_reader(path)
@@ -84,6 +86,11 @@ def _read_map(source: Any, options: BuildOptions) -> Lines | osm.OsmFile:
     if hasattr(source, "geometry"):
         return lines_of_frame(source, options.columns, options.crs, name)
     raise TrajsimError(f"A network can't be built from a {type(source).__name__}; give a file, a graph or lines.")
+
+
+def _is_a_place(text: str) -> bool:
+    """Tell a place's name from a mistyped path, which must not be sent to a server."""
+    return not os.path.exists(text.partition("/")[0] or "/") and not _LOOKS_LIKE_A_PATH.search(text)  # noqa: PTH110
 
 
 def _map_reader(path: Path) -> MapReader:

@@ -2,14 +2,40 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
 
+from trajsim import __version__
 from trajsim._support import TrajsimError, log
+from trajsim.network import xml_text
 
 MOST_KM2 = 20_000
 
 
-def downloaded_graph(place: str, *, overpass_url: str | None, nominatim_url: str | None) -> Any:
+class Download(NamedTuple):
+    """OpenStreetMap's nodes and ways by their ids, as Overpass sent them."""
+
+    nodes: dict[int, dict[str, Any]]
+    ways: dict[int, dict[str, Any]]
+
+    def write_xml(self, target: Path) -> None:
+        """Write the map as an OSM file at `target`, so that netconvert reads all its tags and signals."""
+        root = ElementTree.Element("osm", version="0.6")
+        used = {node for way in self.ways.values() for node in way["nodes"]} & self.nodes.keys()
+        for tag, found, ids in (("node", self.nodes, used), ("way", self.ways, self.ways.keys())):
+            for each in map(found.__getitem__, sorted(ids)):
+                element = ElementTree.SubElement(
+                    root, tag, {n: str(each[n]) for n in ("id", "lon", "lat") if n in each}
+                )
+                for node in each.get("nodes", ()):
+                    ElementTree.SubElement(element, "nd", ref=str(node))
+                for key, value in each.get("tags", {}).items():
+                    ElementTree.SubElement(element, "tag", k=xml_text(key), v=xml_text(str(value)))
+        ElementTree.ElementTree(root).write(target, encoding="utf-8")
+
+
+def download(place: str, *, overpass_url: str | None, nominatim_url: str | None) -> Download:
     """Download the drivable streets of a place.
 
     Args:
@@ -18,7 +44,7 @@ def downloaded_graph(place: str, *, overpass_url: str | None, nominatim_url: str
         nominatim_url: The server that looks up the name, or None likewise.
 
     Returns:
-        An osmnx graph.
+        The ways that reach into the place.
     """
     import osmnx
     import pyproj
@@ -29,15 +55,35 @@ def downloaded_graph(place: str, *, overpass_url: str | None, nominatim_url: str
     if box and nominatim_url:
         log.info("A box has no name to look up, so %s is not asked.", nominatim_url)
     log.info("Asking OpenStreetMap's servers for %r. Map data © OpenStreetMap contributors, ODbL.", place)
+    elements: dict[str, dict[int, dict[str, Any]]] = {"node": {}, "way": {}}
+
+    def keep_elements(response: requests.Response, **_: object) -> None:
+        if response.ok and response.url.partition("?")[0].endswith("/interpreter"):
+            reply = response.json()
+            if remark := reply.get("remark"):  # Overpass then sends what it has so far, as a success
+                raise TrajsimError(
+                    f"OpenStreetMap's server sent only part of the map ({_cause(remark)}); "
+                    "try later, or give a downloaded .osm file."
+                )
+            for each in reply.get("elements", ()):
+                elements.setdefault(each["type"], {})[each["id"]] = each
+
+    agent = f"trajsim/{__version__} (through OSMnx {osmnx.__version__})"
+    identity = {"http_user_agent": agent, "http_referer": agent}
+    servers = {"overpass_url": overpass_url, "nominatim_url": nominatim_url}
+    arguments = osmnx.settings.requests_kwargs | {"hooks": {"response": keep_elements}}
     try:
-        with _settings(use_cache=False, overpass_url=overpass_url, nominatim_url=nominatim_url):
+        with _settings(use_cache=False, requests_kwargs=arguments, **identity, **servers):
             area = shapely.box(*box) if box else osmnx.geocode_to_gdf(place).union_all()
             km2 = abs(pyproj.Geod(ellps="WGS84").geometry_area_perimeter(area)[0]) / 1e6
             if km2 > MOST_KM2:
                 raise TrajsimError(
                     f"{place} covers {km2:,.0f} km², over the {MOST_KM2:,} we download; use a .pbf extract."
                 )
-            return osmnx.graph_from_polygon(area, network_type="drive", retain_all=True, truncate_by_edge=True)
+            graph = osmnx.graph_from_polygon(
+                area, network_type="drive", simplify=False, retain_all=True, truncate_by_edge=True
+            )
+        return Download(elements["node"], {way: elements["way"][way] for *_, way in graph.edges(data="osmid")})
     except TrajsimError:
         raise
     except (requests.RequestException, osmnx._errors.ResponseStatusCodeError) as error:
@@ -49,7 +95,7 @@ def downloaded_graph(place: str, *, overpass_url: str | None, nominatim_url: str
         raise TrajsimError(f"No streets were found for {place!r} ({cause}); check the name, or give a box.") from None
 
 
-def _cause(error: Exception) -> str:
+def _cause(error: Exception | str) -> str:
     return " ".join(str(error).split())[:160]
 
 

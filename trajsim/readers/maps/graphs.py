@@ -65,9 +65,17 @@ def lines_of_graph(graph: Any, chosen: Mapping[str, str], crs: str | None) -> Li
         names.remove("id")  # read_graphml makes it of the file's own edge numbers, which osmnx uses for keys
     places = attribute_columns(names, chosen, "The graph")
     cells = {role: [cell_text(data.get(names[at])) for *_, data in edges] for role, at in places.items()}
+    found = {role: names[at] for role, at in places.items() if role not in ("from", "to")}
     cells |= {"from": [str(edge[0]) for edge in edges], "to": [str(edge[1]) for edge in edges]}
     signals = {str(node) for node, kind in graph.nodes(data="highway") if kind == "traffic_signals"}
     crs = crs or (str(graph.graph["crs"]) if "crs" in graph.graph else None)
     return Lines(
-        "The graph", np.array(shapes, object), crs, cells, graph.is_directed(), signals, may_lack_geography=True
+        "The graph",
+        np.array(shapes, object),
+        crs,
+        cells,
+        graph.is_directed(),
+        signals,
+        may_lack_geography=True,
+        names=found,
     )

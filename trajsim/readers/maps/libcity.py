@@ -19,14 +19,14 @@ class LibCityMapReader(MapReader):
     """Reads a pair of .geo and .rel files, given either one."""
 
     suffixes = (".geo", ".rel")
-    options = ("crs",)
+    options = ("crs", "swap_axes")
     priority = -2
 
     def read(self, path: Path, options: BuildOptions) -> Lines:
         from scipy.sparse import coo_array, csgraph
 
-        cells = csv_cells(path.with_suffix(".geo"), {}, needed=["id", "geometry"])
-        rel = csv_cells(path.with_suffix(".rel"), {}, _TURN_NAMES, needed=list(_TURN_NAMES))
+        cells, names = csv_cells(path.with_suffix(".geo"), {}, needed=["id", "geometry"])
+        rel, _ = csv_cells(path.with_suffix(".rel"), {}, _TURN_NAMES, needed=list(_TURN_NAMES))
         row = {road: at for at, road in enumerate(cells["id"])}
         try:
             shapes = [shapely.LineString(json.loads(text)) for text in cells.pop("geometry")]
@@ -40,4 +40,4 @@ class LibCityMapReader(MapReader):
         graph = coo_array((np.ones(len(joins)), joins.T), (2 * len(shapes),) * 2)
         junction = csgraph.connected_components(graph, directed=False)[1]
         cells |= {"from": list(map(str, junction[::2])), "to": list(map(str, junction[1::2]))}
-        return Lines(str(path), np.array(shapes, object), options.crs, cells, directed=True, turns=turns)
+        return Lines(str(path), np.array(shapes, object), options.crs, cells, directed=True, turns=turns, names=names)

@@ -12,18 +12,14 @@ from xml.sax.saxutils import quoteattr
 import numpy as np
 import shapely
 
-from trajsim._support import Array, Balance, Floats, Report, TrajsimError, nonzero
+from trajsim._support import Array, Balance, Bools, Floats, Report, TrajsimError, nonzero
+from trajsim.data import SWAPPED
 from trajsim.network import legal_id, xml_text
+from trajsim.readers.columns import plain
+from trajsim.readers.maps.driving_side import drives_on_the_left
+from trajsim.readers.maps.road_tags import RoadTags, road_tags
+from trajsim.readers.options import BuildOptions
 from trajsim.readers.values import to_degrees
-
-_USUAL_KMH = {"motorway": 110, "trunk": 90, "residential": 30, "living_street": 10, "service": 20, "cycleway": 20}
-_OTHER_KMH = 50
-_ONLY_FOR = dict.fromkeys(("footway", "pedestrian", "steps", "corridor"), "pedestrian")
-_ONLY_FOR |= {"cycleway": "bicycle", "path": "bicycle pedestrian", "busway": "bus"}
-_FORWARD = ("1", "true", "yes", "y", "f", "ft")
-_BACKWARD = ("-1", "t", "tf", "reverse")
-_BOTH = ("0", "false", "no", "n", "b", "reversible", "alternating", "")
-_NO_WAY_BACK = 1e6  # pgRouting's reverse cost on a one-way street, if it is not negative
 
 
 @dataclass(frozen=True)
@@ -38,6 +34,7 @@ class Lines:
     signals: set[str] = field(default_factory=set)
     turns: list[tuple[int, int]] | None = None  # between rows; None lets netconvert choose
     may_lack_geography: bool = False
+    names: dict[str, str] = field(default_factory=dict)  # what the source calls each role
 
     def cell(self, role: str, row: int) -> str:
         """Return the text of a `role` in a `row`, which is empty if there is no such column."""
@@ -53,18 +50,21 @@ class _Piece(NamedTuple):
     points: Floats
 
 
-def write_plain_xml(lines: Lines, folder: Path) -> tuple[list[str], set[str], Report]:
+def write_plain_xml(lines: Lines, folder: Path, options: BuildOptions) -> tuple[list[str], set[str], Report]:
     """Write the files of nodes, edges and turns that netconvert reads.
 
     Args:
         lines: The roads.
         folder: Where to write.
+        options: What the user has said of the columns and the axes.
 
     Returns:
         netconvert's options for those files, the edge ids in them, and a count of the rows left out.
     """
-    pieces, in_degrees = _pieces(lines)
-    ways = _directions(lines, pieces)
+    tags = road_tags(lines.cells, lines.names, options.columns, len(lines.shapes), lines.name)
+    is_road = np.array([road.is_road for road in tags], np.bool_)
+    pieces, in_degrees = _pieces(lines, is_road, swap_axes=options.swap_axes)
+    ways = _directions(lines, pieces, tags)
     own_ids = [lines.cell("id", piece.row) or str(piece.row) for piece in pieces]
     nodes = dict[str, Floats]()
     edges = list[str]()
@@ -83,7 +83,7 @@ def write_plain_xml(lines: Lines, folder: Path) -> tuple[list[str], set[str], Re
                 edge += "+"
             taken.add(edge)
             ids_of.setdefault(piece.row, []).append(edge)
-            edges.append(_edge(lines, way, edge, own, shared=shared))
+            edges.append(_edge(tags[piece.row], way, edge, own, is_reversed=way is not piece, shared=shared))
     kinds = dict.fromkeys(lines.signals, ' type="traffic_light"')
     files = {
         "node": [
@@ -98,25 +98,39 @@ def write_plain_xml(lines: Lines, folder: Path) -> tuple[list[str], set[str], Re
         files["connection"] += [f'<connection from="{edge}"/>' for edge in sorted(taken - {a for a, _ in turns})]
     for kind, elements in files.items():
         (folder / f"{kind}.xml").write_text("\n".join([f"<{kind}s>", *elements, f"</{kind}s>"]), encoding="utf-8")
-    options = [f"--{kind}-files={folder / kind}.xml" for kind in files]
+    arguments = [f"--{kind}-files={folder / kind}.xml" for kind in files]
     if in_degrees:
-        options.append("--proj.utm")
+        arguments += ["--proj.utm", *["--lefthand"] * drives_on_the_left(*np.median(list(nodes.values()), axis=0))]
     rows = len(lines.shapes)
-    left_out = nonzero({"not a line, or of no length": rows - len(ids_of)})
-    return options, taken, Report({"rows": rows, "left_out": left_out}, rows=Balance(rows, len(ids_of), left_out))
+    left_out = nonzero(
+        {
+            "not built, no road, or closed to all": int(np.sum(~is_road)),
+            "not a line, or of no length": is_road.sum() - len(ids_of),
+        }
+    )
+    return (
+        arguments,
+        taken,
+        Report({**_roles(lines), "rows": rows, "left_out": left_out}, rows=Balance(rows, len(ids_of), left_out)),
+    )
 
 
-def _pieces(lines: Lines) -> tuple[list[_Piece], bool]:
+def _pieces(lines: Lines, is_road: Bools, *, swap_axes: bool) -> tuple[list[_Piece], bool]:
     """Cut the lines from junction to junction, and tell whether their points are degrees.
 
     Without columns for their end nodes, lines meet wherever they share a point.
     """
-    usable = np.flatnonzero(np.isin(shapely.get_type_id(lines.shapes), (1, 5)) & (shapely.length(lines.shapes) > 0))
-    if not len(usable):
+    is_line = np.isin(shapely.get_type_id(lines.shapes), (1, 5)) & (shapely.length(lines.shapes) > 0)
+    if not is_line.any():
         raise TrajsimError(f"{lines.name} holds no lines; give the roads as LineStrings.")
+    usable = np.flatnonzero(is_line & is_road)
+    if not len(usable):
+        raise TrajsimError(
+            f"No line of {lines.name} is a road that is built and open; check its columns of types and access."
+        )
     parts, owner = shapely.get_parts(shapely.line_merge(lines.shapes[usable], directed=True), return_index=True)
     points, part_of = shapely.get_coordinates(parts, return_index=True)
-    points, in_degrees = _in_degrees(points, lines)
+    points, in_degrees = _in_degrees(points[:, ::-1] if swap_axes else points, lines)
     spots, spot = np.unique(points.round(6 if in_degrees else 1), axis=0, return_inverse=True)
     named = {"from", "to"} <= lines.cells.keys()
     starts = np.searchsorted(part_of, np.arange(len(parts) + 1))
@@ -157,6 +171,8 @@ def _in_degrees(points: Floats, lines: Lines) -> tuple[Floats, bool]:
     if lines.crs:
         points = np.column_stack(to_degrees(points[:, 0], points[:, 1], lines.crs))
     degrees = bool((np.abs(points) <= [180, 90]).all() and (lines.crs or np.ptp(points, axis=0).max() < 10))
+    if not degrees and not lines.crs and (np.abs(points) <= [90, 180]).all() and np.ptp(points, axis=0).max() < 10:
+        raise TrajsimError(SWAPPED)
     if not degrees and (lines.crs or not lines.may_lack_geography):
         raise TrajsimError(
             f"The coordinates of {lines.name} are not longitude, latitude; name their system with `crs`."
@@ -164,7 +180,7 @@ def _in_degrees(points: Floats, lines: Lines) -> tuple[Floats, bool]:
     return points, degrees
 
 
-def _directions(lines: Lines, pieces: list[_Piece]) -> Iterator[tuple[bool, bool, bool]]:
+def _directions(lines: Lines, pieces: list[_Piece], tags: list[RoadTags]) -> Iterator[tuple[bool, bool, bool]]:
     """Yield for each piece whether it is driven forward, whether backward, and whether the two share its lanes.
 
     A two-way street that the table already lists in both directions is not doubled.
@@ -175,26 +191,21 @@ def _directions(lines: Lines, pieces: list[_Piece]) -> Iterator[tuple[bool, bool
 
     present = {key(piece.points) for piece in pieces}
     twinned = [key(piece.points[::-1]) in present for piece in pieces]
-    has_oneway = "oneway" in lines.cells or "reverse_cost" in lines.cells
+    has_oneway = not lines.cells.keys().isdisjoint({"oneway", "direction", "reverse_cost"})
     directed = (not has_oneway and np.mean(twinned) > 0.1) if lines.directed is None else lines.directed
+    counts_by_direction = plain(lines.names.get("oneway", "")) in ("dirflag", "directed")  # as GMNS does
     for piece, has_twin in zip(pieces, twinned, strict=True):
-        way = re.sub(r"^\W*(-?\w+).*", r"\1", lines.cell("oneway", piece.row).lower().replace("-1", "reverse"))
-        if way not in (*_FORWARD, *_BACKWARD, *_BOTH):
-            raise TrajsimError(
-                f"The oneway column of {lines.name} holds {way!r}; use yes, no or -1, or `columns={{'oneway': ''}}`."
-            )
-        back_cost = _number(lines.cell("reverse_cost", piece.row))
-        one_way = way in _FORWARD or (back_cost is not None and not 0 <= back_cost < _NO_WAY_BACK)
-        two_way = way in _BOTH and not one_way
+        road = tags[piece.row]
+        two_way = road.forward and road.backward and not counts_by_direction
         if directed or has_twin:
             yield True, False, has_oneway and two_way
         else:
-            yield way not in _BACKWARD, not one_way, two_way
+            yield road.forward, road.backward, two_way
 
 
 def _distinct(ids: list[str]) -> Iterator[str]:
     """Turn the user's ids into SUMO's. One that pieces share is numbered, as SUMO numbers those of an OSM way."""
-    names = [legal_id(re.sub(r"^\[(\w+),.*\]$", r"\1", each)) for each in ids]
+    names = [legal_id(min(re.findall(r"\w+", each)) if re.fullmatch(r"\[\w+,.*\]", each) else each) for each in ids]
     counts = Counter(names)
     seen = Counter[str]()
     for name in names:
@@ -202,20 +213,31 @@ def _distinct(ids: list[str]) -> Iterator[str]:
         seen[name] += 1
 
 
-def _number(text: str) -> float | None:
-    found = re.search(r"-?\d+([.,]\d+)?([eE][+-]?\d+)?", text)
-    return float(found[0].replace(",", ".")) if found else None
-
-
-def _edge(lines: Lines, piece: _Piece, edge: str, own_id: str, *, shared: bool) -> str:
-    kind = re.sub(r"^\W*(\w*).*", r"\1", lines.cell("type", piece.row))
-    speed = lines.cell("speed", piece.row)
-    kmh = max(_number(speed) or 0, 0) * (1.609344 if "mph" in speed else 1) or _USUAL_KMH.get(kind, _OTHER_KMH)
-    lanes = int(np.clip((_number(lines.cell("lanes", piece.row)) or 1) // (2 if shared else 1), 1, 8))
+def _edge(road: RoadTags, piece: _Piece, edge: str, own_id: str, *, is_reversed: bool, shared: bool) -> str:
+    kmh = road.kmh[is_reversed]
+    lanes = int(np.clip(road.lanes // (2 if shared else 1), 1, 8))
     shape = " ".join(f"{x:.8f},{y:.8f}" for x, y in piece.points.tolist())
-    classes = f' allow="{_ONLY_FOR[kind]}"' if kind in _ONLY_FOR else ""
+    classes = "" if road.classes is None else f' allow="{" ".join(sorted(road.classes))}"'
     origin = f'<param key="origId" value={quoteattr(xml_text(own_id))}/>'
     return (
         f'<edge id="{edge}" from="{legal_id(piece.start)}" to="{legal_id(piece.end)}" speed="{kmh / 3.6:.2f}" '
         f'numLanes="{lanes}" priority="{round(kmh / 10)}" shape="{shape}"{classes}>{origin}</edge>'
     )
+
+
+def _roles(lines: Lines) -> dict[str, dict[str, str]]:
+    """Say which column took which role, and what stands in for the others."""
+    roles = lines.cells.keys()
+    defaults = {
+        "id": "the row's number",
+        "from": "lines meet where they share a point",
+        "oneway": "two-way, but for motorways, roundabouts and streets that are listed in both directions",
+        "speed": "by the type" if "type" in roles else "50 km/h",
+        "lanes": "one in each direction",
+        "type": "open to all",
+    }
+    given = {*roles, *["oneway"] * (bool(lines.directed) or not roles.isdisjoint({"direction", "reverse_cost"}))}
+    return {
+        "columns": dict(lines.names),
+        "defaults": {role: what for role, what in defaults.items() if role not in given},
+    }

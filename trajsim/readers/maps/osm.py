@@ -1,16 +1,38 @@
 """OpenStreetMap files, which netconvert reads itself once they are plain XML."""
 
+import contextlib
+import shutil
 from pathlib import Path
 from typing import NamedTuple
+from xml.etree import ElementTree
 
-from trajsim._support import TrajsimError, refuse_archive_bomb, root_tag, unpacked
+from trajsim._support import TrajsimError, refuse_archive_bomb, root_tag, sumo_programs, unpacked
 from trajsim.readers.contract import MapReader
+from trajsim.readers.maps.driving_side import drives_on_the_left
 from trajsim.readers.options import BuildOptions
 
-NETCONVERT_OPTIONS = (
-    "--geometry.remove", "--junctions.join", "--tls.guess-signals", "--tls.discard-simple", "--tls.join",
+# Not --tls.join: it gives groups of junctions cycles of six minutes, in which waiting vehicles teleport.
+_NETCONVERT_OPTIONS = (
+    "--geometry.remove", "--junctions.join", "--tls.guess-signals", "--tls.discard-simple",
     "--keep-edges.by-vclass=passenger,bus,delivery,bicycle,pedestrian",
 )  # fmt: skip
+
+
+def type_files() -> list[Path]:
+    """netconvert's maps of OSM's road types. Without the second, a town's streets get the speeds of country roads."""
+    folder = sumo_programs.packaged_home() / "data" / "typemap"
+    return [folder / "osmNetconvert.typ.xml", folder / "osmNetconvertUrbanDe.typ.xml"]
+
+
+def netconvert_options(osm_file: Path) -> list[str]:
+    """Give netconvert's options for the plain XML `osm_file`, beside which the files that they name are put."""
+    types = [shutil.copy(path, osm_file.parent) for path in type_files()]
+    options = [f"--osm-files={osm_file}", f"--type-files={','.join(map(str, types))}", *_NETCONVERT_OPTIONS]
+    with contextlib.suppress(ElementTree.ParseError, KeyError, ValueError), osm_file.open("rb") as file:
+        node = next((each for _, each in ElementTree.iterparse(file, ["start"]) if each.tag == "node"), None)
+        if node is not None and drives_on_the_left(float(node.attrib["lon"]), float(node.attrib["lat"])):
+            options.append("--lefthand")
+    return options
 
 
 class OsmFile(NamedTuple):

@@ -1,48 +1,75 @@
 """Tables with one line in each row: CSV with WKT, GIS layers, and GeoDataFrames."""
 
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import shapely
 
 from trajsim._support import TrajsimError, existing_file, refuse_zip_bomb
-from trajsim.readers.columns import find_columns
+from trajsim.readers.columns import find_columns, plain
 from trajsim.readers.contract import MapReader
+from trajsim.readers.geometry import shapes_of
 from trajsim.readers.maps.lines import Lines
 from trajsim.readers.options import BuildOptions
-from trajsim.readers.sheets import cell_text, read_csv
+from trajsim.readers.sheets import HeaderRules, cell_text, read_csv
+from trajsim.readers.values import numbers
 
 USUAL_NAMES = {
-    "geometry": "geometry geom wkt shape coordinates thegeom",
+    "geometry": "geometry geom wkt shape coordinates thegeom way",
     "id": "geoid roadid linkid edgeid segmentid id osmid wayid gid fid",
     "from": "from u source fromnode startnode fromnodeid fnode anode",
     "to": "to v target tonode endnode tonodeid tnode bnode",
-    "oneway": "oneway",
+    "oneway": "oneway dirflag directed",
+    "direction": "dirtravel",
+    "cost": "cost",
     "reverse_cost": "reversecost reverseco",
-    "speed": "speedkph kmh speedkmh maxspeed speedlimit speed",
+    "speed": "speedkph kmh speedkmh maxspeed maxspeedforward speedlimit freespeed speed speedmph maxspeedmph "
+    "speedlimitmph mph speedms speedmps",
+    "reverse_speed": "maxspeedbackward",
     "lanes": "lanes numlanes",
-    "type": "highway fclass roadtype type",
+    "type": "highway fclass roadtype linktypename facilitytype type",
+    "junction": "junction",
+    "uses": "alloweduses",
+    **{tag: tag.replace("_", "") for tag in ("access", "vehicle", "motor_vehicle", "motorcar", "psv", "bus")},
 }
+_NODE_NAMES = {"id": "nodeid", "x": "xcoord", "y": "ycoord"}
 
 
 class WktTableReader(MapReader):
-    """Reads a CSV file with each road's line as WKT."""
+    """Reads a CSV file with each road's line as WKT or WKB. GMNS's links may leave that to the node.csv beside them."""
 
     suffixes = (".csv", ".tsv", ".txt", ".csv.gz")
+    options = (*MapReader.options, "encoding")
     priority = -2
 
     def read(self, path: Path, options: BuildOptions) -> Lines:
-        cells = csv_cells(path, options.columns, needed=["geometry"])
-        return Lines(str(path), shapely.from_wkt(cells.pop("geometry"), on_invalid="ignore"), options.crs, cells)
+        nodes = path.with_name("node.csv")
+        needed = ["from", "to"] if path.name == "link.csv" and nodes.is_file() else ["geometry"]
+        cells, names = csv_cells(path, options.columns, needed=needed, encoding=options.encoding)
+        shapes, crs = shapes_of(cells.pop("geometry") if "geometry" in cells else [None] * len(cells["from"]))
+        if "from" in needed:
+            table, _ = csv_cells(nodes, {}, _NODE_NAMES, needed=list(_NODE_NAMES), encoding=options.encoding)
+            xy = np.column_stack([numbers(pa.array(table[axis], pa.string())) for axis in ("x", "y")])
+            place = {node: point for node, point in zip(table["id"], xy, strict=True) if np.isfinite(point).all()}
+            for row, ends in enumerate(zip(cells["from"], cells["to"], strict=True)):
+                if shapes[row] is None and place.keys() >= set(ends):
+                    shapes[row] = shapely.LineString([place[node] for node in ends])
+        if plain(names.get("speed", "")) == "freespeed" and (config := path.with_name("config.csv")).is_file():
+            units = csv_cells(config, {}, {"speed": "speed"}, needed=[])[0].get("speed", [])
+            names["speed"] += "".join(f" ({unit})" for unit in units[:1])
+        return Lines(str(path), shapes, options.crs or crs, cells, names=names)
 
 
 class GisLayerReader(MapReader):
     """Reads the one layer of lines in a GIS file, which may be zipped."""
 
     suffixes = (".shp", ".gpkg", ".geojson", ".json", ".fgb", ".zip", ".parquet")
+    options = (*MapReader.options, "encoding")
     priority = -2
 
     def read(self, path: Path, options: BuildOptions) -> Any:
@@ -52,6 +79,7 @@ class GisLayerReader(MapReader):
         place = str(path.resolve())
         try:
             if path.suffix.lower() == ".parquet":
+                options.refuse_unused(set(options.names()) - {"encoding"}, "Parquet, whose text is UTF-8")
                 return geopandas.read_parquet(path)
             if path.suffix.lower() == ".zip":
                 with zipfile.ZipFile(path) as archive:
@@ -65,10 +93,10 @@ class GisLayerReader(MapReader):
             layers = [name for name, kind in pyogrio.list_layers(place) if "Line" in str(kind) or kind == "Unknown"]
             if len(layers) != 1:
                 raise TrajsimError(f"{path} has {len(layers)} layers of lines; save the roads alone.")
-            return geopandas.read_file(place, layer=layers[0])
+            return geopandas.read_file(place, layer=layers[0], encoding=options.encoding)
         except TrajsimError:
             raise
-        except (RuntimeError, ValueError, zipfile.BadZipFile) as error:
+        except (LookupError, RuntimeError, ValueError, zipfile.BadZipFile) as error:
             raise TrajsimError(f"{path} can't be read as a map ({str(error)[:160]}); export it again.") from None
 
 
@@ -76,6 +104,8 @@ def _find_roles(
     names: Sequence[str], chosen: Mapping[str, str], usual: dict[str, str], needed: Sequence[str], source: object
 ) -> dict[str, int]:
     found = find_columns(names, chosen, usual)
+    if "reverse_cost" not in found:  # alone, a cost says nothing about directions
+        found.pop("cost" if "cost" not in chosen else "", None)
     for role in [*needed, *(role for role, name in chosen.items() if name)]:
         if role not in found:
             has = ", ".join(name[:30] for name in names[:30])
@@ -102,8 +132,13 @@ def attribute_columns(names: Sequence[str], chosen: Mapping[str, str], source: s
 
 
 def csv_cells(
-    path: Path, chosen: Mapping[str, str], usual: dict[str, str] = USUAL_NAMES, *, needed: Sequence[str]
-) -> dict[str, list[str]]:
+    path: Path,
+    chosen: Mapping[str, str],
+    usual: dict[str, str] = USUAL_NAMES,
+    *,
+    needed: Sequence[str],
+    encoding: str | None = None,
+) -> tuple[dict[str, list[str]], dict[str, str]]:
     """Read a CSV file of roads or turns.
 
     Args:
@@ -111,19 +146,24 @@ def csv_cells(
         chosen: The user's choice of name for some roles.
         usual: Each role's usual names.
         needed: The roles that must be there.
+        encoding: The file's encoding, or None for UTF-8.
 
     Returns:
-        The cells of each role that was found, as text.
+        The cells of each role that was found, as text, and the name of its column.
     """
-    sheet = read_csv(
-        existing_file(path),
-        lambda names: len(find_columns(names, chosen, usual)),
-        lambda names: _find_roles(names, chosen, usual, needed, path),
-        None,
-    )
+
+    def pick(names: Sequence[str], guessed: Mapping[str, str] = {}) -> dict[str, int]:
+        return _find_roles(names, {**guessed, **chosen}, usual, needed, path)
+
+    def guess(rows: Sequence[Sequence[str]]) -> Callable[[Sequence[str]], dict[str, int]]:
+        lines = np.flatnonzero(~shapely.is_missing(shapes_of(rows[0])[0]))
+        return partial(pick, guessed={"geometry": str(lines[0] + 1)} if len(lines) else {})
+
+    rules = HeaderRules(lambda names: len(find_columns(names, chosen, usual)), pick, guess)
+    sheet = read_csv(existing_file(path), rules, encoding)
     if overlong := sum(sheet.dropped.values()):
         raise TrajsimError(f"{path} has {overlong:,} rows with more cells than its header; put the lines in quotes.")
-    return dict(sheet.table.to_pydict())
+    return dict(sheet.table.to_pydict()), sheet.names
 
 
 def lines_of_frame(frame: Any, chosen: Mapping[str, str], crs: str | None, name: str) -> Lines:
@@ -141,4 +181,5 @@ def lines_of_frame(frame: Any, chosen: Mapping[str, str], crs: str | None, name:
     table = frame.reset_index(drop=not any(frame.index.names))
     places = attribute_columns(list(map(str, table.columns)), chosen, name)
     cells = {role: [cell_text(value) for value in table.iloc[:, at].tolist()] for role, at in places.items()}
-    return Lines(name, np.array(frame.geometry, object), crs or (frame.crs and frame.crs.to_wkt()), cells)
+    names = {role: str(table.columns[at]) for role, at in places.items()}
+    return Lines(name, np.array(frame.geometry, object), crs or (frame.crs and frame.crs.to_wkt()), cells, names=names)

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from trajsim._support import (
     Array,
     Balance,
+    Bools,
     Floats,
     Ints,
     Report,
@@ -37,6 +38,8 @@ def drivable_trips(
     left_out: Counter[str],
     name: str,
     classes: Array | None = None,
+    *,
+    ends_only: bool = False,
 ) -> Trips:
     """Make trips of the routes that are drivable.
 
@@ -49,6 +52,7 @@ def drivable_trips(
         left_out: The routes that reading lost, by cause. Those left out here are added to it.
         name: What messages call the file.
         classes: Each route's vehicle class. By default it is the network's.
+        ends_only: Whether only the first and the last road of each route matter.
 
     Returns:
         The trips. Their report counts the routes that were left out.
@@ -66,6 +70,7 @@ def drivable_trips(
             view = network.view(vclass)
             road_s[on_edge] = view.free_flow_s[edges[on_edge]]
             on_edge &= ~view.allowed[edges] | (view.graph.arcs_along(edges, offsets) == NO_ARC)
+            on_edge &= not ends_only
         forbidden[f"not drivable by {vclass}"] = on_edge
     # Where exit times are missing, the roads since the last known one share the time by their free-flow times.
     free_flow = row_cumsums(road_s, offsets)
@@ -84,10 +89,27 @@ def drivable_trips(
     }
     kept, faulty = sift({cause: row_sums(on_edge, offsets) > 0 for cause, on_edge in faults.items()})
     left_out.update(faulty)
+    examples = {cause: _example(trips, routes.flatten(), faults, cause) for cause in faulty}
     if not kept.any():
-        raise TrajsimError(f"{name} has no usable route ({listed(left_out)}); check `network` and `vclass`.")
+        example = "".join(f"; {text}" for text in list(examples.values())[:1])
+        raise TrajsimError(f"{name} has no usable route ({listed(left_out)}{example}); check `network` and `vclass`.")
     balance = Balance(rows, int(kept.sum()), nonzero(left_out))
     figures: dict[str, object] = {"routes": rows, "trips": balance.came_out, "left_out": balance.left_out}
+    if examples:
+        figures["for_example"] = examples
     if extras:
         figures["classes"] = dict(Counter(classes[kept]).most_common())
     return replace(trips[kept], report=Report(figures, trips=balance))
+
+
+def _example(trips: Trips, edge_ids: pa.Array, faults: dict[str, Bools], cause: str) -> str:
+    """Name the first route that is left out for a `cause`, and the edge or the turn that is at fault."""
+    row = row_of(trips.offsets)
+    earlier = [faults[each] for each in list(faults)[: list(faults).index(cause)]]
+    is_counted_before = row_sums(np.any(earlier, axis=0), trips.offsets)[row] > 0 if earlier else False
+    at = int(np.argmax(faults[cause] & ~np.asarray(is_counted_before)))
+    vclass = str(trips.vclasses[row[at]])
+    is_turn = cause.startswith("not drivable") and vclass in VEHICLE_CLASSES and trips.network.permits(vclass)
+    is_turn = is_turn and trips.network.view(vclass).allowed[trips.edges[at]]
+    where = f"turns from edge {edge_ids[at - 1].as_py()!r} to" if is_turn else "uses edge"
+    return f"{trips.trip_id[int(row[at])].as_py()!r} {where} {edge_ids[at].as_py()!r}"

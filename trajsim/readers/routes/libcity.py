@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim._support import TrajsimError, offsets_of, row_sums
+from trajsim._support import TrajsimError, log, offsets_of, row_sums
 from trajsim.data import Trips, distinct_ids
 from trajsim.network import RoadNetwork
 from trajsim.readers import values
@@ -16,9 +16,9 @@ from trajsim.readers.columns import find_columns
 from trajsim.readers.contract import RouteReader
 from trajsim.readers.options import ReadOptions
 from trajsim.readers.routes.drivable import drivable_trips
-from trajsim.readers.sheets import read_csv
+from trajsim.readers.sheets import HeaderRules, read_csv
 
-_USUAL = {"trip": "trajid", "roads": "ridlist", "times": "timelist", "person": "usrid userid"}
+_USUAL = {"trip": "trajid", "roads": "ridlist", "times": "timelist", "person": "usrid userid", "origin": "origin"}
 
 
 class LibCityTripReader(RouteReader):
@@ -36,12 +36,20 @@ class LibCityTripReader(RouteReader):
                 raise TrajsimError(f"{path} needs the columns traj_id, rid_list and time_list; add the missing one.")
             return found
 
-        sheet = read_csv(path, lambda names: len(find_columns(names, {}, _USUAL)), pick, options.encoding)
+        sheet = read_csv(path, HeaderRules(lambda names: len(find_columns(names, {}, _USUAL)), pick), options.encoding)
         roads = _lists(sheet.table["roads"])
         times = _lists(sheet.table["times"])
-        entered = values.times(pa.chunked_array([times.flatten()]), None, options.date_order, str(path))
+        stamps = times.flatten()
+        # The published data sets write local times with a Z. Only our own exports, which name their origin, mean UTC.
+        is_local = bool(options.clock_zone) or "origin" not in sheet.names
+        has_z = is_local and pc.any(pc.ends_with(stamps, "Z")).as_py()
+        stamps = pc.utf8_rtrim(stamps, "Z") if is_local else stamps
+        entered = values.times(pa.chunked_array([stamps]), None, options.date_order, str(path))
         options.refuse_unused(set(options.names()) - entered.idle_options(), f"the times in {path}")
-        entered_ms = values.instants(entered, options.clock_zone or options.timezone, str(path))[0]
+        zone = options.clock_zone or options.timezone or (network.timezone if has_z else None)
+        if has_z and not options.clock_zone:
+            log.info("LibCity's times are taken as local ones, in %s, although they end in Z.", zone)
+        entered_ms = values.instants(entered, zone, str(path))[0]
         sizes = np.array(pc.list_value_length(times))
         unreadable = row_sums(np.isnan(entered.ms), offsets_of(sizes))
         timed = (sizes == np.array(pc.list_value_length(roads))) & (unreadable == 0)

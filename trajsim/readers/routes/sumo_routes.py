@@ -1,27 +1,23 @@
-"""SUMO's route, vehroute and FCD files."""
+"""SUMO's route and vehroute files."""
 
 import math
-from collections import Counter
-from dataclasses import dataclass, field
-from itertools import pairwise
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import lazy_loader
 import numpy as np
-import pyarrow as pa
 
-from trajsim._support import TrajsimError, clock, log, root_tag, scan_xml
-from trajsim.data import NOMINAL_DEPARTURE, Trips
+from trajsim._support import TrajsimError, existing_file, root_tag, scan_xml
+from trajsim.data import Trips
 from trajsim.network import RoadNetwork
 from trajsim.readers.contract import RouteReader
 from trajsim.readers.options import ReadOptions
-from trajsim.readers.routes.drivable import NO_VEHICLE, drivable_trips
-from trajsim.readers.routes.sumo_types import VehicleTypes
-from trajsim.routing import fastest_path_cch, least_paths
+from trajsim.readers.routes.drivable import NO_VEHICLE
+from trajsim.readers.routes.sumo_vehicles import Vehicle, Vehicles, refuse_too_many, seconds
 
-sumolib = lazy_loader.load("sumolib")  # every reader is loaded for every input, and few inputs need this
-
-_MOST_VEHICLES = 10_000_000  # that flows may expand to
+_Attributes = dict[str, str]
+_VEHICLES = ("vehicle", "flow", "trip")
+_MOST_ROADS = 1_000_000  # of a route that is repeated
+_SHORTEST_S = 0.1  # on a road with a stop
 
 
 class SumoRouteReader(RouteReader):
@@ -32,182 +28,176 @@ class SumoRouteReader(RouteReader):
 
     def accepts(self, path: Path) -> bool:
         with path.open("rb") as file:
-            return root_tag(file) in ("routes", "additional", "fcd-export")
+            return root_tag(file) in ("routes", "additional", "trips", "flows")
 
     def read(self, path: Path, network: RoadNetwork, options: ReadOptions) -> Trips:
-        found = _Routes()
-        with path.open("rb") as file:
-            if root_tag(file) == "fcd-export":
-                positions = _PositionElements()
-                scan_xml(file, str(path), positions.start)
-                positions.finish(found, network)
-            else:
-                elements = _RouteElements(found)
-                scan_xml(file, str(path), elements.start, elements.end)
-        monday = NOMINAL_DEPARTURE.astype(np.int64) // clock.DAY_MS * clock.DAY_MS
-        midnight_ms = clock.from_local(np.array([monday]), network.timezone)
-        depart_ms = midnight_ms + np.rint(1000 * np.array(found.depart_s)).astype(np.int64)
-        ids = pa.array(found.ids, pa.string())
-        edges = pa.array(found.edges, pa.list_(pa.string()))
-        exit_s = np.array([time for exits in found.exits for time in exits])
-        classes = found.definitions.classes_of(found.types, path, network.vclass, options.classes)
-        trips = drivable_trips(network, ids, depart_ms, edges, exit_s, found.left_out, str(path), classes)
-        undefined = found.definitions.undefined(set(found.types)) - options.classes.keys()
-        if undefined:
-            log.warning("No file defines the vehicle type %r, so it is taken as %s.", min(undefined), network.vclass)
-            counts = Counter(found.types)
-            trips.report[f"undefined_types_taken_as_{network.vclass}"] = {
-                name: counts[name] for name in sorted(undefined)
-            }
-        return trips
+        return _Elements(path, ends_only=False).vehicles.trips(path, network, options.classes)
+
+    def read_ends(self, path: Path, network: RoadNetwork, options: ReadOptions) -> Trips:
+        return _Elements(path, ends_only=True).vehicles.trips(path, network, options.classes, ends_only=True)
 
 
-@dataclass
-class _Routes:
-    """Routes as they are found. An exit time is seconds after departure, or NaN where the file has none."""
+@dataclass(frozen=True)
+class _Route:
+    """A route, as one of a vehicle's options."""
 
-    ids: list[str] = field(default_factory=list)
-    depart_s: list[float] = field(default_factory=list)
-    edges: list[list[str]] = field(default_factory=list)
-    exits: list[list[float]] = field(default_factory=list)
-    types: list[str] = field(default_factory=list)
-    definitions: VehicleTypes = field(default_factory=VehicleTypes)
-    left_out: Counter[str] = field(default_factory=Counter)
-
-    def add(self, name: str, vtype: str, depart_s: float, edges: list[str], exits: list[float]) -> None:
-        self.ids.append(name)
-        self.types.append(vtype)
-        self.depart_s.append(depart_s)
-        self.edges.append(edges)
-        self.exits.append(exits)
+    edges: list[str]
+    exit_times: list[str]
+    weight: float
+    stops: list[_Attributes] = field(default_factory=list)
 
 
-def _seconds(text: str) -> float:
-    """SUMO writes times as seconds, or as [D:]H:M:S."""
-    seconds: float | None = sumolib.miscutils.parseTime(text)
-    if seconds is None:
-        raise ValueError(f"{text!r} is not a time")
-    return seconds
+class _Elements:
+    """Reads a file and those that it includes. In a vehroute file a vehicle's last route is the one that was driven."""
 
+    def __init__(self, path: Path, *, ends_only: bool) -> None:
+        self.vehicles = Vehicles()
+        self._ends_only = ends_only
+        self._rng = np.random.default_rng(0)
+        self._named: dict[str, list[_Route]] = {}  # routes, and distributions of routes
+        self._options: list[_Route] | None = None  # of the open vehicle, flow or distribution
+        self._vehicle: _Attributes | None = None
+        self._stops: list[_Attributes] = []  # of the open vehicle or route
+        self._interval: _Attributes = {}
+        self._files: list[Path] = []
+        self._read(path)
 
-class _RouteElements:
-    """A vehicle's routes are options with weights. In a vehroute file the last is the one that was driven."""
+    def _read(self, path: Path) -> None:
+        if path.resolve() in self._files:
+            raise TrajsimError(f"{path} includes itself; remove that line.")
+        self._files.append(path.resolve())
+        with existing_file(path).open("rb") as file:
+            scan_xml(file, str(path), self._start, self._end)
+        self._files.pop()
 
-    def __init__(self, found: _Routes) -> None:
-        self.found = found
-        self.rng = np.random.default_rng(0)
-        self.named: dict[str, list[dict[str, str]]] = {}
-        self.options: list[dict[str, str]] | None = None  # of the open vehicle, flow or distribution
-        self.vehicle: dict[str, str] | None = None
-        self.interval: dict[str, str] = {}
-
-    def start(self, tag: str, attributes: dict[str, str]) -> None:
-        self.found.definitions.start(tag, attributes)
-        if tag in ("vehicle", "flow", "trip"):
-            self.vehicle = self.interval | attributes
-            self.options = list(self.named.get(attributes.get("route", ""), ()))
-        elif tag == "routeDistribution" and self.vehicle is None:
-            self.options = self.named[attributes["id"]] = [
-                self.named[n][0] for n in attributes.get("routes", "").split()
-            ]
+    def _start(self, tag: str, attributes: _Attributes) -> None:
+        self.vehicles.types.start(tag, attributes)
+        if tag in _VEHICLES:
+            self._vehicle = self._interval | attributes
+            self._options = list(self._named.get(attributes.get("route", ""), ()))
+            self._stops = []
+        elif tag == "routeDistribution" and self._vehicle is None:
+            members = [self._named[name][0] for name in attributes.get("routes", "").split()]
+            weights = [*map(float, attributes.get("probabilities", "").split()), *[1.0] * len(members)]
+            self._options = [replace(route, weight=weight) for route, weight in zip(members, weights, strict=False)]
+            self._named[attributes["id"]] = self._options
         elif tag == "route" and "replacedAtTime" not in attributes:
-            route = self.named[attributes["refId"]][0] | attributes if "refId" in attributes else attributes
-            if "id" in attributes:
-                self.named[attributes["id"]] = [route]
-            if self.options is not None:
-                self.options.append(route)
+            self._add_route(attributes)
+        elif tag == "stop":
+            self._stops.append(attributes)
         elif tag == "interval":
-            self.interval = {name: attributes[name] for name in ("begin", "end")}
-        elif tag in ("person", "personFlow", "container"):
-            self.found.left_out[NO_VEHICLE] += 1
+            self._interval = {name: attributes[name] for name in ("begin", "end")}
+        elif tag == "include":
+            self._read(self._files[-1].parent / attributes["href"])
+        elif tag in ("person", "personFlow", "container", "containerFlow"):
+            self._stops = []
+            self.vehicles.left_out[NO_VEHICLE] += 1
 
-    def end(self, tag: str) -> None:
-        self.found.definitions.end(tag)
-        if tag in ("vehicle", "flow", "trip") and self.vehicle is not None:
-            self.add(self.vehicle, self.options or [], is_flow=tag == "flow")
-            self.vehicle = None
-        if self.vehicle is None and tag in ("vehicle", "flow", "trip", "routeDistribution"):
-            self.options = None
-
-    def add(self, vehicle: dict[str, str], options: list[dict[str, str]], *, is_flow: bool) -> None:
-        if not (options := [route for route in options if route["edges"].strip()]):
-            self.found.left_out["without a route, which duarouter would add"] += 1
-        elif not is_flow and not vehicle["depart"][:1].isdigit():
-            self.found.left_out["without a departure time"] += 1
+    def _add_route(self, attributes: _Attributes) -> None:
+        weight = float(attributes.get("probability", 1))
+        if "refId" in attributes:
+            route = replace(self._named[attributes["refId"]][0], weight=weight)
         else:
-            departures = self.departures(vehicle) if is_flow else [_seconds(vehicle["depart"])]
-            weights = np.cumsum([float(route.get("probability", 1)) for route in options])
-            edges = [route["edges"].split() for route in options]
-            for number, depart in enumerate(departures):
-                chosen = int(np.searchsorted(weights, self.rng.random() * weights[-1])) if len(options) > 1 else 0
-                exits = [
-                    t if (t := _seconds(text) - depart) >= 0 else math.nan
-                    for text in options[chosen].get("exitTimes", "").split()
-                ]
-                if len(exits) != len(edges[chosen]):
-                    last = _seconds(vehicle["arrival"]) - depart if "arrival" in vehicle else math.nan
-                    exits = [math.nan] * (len(edges[chosen]) - 1) + [last]
-                roads = [at for at, edge in enumerate(edges[chosen]) if not edge.startswith(":")]
-                name = f"{vehicle['id']}.{number}" if is_flow else vehicle["id"]
-                driven = [edges[chosen][at] for at in roads]
-                self.found.add(
-                    name, vehicle.get("type", "").partition("@")[0], depart, driven, [exits[at] for at in roads]
-                )
+            edges = attributes["edges"].split()
+            rounds = 1 + int(attributes.get("repeat", 0))
+            if rounds * len(edges) > _MOST_ROADS:
+                raise ValueError(f"a route is repeated to over {_MOST_ROADS:,} edges")
+            route = _Route(edges * rounds, attributes.get("exitTimes", "").split(), weight)
+            if self._vehicle is None:
+                self._stops = route.stops
+        if "id" in attributes:
+            self._named[attributes["id"]] = [route]
+        if self._options is not None:
+            self._options.append(route)
 
-    def departures(self, flow: dict[str, str]) -> list[float]:
-        """Evenly spaced, also where SUMO would draw them at random."""
-        begin = _seconds(flow.get("begin", "0"))
-        end = _seconds(flow["end"]) if "end" in flow else None
-        period = flow.get("period", "")
-        per_second = float(flow.get("vehsPerHour", flow.get("perHour", 0))) / 3600 + float(flow.get("probability", 0))
-        per_second += (
-            float(period[4:-1]) if period.startswith("exp(") else 1 / max(_seconds(period), 1e-9) if period else 0
-        )
-        span = 86_400.0 if end is None else end - begin
-        count = int(flow["number"]) if "number" in flow else math.ceil(span * per_second - 1e-9)
-        if len(self.found.ids) + count > _MOST_VEHICLES:
-            raise TrajsimError(f"The flows come to over {_MOST_VEHICLES:,} vehicles; shorten them.")
-        return [begin + number / (per_second or count / span) for number in range(count)]
+    def _end(self, tag: str) -> None:
+        self.vehicles.types.end(tag)
+        if tag in _VEHICLES and self._vehicle is not None:
+            self._add(self._vehicle, self._options or [], is_flow=tag == "flow")
+            self._vehicle = None
+        if self._vehicle is None and tag in (*_VEHICLES, "routeDistribution"):
+            self._options = None
+        if tag == "interval":
+            self._interval = {}
+
+    def _add(self, vehicle: _Attributes, options: list[_Route], *, is_flow: bool) -> None:
+        left_out = self.vehicles.left_out
+        options = [route for route in options if route.edges]
+        if not options and self._ends_only and {"from", "to"} <= vehicle.keys():
+            options = [_Route([vehicle["from"], vehicle["to"]], [], 1.0)]
+        depart = vehicle.get("depart", "").replace("begin", "0")
+        if not is_flow and not depart[:1].isdigit():
+            left_out["without a departure time"] += 1
+            return
+        departures = _departures(vehicle, len(self.vehicles.found)) if is_flow else [seconds(depart)]
+        if not options:
+            left_out["without a route, which duarouter would add"] += len(departures)
+            return
+        weights = np.cumsum([route.weight for route in options])
+        for number, depart_s in enumerate(departures):
+            chosen = int(np.searchsorted(weights, self._rng.random() * weights[-1])) if len(options) > 1 else 0
+            edges, exit_s = self._driven(vehicle, options[chosen], depart_s)
+            name = f"{vehicle['id']}.{number}" if is_flow else vehicle["id"]
+            self.vehicles.found.append(Vehicle(name, vehicle.get("type", ""), depart_s, edges, exit_s))
+
+    def _driven(self, vehicle: _Attributes, route: _Route, depart_s: float) -> tuple[list[str], list[float]]:
+        """Give the part of a route that a vehicle drives, and when it leaves each road, without its time at stops."""
+        size = len(route.edges)
+        first, last = (self._index(vehicle.get(name), size) for name in ("departEdge", "arrivalEdge"))
+        first = first or 0
+        last = size - 1 if last is None or last < first else last
+        edges = route.edges[first : last + 1]
+        times = route.exit_times[first : last + 1] if len(route.exit_times) == size else route.exit_times
+        exit_s = [time if (time := seconds(text) - depart_s) >= 0 else math.nan for text in times]
+        if len(exit_s) != len(edges):
+            arrival_s = seconds(vehicle["arrival"]) - depart_s if "arrival" in vehicle else math.nan
+            exit_s = [math.nan] * (len(edges) - 1) + [arrival_s]
+        if stops := route.stops + self._stops:
+            exit_s = _without_stops(edges, exit_s, stops, depart_s)
+        roads = [at for at, edge in enumerate(edges) if not edge.startswith(":")]
+        return [edges[at] for at in roads], [exit_s[at] for at in roads]
+
+    def _index(self, text: str | None, size: int) -> int | None:
+        """Read a departEdge or an arrivalEdge. SUMO ignores one beyond the route."""
+        if text == "random":
+            return int(self._rng.integers(size))
+        return int(text) if text and 0 <= int(text) < size else None
 
 
-class _PositionElements:
-    def __init__(self) -> None:
-        self.now = 0.0
-        self.seen: dict[str, tuple[float, list[str], list[float]]] = {}
-        self.types: dict[str, str] = {}
+def _without_stops(edges: list[str], exit_s: list[float], stops: list[_Attributes], depart_s: float) -> list[float]:
+    """Take the time at stops out of the exit times. If a stop's is unknown, so are they."""
+    known = np.flatnonzero(np.isfinite(exit_s))
+    exits = np.array(exit_s)[known]
+    spent = np.diff(exits, prepend=0)
+    for stop in stops if len(known) else ():
+        started, ended = (seconds(stop.get(name, "-1")) for name in ("started", "ended"))
+        edge = stop.get("edge") or stop.get("lane", "").rpartition("_")[0]
+        if min(started, ended) >= 0:
+            stood_s = ended - started
+            at = min(int(np.searchsorted(exits, ended - depart_s)), len(known) - 1)
+        elif "duration" in stop and "until" not in stop:
+            stood_s = seconds(stop["duration"])
+            at = int(np.argmax(spent + 1e9 * np.array([edges[place] == edge for place in known])))
+        elif float(stop.get("speed", 0)):  # a waypoint, which is passed without stopping
+            continue
+        else:
+            return [math.nan] * len(edges)
+        spent[at] = max(spent[at] - stood_s, _SHORTEST_S)
+    moving = np.full(len(edges), math.nan)
+    moving[known] = np.cumsum(spent)
+    return list(moving.tolist())
 
-    def start(self, tag: str, attributes: dict[str, str]) -> None:
-        if tag == "timestep":
-            self.now = _seconds(attributes["time"])
-        elif tag == "vehicle" and not (
-            edge := attributes.get("edge") or attributes["lane"].rpartition("_")[0]
-        ).startswith(":"):
-            depart, edges, exits = self.seen.setdefault(attributes["id"], (self.now, [], []))
-            self.types[attributes["id"]] = attributes.get("type", "").partition("@")[0]
-            if edges[-1:] != [edge]:
-                edges.append(edge)
-                exits.append(0)
-            exits[-1] = self.now - depart
 
-    def finish(self, found: _Routes, network: RoadNetwork) -> None:
-        """A road that was crossed between two samples is filled in by the fastest way."""
-        ids = network.tables.edge_ids
-        graph = network.graph
-        joined = {(ids[a], ids[b]) for a, b in zip(graph.tail, graph.head, strict=True)}
-        roads = set(ids)
-        gaps = sorted(
-            {step for _, edges, _ in self.seen.values() for step in pairwise(edges) if roads.issuperset(step)} - joined
-        )
-        cch = fastest_path_cch(network)
-        paths = least_paths(cch, *(network.index_of(gap[end] for gap in gaps) for end in (0, 1)))
-        between = {
-            gap: [ids[road] for road in paths.nodes[a:b][1:-1]]
-            for gap, (a, b) in zip(gaps, pairwise(paths.offsets), strict=True)
-        }
-        for name, (depart, edges, exits) in self.seen.items():
-            route = edges[:1]
-            times = exits[:1]
-            for step, time in zip(pairwise(edges), exits[1:], strict=True):
-                route += [*between.get(step, ()), step[1]]
-                times += [math.nan] * len(between.get(step, ())) + [time]
-            found.add(name, self.types[name], depart, route, times)
+def _departures(flow: _Attributes, so_far: int) -> list[float]:
+    """Evenly spaced, also where SUMO would draw them at random."""
+    begin = seconds(flow.get("begin", "0"))
+    span = max(seconds(flow["end"]) - begin, 0) if "end" in flow else 86_400.0
+    period = flow.get("period", "")
+    per_second = float(flow.get("vehsPerHour", flow.get("perHour", 0))) / 3600 + float(flow.get("probability", 0))
+    if period:
+        per_second += float(period[4:-1]) if period.startswith("exp(") else 1 / max(seconds(period), 1e-9)
+    count = float(flow["number"]) if "number" in flow else span * per_second - 1e-9
+    refuse_too_many(so_far + count)
+    count = math.ceil(count)
+    headway = 1 / per_second if per_second else span / max(count, 1)
+    return [begin + number * headway for number in range(count)]

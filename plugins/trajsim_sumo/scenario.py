@@ -1,0 +1,71 @@
+"""The files that a user's SUMO configuration and options name."""
+
+import contextlib
+import gzip
+import re
+import shutil
+import zlib
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from pathlib import Path
+from urllib.parse import unquote
+from xml.etree import ElementTree
+
+from trajsim import TrajsimError
+
+_OUTPUT = re.compile(r"(--)?([\w.-]*(-output|-dump|\.output)|tripinfo|summary|vehroutes|statistics?-output)")
+_TAIL_BYTES = 4096
+
+
+def _settings(sumocfg: Path) -> Iterator[tuple[str, Path]]:
+    """Yield each option of a configuration, with its value as a path. SUMO writes those percent-encoded."""
+    try:
+        elements = list(ElementTree.parse(sumocfg).iter())
+    except (OSError, ElementTree.ParseError) as error:
+        raise TrajsimError(f"{sumocfg} is not a SUMO configuration ({error}); check `sumocfg`.") from None
+    for element in elements:
+        if value := element.get("value", element.get("v")):
+            yield element.tag, sumocfg.parent / unquote(value)
+
+
+def network_in(sumocfg: Path) -> Path | None:
+    """Give the network that the configuration `sumocfg` names."""
+    return next((path for name, path in _settings(sumocfg) if name in ("net-file", "net", "n")), None)
+
+
+def outputs_in(sumocfg: Path | None, arguments: Sequence[object]) -> list[Path]:
+    """Give the output files that a `sumocfg` and SUMO's own `arguments` name."""
+    words = [part for argument in arguments for part in str(argument).split("=", 1)]
+    named = [(name, Path(value)) for name, value in pairwise(words) if name.startswith("--")]
+    named += _settings(sumocfg) if sumocfg else ()
+    return [path.absolute() for name, path in named if _OUTPUT.fullmatch(name)]
+
+
+def require_whole(outputs: Sequence[Path]) -> None:
+    """Refuse a run whose `outputs` are cut short. SUMO itself says nothing when the disk is full."""
+    for path in outputs:
+        if path.resolve() == Path("/dev/full") or (path.is_file() and not _is_whole(path)):
+            raise TrajsimError(f"SUMO's output {path} is cut short; make room on its disk, and run again.")
+
+
+def _is_whole(path: Path) -> bool:
+    name = path.name.lower()
+    tail = b""
+    try:
+        with gzip.open(path) if name.endswith(".gz") else path.open("rb") as file:
+            head = file.read(_TAIL_BYTES * 16)
+            if not name.endswith(".gz"):
+                file.seek(max(path.stat().st_size - _TAIL_BYTES, 0))
+            while chunk := file.read(1 << 20):
+                tail = (tail + chunk)[-_TAIL_BYTES:]
+    except (EOFError, OSError, zlib.error):
+        return False
+    tail = tail or head
+    if name.endswith(".parquet"):
+        return tail.endswith(b"PAR1")
+    root = re.search(rb"<([\w-]+)", re.sub(rb"(?s)<!--.*?(-->|\Z)", b"", head))
+    if head.startswith(b"<") or name.endswith((".xml", ".xml.gz")):
+        return root is not None and tail.rstrip().endswith((b"</" + root[1] + b">", b"<" + root[1] + b"/>"))
+    with contextlib.suppress(OSError):
+        return shutil.disk_usage(path).free > 0
+    return True
