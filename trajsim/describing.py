@@ -22,10 +22,12 @@ from trajsim.models.checkpoint import read_manifest
 from trajsim.models.demand.calendar import Calendar
 from trajsim.models.demand.departures import Departures
 from trajsim.network import read_network
+from trajsim.readers.routes.opening import route_reader_for
+from trajsim.readers.routes.sumo_routes import SumoRouteReader
 
 
 def info(path: PathLike) -> Report:
-    """Describe the file at `path`: a model, a trips file, a days file, a SUMO network or a ledger."""
+    """Describe the file at `path`: a model, a trips file, a days file, a SUMO network or route file, or a ledger."""
     kind = kind_of(existing_file(path))
     if starts_with(path, b"SQLite format 3"):
         from trajsim.privacy.ledger import Ledger
@@ -45,6 +47,8 @@ def info(path: PathLike) -> Report:
             if kind == "trips" and file.metadata.num_rows:
                 summary |= _about_trips(file, summary.get("timezone"))
             return Report(summary)
+    if kind == "other" and isinstance(route_reader_for(path), SumoRouteReader):
+        return Report({"kind": "routes", **SumoRouteReader.describe(Path(path))})
     if kind == "network" or str(path).endswith((".xml", ".xml.gz")):
         return Report({"kind": "network", **read_network(path).describe()})
     if parquet_columns(path) or Path(path).suffix.lower() == ".csv":

@@ -81,3 +81,23 @@ def test_help_and_generation_load_nothing_heavy(model_file):
     assert not {"numpy", "torch", "geopandas"} & set(in_a_process("-c", probe, "--help").split())
     generate = ["generate", model_file, "-n", 5, "-o", model_file.with_name("five.parquet")]
     assert not {"torch", "geopandas", "sklearn"} & set(in_a_process("-c", probe, *generate).split())
+
+
+def test_extreme_requests_end_in_a_sentence(cli, model_file, day_model, tmp_path, monkeypatch):
+    day_model.save(tmp_path / "days.trajsim")
+    for days in ([], ["--days"]):
+        made = cli("generate", tmp_path / "days.trajsim", "-n", 0, *days, "-o", tmp_path / f"none{len(days)}")
+        assert made["days" if days else "trips"] == 0
+    command = ["generate", model_file, "-o", tmp_path / "t"]
+    for scale in ("1e30", "1e9"):
+        assert "--scale" in cli.refusal(*command, "--scale", scale)
+    (tmp_path / "a.geojson").write_text(
+        '{"type": "Polygon", "coordinates": [[[0, 0], [Infinity, 0], [0, 90], [0, 0]]]}'
+    )
+    assert "no numbers" in cli.refusal(*command, "--close", tmp_path / "a.geojson")
+
+    def exhausted(*_, **__):
+        raise RuntimeError("DefaultCPUAllocator: can't allocate memory")
+
+    monkeypatch.setattr(trajsim.TripModel, "draw", exhausted)
+    assert "not enough memory" in cli.refusal(*command)

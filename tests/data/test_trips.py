@@ -82,7 +82,7 @@ def test_other_networks_newer_formats_and_damage_are_refused(trips_file, held_ou
     path.write_bytes(trips_file.read_bytes()[:-50])
     with pytest.raises(TrajsimError, match="cut short"):
         trajsim.read_trips(path, town)
-    held_out[[0, 0]].save(path)
+    held_out[[0, 0]].save(path, force=True)
     with pytest.raises(TrajsimError, match="more than once"):
         trajsim.read_trips(path, town)
 

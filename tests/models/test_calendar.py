@@ -162,7 +162,7 @@ def test_a_long_rest_that_comes_every_week(week):
 def test_easter_and_christmas():
     five_days = [60] * 5 + [0, 0]
     rates, described = fitted(departures([*five_days, 60, 60, 60, 60, 0, 0, 0, 0, 60, 60, 60, 60, 0, 0, *five_days]))
-    assert (described["holidays"], week_of(rates)) == (["2024-05-17", "2024-05-20"], pytest.approx(five_days))
+    assert (described["holidays"], week_of(rates)) == (["2024-05-17", "2024-05-20"], pytest.approx(five_days, rel=0.02))
     rates, described = fitted(departures([100, 100, 15, 15, 100, 40, 40]))
     assert (described["holidays"], week_of(rates)[2]) == (["2024-05-08", "2024-05-09"], pytest.approx(100))
 

@@ -160,6 +160,7 @@ def servers():
         "display_name": "Mitte",
     }
     elements = [{"type": "node", "id": n, "lon": lonlat(n)[0], "lat": lonlat(n)[1]} for n in NODES]
+    elements[1]["tags"] = {"highway": "traffic_signals"}
     elements += [
         {"type": "way", "id": way, "nodes": nodes, "tags": {"highway": "secondary"}} for way, nodes in WAYS.items()
     ]
@@ -175,6 +176,7 @@ def servers():
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            replies.setdefault("agents", set()).add(self.headers["User-Agent"])
             status, body = replies[self.path.partition("?")[0]]
             self.send_response(status)
             self.end_headers()
@@ -192,11 +194,13 @@ def servers():
         server.shutdown()
 
 
-@pytest.mark.parametrize("place", ["Mitte, Berlin", "13.39,52.49,13.41,52.51"])
+@pytest.mark.parametrize("place", ["Mitte, Berlin", "Frankfurt/Main", "St.Gallen", "13.39,52.49,13.41,52.51"])
 def test_a_place_or_a_box_is_downloaded(cli, servers, tmp_path, place, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert cli("network", place, *servers[1], "-o", "n.net.xml.gz")["roads"] == 8
     assert [file.name for file in tmp_path.iterdir()] == ["n.net.xml.gz"]
+    assert trajsim.read_network("n.net.xml.gz").tables.junction_signal.sum() == 1
+    assert {agent.partition("/")[0] for agent in servers[0]["agents"]} == {"trajsim"}
 
 
 @pytest.mark.parametrize(
@@ -209,6 +213,8 @@ def test_a_place_or_a_box_is_downloaded(cli, servers, tmp_path, place, monkeypat
         ("13.41,52.49,13.39,52.51", {}, "is no box"),
         ("5,45,15,55", {}, "use a .pbf extract"),
         ("maps/mitte.osm", {}, "does not exist"),
+        ("Roads.SHP", {}, "does not exist"),
+        ("Mitte", {"/interpreter": (200, '{"elements": [], "remark": "runtime error: Query timed out"}')}, "only part"),
     ],
 )
 def test_a_failed_download_is_one_sentence(cli, servers, tmp_path, place, changes, message):

@@ -21,7 +21,7 @@ _MOST_LOST = 0.3
 _CLOSE = 0.75
 _PARKED = 0.9  # of the rows
 _SPARSE_S = 200
-_FEWEST_INTERVALS = 15
+_FEWEST_INTERVALS = 30
 _LOST = [CAUSES[status] for status in (SPIKE, OUTLIER, STRANDED)]
 _UNUSABLE = ("no readable time", "no readable coordinates", "no id", "more cells than the header")
 _OVERRIDE = "`keep_poor=True` keeps the result all the same."

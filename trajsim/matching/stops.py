@@ -130,7 +130,7 @@ def _turns_back(network: RoadNetwork, cch: CustomisedHierarchy, steps: Steps, as
 
 
 def _longest_wait_s(network: RoadNetwork, steps: Steps, asked: Ints) -> Floats:
-    """Give how long traffic may have to wait at each of the points `asked`. Any junction may have an unmapped signal."""
+    """Give how long traffic may have to wait at each of the points `asked`. A signal may be unmapped."""
     road = steps.roads[steps.place[asked]]
     passed_m = steps.share[asked] * network.shape_length_m[road]
     has_signal = network.tables.junction_signal[network.tables.to_junction[road]]

@@ -149,7 +149,7 @@ class Model(ABC):
         return options
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
-        """Write one self-contained `.trajsim` file at `path`. Only with `force` does it replace another kind of file."""
+        """Write one self-contained `.trajsim` file at `path`. Only `force` lets it replace another kind of file."""
         write_checkpoint(self.to_checkpoint(), path, force=force)
 
     @classmethod

@@ -71,7 +71,7 @@ class NetTables:
         if not (
             all(v.shape == (size,) and ((v >= 0) & (v < limit)).all() for v, size, limit in indices)
             and all(len(v) == edges + 1 and (v[0], v[-1]) == (0, end) and min(np.diff(v)) > 0 for v, end in ragged)
-            and all(0 <= row[0] < edges for row in (*self.given_lengths, *self.lane_changes))
+            and all(0 <= row[0] < edges for rows in (self.given_lengths, self.lane_changes) for row in rows)
             and (np.diff(self.turn_from) >= 0).all()
             and self.shape_xy.shape[1:] == self.junction_xy.shape[1:] == (2,)
             and all(np.isfinite(v).all() for v in (self.shape_xy, self.junction_xy, self.lane_speed))

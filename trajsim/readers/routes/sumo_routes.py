@@ -1,8 +1,10 @@
 """SUMO's route and vehroute files."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -35,6 +37,13 @@ class SumoRouteReader(RouteReader):
 
     def read_ends(self, path: Path, network: RoadNetwork, options: ReadOptions) -> Trips:
         return _Elements(path, ends_only=True).vehicles.trips(path, network, options.classes, ends_only=True)
+
+    @staticmethod
+    def describe(path: Path) -> dict[str, Any]:
+        """Count the vehicles that the file at `path` names, which needs no network."""
+        vehicles = _Elements(path, ends_only=True).vehicles
+        types = Counter(each.vtype or "DEFAULT_VEHTYPE" for each in vehicles.found)
+        return {"vehicles": types.total(), "types": dict(types), "origin": vehicles.types.provenance}
 
 
 @dataclass(frozen=True)
