@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pyarrow.csv
 import pytest
@@ -9,6 +11,7 @@ from trajsim.demo.chain import berlin as read_berlin
 from trajsim.demo.drivers import simulated_gps, simulated_trips
 from trajsim.demo.people import simulated_people
 
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # two processes run the tests, and torch's idle threads spin
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -84,7 +84,7 @@ def test_every_way_to_generate_gives_the_same_file(cli, model_file, day_model, t
         (days, "-n", 200),
         (days, "-n", 200, "--days"),
     ]:
-        command = "generate", source, *options, "--seed", 5, "-o", tmp_path / "made.parquet"
+        command = "generate", source, *options, "--seed", 5, "--force", "-o", tmp_path / "made.parquet"
         report, table = cli(*command), pq.read_table(command[-1])
         assert cli(*command, "--scheduler", address) == report
         assert pq.read_table(command[-1]).equals(table)

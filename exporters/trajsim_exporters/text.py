@@ -54,6 +54,8 @@ def plain_extras(trips: Trips, taken: Collection[str]) -> dict[str, pa.Array]:
         if pa.types.is_nested(kind) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
             cells = [None if each is None else json.dumps(each, default=str) for each in column.to_pylist()]
             column = pa.array(cells, pa.string())
+        elif pa.types.is_timestamp(kind):  # on Windows, Arrow may lack the time zones that it needs to spell these
+            column = pa.array([each and each.isoformat() for each in column.to_pylist()], pa.string())
         elif not (pa.types.is_floating(kind) or pa.types.is_integer(kind)):
             column = column.cast(pa.string())
         while name in taken or name in columns:

@@ -41,7 +41,7 @@ def simulate(
     if not (options.port or options.gui) and sumo_programs.sumo_home() != sumo_programs.packaged_home():
         progress.log.warning(
             "SUMO_HOME is not used here: the libsumo package runs, as it opens no port. "
-            "To use your own SUMO, start it with --remote-port and join it with --port."
+            "To use your own SUMO, start it with --remote-port, and give trajsim that port."
         )
     with tempfile.TemporaryDirectory(prefix="trajsim-") as name:
         folder = Path(name)

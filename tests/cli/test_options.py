@@ -34,7 +34,7 @@ from trajsim_sumo import runner, worker
 TRIALS = {
     "--net": "{other_net}", "--vclass": "tank", "--timezone": "Mars/Olympus", "--output": "{out}/elsewhere",
     "--columns": "lon=nowhere", "--crs": "EPSG:25833", "--clock-zone": "Asia/Tokyo", "--date-order": "month-first",
-    "--encoding": "utf-32", "--radius": "0.001", "--stop": "1", "--with-empty-cabs": "", "--keep-poor": "", 
+    "--encoding": "utf-32", "--radius": "0.001", "--stop": "1", "--with-empty-cabs": "", "--keep-poor": "",
     "--force": "", "--swap-axes": "",
     "--scheduler": "nonsense://",
     "--cell": "7", "--slot": "11", "--hours": "07:00-07:01", "--most-guessed": "0", "--fewest-cells": "99",

@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import socket
@@ -119,10 +120,10 @@ def test_it_joins_a_waiting_sumo_beside_another_client(rush_file, town_file, tmp
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_no_socket_is_opened_and_no_process_is_left(model_file, tmp_path, how):
     summary = tmp_path / "summary.xml"
-    arguments = command(model_file, "--endless", "--", "--summary-output", summary)
+    arguments = command(model_file, "--endless", "--begin", "07:00", "--", "--summary-output", summary)
     # A test run in the background inherits an ignored SIGINT, which a terminal's process does not have.
     as_in_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    parent = subprocess.Popen(arguments, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, preexec_fn=as_in_a_terminal)
+    parent = subprocess.Popen(arguments, stderr=subprocess.PIPE, stdout=subprocess.PIPE, preexec_fn=as_in_a_terminal)
     try:
         while not (summary.exists() and summary.stat().st_size > 10_000):
             assert parent.poll() is None
@@ -132,7 +133,11 @@ def test_no_socket_is_opened_and_no_process_is_left(model_file, tmp_path, how):
         )
         assert not [fd for fd in (child / "fd").iterdir() if str(fd.readlink()).startswith("socket:")]
         os.kill(parent.pid, how)
-        assert b"Traceback" not in parent.communicate(timeout=60)[1]
+        out, err = parent.communicate(timeout=60)
+        assert b"Traceback" not in err
+        if how == signal.SIGINT:  # the documented end of endless demand
+            assert parent.returncode == 0
+            assert adding_up(json.loads(out))["generated"] > 0
     finally:
         parent.kill()
     for _ in range(400):

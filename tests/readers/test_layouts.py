@@ -3,6 +3,7 @@
 import json
 import re
 import zipfile
+from dataclasses import replace
 
 import geopandas
 import numpy as np
@@ -36,7 +37,8 @@ def fixes():
 @pytest.fixture
 def matched(town):
     def both_drives(path, **options):
-        trips = trajsim.real_trips(path, town, timezone="Europe/Berlin", **options).sorted()
+        found = trajsim.real_trips(path, town, timezone="Europe/Berlin", **options)
+        trips = replace(found.sorted(), report=found.report)
         assert routes(trips) == ROUTES
         assert trips.depart_ms[0] == EIGHT.timestamp() * 1000
         return trips
@@ -113,7 +115,7 @@ def test_a_worksheet_that_states_too_few_rows(fixes, matched, tmp_path):
 
 def test_a_table_without_a_header(fixes, matched, tmp_path):
     path = tmp_path / "g.txt"
-    fixes.assign(time=local(fixes.time)).to_csv(path, header=False, index=False)
+    fixes.assign(time=local(fixes.time)).to_csv(path, header=False, index=False, float_format="%.6f")
     assert matched(path).report["rows"] == 42
     with pytest.raises(TrajsimError, match="either coordinate"):
         trajsim.to_days(trajsim.read_traces(path, timezone="Europe/Berlin"))

@@ -37,10 +37,12 @@ def kmh(network, edge):
 
 TAGS = [
     {"highway": "motorway"}, {"highway": "motorway_link"}, {"highway": "motorway", "oneway": "no"},
-    {"highway": "primary", "junction": "roundabout"}, {"highway": "primary"}, {"highway": "residential", "oneway": "-1"},
-    {"highway": "living_street"}, {"highway": "residential", "access": "no"},
+    {"highway": "primary", "junction": "roundabout"}, {"highway": "primary"},
+    {"highway": "residential", "oneway": "-1"}, {"highway": "living_street"},
+    {"highway": "residential", "access": "no"},
     {"highway": "residential", "access": "private"}, {"highway": "tertiary", "maxspeed": "30 mph"},
-    *({"highway": kind} for kind in "footway cycleway construction proposed bridleway track raceway service path".split()),
+    *({"highway": kind} for kind in ["footway", "cycleway", "construction", "proposed", "bridleway"]),
+    *({"highway": kind} for kind in ["track", "raceway", "service", "path"]),
 ]  # fmt: skip
 
 

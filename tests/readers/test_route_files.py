@@ -17,9 +17,12 @@ FILES = {
     "part": f'<vehicle id="v" depart="0" departEdge="1" arrivalEdge="2"><route edges="{EAST}"/></vehicle>',
     "include": '<include href="more/routes.xml"/><vehicle id="v" route="r" depart="begin"/>',
     "scale": f'<vType id="a" scale="2"/><vType id="b" scale="0.5"/><route id="r" edges="{EAST}"/>'
-    '<flow id="f" type="a" route="r" begin="0" end="100" number="5"/><flow id="g" type="b" route="r" end="100" number="8"/>',
-    "after an interval": f'<route id="r" edges="{EAST}"/><interval begin="0" end="20"><flow id="f" route="r" period="10"/>'
-    '</interval><flow id="g" route="r" begin="30" number="3" period="10"/><flow id="h" route="r" begin="60" period="20000"/>',
+    '<flow id="f" type="a" route="r" begin="0" end="100" number="5"/>'
+    '<flow id="g" type="b" route="r" end="100" number="8"/>',
+    "after an interval": f'<route id="r" edges="{EAST}"/><interval begin="0" end="20">'
+    '<flow id="f" route="r" period="10"/>'
+    '</interval><flow id="g" route="r" begin="30" number="3" period="10"/>'
+    '<flow id="h" route="r" begin="60" period="20000"/>',
     "no time": f'<route id="r" edges="{EAST}"/><flow id="f" route="r" begin="5" end="5" number="3"/>'
     '<flow id="g" route="r" begin="5" end="5" period="2"/>',
     "probabilities": f'<route id="r" edges="{EAST}"/><route id="s" edges="{RING}"/>'
@@ -101,7 +104,8 @@ def test_a_route_file_is_taken_wherever_a_trips_file_is(cli, model_file, town, t
     assert cli("info", source[0])["vehicles"] == 20
     ends = written(
         tmp_path,
-        '<trip id="t" depart="28800" from="a0-b0" to="f3-g3"/><flow id="f" from="a0-a1" to="c3-d3" end="9" number="2"/>',
+        '<trip id="t" depart="28800" from="a0-b0" to="f3-g3"/>'
+        '<flow id="f" from="a0-a1" to="c3-d3" end="9" number="2"/>',
     )
     cli("generate", model_file, "--like", ends, "-o", tmp_path / "like.parquet")
     like = trajsim.read_trips(tmp_path / "like.parquet", town)

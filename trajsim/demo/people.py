@@ -46,6 +46,6 @@ def simulated_people(network: RoadNetwork, people: int, days: int, seed: int) ->
             lon, lat = network.to_lonlat(xy + rng.normal(0, 3, xy.shape)).T
             moving = np.searchsorted(times, minutes) % 2 == 1
             time_ms = clock.from_local(_FIRST_DAY + day * clock.DAY_MS + 60_000 * minutes, network.timezone)
-            columns = {"person_id": [f"p{person}"] * len(lon), "time": pa.array(time_ms, pa.timestamp("ms", "UTC"))}
+            columns = {"person_id": [f"p{person}"] * len(lon), "time": clock.iso_times(time_ms, network.timezone)}
             tables.append(pa.table({**columns, "lon": lon, "lat": lat, "mode": np.where(moving, MODES[mode], "")}))
     return pa.concat_tables(tables)

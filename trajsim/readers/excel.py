@@ -97,7 +97,7 @@ def _tables(worksheets: Sequence[Any], path: Path, rules: HeaderRules) -> tuple[
         near = columns_near_it(first)
         if sheet is main_sheet:
             tables.append(main)
-        elif not is_data(best) and rules.score(best) >= rules.score(main.header):
+        elif not is_data(best) and rules.score([*best, SHEET_NAME]) >= rules.score(main.header):
             tables.append(table_of(sheet, rows))
         elif near and all(column in found for column, found in zip(columns, near, strict=True)):
             name = tables[-1].name if tables and main.header[0] != "1" else sheet.title

@@ -100,6 +100,8 @@ class ModeNetworks:
         """
         from scipy.spatial import KDTree
 
+        if not len(days):
+            return np.zeros(days.cells.shape, np.int64)
         grid = days.frame.grid
         xy = grid.to_xy(*self.network.to_lonlat(self.network.centre_xy[self.anchors]).T)
         cells, which = np.unique(days.cells, return_inverse=True)

@@ -141,6 +141,8 @@ def draw_days(parts: Parts, date: dt.date, options: DrawOptions) -> Days:
     ids = pc.binary_join_element_wise(f"s{options.seed}", pa.array(np.arange(count)).cast(pa.string()), "-")
     cells = np.zeros((count, frame.slots), parts.places.cells.dtype)
     days = Days(frame, ids, start_ms, cells, "synthetic", mode_names=parts.mode_names, modality=modality)
+    if not count:
+        return days
     with worker_pool(partial(_day_job, parts.sampler), options.scheduler) as run:
         return _completed(parts, days, first, modality, rng, run)
 

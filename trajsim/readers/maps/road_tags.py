@@ -12,27 +12,10 @@ from trajsim.readers.columns import plain
 from trajsim.readers.maps.osm import type_files
 
 _OTHER_KMH = 50.0
-_NO_ROAD = [
-    "construction",
-    "proposed",
-    "planned",
-    "abandoned",
-    "disused",
-    "razed",
-    "demolished",
-    "platform",
-    "elevator",
-    "rail",
-    "railway",
-    "tram",
-    "subway",
-    "light_rail",
-    "ferry",
-    "bus_stop",
-    "rest_area",
-    "services",
-    "via_ferrata",
-]
+_NO_ROAD = (
+    "construction", "proposed", "planned", "abandoned", "disused", "razed", "demolished", "platform", "elevator",
+    "rail", "railway", "tram", "subway", "light_rail", "ferry", "bus_stop", "rest_area", "services", "via_ferrata",
+)  # fmt: skip
 _SAME_AS = {"corridor": "footway", "sidewalk": "footway", "freeway": "motorway", "escape": "service"}
 _RINGS = ("roundabout", "circular")
 _MOTOR = frozenset(VEHICLE_CLASSES) - {"pedestrian", "wheelchair", "bicycle", "emergency", "authority"}

@@ -42,7 +42,7 @@ def read_trips(
     if isinstance(trips, Traces):
         raise TrajsimError(f"{path} holds positions without roads; make trips of them with `trajsim match`.")
     if loss := heavy_loss(trips, path):
-        raise TrajsimError(f"{loss} `trajsim match --keep-poor` makes a trips file of the rest.")
+        raise TrajsimError(f"{loss} `trajsim match` can keep the rest, with `keep_poor=True`.")
     if left_out := trips.report.get("left_out"):
         log.warning("Some of %s is left out: %s.", path, listed(left_out))
     return trips

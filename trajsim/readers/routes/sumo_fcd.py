@@ -19,6 +19,7 @@ from trajsim.readers.sheets import HeaderRules, cell_text, stream_csv
 from trajsim.routing import fastest_path_cch, least_paths
 
 _TIME = "timestep_time"
+_HEADER_BYTES = 1000
 _FIELDS = ("id", "type", "lane", "edge", "x", "y")
 
 _Sighting = Callable[[float, dict[str, str]], None]
@@ -35,7 +36,7 @@ class SumoFcdReader(RouteReader):
             if root_tag(file) == "fcd-export" or _TIME in parquet_columns(path):
                 return True
         with pa.input_stream(path) as stream:
-            return bool(stream.read(100).lstrip(b'\xef\xbb\xbf"').startswith(_TIME.encode()))
+            return _TIME.encode() in stream.read(_HEADER_BYTES)
 
     def read(self, path: Path, network: RoadNetwork, options: ReadOptions) -> Trips | Traces:
         vehicles = Vehicles()
