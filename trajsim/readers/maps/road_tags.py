@@ -134,7 +134,7 @@ def _road(
     kinds = [re.sub(r"_grade\d", "", re.sub(r"[ -]", "_", kind)) for kind in _items(row.get("type", ""))]
     types = [_osm_types()[name] for kind in kinds if (name := _SAME_AS.get(kind, kind)) in _osm_types()]
 
-    said = _items(row.get("direction", row.get("oneway", "")))
+    said = [word.removesuffix(".0") for word in _items(row.get("direction", row.get("oneway", "")))]
     if unknown := [word for word in said if word not in words]:
         raise TrajsimError(
             f"The oneway column of {source} holds {unknown[0]!r}; use yes, no or -1, or `columns={{'oneway': ''}}`."
