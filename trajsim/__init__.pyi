@@ -73,10 +73,12 @@ from .network import (
     roads_at as roads_at,
     sumo_ids as sumo_ids,
 )
+from .privacy.accuracy import forecast_release as forecast_release
 from .privacy.audit import audit as audit
 from .privacy.ledger import Ledger as Ledger
 from .privacy.options import (
     AuditOptions as AuditOptions,
+    ForecastOptions as ForecastOptions,
     ReleaseOptions as ReleaseOptions,
     SplitOptions as SplitOptions,
 )

@@ -27,7 +27,7 @@ import trajsim
 from trajsim.cli import commands, run
 from trajsim.demo.drivers import simulated_gps
 from trajsim.demo.people import simulated_people
-from trajsim.privacy import curator, noise, synthesis
+from trajsim.privacy import curator, flow_fitting, noise
 from trajsim_sumo import runner, worker
 
 # Where a flag's honest use is slow, its value is one that fails as soon as it is acted on.
@@ -49,7 +49,8 @@ TRIALS = {
     "--reason": "why", "--sidewalks": "", "--overpass-url": "nonsense://", "--nominatim-url": "nonsense://",
     "--sumocfg": "{other_net}", "--gui": "--port 1", "--port": "1 -- --step-length 2", "--order": "1", "--endless": "",
     "--classes": "barge=ship", "--weekend": "mon-wed", "--holidays": "2024-05-07", "--day-types": "mon,tue-sun",
-    "--logged": "2024-05-01..2024-05-20",
+    "--logged": "2024-05-01..2024-05-20", "--time-of-day": "hhmmss", "--keep-habits": "", "--dry-run": "",
+    "--people": "9", "--recipient": "the city",
 }  # fmt: skip
 # A plain run spells out the switches that only confirm what it does anyway, as `--days` does for a file of days.
 PLAIN = [
@@ -78,7 +79,7 @@ PLAIN = [
     "split {people} --seed 1 -o {out}",
     "audit {generated} --train {train} --holdout {holdout} --net {net}",
     "audit {days} --train {people} --holdout {days}",
-    "release {trips} --net {net} --epsilon 100 -n 20 --ledger {out}/ledger -o {out}/partner",
+    "release {trips} --net {net} --epsilon 100 -n 20 --period 2024-05-06..2024-05-08 --ledger {out}/ledger -o {out}/partner",
     "ledger {out}/old.ledger",
     "network {lines} -o {out}/n.net.xml",
     "network {osm} -o {out}/n.net.xml",
@@ -145,7 +146,7 @@ def simulate_in_this_process(job, endless):
 def quick_and_repeatable(monkeypatch):
     monkeypatch.setattr(curator, "with_noise", lambda ticks, *_: ticks / noise.TICKS)
     monkeypatch.setattr(runner, "_run_child", simulate_in_this_process)
-    monkeypatch.setattr(synthesis, "_ROUNDS", 2)
+    monkeypatch.setattr(flow_fitting, "_ROUNDS", 2)
     monkeypatch.setattr("trajsim.privacy.owner.write_report", lambda _, page, title, force: page.write_text(title))
     monkeypatch.setattr("trajsim.evaluation.utility._UPDATES", 2)
     monkeypatch.setattr("trajsim.models.csgan.training._CALIBRATION_ROUNDS", 1)
@@ -196,6 +197,8 @@ def test_each_flag_has_an_effect_or_is_refused(plain, inputs, tmp_path, capfd):
     for flag in flags_of(plain.split()[0]):
         if flag == "--keep-poor" and re.search("{(gps|logs|cabs|routes)}", plain):
             continue  # it lifts a refusal that these inputs don't meet; see matching/test_diagnosis.py
+        if flag == "--recipient":
+            continue  # it reaches only the ledger, whose times differ from run to run; see privacy/test_ledger.py
         if flag == "--force":
             continue  # it lifts a refusal too; see test_overwriting.py
         if TRIALS[flag] or flag not in plain.split():

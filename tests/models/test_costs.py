@@ -27,7 +27,7 @@ def negative_log_likelihood(graph, cost, paths):
 def test_the_gradient_is_that_of_the_likelihood(town, driven, seed):
     rng, paths = np.random.default_rng(seed), driven[seed::100].paths
     cost = town.fastest_costs * rng.lognormal(0, 0.3, len(town.graph.head))
-    gradient = costs.gradient_of(hierarchy_of(town).customise(cost), paths)
+    gradient = costs.gradient_of(hierarchy_of(town).customise(cost), paths, np.ones(len(cost), bool))[0]
     for step in rng.normal(0, 1e-6, (3, len(cost))):
         up, down = (negative_log_likelihood(town.graph, cost + sign * step, paths) for sign in (1, -1))
         assert gradient @ step == pytest.approx((up - down) / 2, abs=0.01 * np.linalg.norm(gradient) * 1e-6)

@@ -4,12 +4,13 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from trajsim.privacy import synthesis
+from trajsim.privacy import flow_fitting
 
 
 @pytest.fixture(autouse=True)
 def quick_fit(monkeypatch):
-    monkeypatch.setattr(synthesis, "_TRIPS_PER_ROUND", 1500)
+    monkeypatch.setattr(flow_fitting, "_TRIPS_PER_ROUND", 1500)
+    monkeypatch.setattr(flow_fitting, "_ROUNDS", 40)
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,13 @@
+import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import trajsim
+from commuters import commuters, with_people
 from trajsim._support.ragged import ranges
+from trajsim.cli import run
 from trajsim.demo.drivers import simulated_trips
 
 
@@ -25,7 +28,7 @@ def test_independent_trips_pass(thirds):
 def test_a_generator_that_copies_fails_every_attack(thirds):
     found = trajsim.audit(thirds[0], thirds[0], thirds[1])
     assert not found["passed"]
-    assert set(found["leaks"]) == {*found["attacks"], *found["membership"]}
+    assert set(found["leaks"]) == {*found["attacks"], *found["membership"], "worst_exposed_person"}
     assert found["membership"]["by_nearness"]["tpr_at_1%_fpr"] > 0.99
 
 
@@ -51,6 +54,45 @@ def test_days_are_split_by_person_and_audited(cli, real_days, tmp_path):
     assert cli("split", tmp_path / "days.parquet", "--share", 0.5, "--seed", 1, "-o", tmp_path)["holdout"] == 300
     train, holdout = (tmp_path / f"{name}.parquet" for name in ("train", "holdout"))
     assert set(trajsim.read_days(train).person_id).isdisjoint(trajsim.read_days(holdout).person_id)
-    found = cli("audit", train, "--train", train, "--holdout", holdout)
+    assert run(["audit", "--json", *map(str, (train, "--train", train, "--holdout", holdout))]) == 3
+    found = json.loads(cli.capture.readouterr().out)
+    assert found["passed"] is False
     assert (found["unit"], found["verdict"]) == ("person", "leaks")
     assert {"exact_copy", "home_and_work"} <= set(found["leaks"])
+
+
+@pytest.fixture(scope="module")
+def town_of_commuters(berlin):
+    return trajsim.split(commuters(berlin, 300)[0], share=0.2, seed=0)
+
+
+@pytest.mark.parametrize("people", [1, 5])
+def test_a_file_of_a_few_copied_people_leaks(town_of_commuters, people):
+    train, holdout = town_of_commuters
+    found = trajsim.audit(train[: 40 * people], train, holdout)
+    assert "worst_exposed_person" in found["leaks"]
+
+
+@pytest.mark.parametrize("seed", range(1, 6))
+def test_one_copied_person_among_hundreds_is_found_and_nobody_else(berlin, town_of_commuters, seed):
+    train, holdout = town_of_commuters
+    strangers = commuters(berlin, 240, seed=seed, name="stranger")[0]
+    assert not any(each["leaks"] for each in trajsim.audit(strangers, train, holdout)["worst_exposed"].values())
+    found = trajsim.audit(trajsim.Trips.concat([strangers, train[40 * seed : 40 * seed + 40]]), train, holdout)
+    assert "worst_exposed_person" in found["leaks"]
+
+
+def test_a_copied_driver_whose_trips_vary_is_found_at_other_times_too(thirds):
+    train, holdout = (with_people(part, np.arange(1500) % 50 + 50 * side) for side, part in enumerate(thirds[:2]))
+    assert trajsim.audit(thirds[2], train, holdout)["passed"]
+    copied = replace(train[::50], depart_ms=thirds[2].depart_ms[::50])
+    assert trajsim.audit(trajsim.Trips.concat([thirds[2], copied]), train, holdout)["worst_exposed"]["route"]["leaks"]
+
+
+def test_a_model_file_is_audited(cli, town_of_commuters, berlin, tmp_path):
+    paths = [tmp_path / name for name in ("model.trajsim", "train.parquet", "holdout.parquet")]
+    for part, path in zip(town_of_commuters, paths[1:], strict=True):
+        part.save(path)
+    trajsim.LogitModel(cost_rounds=5).fit(town_of_commuters[0], keep_habits=True).save(paths[0])
+    assert run(["audit", "--json", *map(str, (paths[0], "--train", paths[1], "--holdout", paths[2]))]) == 3
+    assert "home_and_work" in json.loads(cli.capture.readouterr().out)["leaks"]

@@ -1,10 +1,17 @@
+import hashlib
 import subprocess
 import sys
+from unittest.mock import patch
 
+import numpy as np
 import pytest
 
+import trajsim
+from commuters import with_people
 from trajsim import Ledger, TrajsimError
+from trajsim.privacy.noise import rho_of
 
+PERIOD = "2024-05-06..2024-05-08"
 CHARGE = (
     "import sys, os, trajsim\n"
     "trajsim.Ledger(sys.argv[1]).charge(unit='trip', epsilon=1, delta=1e-8, budget=None, note='')"
@@ -58,3 +65,47 @@ def test_another_file_is_never_taken_for_an_empty_ledger(tmp_path):
     with pytest.raises(TrajsimError, match="can't be used as a ledger"):
         charge(Ledger(tmp_path / "l"), 1)
     assert (tmp_path / "l").read_text() == "notes"
+
+
+def test_an_emptied_ledger_is_refused(tmp_path):
+    charge(Ledger(tmp_path / "l"), 1)
+    (tmp_path / "l").write_bytes(b"")
+    with pytest.raises(TrajsimError, match="is empty, so the record of what was spent is lost"):
+        charge(Ledger(tmp_path / "l"), 1)
+
+
+@pytest.mark.parametrize("advice", [{"unit": "trip"}, {"epsilon": 60}])
+def test_the_advice_of_a_refusal_works(all_driven, tmp_path, advice):
+    fleet = with_people(all_driven, np.arange(len(all_driven)) % 60)
+    terms = {"epsilon": 1, "period": PERIOD, "ledger": tmp_path / "l", "n": 10}
+    with pytest.raises(TrajsimError, match="or the epsilon, or a smaller `unit`"):
+        trajsim.release(fleet, tmp_path / "out", **terms)
+    manifest = trajsim.release(fleet, tmp_path / "out", **terms | advice)
+    books = Ledger(tmp_path / "l").describe()
+    assert books["spent"] == books["budget"] == manifest["epsilon_spent_so_far"] == manifest["epsilon"]
+    looked = 0.03 * rho_of(1, 1e-8) * (4 if "unit" in advice else 1)
+    assert manifest["rho"] == pytest.approx(books["rho_budget"] - looked)
+    with pytest.raises(TrajsimError, match="counts by the"):
+        trajsim.release(fleet, tmp_path / "more", **terms, unit="person-day")
+
+
+@pytest.mark.parametrize("mishap", [KeyboardInterrupt(), OSError(28, "No space left on device")])
+def test_a_release_that_is_cut_short_finishes_without_a_second_charge(cli, owned, town_file, tmp_path, mishap):
+    owned.save(data := tmp_path / "data.parquet")
+    command = ["release", data, "--net", town_file, "--epsilon", 8, "-n", 10, "-o", tmp_path / "out"]
+    volumes = []
+
+    def failing(folder, model, measured, disclosure):
+        volumes.append(measured.volume)
+        raise mishap
+
+    with patch("trajsim.privacy.release.write_folder", failing):
+        assert "the same command finishes at no further cost" in cli.refusal(*command)
+        cli.refusal(*command)
+    assert not (tmp_path / "out").exists()
+    assert cli(*command, "--recipient", "the city")["trips_per_day"] == round(volumes[0] / 3) == round(volumes[1] / 3)
+    books = cli("ledger", f"{data}.ledger")
+    (entry,) = books["releases"]
+    assert (len(books["charges"]), books["spent"], entry["recipient"], entry["state"]) == (1, 8, "the city", "released")
+    assert entry["sha256"] == hashlib.sha256((tmp_path / "out/manifest.json").read_bytes()).hexdigest()
+    assert "pass the budget" in cli.refusal(*command[:-1], tmp_path / "again")

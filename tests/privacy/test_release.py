@@ -15,7 +15,8 @@ from trajsim.evaluation.metrics import city_scores
 from trajsim.privacy import noise, tables
 from trajsim.privacy.curator import Curator
 from trajsim.privacy.folder import ALLOWED
-from trajsim.privacy.survey import survey
+from trajsim.privacy.survey import measure_all
+from trajsim.privacy.totals import FIRST_LOOK, Survey
 from trajsim.privacy.units import units_of
 
 
@@ -29,9 +30,16 @@ def with_unit(trips, extra, name="outlier"):
     )
 
 
+PERIOD = "2024-05-06..2024-05-08"
+
+
+def surveyed(trips, unit, epsilon):
+    return measure_all(Survey(Curator(trips, unit, None).measure, noise.rho_of(epsilon, 1e-6), None), trips.network)
+
+
 @pytest.fixture(scope="module")
-def measured(owned, town):
-    return survey(Curator(owned, town, "person", None).measure, town, "person", noise.rho_of(8, 1e-6), None)
+def measured(owned):
+    return surveyed(owned, "person", 60)
 
 
 @given(
@@ -40,23 +48,24 @@ def measured(owned, town):
     st.lists(st.tuples(st.integers(0, 2999), st.integers(1, 400)), min_size=1, max_size=4),
     st.floats(0.001, 1000),
 )
-def test_no_unit_moves_a_table_by_more_than_its_sensitivity(owned, town, measured, unit, usual, repeats, slowness):
+def test_no_unit_moves_a_table_by_more_than_its_sensitivity(owned, measured, unit, cap, repeats, slowness):
     extra = owned[np.repeat(*np.array(repeats).T)]
     extra = replace(extra, exit_s=extra.exit_s * np.float32(slowness), depart_ms=NOON_MS + 1000 * np.arange(len(extra)))
-    base, setting = owned[:300], replace(measured, usual_trips=usual)
-    without, with_it = (Curator(trips, town, unit, None) for trips in (base, with_unit(base, extra)))
-    for name in tables.SHARES:
+    base, setting = owned[:300], replace(measured, cap=cap)
+    without, with_it = (Curator(trips, unit, None) for trips in (base, with_unit(base, extra)))
+    assert len(measured.tables) == 16
+    for name, sensitivity in measured.sensitivities.items():
         change = np.linalg.norm(with_it._ticks(name, setting) - without._ticks(name, setting)) / noise.TICKS
-        assert 0 < change <= tables.sensitivity(name, usual), name
+        assert 0 < change <= sensitivity, name
 
 
 def test_a_very_long_route_is_bounded_too(owned, town, measured):
     snake = [f"{chr(97 + i)}{j}" for j in range(2, 7) for i in (range(7), range(6, -1, -1))[j % 2]]
     snake += [f"g{j}" for j in range(5, -1, -1)] + [f"{c}0" for c in "fedcba"] + [f"a{j}" for j in range(1, 7)]
     long = Trips.from_routes(town, [along(" ".join(snake))])
-    flows = Curator(with_unit(owned[:0], long), town, "trip", None)._ticks("flows", replace(measured, usual_trips=1))
+    flows = Curator(with_unit(owned[:0], long), "trip", None)._ticks("flows", measured)
     assert long.sizes[0] > tables.ROADS_PER_TRIP
-    assert np.linalg.norm(flows) / noise.TICKS <= tables.sensitivity("flows", 1)
+    assert np.linalg.norm(flows) / noise.TICKS <= min(measured.sensitivities["flows"], tables.ROADS_PER_TRIP**0.5)
 
 
 def test_the_noise_has_the_stated_size_and_follows_no_seed():
@@ -69,11 +78,11 @@ def test_the_noise_has_the_stated_size_and_follows_no_seed():
     assert noise.epsilon_of(noise.rho_of(1, 1e-6), 1e-6) == pytest.approx(1)
 
 
-def test_the_tables_spend_no_more_than_the_budget_and_coarsen_with_it(owned, town, measured):
-    assert sum(tables.SHARES.values()) == pytest.approx(1)
-    assert sum(measured.rhos.values()) <= noise.rho_of(8, 1e-6)
-    rich = survey(Curator(owned, town, "trip", None).measure, town, "trip", noise.rho_of(40, 1e-6), None)
-    assert len(measured.centres) < len(rich.centres)
+def test_the_tables_spend_the_budget_and_coarsen_with_it(owned, measured):
+    assert 0.999 < sum(measured.rhos.values()) / noise.rho_of(60, 1e-6) <= 1
+    poor = surveyed(owned, "person", 1)
+    assert 0.999 < sum(poor.rhos.values()) / noise.rho_of(1, 1e-6) <= 1
+    assert poor.tables.keys() < measured.tables.keys()
 
 
 def test_the_folder_is_whole_useful_and_free_of_the_real_data(cli, owned, town_file, held_out, town, tmp_path):
@@ -111,9 +120,13 @@ def test_a_planted_commuter_leaves_no_more_trace_than_one_unit_may(owned, town, 
     planted = Trips.from_routes(
         town, [["x-y"]] * 2000, depart_ms=NOON_MS - 9 * 3_600_000 + 86_400_000 * np.arange(2000)
     )
-    trajsim.release(with_unit(owned, planted), tmp_path / "out", epsilon=8, delta=1e-6, ledger=tmp_path / "ledger")
+    terms = {"epsilon": 8, "delta": 1e-6, "ledger": tmp_path / "ledger"}
+    with pytest.raises(TrajsimError, match=r"too unlike the rest .* 60% of the real one; nothing is spent"):
+        trajsim.release(with_unit(owned, planted), tmp_path / "out", **terms)
+    assert not terms["ledger"].exists()
+    trajsim.release(with_unit(owned, planted[:200]), tmp_path / "out", **terms, period="2024-05-01..2024-12-31")
     made = trajsim.load(tmp_path / "out/model.trajsim").generate(5000)
-    assert np.mean(made.first_edge == town.index_of(["x-y"])) < 0.02  # they made 40% of the trips
+    assert np.mean(made.first_edge == town.index_of(["x-y"])) < 0.02  # they made 6% of the trips
     assert np.mean(made.period % 24 == 3) < 0.04
 
 
@@ -128,7 +141,7 @@ def test_too_little_data_is_refused_and_charged_for_the_look(owned, tmp_path):
     with pytest.raises(TrajsimError, match=r"mostly noise .* it needs"):
         trajsim.release(owned[:40], tmp_path / "out", epsilon=1, ledger=tmp_path / "ledger")
     books = trajsim.Ledger(tmp_path / "ledger").describe()
-    assert books["rho_spent"] == pytest.approx(tables.SHARES["units"] * books["rho_budget"])
+    assert books["rho_spent"] == pytest.approx(FIRST_LOOK * books["rho_budget"])
     assert not (tmp_path / "out").exists()
 
 
@@ -149,7 +162,18 @@ def test_mistakes_are_refused_before_anything_is_spent(cli, gps_file, town_file,
 
 
 def test_raw_gps_can_be_released(cli, gps_file, town_file, tmp_path):
-    options = ["--net", town_file, "--epsilon", 30, "--unit", "trip", "--ledger", tmp_path / "ledger"]
+    options = [
+        "--net",
+        town_file,
+        "--epsilon",
+        30,
+        "--unit",
+        "trip",
+        "--period",
+        PERIOD,
+        "--ledger",
+        tmp_path / "ledger",
+    ]
     assert cli("release", gps_file, *options, "-o", tmp_path / "out")["trips_per_day"] == pytest.approx(83, rel=0.25)
 
 

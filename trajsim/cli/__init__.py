@@ -73,9 +73,9 @@ def run(arguments: Sequence[str]) -> int:
         where = error.ctx.command_path if error.ctx else "trajsim"
         code = 2
         message = f"{error.format_message().rstrip('.')}; see `{where} --help`."
-    except click.Abort:
+    except click.Abort as error:
         code = 130
-        message = "Interrupted; no output was changed."
+        message = _with_notes("Interrupted; no output was changed.", error.__cause__ or error.__context__)
     except TrajsimError as error:
         code = 1
         message = str(error)
@@ -87,7 +87,13 @@ def run(arguments: Sequence[str]) -> int:
             message = f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}."
         else:
             raise
+        message = _with_notes(message, error)
     click.echo(f"Error: {message}", err=True)
     if "--json" in arguments:
         click.echo(json.dumps({"error": message}))
     return code
+
+
+def _with_notes(message: str, error: BaseException | None) -> str:
+    """The `message`, and then what the SDK noted on the `error` of the state that it leaves behind."""
+    return " ".join([message, *getattr(error, "__notes__", ())])

@@ -11,7 +11,7 @@ from trajsim.network import CityOptions
 from trajsim.privacy.options import AuditOptions
 
 
-@command()
+@command(passed=lambda result: bool(result["passed"]))
 @click.argument("synthetic", type=PATH)
 @click.option("--train", type=PATH, required=True, help="The real data that it was made from.")
 @click.option("--holdout", type=PATH, required=True, help="Units kept out of that at random, by `trajsim split`.")
@@ -19,11 +19,18 @@ from trajsim.privacy.options import AuditOptions
 def audit(
     synthetic: Path, train: Path, holdout: Path, options: AuditOptions, city: CityOptions, gps: RealDataOptions
 ) -> Report:
-    """Measure what synthetic trips or days leak of the data behind them."""
+    """Measure what a model, or synthetic trips or days, leak of the data behind them.
+
+    If the audit does not pass, the exit code is 3.
+    """
     from trajsim.cli import sources
 
-    made = sources.finished(synthetic, city)
-    if isinstance(made, trajsim.Days):
+    made = (
+        sources.open_model(synthetic, city)
+        if trajsim.kind_of(synthetic) == "model"
+        else sources.finished(synthetic, city)
+    )
+    if isinstance(made, trajsim.Days | trajsim.CSGAN):
         train_days, held_days = sources.real_days([train, holdout], city, gps, made.frame)
         return trajsim.audit(made, train_days, held_days, options)
     train_trips, held_trips = sources.real_trips([train, holdout], city, gps, made.network)

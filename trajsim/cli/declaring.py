@@ -32,9 +32,9 @@ FORCE_FLAG: Decorator = click.option(
 )
 
 
-def output_flag(what: str) -> Decorator:
-    """Give a command the flags for its output, which is a `what`, and for what that may replace."""
-    output = click.option("-o", "--output", type=PATH, required=True, help=f"The {what} to write.")
+def output_flag(what: str, *, required: bool = True) -> Decorator:
+    """Give a command the flags for its output, which is a `what` and may be `required`, and for what that replaces."""
+    output = click.option("-o", "--output", type=PATH, required=required, help=f"The {what} to write.")
     return lambda body: output(FORCE_FLAG(body))
 
 

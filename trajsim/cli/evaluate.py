@@ -21,7 +21,12 @@ from trajsim.network import CityOptions
 @click.option("--second", type=PATH, help="A second --like draw, for the energy score of finished trips.")
 @click.option("--html", type=PATH, help="Also write a page with pictures.")
 @FORCE_FLAG
-@flags(options=EvaluateOptions, city=CityOptions, gps=RealDataOptions, without=["like", "close", "router", "scheduler"])
+@flags(
+    options=EvaluateOptions,
+    city=CityOptions,
+    gps=RealDataOptions,
+    without=["like", "close", "router", "scheduler", "unit"],
+)
 def evaluate(
     source: Path,
     real: Path,

@@ -40,7 +40,9 @@ class _Command(click.Command):
 
 
 def command(
-    show: Callable[[Result], str] | None = None, plugins: PluginOptions | None = None
+    show: Callable[[Result], str] | None = None,
+    plugins: PluginOptions | None = None,
+    passed: Callable[[Result], bool] | None = None,
 ) -> Callable[[Body], click.Command]:
     """Make a command of a function that returns its result. It gets `--json`, progress, and flags in its messages.
 
@@ -48,6 +50,7 @@ def command(
         show: It words the result for people. By default that is an indented outline.
         plugins: It gives the `Options` class of each plug-in that the command can use, by name. Their fields become
             flags, and the function gets those that the user has set as the dict `plugin_options`.
+        passed: It tells whether the result is a pass. Any other is printed all the same, with the exit code 3.
 
     Returns:
         The decorator.
@@ -72,6 +75,8 @@ def command(
             except TrajsimError as error:
                 raise TrajsimError(with_flags(str(error), [*in_use, *made.params])) from error
             click.echo(json.dumps(_with_balances(result), allow_nan=False) if as_json else (show or outline)(result))
+            if passed and not passed(result):
+                raise click.exceptions.Exit(3)
 
         made = click.command(cls=_Command)(wrapper)
         made.plugins = plugins

@@ -41,7 +41,7 @@ def _with_check_last(result: Result) -> str:
     metavar="NAME",
     help="ts-trajgen, logit, csgan, or a model that another package adds.",
 )
-@flags(fitting=FitOptions, city=CityOptions, gps=RealDataOptions, without=["scheduler"])
+@flags(fitting=FitOptions, city=CityOptions, gps=RealDataOptions, without=["scheduler", "unit"])
 def train(
     data: Path,
     output: Path,

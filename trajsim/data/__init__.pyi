@@ -14,6 +14,8 @@ from .modes import (
     WALK as WALK,
     class_of_label as class_of_label,
 )
+from .person_columns import names_a_vehicle as names_a_vehicle, rival_ids as rival_ids
+from .reading import SKIPPED_WORKSHEET as SKIPPED_WORKSHEET, UNITS as UNITS, Reading as Reading, Unit as Unit
 from .traces import (
     SAME_TIME_ELSEWHERE as SAME_TIME_ELSEWHERE,
     SWAPPED as SWAPPED,

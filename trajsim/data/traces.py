@@ -11,12 +11,14 @@ import pyarrow.compute as pc
 
 from trajsim._support import Array, Bools, Floats, Ints, TrajsimError, listed, row_of
 from trajsim.data.modes import LABELLED_CLASSES, class_of_label
+from trajsim.data.reading import Reading
 from trajsim.data.trip_ids import numbered_ids
 from trajsim.network import VEHICLE_CLASSES, RoadNetwork
 
 SWAPPED = "Longitude and latitude are swapped; add `swap_axes=True`."
 SAME_TIME_ELSEWHERE = "at an earlier row's time, but elsewhere"
 _MOST_MODES = 100
+_FLICKER_MS = 60_000
 _ELSEWHERE = 0.002  # degrees; about 200 m
 
 
@@ -28,6 +30,7 @@ class Layout:
     files_not_read: Sequence[str] = ()
     axes_are_guessed: bool = False  # whether nothing but the columns' order says which is the longitude
     likely_id_column: Callable[[], str | None] | None = None  # it searches for one that tells vehicles apart
+    reading: Reading = field(default_factory=Reading)  # for the trips that are made of the fixes
 
     def describe(self, vclass: str) -> dict[str, Any]:
         """Say which column took which role, and what stands in for the others, with `vclass` as the default class."""
@@ -55,10 +58,12 @@ class Traces:
     trip_id: pa.StringArray | None  # per track
     person_id: pa.StringArray | None  # per track
     dropped: dict[str, int]  # rows left out so far, by cause
-    labels: dict[str, Array] = field(default_factory=dict)  # per fix: any of mode, vclass, occupied, speed, heading
+    # Per fix: any of mode, vclass, occupied, speed and heading; and `unmarked`, where its file has no `occupied`.
+    labels: dict[str, Array] = field(default_factory=dict)
     mode_names: tuple[str, ...] = ("",)  # which the label `mode` numbers
     class_names: tuple[str, ...] = ("",)  # which the label `vclass` numbers
     layout: Layout = field(default_factory=Layout)
+    goes_on: Bools | None = None  # per track, whether it is a later piece of the trip before it
 
     @classmethod
     def from_fixes(
@@ -71,7 +76,7 @@ class Traces:
         person_id: pa.Array | None = None,
         log_id: pa.Array | None = None,
         mode: pa.Array | None = None,
-        occupied: Bools | None = None,
+        occupied: Bools | pa.Array | None = None,
         vclass: pa.Array | None = None,
         speed: Floats | None = None,
         heading: Floats | None = None,
@@ -87,7 +92,7 @@ class Traces:
             person_id: Each fix's person or vehicle.
             log_id: An id for each fix that keeps tracks apart, without naming a trip or a person.
             mode: Each fix's transport mode, as text.
-            occupied: For each fix of a cab, whether it has a passenger.
+            occupied: For each fix of a cab, whether it has a passenger. Null is for a log that doesn't say.
             vclass: Each fix's SUMO vehicle class, or null.
             speed: Each fix's speed as its receiver gives it, in any unit, or NaN.
             heading: Each fix's direction of travel in degrees clockwise from north, or NaN.
@@ -116,7 +121,11 @@ class Traces:
         left_out["repeats an earlier row's time"] += int(np.count_nonzero(apart <= _ELSEWHERE))
         order = order[fresh]
         starts = np.flatnonzero(new_track[fresh])
-        given = {"occupied": occupied, "speed": speed, "heading": heading}
+        given = {"speed": speed, "heading": heading}
+        if occupied is not None:
+            flags = pa.array(occupied, pa.bool_())
+            given["occupied"] = np.array(flags.fill_null(True))
+            given["unmarked"] = np.array(flags.is_null()) if flags.null_count else None
         labels: dict[str, Array] = {name: column[order] for name, column in given.items() if column is not None}
         class_names: tuple[str, ...] = ("",)
         if vclass is not None:
@@ -181,7 +190,15 @@ class Traces:
     def as_stream(self) -> "TraceStream":
         """Give these traces as a stream of one piece."""
         taken = set() if self.trip_id is None else numbered_ids(self.trip_id)
-        return TraceStream(len(self), taken, self.marks_fares, [self], self.layout)
+        return TraceStream(
+            fixes=len(self),
+            numbered_ids=taken,
+            names_trips=self.trip_id is not None,
+            marks_fares=self.marks_fares,
+            marks_all_fares=self.marks_fares and "unmarked" not in self.labels,
+            pieces=[self],
+            layout=self.layout,
+        )
 
     def centre(self) -> tuple[float, float]:
         """Give the median longitude and latitude of the fixes in the busiest degree square."""
@@ -228,6 +245,12 @@ class Traces:
         numbers = pa.array(first_fare + np.arange(len(starts))).cast(pa.string()) if fares else None
         trip_id = numbers if self.trip_id is None else self.trip_id.take(track[starts])
         person_id = None if self.person_id is None else self.person_id.take(track[starts])
+        goes_on = np.diff(track[starts], prepend=-1) == 0
+        if self.trip_id is None:  # a flag that is off for a moment ends no fare
+            before = rows[starts - 1]
+            is_brief = self.time_ms[rows[starts]] - self.time_ms[before] <= _FLICKER_MS
+            in_a_log = labels["unmarked"][starts] if "unmarked" in labels else False
+            goes_on &= is_brief | (rows[starts] - before <= 2) | in_a_log
         return replace(
             self,
             lon=self.lon[rows],
@@ -238,6 +261,7 @@ class Traces:
             person_id=person_id,
             dropped=dict(+dropped),
             labels=labels,
+            goes_on=goes_on,
         )
 
     def describe(self) -> dict[str, Any]:
@@ -250,7 +274,9 @@ class TraceStream(NamedTuple):
 
     fixes: int  # about
     numbered_ids: set[str]
+    names_trips: bool
     marks_fares: bool
+    marks_all_fares: bool  # whether every one of its files does
     pieces: Iterable[Traces]
     layout: Layout
 

@@ -78,12 +78,14 @@ def stream_trips(
         columns = schema.names
         tables: Iterator[pa.Table] = map(_table_of, file.iter_batches(ROWS_AT_ONCE, columns=columns))
         report = Report()
+        reading = trip_tables.reading_of(schema, name)
         if by_departure and "depart" in columns:
             depart_ms = trip_tables.departures_in(file.read(["depart"]), network, name)
             tables = _in_order(tables, depart_ms)
             report["stray_days"] = stray_days(clock.local_day(depart_ms, network.timezone)).tolist()  # for `export`
         for table in tables if file.metadata.num_rows else [schema.empty_table()]:
-            trips = Trips(network, provenance=provenance, report=report, **trip_tables.columns_of(table, network, name))
+            fields = trip_tables.columns_of(table, network, name)
+            trips = Trips(network, provenance=provenance, report=report, reading=reading, **fields)
             yield trips.checked(name) if routes_checked else trips
 
 

@@ -18,6 +18,7 @@ from trajsim._support import (
     write_sealed_parquet,
     writing_file,
 )
+from trajsim.data.reading import Reading
 from trajsim.network import RoadNetwork
 
 # Where trips or days come from. Files and exports call it their origin.
@@ -65,6 +66,11 @@ def network_and_provenance(
     if provenance not in get_args(Provenance):
         raise TrajsimError(f"{name} has the unknown origin {provenance!r}; upgrade trajsim.")
     return network.view(vclass or stored.get("vclass"), timezone=network.chosen_timezone or timezone), provenance
+
+
+def reading_of(schema: pa.Schema, name: str) -> Reading:
+    """How the trips of the table with this `schema` were read from their source. Messages call it `name`."""
+    return Reading.from_stored(stored_metadata(schema, name, FORMAT_VERSION).get("reading", {}))
 
 
 def require_distinct_ids(ids: pa.ChunkedArray, name: str) -> None:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -30,6 +30,7 @@ from trajsim._support import (
 from trajsim.data import trip_tables
 from trajsim.data.dates import DaysOff, stray_days
 from trajsim.data.modes import MODE_CLASSES
+from trajsim.data.reading import Reading
 from trajsim.data.trip_tables import Provenance
 from trajsim.network import RoadNetwork
 from trajsim.network.graph import NO_ARC
@@ -50,11 +51,11 @@ class Trips:
     offsets: Ints
     exit_s: Floats  # for each road passed, the seconds after departure at which it is left
     provenance: Provenance = "real"
-    extras: dict[str, pa.Array] = field(
-        default_factory=dict
-    )  # person_id, mode, vclass, quality, piece_of, and the user's own
+    # Any of person_id, mode, vclass, quality and piece_of, and the user's own columns.
+    extras: dict[str, pa.Array] = field(default_factory=dict)
     report: Report = field(default_factory=Report)  # what making these trips left out, and why
     days_off: DaysOff = field(default_factory=DaysOff)  # they decide each trip's `period`
+    reading: Reading = field(default_factory=Reading)
 
     @classmethod
     def from_routes(
@@ -109,6 +110,7 @@ class Trips:
                 for name, kind in extra_types.items()
             },
             days_off=first.days_off,
+            reading=reduce(Reading.joined, (part.reading for part in parts)),
         )
 
     def __len__(self) -> int:
@@ -303,6 +305,7 @@ class Trips:
             "vclass": self.network.vclass,
             "timezone": self.timezone,
             "origin": self.provenance,
+            **({"reading": reading} if (reading := self.reading.to_stored()) else {}),
         }
         return self.to_arrow().replace_schema_metadata({METADATA_KEY: json.dumps(stored)})
 
@@ -312,7 +315,9 @@ class Trips:
         name = "the table"
         network, provenance = trip_tables.network_and_provenance(table.schema, network, None, name)
         trip_tables.require_distinct_ids(table["trip_id"], name)
-        return cls(network, provenance=provenance, **trip_tables.columns_of(table, network, name)).checked(name)
+        columns = trip_tables.columns_of(table, network, name)
+        reading = trip_tables.reading_of(table.schema, name)
+        return cls(network, provenance=provenance, reading=reading, **columns).checked(name)
 
     def shapes(self) -> tuple[Ints, Ints]:
         """Give each trip's gap-free line, as rows of `network.tables.shape_xy` and the offsets of the trips."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from trajsim._support import Options, option
+from trajsim.data.reading import Unit
 from trajsim.readers.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ class MatchOptions(Options):
     )
     fares_only: bool = option(True, "Keep the driving between a cab's fares too.", flag="--with-empty-cabs")
     keep_poor: bool = option(False, "Keep the result even if much of the input fits no trip.")
+    unit: Unit = option("person", "The smallest privacy unit that the trips can be released by.")
     scheduler: str | None = option(None, "Share the work among a Dask scheduler's workers.", metavar="ADDRESS")
 
 

@@ -11,20 +11,21 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from trajsim._support import Balance, Floats, Report, Run, TrajsimError, stage, worker_pool
-from trajsim.data import DistinctIds, Layout, Traces, TraceStream, Trips
+from trajsim._support import Balance, Floats, Ints, Report, Run, TrajsimError, stage, worker_pool
+from trajsim.data import DistinctIds, Layout, Reading, Traces, TraceStream, Trips
 from trajsim.matching import cutting
 from trajsim.matching.diagnosis import Findings
 from trajsim.matching.map_gaps import MapGaps
 from trajsim.matching.matcher import LONGEST_INTERVAL_S, Matcher, Routes, Tracks
 from trajsim.matching.options import STOP_S, MatchOptions
+from trajsim.matching.unit_cuts import cut_by_unit
 from trajsim.network import RoadNetwork
 
 _SHARD_FIXES = 20_000
 _QUALITY_STEPS = 1000
 _SAMPLE_FIXES = 20_000  # of each piece of the GPS
 
-_Labels = dict[str, pa.StringArray]  # of a shard's tracks: any of trip_id, person_id and vclass
+_Labels = dict[str, pa.Array]  # of a shard's tracks: any of trip_id, whole, person_id and vclass
 
 
 def match(traces: Traces, network: RoadNetwork, options: MatchOptions | None = None, **keywords: Any) -> Trips:
@@ -37,6 +38,7 @@ def match(traces: Traces, network: RoadNetwork, options: MatchOptions | None = N
         **keywords: The same options, one by one. Roads are sought within `radius_m` of each fix. A standstill of
             `stop_s` or more ends a trip. Of a cab with an `occupied` flag only the fares are kept, if `fares_only`.
             A match that is poor overall raises a `TrajsimError` with the likely cause, unless `keep_poor` is set.
+            Logs that name no trips are cut by the privacy `unit` first, if that is smaller than a person.
             With the address of a Dask `scheduler`, its workers do the matching.
 
     Returns:
@@ -86,6 +88,8 @@ class MatchRun:
         self._interval_counts = np.zeros(LONGEST_INTERVAL_S + 1, np.int64)
         self._qualities = np.zeros(_QUALITY_STEPS + 1, np.int64)  # a histogram
         self._layout = Layout()
+        self._reading = Reading()
+        self._last_whole = (-1, "")  # the number of the latest trip, and the id of its first piece
         self._gaps = MapGaps(network)
         self._samples: list[Floats] = [np.empty((2, 0))]  # of longitudes and latitudes
 
@@ -95,6 +99,7 @@ class MatchRun:
         After the last batch it raises a `TrajsimError` if the match is poor overall.
         """
         self._layout = traces.layout
+        self._reading = _reading_of(traces, self.options)
         distinct = DistinctIds(traces.numbered_ids)
         with stage("Matching GPS to roads", traces.fixes) as advance:
             for labels, routes in self._match_shards(self._shards(traces.pieces, advance)):
@@ -144,11 +149,25 @@ class MatchRun:
     def _left_out(self) -> Counter[str]:
         return self._dropped + Counter({why: int(self._status_counts[each]) for each, why in cutting.CAUSES.items()})
 
+    def _tracks_of(self, piece: Traces) -> Traces:
+        """Give the tracks to match in one `piece` of the GPS."""
+        options = self.options
+        units = cut_by_unit(
+            piece,
+            options.unit,
+            self.network.timezone,
+            stop_s=float(options.stop_s or STOP_S),
+            fares_only=options.fares_only,
+            first=self._counts["units"],
+        )
+        self._counts["units"] += len(units.offsets) - 1
+        return units.driven_by(self.network.vclass, fares_only=options.fares_only, first_fare=self._counts["tracks"])
+
     def _shards(self, pieces: Iterable[Traces], advance: Callable[[float], None]) -> Iterator[tuple[_Labels, Tracks]]:
         """Split the tracks into shards of about `_SHARD_FIXES` fixes, and yield each after its labels."""
         vclass = self.network.vclass
         for piece in pieces:
-            traces = piece.driven_by(vclass, fares_only=self.options.fares_only, first_fare=self._counts["tracks"])
+            traces = self._tracks_of(piece)
             advance(len(piece) - len(traces))
             self._counts["rows"] += len(piece) + sum(piece.dropped.values())
             self._dropped.update(traces.dropped)
@@ -156,6 +175,10 @@ class MatchRun:
             self._samples.append(np.stack([traces.lon, traces.lat])[:, :: len(traces) // _SAMPLE_FIXES + 1].copy())
             classes = traces.classes_of_tracks(self.network)
             columns = {"trip_id": traces.trip_id, "person_id": traces.person_id, "vclass": classes}
+            if traces.trip_id is not None:  # the tracks of one trip share the number of its first
+                number = self._counts["tracks"] - np.arange(len(traces.trip_id), 0, -1)
+                whole = number if traces.goes_on is None else np.maximum.accumulate(number * ~traces.goes_on)
+                columns["whole"] = pa.array(whole)
             firsts = np.searchsorted(traces.offsets, np.arange(0, len(traces), _SHARD_FIXES))
             for first, stop in pairwise(np.unique(np.append(firsts, len(traces.offsets) - 1)).tolist()):
                 labels = {name: column[first:stop] for name, column in columns.items() if column is not None}
@@ -179,11 +202,12 @@ class MatchRun:
         extras["quality"] = pa.array(routes.quality)
         if "trip_id" in extras:
             ids = distinct.of(extras.pop("trip_id"))
-            later = np.diff(routes.track, prepend=-1) == 0
-            extras["piece_of"] = ids.take(pa.array(np.searchsorted(routes.track, routes.track), mask=~later))
+            extras["piece_of"] = self._first_pieces(ids, extras.pop("whole").to_numpy())
         else:
             ids = pa.array(self._counts["trips"] + np.arange(len(routes.track))).cast(pa.string())
-        trips = Trips(self.network, ids, routes.depart_ms, *routes.paths, routes.exit_s, extras=extras)
+        trips = Trips(
+            self.network, ids, routes.depart_ms, *routes.paths, routes.exit_s, extras=extras, reading=self._reading
+        )
         pieces = np.bincount(routes.track)
         self._counts.update(
             trips=len(ids), tracks_with_a_trip=int(np.sum(pieces > 0)), tracks_cut=int(np.sum(pieces > 1))
@@ -196,3 +220,19 @@ class MatchRun:
         self._gaps.add(routes.losses)
         np.add.at(self._qualities, np.rint(routes.quality * _QUALITY_STEPS).astype(int), 1)
         return trips
+
+    def _first_pieces(self, ids: pa.StringArray, whole: Ints) -> pa.StringArray:
+        """For each later piece of a `whole` trip, give the id of the first. That may be in an earlier shard."""
+        numbers = np.append(self._last_whole[0], whole)
+        names = pa.concat_arrays([pa.array([self._last_whole[1]]), ids])
+        first = np.searchsorted(numbers, numbers)
+        self._last_whole = (int(numbers[-1]), names[first[-1]].as_py())
+        return names.take(pa.array(first[1:], mask=np.diff(numbers) != 0))
+
+
+def _reading_of(traces: TraceStream, options: MatchOptions) -> Reading:
+    """Say how the GPS was read, and which privacy units are matched from their own rows alone."""
+    reading = traces.layout.reading
+    if not (traces.names_trips or (traces.marks_all_fares and options.fares_only)):
+        return replace(reading, units=tuple(dict.fromkeys(("person", options.unit))))
+    return reading

@@ -10,6 +10,7 @@ from typing import Any
 
 from trajsim._support import PathLike, Report, TrajsimError, protecting_inputs
 from trajsim.data import Days, Traces, Trips, kind_of, read_days, read_trips, write_trips
+from trajsim.matching.named_layout import as_named
 from trajsim.matching.options import DayOptions, RealDaysOptions, RealTripsOptions
 from trajsim.matching.pipeline import match_in_memory, matching, used_match_options
 from trajsim.matching.slotting import to_days
@@ -114,7 +115,7 @@ def _read_routes(path: PathLike, network: RoadNetwork, options: RealTripsOptions
     kind = kind_of(path)
     if kind == "trips":
         stored = read_trips(path, network, vclass=options.vclass)
-        return replace(stored, report=Report({"trips": len(stored)}))
+        return replace(as_named(stored, options, used), report=Report({"trips": len(stored)}))
     file = Path(path)
     reader = reader_for(file, RouteReader, GpsReader) if file.is_file() else None
     # Another package's layout may be a zip file, as a model is. Our own readers take no such file for GPS.

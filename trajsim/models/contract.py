@@ -100,7 +100,8 @@ class Model(ABC):
             **keywords: The same options, one by one. `seed` starts the random numbers. `device` is auto, cpu or cuda.
                 With a `journal` folder, training notes its state there, and the same call resumes from it. A trip
                 model takes your own `zones`, and `weekend`, `holidays`, `day_types` and `logged` to override the
-                calendar that it finds. A model of days takes the `network` for its trips.
+                calendar that it finds. A model of days takes the `network` for its trips. With `keep_habits`, what
+                fewer than three people share is not blurred, and the model is like-real.
 
         Returns:
             This model.

@@ -3,6 +3,9 @@
 A turn's regret is how much dearer it makes the trip than the best turn would. Drivers are taken to choose a turn with
 a chance that falls with its regret, and the costs are moved to make the real choices likelier. A regret is the
 difference between two least-cost paths, so its gradient is +1 along one and -1 along the other, until they meet.
+
+A turn's log cost changes by three terms: one for its kind, one for the road that it enters, and its own. The last two
+are learned only from choices of turns that enough people take.
 """
 
 from collections.abc import Callable
@@ -10,7 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trajsim._support import Floats, Ints, as_int64, in_parallel, inline_kernel
+from trajsim._support import Bools, Floats, Ints, as_int64, in_parallel, inline_kernel
+from trajsim.data import Trips
+from trajsim.models.blur.routes import shared_turns
 from trajsim.routing import CustomisedHierarchy, Hierarchy, Paths, Search, cost_to_go, set_destination
 
 # The chance of a turn goes with (1 + regret / _KNEE_S) ** -_POWER * exp(-regret / _TAIL_S). It falls slowly in the
@@ -23,15 +28,34 @@ _CHUNKS = 16  # of a round's trips; their gradients are summed in order, whateve
 _NEGLIGIBLE = 2e-4  # per second of regret
 _RATE = 0.07  # of the log cost
 _TURN_RATE = 0.5  # a turn's own step, beside that of the road it enters
+_KIND_RATE = 0.5
 _DAMPING = 3.0  # so that a road with little evidence moves little
+_SPEED_BOUNDS = (6, 9, 12, 15, 20, 25)  # m/s
+_STRAIGHT = 0.5  # radians
 _MEMORY_ROUNDS = 10
 _LIMIT = 2.5  # of the log cost's change; costs must stay within float32's reach of one another
+
+
+class TurnGroups(NamedTuple):
+    """What the learning of costs knows of each turn."""
+
+    kind: Ints  # by its direction, and by the speed and lanes of the road that it enters
+    is_shared: Bools  # whether enough people take it
+
+    @classmethod
+    def of(cls, trips: Trips) -> "TurnGroups":
+        """Group the turns of the network of some real `trips`."""
+        network = trips.network
+        of_road = np.digitize(network.speed, _SPEED_BOUNDS) * 3 + np.clip(network.lanes, 1, 3).astype(np.int64) - 1
+        direction = np.where(network.is_u_turn, 3, np.digitize(network.turn_angle, (-_STRAIGHT, _STRAIGHT)))
+        return cls(4 * of_road[network.graph.head] + direction, shared_turns(trips))
 
 
 class _Scratch(NamedTuple):
     """One thread's working memory."""
 
-    gradient: Floats  # per arc
+    gradient: Floats  # per arc: first of the choices of shared turns, and then of the others
+    is_shared: Bools  # per arc
     best_arc: Ints  # per node, towards the destination of the trip `best_for`
     best_for: Ints
     regret: Floats  # per option
@@ -45,6 +69,7 @@ def learn_costs(
     rounds: int,
     rng: np.random.Generator,
     advance: Callable[[float], None],
+    groups: TurnGroups | None = None,
 ) -> Floats:
     """Learn a cost for each arc under which the real paths are likely, by stochastic gradient descent.
 
@@ -55,6 +80,7 @@ def learn_costs(
         rounds: The number of gradient steps.
         rng: Draws each round's batch of paths.
         advance: Is called with 1 after each round.
+        groups: The kind of each arc, and which are shared. By default all are of one kind, and shared.
 
     Returns:
         Each arc's cost, from the mean of its log cost over the later half of the rounds.
@@ -63,38 +89,43 @@ def learn_costs(
     batch_size = int(np.clip(_STEPS_PER_ROUND // real.sizes.mean(), 1, real.rows))
     change = np.zeros(len(head))  # of each arc's log cost
     mean_change = np.zeros(len(head))
-    squares = np.zeros((2, len(head)))  # the running mean square of the road and turn gradients, as in RMSProp
+    squares = np.zeros((3, len(head)))  # the running mean square of the three gradients, as in RMSProp
+    kind, is_shared = groups or (np.zeros(len(head), np.int64), np.ones(len(head), np.bool_))
     for done in range(rounds):
         cost = base_cost * np.exp(change)
         batch = real.take(rng.choice(real.rows, batch_size, replace=False))
-        by_turn = cost * gradient_of(hierarchy.customise(cost), batch)
-        gradients = np.stack([np.bincount(head, by_turn)[head], by_turn])
+        by_turn, of_others = cost * gradient_of(hierarchy.customise(cost), batch, is_shared)
+        gradients = np.stack([np.bincount(kind, by_turn + of_others)[kind], np.bincount(head, by_turn)[head], by_turn])
         squares += (gradients**2 - squares) / min(done + 1, _MEMORY_ROUNDS)
-        road_step, turn_step = gradients / (np.sqrt(squares) + _DAMPING)
+        kind_step, road_step, turn_step = gradients / (np.sqrt(squares) + _DAMPING)
         rate = _RATE * (1 - 0.8 * done / rounds)
-        change = np.clip(change - rate * (road_step + _TURN_RATE * turn_step), -_LIMIT, _LIMIT)
+        step = _KIND_RATE * kind_step + road_step + _TURN_RATE * turn_step
+        change = np.clip(change - rate * step, -_LIMIT, _LIMIT)
         if done >= rounds // 2:
             mean_change += change / (rounds - rounds // 2)
         advance(1)
     return (base_cost * np.exp(mean_change)).astype(np.float32)
 
 
-def gradient_of(cch: CustomisedHierarchy, paths: Paths) -> Floats:
-    """For each arc of `cch`, give the derivative by its cost of the negative log likelihood of the turns in `paths`."""
+def gradient_of(cch: CustomisedHierarchy, paths: Paths, is_shared: Bools) -> Floats:
+    """For each arc of `cch`, give the derivative by its cost of the negative log likelihood of the turns in `paths`.
+
+    The first row is of the choices that took an arc which `is_shared`, and the second of the others.
+    """
     graph = cch.graph
     bounds = np.linspace(0, paths.rows, _CHUNKS + 1).astype(np.int64)
-    gradients = np.zeros((_CHUNKS, len(graph.head)), np.float32)
+    gradients = np.zeros((_CHUNKS, 2 * len(graph.head)), np.float32)
 
     def work(start: int, stop: int) -> None:
         search = Search.on(cch)
         best_arc, best_for = np.full((2, graph.nodes), -1)
         regret, odds = np.empty((2, np.diff(graph.first).max()))
         for chunk in range(start, stop):
-            scratch = _Scratch(gradients[chunk], best_arc, best_for, regret, odds)
+            scratch = _Scratch(gradients[chunk], is_shared, best_arc, best_for, regret, odds)
             _add_trip_gradients(cch, search, scratch, paths, bounds[chunk], bounds[chunk + 1])
 
     in_parallel(work, _CHUNKS, least=1)
-    return np.asarray(gradients.sum(axis=0, dtype=float))
+    return np.asarray(gradients.sum(axis=0, dtype=float)).reshape(2, -1)
 
 
 @inline_kernel
@@ -122,7 +153,10 @@ def _add_turn_gradient(
     count = graph.first[node + 1] - first
     least = _cost_through(cch, search, best)
     total = 0.0
+    start = 0  # of this choice's row in the gradient
     for option in range(count):
+        if graph.head[first + option] == taken and not scratch.is_shared[first + option]:
+            start = len(graph.head)
         regret = _cost_through(cch, search, first + option) - least
         scratch.regret[option] = regret
         scratch.odds[option] = np.exp(-_POWER * np.log1p(regret / _KNEE_S) - regret / _TAIL_S)
@@ -131,27 +165,34 @@ def _add_turn_gradient(
         residual = (graph.head[first + option] == taken) - scratch.odds[option] / total
         weight = residual * (_POWER / (_KNEE_S + scratch.regret[option]) + 1 / _TAIL_S)
         if abs(weight) > _NEGLIGIBLE:
-            _add_regret_gradient(cch, search, scratch, row, first + option, best, weight)
+            _add_regret_gradient(cch, search, scratch, row, first + option, best, weight, start)
 
 
 @inline_kernel
 def _add_regret_gradient(
-    cch: CustomisedHierarchy, search: Search, scratch: _Scratch, row: int, arc: int, best: int, weight: float
+    cch: CustomisedHierarchy,
+    search: Search,
+    scratch: _Scratch,
+    row: int,
+    arc: int,
+    best: int,
+    weight: float,
+    start: int,
 ) -> None:
     """Add `weight` along the best path on by `arc`, and take it off along that by `best`, until they meet.
 
     The path that is farther from the destination steps first.
     """
     head = cch.graph.head
-    scratch.gradient[arc] += weight
-    scratch.gradient[best] -= weight
+    scratch.gradient[start + arc] += weight
+    scratch.gradient[start + best] -= weight
     for _ in range(2 * len(cch.rank)):  # a bound, in case rounding leads in a circle
         if head[arc] == head[best]:
             return
         if cost_to_go(cch, search, as_int64(head[arc])) < cost_to_go(cch, search, as_int64(head[best])):
             arc, best, weight = best, arc, -weight
         arc = _best_arc(cch, search, scratch, row, as_int64(head[arc]))
-        scratch.gradient[arc] += weight
+        scratch.gradient[start + arc] += weight
 
 
 @inline_kernel

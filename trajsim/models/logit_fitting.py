@@ -4,7 +4,7 @@ import numpy as np
 
 from trajsim._support import stage
 from trajsim.data import Trips
-from trajsim.models.costs import learn_costs
+from trajsim.models.costs import TurnGroups, learn_costs
 from trajsim.models.logit import LogitRouteChoice
 from trajsim.routing import energy_score
 
@@ -27,7 +27,8 @@ def fit_logit(start: LogitRouteChoice, trips: Trips, cost_rounds: int, seed: int
     rng = np.random.default_rng(seed)
     real = trips.paths.without_loops()
     with stage("Learning the costs of roads", cost_rounds) as advance:
-        learned = start.with_costs(learn_costs(start.hierarchy, start.costs, real, cost_rounds, rng, advance))
+        costs = learn_costs(start.hierarchy, start.costs, real, cost_rounds, rng, advance, TurnGroups.of(trips))
+    learned = start.with_costs(costs)
     rows = rng.choice(len(trips), _TRIPS_FOR_SCALE)
     sample = real.take(rows)
     keys = rng.integers(2**63, size=(2, len(rows)))

@@ -45,6 +45,7 @@ class FitOptions(CalendarOptions, SeedOptions):
     """How one run of training goes. What is learned is set by the model's own config."""
 
     device: Literal["auto", "cpu", "cuda"] = option("auto", "Where to train; auto is a GPU if there is one.")
+    keep_habits: bool = option(False, "Don't blur single people's habits. The model and its trips are then like-real.")
     journal: PathLike | None = option(None, "A folder to note the state in, and to resume from.", flag=False)
     zones: "Zones | None" = option(None, "Your own zones for the OD demand.", flag=False)
     network: "RoadNetwork | None" = option(None, "For a model of days: the network for its trips.", flag=False)

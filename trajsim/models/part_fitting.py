@@ -20,6 +20,7 @@ from trajsim.routing import DETOURS
 _CHECK_TRIPS = 8000
 _MOST_LOST = 0.05  # of the kilometres
 _WORTHWHILE = 0.01
+_SPEED_TOLERANCE = 0.03
 
 
 class Fit(NamedTuple):
@@ -77,11 +78,22 @@ def _fit(data: TrainingData, route_choice: RouteChoice, zones: Zones, options: F
             for number in range(1, len(data.classes))
         ]
         parts = replace(parts, other_classes=tuple(others))
-    with stage("Checking the model against its data"):
-        intervals = parts.intervals(None, 0, clock.DAY_MS)
-        shards = new_shards(departing(intervals, _CHECK_TRIPS, seed), seed)
-        drawn = daily_totals(
-            data.departures.trips_per_day, list(generate(parts, shards, DrawOptions(seed=seed), "synthetic"))
-        )
     real = data.totals()
+    with stage("Checking the model against its data"):
+        drawn = _drawn_totals(parts, seed)
+        slowness = real["hours_per_day"] / real["km_per_day"] * drawn["km_per_day"] / max(drawn["hours_per_day"], 1e-9)
+        if data.people and abs(slowness - 1) > _SPEED_TOLERANCE:  # blurred trips drive other roads than the real ones
+            parts = _slowed(parts, slowness)
+            drawn = _drawn_totals(parts, seed)
     return Fit(parts, data, {name: {"real": real[name], "generated": drawn[name]} for name in TOTALS})
+
+
+def _drawn_totals(parts: TripModelParts, seed: int) -> dict[str, float]:
+    shards = new_shards(departing(parts.intervals(None, 0, clock.DAY_MS), _CHECK_TRIPS, seed), seed)
+    batches = list(generate(parts, shards, DrawOptions(seed=seed), "synthetic"))
+    return daily_totals(parts.departures.trips_per_day, batches)
+
+
+def _slowed(parts: TripModelParts, factor: float) -> TripModelParts:
+    others = tuple(replace(each, travel_times=each.travel_times.slowed(factor)) for each in parts.other_classes)
+    return replace(parts, travel_times=parts.travel_times.slowed(factor), other_classes=others)

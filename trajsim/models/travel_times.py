@@ -6,6 +6,8 @@ import numpy as np
 
 from trajsim._support import PERIODS, Floats, Ints, row_cumsums, row_of, row_sums
 from trajsim.data import Trips, in_batches
+from trajsim.models.blur.evidence import has_enough_people
+from trajsim.models.blur.people import people_of
 from trajsim.network import RoadNetwork, Zones
 from trajsim.routing import Paths
 
@@ -31,6 +33,8 @@ class TravelTimes:
     def fit(cls, trips: Trips, zones: Zones, *, prior_s: Floats | None = None) -> "TravelTimes":
         """Scale free-flow times to the city, and then to ever smaller groups of roads, each as far as its data goes.
 
+        A group with fewer than three people's trips keeps the times of the larger ones.
+
         Args:
             trips: The real trips.
             zones: A road with few trips leans on its zone.
@@ -45,6 +49,10 @@ class TravelTimes:
         passes, total, end_passes, end_s = _tallies(trips)
         seconds = np.tile(network.free_flow_s, PERIODS) if prior_s is None else prior_s.astype(float).ravel()
         period, road = np.divmod(np.arange(len(seconds), dtype=np.int32), roads)
+        person = people_of(trips)
+        cells = (
+            np.repeat(trips.period.astype(np.int32) * roads, trips.sizes) + trips.edges if person is not None else road
+        )
         for group, prior_passes in (
             (0 * road, 0.0),
             (period % 24, 200.0),
@@ -57,6 +65,8 @@ class TravelTimes:
         ):
             count, real, expected = (np.bincount(group, each) for each in (passes, total, passes * seconds))
             trust = count / np.maximum(count + prior_passes, 1e-9)
+            if person is not None and prior_passes:
+                trust *= has_enough_people(cells, trips.offsets, person, group)
             seconds *= (1 + trust * (real / np.maximum(expected, 1e-9) - 1))[group]
         table = np.clip(seconds, 0.01, 60_000).astype(np.float16)
         share = (end_s / (end_passes * table).sum(axis=1, dtype=float)).clip(0.01)
@@ -82,10 +92,15 @@ class TravelTimes:
         spread = 1.25 * np.abs(spent[some] - paced).sum() / max(delay.sum(), 1e-9)  # a robust deviation
         return replace(
             self,
-            class_bounds=np.array([duration[group[0]] for group in classes[1:]]),
+            class_bounds=np.round([duration[group[0]] for group in classes[1:]]),
             pace=np.stack([np.quantile(pace[group], LEVELS) for group in classes]),
             delay_spread=np.array([np.clip(spread, 0.01, 1.5)]),
         )
+
+    def slowed(self, factor: float) -> "TravelTimes":
+        """Give times that are longer by some `factor` on every road."""
+        seconds = np.clip(factor * self.seconds.astype(np.float32), 0.01, 60_000).astype(np.float16)
+        return replace(self, seconds=seconds, class_bounds=factor * self.class_bounds)
 
     def expected(self, paths: Paths, period: Ints) -> Floats:
         """Give the mean seconds on each road of `paths`, for trips that depart in `period`, which has one for each."""

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 from trajsim._support import Ints, Report, TrajsimError, clock, log, stage
 from trajsim.data import DaysOff, Provenance, Trips, TripStream
+from trajsim.models.blur.routes import without_habits
 from trajsim.models.checkpoint import Checkpoint
 from trajsim.models.contract import MODELS, Model
 from trajsim.models.demand.departures import SHARD, Departures, NoDepartures
@@ -34,7 +35,7 @@ class TripModel(Model):
     """
 
     kind = "trip-model"
-    fit_options: ClassVar[Collection[str]] = ("seed", "zones", *CalendarOptions.names())
+    fit_options: ClassVar[Collection[str]] = ("seed", "zones", "keep_habits", *CalendarOptions.names())
     draw_options = ("n", "seed", "date", "begin", "end", "scale", "like", "decode", "close", "scheduler")
     route_choice_type: ClassVar[type[RouteChoice]]  # of a subclass: it opens the route choices stored under its kind
 
@@ -62,13 +63,13 @@ class TripModel(Model):
             travel_times: How long each road takes.
             other_classes: Vehicle classes besides that of `route_choice`, each with its share of the departures.
             provenance: What the trips are called in files and exports. Say private only if every part comes from
-                a private release or from public data.
+                a private release or from public data, and like-real if some part keeps single people's habits.
 
         Returns:
             A model that every function and command takes.
         """
-        if provenance not in ("synthetic", "private"):
-            raise TrajsimError(f"`provenance` is {provenance!r}; make it synthetic or private.")
+        if provenance not in ("synthetic", "like-real", "private"):
+            raise TrajsimError(f"`provenance` is {provenance!r}; make it synthetic, like-real or private.")
         model = TripModel()
         model._set_parts(TripModelParts(departures, demand, route_choice, travel_times, tuple(other_classes)))
         model.provenance = provenance
@@ -86,7 +87,8 @@ class TripModel(Model):
         """
         if unknown := sorted(parts.keys() - {*vars(self.parts), "provenance"}):
             raise TrajsimError(f"A trip model has no part `{unknown[0]}`; its parts are {', '.join(vars(self.parts))}.")
-        return TripModel.from_parts(**vars(self.parts) | parts)
+        inherited: dict[str, Any] = {"provenance": "like-real"} if self.provenance == "like-real" else {}
+        return TripModel.from_parts(**vars(self.parts) | inherited | parts)
 
     def _set_parts(self, parts: TripModelParts) -> None:
         parts.check()
@@ -152,13 +154,16 @@ class TripModel(Model):
             raise TrajsimError("There are no trips to learn from; match some GPS to the network first.")
         if options.zones and len(options.zones.of_road) != len(data.network):
             raise TrajsimError("The `zones` were made for another network; make them for that of the trips.")
+        keeps_real_routes = type(self) is TripModel and self.provenance == "like-real"
         with stage("Finding the legs and the calendar"):
             prepared = TrainingData.of(data, options)
         zones = prepared.zones(0, options)
-        route_choice, training = self.learn_route_choice(prepared.classes[0], zones, options)
+        stretches = without_habits(prepared.classes[0], options.seed)
+        route_choice, training = self.learn_route_choice(stretches, zones, options)
+        del stretches
         parts, prepared, check = fit_parts(data, prepared, route_choice, zones, options)
         self._set_parts(parts)
-        self.provenance = "synthetic"
+        self.provenance = "like-real" if options.keep_habits or keeps_real_routes else "synthetic"
         self._sketch = sketch_of(data)
         self._summary = {
             "data": prepared.describe() | self._summary["data"],
@@ -174,7 +179,7 @@ class TripModel(Model):
         """Learn which way trips go. A model that was made from parts keeps its route choice, and learns the rest.
 
         Args:
-            trips: The real trips, all drivable and of one vehicle class.
+            trips: The real trips without single people's habits, all drivable and of one vehicle class.
             zones: The zones of the OD demand.
             options: How this run of training goes.
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trajsim._support import Floats, Ints, stage
+from trajsim._support import Floats, stage
 from trajsim.data import Trips
+from trajsim.models.blur.routes import without_habits
 from trajsim.models.demand.departures import Departures
 from trajsim.models.demand.od import ODDemand
 from trajsim.models.logit import LogitRouteChoice
@@ -54,7 +55,7 @@ class VehicleClass:
         network = trips.network
         start = LogitRouteChoice(network)
         start = start.with_costs(start.costs * _cost_factors(main.route_choice, network))
-        route_choice = fit_logit(start, trips, _COST_ROUNDS, options.seed)
+        route_choice = fit_logit(start, without_habits(trips, options.seed), _COST_ROUNDS, options.seed)
         with stage(f"Learning demand and travel times of the class {network.vclass}"):
             demand = ODDemand.fit(trips, zones, route_choice, options.seed, fit_lengths=options.zones is None)
             known = main.route_choice.network
@@ -72,20 +73,17 @@ class VehicleClass:
         return replace(of_all, rate=of_all.rate * self.share)
 
 
-def class_shares(departures: Departures, cell: Ints, vclass: Ints) -> Floats:
+def class_shares(departures: Departures, counts: Floats) -> Floats:
     """Share a model's rates of departure among classes, so that each keeps its trips on each type of day.
 
     Args:
         departures: Those of all classes.
-        cell: For each real trip, its place in the flattened `departures.rate`, or -1 if it does not count.
-        vclass: Each one's class, as a number.
+        counts: The real trips, as (classes, day types, slots).
 
     Returns:
         Each class's share of each rate, as (classes, day types, slots).
     """
     rate = departures.rate
-    counts = np.zeros((vclass.max() + 1, *rate.shape))
-    np.add.at(counts.reshape(len(counts), -1), (vclass[cell >= 0], cell[cell >= 0]), 1)
     of_type = (counts.sum(axis=2, keepdims=True) + 1e-9) / (counts.sum(axis=(0, 2))[:, None] + 1e-9 * len(counts))
     profile = rate / np.maximum(rate.sum(axis=1, keepdims=True), 1e-12)
     shares = (counts + _PRIOR_TRIPS * profile + 1e-9) * of_type / (counts.sum(axis=2, keepdims=True) + _PRIOR_TRIPS)

@@ -27,6 +27,8 @@ class Records(NamedTuple):
     od: Ints  # (records, 2): the origin, and the destination or a day's farthest cell
     od_xy: Floats
     time_ms: Ints  # the time of day of departure
+    places: int  # how many roads or cells there are for a record to begin and end in
+    areas: int  # the same for the squares of `place_pairs`
 
 
 def records_of(data: Trips | Days) -> Records:
@@ -40,7 +42,9 @@ def records_of(data: Trips | Days) -> Records:
         along = first + (last - first) * np.linspace(0, 1, _POINTS)
         outline = np.stack([np.interp(along, metres, axis) for axis in xy[data.edges].T], axis=2)
         time_ms = clock.to_local(data.depart_ms, data.timezone) % clock.DAY_MS
-        return Records(data.paths, data.paths, 10, outline, od, xy[od], time_ms)
+        usable = xy[data.network.allowed]
+        areas = len(np.unique(_squares(usable)))
+        return Records(data.paths, data.paths, 10, outline, od, xy[od], time_ms, len(usable), areas)
     xy = data.xy
     slots = data.frame.slots
     arrives = np.diff(data.cells, axis=1, prepend=-1) != 0
@@ -54,19 +58,23 @@ def records_of(data: Trips | Days) -> Records:
         od,
         data.frame.grid.centre_xy(od),
         data.frame.slot_ms * (data.step_m > 0).argmax(axis=1),
+        len(np.unique(data.cells)),
+        len(np.unique(_squares(data.frame.grid.centre_xy(np.unique(data.cells))))),
     )
 
 
-def _hashed(*columns: Array) -> Array:
+def hashed(*columns: Array) -> Array:
+    """Give a number for each row of some `columns`, which is the same for equal rows."""
     digest = np.zeros(len(columns[0]), np.uint64)
     for column in columns:
         digest = (digest ^ (digest >> np.uint64(29)) ^ column.astype(np.uint64)) * _MIX + np.uint64(1)
     return digest
 
 
-def _sequence_hashes(records: Records) -> Array:
+def sequence_hashes(records: Records) -> Array:
+    """Give a number for the whole route or day of each of the `records`."""
     nodes, offsets = records.sequence
-    return np.add.reduceat(_hashed(nodes, np.arange(len(nodes)) - offsets[row_of(offsets)], nodes), offsets[:-1])
+    return np.add.reduceat(hashed(nodes, np.arange(len(nodes)) - offsets[row_of(offsets)], nodes), offsets[:-1])
 
 
 def _sub_routes(records: Records) -> tuple[Array, Ints]:
@@ -74,7 +82,7 @@ def _sub_routes(records: Records) -> tuple[Array, Ints]:
     nodes, offsets = records.route
     row = row_of(offsets)
     starts = np.flatnonzero(np.arange(len(nodes)) + records.sub_route_size <= offsets[row + 1])
-    return _hashed(*(nodes[starts + step] for step in range(records.sub_route_size))), row[starts]
+    return hashed(*(nodes[starts + step] for step in range(records.sub_route_size))), row[starts]
 
 
 def _nearest(candidates: Floats, queries: Floats) -> tuple[Floats, Ints]:
@@ -83,14 +91,34 @@ def _nearest(candidates: Floats, queries: Floats) -> tuple[Floats, Ints]:
     return distance / np.sqrt(candidates.shape[1]), row
 
 
+def _squares(xy: Floats) -> Ints:
+    return np.asarray((xy // _SAME_PLACE_M).astype(np.int64) @ np.array([1 << 24, 1]))
+
+
+def place_pairs(records: Records) -> Ints:
+    """Give the squares of the map that the two ends of each of the `records` lie in."""
+    return _squares(records.od_xy)
+
+
+def _commonest(group: Ints, pair: Array) -> Ints:
+    """For each `group`, in order, give the row of the `pair` that it has most often."""
+    _, which, counts = np.unique(hashed(group, pair), return_inverse=True, return_counts=True)
+    order = np.lexsort((pair, counts[which], group))
+    return np.asarray(order[np.append(np.diff(group[order]) != 0, True)])
+
+
 def _home_and_work(records: Records, unit: Ints, synthetic: Records) -> Bools:
-    """Tell whether some synthetic record links the two places that each record's unit links most often."""
-    places = [(each.od_xy // _SAME_PLACE_M).astype(np.int64) @ np.array([1 << 24, 1]) for each in (records, synthetic)]
-    pair, synthetic_pair = (_hashed(*np.sort(each, axis=1).T) for each in places)
-    _, which, counts = np.unique(_hashed(unit, pair), return_inverse=True, return_counts=True)
-    order = np.lexsort((pair, counts[which], unit))
-    commonest = order[np.diff(unit[order], append=-1) != 0]
-    return np.isin(pair[commonest], synthetic_pair)[np.searchsorted(unit[commonest], unit)]
+    """Tell whether an attacker who knows one of the two places that a record's unit links most often finds the other.
+
+    The attacker guesses the place that the synthetic records link to it most often.
+    """
+    places = place_pairs(records)
+    habit = _commonest(unit, hashed(*np.sort(places, axis=1).T))
+    known, linked = np.concatenate([place_pairs(synthetic), place_pairs(synthetic)[:, ::-1]]).T
+    guesses = hashed(known, linked)[_commonest(known, linked)]
+    home, work = places[habit].T
+    is_found = np.isin(hashed(home, work), guesses) | np.isin(hashed(work, home), guesses)
+    return np.asarray(is_found[np.searchsorted(unit[habit], unit)])
 
 
 def _rare_sub_routes(synthetic: Records, real: Records, unit: Ints) -> tuple[Array, Array]:
@@ -123,12 +151,12 @@ def attack(synthetic: Records, real: Records, unit: Ints, targets: Ints) -> tupl
         For each target, whether each attack hits it, and its score in each membership attack.
     """
     found, possible = _rare_sub_routes(synthetic, real, unit)
-    triples = [_hashed(*each.od.T, each.time_ms // _QUARTER_MS) for each in (real, synthetic)]
+    triples = [hashed(*each.od.T, each.time_ms // _QUARTER_MS) for each in (real, synthetic)]
     outline = real.outline[targets]
     half = synthetic.outline.shape[1] // 2
     guessed = synthetic.od_xy[_nearest(synthetic.outline[:, :half], outline[:, :half])[1], 1]
     hits = {
-        "exact_copy": np.isin(_sequence_hashes(real)[targets], _sequence_hashes(synthetic)),
+        "exact_copy": np.isin(sequence_hashes(real)[targets], sequence_hashes(synthetic)),
         "near_copy": _nearest(synthetic.outline, outline)[0] <= _NEAR_M,
         "rare_sub_route": found[targets] > 0,
         "origin_destination_time": np.isin(triples[0][targets], triples[1]),

@@ -7,11 +7,16 @@ import pyarrow as pa
 
 from trajsim._support import Bools, Floats, Ints, Report, TrajsimError, clock, stage
 from trajsim.data import Days, Trips
+from trajsim.models.blur.people import likely_people
+from trajsim.models.contract import Model
+from trajsim.models.csgan.model import CSGAN
 from trajsim.privacy.attacks import Records, attack, records_of
+from trajsim.privacy.exposure import worst_exposed
 from trajsim.privacy.options import AuditOptions
 from trajsim.privacy.units import Data, units_of
 
 _MOST_TARGETS = 20_000  # on each side
+_DRAWN = (20_000, 200_000)  # from a model
 FEWEST_UNITS = 10
 _RESAMPLES = 400
 _INTERVAL = (0.005, 0.995)  # wide, as eight attacks are judged at once
@@ -19,11 +24,13 @@ _TOLERATED_RISK = 0.01
 _TOLERATED_AUC = 0.52
 
 
-def audit(synthetic: Data, train: Data, holdout: Data, options: AuditOptions | None = None, **keywords: Any) -> Report:
+def audit(
+    synthetic: Data | Model, train: Data, holdout: Data, options: AuditOptions | None = None, **keywords: Any
+) -> Report:
     """Attack the training records and the held-out ones alike, with 99% intervals from resampling whole units.
 
     Args:
-        synthetic: The trips or days that would be shared.
+        synthetic: The trips or days that would be shared; or a model, from which many are drawn.
         train: The real data that they were made from.
         holdout: Units that were kept out of that at random, as `split` does.
         options: How to resample.
@@ -31,10 +38,11 @@ def audit(synthetic: Data, train: Data, holdout: Data, options: AuditOptions | N
             if the two sets share none, and otherwise the single trip or day.
 
     Returns:
-        The verdict, whether it `passed`, and each attack's figures.
+        The verdict, whether it `passed`, each attack's figures, and those of the `worst_exposed` person.
     """
     options = AuditOptions.of(options, **keywords)
     unit = options.unit
+    synthetic = _drawn(synthetic, train, options.seed) if isinstance(synthetic, Model) else synthetic
     both = _joined(synthetic, train, holdout)
     rng = np.random.default_rng(options.seed)
     member = np.arange(len(both)) < len(train)
@@ -51,7 +59,9 @@ def audit(synthetic: Data, train: Data, holdout: Data, options: AuditOptions | N
     with stage("Attacking"):
         targets = np.concatenate(sides)
         records = records_of(both)
-        hits, scores = attack(records_of(synthetic), records, number, targets)
+        made = records_of(synthetic)
+        hits, scores = attack(made, records, number, targets)
+        exposed = worst_exposed(made, records, likely_people(both), member)
         units, which = np.unique(number[targets], return_inverse=True)
         in_training = np.bincount(which, member[targets]) > 0
         bootstrap = _Bootstrap(which, in_training, rng.poisson(1, (_RESAMPLES, len(units))).astype(np.float32))
@@ -59,7 +69,9 @@ def audit(synthetic: Data, train: Data, holdout: Data, options: AuditOptions | N
         membership = {name: bootstrap.membership(score) for name, score in scores.items()}
         control = bootstrap.membership(_control_scores(both, records, targets, which, in_training, options.seed))
     differs = control["leaks"] or shared
+    attacks["home_and_work"]["leaks"] |= exposed["home_and_work"]["leaks"]
     leaks = [name for name, result in (attacks | membership).items() if result["leaks"]]
+    leaks += ["worst_exposed_person"] * any(result["leaks"] for result in exposed.values())
     if differs:
         verdict = "the control is unfit, so nothing can be said"
     elif leaks:
@@ -73,6 +85,7 @@ def audit(synthetic: Data, train: Data, holdout: Data, options: AuditOptions | N
         "unit": unit,
         "attacks": attacks,
         "membership": membership,
+        "worst_exposed": exposed,
         "control": {
             "differs": differs,
             "shares_units": shared,
@@ -81,6 +94,16 @@ def audit(synthetic: Data, train: Data, holdout: Data, options: AuditOptions | N
         },
     }
     return Report(figures)
+
+
+def _drawn(model: Model, train: Data, seed: int) -> Data:
+    """Draw from a `model` enough records of the kind of `train` for rare habits to show."""
+    count = int(np.clip(2 * len(train), *_DRAWN))
+    if isinstance(train, Trips):
+        return model.generate(count, seed=seed)
+    if not isinstance(model, CSGAN):
+        raise TrajsimError(f"A {model.kind} model makes trips, and the real data holds days; give trips.")
+    return model.generate_days(count, seed=seed)
 
 
 def _joined(synthetic: Data, train: Data, holdout: Data) -> Data:

@@ -1,12 +1,11 @@
-"""The options of a private release, of a split, and of an audit."""
+"""The options of a private release, of its forecast, of a split, and of an audit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from trajsim._support import Options, PathLike, option
+from trajsim.data.reading import Unit
 from trajsim.models.options import SeedOptions
-
-Unit = Literal["person", "person-day", "trip"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,16 +16,31 @@ class UnitOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReleaseOptions(UnitOptions, SeedOptions):
-    """The terms of a private release. The seed draws the synthetic trips, and never reaches the noise."""
+class GuaranteeOptions(UnitOptions):
+    """How well a unit is hidden."""
 
     epsilon: float = option(help="What this release may spend; smaller protects more.", low=0.001, high=100)
     delta: float = option(1e-8, "The chance that the guarantee fails.", low=1e-30, high=0.001)
-    period: str | None = option(None, "The data's dates, if they are public.  [default: estimated]", metavar="FROM..TO")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ForecastOptions(GuaranteeOptions):
+    """What a forecast knows of a release. None of it comes from the data."""
+
+    people: int | None = option(None, "For a dry run: about how many units the data has.", low=1, metavar="COUNT")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReleaseOptions(GuaranteeOptions, SeedOptions):
+    """The terms of a private release. The seed draws the synthetic trips, and never reaches the noise."""
+
+    period: str | None = option(None, "The data's dates. Required unless they stand out.", metavar="FROM..TO")
+    weekend: str | Sequence[str] = option("sat,sun", "The weekend's days, or none.", metavar="DAY,...")
     ledger: PathLike | None = option(None, "What has been spent on this data.  [default: DATA.ledger]", metavar="PATH")
     budget: float | None = option(
         None, "The total epsilon that a new ledger allows.  [default: this release's]", low=0.001, high=100
     )
+    recipient: str | None = option(None, "Who gets it, for the ledger.  [default: the folder's name]", metavar="NAME")
     n: int | None = option(None, "How many trips.  [default: an average day's]", low=1, metavar="COUNT")
 
 

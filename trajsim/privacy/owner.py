@@ -5,13 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from trajsim._support import Balance, Report, TrajsimError, clock, listed, sift
-from trajsim.data import Trips, read_trips
+from trajsim._support import TrajsimError
+from trajsim.data import Trips, Unit, read_trips
 from trajsim.evaluation.report import write_report
 from trajsim.evaluation.study import evaluate
 from trajsim.privacy.audit import FEWEST_UNITS, audit
-from trajsim.privacy.options import Unit
-from trajsim.privacy.tables import DATES, parse_period
 from trajsim.privacy.units import units_of
 
 _MOST_SCORED = 20_000
@@ -24,33 +22,10 @@ def default_ledger(data: Path) -> Path:
     return Path(f"{data.resolve()}.ledger")
 
 
-def check_inputs(real: Trips, holdout: Trips | None, *, unit: Unit, period: str | None) -> Report:
-    """Count what a release would use. Mistakes are refused here, before they cost any of the budget.
-
-    Args:
-        real: The trips to release.
-        holdout: The held-out trips for an audit, if there are any.
-        unit: The privacy unit.
-        period: The data's public dates as FROM..TO, if there are any.
-
-    Returns:
-        The number of units, and the trips that would not be counted, by cause.
-    """
-    span = parse_period(period) if period else DATES
-    number = units_of(real, unit)
-    day = clock.to_local(real.depart_ms, real.timezone) // clock.DAY_MS
-    faults = {
-        "without a person": number < 0,
-        "outside the period": (day < span.start) | (day >= span.stop),
-        f"not made by {real.network.vclass}": real.vclasses != real.network.vclass,
-    }
-    counted, unused = sift(faults)
-    if not counted.any():
-        raise TrajsimError(f"No trip would be counted ({listed(unused)}); check `period` and `vclass`.")
-    if holdout is not None and min(len(np.unique(each)) for each in (number, units_of(holdout, unit))) < FEWEST_UNITS:
+def require_auditable(real: Trips, holdout: Trips, unit: Unit) -> None:
+    """Refuse, before anything is spent, `real` trips and a `holdout` that have too few of this `unit` for an audit."""
+    if min(len(np.unique(units_of(each, unit))) for each in (real, holdout)) < FEWEST_UNITS:
         raise TrajsimError(f"An audit needs {FEWEST_UNITS} units in the data and in the `holdout`; give it more.")
-    figures = {"input": real.report, "units": len(np.unique(number[counted])), "trips_not_counted": unused}
-    return Report(figures, trips=Balance(len(real), int(counted.sum()), unused))
 
 
 def write_owner_report(folder: Path, real: Trips, holdout: Trips | None, page: Path, *, unit: Unit) -> dict[str, Any]:
@@ -80,7 +55,10 @@ def write_owner_report(folder: Path, real: Trips, holdout: Trips | None, page: P
         result["audit"] = findings
         evaluation.notes.append(f"Audit: {findings['verdict']}.")
         evaluation.notes += [
-            f"{name}: {figures}" for name, figures in (findings["attacks"] | findings["membership"]).items()
+            f"{name}: {figures}"
+            for name, figures in (
+                findings["attacks"] | findings["membership"] | {"worst_exposed": findings["worst_exposed"]}
+            ).items()
         ]
     write_report(evaluation, page, title="For the owner only: this page is not private", force=True)
     return {**result, "report": str(page)}

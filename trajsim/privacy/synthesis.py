@@ -1,8 +1,10 @@
 """A model from the noisy tables and the public network alone. None of this costs any more of the budget."""
 
 import numpy as np
+from scipy.special import ndtri
 
-from trajsim._support import Floats, Ints, clock, row_of, stage
+from trajsim._support import Floats, clock
+from trajsim.data import DaysOff
 from trajsim.models.demand.calendar import SLOTS
 from trajsim.models.demand.departures import Departures
 from trajsim.models.demand.gravity import distance_classes
@@ -12,61 +14,53 @@ from trajsim.models.travel_times import LEVELS, TravelTimes
 from trajsim.models.trip_model import TripModel
 from trajsim.network import RoadNetwork
 from trajsim.privacy import tables
+from trajsim.privacy.flow_fitting import fit_to_flows, with_measured_length
 from trajsim.privacy.survey import trip_end_weights
 from trajsim.privacy.tables import Measurements, projected
-from trajsim.routing import Paths
+from trajsim.privacy.totals import dates_of
 
-_ROUNDS = 70
-_TRIPS_PER_ROUND = 8000
-_LENGTH_ROUNDS = (15, 35)
-_RATE = 0.35
-_LIMIT = 2.0
-_DAMPING = 2.0  # deviations of flow below which a road's cost hardly moves
 _SCALE_S = 3.0  # a turn's chance falls by e for each detour this long
-_SIGNIFICANT_DATE = 5.0  # deviations; there are 24,000 dates for noise to stand out on
+_USUAL_PACE_SPREAD = 0.3  # of its logarithm, where the paces are not measured
+_CHECK_TRIPS = 8000
 
 
-def synthesise(measured: Measurements, network: RoadNetwork, seed: int) -> TripModel:
+def synthesise(measured: Measurements, network: RoadNetwork, days_off: DaysOff, seed: int) -> TripModel:
     """Build the private model.
 
     Args:
         measured: The noisy tables.
         network: The public road network.
+        days_off: The public weekend.
         seed: It fixes the trips that are drawn to fit the model.
 
     Returns:
-        A trip model whose provenance is private.
+        A trip model whose provenance is private. Its trips have the measured mean distance and duration.
     """
     rng = np.random.default_rng(seed)
-    total = _total(measured, "lengths")
     free_flow = LogitRouteChoice(network, scale_s=_SCALE_S)
-    demand = _demand(measured, network, total).preferring_direct_trips(free_flow, rng)
-    route_choice, demand = _fitted_to_flows(measured, free_flow, demand, total, rng)
-    departures, has_dates = _departures(measured)
-    model = TripModel.from_parts(
-        departures, demand, route_choice, _travel_times(measured, network), provenance="private"
-    )
-    estimate = "estimated with noise" if has_dates else "unknown, and taken as one"
-    model.summary["data"]["days_are"] = "public" if measured.period else estimate
+    demand = _demand(measured, network).preferring_direct_trips(free_flow, rng)
+    if "zone_pairs" not in measured.tables:
+        demand = with_measured_length(measured, demand, free_flow)
+    route_choice, demand = fit_to_flows(measured, free_flow, demand, rng)
+    demand = with_measured_length(measured, demand, route_choice)
+    times = _travel_times(measured, network)
+    model = TripModel.from_parts(_departures(measured, days_off), demand, route_choice, times, provenance="private")
+    factor = measured.mean("duration") / model.generate(_CHECK_TRIPS, seed=seed).duration_s.mean(dtype=float)
+    model = model.replace(travel_times=times.slowed(factor), provenance="private")
+    model.summary["data"]["days_are"] = "public" if measured.period else "estimated with noise"
     return model
 
 
-def _total(measured: Measurements, name: str) -> float:
-    return max(float(measured.tables[name].sum()), measured.deviations[name])
-
-
-def _shares(measured: Measurements, name: str) -> Floats:
-    total = _total(measured, name)
-    return projected(measured.tables[name], total) / total
-
-
-def _demand(measured: Measurements, network: RoadNetwork, total: float) -> ODDemand:
+def _demand(measured: Measurements, network: RoadNetwork) -> ODDemand:
     """Estimate the OD matrix. Each cell is drawn towards a gravity model, as far as the noise outweighs its count."""
     zones = len(measured.centres)
-    noise = measured.deviations["zone_pairs"]
     weights = trip_end_weights(measured, network)
-    noisy = measured.tables["zone_pairs"].reshape(zones, zones)
     prior = np.outer(*(np.bincount(measured.zone, weight, zones) for weight in weights))
+    if "zone_pairs" not in measured.tables:
+        return ODDemand.all_day(measured.zone, prior * (measured.volume / prior.sum()), weights)
+    total = measured.total("zone_pairs")
+    noise = measured.deviations["zone_pairs"]
+    noisy = measured.tables["zone_pairs"].reshape(zones, zones)
     distance_class = distance_classes(measured.centres, projected(noisy, total))
     prior *= total / prior.sum()
     for _ in range(5):  # iterative proportional fitting to the totals by distance, origin and destination
@@ -80,80 +74,32 @@ def _demand(measured: Measurements, network: RoadNetwork, total: float) -> ODDem
     return ODDemand.all_day(measured.zone, pairs, weights)
 
 
-def _fitted_to_flows(
-    measured: Measurements, free_flow: LogitRouteChoice, demand: ODDemand, total: float, rng: np.random.Generator
-) -> tuple[LogitRouteChoice, ODDemand]:
-    """Make dearer the roads that drawn trips use more than the noisy flows say, and make the others cheaper."""
-    network = free_flow.network
-    noisy = measured.tables["flows"]
-    noise = measured.deviations["flows"]
-    head = network.graph.head
-    base = free_flow.costs
-    change = np.zeros(len(network))  # the logarithm of the factor on each road's cost
-    mean = np.zeros(len(network))  # its mean over the last third of the rounds
-    least_flow = np.maximum(_along_streets(noisy, network) - noise, 0)
-    period = np.zeros(_TRIPS_PER_ROUND, np.int64)
-    with stage("Fitting route choice to the noisy flows", _ROUNDS) as advance:
-        for done in range(_ROUNDS):
-            route_choice = free_flow.with_costs(base * np.exp(change[head]))
-            od = demand.draw(route_choice, period, rng)
-            paths = route_choice.routes(od[0], od[1], period, rng.integers(2**63, size=len(period)))
-            if done in _LENGTH_ROUNDS:
-                demand = _fitted_to_lengths(measured, demand, network, od, paths)
-            weights = tables.trip_weights(paths.sizes)[row_of(paths.offsets)]
-            generated_flow = np.bincount(paths.nodes, weights, len(network)) * (total / len(period))
-            level = np.maximum(generated_flow, least_flow)
-            step = (
-                (generated_flow - noisy)
-                * level
-                / (2 * level**2 + (_DAMPING * noise) ** 2 + (4 * total / len(period)) ** 2)
-            )
-            change = np.clip(change + _RATE * (1 - 0.8 * done / _ROUNDS) * step, -_LIMIT, _LIMIT)
-            mean += (change - mean) / max(1, done - 2 * _ROUNDS // 3 + 1)
-            advance(1)
-    return free_flow.with_costs(base * np.exp(mean[head])), demand
-
-
-def _along_streets(values: Floats, network: RoadNetwork) -> Floats:
-    """Average each road's value with those of the roads straight before and after it."""
-    straight = np.abs(network.turn_angle) < 0.5
-    tail = network.graph.tail[straight]
-    head = network.graph.head[straight]
-    road = np.concatenate([tail, head])
-    neighbour = np.concatenate([head, tail])
-    sums = values + np.bincount(road, values[neighbour], len(values))
-    return sums / (1 + np.bincount(road, minlength=len(values)))
-
-
-def _fitted_to_lengths(
-    measured: Measurements, demand: ODDemand, network: RoadNetwork, od: Ints, paths: Paths
-) -> ODDemand:
-    length_m = np.add.reduceat(network.length_m[paths.nodes], paths.offsets[:-1])
-    length_class = np.searchsorted(tables.LENGTH_BOUNDS_M, length_m)
-    noise_floor = measured.deviations["lengths"] / _total(measured, "lengths")
-    pair_class = distance_classes(measured.centres, demand.pairs)
-    return demand.with_length_shares(_shares(measured, "lengths"), noise_floor, pair_class, od, length_class)
-
-
-def _departures(measured: Measurements) -> tuple[Departures, bool]:
-    """Estimate the departures by type of day and hour, and tell whether the number of days is known."""
-    if measured.period:
-        dates = np.array(measured.period)
-    else:
-        dates = tables.DATES.start + np.flatnonzero(
-            measured.tables["dates"] > _SIGNIFICANT_DATE * measured.deviations["dates"]
-        )
-    trips = _total(measured, "volume") * _shares(measured, "hours").reshape(2, 24)
-    days = np.bincount(clock.day_type(dates), minlength=2) if len(dates) else np.array([1, 0])
+def _departures(measured: Measurements, days_off: DaysOff) -> Departures:
+    """Estimate the departures by type of day and hour."""
+    total = measured.total("hours")
+    trips = measured.volume * projected(measured.tables["hours"], total).reshape(2, 24) / total
+    days = np.bincount(days_off.include(dates_of(measured)), minlength=2)
     if not days.all():
         trips = np.tile(trips.sum(axis=0), (2, 1))
     rate = np.repeat(trips / np.where(days, days, days.sum())[:, None], SLOTS // 24, axis=1) / (SLOTS // 24)
-    nominal = np.array([clock.day_number(tables.NOMINAL_DATE)])
-    return Departures(rate, days, np.array([0, clock.DAY_MS]), nominal), bool(len(dates))
+    week = clock.day_number(tables.NOMINAL_DATE) + np.arange(7)  # from a Monday
+    is_off = days_off.include(week)
+    return Departures(
+        rate=rate,
+        days=days,
+        span_ms=np.array([0, clock.DAY_MS]),
+        nominal_day=week[[np.argmin(is_off)]],
+        weekday_type=is_off.astype(np.int64),
+        weekend=np.array(days_off.weekend, np.int64),
+    )
 
 
 def _travel_times(measured: Measurements, network: RoadNetwork) -> TravelTimes:
     """Model travel times as free flow, times the hour's pace, times a pace drawn for the trip's length."""
+    if "pace_by_hour" not in measured.tables:
+        seconds = np.tile(np.clip(network.free_flow_s, 0.01, 60_000), (clock.PERIODS, 1)).astype(np.float16)
+        usual_pace = np.exp(_USUAL_PACE_SPREAD * ndtri(LEVELS) - _USUAL_PACE_SPREAD**2 / 2)
+        return TravelTimes(seconds, np.ones(2), np.empty(0), usual_pace[None], np.array([0.6]))
     ratio = tables.PACE_BOUNDS[1] / tables.PACE_BOUNDS[0]
     edges = np.concatenate([tables.PACE_BOUNDS[:1] / ratio, tables.PACE_BOUNDS, tables.PACE_BOUNDS[-1:] * ratio])
 
@@ -161,7 +107,7 @@ def _travel_times(measured: Measurements, network: RoadNetwork) -> TravelTimes:
         """Estimate each row's counts. A row with few leans on the sum of all rows."""
         noisy = measured.tables[name].reshape(-1, len(edges) - 1)
         noise = measured.deviations[name]
-        total = _total(measured, name)
+        total = measured.total(name)
         overall = projected(noisy.sum(axis=0), total) / total + 1e-9
         return np.stack([projected(row, max(row.sum(), 1e-6)) + 5 * noise * overall for row in noisy])
 

@@ -1,35 +1,17 @@
-"""The tables of a release: their bins, bounds and shares of the budget. Nothing here depends on the real trips."""
+"""The tables of a release: their bins, and what has been measured. Nothing here depends on the real trips."""
 
 import datetime as dt
-import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from trajsim._support import Floats, Ints, TrajsimError, clock
 
-FIRST_LOOK = "units"
-SHARES = {
-    "units": 0.02,  # by their number of trips; it sets the bounds, and decides whether to go on
-    "volume": 0.01,
-    "dates": 0.02,  # with a public period, its share goes to the flows
-    "origins": 0.10,
-    "destinations": 0.10,
-    "zone_pairs": 0.18,
-    "flows": 0.49,
-    "lengths": 0.02,
-    "hours": 0.02,
-    "pace_by_length": 0.02,
-    "pace_by_hour": 0.02,
-}
-# A guess at the chance that two trips of one unit share a cell. It sets how far units are scaled down, and so the
-# accuracy, but never the guarantee.
-_COLLISIONS = {"origins": 0.005, "destinations": 0.005, "zone_pairs": 0.005, "flows": 0.015, "dates": 1.0}
-_OTHER_COLLISIONS = 0.1
 ROADS_PER_TRIP = 48  # in the flows, a trip with more roads is scaled down to the norm of one with so many
-VOLUME_CAP = 4  # times the usual number of trips
-
-UNIT_SIZES = 2 ** np.arange(15)  # bin b holds the units with up to this many trips
+# Bin b of a histogram holds the values up to its bound b. The last also holds all that are larger.
+UNIT_SIZES = 2.0 ** np.arange(17)
+FLOW_NORMS = 2.0 ** np.arange(1, 19)
+MEAN_BOUNDS = {"duration": 60 * 2.0 ** np.arange(10), "distance": 400 * 2.0 ** np.arange(10)}  # seconds; metres
 DATES = range(clock.day_number(dt.date(1995, 1, 1)), clock.day_number(dt.date(2061, 1, 1)))
 LENGTH_BOUNDS_M = np.geomspace(200, 60_000, 34)
 FREE_FLOW_BOUNDS_S = np.array([90.0, 150, 220, 320, 480])
@@ -41,16 +23,6 @@ NOMINAL_DATE = dt.date(2024, 1, 1)
 def trip_weights(roads: Ints) -> Floats:
     """Return what a trip with so many distinct `roads` counts for on each of them."""
     return np.minimum(1, np.sqrt(ROADS_PER_TRIP / np.maximum(roads, 1)))
-
-
-def sensitivity(table: str, usual_trips: int) -> float:
-    """Return the most that one unit can change a `table` in L2 norm, when units have `usual_trips` trips."""
-    if table == "units":
-        return 1.0
-    if table == "volume":
-        return float(1 if usual_trips == 1 else VOLUME_CAP * usual_trips)
-    squared = usual_trips * (1 + (usual_trips - 1) * _COLLISIONS.get(table, _OTHER_COLLISIONS))
-    return math.sqrt(squared * (ROADS_PER_TRIP if table == "flows" else 1))
 
 
 def parse_period(text: str) -> range:
@@ -67,14 +39,40 @@ def parse_period(text: str) -> range:
 class Measurements:
     """Everything that is learned from the real trips: tables with noise, and what was chosen from earlier ones."""
 
-    usual_trips: int
     period: range | None
+    cap: int = 1  # no unit counts for more trips than this
+    spans: dict[str, tuple[float, float]] = field(default_factory=dict)  # to which a unit's two means are clipped
     place: Ints = field(default_factory=lambda: np.empty(0, int))  # per road, its cell in the origins and destinations
     zone: Ints = field(default_factory=lambda: np.empty(0, int))
     centres: Floats = field(default_factory=lambda: np.empty(0))
-    tables: dict[str, Floats] = field(default_factory=dict)
-    deviations: dict[str, float] = field(default_factory=dict)
+    sensitivities: dict[str, float] = field(default_factory=dict)  # the most that a unit changes a table, in L2 norm
     rhos: dict[str, float] = field(default_factory=dict)
+    deviations: dict[str, float] = field(default_factory=dict)
+    tables: dict[str, Floats] = field(default_factory=dict)
+
+    @property
+    def volume(self) -> float:
+        """The trips in all the data."""
+        return max(float(self.tables["volume"][0]), 1.0)
+
+    def mean(self, quantity: str) -> float:
+        """Give a trip's mean of the `quantity`, which is duration or distance."""
+        low, high = self.spans[quantity]
+        offset = float(np.clip(self.tables[f"mean_{quantity}"][0] / self.volume, -0.95, 1))
+        return (high + low) / 2 + offset * (high - low) / 2
+
+    def relative_deviation(self, quantity: str) -> float:
+        """Give the noise's standard deviation as a share of the `quantity`, which is volume, duration or distance."""
+        of_volume = self.deviations["volume"] / self.volume
+        if quantity == "volume":
+            return of_volume
+        low, high = self.spans[quantity]
+        own = self.deviations[f"mean_{quantity}"] / self.volume * (high - low) / 2
+        return float(np.hypot(own, of_volume * (self.mean(quantity) - (high + low) / 2)) / self.mean(quantity))
+
+    def total(self, name: str) -> float:
+        """Give the sum of the table called `name`, which is taken to be no less than its noise."""
+        return max(float(self.tables[name].sum()), self.deviations[name] * len(self.tables[name]) ** 0.5)
 
 
 def projected(noisy: Floats, total: float) -> Floats:

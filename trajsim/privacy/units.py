@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from trajsim._support import Ints, TrajsimError, clock
-from trajsim.data import Days, Trips
-from trajsim.privacy.options import SplitOptions, Unit
+from trajsim.data import Days, Trips, Unit
+from trajsim.privacy.options import SplitOptions
 
 Data = TypeVar("Data", Trips, Days)
 
@@ -33,7 +33,10 @@ def units_of(data: Trips | Days, unit: Unit) -> Ints:
         )
     number = np.array(pc.dictionary_encode(ids).indices.fill_null(-1), np.int64)
     if unit == "person-day":
-        day = clock.to_local(instant, timezone) // clock.DAY_MS
+        whole = np.array(pc.dictionary_encode(own).indices, np.int64)
+        began = np.full(whole.max(initial=0) + 1, np.iinfo(np.int64).max)
+        np.minimum.at(began, whole, instant)  # all the pieces of a trip belong to the day on which it began
+        day = clock.local_day(began[whole], timezone)
         days = np.unique((number << 20) | (day + 1), return_inverse=True)[1]
         return np.where(number < 0, -1, days)
     return number

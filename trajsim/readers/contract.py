@@ -22,6 +22,9 @@ class Sheet(NamedTuple):
     dropped: dict[str, int]  # rows that the reader left out, by cause
     header: Sequence[str] = ()  # all the file's columns, also those without a role
     crs: Any = None  # the coordinates' system, if the file names one
+    others: pa.Table | None = None  # the same rows' cells in the columns without a role, if those are at hand
+    separator: str | None = None
+    judged: Sequence[str] = ()  # what the reader decided by the values of some rows
 
 
 class Reader:
@@ -43,7 +46,9 @@ class Reader:
 class GpsReader(Reader, ABC):
     """Reads GPS fixes."""
 
-    options: ClassVar[Collection[str]] = ("columns", "classes", "crs", "swap_axes", "clock_zone", "date_order")
+    options: ClassVar[Collection[str]] = (
+        "columns", "classes", "crs", "swap_axes", "clock_zone", "date_order", "time_of_day",
+    )  # fmt: skip
 
     @abstractmethod
     def read(self, path: Path, options: ReadOptions) -> Iterable[pa.Table | Sheet]:

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from trajsim._support import TrajsimError, refuse_zip_bomb
+from trajsim.data import SKIPPED_WORKSHEET
 from trajsim.readers import values
 from trajsim.readers.contract import Sheet
 from trajsim.readers.sheets import CELLS_AT_ONCE, TITLE_LINES, HeaderRules, cell_text, is_data, sheets_of
@@ -41,12 +42,14 @@ def stream_excel(path: Path, rules: HeaderRules) -> Iterator[Sheet]:
         with zipfile.ZipFile(path) as archive:
             refuse_zip_bomb(archive, path)
         with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
-            tables, other_rows = _tables(book.worksheets, path, rules)
+            tables, other_rows, judged = _tables(book.worksheets, path, rules)
             for table in tables:
                 if table.places.keys().isdisjoint({"trip", "person"}) and len({each.name for each in tables}) > 1:
                     table.places["person"] = len(table.header) - 1
                 yield from sheets_of(_chunks(table), table.header, table.places)
-            yield next(sheets_of([], table.header, table.places))._replace(dropped={NOT_OF_FIXES: other_rows})
+            yield next(sheets_of([], table.header, table.places))._replace(
+                dropped={NOT_OF_FIXES: other_rows}, judged=judged
+            )
     except TrajsimError:
         raise
     except (zipfile.BadZipFile, LookupError, OSError, SyntaxError, ValueError) as error:
@@ -59,8 +62,8 @@ def _top_rows(worksheet: Any) -> list[list[str]]:
     return [[cell_text(cell).strip() for cell in row] for row in rows]
 
 
-def _tables(worksheets: Sequence[Any], path: Path, rules: HeaderRules) -> tuple[list[_Table], int]:
-    """Find the worksheets of fixes, and count the rows of the others."""
+def _tables(worksheets: Sequence[Any], path: Path, rules: HeaderRules) -> tuple[list[_Table], int, list[str]]:
+    """Find the worksheets of fixes, count the rows of the others, and say whether one of those holds numbers."""
     tops = [(sheet, rows) for sheet in worksheets if any(map(any, rows := _top_rows(sheet)))]
     if not tops:
         raise TrajsimError(f"{path} is empty; save or download it again.")
@@ -91,6 +94,7 @@ def _tables(worksheets: Sequence[Any], path: Path, rules: HeaderRules) -> tuple[
 
     tables: list[_Table] = []
     other_rows = 0
+    judged = []
     for sheet, rows in tops:
         best = rows[best_row(rows)]
         first = next(row for row in rows if any(row))
@@ -109,7 +113,8 @@ def _tables(worksheets: Sequence[Any], path: Path, rules: HeaderRules) -> tuple[
             )
         else:
             other_rows += sum(any(cell is not None for cell in row) for row in sheet.iter_rows(values_only=True))
-    return tables, other_rows
+            judged += [SKIPPED_WORKSHEET] if sum(map(is_data, rows)) > 1 else []
+    return tables, other_rows, judged
 
 
 def _numbers(row: list[str]) -> Any:

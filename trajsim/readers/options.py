@@ -8,6 +8,7 @@ from typing import Any, Literal
 from trajsim._support import Options, option, role_pairs
 
 DateOrder = Literal["day-first", "month-first"]
+TimeOfDay = Literal["seconds", "hhmmss"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +19,8 @@ class ReadOptions(Options):
         {},
         "Columns by name or position, for lon, lat, time, date, trip, person, mode, vclass, occupied, speed, heading.",
         metavar="ROLE=NAME,...",
-        parse=role_pairs,
+        parse=lambda texts: role_pairs(",".join(filter(None, texts))),
+        repeats=True,
     )
     classes: Mapping[str, str] = option(
         {},
@@ -31,6 +33,7 @@ class ReadOptions(Options):
     timezone: str | None = option(None, "The city's time zone. Times without a zone are taken to be in it.", flag=False)
     clock_zone: str | None = option(None, "The zone of times that carry none, if not the city's.", metavar="ZONE")
     date_order: DateOrder | None = option(None, "For dates like 03/06/08.")
+    time_of_day: TimeOfDay | None = option(None, "For times like 80500 beside a column of dates.")
     encoding: str | None = option(None, "The encoding of a CSV file, if not UTF-8.", metavar="NAME")
 
 

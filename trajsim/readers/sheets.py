@@ -131,8 +131,8 @@ def stream_csv(path: Path, rules: HeaderRules, encoding: str | None) -> Iterator
                 chunksize=CELLS_AT_ONCE // width + 1,
             )
             tables = ([pa.array(chunk[place], pa.string()) for place in range(width)] for chunk in chunks)
-            sheets = sheets_of(tables, header, places)
-            yield next(sheets)._replace(dropped={"above the header": above})
+            sheets = sheets_of((_unswallowed(cells, separator, len(header), path) for cells in tables), header, places)
+            yield next(sheets)._replace(dropped={"above the header": above}, separator=separator)
             yield from sheets
     except (UnicodeError, csv.Error):
         raise TrajsimError(
@@ -144,6 +144,17 @@ def stream_csv(path: Path, rules: HeaderRules, encoding: str | None) -> Iterator
     except (pd.errors.ParserError, OSError) as error:
         cause = str(error).split("C error: ")[-1].strip()
         raise TrajsimError(f"{path} can't be read below its header ({cause}); mend or export it again.") from None
+
+
+def _unswallowed(cells: list[pa.Array], separator: str, columns: int, path: Path) -> list[pa.Array]:
+    """Give the `cells` of a chunk, unless a stray quotation mark has made one cell of several rows."""
+    line = f"([^\n]*[{separator}]){{{columns - 1}}}"
+    for column in cells[:columns] if columns > 2 else ():
+        broken = column.filter(pc.match_substring(column, "\n"))
+        if swallowed := broken.filter(pc.match_substring_regex(broken, f"\n{line}")):
+            start = swallowed[0].as_py().partition("\n")[0][:40]
+            raise TrajsimError(f"{path} has an open quotation mark before {start!r}, which hides rows; remove it.")
+    return cells
 
 
 def _splits(lines: list[str]) -> Iterator[tuple[int, str, list[str]]]:
@@ -188,7 +199,10 @@ def sheets_of(chunks: Iterable[list[pa.Array]], header: Sequence[str], places: d
         is_empty = _is_blank(table.columns)
         if pc.any(is_empty).as_py():
             is_empty = _is_blank(cells)
-        yield Sheet(table.filter(pc.and_not(fits, is_empty)), names, {"more cells than the header": fits.false_count})
+        kept = pc.and_not(fits, is_empty)
+        others = pa.table({name: cells[place] for place, name in enumerate(header) if place not in places.values()})
+        dropped = {"more cells than the header": fits.false_count}
+        yield Sheet(table.filter(kept), names, dropped, header, others=others.filter(kept) if others else None)
 
 
 def _is_blank(columns: Sequence[pa.Array | pa.ChunkedArray]) -> pa.Array:

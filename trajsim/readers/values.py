@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trajsim._support import Bools, Floats, Ints, TrajsimError, clock
-from trajsim.readers.options import DateOrder
+from trajsim.readers.options import DateOrder, ReadOptions, TimeOfDay
 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _CLOCK = (
@@ -32,10 +32,15 @@ class Times(NamedTuple):
     ms: Floats
     zoned: Bools
     order: DateOrder | None = None  # that the dates were read in, if it was given or they showed it
+    time_of_day: TimeOfDay | None = None  # likewise, for numbers beside a column of dates
 
     def idle_options(self) -> set[str]:
         """Return the names of the options about times that had nothing to act on here."""
-        idle = {"clock_zone": (self.zoned | np.isnan(self.ms)).all(), "date_order": self.order is None}
+        idle = {
+            "clock_zone": (self.zoned | np.isnan(self.ms)).all(),
+            "date_order": self.order is None,
+            "time_of_day": self.time_of_day is None,
+        }
         return {name for name, is_idle in idle.items() if is_idle}
 
 
@@ -64,55 +69,62 @@ def degrees(column: pa.ChunkedArray) -> Floats:
     return values
 
 
-def times(column: pa.ChunkedArray, date: pa.ChunkedArray | None, order: DateOrder | None, where: str) -> Times:
-    """Read timestamps, epoch numbers or text.
+def times(column: pa.ChunkedArray, date: pa.ChunkedArray | None, options: ReadOptions, where: str) -> Times:
+    """Read timestamps, epoch numbers or text. Each cell is read by its own form, whatever the others have.
 
     Args:
         column: The times.
         date: A column that supplies the day where `column` has only the time of day, or None.
-        order: Whether the day or the month comes first. With None, the dates must show it.
+        options: Their `date_order` and `time_of_day` are used. Without those, the whole column must show them.
         where: What messages call the table.
 
     Returns:
-        The times, and the order that the dates were read in.
+        The times, and how the dates and the times of day were read.
     """
     if pa.types.is_timestamp(column.type):
         ms = column.cast(pa.timestamp("ms", column.type.tz), safe=False).cast(pa.int64())
         return _plausible(numbers(ms), np.full(len(column), column.type.tz is not None))
-    if pa.types.is_floating(column.type):
-        seconds = numbers(column)
-        if (seconds % 1 > 0).any() and not (seconds < _LATEST_S).all():
-            return _epochs(seconds)
-        if not (seconds % 1 > 0).any():  # whole numbers may spell a date, and are floats only as some are missing
-            column = pa.chunked_array(
-                [pa.array(np.where(np.abs(seconds) < 9e18, seconds, np.nan), from_pandas=True)]
-            ).cast(pa.int64(), safe=False)
+    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+        counted = numbers(column)
+        if not ((counted < _LATEST_S) | _may_spell_a_time(counted)).any():
+            return _epochs(counted)
+    is_spelled = is_text(column)
+    if pa.types.is_floating(column.type):  # whole numbers may spell a date, and be floats only as some are missing
+        whole = pa.array(np.where(np.abs(counted) < 9e18, counted, np.nan), from_pandas=True)
+        whole = whole.cast(pa.int64(), safe=False).cast(pa.string())
+        column = pc.if_else(counted % 1 > 0, column.cast(pa.string()), whole)
     coded = pc.dictionary_encode(column.cast(pa.string()).fill_null("").combine_chunks())
     text = pc.replace_substring_regex(coded.dictionary, _COMPACT, r"\1-\2-\3 \4:\5:\6.\70\8")
     text = pc.replace_substring_regex(text, _COMPACT_MINUTE, r"\1-\2-\3 \4:\5\6")
     which = coded.indices.to_numpy()
-    if pc.any(pc.match_substring_regex(text, r"^\d[.,]\d{1,7}[eE]\+\d+$")).as_py():
+    if is_spelled and pc.any(pc.match_substring_regex(text, r"^\d[.,]\d{1,7}[eE]\+\d+$")).as_py():
         raise TrajsimError(f"A spreadsheet has rounded the times in {where} (as in 1.2E+09); export them again.")
     counted = numbers(text)
     epochs = _epochs(counted)
-    filled = np.array(pc.not_equal(text, ""))[which].sum()
-    if np.isfinite(epochs.ms)[which].sum() > filled / 2:
+    is_epoch = np.isfinite(epochs.ms)
+    if is_epoch.all():
         return Times(epochs.ms[which], epochs.zoned[which])
-    if date is not None and ((counted >= 0) & (counted < _LATEST_S))[which].sum() > filled / 2:
-        day, order = _days(_date_texts(date), order, where)
-        time_ms = 1000 * _seconds_after_midnight(counted, where)[which]
-        return _plausible(day * clock.DAY_MS + time_ms, np.zeros(len(which), np.bool_))._replace(order=order)
     parts = pc.extract_regex(text, _CLOCK).flatten()
-    dates = parts[0].fill_null("?")
     time_ms, zoned = _times_of_day(*parts[1:])
-    if date is not None and pc.equal(dates, "").true_count > len(dates) / 2:
-        day, order = _days(_date_texts(date), order, where)
-    elif parts[1].fill_null("").to_numpy(zero_copy_only=False).any():
-        day, order = _days(dates, order, where)
+    has_clock = np.array(pc.not_equal(parts[1], "").fill_null(False))
+    dates = pc.if_else(np.isfinite(counted) | (not has_clock.any()), "?", parts[0].fill_null("?"))
+    time_of_day = None
+    if date is None:
+        day, order = _days(dates, options.date_order, where)
         day = day[which]
     else:
-        day = np.full(len(which), np.nan)
-    return _plausible(day * clock.DAY_MS + time_ms[which], zoned[which])._replace(order=order)
+        seconds, time_of_day = _seconds_after_midnight(counted, options.time_of_day, where)
+        time_ms = np.where(np.isfinite(seconds), 1000 * seconds, time_ms)
+        lacks_date = np.isfinite(seconds) | (has_clock & np.array(pc.equal(dates, "")))
+        dates = pc.if_else(lacks_date[which], _date_texts(date), dates.take(which))
+        day, order = _days(dates, options.date_order, where)
+    ms = np.where(is_epoch[which], epochs.ms[which], day * clock.DAY_MS + time_ms[which])
+    return _plausible(ms, (zoned | is_epoch)[which])._replace(order=order, time_of_day=time_of_day)
+
+
+def _may_spell_a_time(counted: Floats) -> Bools:
+    """Tell which numbers have as many digits as yyyymmddHHMM, or as that with seconds or milliseconds."""
+    return np.asarray(np.digitize(counted, np.outer([1e10, 1e12, 1e15], [19, 21]).ravel()) % 2 == 1)
 
 
 def _date_texts(date: pa.ChunkedArray) -> pa.Array:
@@ -120,20 +132,22 @@ def _date_texts(date: pa.ChunkedArray) -> pa.Array:
     return pc.replace_substring_regex(date.cast(pa.string()).fill_null(""), r"[T :]0?0:00.*", "").combine_chunks()
 
 
-def _seconds_after_midnight(counted: Floats, where: str) -> Floats:
-    """Read distinct numbers as seconds after midnight, as HHMMSS, or as a spreadsheet's fractions of a day."""
+def _seconds_after_midnight(counted: Floats, form: TimeOfDay | None, where: str) -> tuple[Floats, TimeOfDay | None]:
+    """Read distinct numbers as seconds or as HHMMSS, and say which. One below 1 is a spreadsheet's part of a day."""
     counted = np.where((counted >= 0) & (counted < _LATEST_S), counted, np.nan)
-    known = counted[np.isfinite(counted)]
-    if known.max() < 1:
-        return counted * 86_400
-    if ((known % 100 >= 60) | (known // 100 % 100 >= 60)).any():
-        return counted
-    if len(known) < _FEWEST_CLOCK_TIMES:
+    known = counted[counted >= 1]
+    if not len(known):
+        return counted * 86_400, None
+    if form is None and ((known % 100 >= 60) | (known // 100 % 100 >= 60)).any():
+        form = "seconds"
+    if form is None and len(known) < _FEWEST_CLOCK_TIMES:
         raise TrajsimError(
             f"In {where}, times such as {known[0]:.0f} could be seconds after midnight or HHMMSS; "
-            "write them as HH:MM:SS."
+            "say which with `time_of_day='seconds'` or `time_of_day='hhmmss'`."
         )
-    return counted // 10_000 * 3600 + counted // 100 % 100 * 60 + counted % 100
+    if form == "seconds":
+        return counted, form
+    return counted // 10_000 * 3600 + counted // 100 % 100 * 60 + counted % 100, "hhmmss"
 
 
 def _plausible(ms: Floats, zoned: Bools) -> Times:

@@ -180,7 +180,8 @@ def trips_of_days(
     person = days.day_id.take(moves.day)
     ids = pc.binary_join_element_wise(person, pa.array(number).cast(pa.string()), ".")
     extras = {"person_id": person, "mode": pa.array(MODES).take(mode)}
-    provenance = "like-real" if days.provenance == "real" else days.provenance
+    keeps_habits = days.provenance == "real" or (router is not None and router.provenance == "like-real")
+    provenance = "like-real" if keeps_habits else days.provenance
     trips = replace(trips, trip_id=ids, depart_ms=depart_ms, provenance=provenance, extras=extras).sorted()
     left_out = {"to or from a place off the network": off_map, "between two stays on one road": int((~apart).sum())}
     modes = dict(zip(MODES, np.bincount(mode, minlength=len(MODES)).tolist(), strict=True))

@@ -24,7 +24,7 @@ class CSGAN(Model):
     kind = "csgan"
     learns_from = "days"
     config_type = CSGANConfig
-    fit_options = ("seed", "device", "network")
+    fit_options = ("seed", "device", "network", "keep_habits")
     draw_options = (*_DAY_OPTIONS, "begin", "end", "router")
 
     _parts: Parts | None = None

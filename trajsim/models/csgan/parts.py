@@ -12,6 +12,8 @@ import pyarrow.compute as pc
 
 from trajsim._support import Floats, Ints, Run, TrajsimError, by_rows, clock, worker_pool
 from trajsim.data import Days, Frame
+from trajsim.models.blur.days import blurred_days
+from trajsim.models.blur.people import people_of, require_enough
 from trajsim.models.csgan.clustering import Modalities
 from trajsim.models.csgan.config import CSGANConfig
 from trajsim.models.csgan.places import ACTIONS, STAY, Places
@@ -57,12 +59,12 @@ class Parts:
 
 
 def fit_parts(data: Days, config: CSGANConfig, options: FitOptions) -> Parts:
-    """Find the modalities, and train the generator.
+    """Blur the habits of single people, find the modalities, and train the generator.
 
     Args:
         data: The real days.
         config: The model's settings.
-        options: The seed and device of this run.
+        options: The seed and device of this run, and whether habits are kept.
 
     Returns:
         All that the model has learned.
@@ -70,13 +72,21 @@ def fit_parts(data: Days, config: CSGANConfig, options: FitOptions) -> Parts:
     from trajsim.models.csgan.training import Trainer  # these load torch, which drawing does without
     from trajsim.models.torch_tools import choose_device
 
+    person = None if options.keep_habits else people_of(data)
+    if person is not None:
+        require_enough(person)
+        data = blurred_days(data, person, options.network, options.seed)
     modalities = Modalities.fit(data, config.cluster, config.k, options.seed)
     modality = modalities.assign(data)
     trainer = Trainer(data, modality, config, options.seed, choose_device(options.device))
     weights, report = trainer.run()
     arrays = _tables(data, trainer.days, modality, trainer.places) | weights
     arrays |= {"cells": trainer.places.cells, "centres": modalities.centres, "scale": modalities.scale}
-    return Parts(config, data.frame, data.mode_names, arrays, _summary(data, modality) | {"training": report})
+    summary: dict[str, Any] = (
+        _summary(data, modality) | {"training": report} | ({"origin": "like-real"} if options.keep_habits else {})
+    )
+    summary["data"]["people_blurred"] = None if person is None else int(person.max()) + 1
+    return Parts(config, data.frame, data.mode_names, arrays, summary)
 
 
 def _tables(data: Days, days: Ints, modality: Ints, places: Places) -> Arrays:
@@ -140,7 +150,8 @@ def draw_days(parts: Parts, date: dt.date, options: DrawOptions) -> Days:
     start_ms = clock.from_local(np.full(count, clock.day_number(date) * clock.DAY_MS + frame.begin_ms), frame.timezone)
     ids = pc.binary_join_element_wise(f"s{options.seed}", pa.array(np.arange(count)).cast(pa.string()), "-")
     cells = np.zeros((count, frame.slots), parts.places.cells.dtype)
-    days = Days(frame, ids, start_ms, cells, "synthetic", mode_names=parts.mode_names, modality=modality)
+    provenance = parts.summary.get("origin", "synthetic")
+    days = Days(frame, ids, start_ms, cells, provenance, mode_names=parts.mode_names, modality=modality)
     if not count:
         return days
     with worker_pool(partial(_day_job, parts.sampler), options.scheduler) as run:

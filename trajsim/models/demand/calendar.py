@@ -67,9 +67,7 @@ class Calendar:
             logged.flat[start - first_day * SLOTS : stop - first_day * SLOTS] = True
 
         comparison = DayComparison(counts, logged, clock.weekday(dates), bunching)
-        weekend = (
-            comparison.weekend() if options.weekend is None else _parse_weekdays(_items(options.weekend), "weekend")
-        )
+        weekend = comparison.weekend() if options.weekend is None else parse_weekend(options.weekend)
         if options.holidays is None:
             holidays = dates[comparison.holidays(weekend)].tolist()
         else:
@@ -120,6 +118,11 @@ def _items(given: str | Iterable[dt.date | str] | None) -> list[str]:
     """The items of an option that is a list, or text with commas. The word none is an empty list."""
     items = [str(item).strip() for item in (given.split(",") if isinstance(given, str) else given or ())]
     return [item for item in items if item.lower() not in ("", "none")]
+
+
+def parse_weekend(given: str | Iterable[str]) -> tuple[int, ...]:
+    """Give the weekdays, from 0 for Monday, that the option `weekend` is `given` as."""
+    return _parse_weekdays(_items(given), "weekend")
 
 
 def _parse_weekdays(names: Iterable[str], keyword: str) -> tuple[int, ...]:

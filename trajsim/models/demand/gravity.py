@@ -5,6 +5,7 @@ import numpy as np
 from trajsim._support import Array, Floats, Ints
 
 _DISTANCE_CLASSES = 20
+_BALANCING_ROUNDS = 10
 
 
 def distance_classes(centres: Floats, pairs: Array) -> Ints:
@@ -50,3 +51,13 @@ def smoothed_pairs(pairs: Array, centres: Floats, district: Ints) -> Floats:
 
     shape = max(np.geomspace(0.01, 1000, 21), key=likelihood)
     return np.asarray(mean * (pairs + shape) / (mean + shape))
+
+
+def balanced(pairs: Floats, od_zones: Ints) -> Floats:
+    """Scale the rows and columns of the OD matrix `pairs` to the trips with these `od_zones`, which are (2, trips)."""
+    leaving, arriving = (np.bincount(each, minlength=len(pairs)) for each in od_zones)
+    pairs = np.asarray(pairs + 1e-3 * np.outer(leaving, arriving) / leaving.sum())
+    for _ in range(_BALANCING_ROUNDS):
+        pairs *= (leaving / np.maximum(pairs.sum(axis=1), 1e-12))[:, None]
+        pairs *= arriving / np.maximum(pairs.sum(axis=0), 1e-12)
+    return pairs

@@ -1,18 +1,20 @@
 """The origins and destinations of trips: a pair of zones by hour and day type, then a road in each.
 
 No real pair of roads is kept. Origin and destination are drawn apart from each other, the zones' table is smoothed,
-and part of each road's count is spread to the roads around it.
+and part of each road's count is spread to the roads around it. What too few people share is blurred first.
 """
 
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from trajsim._support import PERIODS, Bools, Floats, Ints, TrajsimError, row_sums
 from trajsim.data import Trips
+from trajsim.models.blur.people import people_of
+from trajsim.models.blur.places import blurred_ends, blurred_zones, length_jitter
 from trajsim.models.checkpoint import arrays_of
-from trajsim.models.demand.gravity import distance_classes, smoothed_pairs
+from trajsim.models.demand.gravity import balanced, distance_classes, smoothed_pairs
 from trajsim.models.route_choice import RouteChoice
 from trajsim.models.weights import Arrays
 from trajsim.network import RoadNetwork, Zones, cluster
@@ -28,11 +30,10 @@ _LENGTH_CLASSES = 40
 _CALIBRATION_TRIPS = 40_000
 _FITTING_ROUNDS = 20
 _REDRAWS = 500
-_TOO_LONG = 1.04  # times the real mean
 _TRIAL_TRIPS = 4000
-_STRONGEST_DETERRENCE = 3.0  # for each mean length of a trip
+_STRONGEST_DETERRENCE = 4.0  # for each mean length of a trip
 _MOST_DETERRED = 5.0  # mean lengths
-_BISECTIONS = 7
+_BISECTIONS = 9
 
 _STORED_AS = {"zone_factor": "zone_lift", "district_factor": "district_lift"}  # their names in model files
 
@@ -59,7 +60,7 @@ class ODDemand:
     def fit(
         cls, trips: Trips, zones: Zones, route_choice: RouteChoice, seed: int = 0, *, fit_lengths: bool = True
     ) -> "ODDemand":
-        """Learn the demand of real trips.
+        """Learn the demand of real trips, with the habits of single people blurred.
 
         Args:
             trips: The real trips.
@@ -75,62 +76,88 @@ class ODDemand:
         network = trips.network
         zone = zones.of_road
         count = len(zones.centre_xy)
-        origin = zone[trips.first_edge]
-        destination = zone[trips.last_edge]
-        trip_ends = np.bincount(np.concatenate([origin, destination]), minlength=count).astype(float)
+        person = people_of(trips)
+        blurring = np.random.default_rng([seed, 4])
+        ends = blurred_ends(trips, person, seed)
+        od_zones = zone[ends.roads]
+        trip_ends = np.bincount(od_zones.ravel(), minlength=count).astype(float)
         district = cluster(zones.centre_xy, trip_ends, round(count**0.5), seed)[0]
+        origin, destination = blurred_zones(od_zones, zones.centre_xy, person, blurring)
         seen = np.bincount(origin * count + destination, minlength=count**2).reshape(count, count)
-        end_weight = np.stack([_smoothed_counts(roads, network) for roads in (trips.first_edge, trips.last_edge)])
-        demand = cls.all_day(zone, smoothed_pairs(seen, zones.centre_xy, district), end_weight, district)
+        pairs = smoothed_pairs(seen, zones.centre_xy, district)
+        counts = [_smoothed_counts(roads[~moved], network) for roads, moved in zip(*ends[:2], strict=True)]
+        demand = cls.all_day(
+            zone, pairs if person is None else balanced(pairs, od_zones), counts + ends.spread, district
+        )
+
+        by_hour = partial(blurred_zones, person=person, rng=blurring, apart=trips.period)
+        hourly_zones = np.concatenate([by_hour(each[None], zones.centre_xy) for each in od_zones])
+        hourly_districts = by_hour(district[od_zones], _centres_of(district, zones.centre_xy))
         for period in np.unique(trips.period):
-            demand._fit_factors(period, origin[trips.period == period], destination[trips.period == period])
+            rows = trips.period == period
+            demand._fit_factors(period, hourly_zones[:, rows], hourly_districts[:, rows])
 
         rng = np.random.default_rng(seed)
-        real = trips[rng.permutation(len(trips))[:_CALIBRATION_TRIPS]]
+        sample = rng.permutation(len(trips))[:_CALIBRATION_TRIPS]
+        real = trips[sample]
+        jitter = length_jitter(trips, person, blurring)[sample]
         periods = rng.choice(real.period, min(20 * len(real), _CALIBRATION_TRIPS))
-        demand = demand._with_preference(real, route_choice, periods, rng)
+        demand = demand._with_preference(real, jitter, route_choice, periods, rng)
         if not fit_lengths:
             return demand
 
         od = demand.draw(route_choice, periods, rng)
         keys = np.random.default_rng(0).integers(2**63, size=len(periods))
         drawn_m = _lengths_m(route_choice.routes(od[0], od[1], periods, keys), network)
-        real_m = _lengths_m(real.paths, network)
+        real_m = jitter * _lengths_m(real.paths, network)
         bounds = _bounds(real_m, int(np.clip(len(real) // 200, 1, _LENGTH_CLASSES)))
         wanted = np.bincount(np.searchsorted(bounds, real_m), minlength=len(bounds) + 1) / len(real)
         pair_class = distance_classes(zones.centre_xy, seen)
         demand = demand.with_length_shares(wanted, 1 / len(real), pair_class, od, np.searchsorted(bounds, drawn_m))
-        if drawn_m.mean() <= _TOO_LONG * real_m.mean():
-            return demand
-        return demand._shortened(zones.centre_xy, real_m.mean(), route_choice, periods[:_TRIAL_TRIPS])
+        return demand.with_mean_length(
+            real.distance_m.mean(), zones.centre_xy, route_choice, np.resize(periods, _TRIAL_TRIPS)
+        )
 
-    def _shortened(self, centre_xy: Floats, mean_m: float, route_choice: RouteChoice, periods: Ints) -> "ODDemand":
-        """Deter long trips until routes have a mean length.
+    def with_mean_length(
+        self, mean_m: float, centre_xy: Floats, route_choice: RouteChoice, periods: Ints, tolerance: float = 0.03
+    ) -> "ODDemand":
+        """Deter long trips, or short ones, until routes have a mean length.
 
         Legs that are short beside the zones, as those of a delivery round are, come out too long otherwise.
+
+        Args:
+            mean_m: The mean length.
+            centre_xy: Each zone's position.
+            route_choice: The one that will drive the demand.
+            periods: Those of the trips that are drawn for each trial.
+            tolerance: A demand that is off by no more than this share stays as it is.
+
+        Returns:
+            The demand with its matrix and its preference weighed.
         """
-        apart = np.linalg.norm(centre_xy[:, None] - centre_xy, axis=2) / mean_m
+        apart = np.minimum(np.linalg.norm(centre_xy[:, None] - centre_xy, axis=2) / mean_m, _MOST_DETERRED)
         distance = np.append(self.distance_bounds, self.distance_bounds[-1:])
         rows = np.clip(np.arange(len(distance)) - 1, 0, len(self.detour_bounds) - 1)
         cost = (distance + 100)[:, None] * np.column_stack([self.detour_bounds, self.detour_bounds[:, -1]])[rows]
         cost = np.minimum(cost / np.median(cost), _MOST_DETERRED)
 
         def deterred(strength: float) -> ODDemand:
-            pairs = self.pairs * np.exp(-strength * np.minimum(apart, _MOST_DETERRED))
+            pairs = self.pairs * np.exp(-strength * apart)
             return replace(self, pairs=pairs.astype(np.float32), preference=self.preference * np.exp(-strength * cost))
 
-        def is_too_long(strength: float) -> bool:
+        def excess(strength: float) -> float:
             rng = np.random.default_rng(0)
             od = deterred(strength).draw(route_choice, periods, rng)
             paths = route_choice.routes(od[0], od[1], periods, rng.integers(2**63, size=len(periods)))
-            return bool(_lengths_m(paths, route_choice.network).mean() > mean_m)
+            return float(_lengths_m(paths, route_choice.network).mean() / mean_m - 1)
 
-        weakest = 0.0
-        strongest = _STRONGEST_DETERRENCE
+        if abs(at_first := excess(0)) <= tolerance:
+            return self
+        weakest, strongest = (0.0, _STRONGEST_DETERRENCE) if at_first > 0 else (-2 * _STRONGEST_DETERRENCE, 0.0)
         for _ in range(_BISECTIONS):
             middle = (weakest + strongest) / 2
-            weakest, strongest = (middle, strongest) if is_too_long(middle) else (weakest, middle)
-        return deterred(weakest)
+            weakest, strongest = (middle, strongest) if excess(middle) > 0 else (weakest, middle)
+        return deterred((weakest + strongest) / 2)
 
     def with_length_shares(
         self, wanted: Floats, doubt: float, pair_class: Ints, od: Ints, length_class: Ints
@@ -228,8 +255,8 @@ class ODDemand:
         table: Floats = self.pairs * by_district * np.outer(*self.zone_factor[:, period])
         return table
 
-    def _fit_factors(self, period: int, origin: Ints, destination: Ints) -> None:
-        """Bend the all-day table towards one period's trips, as far as their number warrants."""
+    def _fit_factors(self, period: int, od_zones: Ints, od_districts: Ints) -> None:
+        """Bend the all-day table towards the two ends of one period's trips, as far as their number warrants."""
         zones = len(self.pairs)
         districts = self.district_factor.shape[1]
         cell = self.district[:, None] * districts + self.district
@@ -240,12 +267,12 @@ class ODDemand:
             expected *= len(seen) / expected.sum()
             return (np.bincount(seen, minlength=groups) + _PRIOR_TRIPS) / (expected + _PRIOR_TRIPS)
 
-        self.district_factor[period].flat = factor(cell[origin, destination], cell, districts**2)
-        self.zone_factor[0, period] = factor(origin, np.arange(zones)[:, None], zones)
-        self.zone_factor[1, period] = factor(destination, np.arange(zones), zones)
+        self.district_factor[period].flat = factor(od_districts[0] * districts + od_districts[1], cell, districts**2)
+        self.zone_factor[0, period] = factor(od_zones[0], np.arange(zones)[:, None], zones)
+        self.zone_factor[1, period] = factor(od_zones[1], np.arange(zones), zones)
 
     def _with_preference(
-        self, real: Trips, route_choice: RouteChoice, periods: Ints, rng: np.random.Generator
+        self, real: Trips, jitter: Floats, route_choice: RouteChoice, periods: Ints, rng: np.random.Generator
     ) -> "ODDemand":
         """Learn which of several proposed pairs of roads to prefer.
 
@@ -253,6 +280,8 @@ class ODDemand:
         wrong way. The preference brings straight-line distance, and cost per metre of it, to their real shares.
         """
         distance, detour = _distance_and_detour(route_choice, real.first_edge, real.last_edge)
+        distance = distance * jitter
+        detour = detour * rng.permutation(jitter) ** 0.5 if (jitter != 1).any() else detour
         demand = self._with_classes(distance, detour)
         classes = (len(demand.distance_bounds) + 1) * (demand.detour_bounds.shape[1] + 1)
         wanted = (np.bincount(demand._class_of(distance, detour), minlength=classes) + 0.1) / len(real)
@@ -329,6 +358,11 @@ class ODDemand:
 
 def _lengths_m(paths: Paths, network: RoadNetwork) -> Floats:
     return row_sums(network.length_m[paths.nodes], paths.offsets)
+
+
+def _centres_of(district: Ints, centre_xy: Floats) -> Floats:
+    sums = np.column_stack([np.bincount(district, axis) for axis in centre_xy.T])
+    return np.asarray(sums / np.bincount(district).clip(1)[:, None])
 
 
 def _smoothed_counts(roads: Ints, network: RoadNetwork) -> Floats:

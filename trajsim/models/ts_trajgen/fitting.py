@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from trajsim.data import Trips
+from trajsim.models.costs import TurnGroups
 from trajsim.models.journal import Journal
 from trajsim.models.options import FitOptions
 from trajsim.models.torch_tools import choose_device
@@ -54,6 +55,7 @@ def fit_route_choice(
         "trips_with_loops_cut": int(np.count_nonzero(everything.paths.sizes < trips.sizes)),
     }
     del everything
+    groups = TurnGroups.of(trips)
     level = road_level(network, dissect(network))
     task = TrainingTask(
         name="roads",
@@ -67,6 +69,7 @@ def fit_route_choice(
         seed=seed,
         device=device,
         journal=journal,
+        groups=groups,
     )
     weights, report["roads"] = train_generator(task)
 
@@ -75,6 +78,7 @@ def fit_route_choice(
     turns = network.graph.arcs_along(*training.paths)
     visits = np.bincount(turns[turns >= 0], minlength=len(network.graph.head)).astype(np.float32)
     visits *= region[network.graph.tail] != region[network.graph.head]  # only the boundaries' are needed
+    visits *= groups.is_shared
     arrays = {"rank": level.rank, "region": region, "turn_visits": visits, **prefixed(roads=weights)}
     regions = Regions.of(network, region, visits)
     if len(regions.visits):
@@ -83,6 +87,7 @@ def fit_route_choice(
         task = replace(
             task,
             name="regions",
+            groups=None,
             level=regions.level,
             cost=regions.level.base_cost,
             zone=np.arange(nodes),

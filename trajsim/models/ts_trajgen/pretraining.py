@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from trajsim._support import Floats, Ints
+from trajsim.models.costs import TurnGroups
 from trajsim.models.journal import Journal
 from trajsim.models.torch_tools import (
     descend,
@@ -51,6 +52,7 @@ class TrainingTask:
     seed: int
     device: torch.device
     journal: Journal
+    groups: TurnGroups | None = None  # of the arcs; without them, each may get weights of its own
 
     @cached_property
     def context(self) -> RoutingContext:

@@ -1,11 +1,13 @@
 """Train one generator from start to end: costs, likelihood, then the adversarial phase."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+import torch
 
-from trajsim._support import Ints, stage
+from trajsim._support import Bools, Ints, stage
 from trajsim.models.costs import learn_costs
 from trajsim.models.torch_tools import seeded, weights_of
 from trajsim.models.ts_trajgen.adversarial import AdversarialTrainer
@@ -52,14 +54,25 @@ def train_generator(task: TrainingTask) -> tuple[Arrays, dict[str, Any]]:
         def learned() -> Arrays:
             rng = np.random.default_rng(task.seed)
             paths = task.training.paths
-            return {"cost": learn_costs(task.level.hierarchy, task.cost, paths, config.cost_rounds, rng, advance)}
+            cost = learn_costs(task.level.hierarchy, task.cost, paths, config.cost_rounds, rng, advance, task.groups)
+            return {"cost": cost}
 
         task = replace(task, cost=task.journal.once(f"{name}.cost", learned)["cost"])
     with seeded(task.seed, task.device):
         generator = Generator(task.level, task.cost, config).to(task.device)
+        if task.groups and not task.groups.is_shared.all():
+            _freeze_rare_rows(generator, task.level.graph.head, task.groups.is_shared)
         trainer = AdversarialTrainer(generator, task)
     with stage(f"Pre-training on {name}", sum(map(task.updates, PHASES))) as advance:
         report: dict[str, Any] = {"validation_loss": pretrain(generator, task, advance)}
     with stage(f"Adversarial training on {name}", config.adversarial_rounds) as advance:
         report |= trainer.run(advance)
     return {**weights_of(generator), "cost": task.cost}, report
+
+
+def _freeze_rare_rows(generator: Generator, head: Ints, is_shared: Bools) -> None:
+    """Keep at zero the vectors of the turns and roads that too few people take."""
+    for name, table in generator.named_parameters():
+        if name.endswith("_table"):
+            rows = is_shared if name.endswith("arc_table") else np.bincount(head, is_shared, len(table)) > 0
+            table.register_hook(partial(torch.mul, other=torch.from_numpy(rows[:, None]).to(table)))  # type: ignore[no-untyped-call]

@@ -12,10 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trajsim._support import Floats, Ints, TrajsimError, listed, read_piece, sample_of, sift, spooled
+from trajsim.data import Reading
 from trajsim.readers import values
 from trajsim.readers.columns import plain
 from trajsim.readers.contract import Sheet
 from trajsim.readers.excel import NOT_OF_FIXES
+from trajsim.readers.gps.record import judged_roles, settled, with_sheet
 from trajsim.readers.gps.roles import corrected_roles, is_yes
 from trajsim.readers.options import ReadOptions
 
@@ -35,6 +37,7 @@ class Fixes(NamedTuple):
     idle_options: set[str]  # those that these rows gave nothing to act on
     names: dict[str, str]  # what the file calls each role that is used
     axes_are_guessed: bool  # whether nothing but the columns' order says which is the longitude
+    reading: Reading
 
 
 class _Cells(NamedTuple):
@@ -67,10 +70,12 @@ def fixes_of(sheets: Iterable[Sheet], options: ReadOptions, source: str, scratch
     dropped = Counter[str]()
     rows = 0
     crs = None
+    reading = Reading(person_is_named="person" in options.columns)
 
     def tables() -> Iterator[pa.Table]:
-        nonlocal rows, crs
+        nonlocal rows, crs, reading
         for sheet in sheets:
+            reading = with_sheet(reading, sheet, is_first=not rows)
             names.update(sheet.names)
             dropped.update(sheet.dropped)
             crs = crs or sheet.crs
@@ -88,15 +93,19 @@ def fixes_of(sheets: Iterable[Sheet], options: ReadOptions, source: str, scratch
         _require_readable(sample, cells, names, source)
         lon, lat = (cells.lon, cells.lat) if cells.row is None else np.empty((2, 0))
         corrected = corrected_roles(cells.labels, lon, lat, cells.times.ms, options.columns)
+        is_blank = {role for role, column in cells.labels.items() if column.null_count == len(column)}
+        judged = judged_roles(names, corrected, is_blank, options.columns)
         kept = {role: real for role in names if (real := corrected.get(role, role))}
         names = {real: names[role] for role, real in kept.items()}
         used = {role: name for role, name in names.items() if role != "date" or "time" in names}
         if "person" in used and _is_vague(names, options):
             used["log"] = used.pop("person")
         guessed = names.get("lon", "").isdecimal() and "lon" not in options.columns and (np.abs(lon) <= 90).all()
-        options = replace(
-            options, date_order=options.date_order or cells.times.order, crs=options.crs or crs or cells.crs
-        )
+        shown = {"date_order": cells.times.order, "time_of_day": cells.times.time_of_day, "crs": cells.crs}
+        options = replace(options, crs=options.crs or crs)
+        shown = {name: value for name, value in shown.items() if value and not getattr(options, name)}
+        options = ReadOptions.of(options, **shown)
+        reading = settled(reading, used, [*judged, *shown], options)
         done = 0
         for table in map(read_piece, pieces):
             if table is not sample or corrected:
@@ -107,7 +116,7 @@ def fixes_of(sheets: Iterable[Sheet], options: ReadOptions, source: str, scratch
                     source,
                 )
             usable, left_out = _usable(table, cells, done, names, options, source)
-            yield Fixes(usable, dropped + left_out, cells.times.idle_options(), used, bool(guessed))
+            yield Fixes(usable, dropped + left_out, cells.times.idle_options(), used, bool(guessed), reading)
             done += len(table)
             dropped = Counter()
 
@@ -115,7 +124,7 @@ def fixes_of(sheets: Iterable[Sheet], options: ReadOptions, source: str, scratch
 def _cells(table: pa.Table, names: dict[str, str], options: ReadOptions, source: str) -> _Cells:
     cells = {role: table[role] for role in table.column_names}
     try:
-        times = values.times(cells["time"], cells.get("date"), options.date_order, source)
+        times = values.times(cells["time"], cells.get("date"), options, source)
         labels = {role: _ids(cells[role]) for role in ("trip", "person", "mode", "vclass", "occupied") if role in cells}
         labels |= {role: _measured(cells[role]) for role in ("speed", "heading") if role in cells}
         return _Cells(times, labels, *_coordinates(cells))

@@ -11,6 +11,7 @@ import pyarrow as pa
 from trajsim._support import TrajsimError
 from trajsim.readers.columns import require_columns
 from trajsim.readers.contract import GpsReader, Sheet
+from trajsim.readers.gps.record import SAMPLE_ROWS
 from trajsim.readers.options import ReadOptions
 
 _LARGEST_GEOJSON = 1 << 30
@@ -40,7 +41,11 @@ class GeoJsonReader(GpsReader):
         header = list(names)
         found = {role: header[at] for role, at in require_columns(header, options.columns, str(path)).items()}
         table = pa.table({role: pa.array([row.get(name) for row in rows], pa.string()) for role, name in found.items()})
-        yield Sheet(table, found, {}, header, crs)
+        unused = [name for name in header if name not in found.values()]
+        others = pa.table(
+            {name: pa.array([row.get(name) for row in rows[:SAMPLE_ROWS]], pa.string()) for name in unused}
+        )
+        yield Sheet(table, found, {}, header, crs, others)
 
 
 def _rows(feature: dict[str, Any], number: int) -> Iterator[dict[str, str]]:

@@ -16,6 +16,7 @@ from trajsim._support import PathLike, TrajsimError, by_key, clock, joined, stag
 from trajsim.data import (
     SWAPPED,
     Layout,
+    Reading,
     Traces,
     TraceStream,
     class_of_label,
@@ -30,6 +31,7 @@ from trajsim.readers.gps.files import distinct_names, files_in, partition_values
 from trajsim.readers.gps.fixes import Fixes, fixes_of
 from trajsim.readers.gps.frames import table_of_frame
 from trajsim.readers.gps.mixed_vehicles import likely_id_column
+from trajsim.readers.gps.record import of_all_files
 from trajsim.readers.options import ReadOptions
 
 _ROLES_OF_FOLDERS = ("trip", "person", "date", "mode", "vclass")
@@ -47,7 +49,7 @@ def read_traces(
             Excel, Parquet, GPX or GeoJSON, in the Porto, cab or GeoLife layout, or in one that another package adds.
         options: What the source can't say about itself.
         **keywords: The same options, one by one: `columns`, `classes`, `crs`, `swap_axes`, `timezone`, `clock_zone`,
-            `date_order` and `encoding`.
+            `date_order`, `time_of_day` and `encoding`.
 
     Returns:
         The fixes, sorted into tracks. Its `dropped` counts the rows that can't be used, by cause.
@@ -82,6 +84,8 @@ class GpsSource:
         self._fixes = 0
         self._dropped = Counter[str]()
         self._numbered_ids = set[str]()
+        self._readings: list[Reading] = []  # of each file
+        self._has_unmarked = False  # whether some file doesn't say when a cab has a passenger
 
     def read(self) -> Traces:
         """All the tracks, in memory."""
@@ -96,8 +100,11 @@ class GpsSource:
         pieces = map(self._traces, by_key(self._checked_tables(scratch), keys, scratch))
         with stage("Reading GPS"):
             first = next(pieces)
-        return TraceStream(
-            self._fixes, self._numbered_ids, first.marks_fares, chain(iter([first]), pieces), first.layout
+        return first.as_stream()._replace(
+            fixes=self._fixes,
+            numbered_ids=self._numbered_ids,
+            marks_all_fares=not self._has_unmarked,
+            pieces=chain(iter([first]), pieces),
         )
 
     def likely_id_column(self) -> str | None:
@@ -116,7 +123,10 @@ class GpsSource:
         """The tables of fixes. What is wrong with them as a whole is refused after the last."""
         names_trips = set[bool]()
         on_earth = swapped = 0
-        for table, dropped, _, names, axes_are_guessed in self._read_fixes(scratch):
+        for table, dropped, _, names, axes_are_guessed, reading in self._read_fixes(scratch):
+            if not self._readings or reading is not self._readings[-1]:
+                self._readings.append(reading)
+            self._has_unmarked |= "occupied" not in names
             self._columns = names | self._columns
             self._axes_are_guessed |= axes_are_guessed
             lon = table["lon"].to_numpy()
@@ -206,7 +216,6 @@ class GpsSource:
         """Whole tracks, once all the tables are read. The first call's result counts the rows that reading left out."""
         dropped = self._dropped
         self._dropped = Counter()
-        occupied = _column(table, "occupied")
         speed, heading = (table[n].to_numpy() if n in table.column_names else None for n in ("speed", "heading"))
         traces = Traces.from_fixes(
             table["lon"].to_numpy(),
@@ -216,20 +225,26 @@ class GpsSource:
             person_id=_column(table, "person"),
             log_id=_column(table, "log"),
             mode=_column(table, "mode"),
-            occupied=None if occupied is None else np.array(occupied.fill_null(True)),
+            occupied=_column(table, "occupied"),
             vclass=_classes(table, self.options.classes),
             speed=speed,
             heading=heading,
             dropped=dropped,
         )
         skipped = [str(path) for path in self._skipped]
-        return replace(traces, layout=Layout(self._columns, skipped, self._axes_are_guessed, self.likely_id_column))
+        reading = of_all_files(self._readings)
+        if self.options.columns.get("person") == "@file":
+            reading = replace(reading, columns={**reading.columns, "person": "@file"})
+        layout = Layout(self._columns, skipped, self._axes_are_guessed, self.likely_id_column, reading)
+        return replace(traces, layout=layout)
 
 
 def _with_roles(table: pa.Table, options: ReadOptions, source: str) -> Sheet:
     places = require_columns(table.column_names, options.columns, source)
     names = {role: table.column_names[place] for role, place in places.items()}
-    return Sheet(pa.table({role: table[place] for role, place in places.items()}), names, {}, table.column_names)
+    roles = pa.table({role: table[place] for role, place in places.items()})
+    others = pa.table({name: table[at] for at, name in enumerate(table.column_names) if at not in places.values()})
+    return Sheet(roles, names, {}, table.column_names, others=others)
 
 
 def _with_folders(
@@ -239,6 +254,7 @@ def _with_folders(
     in_file = replace(options, columns={**options.columns, **dict.fromkeys(chosen, "")})
     sheet = chunk if isinstance(chunk, Sheet) else _with_roles(chunk, in_file, source)
     keys = list(folders)
+    sheet = sheet._replace(header=[*sheet.header, *keys])
     for role, place in find_columns(keys, dict.fromkeys(options.columns, "") | chosen).items():
         if role in _ROLES_OF_FOLDERS and role not in sheet.names:
             column = pa.repeat(pa.scalar(folders[keys[place]], pa.string()), len(sheet.table))

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -37,8 +36,16 @@ class ParquetReader(GpsReader):
             places = require_columns(header, chosen, str(path))
             crs = None if "lon" in places else crs
             names = {role: header[place] for role, place in places.items()}
-            for rows in chain([file.schema_arrow.empty_table()], file.iter_batches(columns=list({*names.values()}))):
-                yield Sheet(pa.table({role: rows[name] for role, name in names.items()}), names, {}, header, crs)
+            unused = [name for name in header if name not in names.values() and header.count(name) == 1]
+            empty = file.schema_arrow.empty_table()
+            yield Sheet(pa.table({role: empty[name] for role, name in names.items()}), names, {}, header, crs)
+            samples = file.iter_batches(columns=unused) if unused else iter(())
+            others = next((pa.Table.from_batches([batch]) for batch in samples), None)
+            for rows in file.iter_batches(columns=list({*names.values()})):
+                yield Sheet(
+                    pa.table({role: rows[name] for role, name in names.items()}), names, {}, header, crs, others
+                )
+                others = None
 
 
 class ExcelReader(GpsReader):

@@ -44,7 +44,7 @@ class LibCityTripReader(RouteReader):
         is_local = bool(options.clock_zone) or "origin" not in sheet.names
         has_z = is_local and pc.any(pc.ends_with(stamps, "Z")).as_py()
         stamps = pc.utf8_rtrim(stamps, "Z") if is_local else stamps
-        entered = values.times(pa.chunked_array([stamps]), None, options.date_order, str(path))
+        entered = values.times(pa.chunked_array([stamps]), None, options, str(path))
         options.refuse_unused(set(options.names()) - entered.idle_options(), f"the times in {path}")
         zone = options.clock_zone or options.timezone or (network.timezone if has_z else None)
         if has_z and not options.clock_zone:

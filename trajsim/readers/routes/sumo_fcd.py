@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from trajsim._support import TrajsimError, open_parquet, parquet_columns, root_tag, scan_xml
-from trajsim.data import Traces, Trips, is_on_earth, without_parking
+from trajsim.data import Layout, Reading, Traces, Trips, is_on_earth, without_parking
 from trajsim.network import RoadNetwork
 from trajsim.readers.contract import RouteReader
 from trajsim.readers.options import ReadOptions
@@ -114,7 +115,8 @@ def _traces(
     class_of = {name: vehicles.types.class_of(name, options.classes) for name in set(vtypes)}
     vclass = pa.array([class_of[name] for name in vtypes], pa.string()) if any(class_of.values()) else None
     time_ms = instants(np.array(positions["time"]), network.timezone)
-    return Traces.from_fixes(lon, lat, time_ms, trip_id=pa.array(positions["id"], pa.string()), vclass=vclass)
+    traces = Traces.from_fixes(lon, lat, time_ms, trip_id=pa.array(positions["id"], pa.string()), vclass=vclass)
+    return replace(traces, layout=Layout(reading=Reading(is_simulated=True)))
 
 
 def _with_gaps_filled(vehicles: list[Vehicle], network: RoadNetwork) -> list[Vehicle]:

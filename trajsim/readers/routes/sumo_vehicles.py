@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from trajsim._support import Ints, TrajsimError, clock, log
-from trajsim.data import NOMINAL_DEPARTURE, Trips
+from trajsim.data import NOMINAL_DEPARTURE, Reading, Trips
 from trajsim.network import RoadNetwork
 from trajsim.readers.routes.drivable import drivable_trips
 from trajsim.readers.routes.sumo_types import VehicleTypes
@@ -91,4 +91,4 @@ class Vehicles:
             log.warning("No file defines the vehicle type %r, so it is taken as %s.", undefined[0], network.vclass)
             counts = Counter(vtypes)
             trips.report[f"undefined_types_taken_as_{network.vclass}"] = {name: counts[name] for name in undefined}
-        return replace(trips, provenance=self.types.provenance)
+        return replace(trips, provenance=self.types.provenance, reading=Reading(is_simulated=True))
