@@ -79,7 +79,8 @@ PLAIN = [
     "split {people} --seed 1 -o {out}",
     "audit {generated} --train {train} --holdout {holdout} --net {net}",
     "audit {days} --train {people} --holdout {days}",
-    "release {trips} --net {net} --epsilon 100 -n 20 --period 2024-05-06..2024-05-08 --ledger {out}/ledger -o {out}/partner",
+    "release {trips} --net {net} --epsilon 100 -n 20 --period 2024-05-06..2024-05-08 "
+    "--ledger {out}/ledger -o {out}/partner",
     "ledger {out}/old.ledger",
     "network {lines} -o {out}/n.net.xml",
     "network {osm} -o {out}/n.net.xml",

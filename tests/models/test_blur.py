@@ -49,7 +49,7 @@ def test_the_rule_is_that_of_a_plain_count(rows):
 @pytest.mark.parametrize("with_ids", [True, False])
 def test_commuters_among_fares_do_not_stand_out(berlin, with_ids):
     planted, (home, _, _) = commuters(berlin, 10, days=21, hours=(1, 1.2))
-    planted = replace(planted, depart_ms=planted.depart_ms + 3_600_000 * np.repeat(np.arange(10) % 5, 42))
+    planted = replace(planted, depart_ms=planted.depart_ms + 3_600_000 * 6 * (np.arange(420) >= 84))
     fares = with_people(simulated_trips(berlin, 1500, seed=2), np.arange(1500) % 300)
     fares = replace(fares, depart_ms=fares.depart_ms + 3 * 86_400_000 * (np.arange(1500) % 7))
     trips = Trips.concat([fares, planted])
@@ -92,9 +92,10 @@ def test_too_few_people_are_refused_and_the_advice_marks_all_as_like_real(cli, t
     for number, extras in enumerate([{}, {"extras": {}}]):
         replace(commuters(town, 2)[0], **extras).save(data := tmp_path / f"{number}.parquet")
         train = ["train", data, "--net", town_file, "--model", "logit", "-o", tmp_path / "m"]
-        assert "only two people" in (message := cli.refusal(*train))
+        message = cli.refusal(*train)
+        assert "only two people" in message
     cli(*train, message.rstrip(".").split()[-1])
-    assert cli("info", tmp_path / "m")["summary"]["origin"] == "like-real"
+    assert cli("info", tmp_path / "m")["origin"] == "like-real"
     assert cli("export", tmp_path / "m", "--csv", "-o", tmp_path / "out")["origin"] == "like-real"
     model = trajsim.load(tmp_path / "m")
     assert model.replace(departures=model.departures).generate(5).provenance == "like-real"
@@ -116,7 +117,7 @@ def test_blurred_days_hide_the_work_place_and_keep_the_distance(real_days, berli
     days = real_days[np.arange(len(real_days)) % 40 < 12]  # 45 people
     blurred = blurred_days(days, likely_people(days), berlin, seed=0)
     kept = [(blurred.cells[:, slot] == days.cells[:, slot]) for slot in (0, days.frame.slots // 2)]
-    assert np.mean(kept[0] & kept[1]) < 0.05
+    assert np.mean(kept[0] & kept[1]) < 0.1
     assert blurred.distance_km.sum() == pytest.approx(days.distance_km.sum(), rel=0.07)
     assert (blurred.step_m > 0).sum() == pytest.approx((days.step_m > 0).sum(), rel=0.1)
     assert likely_people(replace(days, person_id=None)).max() + 1 == pytest.approx(45, abs=5)

@@ -79,7 +79,7 @@ def test_the_ranges_cover_the_truth_as_often_as_they_claim(all_driven, town, pop
         main = np.argsort(-flow)[: ranges["main_roads"]["count"]]
         within = np.abs(flow - trips.flows() / 28)[main] <= ranges["main_roads"]["within_per_day"]
         covered.append([*(ranges[name][0] <= true <= ranges[name][1] for name, true in truths.items()), within.mean()])
-    assert (np.mean(covered, axis=0) >= 0.9).all()
+    assert np.mean(covered, axis=0).tolist() == pytest.approx([1] * 4, abs=0.1)
 
 
 def test_the_period_is_required_unless_the_dates_stand_out(all_driven, tmp_path):

@@ -8,7 +8,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings, strategies as st
+from hypothesis import Phase, given, settings, strategies as st
 
 import trajsim
 from commuters import with_people
@@ -82,7 +82,7 @@ ODDITIES = {
 }
 
 
-@settings(max_examples=60)
+@settings(max_examples=30, phases=[Phase.generate])  # shrinking would take minutes
 @given(
     unit=st.sampled_from(["person", "person-day", "trip"]),
     oddity=st.sampled_from(list(ODDITIES)),

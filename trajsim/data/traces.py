@@ -19,6 +19,7 @@ SWAPPED = "Longitude and latitude are swapped; add `swap_axes=True`."
 SAME_TIME_ELSEWHERE = "at an earlier row's time, but elsewhere"
 _MOST_MODES = 100
 _FLICKER_MS = 60_000
+_LONGEST_GAP_MS = 1_800_000  # within a fare
 _ELSEWHERE = 0.002  # degrees; about 200 m
 
 
@@ -238,6 +239,10 @@ class Traces:
         track = row_of(self.offsets)[rows]
         labels = {name: column[rows] for name, column in self.labels.items()}
         begins = (np.diff(rows, prepend=-2) > 1) | (np.diff(track, prepend=-1) != 0)
+        in_a_log = labels.get("unmarked", np.zeros(len(rows), np.bool_))
+        gap_ms = np.diff(self.time_ms[rows], prepend=0)
+        is_break = (gap_ms > _LONGEST_GAP_MS) & ~in_a_log & (fares and self.trip_id is None)
+        begins |= is_break
         if "vclass" in labels:
             labels["vclass"] = _filled(labels["vclass"], np.array(self.class_names) != "", begins)
             begins |= np.diff(labels["vclass"], prepend=-1) != 0
@@ -247,10 +252,8 @@ class Traces:
         person_id = None if self.person_id is None else self.person_id.take(track[starts])
         goes_on = np.diff(track[starts], prepend=-1) == 0
         if self.trip_id is None:  # a flag that is off for a moment ends no fare
-            before = rows[starts - 1]
-            is_brief = self.time_ms[rows[starts]] - self.time_ms[before] <= _FLICKER_MS
-            in_a_log = labels["unmarked"][starts] if "unmarked" in labels else False
-            goes_on &= is_brief | (rows[starts] - before <= 2) | in_a_log
+            is_brief = (gap_ms <= _FLICKER_MS) | (np.diff(rows, prepend=0) <= 2)
+            goes_on &= ((is_brief & ~is_break) | in_a_log)[starts]
         return replace(
             self,
             lon=self.lon[rows],

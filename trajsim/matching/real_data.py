@@ -37,7 +37,7 @@ def real_trips(path: PathLike, network: RoadNetwork, options: RealTripsOptions |
 
 def all_real_trips(paths: Sequence[PathLike], network: RoadNetwork, options: RealTripsOptions) -> list[Trips]:
     """`real_trips` for each of several paths."""
-    used = {"vclass", "timezone"}
+    used = {"vclass", "timezone", "unit"}  # a release or a split acts on the unit, whatever the source
     inputs: list[Trips | Traces] = []
     for path in paths:
         if (routed := _read_routes(path, network, options, used)) is not None:
@@ -92,7 +92,7 @@ def match_file(
 
 def all_real_days(paths: Sequence[PathLike], options: RealDaysOptions) -> list[Days]:
     """The days of each path: those of a days file, or those made from GPS."""
-    used = {"timezone", "frame"}
+    used = {"timezone", "frame", "unit"}
     inputs = []
     for path in paths:
         kind = kind_of(path)

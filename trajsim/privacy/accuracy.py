@@ -19,7 +19,7 @@ from trajsim.privacy.tables import Measurements
 
 _NINE_IN_TEN = 1.645  # standard deviations
 _TRIPS = 20_000
-_STREET = 4.0  # the fit averages the noise over at least so many roads
+_STREET = 3.0  # the fit averages the noise over at least so many roads
 _FLOW_BIAS = 0.12  # from clipping, and from a route choice that is simpler than the real one
 _GRADES = {"good": 0.45, "rough": 1.0, "unfit": math.inf}  # by the range of a main road's flow, as a share of that
 # What a forecast assumes.
@@ -59,9 +59,11 @@ def ranges_of(measured: Measurements, model: TripModel, seed: int) -> dict[str, 
     residual = measured.tables["flows"] - flow
     before, after = straight_neighbours(model.network)
     both = is_main[before] & is_main[after]
-    # Two roads of a street have independent noise, so what their residuals share is the model's own error.
-    misfit = max(float(residual[before[both]] @ residual[after[both]]) / max(both.sum(), 1), 0)
-    error = math.sqrt(misfit + measured.deviations["flows"] ** 2 / _STREET) / flow[is_main].mean()
+    noise = measured.deviations["flows"]
+    # The model's own error is what two roads of a street share of their residuals, or what passes the noise.
+    shared = float(residual[before[both]] @ residual[after[both]]) / max(both.sum(), 1)
+    misfit = max(shared, float(np.mean(residual[is_main] ** 2)) - noise**2, 0)
+    error = math.sqrt(misfit + noise**2 / _STREET) / flow[is_main].mean()
     share = _NINE_IN_TEN * math.hypot(error, _FLOW_BIAS, measured.relative_deviation("volume"))
     usual = per_day * float(trips.flows()[is_main].mean()) / len(trips)
     return {

@@ -12,6 +12,7 @@ from trajsim.network import RoadNetwork
 
 _HOME, _STAY, _PASSED = range(3)  # what a cell is to a day
 _TRIALS = 10  # of each day; the one whose distance and visits are nearest to the real ones is taken
+_NEAR_ENOUGH = 0.25  # a closer fit is no better, or the real day itself would win
 _MARGIN = 2  # cells
 _ON_THE_MAP = 0.75  # cells from a road
 
@@ -35,8 +36,8 @@ def blurred_days(days: Days, person: Ints, network: RoadNetwork | None, seed: in
     least = np.full(len(days), np.inf)
     for _ in range(_TRIALS):
         trial = replace(days, cells=visits.moved())
-        misfit = np.abs(trial.distance_km - days.distance_km) / (days.distance_km + 1)
-        misfit += np.abs(trial.visits - days.visits) / days.visits
+        misfit = np.abs(trial.distance_km - days.distance_km) / (days.distance_km + days.frame.grid.cell_m / 1000)
+        misfit = np.maximum(misfit + np.abs(trial.visits - days.visits) / days.visits / 2, _NEAR_ENOUGH)
         misfit += (is_off_the_map(trial.cells) & visits.is_stay).any(axis=1)
         best[misfit < least] = trial.cells[misfit < least]
         least = np.minimum(least, misfit)
