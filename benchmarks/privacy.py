@@ -1,52 +1,51 @@
-"""The utility of private releases of train.parquet on test.parquet, by unit and epsilon; and one audit."""
+"""The utility of private releases of train.parquet on test.parquet, by unit and epsilon, beside their own ranges."""
 
 import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 from harness import parser, print_table
-from matplotlib.figure import Figure
 
 import trajsim
 from trajsim.evaluation.metrics import city_scores
 
-UNITS = ("trip", "person-day", "person")
-EPSILONS = (0.5, 1, 2, 4, 8)
-
-
-def released(trips: trajsim.Trips, unit: str, epsilon: float) -> trajsim.Trips:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        trajsim.release(
-            trips, folder / "out", epsilon=epsilon, delta=1e-6, unit=unit, ledger=folder / "ledger", n=20_000
-        )
-        return trajsim.read_trips(folder / "out/trips.parquet", trips.network)
-
+EPSILONS = {"person": (0.5, 1, 2, 4), "person-day": (1,), "trip": (1,)}
+PERIOD = "2008-05-17..2008-05-30"
+DAYS = 14
 
 options = parser(__doc__).parse_args()
 network = trajsim.read_network(options.data / "sf.net.xml.gz")
 train, test = (trajsim.read_trips(options.data / f"{name}.parquet", network) for name in ("train", "test"))
-members, control = trajsim.split(train, unit="trip", seed=0)
-print(trajsim.audit(released(members, "trip", 1), members, control, unit="trip"), flush=True)
+
+
+def scores_of(unit: str, epsilon: float) -> dict[str, object]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        terms = {"epsilon": epsilon, "delta": 1e-6, "unit": unit, "period": PERIOD, "ledger": folder / "ledger"}
+        manifest = trajsim.release(train, folder / "out", n=20_000, **terms)
+        trips = trajsim.read_trips(folder / "out/trips.parquet", network)
+    roads = manifest["ranges"]["main_roads"]
+    flow = trips.flows() * manifest["trips_per_day"] / len(trips)
+    error = np.abs(flow - train.flows() / DAYS)[np.argsort(-flow)[: roads["count"]]]
+    return {
+        "flow_r2": city_scores(test, trips)["flow_r2"],
+        "volume": manifest["trips_per_day"] * DAYS / len(train),
+        "duration": float(trips.duration_s.mean() / train.duration_s.mean()),
+        "distance": float(trips.distance_m.mean() / train.distance_m.mean()),
+        "range of flows": roads["within_per_day"] / roads["mean_flow_per_day"],
+        "roads within it": float(np.mean(error <= roads["within_per_day"])),
+        "grade": roads["grade"],
+    }
+
 
 rows = {}
-figure = Figure(figsize=(5.5, 3.6), layout="constrained")
-axes = figure.subplots()
-for unit in UNITS:
-    for epsilon in EPSILONS:
+for unit, epsilons in EPSILONS.items():
+    for epsilon in epsilons:
         started = time.perf_counter()
         try:
-            rows[f"{unit}, {epsilon}"] = city_scores(test, released(train, unit, epsilon))
+            row = scores_of(unit, epsilon)
         except trajsim.TrajsimError as error:
-            rows[f"{unit}, {epsilon}"] = {"refused": str(error)}
-        rows[f"{unit}, {epsilon}"]["seconds"] = round(time.perf_counter() - started)
-    axes.plot(EPSILONS, [rows[f"{unit}, {each}"].get("flow_r2", float("nan")) for each in EPSILONS], "o-", label=unit)
-    print_table(
-        rows, ["drivable", "flow_r2", "flow_jsd", "distance_jsd", "duration_ratio", "hour_jsd", "seconds", "refused"]
-    )
-axes.set(xscale="log", xlabel="epsilon (delta = 1e-6)", ylabel="R² of road flows on held-out trips")
-axes.set_xticks(EPSILONS, labels=list(map(str, EPSILONS)))
-axes.minorticks_off()
-axes.legend(title="unit", frameon=False)
-options.work.mkdir(parents=True, exist_ok=True)
-figure.savefig(options.work / "privacy.png", dpi=110)
+            row = {"refused": str(error)}
+        rows[f"{unit}, {epsilon}"] = row | {"seconds": round(time.perf_counter() - started)}
+print_table(rows)

@@ -120,7 +120,10 @@ def test_no_message_of_the_sdk_names_a_flag_or_a_keyword_that_does_not_exist():
             keywords |= set(inspect.signature(each).parameters)
     keywords.add("reason")  # of `Ledger.raise_budget`
     for path in SOURCES:
-        if path.parent.name != "cli" and path.name not in ("command.py", "folder.py"):  # the data sheet shows a command
+        if path.parent.name != "cli" and path.name not in (
+            "command.py",
+            "data_sheet.py",
+        ):  # the data sheet shows a command
             text = "\n".join(sentences_in(path))
             assert not flags & set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", text)), path
             assert set(re.findall(r"`([a-z_]+)[`=]", text)) <= keywords, path

@@ -101,7 +101,7 @@ def test_days_without_a_move_are_no_commoner_than_real_ones(real_days):
 
 def test_seqgan_comes_from_the_same_code(real_days):
     model = trajsim.CSGAN(k=1, output="plain", conditional=False, epochs=3, adversarial_rounds=1).fit(real_days[:100])
-    assert np.isin(model.generate_days(20).cells, real_days.cells).all()
+    assert np.isin(model.generate_days(20).cells, model.parts.places.cells).all()
     with pytest.raises(TrajsimError, match="no road network"):
         model.generate(5)
 

@@ -46,7 +46,7 @@ def match(traces: Traces, network: RoadNetwork, options: MatchOptions | None = N
         the places where many tracks left the network.
     """
     options = MatchOptions.of(options, **keywords)
-    options.refuse_unused(used_match_options(marks_fares=traces.marks_fares), "this GPS")
+    options.refuse_unused(used_match_options(traces.as_stream(), options), "this GPS")
     return match_in_memory(traces, network, options)
 
 
@@ -56,9 +56,14 @@ def match_in_memory(traces: Traces, network: RoadNetwork, options: MatchOptions)
         return replace(Trips.concat(list(run.batches(traces.as_stream()))), report=run.report)
 
 
-def used_match_options(*, marks_fares: bool) -> set[str]:
-    """Name the options that have an effect on GPS, which depends on whether it `marks_fares`."""
-    return set(MatchOptions.names()) - (set() if marks_fares else {"fares_only"})
+def used_match_options(traces: TraceStream, options: MatchOptions) -> set[str]:
+    """Name those of the `options` that have an effect on some `traces`."""
+    is_idle = {"fares_only": not traces.marks_fares, "unit": not _has_logs(traces, options)}
+    return {name for name in MatchOptions.names() if not is_idle.get(name)}
+
+
+def _has_logs(traces: TraceStream, options: MatchOptions) -> bool:
+    return not (traces.names_trips or (traces.marks_all_fares and options.fares_only))
 
 
 @contextmanager
@@ -233,6 +238,6 @@ class MatchRun:
 def _reading_of(traces: TraceStream, options: MatchOptions) -> Reading:
     """Say how the GPS was read, and which privacy units are matched from their own rows alone."""
     reading = traces.layout.reading
-    if not (traces.names_trips or (traces.marks_all_fares and options.fares_only)):
+    if _has_logs(traces, options):
         return replace(reading, units=tuple(dict.fromkeys(("person", options.unit))))
     return reading

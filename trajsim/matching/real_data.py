@@ -45,7 +45,7 @@ def all_real_trips(paths: Sequence[PathLike], network: RoadNetwork, options: Rea
             continue
         gps = GpsSource(path, options)
         traces = gps.read()
-        used |= gps.used_options | used_match_options(marks_fares=traces.marks_fares)
+        used |= gps.used_options | used_match_options(traces.as_stream(), options)
         inputs.append(traces)
     options.refuse_unused(used, " or ".join(map(str, paths)))
     view = network.view(options.vclass) if any(isinstance(each, Traces) for each in inputs) else network
@@ -84,7 +84,7 @@ def match_file(
     with matching(network.view(options.vclass), options) as run:
         gps = GpsSource(path, options)
         traces = gps.stream(scratch=Path(output).resolve().parent)
-        used |= gps.used_options | used_match_options(marks_fares=traces.marks_fares)
+        used |= gps.used_options | used_match_options(traces, options)
         options.refuse_unused(used, str(path))
         write_trips(run.batches(traces), output, force=force)
     return run.report
@@ -126,7 +126,7 @@ def _read_routes(path: PathLike, network: RoadNetwork, options: RealTripsOptions
     used.update([*reader.options, "keep_poor"])
     trips = reader.read(file, network.view(options.vclass), reader.own_options(options))
     if isinstance(trips, Traces):
-        used.update(used_match_options(marks_fares=False))
+        used.update(used_match_options(trips.as_stream(), options))
         return match_in_memory(trips, network.view(options.vclass), options)
     if not options.keep_poor and (loss := heavy_loss(trips, path)):
         raise TrajsimError(f"{loss} `keep_poor=True` keeps the rest all the same.")

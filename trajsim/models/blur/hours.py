@@ -74,9 +74,9 @@ def blurred_departures(real: Departures, depart_ms: Ints, person: Ints, timezone
 
     time_ms = clock.to_local(depart_ms, timezone) % clock.DAY_MS
     first, last = np.flatnonzero(rate.any(axis=0))[[0, -1]] * SLOT_MS
-    earliest, latest = (abs(_third(sign * time_ms, person)) // 60_000 * 60_000 for sign in (1, -1))
+    earliest, latest = (abs(_third(sign * time_ms, person)) for sign in (1, -1))
     start = earliest if first <= earliest < first + SLOT_MS else first
-    stop = latest + 60_000 if max(last, start) <= latest < last + SLOT_MS else last + SLOT_MS
+    stop = latest + 1 if max(last, start) <= latest < last + SLOT_MS else last + SLOT_MS
     return replace(real, rate=rate, span_ms=np.array([start, stop]))
 
 
