@@ -52,7 +52,6 @@ from .models.csgan.journeys import trips_of_days as trips_of_days
 from .models.csgan.model import CSGAN as CSGAN
 from .models.demand.departures import Departures as Departures, NoDepartures as NoDepartures
 from .models.demand.od import ODDemand as ODDemand
-from .models.loading import load_for_city as load_for_city
 from .models.logit import LogitRouteChoice as LogitRouteChoice
 from .models.logit_model import LogitConfig as LogitConfig, LogitModel as LogitModel
 from .models.options import DrawOptions as DrawOptions, FitOptions as FitOptions, split_places as split_places
@@ -73,6 +72,9 @@ from .network import (
     roads_at as roads_at,
     sumo_ids as sumo_ids,
 )
+from .planning.adapting import adapt as adapt
+from .planning.loading import load_for_city as load_for_city
+from .planning.options import AdaptOptions as AdaptOptions
 from .privacy.accuracy import forecast_release as forecast_release
 from .privacy.audit import audit as audit
 from .privacy.ledger import Ledger as Ledger

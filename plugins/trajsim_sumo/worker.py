@@ -101,16 +101,15 @@ def _opened(source: Trips | PathLike, options: SimulateOptions) -> tuple[Model |
     """What to inject, and how."""
     city = CityOptions.among(vars(options))
     demand = InjectorOptions.among(vars(options))
+    net = city.net or (network_in(Path(options.sumocfg)) if options.sumocfg else None)
     if demand.router:
-        demand = replace(demand, router=trajsim.load(str(demand.router)))
+        demand = replace(demand, router=trajsim.load_for_city(str(demand.router), CityOptions(net=net)))
     if isinstance(source, Trips) or trajsim.kind_of(source) != "model":
         opened: Model | Trips = _finished_trips(source, city, options)
     else:
-        opened = trajsim.load_for_city(source, city)
+        opened = trajsim.load_for_city(source, replace(city, net=net))
     if isinstance(opened, CSGAN):
-        if not opened.has_network and options.sumocfg and (net := network_in(Path(options.sumocfg))):
-            opened = opened.on(trajsim.read_network(net))
-        elif not opened.has_network and isinstance(demand.router, Model):
+        if not opened.has_network and isinstance(demand.router, Model):
             opened = opened.on(demand.router.network)
     elif demand.router and not (options.closures or options.port or demand.observed_speeds):
         raise TrajsimError("`router` has no effect without `closures` or `observed_speeds`; drop it.")

@@ -50,6 +50,7 @@ TRIALS = {
     "--sumocfg": "{other_net}", "--gui": "--port 1", "--port": "1 -- --step-length 2", "--order": "1", "--endless": "",
     "--classes": "barge=ship", "--weekend": "mon-wed", "--holidays": "2024-05-07", "--day-types": "mon,tue-sun",
     "--logged": "2024-05-01..2024-05-20", "--time-of-day": "hhmmss", "--keep-habits": "", "--dry-run": "",
+    "--from-net": "{other_net}", "--cut-out": "", "--no-cut-out": "",
     "--people": "9", "--recipient": "the city",
 }  # fmt: skip
 # A plain run spells out the switches that only confirm what it does anyway, as `--days` does for a file of days.
@@ -64,6 +65,8 @@ PLAIN = [
     "train {gps} --net {net} --model logit -o {out}/m",
     "train {trips} --net {net} --epochs 0.05 --adversarial-rounds 0 --device cpu -o {out}/m",
     "train {days} --model csgan -k 2 --epochs 1 --adversarial-rounds 0 --device cpu -o {out}/m",
+    "adapt {logit_model} --net {net} --no-cut-out -o {out}/m",
+    "adapt {trips} --from-net {net} --net {net} --no-cut-out -o {out}/t",
     "generate {model} -n 50 -o {out}/t",
     "generate {day_model} -n 20 -o {out}/t",
     "generate {day_model_alone} -n 20 --days -o {out}/t",

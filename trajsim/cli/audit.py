@@ -26,7 +26,7 @@ def audit(
     from trajsim.cli import sources
 
     made = (
-        sources.open_model(synthetic, city)
+        trajsim.load_for_city(synthetic, city)
         if trajsim.kind_of(synthetic) == "model"
         else sources.finished(synthetic, city)
     )

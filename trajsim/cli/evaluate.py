@@ -45,7 +45,9 @@ def evaluate(
         check_output(html, "page", source, real, train, second, city.net, force=force)
     elif force:
         refuse_unused({"force": force}, (), "a run without `html`")
-    scored = sources.open_model(source, city) if trajsim.kind_of(source) == "model" else sources.finished(source, city)
+    scored = (
+        trajsim.load_for_city(source, city) if trajsim.kind_of(source) == "model" else sources.finished(source, city)
+    )
     paths = [real, train] if train else [real]
     data: list[Any]
     evaluation: trajsim.Evaluation[Any]

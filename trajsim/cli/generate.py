@@ -19,7 +19,7 @@ def generate(model: Path, output: Path, force: bool, days: bool, drawing: DrawOp
     """Generate trips from a model; or days, from a CSGAN model without a network."""
     from trajsim.cli import sources
 
-    opened = sources.open_model(model, city)
+    opened = trajsim.load_for_city(model, city)
     kind: FileKind = "days file" if sources.makes_days(opened, drawing, days=days) else "trips file"
     check_output(output, kind, drawing.like, drawing.router, force=force)
     made = sources.draw(opened, drawing, city, days=days)

@@ -10,25 +10,17 @@ from trajsim.matching.options import RealDaysOptions, RealTripsOptions
 from trajsim.models.contract import Model
 from trajsim.models.csgan.journeys import trips_of_days
 from trajsim.models.csgan.model import CSGAN
-from trajsim.models.loading import load_for_city
 from trajsim.models.options import DrawOptions
 from trajsim.network import CityOptions, RoadNetwork, read_city
+from trajsim.planning.loading import load_for_city
 from trajsim.readers.routes.opening import read_trips, route_reader_for
 
 
-def open_model(path: Path, city: CityOptions) -> Model:
-    """A model that will be used on its own copy of the network, which any `net` must therefore equal."""
-    model = load_for_city(path, city)
-    if (
-        city.net
-        and not model.network.came_from(Path(city.net).read_bytes())
-        and not model.network.same_content(read_city(city))
-    ):
-        raise TrajsimError(
-            f"{city.net} differs from the network in {path}, as in its lanes, speeds or signals, and the model "
-            "can't follow such a change; drop `net`, or train again on it."
-        )
-    return model
+def with_router(drawing: DrawOptions, city: CityOptions) -> DrawOptions:
+    """The options of drawing, with any `router` opened on the network that is named."""
+    if not (drawing.router and city.net) or isinstance(drawing.router, Model):
+        return drawing
+    return replace(drawing, router=load_for_city(drawing.router, CityOptions(net=city.net)))
 
 
 def makes_days(model: Model, drawing: DrawOptions, *, days: bool) -> bool:
@@ -44,7 +36,7 @@ def draw(model: Model, drawing: DrawOptions, city: CityOptions, *, days: bool) -
         return model.generate_days(options=drawing)
     if days:
         raise TrajsimError(f"A {model.kind} model makes trips, not days; drop `days`.")
-    return model.stream(options=drawing)
+    return model.stream(options=with_router(drawing, city))
 
 
 def exportable(
@@ -53,8 +45,8 @@ def exportable(
     """What a model, a days file or a trips file gives for an export, and what knows its observed speeds."""
     kind = kind_of(path)
     if kind == "model":
-        model = open_model(path, city)
-        drawing = model.with_files_opened(drawing, by_departure=True)
+        model = load_for_city(path, city)
+        drawing = model.with_files_opened(with_router(drawing, city), by_departure=True)
         return draw(model, drawing, city, days=days), drawing.router if isinstance(drawing.router, Model) else model
     if kind == "trips" or route_reader_for(path):
         refuse_unused(drawing.changed() | ({"days": True} if days else {}), (), f"the finished trips in {path}")
@@ -72,7 +64,7 @@ def exportable(
     drawing.refuse_unused(["router", "seed", "scheduler"], f"the finished days in {path}")
     if with_speeds and not drawing.router:
         raise TrajsimError("Days have no observed speeds; name a `router` that has, or drop `observed_speeds`.")
-    router = open_model(Path(str(drawing.router)), city) if drawing.router else None
+    router = load_for_city(Path(str(drawing.router)), city) if drawing.router else None
     network = router.network if router else read_city(city)
     return trips_of_days(stored, network, router=router, seed=drawing.seed, scheduler=drawing.scheduler), router
 

@@ -1,4 +1,5 @@
 from . import days as days, trip_tables as trip_tables
+from .carrying import Carrier as Carrier, concerned as concerned
 from .dates import DaysOff as DaysOff, stray_days as stray_days
 from .days import Days as Days, Frame as Frame, read_days as read_days
 from .export_marks import marked_files as marked_files

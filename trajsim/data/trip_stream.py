@@ -30,6 +30,7 @@ class TripStream:
         self._figures = figures or {"requested": requested}
         self._came_in = 0.0
         self._made = 0
+        self._ends_moved = 0
         self._left_out = Counter[str]()
         self._left_out_ids: list[str] = []
 
@@ -42,6 +43,7 @@ class TripStream:
             balance = batch.report.balances.get("trips") or Balance(len(batch), len(batch))
             self._came_in += balance.came_in
             self._made += len(batch)
+            self._ends_moved += batch.report.get("ends_moved", 0)
             self._left_out.update(balance.left_out)
             self._left_out_ids += batch.report.get("left_out_ids", [])[: _IDS_LISTED - len(self._left_out_ids)]
             yield batch
@@ -51,6 +53,7 @@ class TripStream:
         """How many trips were made so far, and how many were left out by cause, with the first thousand ids."""
         left_out = nonzero(self._left_out)
         figures = {**self._figures, "trips": self._made, "left_out": left_out, "left_out_ids": self._left_out_ids}
+        figures |= {"ends_moved": self._ends_moved} if self._ends_moved else {}
         return Report(figures, trips=Balance(int(self._came_in), self._made, left_out))
 
     def collect(self) -> Trips:

@@ -17,7 +17,8 @@ from trajsim.models.demand.departures import SHARD, DepartureIntervals
 from trajsim.models.options import Decode, DrawOptions
 from trajsim.models.parts import TripModelParts
 from trajsim.models.route_choice import avoiding, lane_by_lane
-from trajsim.network import roads_at
+from trajsim.models.scheme import scheme_routes
+from trajsim.network import Changes, roads_at
 from trajsim.routing import Paths
 
 _OD_STREAM = 2  # of random numbers; `DepartureIntervals.shards` uses 0 and 1
@@ -49,6 +50,7 @@ class _Routed(NamedTuple):
     kept: Ints  # the other rows
     paths: Paths
     exit_s: Floats
+    ends_moved: int  # from roads that an adapted model's network lacks
 
 
 def departing(intervals: list[DepartureIntervals], count: int, seed: int) -> Iterator[Departing]:
@@ -108,7 +110,8 @@ def generate(
                 ids = shard.trip_id
                 lost = {cause: ids.take(rows).to_pylist() for cause, rows in routed.left_out.items()}
                 balance = Balance(len(ids), len(routed.kept), {cause: len(names) for cause, names in lost.items()})
-                report = Report({"left_out_ids": [name for names in lost.values() for name in names]}, trips=balance)
+                figures = {"left_out_ids": [name for names in lost.values() for name in names]}
+                report = Report({**figures, "ends_moved": routed.ends_moved}, trips=balance)
                 columns = ids.take(routed.kept), shard.depart_ms[routed.kept], *routed.paths, routed.exit_s
                 extras = {"vclass": class_names.take(shard.request.classes[routed.kept])} if parts.other_classes else {}
                 yield Trips(network, *columns, provenance, extras, report, days_off)
@@ -127,6 +130,13 @@ class _ShardJob:
         self.decode = decode
         self.closed = closed
         self.route_choices = [avoiding(each.route_choice, closed) for each in self.classes]
+        self.base = None
+        self.changes = []  # for each class, since the baseline
+        if baseline := parts.baseline:
+            old = [each.route_choice.network for each in baseline.parts.classes]
+            self.base = _ShardJob(baseline.parts, seed, decode, np.zeros(len(old[0]), np.bool_))
+            new = [each.network for each in self.route_choices]
+            self.changes = [Changes(*pair, baseline.road_map) for pair in zip(old, new, strict=True)]
 
     def __call__(self, request: Request) -> _Routed:
         if len(self.classes) == 1:
@@ -141,7 +151,7 @@ class _ShardJob:
         for part in parts:
             for cause, rows in part.left_out.items():
                 left_out[cause] = np.append(left_out.get(cause, rows[:0]), rows)
-        return _Routed(left_out, kept[order], paths.take(order), exit_s)
+        return _Routed(left_out, kept[order], paths.take(order), exit_s, sum(part.ends_moved for part in parts))
 
     def _random(self, stream: int, request: Request, number: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, stream, request.shard, *([number] if number else [])])
@@ -154,20 +164,43 @@ class _ShardJob:
             od[:, borrows] = self.classes[0].demand.draw(own.route_choice, periods[borrows], rng)
         return od
 
+    def _drawn(
+        self, request: Request, number: int, od: Ints | None, periods: Ints, keys: Ints
+    ) -> tuple[Ints, Paths, Bools]:
+        """Give the ends of some trips of one class, unless `od` has them; their routes; and which ends were moved."""
+        route_choice = self.route_choices[number]
+        decode = self.decode if self.decode in route_choice.decodes else "sample"  # only the main class has two stages
+
+        def routes(ends: Ints, rows: Ints) -> Paths:
+            return lane_by_lane(route_choice, ends[0, rows], ends[1, rows], periods[rows], keys[rows], decode)
+
+        if self.base is None:
+            od = self._ends(number, periods, self._random(_OD_STREAM, request, number)) if od is None else od
+            return od, routes(od, np.arange(len(keys))), np.zeros(od.shape, np.bool_)
+        changes = self.changes[number]
+        given = None if od is None else changes.old_ends[[[1], [0]], od].clip(0)
+        old_od, old_paths, is_moved = self.base._drawn(request, number, given, periods, keys)
+        if od is not None:
+            return od, scheme_routes(changes, old_paths, od, routes, self.closed), np.zeros(od.shape, np.bool_)
+        od = changes.serving[[[0], [1]], old_od]
+        paths = scheme_routes(changes, old_paths, od, routes, self.closed)
+        # A scheme may cut an end off from the rest of the network. What a closure cuts off is left out instead.
+        rows = np.flatnonzero(paths.sizes == 0)
+        rows = rows[np.isinf(self.classes[number].route_choice.least_costs(od[0, rows], od[1, rows]))]
+        if len(rows):
+            od[:, rows] = changes.joined_to_the_rest(od[:, rows])
+            paths = paths.with_rows(rows, routes(od, rows))
+        return od, paths, is_moved | (od != changes.new_ends[[[0], [1]], old_od])
+
     def _route(self, request: Request, number: int, rows: Ints) -> _Routed:
         """Make the trips at some `rows` of the `request`, all of the class with this `number`."""
-        route_choice = self.route_choices[number]
-        network = route_choice.network
+        network = self.route_choices[number].network
         periods = request.periods[rows]
-        if request.od is None:
-            od = self._ends(number, periods, self._random(_OD_STREAM, request, number))
-        else:
-            od = request.od[:, rows].copy()
-        origins, destinations = od
         rng = self._random(_ROUTE_STREAM, request, number)
         keys = rng.integers(2**63, size=len(periods))
-        decode = self.decode if self.decode in route_choice.decodes else "sample"  # only the main class has two stages
-        paths = lane_by_lane(route_choice, origins, destinations, periods, keys, decode)
+        given = None if request.od is None else request.od[:, rows].copy()
+        od, paths, is_moved = self._drawn(request, number, given, periods, keys)
+        origins, destinations = od
         pace_quantiles = rng.random(len(periods))
         whole = np.ones(len(periods), np.bool_)
         left_out = dict[str, Ints]()
@@ -182,4 +215,4 @@ class _ShardJob:
         kept = np.flatnonzero(whole)
         paths = paths.take(kept)
         exit_s = self.classes[number].travel_times.draw(network, paths, periods[kept], pace_quantiles[kept], rng)
-        return _Routed(left_out, rows[kept], paths, exit_s)
+        return _Routed(left_out, rows[kept], paths, exit_s, int(is_moved[:, kept].sum()))

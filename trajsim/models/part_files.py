@@ -8,11 +8,12 @@ from trajsim._support import TrajsimError
 from trajsim.models.checkpoint import Checkpoint, arrays_of
 from trajsim.models.demand.departures import Departures
 from trajsim.models.demand.od import ODDemand
-from trajsim.models.parts import TripModelParts
+from trajsim.models.parts import Baseline, TripModelParts
 from trajsim.models.route_choice import RouteChoice
 from trajsim.models.travel_times import TravelTimes
 from trajsim.models.vehicle_classes import VehicleClass
 from trajsim.models.weights import prefixed, unprefixed
+from trajsim.network import RoadMap, network_arrays, network_of_arrays
 
 RouteChoiceType = Callable[[str], type[RouteChoice]]  # it gives the type that is stored under a model's kind
 
@@ -27,7 +28,15 @@ def stored_parts(parts: TripModelParts, route_choice_type: RouteChoiceType) -> C
         stored = _stored_class(other, route_choice_type)
         arrays |= prefixed(**{f"classes/{other.vclass}": stored.arrays | {"share": other.share}})
         others[other.vclass] = {"route_choice": stored.kind, "borrowed": other.borrowed, **stored.settings}
-    return replace(main, arrays=arrays, settings=main.settings | ({"other_classes": others} if others else {}))
+    settings = main.settings | ({"other_classes": others} if others else {})
+    if parts.baseline:
+        base = stored_parts(parts.baseline.parts, route_choice_type)
+        settings["baseline"] = {"route_choice": base.kind, **base.settings}
+        network = network_arrays(base.require_network())
+        arrays |= prefixed(
+            baseline=prefixed(parts=base.arrays, network=network, map=parts.baseline.road_map.to_arrays())
+        )
+    return replace(main, arrays=arrays, settings=settings)
 
 
 def opened_parts(stored: Checkpoint, route_choice_type: RouteChoiceType) -> TripModelParts:
@@ -38,7 +47,13 @@ def opened_parts(stored: Checkpoint, route_choice_type: RouteChoiceType) -> Trip
         own = Checkpoint(settings["route_choice"], settings, {}, arrays, stored.require_network().view(vclass))
         others.append(VehicleClass(arrays["share"], *_opened_class(own, route_choice_type), settings["borrowed"]))
     departures = Departures(**unprefixed("departures", stored.arrays))  # format 1 has the default calendar
-    return TripModelParts(departures, *_opened_class(stored, route_choice_type), tuple(others))
+    baseline = None
+    if settings := stored.settings.get("baseline"):
+        network = network_of_arrays(unprefixed("baseline/network", stored.arrays))
+        base = Checkpoint(settings["route_choice"], settings, {}, unprefixed("baseline/parts", stored.arrays), network)
+        road_map = RoadMap.from_arrays(unprefixed("baseline/map", stored.arrays), network, stored.require_network())
+        baseline = Baseline(opened_parts(base, route_choice_type), road_map)
+    return TripModelParts(departures, *_opened_class(stored, route_choice_type), tuple(others), baseline)
 
 
 def _stored_class(parts: VehicleClass, route_choice_type: RouteChoiceType) -> Checkpoint:

@@ -12,6 +12,7 @@ from trajsim.models.demand.od import ODDemand
 from trajsim.models.route_choice import RouteChoice
 from trajsim.models.travel_times import TravelTimes
 from trajsim.models.vehicle_classes import VehicleClass
+from trajsim.network import RoadMap
 
 _KINDS = {"departures": Departures, "demand": ODDemand, "route_choice": RouteChoice, "travel_times": TravelTimes}
 
@@ -28,6 +29,7 @@ class TripModelParts:
     route_choice: RouteChoice
     travel_times: TravelTimes
     other_classes: tuple[VehicleClass, ...] = ()
+    baseline: "Baseline | None" = None
 
     @property
     def classes(self) -> list[VehicleClass]:
@@ -64,6 +66,14 @@ class TripModelParts:
             self.route_choice.network.require_same(other.route_choice.network.fingerprint, f"The class {other.vclass}")
             if np.shape(other.share) != self.departures.rate.shape:
                 raise TrajsimError(f"The share of the class {other.vclass} must have the shape of departures.rate.")
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The parts that a model was adapted from. It draws their trips, and changes those that its scheme concerns."""
+
+    parts: TripModelParts
+    road_map: RoadMap
 
 
 def _require_table(name: str, table: Array, shape: tuple[int, int]) -> None:

@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from trajsim._support import Floats, TrajsimError, clock
 from trajsim.data import MODE_CLASSES, Trips, in_legs
-from trajsim.models.blur.hours import blurred_departures, blurred_slots
 from trajsim.models.blur.people import people_of, require_enough
 from trajsim.models.blur.places import blurred_ends
+from trajsim.models.demand.blurred_hours import blurred_departures, blurred_slots
 from trajsim.models.demand.calendar import Calendar
 from trajsim.models.demand.departures import Departures
 from trajsim.models.options import FitOptions

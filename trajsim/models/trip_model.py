@@ -1,7 +1,8 @@
 """`TripModel`: a trip is drawn by four replaceable parts, which say when, between where, which way and how fast."""
 
+import copy
 import datetime as dt
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any, ClassVar, Self
 
@@ -85,10 +86,26 @@ class TripModel(Model):
         Returns:
             A new model. This one stays as it is.
         """
-        if unknown := sorted(parts.keys() - {*vars(self.parts), "provenance"}):
-            raise TrajsimError(f"A trip model has no part `{unknown[0]}`; its parts are {', '.join(vars(self.parts))}.")
+        own = {name: part for name, part in vars(self.parts).items() if name != "baseline"}
+        if unknown := sorted(parts.keys() - {*own, "provenance"}):
+            raise TrajsimError(f"A trip model has no part `{unknown[0]}`; its parts are {', '.join(own)}.")
         inherited: dict[str, Any] = {"provenance": "like-real"} if self.provenance == "like-real" else {}
-        return TripModel.from_parts(**vars(self.parts) | inherited | parts)
+        model = TripModel.from_parts(**own | inherited | parts)
+        if parts.keys().isdisjoint({"demand", "route_choice", "other_classes"}):
+            model._parts = replace(model.parts, baseline=self.parts.baseline)
+        return model
+
+    def with_parts(self, parts: TripModelParts, figures: Mapping[str, Any]) -> "TripModel":
+        """Give this model with `parts` that were worked out from its own alone, and more `figures` in its summary."""
+        is_of_its_kind = type(parts.route_choice) is getattr(self, "route_choice_type", None)
+        model = copy.copy(self) if is_of_its_kind else TripModel()
+        model._set_parts(parts)
+        model.provenance = self.provenance
+        summary = {name: each for name, each in self.summary.items() if name != "check"}
+        model._summary = summary | {"data": summary.get("data", {}) | model._summary["data"], **figures}
+        if "calendar" in summary:
+            model._summary["calendar"] = summary["calendar"] | parts.departures.describe()
+        return model
 
     def _set_parts(self, parts: TripModelParts) -> None:
         parts.check()
@@ -247,7 +264,7 @@ class TripModel(Model):
         departures = (depart_ms[start : start + SHARD] for start in range(0, len(depart_ms), SHARD))
         periods = self.days_off.periods
         shards = new_shards(((each, periods(each, network.timezone), 0 * each) for each in departures), seed)
-        parts = replace(self.parts, demand=demand, other_classes=())
+        parts = replace(self.parts, demand=demand, other_classes=(), baseline=None)
         batches = generate(parts, shards, DrawOptions(seed=seed), self.provenance)
         return TripStream(batches, len(depart_ms))
 

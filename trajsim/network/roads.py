@@ -158,7 +158,7 @@ class RoadNetwork:
         if fingerprint != self.fingerprint:
             raise TrajsimError(
                 f"{what} was made on another network (fingerprint {fingerprint}, not {self.fingerprint}); "
-                "use that network, or match the GPS again on this one."
+                "use that network, or carry it onto this one with `trajsim adapt`."
             )
 
     @cached_property

@@ -190,6 +190,21 @@ def trips_of_days(
     return replace(trips, report=report)
 
 
+def driven_by(router: Model, trips: Trips, seed: int, scheduler: str | None) -> Trips:
+    """Give `trips` in which those who drive take the routes and times of a `router`, by a `seed` and a `scheduler`."""
+    trips.network.require_same(router.network.fingerprint, "The router")
+    if not isinstance(router, TripModel):
+        raise TrajsimError("The `router` must be a trip model; train one on the same network.")
+    drives = np.array(pc.equal(trips.extras["mode"], DRIVE))
+    cars = trips[drives]
+    routed = _routed(
+        router.network, np.stack([cars.first_edge, cars.last_edge]), cars.depart_ms, router, seed, scheduler
+    )
+    cars = replace(cars, edges=routed.edges, offsets=routed.offsets, exit_s=routed.exit_s)
+    provenance = "like-real" if router.provenance == "like-real" else trips.provenance
+    return replace(Trips.concat([cars, trips[~drives]]), provenance=provenance)
+
+
 def _modes(days: Days, moves: Moves, speed_kmh: Floats, mode_networks: ModeNetworks) -> Ints:
     """Give each move's mode: the commonest label of its slots, or else by its length and the modality's speed."""
     xy = days.frame.grid.centre_xy(days.cells[moves.day, np.stack([moves.start, moves.stop])])

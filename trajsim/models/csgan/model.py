@@ -1,18 +1,23 @@
 """`CSGAN`: whole days by modality, and their trips on a road network."""
 
 import datetime as dt
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import asdict, replace
+from functools import partial
+from itertools import count, takewhile
 from typing import Any, Self
 
 from trajsim._support import Balance, Report, TrajsimError, clock
-from trajsim.data import Days, Frame, TripStream
+from trajsim.data import Carrier, Days, Frame, Trips, TripStream
 from trajsim.models.checkpoint import Checkpoint
 from trajsim.models.contract import Model
 from trajsim.models.csgan.config import CSGANConfig
-from trajsim.models.csgan.journeys import trips_of_days
+from trajsim.models.csgan.journeys import driven_by, trips_of_days
 from trajsim.models.csgan.parts import Parts, draw_days, fit_parts
 from trajsim.models.options import DrawOptions, FitOptions
-from trajsim.network import RoadNetwork
+from trajsim.models.weights import prefixed, unprefixed
+from trajsim.network import RoadMap, RoadNetwork, network_arrays, network_of_arrays
 
 _DAY_OPTIONS = ("n", "seed", "date", "scale", "scheduler", "mix")
 _FEWEST_DAYS = 10
@@ -29,6 +34,7 @@ class CSGAN(Model):
 
     _parts: Parts | None = None
     _network: RoadNetwork | None = None
+    _earlier: tuple[tuple[RoadNetwork, RoadMap], ...] = ()  # the networks that it was adapted from, each with its map
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -72,6 +78,39 @@ class CSGAN(Model):
         model._network = network.view(timezone=self.frame.timezone)
         return model
 
+    def carried(self, network: RoadNetwork, road_map: RoadMap, figures: Mapping[str, Any]) -> Self:
+        """Give the same model, whose trips follow a `road_map` onto a `network`, with more `figures` in its summary."""
+        model = self.on(network)
+        model._parts = replace(self.parts, summary=self.summary | dict(figures))
+        model._earlier = (*self._earlier, (self.network, road_map))
+        return model
+
+    def _trips_of(self, days: Days, network: RoadNetwork, options: DrawOptions) -> Trips:
+        """Route `days` on the model's first network, and carry the trips from there to its present one."""
+        router = options.router
+        make = partial(
+            trips_of_days,
+            days,
+            speed_kmh=self.parts.arrays["speed_kmh"][days.modality],
+            seed=options.seed,
+            scheduler=options.scheduler,
+        )
+        if not self._earlier:
+            return make(network, router=router)
+        networks = [*(each for each, _ in self._earlier), network]
+        trips = make(networks[0])
+        moves = trips.report.balances["trips"]
+        left_out = Counter(moves.left_out)
+        ends_moved = 0
+        for (old, road_map), new in zip(self._earlier, networks[1:], strict=True):
+            trips = Carrier(old, new, road_map, reroute=not road_map.is_cut_out)(trips)
+            left_out.update(trips.report["left_out"])
+            ends_moved += trips.report.get("ends_moved", 0)
+        if isinstance(router, Model):
+            trips = driven_by(router, trips, options.seed, options.scheduler)
+        balance = Balance(len(trips) + left_out.total(), len(trips), dict(left_out))
+        return replace(trips.sorted(), report=Report({"ends_moved": ends_moved}, trips=balance))
+
     def learn(self, data: Days, options: FitOptions) -> None:
         """Learn from the whole days `data`, with the seed, device and network of `options`."""
         if not isinstance(data, Days) or len(data) < _FEWEST_DAYS:
@@ -80,6 +119,7 @@ class CSGAN(Model):
         if network is not None:
             trips_of_days(data[:: len(data) // 200 + 1], network)  # a network of another city is refused now
         self._parts = fit_parts(data, self.config, options)
+        self._earlier = ()
         self._network = None if network is None else network.view(timezone=data.frame.timezone)
 
     def generate_days(self, n: int | None = None, options: DrawOptions | None = None, **keywords: Any) -> Days:
@@ -112,23 +152,25 @@ class CSGAN(Model):
         router = options.router
         network = router.network if isinstance(router, Model) and not self.has_network else self.network
         days = self.generate_days(options=replace(options, begin=None, end=None, router=None))
-        speed_kmh = self.parts.arrays["speed_kmh"][days.modality]
-        trips = trips_of_days(
-            days, network, router=router, speed_kmh=speed_kmh, seed=options.seed, scheduler=options.scheduler
-        )
+        trips = self._trips_of(days, network, options)
         begin_ms, end_ms = options.window_ms()
         since_ms = (clock.to_local(trips.depart_ms, trips.timezone) - begin_ms) % clock.DAY_MS
         kept = trips[since_ms < ((end_ms - begin_ms) % clock.DAY_MS or clock.DAY_MS)]
         moves = trips.report.balances["trips"]
         left_out = {**moves.left_out, "outside the requested hours": len(trips) - len(kept)}
-        report = Report(trips=Balance(moves.came_in, len(kept), left_out))
+        figures = {"ends_moved": trips.report.get("ends_moved", 0)}
+        report = Report(figures, trips=Balance(moves.came_in, len(kept), left_out))
         return TripStream([replace(kept, report=report)], len(kept), {"people": len(days)})
 
     def to_checkpoint(self) -> Checkpoint:
         """Give all that the model's file must hold."""
         parts = self.parts
         summary = parts.summary | {"frame": asdict(parts.frame), "mode_names": parts.mode_names}
-        return Checkpoint(self.kind, asdict(self.config), summary, parts.arrays, self._network)
+        arrays = dict(parts.arrays)
+        for number, (network, road_map) in enumerate(self._earlier):
+            own = prefixed(network=network_arrays(network), map=road_map.to_arrays())
+            arrays |= prefixed(**{f"earlier/{number}": own})
+        return Checkpoint(self.kind, asdict(self.config), summary, arrays, self._network)
 
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> Self:
@@ -137,7 +179,12 @@ class CSGAN(Model):
         summary = dict(checkpoint.summary)
         frame = Frame.from_dict(summary.pop("frame"))
         names = tuple(summary.pop("mode_names"))
-        model._parts = Parts(model.config, frame, names, checkpoint.arrays, summary)
+        arrays = {name: each for name, each in checkpoint.arrays.items() if not name.startswith("earlier/")}
+        model._parts = Parts(model.config, frame, names, arrays, summary)
         model._network = checkpoint.network
+        earlier = list(takewhile(bool, (unprefixed(f"earlier/{number}", checkpoint.arrays) for number in count())))
+        networks = [network_of_arrays(unprefixed("network", each)) for each in earlier]
+        for each, old, new in zip(earlier, networks, [*networks[1:], checkpoint.network], strict=False):
+            model._earlier += ((old, RoadMap.from_arrays(unprefixed("map", each), old, new or old)),)
         _ = model.parts.sampler  # so that weights which do not fit are reported now
         return model

@@ -33,7 +33,8 @@ _REDRAWS = 500
 _TRIAL_TRIPS = 4000
 _STRONGEST_DETERRENCE = 4.0  # for each mean length of a trip
 _MOST_DETERRED = 5.0  # mean lengths
-_BISECTIONS = 9
+_STRONGEST_ATTRACTION = 30.0  # the blurred ends of a few long trips lie all over the map
+_BISECTIONS = 10
 
 _STORED_AS = {"zone_factor": "zone_lift", "district_factor": "district_lift"}  # their names in model files
 
@@ -142,7 +143,7 @@ class ODDemand:
         cost = np.minimum(cost / np.median(cost), _MOST_DETERRED)
 
         def deterred(strength: float) -> ODDemand:
-            pairs = self.pairs * np.exp(-strength * apart)
+            pairs = self.pairs * np.exp(-strength * apart + min(strength, 0) * apart.max())
             return replace(self, pairs=pairs.astype(np.float32), preference=self.preference * np.exp(-strength * cost))
 
         def excess(strength: float) -> float:
@@ -153,7 +154,7 @@ class ODDemand:
 
         if abs(at_first := excess(0)) <= tolerance:
             return self
-        weakest, strongest = (0.0, _STRONGEST_DETERRENCE) if at_first > 0 else (-2 * _STRONGEST_DETERRENCE, 0.0)
+        weakest, strongest = (0.0, _STRONGEST_DETERRENCE) if at_first > 0 else (-_STRONGEST_ATTRACTION, 0.0)
         for _ in range(_BISECTIONS):
             middle = (weakest + strongest) / 2
             weakest, strongest = (middle, strongest) if excess(middle) > 0 else (weakest, middle)

@@ -1,0 +1,1 @@
+"""Steps that take a model or trips, and give them back for a changed city."""

@@ -1,0 +1,120 @@
+"""`adapt`: carry a model or trips onto an edited, rebuilt or cut-out network."""
+
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from trajsim._support import Report, TrajsimError, stage
+from trajsim.data import Carrier, Trips
+from trajsim.models.contract import Model
+from trajsim.models.csgan.model import CSGAN
+from trajsim.models.parts import Baseline, TripModelParts
+from trajsim.models.trip_model import TripModel
+from trajsim.network import Changes, RoadMap, RoadNetwork
+from trajsim.planning.cordon import district_parts
+from trajsim.planning.options import AdaptOptions
+from trajsim.planning.parts import carried_class
+from trajsim.planning.relation import relate
+
+Source = TypeVar("Source", Model, Trips)
+_EXAMPLES = 5
+
+
+def adapt(source: Source, network: RoadNetwork, options: AdaptOptions | None = None, **keywords: Any) -> Source:
+    """Carry a model or trips onto another network of the same place. This uses no data, so a private model stays so.
+
+    Args:
+        source: A trip model, a CSGAN model, or trips.
+        network: The new network: edited, built again, or cut out of the old one.
+        options: What the two networks can't say for sure.
+        **keywords: The same options, one by one. `cut_out` says whether trips end at the new network's edge.
+
+    Returns:
+        The same kind of thing, on the new network. What was kept, changed, added and removed is in a model's
+        `summary`, and in the `report` of trips, under `adapted`.
+    """
+    adapted: Source = adapted_with_changes(source, network, AdaptOptions.of(options, **keywords))[0]
+    return adapted
+
+
+def adapted_with_changes(source: Model | Trips, network: RoadNetwork, options: AdaptOptions) -> tuple[Any, Changes]:
+    """Do what `adapt` does with a `source`, a `network` and `options`, and give the main class's changes too."""
+    if not isinstance(source, Trips | TripModel | CSGAN):
+        kind = getattr(source, "kind", type(source).__name__)
+        raise TrajsimError(f"A {kind} can't follow a change of network; generate trips from it, and adapt those.")
+    old = source.network
+    new = network.view(old.vclass, timezone=old.timezone)
+    with stage("Relating the two networks"):
+        road_map = relate(old, new, cut_out=options.cut_out)
+        changes = Changes(old, new, road_map)
+        figures = {"adapted": described(changes)}
+    if isinstance(source, Trips):
+        with stage("Carrying the trips"):
+            trips = Carrier(old, new, road_map)(source)
+        km = {"km_before": source.driven_m.sum(), "km": trips.driven_m.sum()}
+        report = Report(figures).adding(trips.report).adding({name: round(each / 1000, 1) for name, each in km.items()})
+        return replace(trips, report=report), changes
+    if isinstance(source, CSGAN):
+        return source.carried(new, road_map, figures), changes
+    parts = district_parts(source.parts, new, road_map) if road_map.is_cut_out else _scheme(source.parts, changes)
+    if not road_map.is_cut_out:
+        moved = source.demand.end_weight @ changes.is_lost / source.demand.end_weight.sum(axis=1)
+        figures["adapted"]["share_of_trip_ends_moved"] = round(float(moved.mean()), 4)
+    return source.with_parts(parts, figures), changes
+
+
+def _scheme(parts: TripModelParts, changes: Changes) -> TripModelParts:
+    """Give the parts on the new network, with the old ones as their baseline."""
+    road_map: RoadMap = changes.road_map
+    with stage("Carrying costs, times and demand"):
+        main, *others = (
+            carried_class(each, Changes(changes.old.view(each.vclass), changes.new.view(each.vclass), road_map))
+            for each in parts.classes
+        )
+    baseline = Baseline(parts, road_map)
+    return TripModelParts(parts.departures, main.demand, main.route_choice, main.travel_times, tuple(others), baseline)
+
+
+def described(changes: Changes) -> dict[str, Any]:
+    """Count the roads and turns of some `changes` by what became of them, with a few ids of each kind."""
+    old = changes.old
+    new = changes.new
+    road_map = changes.road_map
+    is_recut = np.bincount(changes.new_road, minlength=len(new)) > 1
+    is_recut[changes.new_road[np.bincount(changes.old_road)[changes.old_road] > 1]] = True
+    is_plain = changes.is_known & ~changes.is_changed
+    has_its_id = np.array(new.edge_ids) == np.array(old.edge_ids)[changes.old_ends[1]]
+    is_there = np.bincount(road_map.old, minlength=len(old)) > 0
+    kinds = {
+        "kept": (new, is_plain & ~is_recut & has_its_id),
+        "renamed": (new, is_plain & ~is_recut & ~has_its_id),
+        "split_or_joined": (new, is_plain & is_recut),
+        "changed": (new, changes.is_changed),
+        "added": (new, changes.is_added),
+        "closed": (old, changes.is_lost & is_there),
+        "removed": (old, changes.is_lost & ~is_there & ~road_map.is_outside),
+        "outside": (old, old.allowed & road_map.is_outside),
+    }
+    has_both = (changes.new_ends[1, old.graph.tail] >= 0) & (changes.new_ends[0, old.graph.head] >= 0)
+    turns = np.column_stack([changes.new_ends[1, old.graph.tail], changes.new_ends[0, old.graph.head]])[has_both]
+    turns = turns[turns[:, 0] != turns[:, 1]]
+    is_between_known = changes.is_known[new.graph.tail] & changes.is_known[new.graph.head]
+    return {
+        "from_network": old.fingerprint,
+        "as": "a cut-out" if road_map.is_cut_out else "a scheme",
+        "roads": {name: int(which.sum()) for name, (_, which) in kinds.items()},
+        "changed": {
+            "speed": int(np.sum(changes.speed_factor != 1)),
+            "lanes": int(np.sum(changes.lane_factor != 1)),
+            "signal": int(np.sum(changes.more_signals != 0)),
+        },
+        "turns": {
+            "added": int(np.sum((changes.old_turn < 0) & is_between_known)),
+            "removed": int(changes.has_gap(turns.ravel(), np.arange(0, turns.size + 1, 2)).sum()),
+        },
+        "for_example": {
+            name: kinds[name][0].edge_ids.filter(kinds[name][1])[:_EXAMPLES].to_pylist()
+            for name in ("changed", "added", "closed", "removed")
+        },
+    }
