@@ -32,7 +32,7 @@ def scores(of: trajsim.Model, real: trajsim.Trips) -> dict[str, float]:
     return {name: found[name] for name in ("energy", "overlap")}
 
 
-rebuilt = adapted("rebuilt", "--geometry.remove", "--numerical-ids")
+rebuilt = adapted("rebuilt", "--geometry.remove", "--prefix", "new")
 rows["original"] = scores(model, test)
 rows["rebuilt"] |= scores(rebuilt, trajsim.adapt(test, rebuilt.network))
 
@@ -40,9 +40,12 @@ middle = np.median(city.centre_xy[test.first_edge], axis=0)
 district = adapted("district", "--keep-edges.in-boundary", ",".join(map(str, [*middle - 1200, *middle + 1200])))
 whole, own = (each.generate(scale=8, seed=1) for each in (model, district))
 true = whole.flows()[city.index_of(district.network.tables.edge_ids)]
+clipped = trajsim.adapt(whole, district.network)
+evening = [trips.depart_ms[np.isin(trips.period, (17, 18))].mean() for trips in (own, clipped)]
 rows["district"] |= {
     "flow_r2": float(1 - np.sum((true - own.flows()) ** 2) / np.sum((true - true.mean()) ** 2)),
     "total": float(own.flows().sum() / true.sum()),
-    "mean entry, s later": float(own.depart_ms.mean() - trajsim.adapt(whole, district.network).depart_ms.mean()) / 1000,
+    "trips": len(own) / len(clipped),
+    "mean entry from 17:00 to 19:00, s later": float(evening[0] - evening[1]) / 1000,
 }
 print_table(rows)

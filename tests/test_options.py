@@ -94,8 +94,9 @@ def test_a_network_that_was_edited_is_not_passed_over(cli, model_file, town_file
     (tmp_path / "same.net.xml").write_text(town_file.read_text().replace("<!--", "<!-- a copy"))
     (tmp_path / "slow.net.xml").write_text(town_file.read_text().replace('speed="20.00"', 'speed="2.00"'))
     command = "export", model_file, "--sumo", "-n", 5, "-o", tmp_path / "out", "--net"
-    assert "differs from the network" in cli.refusal(*command, tmp_path / "slow.net.xml")
-    assert cli(*command, tmp_path / "same.net.xml")["trips"] == 5
+    for name, is_slow in (("slow", True), ("same", False)):
+        assert cli(*command, tmp_path / f"{name}.net.xml")["trips"] == 5
+        assert (trajsim.read_network(tmp_path / "out" / "network.net.xml.gz").speed.min() == 2) == is_slow
 
 
 def sentences_in(path):

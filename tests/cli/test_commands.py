@@ -52,7 +52,6 @@ def test_evaluate_prints_tables_and_writes_a_page(model_file, trips_file, tmp_pa
         ("match {gps} --net {net} --timezone Mars -o {tmp}/t", "not a time zone"),
         ("train {trips} --net {other} -o {tmp}/m", "made on another network"),
         ("train {model} --net {net} -o {tmp}/m", "looks like a model"),
-        ("generate {model} --net {other} -o {tmp}/t", "made on another network"),
         ("generate {trips} -o {tmp}/t", "not a trajsim model"),
         ("generate {model} --like {trips} -n 5 -o {tmp}/t", "--like fixes"),
         ("generate {model} --begin 7pm -o {tmp}/t", "HH:MM"),

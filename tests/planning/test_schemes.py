@@ -12,6 +12,11 @@ from trajsim import TrajsimError, sumo_programs
 
 TRIPS = 3000
 DIAGONAL = '<edge id="new" from="c2" to="d3" speed="14"/><edge id="-new" from="d3" to="c2" speed="14"/>'
+TURNS = "".join(
+    f'<connection from="{edge}" to="{link}"/>'
+    for link, edges in {"new": ["b2-c2", "c1-c2"], "-new": ["e3-d3", "d4-d3"]}.items()
+    for edge in edges
+)
 
 
 @pytest.fixture(params=["model", "logit_model"])
@@ -65,7 +70,7 @@ def test_a_lane_a_limit_or_a_signal_changes_flow_and_time(base, before, town_fil
 
 
 def test_a_new_link_attracts_traffic(base, before, town_file, tmp_path):
-    network = scheme(town_file, tmp_path, edge=DIAGONAL)
+    network = scheme(town_file, tmp_path, edge=DIAGONAL, connection=TURNS)
     after = trajsim.adapt(base, network).generate(TRIPS, seed=4).checked()
     fastest = trajsim.LogitRouteChoice(network, scale_s=0).routes(
         after.first_edge, after.last_edge, *[after.period] * 2
@@ -131,7 +136,7 @@ def test_a_network_of_another_place_is_refused(logit_model, berlin):
 
 def test_an_adapted_model_is_stored_adapted_again_and_stays_private(cli, base, before, town_file, tmp_path):
     base.replace(provenance="private").save(tmp_path / "base.trajsim")
-    first = converted(town_file, tmp_path, edge=DIAGONAL, name="first")
+    first = converted(town_file, tmp_path, edge=DIAGONAL, connection=TURNS, name="first")
     second = converted(first, tmp_path, edge='<edge id="c3-d3" speed="2"/>', name="second")
     for source, net, name in (("base", first, "first"), ("first", second, "second")):
         paths = [tmp_path / f"{each}.trajsim" for each in (source, name)]
@@ -198,3 +203,8 @@ def test_released_models_are_adapted(path, tmp_path):
         stored, scheme(tmp_path / "old.net.xml", tmp_path, edge=f'<delete id="{busiest(before)}"/>')
     )
     assert adapted.generate(200, seed=1).checked().trip_id == before.trip_id
+
+
+def test_a_link_that_no_turn_enters_is_named(logit_model, town_file, tmp_path, caplog):
+    trajsim.adapt(logit_model, scheme(town_file, tmp_path, edge=DIAGONAL))
+    assert "No turn leads into the added edges -new, new" in caplog.text

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from trajsim._support import Report, TrajsimError, stage
+from trajsim._support import Report, TrajsimError, log, stage
 from trajsim.data import Carrier, Trips
 from trajsim.models.contract import Model
 from trajsim.models.csgan.model import CSGAN
@@ -49,11 +49,21 @@ def adapted_with_changes(source: Model | Trips, network: RoadNetwork, options: A
         road_map = relate(old, new, cut_out=options.cut_out)
         changes = Changes(old, new, road_map)
         figures = {"adapted": described(changes)}
+    is_unused = changes.is_added & (np.bincount(new.graph.head, ~new.is_u_turn, len(new)) == 0)
+    if is_unused.any():
+        some = ", ".join(new.edge_ids.filter(is_unused)[:_EXAMPLES].to_pylist())
+        log.warning(
+            "No turn leads into the added edges %s, so they get no traffic; add connections if they should.", some
+        )
     if isinstance(source, Trips):
         with stage("Carrying the trips"):
             trips = Carrier(old, new, road_map)(source)
         km = {"km_before": source.driven_m.sum(), "km": trips.driven_m.sum()}
-        report = Report(figures).adding(trips.report).adding({name: round(each / 1000, 1) for name, each in km.items()})
+        report = (
+            Report(figures)
+            .adding(trips.report)
+            .adding({name: round(float(each) / 1000, 1) for name, each in km.items()})
+        )
         return replace(trips, report=report), changes
     if isinstance(source, CSGAN):
         return source.carried(new, road_map, figures), changes

@@ -24,6 +24,7 @@ _OTHER_CLASSES = 0.3  # of those two numbers
 _GATES = 280  # the busiest roads on which trips begin and end are each a zone
 _INNER_ZONES = 120
 _PRIOR_TRIPS = 30.0  # an hour's own share of trips that enter counts once more than so many do
+_TRIAL = 10_000  # trips
 _LATEST_ENTRY = 16  # slots after the departure
 
 
@@ -120,5 +121,7 @@ def _learned(vehicles: VehicleClass, trips: Trips) -> VehicleClass:
     zones = Zones.from_labels(network, label)
     with stage("Learning the district's demand"):
         demand = ODDemand.fit(trips, zones, vehicles.route_choice, fit_lengths=False)
+        mean_m = trips.distance_m.mean()
+        demand = demand.with_mean_length(mean_m, zones.centre_xy, vehicles.route_choice, trips.period[:_TRIAL], 0.01)
         times = TravelTimes.fit(trips, zones, prior_s=vehicles.travel_times.seconds)
     return replace(vehicles, demand=demand, travel_times=times, borrowed=0.0)

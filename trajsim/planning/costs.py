@@ -7,6 +7,7 @@ only cut up, joined or renamed keeps its whole cost. An added one has no residua
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse import csgraph, csr_array
 
 from trajsim._support import Floats, Ints
 from trajsim.models.logit import LogitRouteChoice
@@ -21,6 +22,8 @@ _USUAL_SIGNAL_S = 15.0  # where the old network has too few to show it
 _FEWEST_SIGNALS = 10
 _SPEED_BOUNDS = (9, 12, 15, 20, 25)  # m/s
 _FASTEST = 0.8  # of the free-flow time
+_STRAIGHT = 0.5  # radians
+_APPROACH_M = 3000.0  # how far along a street an added stretch of it changes what drivers make of it
 _UNUSED = 0.02  # of the weight of a turn with the mean flow
 
 
@@ -52,7 +55,7 @@ def carried_costs(changes: Changes, costs: Floats, turn_flows: Floats, signal_s:
     of_road = np.full(len(old), np.inf)
     np.minimum.at(of_road, old.graph.head, costs)
     is_entered = np.isfinite(of_road)
-    weight = np.sqrt(turn_flows / max(turn_flows.mean(), 1e-9)) + _UNUSED
+    weight = turn_flows / max(turn_flows.mean(), 1e-9) + _UNUSED
     is_open = np.isfinite(costs)
     log_ratio = np.log(np.where(is_open, costs, 1) / LogitRouteChoice.free_flow_costs(old))
     usual = float(np.exp(np.average(log_ratio[is_open], weights=weight[is_open])))
@@ -76,12 +79,32 @@ def carried_costs(changes: Changes, costs: Floats, turn_flows: Floats, signal_s:
         # The residual fades as far as the road has changed, where it would otherwise work against the change.
         fading = residual * -np.expm1(-np.abs(change)) * (residual * change < 0)
         ratio = ratio * np.exp(-fading) * changes.lane_factor**-lane_power
+        fresh = _approaches(changes) * np.where(np.isfinite(of_features), residual, 0).clip(0)
+        ratio = ratio * np.exp(-fresh)
     turning = np.where(changes.old_turn >= 0, extra[changes.old_turn], usual * new.turn_penalty_s)
     carried = (ratio * new.free_flow_s + within)[head] + turning
     delay_s = usual * signal_s * changes.more_signals[head]
     carried = np.maximum(carried + delay_s, carried / 2)
     added = LogitRouteChoice.free_flow_costs(new) * np.exp(predicted)
     return np.asarray(np.maximum(np.where(changes.is_added[head], added, carried), LEAST_COST_S / 100), np.float32)
+
+
+def _approaches(changes: Changes) -> Floats:
+    """Give each new road a share from 1 to 0, by how soon it leads straight into an added road or on from one.
+
+    Drivers shunned such a road while it led nowhere, so that much of its residual no longer holds.
+    """
+    new = changes.new
+    straight = np.abs(new.turn_angle) < _STRAIGHT
+    tail = new.graph.tail[straight]
+    head = new.graph.head[straight]
+    share = np.zeros(len(new))
+    for source, target in ((tail, head), (head, tail)):
+        links = csr_array((new.length_m[target], (source, target)), (len(new), len(new)))
+        if changes.is_added.any():
+            away_m = csgraph.dijkstra(links, indices=np.flatnonzero(changes.is_added), min_only=True, limit=_APPROACH_M)
+            share = np.maximum(share, 1 - away_m / _APPROACH_M)
+    return share
 
 
 def _features(network: RoadNetwork) -> Floats:

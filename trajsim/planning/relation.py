@@ -23,6 +23,7 @@ _SAME_PLACE = 0.5  # of the shorter network must be in the other
 _TRIAL_ROADS = 2000
 _DISTRICT = 0.1  # of the old roads; if more lie beyond the new network's outline, that is a cut-out
 _FEWEST_OUTSIDE = 8
+_CONCAVITY = 0.3
 
 
 class _Points(NamedTuple):
@@ -181,6 +182,9 @@ def _outside(old: RoadNetwork, new: RoadNetwork, old_xy: Floats, is_removed: Boo
         raise TrajsimError("No road lies beyond the new network's outline, so it is no cut-out; drop `cut_out`.")
     if not cut_out:
         return np.zeros(len(old), np.bool_)
+    # The roads that cross the cordon stick out, so the cordon itself is nearer to the outermost roads' middles.
+    cordon = shapely.concave_hull(shapely.multipoints(new.centre_xy), ratio=_CONCAVITY)
+    is_beyond |= is_removed & ~shapely.contains_xy(cordon, *old_xy.mean(axis=1).T)
     tables = old.tables
     ends = tables.from_junction[is_removed], tables.to_junction[is_removed]
     links = coo_array((np.ones(is_removed.sum()), ends), (len(tables.junction_xy),) * 2)
