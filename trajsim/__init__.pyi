@@ -15,10 +15,13 @@ from ._support import (
     sumo_programs as sumo_programs,
 )
 from .data import (
+    Counts as Counts,
     Days as Days,
     DaysOff as DaysOff,
     Frame as Frame,
+    ODMatrix as ODMatrix,
     Traces as Traces,
+    TrafficZones as TrafficZones,
     Trips as Trips,
     TripStream as TripStream,
     export as export,
@@ -52,6 +55,7 @@ from .models.csgan.journeys import trips_of_days as trips_of_days
 from .models.csgan.model import CSGAN as CSGAN
 from .models.demand.departures import Departures as Departures, NoDepartures as NoDepartures
 from .models.demand.od import ODDemand as ODDemand
+from .models.demand.routes import RouteDemand as RouteDemand
 from .models.logit import LogitRouteChoice as LogitRouteChoice
 from .models.logit_model import LogitConfig as LogitConfig, LogitModel as LogitModel
 from .models.options import DrawOptions as DrawOptions, FitOptions as FitOptions, split_places as split_places
@@ -73,8 +77,9 @@ from .network import (
     sumo_ids as sumo_ids,
 )
 from .planning.adapting import adapt as adapt
+from .planning.calibration.calibrating import calibrate as calibrate
 from .planning.loading import load_for_city as load_for_city
-from .planning.options import AdaptOptions as AdaptOptions
+from .planning.options import AdaptOptions as AdaptOptions, CalibrateOptions as CalibrateOptions
 from .privacy.accuracy import forecast_release as forecast_release
 from .privacy.audit import audit as audit
 from .privacy.ledger import Ledger as Ledger
@@ -86,10 +91,19 @@ from .privacy.options import (
 )
 from .privacy.release import release as release
 from .privacy.units import split as split
-from .readers.contract import GpsReader as GpsReader, MapReader as MapReader, RouteReader as RouteReader, Sheet as Sheet
+from .readers.contract import (
+    CountReader as CountReader,
+    GpsReader as GpsReader,
+    MapReader as MapReader,
+    RouteReader as RouteReader,
+    Sheet as Sheet,
+)
+from .readers.counts.matrices import read_matrix as read_matrix
+from .readers.counts.opening import read_counts as read_counts
+from .readers.counts.zones import read_zones as read_zones
 from .readers.gps.source import read_traces as read_traces
 from .readers.maps.build import build_network as build_network
-from .readers.options import BuildOptions as BuildOptions, ReadOptions as ReadOptions
+from .readers.options import BuildOptions as BuildOptions, CountOptions as CountOptions, ReadOptions as ReadOptions
 from .readers.routes.opening import read_trips as read_trips
 from .routing import Paths as Paths
 

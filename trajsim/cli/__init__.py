@@ -20,7 +20,7 @@ from trajsim.cli.shell import command
 __all__ = ["command", "flags", "main", "run"]
 
 _BUILT_IN = (
-    "demo", "network", "match", "days", "train", "adapt", "generate", "export", "evaluate", "release", "ledger",
+    "demo", "network", "match", "days", "train", "adapt", "calibrate", "generate", "export", "evaluate", "release", "ledger",
     "split", "audit", "info",
 )  # fmt: skip
 

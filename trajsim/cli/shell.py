@@ -24,6 +24,7 @@ from trajsim.cli.declaring import PluginFlag, plugin_flags, value_of, with_flags
 Result = Mapping[str, Any]
 Body = Callable[..., Result]
 PluginOptions = Callable[[], Mapping[str, type[Options]]]
+_FINDINGS = 8
 
 
 class _Command(click.Command):
@@ -99,11 +100,25 @@ def outline(result: Result) -> str:
     return "\n".join(_lines(result, ""))
 
 
+def brief_outline(result: Result) -> str:
+    """A result as indented lines, with only the first few entries of each list of findings."""
+    return outline(_briefly(result))
+
+
+def _briefly(result: Result) -> Result:
+    brief = {key: _briefly(value) if isinstance(value, Mapping) else value for key, value in result.items()}
+    for key, value in result.items():
+        if isinstance(value, list) and len(value) > _FINDINGS and isinstance(value[0], Mapping):
+            brief[key] = [*value[:_FINDINGS], {"more under --json": len(value) - _FINDINGS}]
+    return brief
+
+
 def _lines(result: Result, indent: str) -> Iterator[str]:
     for key, value in result.items():
         name = f"{indent}{key.replace('_', ' ')}:"
         if isinstance(value, Mapping):
-            yield from [name, *_lines(value, indent + "  ")] if value else []
+            inner = list(_lines(value, indent + "  "))
+            yield from [name, *inner] if inner else []
         elif isinstance(value, list) and value and isinstance(value[0], Mapping):
             yield from [name, *(f"{indent}  " + ", ".join(_lines(item, "")) for item in value)]
         elif isinstance(value, list):

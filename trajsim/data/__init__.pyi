@@ -1,5 +1,14 @@
 from . import days as days, trip_tables as trip_tables
 from .carrying import Carrier as Carrier, concerned as concerned
+from .counts import (
+    DAY_S as DAY_S,
+    GOOD_GEH as GOOD_GEH,
+    Counts as Counts,
+    Site as Site,
+    count_scores as count_scores,
+    geh as geh,
+    is_in_flow_band as is_in_flow_band,
+)
 from .dates import DaysOff as DaysOff, stray_days as stray_days
 from .days import Days as Days, Frame as Frame, read_days as read_days
 from .export_marks import marked_files as marked_files
@@ -7,6 +16,7 @@ from .exporting import EXPORTERS as EXPORTERS, export as export
 from .grid import Grid as Grid
 from .kinds import ZIP_MAGIC as ZIP_MAGIC, kind_of as kind_of
 from .legs import in_legs as in_legs, without_parking as without_parking
+from .matrices import ODMatrix as ODMatrix, TrafficZones as TrafficZones
 from .modes import (
     BIKE as BIKE,
     DRIVE as DRIVE,

@@ -11,9 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim._support import Balance, Bools, Floats, Ints, Report, gather_rows, worker_pool
+from trajsim._support import Balance, Bools, Floats, Ints, Report, gather_rows, row_sums, worker_pool
 from trajsim.data import Provenance, Trips, in_batches
 from trajsim.models.demand.departures import SHARD, DepartureIntervals
+from trajsim.models.demand.routes import RouteDemand
 from trajsim.models.options import Decode, DrawOptions
 from trajsim.models.parts import TripModelParts
 from trajsim.models.route_choice import avoiding, lane_by_lane
@@ -25,7 +26,7 @@ _OD_STREAM = 2  # of random numbers; `DepartureIntervals.shards` uses 0 and 1
 _ROUTE_STREAM = 3
 _CLASS_STREAM = 4
 
-Departing = tuple[Ints, Ints, Ints]  # each trip's departure, period and vehicle class
+Departing = tuple[Ints, ...]  # each trip's departure, period and vehicle class, and perhaps its pick from a pool
 
 
 class Request(NamedTuple):
@@ -35,6 +36,7 @@ class Request(NamedTuple):
     periods: Ints
     classes: Ints  # into `TripModelParts.classes`
     od: Ints | None = None  # (2, trips): the origin and destination roads; without them, they are drawn
+    picks: Ints | None = None  # for a class whose demand is a pool: each trip's route in it; likewise
 
 
 class Shard(NamedTuple):
@@ -53,30 +55,56 @@ class _Routed(NamedTuple):
     ends_moved: int  # from roads that an adapted model's network lacks
 
 
-def departing(intervals: list[DepartureIntervals], count: int, seed: int) -> Iterator[Departing]:
-    """Draw `count` departures in order, a shard at a time. Each class has its `intervals`, and gets its exact share."""
-    if len(intervals) == 1:
-        for depart_ms, periods in intervals[0].shards(count, seed):
-            yield depart_ms, periods, np.zeros(len(periods), np.int64)
-        return
+def departing(
+    intervals: list[DepartureIntervals], count: int, seed: int, parts: TripModelParts | None = None
+) -> Iterator[Departing]:
+    """Draw departures in order, a shard at a time.
+
+    Args:
+        intervals: Those of each class, which gets its exact share.
+        count: How many.
+        seed: It fixes them.
+        parts: With these, a class whose demand is a pool of routes picks from that too.
+
+    Yields:
+        The departures of each shard.
+    """
     running = np.cumsum([each.trips.sum() for each in intervals])
     counts = np.diff(np.rint(count * running / running[-1]), prepend=0).astype(int)
 
-    def of_class(number: int) -> Iterator[tuple[int, int, int]]:
-        for depart_ms, periods in intervals[number].shards(counts[number], seed, _CLASS_STREAM, number):
-            yield from zip(depart_ms.tolist(), periods.tolist(), [number] * len(periods), strict=True)
+    def of_class(number: int) -> Iterator[Ints]:
+        keys = (seed, _CLASS_STREAM, number) if len(intervals) > 1 else (seed,)
+        demand = parts.classes[number].demand if parts else None
+        if isinstance(demand, RouteDemand):
+            batches = demand.departing(intervals[number], counts[number], *keys)
+        else:
+            batches = ((*each, np.full(len(each[0]), -1)) for each in intervals[number].shards(counts[number], *keys))
+        for depart_ms, periods, picks in batches:
+            yield np.stack([depart_ms, periods, np.full(len(picks), number), picks])
 
-    merged = heapq.merge(*map(of_class, np.flatnonzero(counts).tolist()))
+    streams = list(map(of_class, np.flatnonzero(counts).tolist()))
+    if len(streams) == 1:
+        held = np.empty((4, 0), np.int64)
+        for batch in streams[0]:
+            *whole, held = np.split(
+                np.hstack([held, batch]), range(SHARD, held.shape[1] + batch.shape[1] + 1, SHARD), 1
+            )
+            yield from (tuple(each.copy()) for each in whole)
+        yield from [tuple(held.copy())] if held.size else []
+        return
+    merged = heapq.merge(
+        *((row for batch in stream for row in zip(*batch.tolist(), strict=True)) for stream in streams)
+    )
     while rows := list(islice(merged, SHARD)):
-        depart_ms, periods, classes = np.array(rows).T.copy()
-        yield depart_ms, periods, classes
+        yield tuple(np.array(rows).T.copy())
 
 
 def new_shards(departures: Iterable[Departing], seed: int) -> Iterator[Shard]:
     """Name new trips by the `seed`, given each shard's `departures`."""
-    for number, (depart_ms, periods, classes) in enumerate(departures):
+    for number, (depart_ms, periods, classes, *picks) in enumerate(departures):
         numbers = pa.array(number * SHARD + np.arange(len(periods))).cast(pa.string())
-        yield Shard(pc.binary_join_element_wise(f"s{seed}", numbers, "-"), depart_ms, Request(number, periods, classes))
+        request = Request(number, periods, classes, picks=picks[0] if picks else None)
+        yield Shard(pc.binary_join_element_wise(f"s{seed}", numbers, "-"), depart_ms, request)
 
 
 def shards_like(batches: Iterable[Trips], parts: TripModelParts) -> Iterator[Shard]:
@@ -165,7 +193,7 @@ class _ShardJob:
         return od
 
     def _drawn(
-        self, request: Request, number: int, od: Ints | None, periods: Ints, keys: Ints
+        self, request: Request, number: int, od: Ints | None, periods: Ints, keys: Ints, picks: Ints | None
     ) -> tuple[Ints, Paths, Bools]:
         """Give the ends of some trips of one class, unless `od` has them; their routes; and which ends were moved."""
         route_choice = self.route_choices[number]
@@ -174,12 +202,19 @@ class _ShardJob:
         def routes(ends: Ints, rows: Ints) -> Paths:
             return lane_by_lane(route_choice, ends[0, rows], ends[1, rows], periods[rows], keys[rows], decode)
 
+        demand = self.classes[number].demand
+        if self.base is None and picks is not None and isinstance(demand, RouteDemand):
+            od = demand.ends[:, picks]
+            paths = demand.paths.take(picks)
+            is_blocked = row_sums(self.closed[paths.nodes], paths.offsets) > 0 if self.closed.any() else False
+            rows = np.flatnonzero((paths.sizes == 0) | is_blocked | (self.decode != "sample"))
+            return od, paths.with_rows(rows, routes(od, rows)) if len(rows) else paths, np.zeros(od.shape, np.bool_)
         if self.base is None:
             od = self._ends(number, periods, self._random(_OD_STREAM, request, number)) if od is None else od
             return od, routes(od, np.arange(len(keys))), np.zeros(od.shape, np.bool_)
         changes = self.changes[number]
         given = None if od is None else changes.old_ends[[[1], [0]], od].clip(0)
-        old_od, old_paths, is_moved = self.base._drawn(request, number, given, periods, keys)
+        old_od, old_paths, is_moved = self.base._drawn(request, number, given, periods, keys, picks)
         if od is not None:
             return od, scheme_routes(changes, old_paths, od, routes, self.closed), np.zeros(od.shape, np.bool_)
         od = changes.serving[[[0], [1]], old_od]
@@ -199,7 +234,12 @@ class _ShardJob:
         rng = self._random(_ROUTE_STREAM, request, number)
         keys = rng.integers(2**63, size=len(periods))
         given = None if request.od is None else request.od[:, rows].copy()
-        od, paths, is_moved = self._drawn(request, number, given, periods, keys)
+        demand = self.classes[number].demand
+        picks = None
+        if given is None and isinstance(demand, RouteDemand):
+            picks = demand.pick(periods, rng) if request.picks is None else request.picks[rows]
+            keys = np.where(demand.keys[picks] >= 0, demand.keys[picks], keys)
+        od, paths, is_moved = self._drawn(request, number, given, periods, keys, picks)
         origins, destinations = od
         pace_quantiles = rng.random(len(periods))
         whole = np.ones(len(periods), np.bool_)

@@ -8,7 +8,8 @@ from trajsim._support import TrajsimError
 from trajsim.models.checkpoint import Checkpoint, arrays_of
 from trajsim.models.demand.departures import Departures
 from trajsim.models.demand.od import ODDemand
-from trajsim.models.parts import Baseline, TripModelParts
+from trajsim.models.demand.routes import RouteDemand
+from trajsim.models.parts import Baseline, Demand, TripModelParts
 from trajsim.models.route_choice import RouteChoice
 from trajsim.models.travel_times import TravelTimes
 from trajsim.models.vehicle_classes import VehicleClass
@@ -58,17 +59,17 @@ def opened_parts(stored: Checkpoint, route_choice_type: RouteChoiceType) -> Trip
 
 def _stored_class(parts: VehicleClass, route_choice_type: RouteChoiceType) -> Checkpoint:
     routes = parts.route_choice.to_checkpoint()
-    _require_type(parts.demand, ODDemand)
+    _require_type(parts.demand, RouteDemand if isinstance(parts.demand, RouteDemand) else ODDemand)
     _require_type(parts.route_choice, route_choice_type(routes.kind))
     _require_type(parts.travel_times, TravelTimes)
     arrays = prefixed(demand=parts.demand.to_arrays(), routes=routes.arrays, travel_times=arrays_of(parts.travel_times))
     return replace(routes, arrays=arrays)
 
 
-def _opened_class(stored: Checkpoint, route_choice_type: RouteChoiceType) -> tuple[ODDemand, RouteChoice, TravelTimes]:
+def _opened_class(stored: Checkpoint, route_choice_type: RouteChoiceType) -> tuple[Demand, RouteChoice, TravelTimes]:
     arrays = stored.arrays
     return (
-        ODDemand.from_arrays(unprefixed("demand", arrays)),
+        (RouteDemand if "demand/mix" in arrays else ODDemand).from_arrays(unprefixed("demand", arrays)),
         route_choice_type(stored.kind).from_checkpoint(replace(stored, arrays=unprefixed("routes", arrays))),
         TravelTimes(**unprefixed("travel_times", arrays)),
     )

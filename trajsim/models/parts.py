@@ -9,11 +9,13 @@ from trajsim._support import PERIODS, Array, TrajsimError
 from trajsim.models.demand.calendar import SLOTS
 from trajsim.models.demand.departures import DepartureIntervals, Departures
 from trajsim.models.demand.od import ODDemand
+from trajsim.models.demand.routes import RouteDemand
 from trajsim.models.route_choice import RouteChoice
 from trajsim.models.travel_times import TravelTimes
 from trajsim.models.vehicle_classes import VehicleClass
 from trajsim.network import RoadMap
 
+Demand = ODDemand | RouteDemand
 _KINDS = {"departures": Departures, "demand": ODDemand, "route_choice": RouteChoice, "travel_times": TravelTimes}
 
 
@@ -25,7 +27,7 @@ class TripModelParts:
     """
 
     departures: Departures
-    demand: ODDemand
+    demand: Demand
     route_choice: RouteChoice
     travel_times: TravelTimes
     other_classes: tuple[VehicleClass, ...] = ()
@@ -50,14 +52,18 @@ class TripModelParts:
     def check(self) -> None:
         """Raise a `TrajsimError` for a part that would give nonsense, or that belongs to another network."""
         for name, kind in _KINDS.items():
-            if not isinstance(part := getattr(self, name), kind):
+            if not isinstance(part := getattr(self, name), Demand if kind is ODDemand else kind):
                 raise TrajsimError(f"`{name}` is a {type(part).__name__}; make it a {kind.__name__}.")
         roads = len(self.route_choice.network)
-        if {len(self.demand.zone), np.shape(self.travel_times.seconds)[-1]} != {roads}:
+        if {self.demand.roads, np.shape(self.travel_times.seconds)[-1]} != {roads}:
             raise TrajsimError("The parts of the model were made for different networks; use those of one network.")
-        zones = self.demand.zone_factor.shape[-1]
         _require_table("departures.rate", self.departures.rate, (len(self.departures.days), SLOTS))
-        _require_table("demand.pairs", self.demand.pairs, (zones, zones))
+        if isinstance(self.demand, ODDemand):
+            zones = self.demand.zone_factor.shape[-1]
+            _require_table("demand.pairs", self.demand.pairs, (zones, zones))
+        for each in (self.demand, *(other.demand for other in self.other_classes)):
+            if isinstance(each, RouteDemand):
+                each.check()
         _require_table("demand.end_weight", self.demand.end_weight, (2, roads))
         _require_table("travel_times.seconds", self.travel_times.seconds, (PERIODS, roads))
         if self.departures.weekday_type.max() + len(self.departures.holidays) >= len(self.departures.rate):

@@ -13,11 +13,12 @@ from trajsim.models.checkpoint import Checkpoint
 from trajsim.models.contract import MODELS, Model
 from trajsim.models.demand.departures import SHARD, Departures, NoDepartures
 from trajsim.models.demand.od import ODDemand
+from trajsim.models.demand.routes import RouteDemand
 from trajsim.models.generation import departing, generate, new_shards, shards_like
 from trajsim.models.options import CalendarOptions, DrawOptions, FitOptions
 from trajsim.models.part_files import opened_parts, stored_parts
 from trajsim.models.part_fitting import fit_parts
-from trajsim.models.parts import TripModelParts
+from trajsim.models.parts import Demand, TripModelParts
 from trajsim.models.route_choice import RouteChoice
 from trajsim.models.totals import rounded, shares_trips, sketch_of
 from trajsim.models.training_data import TrainingData
@@ -48,7 +49,7 @@ class TripModel(Model):
     @staticmethod
     def from_parts(
         departures: Departures,
-        demand: ODDemand,
+        demand: Demand,
         route_choice: RouteChoice,
         travel_times: TravelTimes,
         *,
@@ -90,6 +91,8 @@ class TripModel(Model):
         if unknown := sorted(parts.keys() - {*own, "provenance"}):
             raise TrajsimError(f"A trip model has no part `{unknown[0]}`; its parts are {', '.join(own)}.")
         inherited: dict[str, Any] = {"provenance": "like-real"} if self.provenance == "like-real" else {}
+        if "route_choice" in parts and isinstance(self.demand, RouteDemand):
+            own["demand"] = self.demand.without_routes()
         model = TripModel.from_parts(**own | inherited | parts)
         if parts.keys().isdisjoint({"demand", "route_choice", "other_classes"}):
             model._parts = replace(model.parts, baseline=self.parts.baseline)
@@ -113,8 +116,9 @@ class TripModel(Model):
         data: dict[str, Any] = {
             "trips_per_day": rounded(parts.departures.trips_per_day),
             "nominal_date": self.nominal_date.isoformat(),
-            "zones": len(parts.demand.pairs),
         }
+        if isinstance(parts.demand, ODDemand):
+            data["zones"] = len(parts.demand.pairs)
         if parts.other_classes:
             data["classes"] = {
                 each.vclass: rounded(each.departures(parts.departures).trips_per_day) for each in parts.classes
@@ -132,7 +136,7 @@ class TripModel(Model):
         return self.parts.departures
 
     @property
-    def demand(self) -> ODDemand:
+    def demand(self) -> Demand:
         """Between which roads trips go."""
         return self.parts.demand
 
@@ -239,7 +243,7 @@ class TripModel(Model):
             empty = replace(Trips.from_routes(self.network, []), provenance=self.provenance, report=report)
             return TripStream([empty], 0, report)
         count = options.count(sum(each.trips.sum() for each in intervals))
-        shards = new_shards(departing(intervals, count, options.seed), options.seed)
+        shards = new_shards(departing(intervals, count, options.seed, self.parts), options.seed)
         return TripStream(generate(self.parts, shards, options, self.provenance), count)
 
     def surge(self, depart_ms: Ints, *, origin: Places = (), destination: Places = (), seed: int = 0) -> TripStream:

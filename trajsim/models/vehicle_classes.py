@@ -9,6 +9,7 @@ from trajsim.data import Trips
 from trajsim.models.blur.routes import without_habits
 from trajsim.models.demand.departures import Departures
 from trajsim.models.demand.od import ODDemand
+from trajsim.models.demand.routes import RouteDemand
 from trajsim.models.logit import LogitRouteChoice
 from trajsim.models.logit_fitting import fit_logit
 from trajsim.models.options import FitOptions
@@ -26,7 +27,7 @@ class VehicleClass:
     """One class's share of the departures, and its own OD demand, route choice and travel times."""
 
     share: Floats  # of each of the model's rates of departure
-    demand: ODDemand
+    demand: ODDemand | RouteDemand
     route_choice: RouteChoice  # its network names the class
     travel_times: TravelTimes
     borrowed: float = 0.0  # the share of its trips whose ends are drawn from the main class's demand
@@ -91,6 +92,14 @@ def class_shares(departures: Departures, counts: Floats) -> Floats:
         shares /= shares.sum(axis=0)
         shares *= of_type / np.maximum((shares * profile).sum(axis=2, keepdims=True), 1e-12)
     return np.asarray(shares / shares.sum(axis=0))
+
+
+def for_class(learned: RouteChoice, network: RoadNetwork) -> RouteChoice:
+    """Give a `learned` route choice for the class of `network`. Where that drives other roads, it is a logit."""
+    if network.drives_like(learned.network):
+        return type(learned).from_checkpoint(replace(learned.to_checkpoint(), network=network))
+    costs = LogitRouteChoice.free_flow_costs(network) * _cost_factors(learned, network)
+    return LogitRouteChoice(network, costs, scale_s=getattr(learned, "scale_s", 3.0))
 
 
 def _cost_factors(learned: RouteChoice, network: RoadNetwork) -> Floats:

@@ -4,12 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from trajsim._support import PERIODS, Floats, Ints, TrajsimError, clock, stage
 from trajsim.data import Carrier, Trips
 from trajsim.models.demand.calendar import SLOT_MS, SLOTS
 from trajsim.models.demand.departures import SHARD, Departures
 from trajsim.models.demand.od import ODDemand
+from trajsim.models.demand.routes import RouteDemand
 from trajsim.models.generation import generate, new_shards
 from trajsim.models.options import DrawOptions
 from trajsim.models.parts import TripModelParts
@@ -41,10 +43,19 @@ def district_parts(parts: TripModelParts, new: RoadNetwork, road_map: RoadMap) -
         if not new.permits(vehicles.vclass):
             continue
         rate = parts.departures.rate * vehicles.share
+        changes = Changes(old.view(vehicles.vclass), new.view(vehicles.vclass), road_map)
+        if isinstance(vehicles.demand, RouteDemand):
+            if demand := _clipped_pool(parts, number, vehicles.demand, carrier):
+                carried = carried_class(vehicles, changes)
+                assert isinstance(carried.demand, RouteDemand)
+                classes.append(replace(carried, demand=replace(demand, ranges=carried.demand.ranges)))
+                kind = _is_off(parts.departures)
+                level = rate.sum(axis=1) / vehicles.demand.rate.sum(axis=1)[kind].clip(1e-300)
+                rates.append(demand.rate[kind] * level[:, None])
+            continue
         with stage(f"Following the trips of the class {vehicles.vclass} through the district"):
             trips, entering = _clipped_sample(parts, number, rate, carrier)
         if len(trips):
-            changes = Changes(old.view(vehicles.vclass), new.view(vehicles.vclass), road_map)
             classes.append(_learned(carried_class(vehicles, changes), replace(trips, network=changes.new, extras={})))
             rates.append(_entry_rate(parts.departures, rate, entering))
     if not classes:
@@ -102,6 +113,30 @@ def _clipped_sample(parts: TripModelParts, number: int, rate: Floats, carrier: C
     overall = entries.sum(axis=0) / drawn.sum()
     prior = _PRIOR_TRIPS / max(overall.sum(), 1e-9)
     return Trips.concat(clipped), (entries + prior * overall) / (drawn + prior)[:, None]
+
+
+def _clipped_pool(parts: TripModelParts, number: int, demand: RouteDemand, carrier: Carrier) -> RouteDemand | None:
+    """Clip each route in the `demand` of the class with this `number`. Its trips enter as much later as they would."""
+    routes = len(demand.keys)
+    period = np.full(routes, demand.rate.argmax() * SLOT_MS // clock.HOUR_MS)
+    picks = np.array_split(np.arange(routes), range(SHARD, routes, SHARD))
+    requests = new_shards(((0 * each, period[each], 0 * each + number, each) for each in picks), 0)
+    clipped = []
+    for trips in generate(parts, requests, DrawOptions(), "synthetic"):
+        route = pc.utf8_slice_codeunits(trips.trip_id, len("s0-")).cast(pa.int64())
+        clipped.append(carrier(replace(trips, extras=trips.extras | {"route": route})))
+    trips = Trips.concat(clipped)
+    if not len(trips):
+        return None
+    route = np.array(trips.extras["route"])
+    later = np.minimum(trips.depart_ms / SLOT_MS, _LATEST_ENTRY)
+    shifts = range(int(later.max()) + 2)
+    weights = np.vstack([demand.weights[:, route] * (1 - np.abs(later - shift)).clip(0) for shift in shifts])
+    mix = np.hstack(
+        [np.roll(demand.mix.reshape(2, SLOTS, -1), shift, axis=1).reshape(2 * SLOTS, -1) for shift in shifts]
+    )
+    ends = np.stack([trips.first_edge, trips.last_edge])
+    return RouteDemand(ends, trips.paths, demand.keys[route], weights.astype(np.float32), mix, len(trips.network))
 
 
 def _entry_rate(departures: Departures, rate: Floats, entering: Floats) -> Floats:

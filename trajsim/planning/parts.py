@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from trajsim._support import PERIODS, Floats, Ints
-from trajsim.models.demand.od import ODDemand
+from trajsim.models.demand.routes import RouteDemand
 from trajsim.models.logit import LogitRouteChoice
+from trajsim.models.parts import Demand
 from trajsim.models.route_choice import RouteChoice
 from trajsim.models.ts_trajgen.route_choice import TSTrajGenRouteChoice
 from trajsim.models.vehicle_classes import VehicleClass
@@ -50,8 +51,13 @@ def _nearest_old_roads(changes: Changes) -> Ints:
     return np.asarray(np.where(changes.is_known, changes.old_ends[1], nearest))
 
 
-def _carried_demand(demand: ODDemand, changes: Changes, nearest: Ints) -> ODDemand:
+def _carried_demand(demand: Demand, changes: Changes, nearest: Ints) -> Demand:
     """Move each road's weight to the road that serves it. A zone that is left with none hands its trips on too."""
+    if isinstance(demand, RouteDemand):  # its routes stay with the baseline
+        moved = demand.without_routes(changes.serving[[[0], [1]], demand.ends])
+        return replace(
+            moved, roads=len(nearest), ranges=demand.ranges and demand.ranges.carried(nearest, changes.is_known)
+        )
     zones = len(demand.pairs)
     zone = demand.zone[nearest]
     weights = []

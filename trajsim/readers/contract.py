@@ -11,7 +11,7 @@ import pyarrow as pa
 from trajsim._support import Registry
 from trajsim.data import Traces, Trips
 from trajsim.network import RoadNetwork
-from trajsim.readers.options import BuildOptions, ReadOptions
+from trajsim.readers.options import BuildOptions, CountOptions, ReadOptions
 
 
 class Sheet(NamedTuple):
@@ -28,7 +28,7 @@ class Sheet(NamedTuple):
 
 
 class Reader:
-    """Reads one layout of file. Subclass `GpsReader`, `RouteReader` or `MapReader`."""
+    """Reads one layout of file. Subclass `GpsReader`, `RouteReader`, `MapReader` or `CountReader`."""
 
     suffixes: ClassVar[tuple[str, ...]] = ()  # in lower case; in a folder, only files that end in one are read
     options: ClassVar[Collection[str]] = ()  # the options that apply to this layout; any other is refused
@@ -87,6 +87,17 @@ class MapReader(Reader, ABC):
     @abstractmethod
     def read(self, path: Path, options: BuildOptions) -> Any:
         """Read the roads at `path` by the user's `options`, as a GeoDataFrame of lines or a networkx graph."""
+
+
+class CountReader(Reader, ABC):
+    """Reads traffic counts."""
+
+    @abstractmethod
+    def read(self, path: Path, network: RoadNetwork, options: CountOptions) -> Sheet:
+        """Read the counts on `network` at `path`, by the user's `options`, as text.
+
+        The table's columns are called by their roles, such as edge, begin, end and count. The caller interprets them.
+        """
 
 
 READERS = Registry[Reader]("trajsim.readers", "reader")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
-from trajsim._support import Options, option, role_pairs
+from trajsim._support import Options, PathLike, option, role_pairs
 
 DateOrder = Literal["day-first", "month-first"]
 TimeOfDay = Literal["seconds", "hhmmss"]
@@ -56,3 +56,38 @@ class BuildOptions(Options):
     netconvert_options: Sequence[str] = option((), "More arguments for netconvert.", flag=False)
     vclass: str = option("passenger", "The SUMO vehicle class that the result is seen as.", flag=False)
     timezone: str | None = option(None, "The city's time zone, if not that of its location.", flag=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CountOptions(Options):
+    """What a file of counts, or a matrix, can't say about itself."""
+
+    columns: Mapping[str, str] = option(
+        {},
+        "Columns by name or position, such as edge, lon, lat, direction, origin, destination, begin, end, count.",
+        metavar="ROLE=NAME,...",
+        parse=lambda texts: role_pairs(",".join(filter(None, texts))),
+        repeats=True,
+    )
+    classes: Mapping[str, str] = option(
+        {},
+        "The SUMO class of each of the file's vehicle types whose name doesn't tell it.",
+        metavar="TYPE=CLASS,...",
+        parse=partial(role_pairs, keyword="classes", form="TYPE=CLASS"),
+    )
+    crs: Any = option(None, "The coordinates' system, if they are not longitude and latitude.", metavar="CRS")
+    date_order: DateOrder | None = option(None, "For dates like 03/06/08.")
+    encoding: str | None = option(None, "The encoding of a CSV file, if not UTF-8.", metavar="NAME")
+    detectors: PathLike | None = option(
+        None, "The file that places the induction loops of SUMO's output.", metavar="PATH"
+    )
+    begin: str | None = option(None, "Use rows from this time on. Rows without times begin then.", metavar="HH:MM")
+    end: str | None = option(None, "Use rows up to this time. Rows without times end then.", metavar="HH:MM")
+
+    def window_s(self) -> tuple[int, int]:
+        """Give `begin` and `end` in seconds since midnight. An end that is not after the beginning is a day later."""
+        from trajsim._support import clock  # it loads NumPy, which `--help` does without
+
+        begin = clock.parse_time(self.begin or "00:00") % clock.DAY_MS
+        length = (clock.parse_time(self.end or "24:00") - begin - 1) % clock.DAY_MS + 1
+        return begin // 1000, (begin + length) // 1000

@@ -26,7 +26,12 @@ class DepartureIntervals:
     start_ms: Ints
     length_ms: Ints
     trips: Floats  # (intervals, 2): how many are expected, as on a working day and as on a day off
-    hour: Ints
+    slot: Ints  # of the day
+
+    @property
+    def hour(self) -> Ints:
+        """The local hour of each interval."""
+        return self.slot * SLOT_MS // clock.HOUR_MS
 
     def shards(self, count: int, *seed: int) -> Iterator[tuple[Ints, Ints]]:
         """Yield `count` departures in order, a shard at a time, with their periods. `seed` fixes them.
@@ -198,10 +203,7 @@ class Departures:
         if date is not None and share is None and not is_seen:
             log.info("The data has no %s, so %s is drawn like its other days.", clock.WEEKDAYS[weekday], date)
         return DepartureIntervals(
-            start_ms=start_ms[kept],
-            length_ms=(last - first)[kept],
-            trips=trips[kept],
-            hour=slot[kept] * SLOT_MS // clock.HOUR_MS,
+            start_ms=start_ms[kept], length_ms=(last - first)[kept], trips=trips[kept], slot=slot[kept]
         )
 
     def _average_day(self, rate: Floats) -> Floats:

@@ -185,6 +185,11 @@ class ODDemand:
             weight = np.clip(weight * np.exp(log_ratio / (np.bincount(trip_class, minlength=classes) + 1)), 2 / 3, 1.5)
         return replace(self, pairs=(self.pairs * weight[pair_class]).astype(np.float32))
 
+    @property
+    def roads(self) -> int:
+        """The number of roads in the network."""
+        return len(self.zone)
+
     def to_arrays(self) -> Arrays:
         """Give its arrays, under the names that a model file has for them."""
         return {_STORED_AS.get(name, name): array for name, array in arrays_of(self).items()}

@@ -1,0 +1,40 @@
+from pathlib import Path
+
+import click
+
+import trajsim
+from trajsim._support import Report, TrajsimError
+from trajsim.cli.declaring import PATH, flags, output_flag
+from trajsim.cli.shell import brief_outline, check_output, command
+from trajsim.network import CityOptions
+from trajsim.planning.options import CalibrateOptions
+
+
+@command(show=brief_outline)
+@click.argument("model", type=PATH, required=False)
+@output_flag("model")
+@click.option("--counts", type=PATH, help="Traffic counts: a table, or SUMO's edge data, turns or loop output.")
+@click.option("--od", type=PATH, help="A matrix: a list, a square table, SUMO's tazRelation or VISUM's O format.")
+@click.option("--zones", type=PATH, help="The matrix's zones: a TAZ file, or polygons.")
+@flags(options=CalibrateOptions, city=CityOptions)
+def calibrate(
+    model: Path | None,
+    output: Path,
+    force: bool,
+    counts: Path | None,
+    od: Path | None,
+    zones: Path | None,
+    options: CalibrateOptions,
+    city: CityOptions,
+) -> Report:
+    """Fit a model of all traffic to counts, a matrix or both. Without MODEL it starts from --net alone."""
+    check_output(output, "model", model, counts, od, zones, city.net, options.detectors, force=force)
+    if not (model or city.net):
+        raise TrajsimError("There is nothing to start from; name a model, or a network with `net`.")
+    source = trajsim.load_for_city(model, city) if model else trajsim.read_city(city)
+    calibrated = trajsim.calibrate(source, options, counts=counts, od=od, zones=zones)
+    calibrated.save(output, force=force)
+    summary = calibrated.summary
+    return Report(
+        {**summary["calibration"], "data": summary["data"], "origin": calibrated.provenance, "output": str(output)}
+    )

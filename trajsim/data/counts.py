@@ -1,0 +1,148 @@
+"""`Counts`: how many vehicles passed some roads and turns, and how far a model's flows are from that."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from trajsim._support import Array, Bools, Floats, Ints, Report, clock, has_next, offsets_of, row_of, take_rows
+from trajsim.network import RoadNetwork
+from trajsim.routing import Paths
+
+DAY_S = 86_400
+GOOD_GEH = 5.0
+
+
+class Site(NamedTuple):
+    """A place at which vehicles are counted. Its count is the sum over its roads and turns."""
+
+    name: str
+    links: tuple[tuple[int, int], ...]  # a road and -1, or the two roads of a turn
+    street: str = ""
+    screenline: str = ""
+
+    @property
+    def roads(self) -> list[int]:
+        """The roads that it counts, and both roads of each turn."""
+        return [road for link in self.links for road in link if road >= 0]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Counts:
+    """Traffic counts of a typical day. Each row has the vehicles that pass one site in one interval of local time."""
+
+    network: RoadNetwork
+    sites: list[Site]
+    site: Ints
+    begin_s: Ints  # since midnight
+    end_s: Ints  # later, by a day at most
+    count: Floats
+    vclass: Array  # a SUMO class, or empty text for all vehicles
+    is_off: Bools  # whether it is of a day off, and not of a working day
+    report: Report = field(default_factory=Report)
+
+    def __len__(self) -> int:
+        return len(self.count)
+
+    def __repr__(self) -> str:
+        return f"<Counts: {len(self):,} at {len(np.unique(self.site)):,} sites>"
+
+    def __getitem__(self, rows: Array) -> "Counts":
+        """Give the counts at `rows`, which are row numbers or a mask. The list of sites stays whole."""
+        names = "site", "begin_s", "end_s", "count", "vclass", "is_off"
+        columns: dict[str, Any] = {name: getattr(self, name)[rows] for name in names}
+        return replace(self, **columns)
+
+    @property
+    def hours(self) -> Floats:
+        """The length of each row's interval."""
+        return np.asarray((self.end_s - self.begin_s) / 3600)
+
+    @property
+    def per_hour(self) -> Floats:
+        """Each row's count, in vehicles an hour."""
+        return np.asarray(self.count / self.hours)
+
+    def label(self, row: int) -> dict[str, str]:
+        """Say where and when the count in a `row` was taken."""
+        site = self.sites[self.site[row]]
+        ids = self.network.tables.edge_ids
+        edges = " + ".join(" > ".join(ids[road] for road in link if road >= 0) for link in site.links)
+        interval = "-".join(clock.format_time(1000 * int(each[row])) for each in (self.begin_s, self.end_s))
+        named = {"site": site.name, "edge": edges, "time": interval + " on a day off" * bool(self.is_off[row])}
+        return {name: text for name, text in (named | {"vclass": self.vclass[row]}).items() if text}
+
+    def by_hour(self, *values: Floats) -> tuple["Counts", list[Floats]]:
+        """Add up the rows that lie in one clock hour at one site, as GEH is a measure of hours.
+
+        Args:
+            *values: Other amounts for each row, which are added up alike.
+
+        Returns:
+            The counts, and the sums of the values. A row's interval is as long as its parts are together.
+        """
+        is_short = self.hours < 1
+        keys = np.column_stack([
+            self.site, self.is_off, np.unique(self.vclass, return_inverse=True)[1],
+            np.where(is_short, self.begin_s // 3600 * 3600, self.begin_s), np.where(is_short, 0, self.end_s),
+        ])  # fmt: skip
+        _, first, group = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+        group = group.ravel()
+        end_s = self.begin_s[first] + np.bincount(group, self.end_s - self.begin_s).astype(np.int64)
+        summed = replace(self[first], end_s=end_s, count=np.bincount(group, self.count))
+        return summed, [np.bincount(group, each) for each in values]
+
+    @cached_property
+    def _links(self) -> tuple[Ints, Ints, Ints]:
+        """The sites' links in order of their first road: the offsets of the roads, each one's next road and site."""
+        links = np.array(sorted((*link, at) for at, site in enumerate(self.sites) for link in site.links), np.int64)
+        road, onto, site = links.reshape(-1, 3).T
+        return offsets_of(np.bincount(road, minlength=len(self.network))), onto, site
+
+    def passes(self, paths: Paths, exit_s: Floats) -> tuple[Ints, Ints, Floats]:
+        """Find where some routes pass the sites.
+
+        Args:
+            paths: The routes.
+            exit_s: For each road of each, the seconds from the departure until it is left.
+
+        Returns:
+            For each pass, the row of its route, its site, and the seconds since the departure. A road is passed in
+            the middle of the time on it, and a turn at the end of the first road.
+        """
+        offsets, onto, site = self._links
+        places = np.flatnonzero(np.diff(offsets)[paths.nodes])
+        link, of_places = take_rows(offsets, paths.nodes[places])
+        places = places[row_of(of_places)]
+        goes_on = has_next(paths.offsets)[places]
+        is_road = onto[link] < 0
+        is_pass = is_road | (goes_on & (paths.nodes[places + goes_on] == onto[link]))
+        rows = np.searchsorted(paths.offsets, places, side="right") - 1
+        enter_s = np.where(places > paths.offsets[rows], exit_s[places - 1], 0)
+        seconds = np.where(is_road, (enter_s + exit_s[places]) / 2, exit_s[places])
+        return rows[is_pass], site[link][is_pass], seconds[is_pass]
+
+
+def geh(flow: Floats, count: Floats) -> Floats:
+    """Give the GEH statistic of each modelled `flow` against its `count`, both in vehicles an hour."""
+    return np.asarray(np.sqrt(2 * (flow - count) ** 2 / np.maximum(flow + count, 1e-9)))
+
+
+def is_in_flow_band(flow: Floats, count: Floats) -> Bools:
+    """Tell whether each `flow` is as near its `count` as TAG unit M3.1 asks: 100 an hour, 15%, or 400 an hour."""
+    return np.asarray(np.abs(flow - count) <= np.select([count < 700, count <= 2700], [100, 0.15 * count], 400))
+
+
+def count_scores(flow: Floats, count: Floats) -> dict[str, Any]:
+    """Score each modelled `flow` against its `count`, both in vehicles an hour."""
+    variance = np.sum((count - count.mean()) ** 2)
+    total = max(float(count.sum()), 1e-9)
+    scores = {
+        "geh_under_5": np.mean(geh(flow, count) < GOOD_GEH),
+        "in_flow_band": np.mean(is_in_flow_band(flow, count)),
+        "r2": 1 - np.sum((flow - count) ** 2) / variance if variance else None,
+        "error_over_total": np.abs(flow - count).sum() / total if count.any() else None,
+        "flow_over_count": flow.sum() / total if count.any() else None,
+    }
+    return {"counts": len(count)} | {name: round(float(each), 3) for name, each in scores.items() if each is not None}

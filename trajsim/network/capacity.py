@@ -1,0 +1,68 @@
+"""How many vehicles an hour a road can carry, from its lanes, its speed and its signal. SUMO's cars are the measure."""
+
+import io
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from trajsim._support import Floats, scan_xml
+from trajsim.network.roads import RoadNetwork
+
+_HEADWAY_S = 1.3  # reaction and dawdling
+_SPACING_M = 7.5  # a car and its gap in a queue
+_DISCHARGE_SPEED = 12.0  # m/s; a queue leaves a signal no faster
+_FREEWAY_SPEED = 21.0  # m/s
+_PRACTICAL = 0.85  # of the capacity
+_PRACTICAL_AT_CROSSINGS = 0.55  # without a signal, crossing and turning traffic takes the rest
+_USUAL_GREEN = 0.45  # at a signal whose plan the network lacks
+CAR_UNITS = {"truck": 2.0, "trailer": 2.5, "bus": 2.0, "coach": 2.0, "motorcycle": 0.5, "moped": 0.5, "bicycle": 0.2}
+
+
+class Capacity(NamedTuple):
+    """Cars an hour on each road."""
+
+    most: Floats  # beyond this a queue grows without end
+    practical: Floats  # up to this, traffic flows
+    green: Floats  # the share of the time in which the road may be left
+
+    @classmethod
+    def of(cls, network: RoadNetwork) -> "Capacity":
+        """Work out the capacities of the lanes that are open to the class of a `network`."""
+        tables = network.tables
+        has_signal = tables.junction_signal[tables.to_junction]
+        green = np.where(has_signal, _USUAL_GREEN, 1.0)
+        for road, share in _green_shares(network).items() if has_signal.any() else ():
+            green[road] = share
+        speed = np.where(green < 1, np.minimum(network.speed, _DISCHARGE_SPEED), network.speed)
+        most = network.lanes.clip(1) * green * 3600 / (_HEADWAY_S + _SPACING_M / speed)
+        approaches = np.bincount(tables.to_junction, network.allowed, len(tables.junction_xy))[tables.to_junction]
+        is_crossed = (approaches > 2) & (green == 1) & (network.speed < _FREEWAY_SPEED)
+        return cls(most, most * np.where(is_crossed, _PRACTICAL_AT_CROSSINGS, _PRACTICAL), green)
+
+
+def _green_shares(network: RoadNetwork) -> dict[int, float]:
+    """Give each road that ends at a signal the mean, over its lanes, of the share of the cycle that is green."""
+    phases = defaultdict[str, list[tuple[float, str]]](list)
+    links = defaultdict[tuple[str, str], list[tuple[str, int]]](list)  # by edge and lane
+    signal = ""
+
+    def element(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal signal
+        if tag == "tlLogic":
+            signal = attributes["id"]
+            phases[signal] = []  # of several programs, SUMO runs the last
+        elif tag == "phase":
+            phases[signal].append((float(attributes["duration"]), attributes["state"]))
+        elif tag == "connection" and "tl" in attributes and not attributes["from"].startswith(":"):
+            links[attributes["from"], attributes["fromLane"]].append((attributes["tl"], int(attributes["linkIndex"])))
+
+    scan_xml(io.BytesIO(network.compressed), "The network", element)
+    of_lanes = defaultdict[int, list[float]](list)
+    for (edge, lane), own in links.items():
+        road = int(network.index_of([edge])[0])
+        plan = phases[own[0][0]]
+        if plan and f"{edge}_{lane}" in network.lane_ids(road):
+            green_s = sum(seconds for seconds, state in plan if any(state[link] in "GgOos" for _, link in own))
+            of_lanes[road].append(green_s / max(sum(seconds for seconds, _ in plan), 1))
+    return {road: max(float(np.mean(shares)), 0.02) for road, shares in of_lanes.items()}

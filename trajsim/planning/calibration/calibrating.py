@@ -1,0 +1,290 @@
+"""`calibrate`: a model of all traffic, from counts, a matrix or both."""
+
+import datetime as dt
+import os
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from trajsim._support import Floats, PathLike, Report, TrajsimError, clock, refuse_unused, stage
+from trajsim.data import DAY_S, Counts, DaysOff, ODMatrix, TrafficZones
+from trajsim.models.contract import Model
+from trajsim.models.demand.calendar import SLOT_MS, SLOTS
+from trajsim.models.demand.departures import Departures
+from trajsim.models.demand.routes import RouteDemand
+from trajsim.models.logit import LogitRouteChoice
+from trajsim.models.route_choice import RouteChoice
+from trajsim.models.travel_times import TravelTimes
+from trajsim.models.trip_model import TripModel
+from trajsim.models.vehicle_classes import VehicleClass, for_class
+from trajsim.network import CAR_UNITS, Capacity, RoadNetwork
+from trajsim.planning.calibration.matrix import matrix_demand
+from trajsim.planning.calibration.screening import screened
+from trajsim.planning.calibration.slices import SLOTS_AN_HOUR, coverage, with_both_days
+from trajsim.planning.calibration.to_counts import Drivers, fit_to_counts
+from trajsim.planning.options import CalibrateOptions
+from trajsim.readers.counts.count_tables import COUNT_ROLES
+from trajsim.readers.counts.matrices import MATRIX_ROLES, read_matrix
+from trajsim.readers.counts.opening import read_counts
+from trajsim.readers.counts.zones import read_zones
+from trajsim.readers.options import CountOptions
+from trajsim.routing import Paths
+
+_ROUTES_FOR_A_ROAD = 4
+_ROUTES = (12_000, 130_000)  # the fewest and the most in a pool
+_MATRIX_ROUTES = 250_000
+_OTHER_CLASSES = 0.3  # of the main class's routes
+_NOMINAL_DATE = dt.date(2024, 1, 8)
+_LEAST_LEFT = 0.2  # of a road's capacity, for the main class
+_LISTED = 100
+
+
+def calibrate(
+    source: Model | RoadNetwork,
+    options: CalibrateOptions | None = None,
+    *,
+    counts: Counts | PathLike | None = None,
+    od: ODMatrix | PathLike | None = None,
+    zones: TrafficZones | PathLike | None = None,
+    **keywords: Any,
+) -> TripModel:
+    """Fit a model of all traffic to counts, to a matrix, or to both.
+
+    Args:
+        source: A trip model, whose route choice and travel times are kept; or a network, which gets plain ones.
+        options: What the files can't say about themselves, and the seed.
+        counts: Traffic counts, or their file.
+        od: A matrix, or its file. Alone it is reproduced as it is, and with counts it is their prior.
+        zones: The zones of the matrix's file, or their file.
+        **keywords: The same options, one by one; see `CalibrateOptions`.
+
+    Returns:
+        A model like any other, which is private if the source is. Its `summary["calibration"]` has the fit at the
+        counts and on left-out streets, the hours that were counted, and the counts that could not be met.
+    """
+    options = CalibrateOptions.of(options, **keywords)
+    if not isinstance(source, TripModel | RoadNetwork):
+        kind = getattr(source, "kind", type(source).__name__)
+        raise TrajsimError(f"A {kind} can't be calibrated; use a trip model, or start from the network alone.")
+    model = source if isinstance(source, TripModel) else None
+    network = source.network if isinstance(source, TripModel) else source
+    counts, matrix, figures = _inputs(network, model.days_off if model else DaysOff(), counts, od, zones, options)
+    classes = _classes(
+        counts,
+        matrix,
+        network if model is None else network.view("passenger" if network.permits("passenger") else None),
+    )
+    rng = np.random.default_rng(options.seed)
+    if counts is not None:
+        counts, findings = screened(replace(counts, network=network.view(classes[-1])))
+        figures |= findings
+    size = int(np.clip(_ROUTES_FOR_A_ROAD * network.allowed.sum(), *_ROUTES))
+    fitted: list[VehicleClass] = []
+    taken = np.zeros(len(network))  # car units an hour, by the classes so far
+    for vclass in classes:
+        is_main = vclass == classes[-1]
+        drivers = _drivers(model, network.view(vclass), is_main=is_main)
+        own: dict[str, Any] = {}
+        demand = None
+        routes = size if is_main else int(_OTHER_CLASSES * size)
+        own_counts = None if counts is None else _counts_of(counts, vclass, fitted, is_main=is_main)
+        if matrix is not None and (rows := np.isin(matrix.vclass, [vclass, *[""] * is_main])).any():
+            with stage("Placing the matrix's trips on roads"):
+                wanted = routes if own_counts else int(np.clip(3 * matrix.count[rows].sum(), routes, _MATRIX_ROUTES))
+                demand, own["matrix_trips"] = matrix_demand(matrix, rows, drivers.route_choice, wanted, rng)
+        if own_counts:
+            capacity = Capacity.of(drivers.route_choice.network)
+            most, practical = (
+                np.maximum(each - taken, _LEAST_LEFT * each) / CAR_UNITS.get(vclass, 1) for each in capacity[:2]
+            )
+            prior = None
+            if matrix and demand:
+                zone = np.zeros(len(network), np.int64)
+                zone[matrix.zones.road] = matrix.zones.zone
+                prior = demand, zone
+            with threadpool_limits(1):  # threads would reorder its sums
+                demand, more = fit_to_counts(
+                    drivers, own_counts, prior, Capacity(most, practical, capacity.green), routes, rng
+                )
+            own |= more
+        elif demand:
+            demand = replace(demand, keys=np.full(len(demand.keys), -1))
+        if demand is None:
+            raise TrajsimError(f"None of the counts of {vclass} can be used; check them against their roads' lanes.")
+        fitted.append(VehicleClass(demand.rate, demand, drivers.route_choice, drivers.travel_times))
+        taken += CAR_UNITS.get(vclass, 1) * _peak_flows(demand, drivers)
+        figures |= own if is_main else {"classes": figures.get("classes", {}) | {vclass: own}}
+    figures["overloaded_roads"] = _overloaded(network.view(classes[-1]), taken)
+    calibrated = _model(fitted[::-1], model, matrix if counts is None else None)
+    return calibrated.with_parts(calibrated.parts, {"calibration": _shortened(figures)})
+
+
+def _inputs(
+    network: RoadNetwork,
+    days_off: DaysOff,
+    counts: Counts | PathLike | None,
+    od: ODMatrix | PathLike | None,
+    zones: TrafficZones | PathLike | None,
+    options: CalibrateOptions,
+) -> tuple[Counts | None, ODMatrix | None, dict[str, Any]]:
+    """Read what is given as a file, and give the counts, the matrix, and the reports of reading them."""
+    if counts is None and od is None:
+        raise TrajsimError("There is nothing to calibrate to; add `counts`, or `od` with `zones`.")
+    has_count_file = isinstance(counts, str | os.PathLike)
+    has_matrix_file = isinstance(od, str | os.PathLike)
+    if (zones is not None) != has_matrix_file:
+        raise TrajsimError("A matrix's file and its zones go together; give both `od` and `zones`, or neither.")
+    reading = CountOptions.among(vars(options))
+    if not (has_count_file or has_matrix_file):
+        reading.refuse_unused((), "counts or a matrix that have been read already")
+    if isinstance(zones, str | os.PathLike):
+        zones = read_zones(zones, network, column=options.zone_column)
+    elif options.zone_column:
+        refuse_unused({"zone_column": True}, (), "a run without a file of zones")
+    of_matrix = reading
+    if has_count_file and has_matrix_file:  # the options are those of the counts, but for the roles of a matrix alone
+        own = {role: name for role, name in reading.columns.items() if role in MATRIX_ROLES and role not in COUNT_ROLES}
+        of_matrix = CountOptions(columns=own, begin=reading.begin, end=reading.end)
+        reading = replace(reading, columns={role: name for role, name in reading.columns.items() if role not in own})
+    if isinstance(counts, str | os.PathLike):
+        counts = read_counts(counts, network, reading, days_off=days_off)
+    if isinstance(od, str | os.PathLike):
+        assert zones is not None
+        od = read_matrix(od, zones, of_matrix, days_off=days_off)
+    figures: dict[str, Any] = {}
+    if counts is not None:
+        network.require_same(counts.network.fingerprint, "The table of counts")
+        figures["counts"] = counts.report
+    if od is not None:
+        network.require_same(od.zones.network.fingerprint, "The matrix")
+        figures["matrix"] = od.report.adding(od.zones.report)
+    return counts, od, figures
+
+
+def _classes(counts: Counts | None, matrix: ODMatrix | None, network: RoadNetwork) -> list[str]:
+    """Give the classes to calibrate, the main one last. Vehicles of no class are of that of the `network`."""
+    totals: dict[str, float] = {}
+    for table in (counts, matrix):
+        for name in [] if table is None else sorted(set(table.vclass)):
+            assert table is not None
+            totals[name or network.vclass] = (
+                totals.get(name or network.vclass, 0) + table.count[table.vclass == name].sum()
+            )
+    names = sorted(filter(totals.get, totals), key=lambda name: (name == network.vclass, totals[name]))
+    if not names:
+        raise TrajsimError("Every count is 0, so there is no traffic to fit; check the counts' column.")
+    if closed := [name for name in names if name == "pedestrian" or not network.permits(name)]:
+        raise TrajsimError(
+            f"The network has no lane for vehicles of the class {closed[0]}; remove those rows, or use `classes`."
+        )
+    return names
+
+
+def _drivers(model: TripModel | None, network: RoadNetwork, *, is_main: bool) -> Drivers:
+    """Give what a `model` knows of the class of a `network`. The main class may learn from any fleet's demand."""
+    if model is None:
+        return Drivers(LogitRouteChoice(network), TravelTimes.plain(network), None)
+    for each in model.parts.classes:
+        if each.vclass == network.vclass:
+            return Drivers(each.route_choice, each.travel_times, each.demand)
+    slower = np.where(model.network.allowed, network.free_flow_s / model.network.free_flow_s, 1)
+    times = replace(
+        model.travel_times, seconds=(model.travel_times.seconds * slower).clip(0.01, 60_000).astype(np.float16)
+    )
+    shares_roads = (model.demand.end_weight @ network.main_part > model.demand.end_weight.sum(axis=1) / 2).all()
+    return Drivers(for_class(model.route_choice, network), times, model.demand if is_main and shares_roads else None)
+
+
+def _counts_of(counts: Counts, vclass: str, others: list[VehicleClass], *, is_main: bool) -> Counts:
+    """Give the `counts` of one class. Those of all vehicles, less what the `others` drive, are the main one's."""
+    rows = np.column_stack([counts.site, counts.begin_s, counts.end_s, counts.is_off])
+    when = np.unique(rows, axis=0, return_inverse=True)[1].ravel()
+    is_own = counts.vclass == vclass
+    is_total = (counts.vclass == "") & is_main & ~np.isin(when, when[is_own])
+    count = counts.count.copy()
+    for other in others if is_total.any() else ():
+        demand = other.demand
+        assert isinstance(demand, RouteDemand)
+        paths = _routes(demand, other.route_choice)
+        route, site, _ = counts.passes(paths, np.zeros(len(paths.nodes)))
+        passing = np.column_stack([np.bincount(site, each[route], len(counts.sites)) for each in demand.weights])
+        intervals, interval = np.unique(rows[:, 1:], axis=0, return_inverse=True)
+        count -= is_total * (passing @ (demand.mix.T @ coverage(*intervals.T)))[counts.site, interval.ravel()]
+    return replace(counts, count=count.clip(0))[is_own | is_total]
+
+
+def _routes(demand: RouteDemand, route_choice: RouteChoice) -> Paths:
+    """Give the routes of a `demand`, or else one draw of them by the `route_choice`."""
+    if len(demand.paths.nodes):
+        return demand.paths
+    period = np.full(len(demand.keys), demand.rate.argmax() // SLOTS_AN_HOUR)
+    return route_choice.routes(demand.ends[0], demand.ends[1], period, np.arange(len(period)))
+
+
+def _peak_flows(demand: RouteDemand, drivers: Drivers) -> Floats:
+    """Give each road's vehicles in its busiest hour."""
+    paths = _routes(demand, drivers.route_choice)
+    flows = np.column_stack(
+        [np.bincount(paths.nodes, np.repeat(each, paths.sizes), demand.roads) for each in demand.weights]
+    )
+    return np.asarray(SLOTS_AN_HOUR * (flows @ np.unique(demand.mix, axis=0).T).max(axis=1))
+
+
+def _overloaded(network: RoadNetwork, flow: Floats) -> list[dict[str, Any]]:
+    most = Capacity.of(network).most
+    roads = np.flatnonzero((flow > most) & network.allowed)
+    return [
+        {"edge": network.tables.edge_ids[road], "cars_per_hour": round(flow[road]), "capacity": round(most[road])}
+        for road in roads[np.argsort(-(flow / most)[roads], kind="stable")]
+    ]
+
+
+def _model(classes: list[VehicleClass], source: TripModel | None, matrix: ODMatrix | None) -> TripModel:
+    """Put some `classes` together, with the calendar of the `source`. A `matrix` alone keeps its first and last minute."""
+    days_off = source.days_off if source else DaysOff()
+    has_trips = np.sum([each.share for each in classes], axis=0).any(axis=1)
+    demands = [
+        replace(each.demand, mix=with_both_days(each.demand.mix))
+        for each in classes
+        if isinstance(each.demand, RouteDemand)
+    ]
+    day_types = [0, 1, *[1] * len(days_off.holidays)]
+    rates = [each.rate[day_types] for each in demands]
+    rate = np.sum(rates, axis=0)
+    usual = int(not has_trips[0])
+    days = clock.day_number(source.nominal_date if source else _NOMINAL_DATE) + np.arange(60)
+    span_ms = np.flatnonzero(rate.any(axis=0))[[0, -1]] * SLOT_MS + [0, SLOT_MS]
+    if matrix and matrix.end_s.max() <= DAY_S:
+        span_ms = 1000 * np.array([matrix.begin_s.min(), matrix.end_s.max()])
+    weekday_type = np.isin(np.arange(7), days_off.weekend).astype(np.int64)
+    departures = Departures(
+        rate=rate.reshape(-1, SLOTS),
+        days=1 * (np.arange(len(rate)) == usual),
+        span_ms=span_ms,
+        nominal_day=days[[np.argmax(days_off.include(days) == usual)]],
+        weekday_type=weekday_type,
+        weekday_seen=has_trips[weekday_type],
+        weekend=np.array(days_off.weekend, np.int64),
+        holidays=np.array(days_off.holidays, np.int64),
+    )
+    main, *others = (
+        replace(each, demand=demand, share=own / rate.clip(1e-300))
+        for each, demand, own in zip(classes, demands, rates, strict=True)
+    )
+    provenance = source.provenance if source else "synthetic"
+    return TripModel.from_parts(
+        departures, main.demand, main.route_choice, main.travel_times, other_classes=others, provenance=provenance
+    )
+
+
+def _shortened(figures: Any) -> Any:
+    """Give some `figures` with each long list cut short, and its length beside it."""
+    if not isinstance(figures, dict):
+        return figures
+    short = {}
+    for name, value in figures.items():
+        is_long = isinstance(value, list) and len(value) > _LISTED and name != "snapped"
+        short |= {f"{name}_in_all": len(value), name: value[:_LISTED]} if is_long else {name: _shortened(value)}
+    return Report(short, **figures.balances) if isinstance(figures, Report) else short

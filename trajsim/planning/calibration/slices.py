@@ -1,0 +1,169 @@
+"""The slices of the day whose demand is fitted, and the daily profile that the other hours follow."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trajsim._support import Bools, Floats, Ints, clock
+from trajsim.data import DAY_S, Counts
+from trajsim.models.demand.calendar import SLOT_MS, SLOTS
+
+SLOT_S = SLOT_MS // 1000
+SLOTS_AN_HOUR = SLOTS // 24
+# The percentage of a day's trips that depart in each hour from midnight. These are round figures for urban streets.
+WORKING_DAY = (
+    0.8,
+    0.5,
+    0.4,
+    0.4,
+    0.7,
+    1.9,
+    4.3,
+    6.8,
+    7.2,
+    5.5,
+    4.9,
+    5.1,
+    5.5,
+    5.6,
+    6.1,
+    7,
+    7.7,
+    8,
+    6.4,
+    4.7,
+    3.6,
+    3,
+    2.3,
+    1.6,
+)
+DAY_OFF = (
+    1.8,
+    1.2,
+    0.9,
+    0.6,
+    0.6,
+    0.9,
+    1.6,
+    2.5,
+    3.7,
+    5.2,
+    6.4,
+    7.1,
+    7.6,
+    7.6,
+    7.5,
+    7.4,
+    7.2,
+    6.9,
+    6.1,
+    5,
+    4,
+    3.4,
+    2.8,
+    2,
+)
+PROFILE = np.repeat(np.array([WORKING_DAY, DAY_OFF]).ravel(), SLOTS_AN_HOUR) / (100 * SLOTS_AN_HOUR)
+
+
+def coverage(begin_s: Ints, end_s: Ints, is_off: Bools | Ints) -> Floats:
+    """Give the share of each slot of both kinds of day that each interval covers, as (2 * SLOTS, intervals).
+
+    An interval runs from `begin_s` to `end_s`, on a day that `is_off` or not. Past midnight it wraps round.
+    """
+    edges = np.arange(2 * SLOTS + 1)[:, None] * SLOT_S
+    covered = np.diff(np.clip(edges, begin_s, end_s), axis=0).reshape(2, SLOTS, -1).sum(axis=0) / SLOT_S
+    return np.concatenate([covered * (is_off == 0), covered * (is_off != 0)])
+
+
+def with_both_days(mix: Floats) -> Floats:
+    """Give a `mix` in which a kind of day that has no trips is like the other."""
+    working, off = np.split(mix, 2)
+    return np.concatenate([working if working.any() else off, off if off.any() else working])
+
+
+class Slices(NamedTuple):
+    """Each slice has its own demand. A slot outside all of them blends the slice before it and the one after."""
+
+    own: Ints  # per slot of both kinds of day: its slice, or -1
+    mix: Floats  # (2 * SLOTS, slices): the trips that depart in each slot, for each trip in a slice
+
+    @classmethod
+    def of(cls, covered: Floats, counts: Counts, most: int) -> "Slices":
+        """Cut the day wherever an interval begins or ends.
+
+        Args:
+            covered: The `coverage` of the distinct intervals.
+            counts: Those that are shorter than an hour shape the departures within a slice.
+            most: Where there would be more slices, they are joined into whole hours, or into longer spans.
+
+        Returns:
+            The slices.
+        """
+        is_covered = covered.any(axis=1)
+        slot = np.arange(2 * SLOTS)
+        is_cut = ((covered > 0) != np.roll(covered > 0, 1, axis=0)).any(axis=1)
+        is_first = is_covered & (~np.roll(is_covered, 1) | (slot % SLOTS == 0))
+        for hours in (0.25, 1, 2, 3, 6, 12, 24):
+            begins = is_first | (is_covered & is_cut & (slot % int(hours * SLOTS_AN_HOUR) == 0))
+            if begins.sum() <= most:
+                break
+        own = np.where(is_covered, np.cumsum(begins) - 1, -1)
+        is_own = own[:, None] == np.arange(begins.sum())
+        shape = _shape(counts, is_own)
+        mix = is_own * shape[:, None] / (shape @ is_own)
+        for day in np.split(slot, 2):
+            inside = day[is_covered[day]]
+            for each in day[~is_covered[day]] if len(inside) else ():
+                apart = np.stack([(each - inside) % SLOTS, (inside - each) % SLOTS])
+                nearness = apart.min(axis=1) ** -2.0
+                for near, weight in zip(inside[apart.argmin(axis=1)], nearness / nearness.sum(), strict=True):
+                    mix[each, own[near]] += weight * PROFILE[each] / (PROFILE @ is_own[:, own[near]])
+        return cls(own, mix)
+
+    @property
+    def is_own(self) -> Bools:
+        """Whether each slot is in each slice, as (2 * SLOTS, slices)."""
+        return np.asarray(self.own[:, None] == np.arange(self.mix.shape[1]))
+
+    @property
+    def peak(self) -> Floats:
+        """For each slice, the vehicles an hour at its busiest, for each of its trips."""
+        return np.asarray((self.mix * self.is_own).max(axis=0) * SLOTS_AN_HOUR)
+
+    @property
+    def periods(self) -> Ints:
+        """The period in which each slice is busiest."""
+        return np.asarray((self.mix * self.is_own).argmax(axis=0) // SLOTS_AN_HOUR)
+
+    def passing(self, intervals: Ints, lags_s: Floats) -> Floats:
+        """Give the share of each slice's trips that pass a place in each interval, as (intervals, lags, slices).
+
+        Each row of `intervals` has a beginning, an end and whether the day is off. Trips take `lags_s` to get there.
+        """
+        running = np.cumsum(np.pad(self.mix.reshape(2, SLOTS, -1), ((0, 0), (1, 0), (0, 0))), axis=1)
+        is_off = intervals[:, 2:]
+
+        def departed_by(time_s: Floats) -> Floats:
+            days, within_s = np.divmod(time_s, DAY_S)
+            slot = (within_s // SLOT_S).astype(np.int64)
+            part = (within_s / SLOT_S - slot)[..., None] * self.mix[is_off * SLOTS + slot]
+            return np.asarray(days[..., None] * running[is_off, SLOTS] + running[is_off, slot] + part)
+
+        return departed_by(intervals[:, 1:2] - lags_s) - departed_by(intervals[:, :1] - lags_s)
+
+
+def _shape(counts: Counts, is_own: Bools) -> Floats:
+    """Give the relative departures of each slot: by short counts in a slice that has them throughout, or the profile."""
+    short = counts[counts.hours < 1]
+    usual = (np.bincount(short.site, short.per_hour) / np.bincount(short.site).clip(1))[short.site]
+    slot = short.is_off * SLOTS + short.begin_s // SLOT_S
+    seen, expected = (np.bincount(slot, each, 2 * SLOTS) for each in (short.per_hour, usual))
+    is_seen = ((expected > 0)[:, None] | ~is_own).all(axis=0)
+    return np.where(is_own @ is_seen, (seen + 1) / (expected + 1), PROFILE)
+
+
+def spans(is_chosen: Bools) -> list[str]:
+    """Write the slots of one day that are chosen by `is_chosen` as spans of time."""
+    changes = np.flatnonzero(np.diff(is_chosen, prepend=False, append=False)).reshape(-1, 2) * SLOT_MS
+    return ["-".join(map(clock.format_time, span)) for span in changes.tolist()]

@@ -1,0 +1,1 @@
+"""Readers of traffic counts, OD matrices and zones."""
