@@ -1,38 +1,32 @@
-"""Meet detector counts with learned routes: trajsim proposes them, and SUMO's routeSampler picks among them.
+"""Calibrate a model to detector counts, and validate it at detectors that it has not seen.
 
     trajsim demo
-    python examples/detector_counts.py trajsim-demo/berlin.trajsim out/counts [COUNTS.xml]
+    python examples/detector_counts.py trajsim-demo/berlin.trajsim out/counts [COUNTS]
 
-COUNTS.xml is SUMO edge data with an `entered` count per edge. Without it, counts are simulated for 07:00 to 08:00.
+COUNTS is any file that `trajsim calibrate` takes. Without it, counts are simulated for 07:00 to 08:00.
 """
 
-import subprocess
 import sys
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 
 import trajsim
-from trajsim import sumo_programs
 
 model = trajsim.load(sys.argv[1])
 folder = Path(sys.argv[2])
-trajsim.export(model.stream(10_000, seed=1), "sumo", folder)
+folder.mkdir(parents=True, exist_ok=True)
 
-counts = Path(sys.argv[3]) if len(sys.argv) > 3 else folder / "simulated-counts.xml"
+path = Path(sys.argv[3]) if len(sys.argv) > 3 else folder / "simulated-counts.csv"
 if len(sys.argv) <= 3:
     flows = model.generate(begin="07:00", end="08:00", scale=1.4, seed=2).flows()
-    data = ElementTree.Element("data")
-    interval = ElementTree.SubElement(data, "interval", id="morning", begin="25200", end="28800")
-    for road in np.argsort(-flows)[:100:5]:
-        ElementTree.SubElement(interval, "edge", id=model.network.tables.edge_ids[road], entered=str(flows[road]))
-    ElementTree.ElementTree(data).write(counts)
+    rows = [f"{model.network.tables.edge_ids[road]},07:00,08:00,{flows[road]}\n" for road in np.argsort(-flows)[:120:4]]
+    path.write_text("".join(["edge,begin,end,count\n", *rows]))
 
-sampler = sumo_programs.sumo_home() / "tools" / "routeSampler.py"
-fitted = folder / "fitted.rou.xml"
-files = ["--route-files", folder / "trips.rou.xml", "--edgedata-files", counts, "--output-file", fitted]
-# --weighted keeps popular routes popular; without it every distinct route is as likely as any other.
-options = ["--weighted", "--attributes", 'departLane="best" departSpeed="max"']
-subprocess.run([sys.executable, sampler, *files, *options], check=True, env=sumo_programs.environment())
-print(f"Drive them with: sumo -c {folder / 'scenario.sumocfg'} --route-files {fitted} --begin 25200")
+counts = trajsim.read_counts(path, model.network)
+calibrated = trajsim.calibrate(model, counts=counts[counts.site % 4 > 0])
+calibrated.save(folder / "calibrated.trajsim")
+validation = trajsim.validate(calibrated, counts)
+trajsim.write_report(validation, folder / "validation.html", title="Validation against counts")
+for sites in ("fitted_sites", "left_out_sites"):
+    print(f"{sites}: {validation.report[sites]['geh_under_5']:.0%} have a GEH under 5")

@@ -73,19 +73,11 @@ def test_bridge_closure_accounts_for_each_trip_that_used_the_bridge(berlin_model
     assert min(np.sum(redness > 0.3), np.sum(redness < -0.3)) > 500  # roads that gain, and roads that lose
 
 
-def test_detector_counts_are_met_by_learned_routes_that_sumo_drives(berlin_file, tmp_path):
-    in_a_process(EXAMPLES / "detector_counts.py", berlin_file, tmp_path)
-    routes = routes_in(tmp_path / "fitted.rou.xml")
-    assert set(routes) <= set(routes_in(tmp_path / "trips.rou.xml"))
-    passed = Counter(edge for route in routes for edge in route.split())
-    detectors = list(ElementTree.parse(tmp_path / "simulated-counts.xml").iter("edge"))
-    wanted = np.array([int(each.get("entered")) for each in detectors])
-    found = np.array([passed[each.get("id")] for each in detectors])
-    assert (len(wanted), wanted.min() > 0) == (20, True)
-    assert abs(found - wanted).sum() < 0.1 * wanted.sum()
-    assert np.sqrt(2 * (found - wanted) ** 2 / (found + wanted)).max() < 5  # GEH
-    options = ["-c", tmp_path / "scenario.sumocfg", "--route-files", tmp_path / "fitted.rou.xml", "--begin", 25_200]
-    assert len(drive(*options, folder=tmp_path)[1]) == len(routes)
+def test_detector_counts_are_met_also_where_they_were_not_fitted(berlin_file, tmp_path):
+    printed = in_a_process(EXAMPLES / "detector_counts.py", berlin_file, tmp_path)
+    fitted, left_out = (int(line.split()[1].rstrip("%")) for line in printed.splitlines())
+    assert (fitted, left_out >= 75) == (100, True)
+    assert "calibration" in trajsim.info(tmp_path / "calibrated.trajsim")
 
 
 def test_whole_days_finds_the_three_kinds_of_people_and_moves_them_all(berlin, tmp_path):

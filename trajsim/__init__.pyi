@@ -36,10 +36,11 @@ from .data.trip_stream import in_order_of_departure as in_order_of_departure
 from .describing import info as info
 from .evaluation import maps as maps
 from .evaluation.day_study import evaluate_days as evaluate_days
-from .evaluation.options import EvaluateOptions as EvaluateOptions
+from .evaluation.options import EvaluateOptions as EvaluateOptions, ValidateOptions as ValidateOptions
 from .evaluation.report import write_report as write_report
 from .evaluation.study import evaluate as evaluate
 from .evaluation.tables import Evaluation as Evaluation
+from .evaluation.validation.validating import Validation as Validation, validate as validate
 from .matching.options import (
     DayOptions as DayOptions,
     MatchOptions as MatchOptions,

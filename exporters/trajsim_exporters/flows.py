@@ -1,0 +1,108 @@
+"""The vehicles on each road and turn, by interval: as CSV, as GeoJSON, and as SUMO's edge data and edge relations."""
+
+import json
+from collections import Counter, defaultdict
+
+import numpy as np
+
+from trajsim import Export, Exporter, Ints, Trips
+from trajsim_exporters.csv import cells
+from trajsim_exporters.intervals import IntervalOptions, Intervals
+from trajsim_exporters.sumo_text import attribute_text, opening
+
+
+class FlowExporter(Exporter):
+    """A vehicle counts in the interval in which it is half way along a road, or takes a turn. Walks don't count."""
+
+    options_type = IntervalOptions
+    counts_from_zero = True
+
+    def __init__(self, export: Export) -> None:
+        super().__init__(export)
+        roads = len(export.network)
+        self.intervals = Intervals(export)
+        self.passing = defaultdict[int, Ints](lambda: np.zeros(roads, np.int64))
+        self.departing = defaultdict[int, Ints](lambda: np.zeros(roads, np.int64))
+        self.turning = defaultdict[int, Counter[int]](Counter)  # by the first road times the roads, plus the second
+
+    def write(self, trips: Trips) -> None:
+        trips = trips[trips.vclasses != "pedestrian"]
+        roads = len(trips.network)
+        depart_ms = np.repeat(trips.depart_ms, trips.sizes)
+        on_road = self.intervals.of(depart_ms + 500.0 * (trips.enter_s + trips.exit_s))
+        at_turn = self.intervals.of(depart_ms + 1000.0 * trips.enter_s)
+        is_first = np.zeros(len(depart_ms), np.bool_)
+        is_first[trips.offsets[:-1]] = True
+        turn = np.roll(trips.edges, 1).astype(np.int64) * roads + trips.edges
+        for each in np.unique(on_road).tolist():
+            self.passing[each] += np.bincount(trips.edges[on_road == each], minlength=roads)
+            self.departing[each] += np.bincount(trips.edges[(on_road == each) & is_first], minlength=roads)
+        for each in np.unique(at_turn[~is_first]).tolist():
+            turns, numbers = np.unique(turn[(at_turn == each) & ~is_first], return_counts=True)
+            self.turning[each].update(dict(zip(turns.tolist(), numbers.tolist(), strict=True)))
+
+    def finish(self) -> None:
+        export = self.export
+        network = export.network
+        in_csv = cells(network.edge_ids).to_pylist()
+        in_xml = attribute_text(network.edge_ids).to_pylist()
+        per_hour = 60 / export.options.interval
+        names = "flows.csv", "turns.csv", "flows.xml", "turns.xml"
+        road_csv, turn_csv, road_xml, turn_xml = (export.open(name) for name in names)
+        road_csv.write(b"edge,begin,end,count,vehicles_per_hour\n")
+        turn_csv.write(b"from,to,begin,end,count,vehicles_per_hour\n")
+        remark = f"Written by trajsim. Origin: {export.provenance}."
+        road_xml.write(opening("meandata", "meandata_file", remark).encode())
+        turn_xml.write(opening("data", "datamode_file", remark).encode())
+        intervals = sorted({*self.passing, *self.turning})
+        for interval in intervals:
+            times = self.intervals.as_cells(interval, intervals[-1])
+            roads = [
+                (road, int(self.passing[interval][road]), int(self.departing[interval][road]))
+                for road in np.flatnonzero(self.passing[interval])
+            ]
+            turns = [(*divmod(turn, len(network)), count) for turn, count in sorted(self.turning[interval].items())]
+            road_csv.writelines(
+                f"{in_csv[road]},{times},{count},{count * per_hour:.8g}\n".encode() for road, count, _ in roads
+            )
+            turn_csv.writelines(
+                f"{in_csv[a]},{in_csv[b]},{times},{count},{count * per_hour:.8g}\n".encode() for a, b, count in turns
+            )
+            edges = (
+                f'<edge id="{in_xml[road]}" entered="{count - own}" departed="{own}"/>' for road, count, own in roads
+            )
+            relations = (
+                f'<edgeRelation from="{in_xml[a]}" to="{in_xml[b]}" count="{count}"/>' for a, b, count in turns
+            )
+            for file, elements in ((road_xml, edges), (turn_xml, relations)):
+                file.write(f'    <interval id="trajsim" {self.intervals.as_attributes(interval)}>\n'.encode())
+                file.writelines(f"        {element}\n".encode() for element in elements)
+                file.write(b"    </interval>\n")
+        road_xml.write(b"</meandata>\n")
+        turn_xml.write(b"</data>\n")
+        if network.has_geography:
+            self._write_lines(intervals, per_hour)
+
+    def _write_lines(self, intervals: list[int], per_hour: float) -> None:
+        """Write a line for each road that is used, with its vehicles an hour under the beginning of each interval."""
+        network = self.export.network
+        lines = np.split(network.to_lonlat(network.tables.shape_xy).round(6), network.tables.shape_offsets[1:-1])
+        names = [self.intervals.as_cells(each, intervals[-1]).partition(",")[0] for each in intervals]
+        counts = np.array([self.passing[each] for each in intervals]).reshape(-1, len(network))
+        features = [
+            {
+                "type": "Feature",
+                "properties": {
+                    "edge": network.tables.edge_ids[road],
+                    "count": int(counts[:, road].sum()),
+                    "peak_vehicles_per_hour": float(counts[:, road].max() * per_hour),
+                    **dict(zip(names, (counts[:, road] * per_hour).tolist(), strict=True)),
+                    "origin": self.export.provenance,
+                },
+                "geometry": {"type": "LineString", "coordinates": lines[road].tolist()},
+            }
+            for road in np.flatnonzero(counts.any(axis=0))
+        ]
+        self.export.open("flows.geojson").write(
+            json.dumps({"type": "FeatureCollection", "features": features}).encode()
+        )

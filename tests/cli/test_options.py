@@ -51,6 +51,9 @@ TRIALS = {
     "--classes": "barge=ship", "--weekend": "mon-wed", "--holidays": "2024-05-07", "--day-types": "mon,tue-sun",
     "--logged": "2024-05-01..2024-05-20", "--time-of-day": "hhmmss", "--keep-habits": "", "--dry-run": "",
     "--from-net": "{other_net}", "--cut-out": "", "--no-cut-out": "",
+    "--counts": "{other_net}", "--od": "{other_net}", "--zones": "{other_net}", "--zone-column": "nowhere",
+    "--detectors": "{other_net}", "--through": "nowhere", "--interval": "7", "--simulate": "", "--mesosim": "",
+    "--no-mesosim": "",
     "--people": "9", "--recipient": "the city",
 }  # fmt: skip
 # A plain run spells out the switches that only confirm what it does anyway, as `--days` does for a file of days.
@@ -67,6 +70,11 @@ PLAIN = [
     "train {days} --model csgan -k 2 --epochs 1 --adversarial-rounds 0 --device cpu -o {out}/m",
     "adapt {logit_model} --net {net} --no-cut-out -o {out}/m",
     "adapt {trips} --from-net {net} --net {net} --no-cut-out -o {out}/t",
+    "calibrate {logit_model} --counts {counts} -o {out}/m",
+    "calibrate --net {net} --od {matrix} --zones {zones} -o {out}/m",
+    "evaluate {logit_model} --counts {counts}",
+    "evaluate {trips} --net {net} --counts {counts}",
+    "export {trips} --net {net} --format od --zones {zones} -o {out}",
     "generate {model} -n 50 -o {out}/t",
     "generate {day_model} -n 20 -o {out}/t",
     "generate {day_model_alone} -n 20 --days -o {out}/t",
@@ -132,6 +140,10 @@ def inputs(tmp_path_factory, town, town_file, other_town_file, model_file, model
         '<osm><node id="1" lon="13.4" lat="52.5"/><node id="2" lon="13.41" lat="52.5"/><way id="1"><nd ref="1"/>'
         '<nd ref="2"/><tag k="highway" v="secondary"/></way></osm>'
     )
+    named("counts", ".csv").write_text("edge,begin,end,count\nc3-d3,08:00,09:00,90\nc3-d3,07:00,08:00,70\n")
+    named("matrix", ".csv").write_text("origin,destination,begin,end,count\nA,B,07:00,08:00,9\nA,B,08:00,09:00,7\n")
+    west, east = (" ".join(edge for edge in town.tables.edge_ids if edge[0] in side) for side in ("abc", "defg"))
+    named("zones", ".taz.xml").write_text(f'<tazs><taz id="A" edges="{west}"/><taz id="B" edges="{east}"/></tazs>')
     trajsim.Ledger(named("ledger", ".ledger")).charge(unit="trip", epsilon=1, delta=1e-8, budget=None, note="")
     return paths
 

@@ -1,53 +1,74 @@
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
 import trajsim
-from trajsim._support import Report, refuse_unused
+from trajsim._support import Report, TrajsimError, refuse_unused
 from trajsim.cli.declaring import FORCE_FLAG, PATH, flags
 from trajsim.cli.shell import check_output, command
-from trajsim.evaluation.options import EvaluateOptions
+from trajsim.evaluation.options import EvaluateOptions, ValidateOptions
 from trajsim.evaluation.tables import as_text
+from trajsim.evaluation.validation.text import validation_text
 from trajsim.matching.options import RealDataOptions
 from trajsim.models.options import DrawOptions
 from trajsim.network import CityOptions
 
 
-@command(show=as_text)
+def _shown(result: Mapping[str, Any]) -> str:
+    return validation_text(result) if "all_sites" in result else as_text(result)
+
+
+@command(show=_shown)
 @click.argument("source", type=PATH)
-@click.option("--real", type=PATH, required=True, help="Real trips, days or GPS that the model has not learned from.")
+@click.option("--real", type=PATH, help="Real trips, days or GPS that the model has not learned from.")
+@click.option("--counts", type=PATH, help="Validate against these traffic counts. Real trips then give journey times.")
 @click.option("--train", type=PATH, help="What it did learn from; it gives a truer floor and baselines.")
 @click.option("--second", type=PATH, help="A second --like draw, for the energy score of finished trips.")
 @click.option("--html", type=PATH, help="Also write a page with pictures.")
 @FORCE_FLAG
 @flags(
+    validating=ValidateOptions,
     options=EvaluateOptions,
     city=CityOptions,
     gps=RealDataOptions,
-    without=["like", "close", "router", "scheduler", "unit"],
+    without=["like", "close", "through", "router", "scheduler", "unit"],
 )
 def evaluate(
     source: Path,
-    real: Path,
+    real: Path | None,
+    counts: Path | None,
     train: Path | None,
     second: Path | None,
     html: Path | None,
     force: bool,
+    validating: ValidateOptions,
     options: EvaluateOptions,
     city: CityOptions,
     gps: RealDataOptions,
 ) -> Report:
-    """Score a model, trips or days against real ones."""
+    """Score a model, trips or days against real ones, or against traffic counts."""
     from trajsim.cli import sources
 
     if html:
-        check_output(html, "page", source, real, train, second, city.net, force=force)
+        check_output(html, "page", source, real, counts, train, second, city.net, force=force)
     elif force:
         refuse_unused({"force": force}, (), "a run without `html`")
     scored = (
         trajsim.load_for_city(source, city) if trajsim.kind_of(source) == "model" else sources.finished(source, city)
     )
+    if counts:
+        others = {name: path for name, path in (("train", train), ("second", second)) if path}
+        refuse_unused(options.changed() | others, ValidateOptions.names(), "a validation against counts")
+        validation = _validated(scored, counts, real, validating, city, gps)
+        if html:
+            trajsim.write_report(validation, html, title=f"{source.name} against {counts.name}", force=force)
+        return validation.report
+    if not real:
+        raise TrajsimError("There is nothing to score against; add `real` or `counts`.")
+    validating.refuse_unused([*options.names(), *gps.names()], "a run without `counts`")
     paths = [real, train] if train else [real]
     data: list[Any]
     evaluation: trajsim.Evaluation[Any]
@@ -64,3 +85,18 @@ def evaluate(
     reports = [each.report for each in list[Any](data)]
     inputs = dict(zip(("real", "train"), reports, strict=False))
     return evaluation.to_dict().adding({"input": inputs})
+
+
+def _validated(
+    scored: Any, counts: Path, real: Path | None, options: ValidateOptions, city: CityOptions, gps: RealDataOptions
+) -> "trajsim.Validation":
+    """The options that counts and GPS have in common are those of the counts."""
+    from trajsim.cli import sources
+
+    if isinstance(scored, trajsim.Days):
+        raise TrajsimError("Days of cells pass no roads; export them onto a network, and validate those trips.")
+    gps = replace(gps, **{name: getattr(RealDataOptions(), name) for name in set(gps.names()) & set(options.names())})
+    if not real:
+        gps.refuse_unused((), "a run without `real`")
+    trips = sources.real_trips([real], city, gps, scored.network)[0] if real else None
+    return trajsim.validate(scored, counts, options, real=trips)

@@ -24,7 +24,11 @@ def _exporter_options() -> dict[str, type[Options]]:
 @click.option("--geojson", is_flag=True, help="One line on the map for each trip.")
 @click.option("--csv", is_flag=True, help="A table.")
 @click.option(
-    "--format", "others", multiple=True, metavar="NAME", help="libcity, or a format that another package adds."
+    "--format",
+    "others",
+    multiple=True,
+    metavar="NAME",
+    help="od, flows, libcity, or a format that another package adds.",
 )
 @click.option("--days", is_flag=True, help="CSGAN: write whole days of cells, not trips.")
 @flags(drawing=DrawOptions, city=CityOptions)

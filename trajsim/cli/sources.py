@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from trajsim._support import TrajsimError, refuse_unused, stage
+from trajsim._support import Report, TrajsimError, refuse_unused, stage
 from trajsim.data import Days, Frame, Trips, TripStream, kind_of, read_days, stream_trips
 from trajsim.matching.options import RealDaysOptions, RealTripsOptions
 from trajsim.models.contract import Model
@@ -49,9 +49,13 @@ def exportable(
         drawing = model.with_files_opened(with_router(drawing, city), by_departure=True)
         return draw(model, drawing, city, days=days), drawing.router if isinstance(drawing.router, Model) else model
     if kind == "trips" or route_reader_for(path):
-        refuse_unused(drawing.changed() | ({"days": True} if days else {}), (), f"the finished trips in {path}")
-        if with_speeds or kind != "trips":
+        refuse_unused(
+            drawing.changed() | ({"days": True} if days else {}), ["through"], f"the finished trips in {path}"
+        )
+        if with_speeds or drawing.through or kind != "trips":
             trips = read_trips(path, read_city(city), vclass=city.vclass)
+            if drawing.through:
+                return TripStream([replace(trips, report=Report())], len(trips)).through(drawing.through), trips
             return trips, trips
         return stream_trips(path, read_city(city), vclass=city.vclass, by_departure=True), None
     if kind != "days":

@@ -90,8 +90,8 @@ class Counts:
         _, first, group = np.unique(keys, axis=0, return_index=True, return_inverse=True)
         group = group.ravel()
         end_s = self.begin_s[first] + np.bincount(group, self.end_s - self.begin_s).astype(np.int64)
-        summed = replace(self[first], end_s=end_s, count=np.bincount(group, self.count))
-        return summed, [np.bincount(group, each) for each in values]
+        summed = replace(self[first], end_s=end_s, count=np.bincount(group, self.count).astype(float))
+        return summed, [np.bincount(group, each).astype(float) for each in values]
 
     @cached_property
     def _links(self) -> tuple[Ints, Ints, Ints]:

@@ -61,6 +61,7 @@ class Exporter(ABC):
 
     def __init__(self, export: Export) -> None:
         self.export = export
+        self.figures: dict[str, Any] = {}  # what it has to say in the report
 
     @abstractmethod
     def write(self, trips: Trips) -> None:
@@ -93,17 +94,19 @@ def export(
 
     Args:
         trips: One table in any order, batches in order of departure such as `Model.stream` gives, or days.
-        formats: sumo, geojson, csv, libcity, or any that another package adds.
+        formats: sumo, geojson, csv, od, flows, libcity, or any that another package adds.
         folder: Where to write. The files of an earlier export there are replaced, or removed.
         force: Whether to replace other files of the same names, edited ones, and an export of real trips by a
             synthetic one.
         **keywords: The options of those formats. `csv_rows="road"` writes one CSV row for each road passed.
             `observed_speeds`, a model or trips, adds their speeds by road and hour to the SUMO scenario.
+            od takes `zones`, and both od and flows an `interval` in minutes.
 
     Returns:
         The number of trips or days, their origin, and the files. A day on which the fleet rests gives files without
         trips. Real trips with a stray date are left out of a SUMO scenario, and counted.
     """
+    keywords = {name: value for name, value in keywords.items() if value is not None}
     kinds = [EXPORTERS[name] for name in dict.fromkeys([formats] if isinstance(formats, str) else formats)]
     if not kinds:
         raise TrajsimError("No format is chosen; add `formats`.")
@@ -149,6 +152,8 @@ def export(
         for exporter in exporters:
             exporter.finish()
         figures: dict[str, Any] = {"trips": count, "origin": first.provenance, "files": _files(draft, folder)}
+        for exporter in exporters:
+            figures |= getattr(exporter, "figures", {})
     figures["removed"] = output.removed
     if stray_count and any(kind.counts_from_zero for kind in kinds):
         figures["left_out_of_the_scenario"] = {"with a stray date": stray_count}

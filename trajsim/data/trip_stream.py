@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from trajsim._support import Balance, Report, TrajsimError, nonzero
+from trajsim._support import Balance, Report, TrajsimError, nonzero, row_sums
 from trajsim.data.trips import Trips
+from trajsim.network import Places, roads_at
 
 _IDS_LISTED = 1000
 _BATCH = 4096
@@ -55,6 +56,20 @@ class TripStream:
         figures = {**self._figures, "trips": self._made, "left_out": left_out, "left_out_ids": self._left_out_ids}
         figures |= {"ends_moved": self._ends_moved} if self._ends_moved else {}
         return Report(figures, trips=Balance(int(self._came_in), self._made, left_out))
+
+    def through(self, places: Places) -> "TripStream":
+        """Give the trips that pass any of some `places`, which are edge ids or GeoJSON areas, and count the others."""
+
+        def batches() -> Iterator[Trips]:
+            roads = None
+            for batch in self:
+                roads = roads_at(batch.network, places) if roads is None else roads
+                kept = batch[row_sums(roads[batch.edges], batch.offsets) > 0]
+                before = batch.report.balances.get("trips") or Balance(len(batch), len(batch))
+                left_out = {**before.left_out, "passes none of the selected roads": len(batch) - len(kept)}
+                yield replace(kept, report=Report(batch.report, trips=Balance(before.came_in, len(kept), left_out)))
+
+        return TripStream(batches(), self.requested, self._figures)
 
     def collect(self) -> Trips:
         """All the batches as one table, with the report."""

@@ -1,16 +1,15 @@
 """The evaluation as one HTML page that needs nothing else, not even a network connection."""
 
-import base64
-import io
 from html import escape
 from typing import Any
-
-from matplotlib.figure import Figure
 
 from trajsim._support import PAGE_MARK, PathLike, sealed_text, writing_file
 from trajsim.data import Days
 from trajsim.evaluation import day_pictures, pictures
+from trajsim.evaluation.map_page import image
 from trajsim.evaluation.tables import Evaluation, headline, text_tables
+from trajsim.evaluation.validation.page import write_validation_page
+from trajsim.evaluation.validation.validating import Validation
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 1150px; margin: 2em auto; padding: 0 1em; color: #222 }
@@ -24,16 +23,19 @@ td:last-child, .note { color: #666 }
 
 
 def write_report(
-    evaluation: Evaluation[Any], path: PathLike, *, title: str = "trajsim evaluation", force: bool = False
+    evaluation: Evaluation[Any] | Validation, path: PathLike, *, title: str = "trajsim evaluation", force: bool = False
 ) -> None:
-    """Write an evaluation's scores and pictures as one page. No real trip, id or rarely used road is shown.
+    """Write an evaluation's scores and pictures as one page. Of the real trips, no id or rarely used road is shown.
 
     Args:
-        evaluation: What `evaluate` or `evaluate_days` returned.
+        evaluation: What `evaluate`, `evaluate_days` or `validate` returned.
         path: The HTML file to write.
         title: The page's title.
         force: Whether to replace a file that is not an unedited one of ours, of the same kind.
     """
+    if isinstance(evaluation, Validation):
+        write_validation_page(evaluation, path, title, force=force)
+        return
     real = evaluation.real
     generated = evaluation.generated
     result = evaluation.to_dict()
@@ -48,10 +50,10 @@ def write_report(
     few = f"fewer than {pictures.FEWEST_TRIPS} real {result['unit']}"
     body = [
         f"<h1>{escape(title)}</h1>\n<p>{headline(result)}</p>",
-        _image(maps, "Maps of the real and the generated"),
+        image(maps, "Maps of the real and the generated"),
         f'<p class="note">{places} used by {few}, or by fewer than {pictures.FEWEST_PEOPLE} people, are left blank, '
         f"and so are bars of {few}. The scores count them all.</p>",
-        _image(distributions, "Distributions of the real and the generated"),
+        image(distributions, "Distributions of the real and the generated"),
     ]
     for heading, (header, *rows) in text_tables(result):
         lines = [_row("th", header), *(_row("td", row) for row in rows)]
@@ -59,7 +61,7 @@ def write_report(
     body += [f'<p class="note">{escape(note)}</p>' for note in result["notes"]]
     # Any other trips may have real people's origins and destinations.
     if "free" in result and generated.provenance in ("synthetic", "private"):
-        body += ["<h2>Sample routes</h2>", _image(pictures.sample_routes(generated), "Some generated routes")]
+        body += ["<h2>Sample routes</h2>", image(pictures.sample_routes(generated), "Some generated routes")]
     head = f'<meta charset="utf-8">{PAGE_MARK}<title>{escape(title)}</title><style>{_STYLE}</style>'
     page = [f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head><body>', *body, "</body></html>\n"]
     with writing_file(path, "page", force=force) as draft:
@@ -68,9 +70,3 @@ def write_report(
 
 def _row(tag: str, cells: list[str]) -> str:
     return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
-
-
-def _image(figure: Figure, description: str) -> str:
-    png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=110)
-    return f'<img alt="{description}" src="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}">'

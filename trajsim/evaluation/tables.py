@@ -1,12 +1,13 @@
 """An evaluation's scores, and the same as rows of text for the terminal and the HTML page alike."""
 
-from collections.abc import Iterator, Mapping, Sized
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from trajsim._support import Report
 
 Table = dict[str, dict[str, float]]  # by column (generated, floor, the baselines), then by score
+TextTable = tuple[str, list[list[str]]]  # a title, and rows of which the first is the header
 Data = TypeVar("Data", bound=Sized)
 
 TITLES = {
@@ -92,7 +93,7 @@ def headline(result: Mapping[str, Any]) -> str:
     )
 
 
-def text_tables(result: Mapping[str, Any]) -> Iterator[tuple[str, list[list[str]]]]:
+def text_tables(result: Mapping[str, Any]) -> Iterator[TextTable]:
     """Yield each table's title and rows from a `result` of `Evaluation.to_dict`, the header row first."""
     for key, table in result.items():
         title = f"Days nearest to {key.replace('_', ' ')}" if key.startswith("modality_") else TITLES.get(key)
@@ -113,3 +114,27 @@ def as_text(result: Mapping[str, Any]) -> str:
         lines += ["", title]
         lines += [f"{row[0]:<15}{''.join(f'{cell:>10}' for cell in row[1:-1])}  {row[-1]}".rstrip() for row in rows]
     return "\n".join([*lines, "", *result["notes"]])
+
+
+def table_of(title: str, rows: Sequence[Mapping[str, Any]]) -> TextTable:
+    """Make a table with this `title` from some `rows` of plain values. True and false are a pass and a fail."""
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    return title, [
+        [name.replace("_", " ") for name in names],
+        *([_cell(row.get(name)) for name in names] for row in rows),
+    ]
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, bool):
+        return "pass" if value else "fail"
+    if isinstance(value, list):
+        return " ".join(map(_cell, value))
+    return "" if value is None else value if isinstance(value, str) else f"{value:,.10g}"
+
+
+def laid_out(table: TextTable) -> str:
+    """Lay out a `table` for the terminal."""
+    title, rows = table
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join([title, *("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)])

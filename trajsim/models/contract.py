@@ -125,8 +125,9 @@ class Model(ABC):
             The batches. Once they are read, its `report` counts the trips that were left out.
         """
         options = DrawOptions.of(options, n=n, **keywords)
-        options.refuse_unused(self.draw_options, f"a {self.kind} model")
-        return self.draw(self.with_files_opened(options))
+        options.refuse_unused([*self.draw_options, "through"], f"a {self.kind} model")
+        stream = self.draw(self.with_files_opened(replace(options, through=None)))
+        return stream if options.through is None else stream.through(options.through)
 
     def generate(self, n: int | None = None, options: DrawOptions | None = None, **keywords: Any) -> Trips:
         """The trips of `stream`, with the same `n`, `options` and `keywords`, as one table."""

@@ -91,6 +91,13 @@ class DrawOptions(SeedOptions):
         parse=split_places,
         repeats=True,
     )
+    through: "Places | None" = option(
+        None,
+        "Keep only the trips that pass one of these roads (select link).",
+        metavar="EDGE,...|AREA.geojson",
+        parse=split_places,
+        repeats=True,
+    )
     mix: Mix | None = option(
         None, "CSGAN: the modalities' shares, in order or as NUMBER=SHARE.", metavar="SHARE,...", parse=_parse_mix
     )

@@ -13,8 +13,10 @@ _HEADWAY_S = 1.3  # reaction and dawdling
 _SPACING_M = 7.5  # a car and its gap in a queue
 _DISCHARGE_SPEED = 12.0  # m/s; a queue leaves a signal no faster
 _FREEWAY_SPEED = 21.0  # m/s
-_PRACTICAL = 0.85  # of the capacity
-_PRACTICAL_AT_CROSSINGS = 0.55  # without a signal, crossing and turning traffic takes the rest
+_PRACTICAL = 0.55  # of the capacity; turning and crossing traffic, and lanes that fill unevenly, take the rest
+_PRACTICAL_ON_FREEWAYS = 0.85
+_PRACTICAL_GIVING_WAY = 0.3
+_GREEN_GIVING_WAY = 0.65  # what a lane makes of a green in which some of its vehicles wait for gaps
 _USUAL_GREEN = 0.45  # at a signal whose plan the network lacks
 CAR_UNITS = {"truck": 2.0, "trailer": 2.5, "bus": 2.0, "coach": 2.0, "motorcycle": 0.5, "moped": 0.5, "bicycle": 0.2}
 
@@ -36,9 +38,12 @@ class Capacity(NamedTuple):
             green[road] = share
         speed = np.where(green < 1, np.minimum(network.speed, _DISCHARGE_SPEED), network.speed)
         most = network.lanes.clip(1) * green * 3600 / (_HEADWAY_S + _SPACING_M / speed)
-        approaches = np.bincount(tables.to_junction, network.allowed, len(tables.junction_xy))[tables.to_junction]
-        is_crossed = (approaches > 2) & (green == 1) & (network.speed < _FREEWAY_SPEED)
-        return cls(most, most * np.where(is_crossed, _PRACTICAL_AT_CROSSINGS, _PRACTICAL), green)
+        is_freeway = (green == 1) & (network.speed >= _FREEWAY_SPEED)
+        highest = np.full(len(tables.junction_xy), np.iinfo(np.int32).min)
+        np.maximum.at(highest, tables.to_junction[network.allowed], tables.priority[network.allowed])
+        gives_way = (green == 1) & (tables.priority < highest[tables.to_junction])
+        share = np.select([is_freeway, gives_way], [_PRACTICAL_ON_FREEWAYS, _PRACTICAL_GIVING_WAY], _PRACTICAL)
+        return cls(most, most * share, green)
 
 
 def _green_shares(network: RoadNetwork) -> dict[int, float]:
@@ -63,6 +68,9 @@ def _green_shares(network: RoadNetwork) -> dict[int, float]:
         road = int(network.index_of([edge])[0])
         plan = phases[own[0][0]]
         if plan and f"{edge}_{lane}" in network.lane_ids(road):
-            green_s = sum(seconds for seconds, state in plan if any(state[link] in "GgOos" for _, link in own))
+            green_s = 0.0
+            for seconds, state in plan:
+                shown = {state[link] for _, link in own}
+                green_s += seconds * (_GREEN_GIVING_WAY if shown & set("gos") else bool(shown & set("GO")))
             of_lanes[road].append(green_s / max(sum(seconds for seconds, _ in plan), 1))
     return {road: max(float(np.mean(shares)), 0.02) for road, shares in of_lanes.items()}

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from trajsim._support import Options, option
+from trajsim._support import Options, PathLike, TrajsimError, option
 from trajsim.models.options import SeedOptions
 from trajsim.readers.options import CountOptions
 
@@ -23,3 +23,24 @@ class CalibrateOptions(SeedOptions, CountOptions):
     """What the files of counts, of a matrix and of zones can't say about themselves."""
 
     zone_column: str | None = option(None, "The column that names the zones' polygons.", metavar="NAME")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SumoRunOptions(Options):
+    """Whether SUMO drives the trips, and how."""
+
+    simulate: bool = option(False, "Use what SUMO really drives.")
+    mesosim: bool | None = option(
+        None, "Whether SUMO runs its mesoscopic model.  [default: for heavy demand]", flag="--mesosim/--no-mesosim"
+    )
+    sumocfg: PathLike | None = option(None, "Have SUMO drive the trips in your own scenario.", metavar="PATH")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.mesosim is not None and not self.runs_sumo:
+            raise TrajsimError("`mesosim` has no effect without `simulate`; add that, or drop it.")
+
+    @property
+    def runs_sumo(self) -> bool:
+        """Whether SUMO runs."""
+        return bool(self.simulate or self.sumocfg)

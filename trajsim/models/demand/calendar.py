@@ -16,8 +16,8 @@ from trajsim.models.demand.day_types import DayComparison
 from trajsim.models.demand.logged import logged_slots
 from trajsim.models.options import CalendarOptions
 
-SLOT_MS = clock.HOUR_MS // 4
-SLOTS = clock.DAY_MS // SLOT_MS
+SLOT_MS: int = clock.HOUR_MS // 4
+SLOTS: int = clock.DAY_MS // SLOT_MS
 _BUNCH_MS = 3 * clock.HOUR_MS  # one person's trips within so long are no independent evidence
 
 

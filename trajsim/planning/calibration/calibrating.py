@@ -262,7 +262,7 @@ def _model(classes: list[VehicleClass], source: TripModel | None, matrix: ODMatr
     departures = Departures(
         rate=rate.reshape(-1, SLOTS),
         days=1 * (np.arange(len(rate)) == usual),
-        span_ms=span_ms,
+        span_ms=span_ms.astype(np.int64),
         nominal_day=days[[np.argmax(days_off.include(days) == usual)]],
         weekday_type=weekday_type,
         weekday_seen=has_trips[weekday_type],
@@ -283,7 +283,7 @@ def _shortened(figures: Any) -> Any:
     """Give some `figures` with each long list cut short, and its length beside it."""
     if not isinstance(figures, dict):
         return figures
-    short = {}
+    short: dict[str, Any] = {}
     for name, value in figures.items():
         is_long = isinstance(value, list) and len(value) > _LISTED and name != "snapped"
         short |= {f"{name}_in_all": len(value), name: value[:_LISTED]} if is_long else {name: _shortened(value)}

@@ -15,29 +15,33 @@ from trajsim._support import Bools, Floats, Ints
 from trajsim.data import Counts, geh
 from trajsim.network import Capacity
 from trajsim.planning.calibration.pool import KINDS, REACH_M, Pool
+from trajsim.planning.calibration.road_features import Correction
 from trajsim.planning.calibration.slices import PROFILE, Slices
 
 # The standard deviation of each kind of term.
 _LEVEL = 1.0
 _KIND = 0.7
-_ZONES = (0.15, 0.1)
+_ZONES = (0.1, 0.2)
 _MATRIX_ZONE = 0.25
 _LENGTH = 0.4
 _ROAD_CLASS = 0.05  # for each kilometre
-_SITE = 0.15
-_BUSY_ROAD = 0.1
+_SITE = 0.1
+_EMPTY_SITE = 4.0  # where nobody was counted; that is no matter of degree
+_BUSY_ROAD = 0.06
 _SHARED = 0.5  # the correlation of a term between slices
 _COUNT_ERROR = 2.0  # in GEH
 _KNEE = 5.0  # likewise
-_CROWDING = 0.25  # the weight of an excess over the practical capacity, beside that of a count's error
+_CROWDING = 0.6  # the weight of an excess over the practical capacity, beside that of a count's error
 _JAMMING = 4.0  # the same over the capacity itself
+_EXPECTATION = 0.6  # the same of the distance from what a road's features suggest
+_SAMPLED = 0.2  # of the roads are drawn towards that
 _MOST_LOAD = 0.92
 _LAGS = 12
 _SPEED_BOUNDS = (9, 12, 15, 21)  # m/s
 _LARGEST_TERM = 12.0
-_CLOSE_GEH = 2.0
-_LOOSENING = 2.5
-_LOOSENINGS = 3
+_CLOSE_GEH = (1.0, 4.0)  # a larger miss widens the prior of its site; in between, the others' misses decide
+_LOOSENING = 3.0
+_LOOSENINGS = 2
 
 
 class Settings(NamedTuple):
@@ -79,12 +83,22 @@ class Problem:
         self._fixed, self._deviation = _fixed_terms(pool)
         usual = self.prior(Settings(0.1), np.ones(len(counts), np.bool_))
         self._together = self.overlaps(usual.sum(axis=1))
+        self._likeness = self.likeness(usual.sum(axis=1))
         self.busy = np.empty(0, np.int64)
         self.watch(usual, 0.5)
+        self._sampled = np.flatnonzero(
+            (np.random.default_rng(0).random(len(pool.network)) < _SAMPLED) & pool.network.allowed
+        )
+        self._sample = csr_array(pool.roads[:, self._sampled])
 
     def overlaps(self, weight: Floats) -> csr_array:
         """Give the trips that pass both a road and a site, as (roads, sites), for some `weight` of each route."""
         return csr_array((self.sites.T @ diags_array(weight) @ self.pool.roads).T)
+
+    def likeness(self, weight: Floats) -> csr_array:
+        """Give the squared correlation of each road's traffic with each site's, for some `weight` of each route."""
+        by_road, by_site = (diags_array(1 / (each.T @ weight).clip(1e-12)) for each in (self.pool.roads, self.sites))
+        return csr_array(by_road @ self.overlaps(weight).power(2) @ by_site)
 
     def watch(self, weights: Floats, load: float) -> bool:
         """Hold to their capacity the roads that some `weights` fill beyond a `load`. Tell whether any is new."""
@@ -128,7 +142,14 @@ class Problem:
         return np.asarray(np.maximum(self.capacity.practical[self.busy], 1.05 * implied))
 
     def fit(
-        self, settings: Settings, is_fitted: Bools, steps: int, start: Floats | None = None, *, closely: bool = False
+        self,
+        settings: Settings,
+        is_fitted: Bools,
+        steps: int,
+        start: Floats | None = None,
+        *,
+        closely: bool = False,
+        correction: Correction | None = None,
     ) -> tuple[Floats, Floats]:
         """Find the likeliest weights.
 
@@ -138,37 +159,57 @@ class Problem:
             steps: Of L-BFGS.
             start: Terms to begin with.
             closely: Whether the term of a site that is missed then gets a wider prior, a few times over.
+            correction: With this, the later rounds of a close fit also draw roads towards their corrected flows.
 
         Returns:
             The trips on each route in each slice, and the terms.
         """
         prior = self.prior(settings, is_fitted)
         of_sites = np.full(len(self.counts.sites), _SITE * settings.freedom)
+        is_empty = np.bincount(self.counts.site, self.counts.count + ~is_fitted, len(of_sites)) == 0
+        of_sites[is_empty] = _EMPTY_SITE
         fixed = self._deviation * np.where(self._deviation < _KIND, settings.freedom, 1)
         terms = np.zeros((self._terms.shape[1], prior.shape[1]))
         if start is not None:
             terms[: len(start)] = start
         limits = self._limits(is_fitted)
+        expected = None
         for _ in range(1 + closely * _LOOSENINGS):
             deviation = np.concatenate([fixed, of_sites, np.full(len(self.busy), _BUSY_ROAD)])
-            weights, terms = self._solve(prior, deviation, is_fitted, limits, terms, steps)
-            is_missed = is_fitted & (geh(self.flows(weights), self.counts.per_hour) > _CLOSE_GEH)
-            if not is_missed.any():
+            weights, terms = self._solve(prior, deviation, is_fitted, limits, expected, terms, steps)
+            if correction and expected is None:
+                flows = (self._sample.T @ weights * self.slices.peak).T
+                expected = np.column_stack([correction.corrected(self._sampled, each) for each in flows])
+            misses = geh(self.flows(weights), self.counts.per_hour)
+            is_missed = is_fitted & (misses > np.clip(2 * np.median(misses[is_fitted]), *_CLOSE_GEH))
+            if not is_missed.any() and not correction:
                 break
             of_sites[np.unique(self.counts.site[is_missed])] *= _LOOSENING
         return weights, terms
 
     def _solve(
-        self, prior: Floats, deviation: Floats, is_fitted: Bools, limits: Floats, start: Floats, steps: int
+        self,
+        prior: Floats,
+        deviation: Floats,
+        is_fitted: Bools,
+        limits: Floats,
+        expected: Floats | None,
+        start: Floats,
+        steps: int,
     ) -> tuple[Floats, Floats]:
         counts = self.counts
         matrix = self._terms
         slices = prior.shape[1]
         peak = self.slices.peak.astype(np.float32)
         emphasis = self._emphasis * is_fitted
-        root_count = np.sqrt(counts.per_hour + 1)
+        one = 1 / counts.hours.clip(1)  # vehicle
+        root_count = np.sqrt(counts.per_hour + one)
         root_limits = np.sqrt([limits, _MOST_LOAD * self.capacity.most[self.busy]])[..., None]
         firmness = np.array([_CROWDING, _JAMMING])[:, None, None] / _COUNT_ERROR**2
+        # What is expected of a road gives way to the counts that its traffic passes.
+        is_known = 1.0 * (np.bincount(counts.site, is_fitted, len(counts.sites)) > 0)
+        known = (self._likeness[self._sampled] @ diags_array(is_known)).max(axis=1).toarray().reshape(-1, 1)
+        trust = _EXPECTATION / _COUNT_ERROR**2 * (1 - known.clip(0, 1) ** 0.5) ** 2
         # The terms are centred, so that only the first moves the level.
         centre = matrix.T @ (prior.sum(axis=1) / prior.sum())
         centre[0] = 0
@@ -188,7 +229,7 @@ class Problem:
         def loss(scaled: Floats) -> tuple[float, Floats]:
             terms = scaled.reshape(-1, slices) * scale
             weights = weights_of(terms)
-            root = np.sqrt(self.flows(weights) + 1)
+            root = np.sqrt(self.flows(weights) + one)
             error = 2 * (root - root_count)
             soft = np.sqrt(1 + (error / _KNEE) ** 2)
             by_count = np.zeros((len(counts.sites), len(self._passing)), np.float32)
@@ -197,10 +238,16 @@ class Problem:
             root_flow = np.sqrt((self._busy.T @ weights) * peak + 1e-6)
             excess = 2 * np.maximum(root_flow - root_limits, 0)
             by_weight += self._busy @ ((firmness * excess).sum(axis=0) / root_flow * peak).astype(np.float32)
+            apart = np.zeros(1)
+            if expected is not None:
+                root_flow = np.sqrt((self._sample.T @ weights) * peak + 1)
+                apart = 2 * (root_flow - np.sqrt(expected + 1))
+                by_weight += self._sample @ (trust * apart / root_flow * peak).astype(np.float32)
             by_weight *= weights
             shared = terms.sum(axis=1, keepdims=True) * _SHARED / (1 - _SHARED + slices * _SHARED)
             pull = (terms - shared) / (1 - _SHARED) / deviation[:, None] ** 2
             value = _KNEE**2 * emphasis @ (soft - 1) + np.sum(firmness * excess**2) / 2 + np.sum(pull * terms) / 2
+            value += np.sum(trust * apart**2) / 2
             gradient = matrix.T @ by_weight - np.outer(centre, by_weight.sum(axis=0)) + pull
             return float(value), (gradient * scale).ravel()
 

@@ -18,7 +18,7 @@ from trajsim.network import RoadNetwork, cluster, passes_any
 from trajsim.routing import Paths
 
 WITHIN, ENTERING, LEAVING, CROSSING, FLEET, VIA_A_COUNT = KINDS = range(6)
-REACH_M = 3500.0  # the chance of a trip falls by a factor e over this distance
+REACH_M = 2800.0  # the chance of a trip falls by a factor e over this distance
 _REACH_ACROSS_M = (REACH_M, 8000.0, 8000.0, 1e5)  # by kind
 _FINE_ZONES = 300
 _FLEET_ROUTES = 0.2  # of the pool
@@ -33,7 +33,7 @@ _NEARBY = 30  # roads
 _MOST_DETOUR = 2.0
 _SHORT_DETOUR_S = 90.0
 _MOST_SITES = 3000
-_VIA_WEIGHT = 0.05  # of an ordinary route's
+_VIA_FLOW = 0.05  # of the usual flow at a site
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,12 +118,12 @@ def open_pool(
     shares = np.array([1, across, across, 2 * across**2])
     shares /= shares.sum()
     groups = []
-    for kind, weights in enumerate([(inner, inner), (gates[0], inner), (inner, gates[1]), gates]):
+    for kind, weights in enumerate(np.array([(inner, inner), (gates[0], inner), (inner, gates[1]), gates])):
         pairs = np.outer(*(np.bincount(fine, each, len(centre_xy)) for each in weights)) * np.exp(
             -apart_m / _REACH_ACROSS_M[kind]
         )
         if pairs.any():
-            demand = ODDemand.all_day(fine, pairs / pairs.max(), np.stack(weights))
+            demand = ODDemand.all_day(fine, pairs / pairs.max(), weights)
             try:
                 ends = demand.draw(route_choice, np.zeros(int(size * shares[kind]) + 1, np.int64), rng)
             except TrajsimError:  # no way leads from these gates to those
@@ -140,7 +140,7 @@ def open_pool(
     if not groups:
         raise TrajsimError(f"The network joins almost none of its roads for {network.vclass}; mend it.")
     ends = np.hstack([each for _, each, _ in groups])
-    keys = rng.integers(2**63, size=ends.shape[1])
+    keys = rng.integers(2**63, size=int(ends.shape[1]))
     paths = lane_by_lane(route_choice, ends[0], ends[1], rng.choice(periods, len(keys)), keys)
     kinds = np.concatenate([np.full(each.shape[1], kind) for kind, each, _ in groups])
     prior = np.vstack([each for *_, each in groups]).astype(np.float32)
@@ -151,7 +151,7 @@ def open_pool(
 
 def matrix_pool(route_choice: RouteChoice, demand: RouteDemand, zone: Ints, prior: Floats, periods: Ints) -> Pool:
     """Route the `demand` of a matrix by a `route_choice` in some `periods`, given each road's `zone` and the `prior`."""
-    paths = lane_by_lane(route_choice, *demand.ends, periods[demand.keys % len(periods)], demand.keys)
+    paths = lane_by_lane(route_choice, demand.ends[0], demand.ends[1], periods[demand.keys % len(periods)], demand.keys)
     kinds = np.full(paths.rows, WITHIN)
     pool = Pool(route_choice.network, paths, demand.keys, kinds, prior, [zone[demand.ends]], is_of_a_matrix=True)
     return pool.take(np.flatnonzero(paths.sizes))
@@ -173,18 +173,19 @@ def with_routes_via(
         The pool, with the new routes at a small weight.
     """
     network = pool.network
-    passing = np.bincount(counts.passes(pool.paths, np.zeros(len(pool.paths.nodes)))[1], minlength=len(counts.sites))
+    route, site, _ = counts.passes(pool.paths, np.zeros(len(pool.paths.nodes)))
+    passing = np.bincount(site, minlength=len(counts.sites))
     busiest = np.zeros(len(counts.sites))
     np.maximum.at(busiest, counts.site, counts.per_hour)
     wanting = np.flatnonzero((busiest > 0) & (passing < np.maximum(_FEWEST_PASSING, busiest / 4)))
     wanting = wanting[np.argsort(-busiest[wanting] / (passing[wanting] + 1), kind="stable")[:_MOST_SITES]]
     is_joined = _joined(network)
-    links = [(road, road if onto < 0 else onto) for site in wanting for road, onto in counts.sites[site].links]
+    links = [(road, road if onto < 0 else onto) for each in wanting for road, onto in counts.sites[each].links]
     links = [link for link in links if is_joined[list(link)].all()]
     if not links:
         return pool
     via = np.repeat(np.array(links, np.int32), _TRIED, axis=0).T
-    parent = rng.integers(pool.paths.rows, size=via.shape[1])
+    parent = rng.integers(pool.paths.rows, size=len(links) * _TRIED)
     ends = np.stack([pool.paths.origins[parent], pool.paths.destinations[parent]])
     if not pool.is_of_a_matrix:
         roads = np.flatnonzero(is_joined)
@@ -215,15 +216,14 @@ def with_routes_via(
     there = lane_by_lane(route_choice, ends[0, best], via[0, best], periods, keys)
     onward = lane_by_lane(route_choice, via[1, best], ends[1, best], periods, keys)
     paths, is_sound = _end_to_end(network, there, onward)
-    prior = (
-        pool.prior[parent[best]]
-        if pool.is_of_a_matrix
-        else np.tile(pool.prior[pool.kind != FLEET].mean(axis=0), (len(best), 1))
-    )
+    total = pool.prior.sum(axis=1) * (pool.kind != FLEET)
+    usual = np.median(np.bincount(site, total[route])[np.unique(site)]) if len(site) else total.sum() / 10
+    by_slice = pool.prior[parent[best]] if pool.is_of_a_matrix else np.tile(pool.prior.sum(axis=0), (len(best), 1))
+    prior = (by_slice / by_slice.sum(axis=1, keepdims=True) * _VIA_FLOW * usual / _KEPT).astype(np.float32)
     zones = [np.hstack([each, each[:, parent[best]]]) for each in pool.zones]
     more = Pool(
         network, Paths.concat([pool.paths, paths]), np.append(pool.keys, keys),
-        np.append(pool.kind, np.full(len(best), VIA_A_COUNT)), np.vstack([pool.prior, _VIA_WEIGHT * prior]), zones,
+        np.append(pool.kind, np.full(len(best), VIA_A_COUNT)), np.vstack([pool.prior, prior]), zones,
         pool.is_of_a_matrix,
     )  # fmt: skip
     return more.take(np.flatnonzero(np.append(np.ones(pool.paths.rows, np.bool_), is_sound)))

@@ -83,7 +83,7 @@ def _consistent(counts: Counts, found: list[dict[str, Any]]) -> Floats:
         side = at.agg(total=("count", "sum"), roads=("road", "nunique"), rows=("row", list))
         sides.append(side[side["roads"] == np.bincount(junction, network.allowed)[side.index.get_level_values(1)]])
     listed = {each["edge"] for each in found}
-    for each in sides[0].join(sides[1], how="inner", rsuffix="_out").itertuples():
+    for each in sides[0].join(sides[1].add_suffix("_out"), how="inner").itertuples():
         gap = abs(each.total - each.total_out)
         if gap > _UNBALANCED * max(each.total, each.total_out) and is_apart(each.total, each.total_out, each.rows[0]):
             why = f"{each.total:.0f} enter its junction and {each.total_out:.0f} leave it"

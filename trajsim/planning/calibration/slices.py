@@ -100,7 +100,7 @@ class Slices(NamedTuple):
         Returns:
             The slices.
         """
-        is_covered = covered.any(axis=1)
+        is_covered = covered.sum(axis=1) > 0
         slot = np.arange(2 * SLOTS)
         is_cut = ((covered > 0) != np.roll(covered > 0, 1, axis=0)).any(axis=1)
         is_first = is_covered & (~np.roll(is_covered, 1) | (slot % SLOTS == 0))
@@ -109,7 +109,7 @@ class Slices(NamedTuple):
             if begins.sum() <= most:
                 break
         own = np.where(is_covered, np.cumsum(begins) - 1, -1)
-        is_own = own[:, None] == np.arange(begins.sum())
+        is_own = np.equal.outer(own, np.arange(begins.sum()))
         shape = _shape(counts, is_own)
         mix = is_own * shape[:, None] / (shape @ is_own)
         for day in np.split(slot, 2):
@@ -159,7 +159,7 @@ def _shape(counts: Counts, is_own: Bools) -> Floats:
     usual = (np.bincount(short.site, short.per_hour) / np.bincount(short.site).clip(1))[short.site]
     slot = short.is_off * SLOTS + short.begin_s // SLOT_S
     seen, expected = (np.bincount(slot, each, 2 * SLOTS) for each in (short.per_hour, usual))
-    is_seen = ((expected > 0)[:, None] | ~is_own).all(axis=0)
+    is_seen = np.all((expected > 0)[:, None] | ~is_own, axis=0)
     return np.where(is_own @ is_seen, (seen + 1) / (expected + 1), PROFILE)
 
 

@@ -1,23 +1,20 @@
 """Validation that leaves out whole streets. Neighbouring blocks carry the same vehicles, so less would flatter."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 from scipy.sparse import csgraph, csr_array, diags_array
 
-from trajsim._support import Floats, Ints, in_parallel
-from trajsim.data import Counts, geh
+from trajsim._support import Bools, Floats, Ints, in_parallel
+from trajsim.data import GOOD_GEH, Counts, geh
 from trajsim.network import RoadNetwork
 from trajsim.planning.calibration.fitting import Problem, Settings
 from trajsim.planning.calibration.pool import FLEET, REACH_M
 
-Result = TypeVar("Result")
-FOLDS = 6
+FOLDS = 5
 _FEWEST_STREETS = 3
 _STRAIGHT = 0.5  # radians
-_FIRST_STEPS = 30
-_LATER_STEPS = 15
+_TRIAL_STEPS = 25
 _WORTHWHILE = 0.99  # of the error; a smaller gain may be chance
 _FLEET_SHARES = (0.03, 0.5, 0.97)
 _REACHES_M = (REACH_M / 2, 2 * REACH_M)
@@ -54,72 +51,59 @@ def _streets(network: RoadNetwork) -> Ints:
     )
 
 
-def _each_fold(fold: Ints, work: Callable[[int], Result]) -> list[Result]:
-    parts = in_parallel(lambda start, stop: [work(each) for each in range(start, stop)], int(fold.max()) + 1, least=1)
-    return [result for part in parts for result in part]
-
-
 def left_out_flows(
-    problem: Problem,
-    fold: Ints,
-    settings: Settings,
-    steps: int,
-    starts: list[Floats] | None = None,
-    *,
-    closely: bool = False,
-) -> tuple[Floats, list[Floats]]:
+    problem: Problem, fold: Ints, fit: Callable[[int, Bools], tuple[Floats, Floats]], *, and_all: bool = False
+) -> tuple[Floats, list[tuple[Floats, Floats]]]:
     """Predict each count from a fit to the other folds.
 
     Args:
         problem: The routes and the counts.
         fold: Each site's fold.
-        settings: As in `Problem.fit`.
-        steps: Likewise.
-        starts: For each fold, terms to begin with.
-        closely: As in `Problem.fit`.
+        fit: From the number of the fold that is left out and the counts that are not, it gives weights and terms.
+        and_all: Whether one more fit follows, which leaves out nothing.
 
     Returns:
-        The vehicles an hour at each count, and each fold's terms.
+        The vehicles an hour at each count, and the fits.
     """
     of_row = fold[problem.counts.site]
 
-    def without(left_out: int) -> tuple[Floats, Floats]:
-        weights, terms = problem.fit(
-            settings, of_row != left_out, steps, starts[left_out] if starts else None, closely=closely
-        )
-        return problem.flows(weights), terms
+    def some(start: int, stop: int) -> list[tuple[Floats, Floats]]:
+        return [fit(left_out, of_row != left_out) for left_out in range(start, stop)]
 
-    flows, terms = zip(*_each_fold(fold, without), strict=True)
-    return np.array(flows)[of_row, np.arange(len(of_row))], list(terms)
+    fits = [each for part in in_parallel(some, int(fold.max()) + 1 + and_all, least=1) for each in part]
+    flows = np.array([problem.flows(weights) for weights, _ in fits])
+    return flows[of_row, np.arange(len(of_row))], fits
 
 
-def chosen_settings(problem: Problem, fold: Ints | None, advance: Callable[[float], None]) -> Settings:
-    """Try one setting after another on a `problem` with each site's `fold`, and `advance` after each trial."""
+def chosen_settings(problem: Problem, fold: Ints, advance: Callable[[float], None]) -> tuple[Settings, Floats]:
+    """Try one setting after another on a `problem` with each site's `fold`, and `advance` after each trial.
+
+    Returns:
+        The best settings, and the vehicles an hour that they predict at each count while it is left out.
+    """
     has_fleet = bool((problem.pool.kind == FLEET).any())
-    if fold is None:
-        return Settings(0.5 * has_fleet)
     best = Settings(_FLEET_SHARES[0] * has_fleet)
-    trials: list[dict[str, float]] = [{}]
-    trials += [{"fleet_share": each} for each in _FLEET_SHARES[1:] if has_fleet]
+    trials = [{"fleet_share": each} for each in _FLEET_SHARES[1:] if has_fleet]
     trials += [{"reach_m": each} for each in _REACHES_M if not problem.pool.is_of_a_matrix]
     trials += [{"freedom": each} for each in _FREEDOMS]
-    least = np.inf
-    starts = None
-    for change in trials:
-        settings = best._replace(**change)
-        is_near = starts is not None and "fleet_share" not in change
-        flows, terms = left_out_flows(
-            problem, fold, settings, _LATER_STEPS if is_near else _FIRST_STEPS, starts if is_near else None
-        )
-        error = np.average(geh(flows, problem.counts.per_hour), weights=problem.counts.hours.clip(0, 1))
-        if error < _WORTHWHILE * least:
-            best, least, starts = settings, error, terms
+
+    def tried(settings: Settings) -> tuple[float, Floats]:
+        flows = left_out_flows(problem, fold, lambda _, is_fitted: problem.fit(settings, is_fitted, _TRIAL_STEPS))[0]
         advance(1)
-    return best
+        return float(np.average(geh(flows, problem.counts.per_hour), weights=problem.counts.hours.clip(0, 1))), flows
+
+    least, predicted = tried(best)
+    for change in trials:
+        error, flows = tried(best._replace(**change))
+        if error < _WORTHWHILE * least:
+            best = best._replace(**change)
+            least = error
+            predicted = flows
+    return best, predicted
 
 
 def doubts(problem: Problem, weights: Floats, fold: Ints | None) -> tuple[Floats, Floats]:
-    """Say how little each road's traffic has in common with that at any counted site, from 0 to 1.
+    """Say how little each road's traffic has in common with that at any site whose count is met, from 0 to 1.
 
     Args:
         problem: The routes and the counts.
@@ -129,12 +113,12 @@ def doubts(problem: Problem, weights: Floats, fold: Ints | None) -> tuple[Floats
     Returns:
         The doubt of each road. Then that of each site, given only the sites of other folds.
     """
-    weight = weights.sum(axis=1)
     sites = problem.counts.sites
-    is_used = np.bincount(problem.counts.site, minlength=len(sites)) > 0
-    by_road = diags_array(1 / (problem.pool.roads.T @ weight).clip(1e-9))
-    by_site = diags_array(is_used / (problem.sites.T @ weight).clip(1e-9))
-    alike = csr_array(by_road @ problem.overlaps(weight).power(2) @ by_site)  # the squared correlation
+    is_met = geh(problem.flows(weights), problem.counts.per_hour) < GOOD_GEH
+    is_used = np.bincount(problem.counts.site, is_met, len(sites)) > np.bincount(
+        problem.counts.site, ~is_met, len(sites)
+    )
+    alike = csr_array(problem.likeness(weights.sum(axis=1)) @ diags_array(1.0 * is_used))
 
     def doubt(matrix: csr_array) -> Floats:
         return np.asarray(np.sqrt(1 - matrix.max(axis=1).toarray().ravel().clip(0, 1)))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from trajsim._support import Floats, Ints, TrajsimError, stage
+from trajsim._support import Bools, Floats, Ints, TrajsimError, stage
 from trajsim.data import GOOD_GEH, Counts, count_scores, geh
 from trajsim.models.demand.od import ODDemand
 from trajsim.models.demand.ranges import FlowRanges
@@ -14,7 +14,7 @@ from trajsim.models.route_choice import RouteChoice
 from trajsim.models.travel_times import TravelTimes
 from trajsim.network import Capacity
 from trajsim.planning.calibration import streets
-from trajsim.planning.calibration.fitting import Problem
+from trajsim.planning.calibration.fitting import Problem, Settings
 from trajsim.planning.calibration.pool import (
     CROSSING,
     ENTERING,
@@ -24,6 +24,7 @@ from trajsim.planning.calibration.pool import (
     open_pool,
     with_routes_via,
 )
+from trajsim.planning.calibration.road_features import corrections
 from trajsim.planning.calibration.screening import named
 from trajsim.planning.calibration.slices import PROFILE, SLOTS_AN_HOUR, Slices, coverage, spans
 
@@ -31,7 +32,10 @@ _MOST_WEIGHTS = 2_500_000  # routes times slices
 _SEARCH_WEIGHTS = 150_000
 _FEWEST_SEARCH_ROUTES = 10_000
 _STEPS = 25
-_WATCHED_LOAD = 0.9
+_WATCHED_LOAD = 0.7  # of the practical capacity
+_CROWDED = 1.15
+_REFITS = 3
+_UNTESTED_FLEET_SHARE = 0.5  # where streets are too few to leave any out
 _NEGLIGIBLE = 1e-4  # trips a day
 
 
@@ -91,26 +95,13 @@ def fit_to_counts(
 
     fold = streets.folds_of(counts, rng)
     problem = Problem(pool, exit_s, counts, slices, capacity)
-    with stage("Choosing by left-out streets", streets.TRIALS) as advance:
-        settings = streets.chosen_settings(_smaller(problem, drivers, covered, rng), fold, advance)
-    with stage("Fitting the counts"):
-        every = np.ones(len(counts), np.bool_)
-        weights, terms = problem.fit(settings, every, _STEPS)
-        for _ in range(3):
-            problem.watch(weights, _WATCHED_LOAD)
-            weights, terms = problem.fit(settings, every, _STEPS, terms, closely=True)
-            if (problem.peak_flows(weights).max(axis=1) < capacity.most)[
-                np.setdiff1d(np.arange(len(pool.network)), problem.busy)
-            ].all():
-                break
+    settings, weights, predicted = _fitted(problem, fold, _smaller(problem, drivers, covered, rng))
     hourly, (flow,) = counts.by_hour(problem.flows(weights) * counts.hours)
     flow /= hourly.hours
     figures: dict[str, Any] = {"fitted": count_scores(flow, hourly.per_hour)}
     doubt, of_sites = streets.doubts(problem, weights, fold)
     left_out = np.empty(0)
     if fold is not None:
-        with stage("Validating on left-out streets"):
-            predicted = streets.left_out_flows(problem, fold, settings, _STEPS, closely=True)[0]
         left_out = counts.by_hour(predicted * counts.hours)[1][0] / hourly.hours
         figures["left_out_streets"] = count_scores(left_out, hourly.per_hour)
     is_counted = np.isin(
@@ -121,7 +112,7 @@ def fit_to_counts(
     mix, is_held = _within_capacity(problem, weights)
     trips = weights @ mix.sum(axis=0)
     is_missed = geh(flow, hourly.per_hour) >= GOOD_GEH
-    is_counted_slot = covered.any(axis=1)
+    is_counted_slot = covered.sum(axis=1) > 0
     figures |= {
         "chosen": {"freedom_of_the_fit": settings.freedom, "by_left_out_streets": fold is not None},
         "mean_trip_km": round(float(trips @ pool.km / trips.sum()), 2),
@@ -143,6 +134,36 @@ def fit_to_counts(
     paths = pool.paths.take(kept)
     ends = np.stack([paths.origins, paths.destinations])
     return CountFit(RouteDemand(ends, paths, pool.keys[kept], weights[kept].T.copy(), mix, len(doubt), ranges), figures)
+
+
+def _fitted(problem: Problem, fold: Ints | None, smaller: Problem) -> tuple[Settings, Floats, Floats]:
+    """Choose the settings on a `smaller` problem, and fit. Give those, the weights, and the left-out predictions."""
+    every = np.ones(len(problem.counts), np.bool_)
+    settings = Settings(_UNTESTED_FLEET_SHARE * (problem.pool.kind == FLEET).any())
+    learned = None
+    if fold is not None:
+        with stage("Choosing by left-out streets", streets.TRIALS) as advance:
+            settings, predicted = streets.chosen_settings(smaller, fold, advance)
+        learned = None if problem.pool.is_of_a_matrix else corrections(problem.counts, predicted, fold)
+    problem.watch(problem.prior(settings, every), _WATCHED_LOAD)
+
+    def fit(left_out: int, is_fitted: Bools, start: Floats | None = None) -> tuple[Floats, Floats]:
+        correction = learned[left_out] if learned else None
+        return problem.fit(settings, is_fitted, _STEPS, start, closely=True, correction=correction)
+
+    with stage("Fitting the counts, and validating on left-out streets"):
+        if fold is None:
+            predicted, fits = np.empty(0), [fit(-1, every)]
+        else:
+            predicted, fits = streets.left_out_flows(problem, fold, fit, and_all=True)
+        weights, terms = fits[-1]
+        for _ in range(_REFITS):  # the fit may have crowded roads that were not watched
+            is_crowded = problem.peak_flows(weights).max(axis=1) > _CROWDED * problem.capacity.practical
+            if np.isin(np.flatnonzero(is_crowded), problem.busy).all():
+                break
+            problem.watch(weights, _WATCHED_LOAD)
+            weights, terms = fit(-1, every, terms)
+    return settings, weights, predicted
 
 
 def _prior_of(matrix: RouteDemand, slices: Slices) -> Floats:
@@ -167,7 +188,7 @@ def _smaller(problem: Problem, drivers: Drivers, covered: Floats, rng: np.random
     return Problem(some, some.exit_s(drivers.travel_times, slices.periods), problem.counts, slices, problem.capacity)
 
 
-def _within_capacity(problem: Problem, weights: Floats) -> tuple[Floats, Any]:
+def _within_capacity(problem: Problem, weights: Floats) -> tuple[Floats, Bools]:
     """Give the mix, lowered in the slots without counts in which the profile would overload roads, and those slots."""
     slices = problem.slices
     flows = problem.pool.roads.T @ weights
@@ -179,7 +200,7 @@ def _within_capacity(problem: Problem, weights: Floats) -> tuple[Floats, Any]:
     return slices.mix * factor[:, None], factor < 0.99
 
 
-def _hours(is_counted: Any, is_fitted: Any, is_held: Any) -> dict[str, Any]:
+def _hours(is_counted: Bools, is_fitted: Bools, is_held: Bools) -> dict[str, Any]:
     """Say which slots were counted, which come from a matrix or from the daily profile, and which are held down."""
     kinds = {
         "counted": is_counted,

@@ -13,7 +13,7 @@ from trajsim.readers import values
 from trajsim.readers.columns import plain
 from trajsim.readers.options import CountOptions, ReadOptions
 
-TIME_ROLES = {
+TIME_ROLES: dict[str, str] = {
     "begin": "begin start starttime begintime timefrom fromtime intervalstart intervalbegin periodstart timestamp "
     "datetime time period timeperiod",
     "end": "end endtime timeto totime intervalend periodend until",
@@ -131,9 +131,9 @@ def _days(cells: pd.Series, options: CountOptions, days_off: DaysOff, path: Path
     stamps = pa.chunked_array(
         [pa.array(texts.str.replace(r"[T ]\d\d?:\d\d.*", "", regex=True) + " 00:00", pa.string())]
     )
-    day = values.times(stamps, None, _reading(options), str(path)).ms // clock.DAY_MS
-    is_dated = np.isfinite(day)
-    day = np.where(is_dated, day, np.where(texts == "", _NO_DATE, -2 - np.arange(len(texts)))).astype(np.int64)
+    read = values.times(stamps, None, _reading(options), str(path)).ms // clock.DAY_MS
+    is_dated = np.isfinite(read)
+    day = np.where(is_dated, read, np.where(texts == "", _NO_DATE, -2 - np.arange(len(texts)))).astype(np.int64)
     off_names = ("weekend", "holiday", *(clock.WEEKDAYS[each][:3].lower() for each in days_off.weekend))
     is_off = np.where(is_dated, days_off.include(day), [text.lower().startswith(off_names) for text in texts])
     return day[which], is_off[which].astype(np.bool_)
@@ -153,7 +153,7 @@ def classes_of(rows: pd.DataFrame, chosen: Mapping[str, str], path: Path) -> Arr
         raise TrajsimError(
             f"The class {label!r} in {path} is unknown; name it, as in `classes={{{label!r}: 'truck'}}`."
         )
-    return np.array(classes, object)[which]
+    return np.asarray(np.array(classes, object)[which])
 
 
 def is_within(times: pd.DataFrame, options: CountOptions) -> Bools:

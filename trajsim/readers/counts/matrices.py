@@ -100,10 +100,8 @@ def read_matrix(
         raise TrajsimError(f"{path} holds no trips ({listed(left_out | {'of 0 trips': len(times)})}); check the file.")
     figures = {"columns": names, "trips": round(float(cells["count"].sum()), 1), "left_out": left_out}
     report = Report(figures, rows=Balance(len(times) + sum(left_out.values()), len(times), left_out))
-    return ODMatrix(
-        zones, *(cells[name].to_numpy(np.int64) for name in keys[:4]), cells["count"].to_numpy(float),
-        cells["vclass"].to_numpy(object), cells["is_off"].to_numpy(np.bool_), report,
-    )  # fmt: skip
+    types = dict.fromkeys(keys, "int64") | {"count": "float", "vclass": "object", "is_off": "bool"}
+    return ODMatrix(zones, **{name: cells[name].to_numpy(kind) for name, kind in types.items()}, report=report)
 
 
 def _key(name: str) -> str:

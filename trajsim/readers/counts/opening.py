@@ -84,11 +84,8 @@ def read_counts(
     times = times.assign(site=site, count=count, vclass=classes_of(rows, options.classes, path))
     labels = {"label": rows.get("vclass", ""), "lane": rows["lane"], "sheet": rows["sheet"]}
     typical = _typical_day(times.assign(**labels)[is_kept])
-    columns = [typical[name].to_numpy(np.int64) for name in ("site", "begin_s", "end_s")]
-    counts = Counts(
-        network, sites, *columns, typical["count"].to_numpy(float), typical["vclass"].to_numpy(object),
-        typical["is_off"].to_numpy(np.bool_),
-    )  # fmt: skip
+    types = {"site": np.int64, "begin_s": np.int64, "end_s": np.int64, "count": float, "vclass": object, "is_off": bool}
+    counts = Counts(network, sites, **{name: typical[name].to_numpy(kind) for name, kind in types.items()})
     apart = geh(typical["most"].to_numpy() / counts.hours, typical["least"].to_numpy() / counts.hours)
     figures = {
         "columns": sheet.names,

@@ -1,0 +1,65 @@
+"""Counts, matrices and zones of the town, and a browser for the pages."""
+
+import contextlib
+import shutil
+
+import numpy as np
+import pytest
+
+from trajsim import clock
+
+
+def written(path, header, rows):
+    path.write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]) + "\n", encoding="utf-8")
+    return path
+
+
+def passing(trips, begin_h, end_h):
+    """For each road, the vehicles that are half way along it between two local hours. A plain version of the tally."""
+    depart_s = np.repeat(clock.to_local(trips.depart_ms, trips.timezone) % clock.DAY_MS / 1000, trips.sizes)
+    hour = (depart_s + (trips.enter_s + trips.exit_s) / 2) / 3600
+    return np.bincount(trips.edges[(hour >= begin_h) & (hour < end_h)], minlength=len(trips.network))
+
+
+def counts_file(path, network, flows, roads, times="08:00,09:00"):
+    return written(
+        path, "edge,begin,end,count", [(network.tables.edge_ids[road], times, flows[road]) for road in roads]
+    )
+
+
+def quarters_file(path, town):
+    """A TAZ file of the town's four quarters, without its island and its bus lane."""
+    zones = {}
+    for edge in np.array(town.tables.edge_ids)[town.main_part]:
+        zones.setdefault("SN"[edge[1] > "2"] + "WE"[edge[0] > "c"], []).append(edge)
+    path.write_text(
+        "<tazs>" + "".join(f'<taz id="{name}" edges="{" ".join(own)}"/>' for name, own in zones.items()) + "</tazs>"
+    )
+    return path
+
+
+@contextlib.contextmanager
+def opened_in_a_browser(path):
+    """The page in chromium. It must ask for nothing else, and raise no error."""
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("chromium is not installed")
+    faults = []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page = browser.new_context(offline=True, viewport={"width": 1200, "height": 1600}).new_page()
+        page.on("pageerror", faults.append)
+        page.on("dialog", faults.append)
+        page.on("request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url))
+        page.goto(path.as_uri())
+        yield page
+        browser.close()
+    assert faults == []
+
+
+def click_road(page, edge):
+    """Click where an edge is drawn, and give what the page then says."""
+    x, y = page.evaluate("edge => middleOf(data.ids.indexOf(edge))", edge)
+    page.locator("#map").click(position={"x": x, "y": y})
+    return page.inner_text("#details")

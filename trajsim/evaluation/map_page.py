@@ -1,0 +1,128 @@
+"""One offline HTML page with tables, and a map that pans, zooms and shows a road's figures on a click."""
+
+import base64
+import io
+import json
+from collections.abc import Mapping, Sequence
+from html import escape
+from importlib import resources
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from trajsim._support import PAGE_MARK, Floats, PathLike, sealed_text, writing_file
+from trajsim.evaluation.tables import TextTable
+from trajsim.network import RoadNetwork
+
+_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 1150px; margin: 2em auto; padding: 0 1em; color: #222 }
+img { max-width: 100% }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+th, td { padding: .2em .9em; border-bottom: 1px solid #ddd; text-align: left }
+.pass { color: #007a58; font-weight: 600 } .fail { color: #c2185b; font-weight: 600 }
+#frame { position: relative }
+#map { width: 100%; height: 640px; border: 1px solid #ccc; cursor: grab; touch-action: none; display: block }
+#details { position: absolute; top: 8px; right: 8px; max-width: 40%; max-height: 90%; overflow: auto;
+  background: #fffe; border: 1px solid #ccc; padding: .4em .8em; white-space: pre-line; font-size: 14px }
+#legend span { margin-right: 1.2em; white-space: nowrap }
+"""
+
+
+class Layer(NamedTuple):
+    """One view of the map. Its first field colours the roads, and a click shows all of them."""
+
+    name: str
+    fields: Mapping[str, Floats]  # a number for each road
+    is_a_change: bool = False  # whether the first field has a sign
+
+
+class Marker(NamedTuple):
+    """A dot on a road."""
+
+    road: int
+    kind: str
+    lines: list[str]  # what a click shows
+
+
+def write_map_page(
+    path: PathLike,
+    title: str,
+    paragraphs: Sequence[str],
+    network: RoadNetwork,
+    layers: Sequence[Layer],
+    tables: Sequence[TextTable],
+    *,
+    more_roads: Mapping[str, Floats] | None = None,
+    markers: Sequence[Marker] = (),
+    colours: Mapping[str, str] | None = None,
+    picture: Figure | None = None,
+    force: bool,
+) -> None:
+    """Write the page.
+
+    Args:
+        path: The HTML file.
+        title: Its title.
+        paragraphs: What stands below that.
+        network: The roads of the map.
+        layers: Its views.
+        tables: The first stands above the map, and the others below.
+        more_roads: The lines of roads that the network lacks, by name. Their numbers follow those of its own.
+        markers: Dots on the map.
+        colours: That of each kind of marker.
+        picture: A figure to show below the map.
+        force: Whether to replace a file that is not an unedited page of ours.
+    """
+    more_roads = more_roads or {}
+    lines = [*np.split(network.tables.shape_xy, network.tables.shape_offsets[1:-1]), *more_roads.values()]
+    has_a_value = np.any([np.any(list(layer.fields.values()), axis=0) for layer in layers], axis=0)
+    is_shown = np.append(network.allowed, np.ones(len(more_roads), np.bool_)) | has_a_value
+    is_shown[[marker.road for marker in markers]] = True
+    roads = np.flatnonzero(is_shown)
+    ids = [*network.tables.edge_ids, *more_roads]
+    data = {
+        "ids": [ids[road] for road in roads],
+        "lines": [np.rint(lines[road]).astype(int).ravel().tolist() for road in roads],
+        "layers": [
+            layer._asdict()
+            | {"fields": [[name, np.rint(each[roads]).astype(int).tolist()] for name, each in layer.fields.items()]}
+            for layer in layers
+        ],
+        "markers": [marker._replace(road=int(np.searchsorted(roads, marker.road)))._asdict() for marker in markers],
+        "colours": colours or {},
+    }
+    embedded = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
+    script = resources.files(__package__).joinpath("map.js").read_text("utf-8")
+    body = [
+        f"<h1>{escape(title)}</h1>",
+        *(f"<p>{escape(paragraph)}</p>" for paragraph in paragraphs),
+        *map(_table, tables[:1]),
+        '<h2>Map</h2><p><select id="layer" aria-label="What the map shows"></select> <button id="in">Zoom in</button> '
+        '<button id="out">Zoom out</button> <input id="find" placeholder="Find an edge" aria-label="Find an edge"></p>'
+        '<div id="frame"><canvas id="map"></canvas><div id="details">Drag to pan, scroll to zoom, click a road.</div>'
+        '</div><p id="legend"></p>',
+        *([image(picture, "Modelled flows against counts")] if picture else []),
+        *map(_table, tables[1:]),
+        f'<script id="data" type="application/json">{embedded}</script><script>{script}</script>',
+    ]
+    head = f'<meta charset="utf-8">{PAGE_MARK}<title>{escape(title)}</title><style>{_STYLE}</style>'
+    page = [f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head><body>', *body, "</body></html>\n"]
+    with writing_file(path, "page", force=force) as draft:
+        draft.write_bytes(sealed_text("\n".join(page).encode(errors="replace")))
+
+
+def _table(table: TextTable) -> str:
+    def cell(text: str) -> str:
+        return f'<td class="{text}">{text}</td>' if text in ("pass", "fail") else f"<td>{escape(text)}</td>"
+
+    title, (header, *rows) = table
+    lines = ["".join(f"<th>{escape(name)}</th>" for name in header), *("".join(map(cell, row)) for row in rows)]
+    return f"<h2>{escape(title)}</h2><table>" + "\n".join(f"<tr>{line}</tr>" for line in lines) + "</table>"
+
+
+def image(figure: Figure, description: str) -> str:
+    """Give the element that holds a `figure`, with its `description`."""
+    png = io.BytesIO()
+    figure.savefig(png, format="png", dpi=110)
+    return f'<img alt="{description}" src="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}">'

@@ -1,0 +1,92 @@
+"""What some trips put past the counted sites and onto every road, hour by hour."""
+
+import datetime as dt
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from trajsim._support import Bools, Floats, Ints, clock
+from trajsim.data import DAY_S, Counts, Trips
+from trajsim.models.contract import Model
+from trajsim.models.demand.departures import NoDepartures
+from trajsim.models.options import DrawOptions
+from trajsim.planning.calibration.slices import SLOT_S, coverage
+
+WARM_UP_S = 3600
+WARM_UP_IN_SUMO_S = 1800
+
+
+class Tally:
+    """Adds up trips. Times of day wrap round at midnight.
+
+    Attributes:
+        passing: For each of the `counts`, the vehicles that passed in its interval.
+        vehicles: Those on each road, as (2, 24, roads): on a working day and on a day off, by the hour.
+        seconds: The time that they took on it, likewise, without their first and last roads.
+        timed: The vehicles whose time that is.
+    """
+
+    def __init__(self, counts: Counts) -> None:
+        self.counts = counts
+        self.passing = np.zeros(len(counts))
+        self.vehicles, self.seconds, self.timed = np.zeros((3, 2, 24, len(counts.network)), np.float32)
+
+    def add(self, trips: Trips, is_off: bool, weight: float = 1.0) -> None:
+        """Add `trips` of a day that `is_off` or not, each with some `weight`."""
+        trips = trips[trips.vclasses != "pedestrian"] if "pedestrian" in trips.vclasses else trips
+        counts = self.counts
+        depart_s = clock.to_local(trips.depart_ms, trips.timezone) % clock.DAY_MS / 1000
+        row, site, later_s = counts.passes(trips.paths, trips.exit_s)
+        keys = 2 * DAY_S * site + (depart_s[row] + later_s) % DAY_S
+        for vclass in set(counts.vclass):
+            is_of_class = trips.vclasses[row] == vclass if vclass else np.ones(len(row), np.bool_)
+            passes = np.sort(np.concatenate([keys[is_of_class], keys[is_of_class] + DAY_S]))
+            first, last = np.searchsorted(passes, 2 * DAY_S * counts.site + np.stack([counts.begin_s, counts.end_s]))
+            self.passing += weight * (last - first) * (counts.vclass == vclass) * (counts.is_off == is_off)
+        enter_s = trips.enter_s
+        hour = ((np.repeat(depart_s, trips.sizes) + (enter_s + trips.exit_s) / 2) // 3600 % 24).astype(np.int64)
+        cell = hour * len(counts.network) + trips.edges
+        is_inner = np.full(len(cell), weight, np.float32)
+        is_inner[trips.offsets[:-1]] = is_inner[trips.offsets[1:] - 1] = 0
+        for table, amount in (
+            (self.vehicles, np.float32(weight)),
+            (self.timed, is_inner),
+            (self.seconds, is_inner * (trips.exit_s - enter_s)),
+        ):
+            np.add.at(table[int(is_off)].reshape(-1), cell, amount)
+
+    def road_times(self, periods: Ints, roads: Ints) -> Floats:
+        """Give the mean seconds on some `roads` in these `periods`. Without a vehicle, it is the free-flow time."""
+        seconds, timed = (each.reshape(48, -1)[periods, roads] for each in (self.seconds, self.timed))
+        return np.where(timed > 0, seconds / timed.clip(1e-9), self.counts.network.free_flow_s[roads])
+
+
+def counted_hours(counts: Counts) -> Bools:
+    """Tell which hours have any of the `counts`, as (2, 24): on a working day, and on a day off."""
+    intervals = np.unique(np.column_stack([counts.begin_s, counts.end_s, counts.is_off]), axis=0)
+    return np.asarray(coverage(*intervals.T).reshape(2, 24, -1).any(axis=2))
+
+
+def drawn_for(model: Model, counts: Counts, drawing: DrawOptions, warm_up_s: int) -> Iterator[tuple[bool, DrawOptions]]:
+    """Yield whether the day is off, and what to draw, for each span of time that a `model` needs for some `counts`.
+
+    Each span begins `warm_up_s` before its counted hours. The rest is as in `drawing`.
+    """
+    for is_off, hours in enumerate(counted_hours(counts)):
+        slots = np.repeat(hours, 3600 // SLOT_S)
+        slots = np.any([np.roll(slots, -early) for early in range(warm_up_s // SLOT_S + 1)], axis=0)
+        starts = np.flatnonzero(slots & ~np.roll(slots, 1)) if not slots.all() else np.zeros(1, np.int64)
+        days = clock.day_number(model.nominal_date) + np.arange(60)
+        date: dt.date | str = drawing.date or clock.date_of(
+            int(days[np.argmax(model.days_off.include(days) == is_off)])
+        )
+        for start in starts.tolist():
+            stop = (start + np.argmin(np.roll(slots, -start))) % len(slots)
+            begin, end = (clock.format_time(1000 * SLOT_S * int(slot)) for slot in (start, stop))
+            window = replace(drawing, date=date, begin=begin, end=end)
+            try:
+                model.stream(options=window)
+            except NoDepartures:
+                continue
+            yield bool(is_off), window

@@ -1,0 +1,113 @@
+"""The verdict on a run of SUMO: whether the traffic flowed, and if not, when and where it stopped."""
+
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trajsim._support import Floats, clock, scan_xml
+from trajsim.network import RoadNetwork
+
+_TELEPORT = re.compile(r"Teleporting vehicle '.*?'; waited too long.*?(?:(lane)=|from edge )'([^']*)'.*time=([\d:.]+)")
+_FEW_TELEPORTS = 0.001  # of the vehicles
+_MANY_TELEPORTS = 0.02
+_STANDING = 0.8  # of the vehicles on the network
+_FEWEST_STANDING = 20
+_STANDSTILL_S = 600.0
+_LONG_WAIT_S = 120.0  # on average, to get onto the network
+_WAIT_BEFORE_A_TELEPORT_S = 300.0  # SUMO's default
+_JUNCTIONS = 5
+ADVICE = (
+    "Spread the routes with `trajsim assign`, or lower the demand with --scale. "
+    "In netedit, check the signal plans, lanes and right of way at these junctions."
+)
+
+
+def verdict(
+    course: Floats, log: Iterable[str], network: RoadNetwork, queues: Counter[str] | None = None
+) -> dict[str, Any]:
+    """Judge a run.
+
+    Args:
+        course: A row for each moment that was looked at: the second, and then the vehicles that were on the network,
+            standing, waiting to get on, and inserted so far.
+        log: The lines of SUMO's warnings.
+        network: The network.
+        queues: For some edges, how many vehicles were seen standing or waiting there.
+
+    Returns:
+        The `verdict`, which is flowed, jammed or gridlocked, with its reason. Unless the traffic flowed, also when the
+        trouble began, at which junctions, and what to try.
+    """
+    teleports = [found for line in log if (found := _TELEPORT.search(line))]
+    time_s, running, standing, waiting, inserted = np.reshape(course, (-1, 5)).T
+    vehicles = max(inserted.max(initial=0), 1)
+    steps_s = np.diff(time_s, append=time_s[-1:])
+    mean_wait_s = float(waiting @ steps_s / (vehicles + waiting[-1:].sum()))
+    is_still = (standing >= _STANDING * running) & (standing >= _FEWEST_STANDING)
+    spells = np.flatnonzero(np.diff(is_still, prepend=False, append=False)).reshape(-1, 2)
+    stops_s = [time_s[first] for first, stop in spells if steps_s[first:stop].sum() >= _STANDSTILL_S]
+    reasons = [f"{len(teleports):,} times a vehicle was stuck until SUMO teleported it"] * bool(teleports)
+    reasons += ["most vehicles stood still for over ten minutes"] * bool(stops_s)
+    reasons += [f"vehicles waited {mean_wait_s:.0f} s on average to get onto the network"] * (
+        mean_wait_s > _LONG_WAIT_S
+    )
+    if not (stops_s or mean_wait_s > _LONG_WAIT_S or len(teleports) > max(_FEW_TELEPORTS * vehicles, 1)):
+        return {"verdict": "flowed", "teleports": len(teleports), "why": "; ".join(reasons) or "no vehicle was stuck"}
+    is_gridlock = bool(stops_s) or len(teleports) > max(_MANY_TELEPORTS * vehicles, 10)
+    first_s = [_seconds(teleports[0][3]) - _WAIT_BEFORE_A_TELEPORT_S] if teleports else []
+    began_s = max(min([*stops_s, *first_s], default=time_s[np.argmax(waiting >= waiting.max() / 10)]), time_s[0])
+    edges = Counter(found[2].rpartition("_")[0] if found[1] else found[2] for found in teleports) or queues or Counter()
+    return {
+        "verdict": "gridlocked" if is_gridlock else "jammed",
+        "teleports": len(teleports),
+        "why": "; ".join(reasons),
+        "stopped_at": clock.format_time(int(1000 * began_s)),
+        "junctions": _junctions(edges, network),
+        "advice": ADVICE,
+    }
+
+
+def _seconds(text: str) -> float:
+    parts = zip(reversed(text.rstrip(".").split(":")), (1, 60, 3600, 86_400), strict=False)
+    return sum(float(part) * seconds for part, seconds in parts)
+
+
+def _junctions(edges: Counter[str], network: RoadNetwork) -> list[dict[str, Any]]:
+    """Give the junctions before which most vehicles were stuck, from the number on each of some `edges`."""
+    junction_of = {}
+
+    def element(tag: str, given: dict[str, str]) -> None:
+        if tag == "edge" and given["id"] in edges:
+            junction_of[given["id"]] = given.get("to") or given["id"][1:].rpartition("_")[0]
+
+    scan_xml(io.BytesIO(network.compressed), "The network", element)
+    stuck = Counter[str]()
+    for edge, junction in junction_of.items():
+        stuck[junction] += edges[edge]
+    return [
+        {
+            "junction": junction,
+            "stuck": number,
+            "on_edges": [edge for edge, _ in edges.most_common() if junction_of.get(edge) == junction],
+        }
+        for junction, number in stuck.most_common(_JUNCTIONS)
+    ]
+
+
+def verdict_of_files(summary: Path, log: Path, network: RoadNetwork) -> dict[str, Any]:
+    """Judge a run on a `network` by SUMO's `summary` output and its `log`, and give its counts of vehicles too."""
+    steps: list[dict[str, str]] = []
+    with summary.open("rb") as file:
+        scan_xml(file, "SUMO's summary", lambda tag, given: steps.append(given) if tag == "step" else None)
+    course = [
+        [_seconds(step["time"]), *(float(step[name]) for name in ("running", "halting", "waiting", "inserted"))]
+        for step in steps
+    ]
+    with log.open(encoding="utf-8", errors="replace") as lines:
+        judged = verdict(np.array(course), lines, network)
+    return {name: int(steps[-1][name]) for name in ("inserted", "arrived")} | judged
