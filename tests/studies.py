@@ -6,7 +6,8 @@ import shutil
 import numpy as np
 import pytest
 
-from trajsim import clock
+import trajsim
+from trajsim import clock, sumo_programs
 
 
 def written(path, header, rows):
@@ -63,3 +64,16 @@ def click_road(page, edge):
     x, y = page.evaluate("edge => middleOf(data.ids.indexOf(edge))", edge)
     page.locator("#map").click(position={"x": x, "y": y})
     return page.inner_text("#details")
+
+
+def line_network(folder, *edges):
+    """A network of straight roads, each given as its id, two points and more attributes."""
+    points = {point for _, *ends, _ in edges for point in ends}
+    nodes = "".join(f'<node id="n{x}_{y}" x="{x}" y="{y}"/>' for x, y in points)
+    lines = "".join(
+        f'<edge id="{name}" from="n{a[0]}_{a[1]}" to="n{b[0]}_{b[1]}" {more}/>' for name, a, b, more in edges
+    )
+    (folder / "n.xml").write_text(f"<nodes>{nodes}</nodes>")
+    (folder / "e.xml").write_text(f"<edges>{lines}</edges>")
+    sumo_programs.run("netconvert", "-n", folder / "n.xml", "-e", folder / "e.xml", "-o", folder / "lines.net.xml")
+    return trajsim.read_network(folder / "lines.net.xml")

@@ -9,9 +9,11 @@ from ._support import (
     Report as Report,
     TrajsimError as TrajsimError,
     clock as clock,
+    existing_file as existing_file,
     option as option,
     progress as progress,
     show_progress as show_progress,
+    sumo_configuration as sumo_configuration,
     sumo_programs as sumo_programs,
 )
 from .data import (
@@ -35,8 +37,13 @@ from .data.exporting import Export as Export, Exporter as Exporter
 from .data.trip_stream import in_order_of_departure as in_order_of_departure
 from .describing import info as info
 from .evaluation import maps as maps
+from .evaluation.comparison.comparing import Comparison as Comparison, compare as compare
 from .evaluation.day_study import evaluate_days as evaluate_days
-from .evaluation.options import EvaluateOptions as EvaluateOptions, ValidateOptions as ValidateOptions
+from .evaluation.options import (
+    CompareOptions as CompareOptions,
+    EvaluateOptions as EvaluateOptions,
+    ValidateOptions as ValidateOptions,
+)
 from .evaluation.report import write_report as write_report
 from .evaluation.study import evaluate as evaluate
 from .evaluation.tables import Evaluation as Evaluation
@@ -78,9 +85,16 @@ from .network import (
     sumo_ids as sumo_ids,
 )
 from .planning.adapting import adapt as adapt
+from .planning.assignment.assigning import assign as assign
 from .planning.calibration.calibrating import calibrate as calibrate
 from .planning.loading import load_for_city as load_for_city
-from .planning.options import AdaptOptions as AdaptOptions, CalibrateOptions as CalibrateOptions
+from .planning.options import (
+    AdaptOptions as AdaptOptions,
+    AssignOptions as AssignOptions,
+    CalibrateOptions as CalibrateOptions,
+)
+from .planning.other_class import trips_for_class as trips_for_class
+from .planning.verdict import sumo_verdict as sumo_verdict
 from .privacy.accuracy import forecast_release as forecast_release
 from .privacy.audit import audit as audit
 from .privacy.ledger import Ledger as Ledger

@@ -27,7 +27,7 @@ class Intervals:
         return ((instant_ms - self.zero_ms) // self.length_ms).astype(np.int64)
 
     def as_cells(self, interval: int, last: int) -> str:
-        """Write the ends of an `interval` as two CSV cells: as HH:MM, unless the `last` one runs beyond the first day."""
+        """Write the ends of an `interval` as two CSV cells: as HH:MM, unless the `last` one is on a later day."""
         ends_ms = self.length_ms * np.array([interval, interval + 1])
         if (last + 1) * self.length_ms > clock.DAY_MS:
             return ",".join(clock.iso_time(each, self.timezone) for each in (self.zero_ms + ends_ms).tolist())

@@ -1,16 +1,34 @@
 """A SUMO scenario: routes, the network, and a configuration that runs as it is from any folder."""
 
+import math
+from collections import Counter
 from dataclasses import dataclass
+from xml.sax.saxutils import quoteattr
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from trajsim import Bools, Export, Exporter, Model, Options, Trips, clock, option
-from trajsim_exporters import sumo_text
+from trajsim import (
+    Bools,
+    Export,
+    Exporter,
+    Model,
+    PathLike,
+    TrajsimError,
+    Trips,
+    clock,
+    option,
+    read_network,
+    sumo_configuration,
+)
+from trajsim_exporters.fleet_mix import FleetMix
+from trajsim_exporters.options import VehicleOptions
+from trajsim_exporters.plans import is_of_a_plan, with_plans
+from trajsim_exporters.route_file import RouteWriter
+from trajsim_exporters.scenario import Scenario
 from trajsim_exporters.speeds import SAMPLE, ObservedSpeeds
-from trajsim_exporters.sumo_text import attribute_text, opening
-from trajsim_exporters.text import decimals, joined, listed, write_all
+from trajsim_exporters.sumo_text import ID_PREFIX, opening
+from trajsim_exporters.text import write_all
 
 ROUTES = "trips.rou.xml"
 NETWORK = "network.net.xml.gz"
@@ -42,12 +60,14 @@ class _Usage:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SumoOptions(Options):
+class SumoOptions(VehicleOptions):
     """The options of the SUMO format."""
 
     observed_speeds: Model | Trips | None = option(
         None, "Set SUMO's speed limits by road and hour, so that trips take as long as observed.", flag_type=bool
     )
+    sumocfg: PathLike | None = option(None, "Write the trips into a copy of your own scenario.", metavar="PATH")
+    replace_network: bool = option(False, "Let the trips' network take the place of the scenario's.", flag=False)
 
 
 class SumoExporter(Exporter):
@@ -58,74 +78,103 @@ class SumoExporter(Exporter):
 
     def __init__(self, export: Export) -> None:
         super().__init__(export)
+        options = export.options
         network = export.network
-        zero = clock.iso_time(export.zero_ms, network.timezone)
+        self.zero_ms = export.zero_ms
+        if options.zero_at:
+            local_ms = clock.to_local(np.array([export.zero_ms]), network.timezone) + clock.parse_time(options.zero_at)
+            self.zero_ms = int(clock.from_local(local_ms, network.timezone)[0])
+        zero = clock.iso_time(self.zero_ms, network.timezone)
         self.remark = f"Written by trajsim. Origin: {export.provenance}. Second 0 is {zero}."
-        self.edge_ids = attribute_text(network.edge_ids)
-        self.declared = set[str]()
-        self.usage = None if export.options.observed_speeds is None else _Usage(export.zero_ms)
+        self.scenario = Scenario.read(options.sumocfg) if options.sumocfg else None
+        settings = self.scenario.settings if self.scenario else {}
+        if self.scenario and not options.replace_network:
+            (net,) = self.scenario.files("net-file")
+            if not (
+                network.came_from(net.read_bytes()) or network.same_content(read_network(net, vclass=network.vclass))
+            ):
+                raise TrajsimError(f"The trips are not on {net}; adapt them to it, or add `replace_network=True`.")
+        self.begin_s = sumo_configuration.seconds_in(settings, "begin") or 0
+        self.end_s = sumo_configuration.seconds_in(settings, "end") or math.inf
+        self.mix = FleetMix(options, self.scenario.types if self.scenario else {}, settings)
+        self.writer = RouteWriter(
+            network.edge_ids, self.zero_ms, ID_PREFIX * ("route-files" in settings), export.provenance
+        )
+        self.writer.declared.update(self.mix.types)  # the user may define ours
+        self.held: list[Trips] = []  # from the first trip of a plan on, as a plan is written whole
+        self.written = 0
+        self.left_out = Counter[str]()
+        self.usage = None if options.observed_speeds is None else _Usage(self.zero_ms)
         self.file = export.open(ROUTES)
         self.file.write(opening("routes", "routes_file", self.remark).encode())
 
-    def _declare_type(self, vclass: str) -> None:
-        self.declared.add(vclass)
-        parameters = {**sumo_text.NO_REROUTING, "trajsim.origin": self.export.provenance}
-        lines = "".join(f'        <param key="{key}" value="{value}"/>\n' for key, value in parameters.items())
-        self.file.write(
-            f'    <vType id="{sumo_text.type_id(vclass)}" vClass="{vclass}">\n{lines}    </vType>\n'.encode()
-        )
+    def prepare(self, trips: Trips) -> Trips:
+        return self.mix(trips)
 
     def write(self, trips: Trips) -> None:
-        ids = sumo_text.vehicle_ids(trips.trip_id)
-        original = joined(
-            f'        <param key="{sumo_text.ORIGINAL_ID}" value="', attribute_text(trips.trip_id), '"/>\n'
-        )
-        classes, which = np.unique(trips.vclasses.astype(str), return_inverse=True)
-        for vclass in sorted(set(classes) - self.declared):
-            self._declare_type(vclass)
-        types = pa.array([sumo_text.type_id(vclass) for vclass in classes]).take(which)
-        depart_s = decimals((trips.depart_ms - self.export.zero_ms) / 1000, 3)
-        attributes = joined('id="', ids, '" type="', types, '" depart="', depart_s)
-        edges = listed(self.edge_ids.take(trips.edges), trips.offsets, " ")
-        note = pc.if_else(pc.equal(ids, trips.trip_id), "", original)
-        depart = f'" departLane="{sumo_text.DEPART_LANE}" departSpeed="{sumo_text.DEPART_SPEED}">\n'
-        lines = joined(
-            "    <vehicle ", attributes, depart, '        <route edges="', edges, '"/>\n', note, "    </vehicle>\n"
-        )
-        if "pedestrian" in classes:
-            start, stop = (decimals(position, 2) for position in sumo_text.walk_positions(trips))
-            walk = joined('">\n        <walk edges="', edges, '" arrivalPos="', stop, '"/>\n', note, "    </person>\n")
-            lines = pc.if_else(
-                trips.vclasses == "pedestrian", joined("    <person ", attributes, '" departPos="', start, walk), lines
-            )
-        write_all(self.file, lines)
+        depart_s = (trips.depart_ms - self.zero_ms) / 1000
+        is_early = depart_s < self.begin_s
+        is_late = depart_s >= self.end_s
+        self.left_out.update({"before its beginning": int(is_early.sum()), "after its end": int(is_late.sum())})
+        trips = trips[~(is_early | is_late)] if (is_early | is_late).any() else trips
+        if not len(trips):
+            return
+        self.written += len(trips)
+        if self.held or is_of_a_plan(trips).any():
+            self.held.append(trips)
+        else:
+            self.file.write("".join(self.writer.new_types(trips)).encode())
+            write_all(self.file, self.writer.elements(trips))
         if self.usage:
             self.usage.note(trips[trips.vclasses == trips.network.vclass])
 
+    def _write_plans(self) -> None:
+        trips = with_plans(Trips.concat(self.held))
+        self.file.write("".join(self.writer.new_types(trips)).encode())
+        is_planned = is_of_a_plan(trips)
+        elements, first = self.writer.people(trips[is_planned])
+        others = trips[~is_planned]
+        if len(others):
+            elements = pa.concat_arrays([elements, self.writer.elements(others)])
+        write_all(self.file, elements.take(np.argsort(np.append(first.depart_ms, others.depart_ms), kind="stable")))
+        self.figures["people_with_a_plan"] = len(first)
+
     def finish(self) -> None:
         export = self.export
+        if self.left_out.total():
+            if not self.written:
+                raise TrajsimError(
+                    f"No trip departs within the scenario's run, from second {self.begin_s:g} to {self.end_s:g}; "
+                    "change `begin` and `end`, or name the local time of its second 0 with `zero_at`."
+                )
+            self.figures |= {"trips": self.written, "left_out_of_the_scenario": dict(+self.left_out)}
+        if self.mix.members:
+            self.figures |= {"fleet": dict(self.mix.vehicles), **+self.mix.tally}
+        if self.held:
+            self._write_plans()
         self.file.write(b"</routes>\n")
         export.open(NETWORK).write(export.network.compressed)
         if self.usage and not self.usage.seen:  # no vehicle drives
             self.usage = None
         if self.usage:
             speeds = ObservedSpeeds.of(export.options.observed_speeds, Trips.concat(self.usage.sample))
-            export.open(SPEEDS).writelines(map(str.encode, speeds.signs(export.zero_ms, self.usage.roads)))
-        begin = (export.first_departure_ms - export.zero_ms) // 1000
-        additional = f'        <additional-files value="{SPEEDS}"/>\n' if self.usage else ""
-        configuration = f"""\
-{opening("sumoConfiguration", "sumoConfiguration", self.remark)}\
-    <input>
-        <net-file value="{NETWORK}"/>
-        <route-files value="{ROUTES}"/>
-{additional}\
-    </input>
-    <time>
-        <begin value="{begin}"/>
-    </time>
-    <report>
-        <duration-log.statistics value="true"/>
-    </report>
-</sumoConfiguration>
-"""
-        export.open(CONFIGURATION).write(configuration.encode())
+            export.open(SPEEDS).writelines(map(str.encode, speeds.signs(self.zero_ms, self.usage.roads)))
+        begin_s = 0 if export.options.zero_at else (export.first_departure_ms - self.zero_ms) // 1000
+        settings = self.scenario.copied(export) if self.scenario else {"begin": str(begin_s)}
+        settings |= {"net-file": NETWORK, "duration-log.statistics": settings.get("duration-log.statistics", "true")}
+        for name, file in (("route-files", ROUTES), ("additional-files", SPEEDS if self.usage else "")):
+            settings[name] = ",".join(filter(None, [settings.get(name), file]))
+        export.open(CONFIGURATION).write(_configuration(settings, self.remark, is_ours=not self.scenario).encode())
+
+
+def _configuration(settings: dict[str, str], remark: str, *, is_ours: bool) -> str:
+    """Write some `settings` below a `remark`. Only one that `is_ours` names a schema, which wants them in sections."""
+    lines = {name: f"        <{name} value={quoteattr(value)}/>\n" for name, value in settings.items() if value}
+    sections = {"input": ["net-file", "route-files", "additional-files"], "time": ["begin", "end"]}
+    sections["report" if is_ours else "other"] = [
+        name for name in lines if name not in sections["input"] + sections["time"]
+    ]
+    texts = {section: "".join(lines.get(name, "") for name in names) for section, names in sections.items()}
+    body = "".join(f"    <{section}>\n{text}    </{section}>\n" for section, text in texts.items() if text)
+    start = opening("sumoConfiguration", "sumoConfiguration", remark)
+    return (start if is_ours else start.partition(" xmlns")[0] + ">\n") + body + "</sumoConfiguration>\n"

@@ -11,6 +11,9 @@ DEPART_LANE = "best"  # SUMO's defaults differ by version and interface, and ins
 DEPART_SPEED = "max"
 ORIGINAL_ID = "trajsim.trip_id"  # the parameter that holds an id which had to be encoded
 NO_REROUTING = {"has.rerouting.device": "false"}  # such a device would swap a learned route for the fastest
+REROUTING = {"has.rerouting.device": "true", "device.rerouting.period": "60"}
+REROUTING_SUFFIX = "_rerouting"  # of the copy of a type for drivers who reroute
+ID_PREFIX = "trajsim."  # in a scenario with route files, where a clash of ids would make SUMO quit
 
 _ENTITIES = {'"': "&quot;", "\t": "&#9;", "\n": "&#10;", "\r": "&#13;"}
 

@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from trajsim import Trips, clock, in_order_of_departure
+from trajsim_exporters.fleet_mix import REROUTING_COLUMN, SPEED_COLUMN, TYPE_COLUMN, FleetMix
+from trajsim_exporters.plans import NEXT_COLUMN, PERSON_COLUMN, with_plans
 from trajsim_exporters.sumo_text import vehicle_ids, walk_positions
 
 Batch = tuple[Trips, int]  # with the instant that is simulation second 0 for it
@@ -23,6 +25,23 @@ class Departure(NamedTuple):
     vclass: str
     walk_from_m: float
     walk_to_m: float
+    own_type: str | None = None  # one of the user's
+    reroutes: bool | None = None
+    speed_factor: float | None = None
+    person: str | None = None  # whose plan it is of
+    next_in_s: float | None = None  # until that person's next trip
+
+
+def in_batches(trips: Trips | Iterable[Trips], mix: FleetMix) -> Iterator[Trips]:
+    """Yield `trips` in order of departure, with their people's plans and their vehicles from a `mix`."""
+    return map(mix, in_order_of_departure(map(with_plans, [trips] if isinstance(trips, Trips) else trips)))
+
+
+def zero_of(midnight_ms: int, zero_s: float, timezone: str) -> int:
+    """Give the instant at which the clocks of `timezone` show `zero_s` seconds after `midnight_ms`."""
+    if not zero_s:
+        return midnight_ms
+    return int(clock.from_local(clock.to_local(np.array([midnight_ms]), timezone) + int(1000 * zero_s), timezone)[0])
 
 
 class Feed:
@@ -34,16 +53,20 @@ class Feed:
         self._next = next(self._departures, None)
 
     @classmethod
-    def of_trips(cls, trips: Trips | Iterable[Trips], zero_ms: int | None = None) -> "Feed":
-        """Make a feed of finished `trips`.
+    def of_trips(
+        cls, trips: Trips | Iterable[Trips], mix: FleetMix, *, zero_ms: int | None = None, zero_s: float = 0
+    ) -> "Feed":
+        """Make a feed of finished `trips`, with their vehicles from a `mix`.
 
-        Second 0 is `zero_ms`, or else local midnight of the first departure's day, as in an export.
+        Second 0 is `zero_ms`, or else `zero_s` after local midnight of the first departure's day, as in an export.
         """
 
         def batches(zero_ms: int | None) -> Iterator[Batch]:
-            for batch in in_order_of_departure(trips):
+            for batch in in_batches(trips, mix):
                 if zero_ms is None:
-                    zero_ms = clock.midnight_before(int(batch.depart_ms[0]), batch.timezone)
+                    zero_ms = zero_of(
+                        clock.midnight_before(int(batch.depart_ms[0]), batch.timezone), zero_s, batch.timezone
+                    )
                 yield batch, zero_ms
 
         return cls(batches(zero_ms))
@@ -75,4 +98,8 @@ class Feed:
                 (edges[start:stop] for start, stop in itertools.pairwise(trips.offsets.tolist())),
                 trips.vclasses,
                 *(positions.tolist() for positions in walk_positions(trips)),
+                *(
+                    trips.extras[name].to_pylist() if name in trips.extras else [None] * len(trips)
+                    for name in (TYPE_COLUMN, REROUTING_COLUMN, SPEED_COLUMN, PERSON_COLUMN, NEXT_COLUMN)
+                ),
             )

@@ -1,11 +1,19 @@
 """Our vehicles in the simulation, and the counts of what happens to them."""
 
+import contextlib
 from collections import Counter
+from collections.abc import Container
 
+from trajsim import sumo_ids
 from trajsim_exporters.sumo_text import DEPART_LANE, DEPART_SPEED, ORIGINAL_ID
 from trajsim_sumo.feeds import Departure
 from trajsim_sumo.link import Connection, refusal_type
-from trajsim_sumo.vehicle_types import ensure_type
+from trajsim_sumo.people import People
+from trajsim_sumo.vehicle_types import ensure_rerouting_type, ensure_type
+
+
+def _route_of(vehicle: str) -> str:
+    return f"trajsim!{vehicle}"
 
 
 class Fleet:
@@ -20,40 +28,106 @@ class Fleet:
         self.walking: set[str] = set()  # people, from when they are added
         self.tally = Counter[str]()
         self._marks: dict[str, set[str]] = {}  # what has been counted of each vehicle
-        self._types: dict[str, str] = {}
+        self._types: dict[tuple[str, str | None, bool | None], str] = {}
+        self._people = People(connection, self.refusal)
 
     def __contains__(self, vehicle: str) -> bool:
         return vehicle in self.waiting or vehicle in self.driving
 
+    def _type(self, vclass: str, own: str | None = None, reroutes: bool | None = None) -> str:
+        if (vclass, own, reroutes) not in self._types:
+            name = own or ensure_type(self.connection, vclass)
+            self._types[vclass, own, reroutes] = ensure_rerouting_type(self.connection, name) if reroutes else name
+        return self._types[vclass, own, reroutes]
+
+    def _person_of(self, departure: Departure) -> str:
+        return self.prefix + sumo_ids.legal_vehicle_id(departure.person or "")
+
     def add(self, departure: Departure, now_s: float) -> str:
         """Queue the vehicle of a `departure`, no earlier than `now_s`. Return its id, or raise SUMO's refusal."""
         sumo = self.connection
-        vehicle = self.prefix + departure.vehicle_id
-        vclass = departure.vclass
-        if vclass not in self._types:
-            self._types[vclass] = ensure_type(sumo, vclass)
+        name = self.prefix + departure.vehicle_id
         depart_s = max(departure.time_s, now_s)
-        if vclass == "pedestrian":
-            sumo.person.add(vehicle, departure.route[0], departure.walk_from_m, depart_s, self._types[vclass])
-            sumo.person.appendWalkingStage(vehicle, departure.route, departure.walk_to_m)
-            self.walking.add(vehicle)
+        if departure.vclass != "pedestrian":
+            self._add_vehicle(name, departure, "triggered" if departure.person else f"{depart_s:.3f}")
+        if departure.person:
+            self._people.add(self._person_of(departure), name, departure, now_s, self._type("pedestrian"))
+        elif departure.vclass == "pedestrian":
+            sumo.person.add(name, departure.route[0], departure.walk_from_m, depart_s, self._type("pedestrian"))
+            sumo.person.appendWalkingStage(name, departure.route, departure.walk_to_m)
+        if departure.vclass == "pedestrian":
+            self.walking.add(name)
             self.tally["inserted"] += 1
-            return vehicle
-        route = f"trajsim!{vehicle}"
-        sumo.route.add(route, departure.route)
+        return name
+
+    def _add_vehicle(self, vehicle: str, departure: Departure, depart: str) -> None:
+        """Its route stays until it has left, as a saved state names that."""
+        sumo = self.connection
+        type_id = self._type(departure.vclass, departure.own_type, departure.reroutes)
+        sumo.route.add(_route_of(vehicle), departure.route)
         try:
-            sumo.vehicle.add(vehicle, route, self._types[vclass], f"{depart_s:.3f}", DEPART_LANE, "base", DEPART_SPEED)
-        finally:
-            sumo.route.remove(route)  # or SUMO keeps every route for good
+            sumo.vehicle.add(vehicle, _route_of(vehicle), type_id, depart, DEPART_LANE, "base", DEPART_SPEED)
+        except self.refusal:
+            sumo.route.remove(_route_of(vehicle))
+            raise
+        if departure.speed_factor is not None:
+            sumo.vehicle.setSpeedFactor(vehicle, departure.speed_factor)
         if vehicle != departure.trip_id:
             sumo.vehicle.setParameter(vehicle, ORIGINAL_ID, departure.trip_id)
         self.waiting[vehicle] = departure.route[0]
-        return vehicle
+
+    def adopt(self, departure: Departure, loaded: Container[str], running: Container[str]) -> bool:
+        """Take over a `departure` that is among the `loaded` vehicles, the `running` ones or the people of a state."""
+        name = self.prefix + departure.vehicle_id
+        person = self._person_of(departure) if departure.person else name
+        has_its_person = bool(departure.person or departure.vclass == "pedestrian") and self._has_person(person)
+        if departure.person and has_its_person:
+            self._people.note(person, name, departure)
+        if departure.vclass == "pedestrian" and has_its_person:
+            self.walking.add(name)
+            self.tally["inserted"] += 1
+        elif name in loaded:
+            self.waiting[name] = departure.route[0]
+            if name in running:
+                self._depart(name)
+        return name in self or name in self.walking
+
+    def _has_person(self, name: str) -> bool:
+        try:
+            self.connection.person.getRemainingStages(name)  # those yet to depart are in no list
+        except self.refusal:
+            return False
+        return True
 
     def remove(self, vehicle: str) -> None:
-        """Take a `vehicle` out of the simulation, be it ours or not."""
-        self.connection.vehicle.remove(vehicle)
-        self._forget(vehicle, "removed" if vehicle in self else "other_vehicles_removed")
+        """Take a `vehicle` out of the simulation, be it ours or not. A driver who has a plan goes with it."""
+        driver = self._people.driver_of.get(vehicle)
+        others = self._remove_person(driver) if driver else []
+        for each in dict.fromkeys([vehicle, *others]):
+            self.connection.vehicle.remove(each)
+            self._forget(each, "removed" if each in self else "other_vehicles_removed")
+
+    def _remove_person(self, name: str) -> list[str]:
+        """Take out one who has a plan, and give the vehicles that are left without a driver."""
+        self._note_walks(name)
+        trips = self._people.remove(name) if name in self._people.people else []
+        for walk in self.walking.intersection(trips):
+            self._forget(walk, "removed")
+        return [each for each in trips if each in self]
+
+    def clear(self) -> None:
+        """Take all of our vehicles and people out of the simulation."""
+        self.reconcile(steps_missed=False)
+        for name in list(self._people.people):
+            self._remove_person(name)
+        for vehicle in sorted(self.waiting.keys() | self.driving):
+            self.remove(vehicle)
+        for person in sorted(self.walking):
+            self.connection.person.remove(person)
+
+    def _note_walks(self, name: str) -> None:
+        for walk in self._people.finished_walks(name):
+            self._forget(walk, "arrived")
 
     def mark(self, vehicle: str, event: str) -> None:
         """Count an `event` once for a `vehicle`, if that is ours."""
@@ -71,8 +145,10 @@ class Fleet:
         for vehicle in simulation.getArrivedIDList():
             if vehicle in self.driving:
                 self._forget(vehicle, "arrived")
-        if self.walking:
-            for person in self.walking.intersection(simulation.getArrivedPersonIDList()):
+        for person in simulation.getArrivedPersonIDList() if self.walking or self._people.people else ():
+            if person in self._people.people:
+                self._note_walks(person)
+            elif person in self.walking:
                 self._forget(person, "arrived")
 
     def reconcile(self, *, steps_missed: bool) -> None:
@@ -89,11 +165,11 @@ class Fleet:
             if steps_missed:
                 self._depart(vehicle)
             self._forget(vehicle, outcome)
-        if self.walking:
-            for person in self.walking.difference(self.connection.person.getIDList()):
-                try:
-                    self.connection.person.getRemainingStages(person)  # those yet to depart are not listed
-                except self.refusal:
+        for name in [name for name, person in self._people.people.items() if person.walks or steps_missed]:
+            self._note_walks(name)
+        if alone := self.walking.difference(*(person.walks for person in self._people.people.values())):
+            for person in alone.difference(self.connection.person.getIDList()):
+                if not self._has_person(person):
                     self._forget(person, outcome)
 
     def counts(self) -> dict[str, int]:
@@ -108,6 +184,9 @@ class Fleet:
             self.tally["inserted"] += 1
 
     def _forget(self, vehicle: str, event: str) -> None:
+        if vehicle in self:
+            with contextlib.suppress(self.refusal):  # a loaded state may have brought none
+                self.connection.route.remove(_route_of(vehicle))  # or SUMO keeps every route for good
         self.tally[event] += 1
         self.tally["removed_before_departure"] += self.waiting.pop(vehicle, None) is not None
         self.driving.discard(vehicle)

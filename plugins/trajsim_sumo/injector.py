@@ -1,29 +1,46 @@
 """`DemandInjector`: keep realistic traffic arriving in a simulation that the user's own code steps."""
 
-import heapq
+import contextlib
 import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Self
+from urllib.parse import unquote
 
 import numpy as np
 
-from trajsim import CSGAN, DrawOptions, Model, Places, RoadNetwork, TrajsimError, TripModel, Trips, load, roads_at
+from trajsim import (
+    CSGAN,
+    DrawOptions,
+    Model,
+    NoDepartures,
+    Places,
+    RoadNetwork,
+    TrajsimError,
+    TripModel,
+    Trips,
+    clock,
+    load,
+    progress,
+    roads_at,
+)
+from trajsim_exporters.fleet_mix import FleetMix
+from trajsim_exporters.scenario import types_in
 from trajsim_exporters.speeds import SAMPLE, ObservedSpeeds
+from trajsim_exporters.sumo_text import ID_PREFIX
 from trajsim_sumo.closures import Closures
 from trajsim_sumo.detours import Detours
-from trajsim_sumo.feeds import Departure, Feed
+from trajsim_sumo.feeds import Departure
 from trajsim_sumo.fleet import Fleet
 from trajsim_sumo.link import Connection, StepHook, require_network, require_version, resolved
 from trajsim_sumo.options import InjectorOptions
-from trajsim_sumo.schedule import Schedule, derived_seed
+from trajsim_sumo.supply import Supply
 
 _FULL_CHECK_S = 10.0  # how often all vehicles are checked while roads are closed
 _RECONCILE_S = 300.0  # how often our counts are compared with SUMO's lists of vehicles
-# The keys of derived seeds.
-_EXTRA = 1
-_SURGE = 2
+_LONG_WAIT_S = 3600.0  # for the first departure
 
 
 class DemandInjector:
@@ -39,7 +56,8 @@ class DemandInjector:
         **keywords: The same options, one by one. Those of `Model.stream` say what a model draws; `begin` is by
             default now, and `end` the next midnight. With `endless`, day follows day. `observed_speeds` sets each
             road's speed limit by the hour. `router` is the model that reroutes trips round closures; finished trips
-            without one take the fastest way.
+            without one take the fastest way. `zero_at` is the local time of second 0, so that any hour can begin there.
+            `fleet` mixes classes or the scenario's own types, and `rerouting_share` of the drivers use SUMO's device.
     """
 
     def __init__(
@@ -49,56 +67,143 @@ class DemandInjector:
         router = load(options.router) if isinstance(options.router, str | os.PathLike) else options.router
         if isinstance(source, CSGAN) and router and not source.has_network:
             source = source.on(router.network)
-        self._sumo = resolved(connection)
-        self._seed = options.seed
+        self._connection = connection
+        self._options = replace(options, router=router)
         self.network: RoadNetwork = source.network
-        self.sumo_version = require_version(self._sumo)
-        require_network(self._sumo, self.network)
-        simulation = self._sumo.simulation
-        self._now_s = simulation.getTime()
-        self._step_s = simulation.getDeltaT()
-        self._expected_s = self._now_s
-        self._horizon_s = self._now_s  # the next call's time; how far trips are queued
-        self._jump_s = 0.0  # the length of the last step, if it was an unannounced jump
-        self._scale = 1.0
-        self._credit = 0.0  # the fraction of a trip that scaling has left over
-        self._changes = 0  # of scale, and surges; each gets its own seed
-        self._schedule: Schedule | None = None
-        strays = 0
-        if isinstance(source, Model):
-            drawing = DrawOptions.among(vars(options) | {"router": router if "router" in source.draw_options else None})
-            self._schedule = Schedule.from_now(source, drawing, self._now_s, endless=options.endless)
-            self._feed = self._schedule.feed()
-        else:
-            options.refuse_unused(["seed", "scale", "router", "observed_speeds"], "finished trips")
-            strays = int(source.has_stray_date.sum())
-            self._feed = Feed.of_trips(source[~source.has_stray_date] if strays else source)
-            self.set_scale(options.scale)
-        self._extra = Feed([])
-        self._surges = list[Feed]()
-        # An id that the user's route files use later would make SUMO quit.
-        self._fleet = Fleet(self._sumo, "trajsim." if simulation.getOption("route-files") else "")
-        self._fleet.tally["skipped_before_the_start"] = sum(1 for _ in self._feed.before(self._now_s))
-        self._fleet.tally["skipped_with_a_stray_date"] = strays
+        self._strays = 0
+        if isinstance(source, Trips):
+            usable = ["seed", "scale", "router", "observed_speeds", "fleet", "rerouting_share", "zero_at"]
+            options.refuse_unused(usable, "finished trips")
+            self._strays = int(source.has_stray_date.sum())
+            source = source[~source.has_stray_date] if self._strays else source
+        self._source = source
         route_source = source if router is None else router
         self.network.require_same(route_source.network.fingerprint, "The router")
         self._model = route_source if isinstance(route_source, TripModel) else None  # it draws surges
         self._days_off = route_source.days_off
         route_choices = [route_source.route_choice if isinstance(route_source, Model) else None]
         route_choices += [each.route_choice for each in self._model.other_classes] if self._model else []
-        detours = Detours(self.network, [each for each in route_choices if each])
-        self._closures = Closures(self._fleet, self.network, detours, self._period)
-        self._speeds = ObservedSpeeds.of(route_source, self._sample(source)) if options.observed_speeds else None
-        self._next_full_check_s = self._next_reconcile_s = self._next_speeds_s = self._now_s
+        self._detours = Detours(self.network, [each for each in route_choices if each])
         self._hook: StepHook | None = None
+        self._is_attached = False
         self.watches_others = True  # whether other TraCI code may close roads under our waiting vehicles
+        self._begin()
+        self._speeds = ObservedSpeeds.of(route_source, self._sample(source)) if options.observed_speeds else None
+
+    def _begin(self) -> None:
+        """Start from the present state of the simulation."""
+        options = self._options
+        self._sumo = resolved(self._connection)
+        self.sumo_version = require_version(self._sumo)
+        require_network(self._sumo, self.network)
+        simulation = self._sumo.simulation
+        self._step_s = simulation.getDeltaT()
+        self._zero_s = clock.parse_time(options.zero_at or "00:00") / 1000
+        settings = {
+            name: simulation.getOption(name) for name in ("additional-files", "route-files", "default.speeddev")
+        }
+        files = f"{settings['additional-files']},{settings['route-files']}".split(",")
+        types = types_in(path for each in files if (path := Path(unquote(each))).is_file())
+        self._mix = FleetMix(options, types, settings)
+        self._start_s = simulation.getTime()
+        self._closure_history: list[tuple[float, Callable[[Closures], None]]] = []
+        if simulation.getOption("load-state"):  # the run that saved it began earlier
+            self._start_s = min(
+                (clock.parse_time(options.begin or "00:00") / 1000 - self._zero_s) % 86_400, self._start_s
+            )
+            self._supply = self._new_supply()
+            self._take_over()
+            return
+        self._supply = self._new_supply()
+        self._start_afresh()
+        self._require_trips()
+
+    def _new_supply(self) -> Supply:
+        options = self._options
+        takes_a_router = isinstance(self._source, Model) and "router" in self._source.draw_options
+        drawing = DrawOptions.among(vars(options) | {"router": options.router if takes_a_router else None})
+        return Supply(self._source, drawing, self._mix, self._start_s, self._zero_s, endless=options.endless)
+
+    def _start_afresh(self) -> None:
+        """Forget all vehicles and closures."""
+        simulation = self._sumo.simulation
+        self._now_s = self._expected_s = simulation.getTime()
+        self._next_full_check_s = self._next_reconcile_s = self._next_speeds_s = self._now_s
+        self._jump_s = 0.0  # the length of the last step, if it was an unannounced jump
+        self._in_the_state: tuple[set[str], set[str]] = set(), set()  # its loaded vehicles, and its running ones
+        self._fleet = Fleet(self._sumo, ID_PREFIX if simulation.getOption("route-files") else "")
+        self._fleet.tally.update(skipped_before_the_start=self._supply.skipped, skipped_with_a_stray_date=self._strays)
+        self._closures = Closures(self._fleet, self.network, self._detours, self._period)
+
+    def _require_trips(self) -> None:
+        """Refuse a run that would stay empty because it lies outside the hours of the trips."""
+        options = self._options
+        source = self._source
+        end_s = self._sumo.simulation.getEndTime()
+        first_s = self.next_departure_s
+        is_at_rest = (
+            isinstance(source, TripModel)
+            and options.date
+            and source.departures.why_at_rest(clock.parse_date(options.date))
+        )
+        if is_at_rest or 0 in (options.n, options.scale) or (isinstance(source, Trips) and not len(source)):
+            return
+        now = clock.format_time(int(1000 * (self._now_s + self._zero_s)))
+        advice = "begin SUMO in the hours of the trips, or name the local time of its second 0 with `zero_at`"
+        if first_s >= (end_s if end_s >= 0 else math.inf):
+            raise NoDepartures(f"No trip departs within SUMO's run, which begins at {now} local time; {advice}.")
+        if first_s > self._now_s + _LONG_WAIT_S and options.begin is None:
+            first = clock.format_time(int(1000 * (first_s + self._zero_s)))
+            progress.log.warning(
+                "It is %s in SUMO, and no trip departs before %s; %s.", now, first, advice.replace("`", "")
+            )
+
+    # Episodes
+
+    def reset(self, seed: int | None = None, *, connection: Connection | None = None) -> Self:
+        """Begin a new episode from the simulation's present time. Call it after SUMO is started again, or in mid-run.
+
+        Args:
+            seed: That of the new episode's trips. By default they are the same as before.
+            connection: The new connection, if there is another.
+
+        Returns:
+            The injector itself, with its counts at 0, its scale at 1, and its vehicles and closures gone.
+        """
+        with contextlib.suppress(Exception):  # the simulation may be gone, and our vehicles with it
+            if connection is None and self._sumo.simulation.getTime() >= self._now_s:
+                self._closures.reopen(list(self._closures.closed.elements()))
+                self._fleet.clear()
+        self._connection = self._connection if connection is None else connection
+        self._options = self._options if seed is None else replace(self._options, seed=seed)
+        self._begin()
+        return self.attach() if self._is_attached else self
+
+    def resume(self) -> None:
+        """Go on from a state that `loadState` has loaded. An attached injector does this by itself."""
+        self._closures.reopen(list(self._closures.closed.elements()))
+        self._take_over()
+
+    def _take_over(self) -> None:
+        """Draw the same trips again up to now. Those that SUMO holds are ours, and the others have arrived."""
+        earlier = self._supply
+        self._supply = self._new_supply()
+        self._start_afresh()
+        self._in_the_state = set(self._sumo.vehicle.getLoadedIDList()), set(self._sumo.vehicle.getIDList())
+        for departure in self._supply.replayed(earlier, self._now_s):
+            is_there = self._fleet.adopt(departure, *self._in_the_state)
+            self._fleet.tally.update(["generated"] if is_there else ["generated", "inserted", "arrived"])
+        self._closure_history = [each for each in self._closure_history if each[0] < self._now_s]
+        for _, change in self._closure_history:
+            change(self._closures)
 
     # Stepping
 
     def attach(self) -> Self:
         """From now on, run with every `simulationStep` of the connection. Return the injector itself."""
         self.detach()
-        self._hook = StepHook(self._sumo, lambda target: self.step(target or None), self._after_step)
+        self._hook = StepHook(self._sumo, lambda target: self.step(target or None), self._after_step, self.resume)
+        self._is_attached = True
         return self
 
     def detach(self) -> None:
@@ -106,6 +211,7 @@ class DemandInjector:
         if self._hook:
             self._hook.remove()
         self._hook = None
+        self._is_attached = False
 
     def step(self, until: float | None = None) -> bool:
         """Add the vehicles that are due. Call it before `simulationStep(until)`.
@@ -120,7 +226,8 @@ class DemandInjector:
         self._expected_s = max(self._now_s + self._step_s, until or 0)
         if self._speeds and self._now_s >= self._next_speeds_s:
             self._set_speeds(self._speeds)
-        self._queue(max(self._expected_s, self._now_s + self._jump_s) + self._step_s)
+        for departure in self._supply.before(max(self._expected_s, self._now_s + self._jump_s) + self._step_s):
+            self._add(departure)
         if self.watches_others and self._fleet.waiting:
             self._closures.look_for_blocks(self._fleet.waiting.values(), self.network.vclass)
         return self.active
@@ -134,7 +241,7 @@ class DemandInjector:
     @property
     def next_departure_s(self) -> float:
         """When the next vehicle that has not been added departs; infinite if there is none."""
-        return min(feed.next_s for feed in (self._feed, self._extra, *self._surges))
+        return self._supply.next_s
 
     @property
     def counts(self) -> dict[str, int]:
@@ -148,13 +255,7 @@ class DemandInjector:
 
     def stop_adding(self) -> int:
         """Add no more vehicles. Return the number that were still to come, or 0 for endless demand."""
-        endless = self._schedule is not None and self._schedule.stop_s == math.inf
-        feeds = (self._feed, self._extra, *self._surges)
-        left = 0 if endless else sum(1 for feed in feeds for _ in feed.before(math.inf))
-        self._feed = Feed([], self._feed.zero_ms)
-        self._extra = Feed([])
-        self._surges = []
-        return left
+        return self._supply.stop()
 
     def _after_step(self) -> None:
         announced = self._expected_s > self._now_s
@@ -169,7 +270,8 @@ class DemandInjector:
         if now_s == self._now_s:
             return
         if now_s < self._now_s:
-            raise TrajsimError("The simulation has started again; make a new DemandInjector for it.")
+            self.resume()
+            return
         # After a jump that nobody announced, expect another as long.
         steps_missed = now_s > max(self._expected_s, self._now_s + self._step_s) + self._step_s * 0.999
         self._jump_s = now_s - self._now_s if steps_missed else 0.0
@@ -191,31 +293,14 @@ class DemandInjector:
             self._closures.forget_lifted_blocks()
             self._next_full_check_s = now_s + _FULL_CHECK_S
 
-    def _queue(self, horizon_s: float) -> None:
-        self._horizon_s = max(self._horizon_s, horizon_s)
-        if self.next_departure_s < horizon_s:
-            feeds = [feed.before(horizon_s) for feed in (self._extra, *self._surges)]
-            for departure in heapq.merge(self._scaled(self._feed.before(horizon_s)), *feeds):
-                self._add(departure)
-            self._surges = [surge for surge in self._surges if surge.next_s < math.inf]
-
-    def _scaled(self, departures: Iterable[Departure]) -> Iterator[Departure]:
-        """Apply the scale to a feed's departures.
-
-        Below 1, trips are left out evenly. Above 1 finished trips are repeated, while a model draws extra ones.
-        """
-        for departure in departures:
-            self._credit += self._scale if self._schedule is None else min(self._scale, 1)
-            copies, self._credit = divmod(self._credit + 1e-9, 1)
-            for copy in range(int(copies)):
-                yield departure._replace(vehicle_id=f"{departure.vehicle_id}.{copy + 1}") if copy else departure
-
     def _add(self, planned: Departure) -> None:
         """Add one vehicle, under another id if its own is taken, and by a detour if its route is closed."""
         fleet = self._fleet
         closures = self._closures
         renamed = 0
         fleet.tally["generated"] += 1
+        if fleet.prefix + planned.vehicle_id in self._in_the_state[0] and fleet.adopt(planned, *self._in_the_state):
+            return
         fleet.tally["departed_late"] += planned.time_s <= self._now_s - self._step_s
         while departure := closures.detoured(planned):
             try:
@@ -238,13 +323,7 @@ class DemandInjector:
         """From now on, inject `scale` times the demand that the injector began with. 0 pauses it."""
         if not 0 <= scale < math.inf:
             raise TrajsimError(f"The scale is {scale}; make it 0 or more.")
-        self._scale = scale
-        self._changes += 1
-        if schedule := self._schedule:
-            start_s = max(self._horizon_s, schedule.start_s)
-            seed = derived_seed(self._seed, _EXTRA, self._changes)
-            more = replace(schedule.drawing, n=None, seed=seed, scale=schedule.rate() * max(scale - 1, 0))
-            self._extra = replace(schedule, start_s=start_s, drawing=more).feed() if scale > 1 else Feed([])
+        self._supply.change(self._now_s, lambda supply: supply.set_scale(scale))
 
     def add_surge(self, n: int, *, duration_s: float, origin: Places = (), destination: Places = ()) -> None:
         """Add extra trips from or to some place. An origin or destination left out follows the model's demand.
@@ -260,12 +339,9 @@ class DemandInjector:
         if n < 0 or not 0 <= duration_s < math.inf:
             raise TrajsimError("A surge's number of trips and its duration can't be negative; correct them.")
         self._catch_up()
-        self._changes += 1
-        seed = derived_seed(self._seed, _SURGE, self._changes)
-        seconds = self._now_s + np.sort(np.random.default_rng(seed).uniform(0, duration_s, n))
-        depart_ms = self._feed.zero_ms + np.ceil(1000 * seconds).astype(np.int64)
-        trips = self._model.surge(depart_ms, origin=origin, destination=destination, seed=seed)
-        self._surges.append(Feed.of_trips(trips, self._feed.zero_ms))
+        model = self._model
+        span_s = self._now_s, self._now_s + duration_s
+        self._supply.change(self._now_s, lambda supply: supply.add_surge(model, n, span_s, origin, destination))
 
     def close_roads(self, places: Places) -> None:
         """Close the roads at `places`, which are edge ids or GeoJSON areas, to all but pedestrians.
@@ -273,27 +349,33 @@ class DemandInjector:
         Vehicles bound for them get a new route, or are removed if they have none. Those on them may leave.
         """
         self._catch_up()
-        self._closures.close(self._edges(places))
+        edges = self._edges(places)
+        self._change_closures(lambda closures: closures.close(edges))
 
     def reopen_roads(self, places: Places | None = None) -> None:
         """Undo one `close_roads` of these `places`, or every closure. Lane permissions come back as they were."""
-        self._closures.reopen(list(self._closures.closed.elements()) if places is None else self._edges(places))
+        edges = list(self._closures.closed.elements()) if places is None else self._edges(places)
+        self._change_closures(lambda closures: closures.reopen(edges))
+
+    def _change_closures(self, change: Callable[[Closures], None]) -> None:
+        self._closure_history.append((self._now_s, change))
+        change(self._closures)
 
     def _edges(self, places: Places) -> list[str]:
         edges: list[str] = self.network.edge_ids.filter(roads_at(self.network, places)).to_pylist()
         return edges
 
     def _instant_ms(self) -> int:
-        return self._feed.zero_ms + int(1000 * self._now_s)
+        return self._supply.feed.zero_ms + int(1000 * self._now_s)
 
     def _period(self) -> int:
         return int(self._days_off.periods(np.array([self._instant_ms()]), self.network.timezone)[0])
 
     def _sample(self, source: Model | Trips) -> Trips:
         """Return a sample of a whole day's trips, to which the observed speeds are fitted."""
-        if self._schedule:
-            whole_day = replace(self._schedule.drawing, begin=None, end=None, scale=1, seed=0)
-            source = self._schedule.model.generate(SAMPLE, whole_day)
+        if schedule := self._supply.schedule:
+            whole_day = replace(schedule.drawing, begin=None, end=None, scale=1, seed=0)
+            source = schedule.model.generate(SAMPLE, whole_day)
         assert isinstance(source, Trips)
         driven = source[source.vclasses == self.network.vclass]
         return driven[:: len(driven) // SAMPLE + 1]
@@ -303,4 +385,4 @@ class DemandInjector:
         for road in np.flatnonzero(self.network.allowed).tolist():
             for lane in self.network.lane_ids(road):
                 self._sumo.lane.setMaxSpeed(lane, limits[road])
-        self._next_speeds_s = (self._now_s // 3600 + 1) * 3600
+        self._next_speeds_s = ((self._now_s + self._zero_s) // 3600 + 1) * 3600 - self._zero_s

@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from trajsim import Model, TrajsimError, Trips, clock, sumo_programs
+from trajsim import Model, TrajsimError, Trips, clock, sumo_configuration, sumo_programs
 from trajsim_sumo.link import Connection
 from trajsim_sumo.options import SimulateOptions
 
@@ -66,20 +66,24 @@ def _command(options: SimulateOptions, source: Model | Trips, folder: Path) -> l
             (folder / "scenario").symlink_to(sumocfg.parent.resolve(), target_is_directory=True)
             sumocfg = folder / "scenario" / sumocfg.name
         ours["--configuration-file", "-c"] = str(sumocfg)
-    else:
+    if options.net or not options.sumocfg:
         net = Path(options.net or folder / "network.net.xml.gz")
         if not options.net:
             source.network.save(net)
         elif {",", "%"} & set(str(net)):
             net = Path(shutil.copy(net, folder / f"network.net.xml{'.gz' * (net.suffix == '.gz')}"))
         ours["--net-file", "-n"] = str(net)
-        ours["--begin", "-b"] = str(_begin_s(source, options))
+    if not options.sumocfg:
+        ours["--begin", "-b"] = "0" if options.zero_at else str(_begin_s(source, options))
     if options.gui:
         ours |= {("--start", "-S"): "true", ("--quit-on-end", "-Q"): "true"}
     theirs = list(map(str, options.sumo_options))
     given = {argument.partition("=")[0] for argument in theirs}
     if "--remote-port" in given:
         raise TrajsimError("trajsim opens no TraCI port; start SUMO yourself, and attach to it with `port`.")
+    settings = sumo_configuration.settings_of(options.sumocfg) if options.sumocfg else {}
+    if "--mesosim" in given and "meso-junction-control" not in settings:
+        ours["--meso-junction-control",] = "true"
     kept = [word for names, value in ours.items() if given.isdisjoint(names) for word in (names[0], value)]
     return [*kept, *theirs]
 

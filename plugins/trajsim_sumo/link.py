@@ -54,16 +54,21 @@ def require_network(connection: Connection, network: RoadNetwork) -> None:
 
 
 class StepHook:
-    """Runs `before(target)` ahead of each `simulationStep(target)`, and `after()` as a step listener.
+    """Runs `before(target)` ahead of each step, `after()` as a step listener, and `loaded()` after `loadState`.
 
     A listener alone runs too late for two things: it can't see a jump coming, nor a road that the host closed after
     it ran, on which a waiting vehicle would make SUMO quit. So `simulationStep` is wrapped as well.
     """
 
-    def __init__(self, connection: Connection, before: Callable[[float], object], after: Callable[[], None]) -> None:
-        self.connection = connection
+    def __init__(
+        self,
+        connection: Connection,
+        before: Callable[[float], object],
+        after: Callable[[], None],
+        loaded: Callable[[], None],
+    ) -> None:
         self.on = True
-        self._wrapped: list[tuple[str, Any, Any]] = []
+        self._wrapped: list[tuple[Any, str, Any, Any]] = []
         hook = self
 
         class Listener(traci.StepListener):  # type: ignore[misc]
@@ -73,26 +78,32 @@ class StepHook:
                 return hook.on
 
         connection.addStepListener(Listener())
-        self._wrap("simulationStep", lambda step=0.0, time=0.0: before(step or time))
+        self._wrap(connection, "simulationStep", lambda step=0.0, time=0.0: before(step or time))
+        self._wrap(connection.simulation, "loadState", lambda *_, **__: None, loaded)
         # libsumo keeps its listeners when it restarts, and a reload begins a new simulation too.
         for ending in ("close", "load"):
-            self._wrap(ending, lambda *_, **__: self.remove())
+            self._wrap(connection, ending, lambda *_, **__: self.remove())
 
-    def _wrap(self, name: str, first: Callable[..., object]) -> None:
-        """Make the connection's method `name` call `first` beforehand, with the same arguments."""
-        original = getattr(self.connection, name)
+    def _wrap(
+        self, owner: Any, name: str, first: Callable[..., object], last: Callable[[], None] | None = None
+    ) -> None:
+        """Make the method `name` of its `owner` call `first` with the same arguments, and at the end `last`."""
+        original = getattr(owner, name)
 
         def wrapper(*arguments: Any, **options: Any) -> Any:
             if self.on:
                 first(*arguments, **options)
-            return original(*arguments, **options)
+            result = original(*arguments, **options)
+            if self.on and last:
+                last()
+            return result
 
-        setattr(self.connection, name, wrapper)
-        self._wrapped.append((name, original, wrapper))
+        setattr(owner, name, wrapper)
+        self._wrapped.append((owner, name, original, wrapper))
 
     def remove(self) -> None:
         """Turn the hook off, and restore the methods that nobody else has wrapped since."""
         self.on = False
-        for name, original, wrapper in self._wrapped:
-            if getattr(self.connection, name) is wrapper:
-                setattr(self.connection, name, original)
+        for owner, name, original, wrapper in self._wrapped:
+            if getattr(owner, name) is wrapper:
+                setattr(owner, name, original)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from trajsim import CityOptions, DrawOptions, PathLike, TrajsimError, option, split_places
+from trajsim_exporters.options import VehicleOptions
 
 _DAY_S = 86_400
 
@@ -43,7 +44,7 @@ class Closure(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class InjectorOptions(DrawOptions):
+class InjectorOptions(VehicleOptions, DrawOptions):
     """What is injected. `begin` is by default the simulation's current time, and `end` the next midnight."""
 
     endless: bool = option(False, "Let day follow day, until SUMO's own end or Ctrl-C.")
@@ -57,6 +58,7 @@ class SimulateOptions(CityOptions, InjectorOptions):
     """Which SUMO runs, and what happens in it."""
 
     sumocfg: PathLike | None = option(None, "Your own scenario, into which the trips are injected.", metavar="PATH")
+    log: PathLike | None = option(None, "Where to keep SUMO's messages.  [default: a temporary file]", metavar="PATH")
     gui: bool = option(False, "Watch it in sumo-gui. This opens a TraCI port.")
     port: int | None = option(None, "Join the SUMO that is waiting on this port of this machine.", low=1, high=65535)
     order: int | None = option(None, "Our place among that SUMO's clients.")

@@ -10,6 +10,7 @@ import sys
 import tempfile
 import threading
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
@@ -19,6 +20,8 @@ from trajsim import Balance, PathLike, Report, TrajsimError, progress, sumo_prog
 from trajsim_sumo.options import SimulateOptions
 
 _GRACE_S = 5.0
+_LOG_HEADING = "SUMO's messages, kept by trajsim simulate\n"
+_SHOWN = 3  # of SUMO's warnings
 _NOT_ARRIVED = ("removed", "driving", "walking", "waiting")
 
 
@@ -35,7 +38,8 @@ def simulate(
             machine is joined instead, as client number `order`. The options of `DemandInjector` say what is drawn.
 
     Returns:
-        The counts of `DemandInjector`, and the second at which the run ended.
+        The counts of `DemandInjector`, the second at which the run ended, and the `verdict`: flowed, jammed or
+        gridlocked. Unless it flowed, also when and where it stopped. `log` names the file of SUMO's messages.
     """
     options = SimulateOptions.of(options, **keywords)
     if not (options.port or options.gui) and sumo_programs.sumo_home() != sumo_programs.packaged_home():
@@ -49,9 +53,34 @@ def simulate(
             options, closures=tuple(options.closures), router=_model_as_file(options.router, folder / "router.trajsim")
         )
         (folder / "job").write_bytes(pickle.dumps((_model_as_file(source, folder / "source.trajsim"), options)))
-        counts = _run_child(folder / "job", endless=options.endless)
+        with _log_file(options.log) as log:
+            counts = _run_child(folder / "job", log, endless=options.endless)
+        counts |= {"log": log.name} if Path(log.name).exists() else {}
     trips = Balance(counts["generated"], counts["arrived"], {state: counts[state] for state in _NOT_ARRIVED})
     return Report(counts, trips=trips)
+
+
+@contextlib.contextmanager
+def _log_file(path: PathLike | None) -> Iterator[IO[str]]:
+    """Open the file for SUMO's messages at `path`. A temporary one is kept only if there are any."""
+    if path is None:
+        with tempfile.NamedTemporaryFile(
+            "w", encoding="utf-8", prefix="trajsim-sumo-", suffix=".log", delete=False
+        ) as log:
+            try:
+                yield log
+            finally:
+                is_empty = not log.tell()
+                log.close()
+                if is_empty:
+                    Path(log.name).unlink()
+        return
+    with contextlib.suppress(FileNotFoundError), Path(path).open(encoding="utf-8", errors="replace") as earlier:
+        if earlier.read(len(_LOG_HEADING)) not in ("", _LOG_HEADING):
+            raise TrajsimError(f"{path} is not a log that trajsim wrote; name another file with `log`.")
+    with Path(path).open("w", encoding="utf-8") as log:
+        log.write(_LOG_HEADING)
+        yield log
 
 
 def _model_as_file(source: Any, path: Path) -> Any:
@@ -62,7 +91,7 @@ def _model_as_file(source: Any, path: Path) -> Any:
     return path
 
 
-def _run_child(job: Path, *, endless: bool) -> dict[str, Any]:
+def _run_child(job: Path, log: IO[str], *, endless: bool) -> dict[str, Any]:
     pipe = subprocess.PIPE
     messages = deque[str](maxlen=20)
     last = dict[str, Any]()
@@ -74,7 +103,7 @@ def _run_child(job: Path, *, endless: bool) -> dict[str, Any]:
     )  # fmt: skip
     assert child.stdout
     assert child.stdin
-    relay = threading.Thread(target=_relay, args=(child.stderr, messages), daemon=True)
+    relay = threading.Thread(target=_relay, args=(child.stderr, messages, log), daemon=True)
     relay.start()
     try:
         with progress.status_line("Simulating") as show:
@@ -105,11 +134,17 @@ def _run_child(job: Path, *, endless: bool) -> dict[str, Any]:
     raise TrajsimError(f"SUMO stopped: {reason}{hint}")
 
 
-def _relay(stream: IO[str], messages: deque[str]) -> None:
+def _relay(stream: IO[str], messages: deque[str], log: IO[str]) -> None:
+    warnings = 0
     for line in stream:
         messages.append(line)
-        if line.strip():
+        with contextlib.suppress(OSError, ValueError):  # a full disk must not block SUMO
+            log.write(line)
+        warnings += line.startswith("Warning")
+        if line.strip() and (warnings <= _SHOWN or not line.startswith("Warning")):
             progress.log.info("SUMO: %s", line.rstrip())
+        elif line.strip() and warnings == _SHOWN + 1:
+            progress.log.info("SUMO's further warnings are in %s.", log.name)
 
 
 def _end(child: "subprocess.Popen[str]") -> None:

@@ -28,11 +28,6 @@ def _settings(sumocfg: Path) -> Iterator[tuple[str, Path]]:
             yield element.tag, sumocfg.parent / unquote(value)
 
 
-def network_in(sumocfg: Path) -> Path | None:
-    """Give the network that the configuration `sumocfg` names."""
-    return next((path for name, path in _settings(sumocfg) if name in ("net-file", "net", "n")), None)
-
-
 def outputs_in(sumocfg: Path | None, arguments: Sequence[object]) -> list[Path]:
     """Give the output files that a `sumocfg` and SUMO's own `arguments` name."""
     words = [part for argument in arguments for part in str(argument).split("=", 1)]

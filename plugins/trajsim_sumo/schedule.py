@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trajsim import DrawOptions, Model, NoDepartures, TrajsimError, clock, in_order_of_departure
-from trajsim_sumo.feeds import Batch, Feed
+from trajsim import DrawOptions, Model, NoDepartures, TrajsimError, clock
+from trajsim_exporters.fleet_mix import FleetMix
+from trajsim_sumo.feeds import Batch, Feed, in_batches
 
 _DAY_S = clock.DAY_MS // 1000
 _EMPTY_DAYS = 8  # after more than a week without a trip, none will come
@@ -22,21 +23,23 @@ def derived_seed(seed: int, *key: int) -> int:
 
 @dataclass(frozen=True)
 class Schedule:
-    """Which of a model's trips to feed. Times are simulation seconds; second 0 is midnight of the drawing's date."""
+    """Which of a model's trips to feed. Times are seconds since midnight of the drawing's date."""
 
     model: Model
     start_s: float
     stop_s: float  # infinite for no end
     drawing: DrawOptions  # each day sets its own begin, end and date
+    zero_s: float  # the simulation's second 0
 
     @classmethod
-    def from_now(cls, model: Model, drawing: DrawOptions, now_s: float, *, endless: bool) -> "Schedule":
+    def from_now(cls, model: Model, drawing: DrawOptions, now_s: float, zero_s: float, *, endless: bool) -> "Schedule":
         """Make the schedule of a simulation that is already running.
 
         Args:
             model: The model that draws the trips.
             drawing: What it draws. Trips run from its `begin` today, or from now if that is later, to the next `end`.
             now_s: The simulation's time.
+            zero_s: The seconds since local midnight at its second 0.
             endless: Whether day follows day, with no end.
 
         Returns:
@@ -44,6 +47,7 @@ class Schedule:
         """
         if endless and (drawing.n is not None or drawing.end is not None):
             raise TrajsimError("Endless demand has no number of trips and no end; drop `n` and `end`, or `endless`.")
+        now_s += zero_s
         midnight_s = now_s // _DAY_S * _DAY_S
         begin_ms, end_ms = drawing.window_ms()
         begin_s = now_s if drawing.begin is None else midnight_s + begin_ms / 1000
@@ -52,20 +56,21 @@ class Schedule:
             end_s += _DAY_S
         if end_s <= now_s:
             raise TrajsimError("The simulation is already past `end`; begin it earlier, or end the demand later.")
-        return cls(model, max(begin_s, now_s), math.inf if endless else end_s, drawing)
+        return cls(model, max(begin_s, now_s), math.inf if endless else end_s, drawing, zero_s)
 
     @property
     def date(self) -> dt.date | None:
         """The drawing's date, or None for average days."""
         return None if self.drawing.date is None else clock.parse_date(self.drawing.date)
 
-    def feed(self) -> Feed:
-        """Return a feed of the scheduled trips, which are drawn as they are needed."""
-        return Feed(self._batches(), self._midnight_ms())
+    def feed(self, mix: FleetMix) -> Feed:
+        """Return a feed of the scheduled trips, which are drawn as they are needed, with vehicles from a `mix`."""
+        return Feed(self._batches(mix), self._zero_ms())
 
-    def _midnight_ms(self) -> int:
+    def _zero_ms(self) -> int:
         day = clock.day_number(self.date or self.model.nominal_date)
-        return int(clock.from_local(np.array([day * clock.DAY_MS]), self.model.network.timezone)[0])
+        local_ms = day * clock.DAY_MS + int(1000 * self.zero_s)
+        return int(clock.from_local(np.array([local_ms]), self.model.network.timezone)[0])
 
     def rate(self) -> float:
         """Return how many times the data's own volume this schedule is."""
@@ -89,11 +94,11 @@ class Schedule:
             end=str(dt.timedelta(seconds=end)) if end else None,
         )
 
-    def _batches(self) -> Iterator[Batch]:
+    def _batches(self, mix: FleetMix) -> Iterator[Batch]:
         """Draw a day at a time. The first has the seed itself, so it is what an export with that seed holds."""
         start_s = math.ceil(self.start_s)
         empty_days = 0
-        zero_ms = self._midnight_ms()
+        zero_ms = self._zero_ms()
         for number in itertools.count():
             day = start_s // _DAY_S
             stop_s = (day + 1) * _DAY_S if self.stop_s == math.inf else self.stop_s
@@ -108,7 +113,7 @@ class Schedule:
                     raise
             else:
                 # A date's days follow the calendar. Average days all have one nominal date, and are laid end to end.
-                for trips in in_order_of_departure(stream):
+                for trips in in_batches(stream, mix):
                     empty_days = 0
                     yield trips, zero_ms - (0 if self.date else day * clock.DAY_MS)
             start_s = int(stop_s)

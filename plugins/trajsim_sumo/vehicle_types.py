@@ -1,6 +1,6 @@
 """Our vehicle type, made live to match the one that a route file declares by its class alone."""
 
-from trajsim_exporters.sumo_text import NO_REROUTING, type_id
+from trajsim_exporters.sumo_text import NO_REROUTING, REROUTING, REROUTING_SUFFIX, type_id
 from trajsim_sumo.link import Connection
 
 _BUILT_IN = {"bicycle": "DEFAULT_BIKETYPE", "taxi": "DEFAULT_TAXITYPE", "pedestrian": "DEFAULT_PEDTYPE"}
@@ -58,4 +58,14 @@ def ensure_type(connection: Connection, vclass: str) -> str:
             types.setApparentDecel(name, settings["Decel"])
         for key, text in NO_REROUTING.items():
             types.setParameter(name, key, text)
+    return name
+
+
+def ensure_rerouting_type(connection: Connection, base: str) -> str:
+    """Define a copy of the type `base` whose drivers reroute, over `connection`, and return its id."""
+    name = base + REROUTING_SUFFIX
+    if name not in connection.vehicletype.getIDList():
+        connection.vehicletype.copy(base, name)
+        for key, text in REROUTING.items():
+            connection.vehicletype.setParameter(name, key, text)
     return name

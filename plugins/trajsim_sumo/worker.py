@@ -16,14 +16,14 @@ from pathlib import Path
 from typing import Any
 
 import trajsim
-from trajsim import CSGAN, CityOptions, DrawOptions, Model, PathLike, TrajsimError, TripModel, Trips
+from trajsim import CSGAN, CityOptions, DrawOptions, Model, PathLike, TrajsimError, TripModel, Trips, sumo_configuration
 from trajsim_sumo.injector import DemandInjector
 from trajsim_sumo.launch import connected, which_sumo
 from trajsim_sumo.options import InjectorOptions, SimulateOptions
-from trajsim_sumo.scenario import network_in, outputs_in, require_whole
+from trajsim_sumo.scenario import outputs_in, require_whole
+from trajsim_sumo.watch import Watch
 
 _REPORT_EVERY_S = 0.25
-_CLOCK = "set SUMO's begin and end in seconds since local midnight"
 Reporter = Callable[[dict[str, Any]], None]
 
 
@@ -60,11 +60,19 @@ def run(
     for closure in options.closures:
         trajsim.roads_at(source.network, closure.places)
     with connected(options, source) as sumo:
+        if isinstance(source, Model) and not (demand.begin or demand.end or demand.endless):
+            end_s = sumo.simulation.getEndTime()
+            hours = sumo_configuration.hours_of_a_run(
+                sumo.simulation.getTime(), end_s if end_s >= 0 else None, demand.zero_at
+            )
+            demand = replace(demand, end=hours[1] if options.sumocfg else None)
         injector = DemandInjector(sumo, source, demand)
+        watch = Watch(sumo)
+        zero_s = trajsim.clock.parse_time(demand.zero_at or "00:00") / 1000
         sumo_in_use = which_sumo(options, injector.sumo_version)
         report({"sumo": sumo_in_use})
         injector.watches_others = options.port is not None
-        closures = [closure.not_before(sumo.simulation.getTime()) for closure in options.closures]
+        closures = [closure.not_before(sumo.simulation.getTime() + zero_s) for closure in options.closures]
         events = [(closure.start_s, False, closure.places) for closure in closures]
         events += [(closure.stop_s, True, closure.places) for closure in closures if closure.stop_s is not None]
         events.sort(reverse=True)
@@ -74,7 +82,7 @@ def run(
         end_s = end_s if end_s >= 0 else math.inf
         next_report = 0.0  # SUMO leaves --end to its client
         while now_s < end_s and not stop.is_set():
-            while events[-1][0] <= now_s:
+            while events[-1][0] <= now_s + zero_s:
                 _, reopens, places = events.pop()
                 (injector.reopen_roads if reopens else injector.close_roads)(places)
             if not injector.step() and (options.port or not sumo.simulation.getMinExpectedNumber()):
@@ -84,11 +92,15 @@ def run(
                 next_report = time.monotonic() + _REPORT_EVERY_S
             sumo.simulationStep()
             now_s = sumo.simulation.getTime()
-        result: dict[str, Any] = {**injector.counts, "end_s": now_s, "sumo": sumo_in_use}
+            watch.note_step(now_s + zero_s)
+        result: dict[str, Any] = {
+            **injector.counts,
+            "end_s": now_s,
+            "sumo": sumo_in_use,
+            **watch.verdict(source.network),
+        }
         if not stop.is_set() and (late := injector.stop_adding()):
             result["due_after_the_end"] = late
-        if not result["generated"] and result.keys() & {"due_after_the_end", "skipped_before_the_start"}:
-            raise TrajsimError(f"No trip departs within SUMO's run, which ends at second {now_s:g}; {_CLOCK}.")
         if not result["generated"] and isinstance(source, TripModel) and options.date is not None:
             why = source.departures.why_at_rest(trajsim.clock.parse_date(options.date))
             result |= {"note": why} if why else {}
@@ -101,7 +113,7 @@ def _opened(source: Trips | PathLike, options: SimulateOptions) -> tuple[Model |
     """What to inject, and how."""
     city = CityOptions.among(vars(options))
     demand = InjectorOptions.among(vars(options))
-    net = city.net or (network_in(Path(options.sumocfg)) if options.sumocfg else None)
+    net = city.net or (sumo_configuration.network_in(options.sumocfg) if options.sumocfg else None)
     if demand.router:
         demand = replace(demand, router=trajsim.load_for_city(str(demand.router), CityOptions(net=net)))
     if isinstance(source, Trips) or trajsim.kind_of(source) != "model":
@@ -118,7 +130,8 @@ def _opened(source: Trips | PathLike, options: SimulateOptions) -> tuple[Model |
         drawing = DrawOptions.among(vars(demand) | {"router": None})
         trips = opened.generate(options=opened.with_files_opened(drawing, by_departure=True))
         router = demand.router or opened
-        return trips, InjectorOptions(router=router, endless=demand.endless, observed_speeds=demand.observed_speeds)
+        own = {name: each for name, each in vars(demand).items() if name not in DrawOptions.names()}
+        return trips, InjectorOptions(router=router, **own)
     return opened, demand
 
 
@@ -126,7 +139,7 @@ def _finished_trips(source: Trips | PathLike, city: CityOptions, options: Simula
     options.refuse_unused(set(options.names()) - {"seed"}, "finished trips")
     if isinstance(source, Trips):
         return replace(source, network=source.network.view(city.vclass, timezone=city.timezone)).checked()
-    net = city.net or (options.sumocfg and network_in(Path(options.sumocfg)))
+    net = city.net or (options.sumocfg and sumo_configuration.network_in(options.sumocfg))
     if not net:
         raise TrajsimError("Trips need their SUMO network; name it with `net` or `sumocfg`.")
     return trajsim.read_trips(source, trajsim.read_city(replace(city, net=net)), vclass=city.vclass)

@@ -54,6 +54,8 @@ TRIALS = {
     "--counts": "{other_net}", "--od": "{other_net}", "--zones": "{other_net}", "--zone-column": "nowhere",
     "--detectors": "{other_net}", "--through": "nowhere", "--interval": "7", "--simulate": "", "--mesosim": "",
     "--no-mesosim": "",
+    "--fleet": "tank=1", "--rerouting-share": "2", "--zero-at": "25:61", "--log": "{other_net}", "--rounds": "-1",
+    "--gap": "2", "--sumo-rounds": "1", "--seeds": "2", "--scheme-net": "{other_net}",
     "--people": "9", "--recipient": "the city",
 }  # fmt: skip
 # A plain run spells out the switches that only confirm what it does anyway, as `--days` does for a file of days.
@@ -75,6 +77,10 @@ PLAIN = [
     "evaluate {logit_model} --counts {counts}",
     "evaluate {trips} --net {net} --counts {counts}",
     "export {trips} --net {net} --format od --zones {zones} -o {out}",
+    "assign {logit_model} -n 50 -o {out}/t",
+    "assign {few_trips} --net {net} -o {out}/t",
+    "compare {logit_model} {model} -n 20 --begin 08:00 --end 08:10",
+    "compare {few_trips} {few_trips} --net {net}",
     "generate {model} -n 50 -o {out}/t",
     "generate {day_model} -n 20 -o {out}/t",
     "generate {day_model_alone} -n 20 --days -o {out}/t",
@@ -148,7 +154,7 @@ def inputs(tmp_path_factory, town, town_file, other_town_file, model_file, model
     return paths
 
 
-def simulate_in_this_process(job, endless):
+def simulate_in_this_process(job, log, endless):
     """In place of the child process, which takes seconds to start."""
     source, options = pickle.loads(job.read_bytes())
     try:
@@ -168,7 +174,7 @@ def quick_and_repeatable(monkeypatch):
     monkeypatch.setattr("trajsim.models.csgan.training._CALIBRATION_ROUNDS", 1)
     monkeypatch.setattr("trajsim.models.csgan.training._FIRST_DISCRIMINATOR_UPDATES", 1)
     monkeypatch.setattr("trajsim.models.ts_trajgen.adversarial._FIRST_DISCRIMINATOR_UPDATES", 1)
-    monkeypatch.setattr("trajsim.demo.run_demo", lambda folder, seed, force: {"folder": str(folder), "seed": seed})
+    monkeypatch.setattr("trajsim.demo.run_demo", lambda folder, force, **more: {"folder": str(folder), **more})
 
 
 def flags_of(name):

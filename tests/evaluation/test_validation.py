@@ -30,10 +30,13 @@ def test_geh_and_the_flow_bands_are_those_of_the_guidance():
 
 def test_known_flows_get_their_scores_reasons_and_screenlines(steady, tmp_path):
     rows = [
-        ("b3-c3", "river", "12:00", "13:00", 590), ("b6-c6", "river", "12:00", "13:00", 125),
-        ("c3-d3", "rail", "12:00", "12:30", 200), ("a0-b0", "", "12:00", "13:00", 80), ("c3-b3", "", "12:00", "13:00", 600),
+        ("b3-c3", "river", "12:00", "13:00", 590),
+        ("b6-c6", "river", "12:00", "13:00", 125),
+        ("c3-d3", "rail", "12:00", "12:30", 200),
+        ("a0-b0", "", "12:00", "13:00", 80),
+        ("c3-b3", "", "12:00", "13:00", 600),
         ("b3-c3", "", "17:00", "18:00", 5),
-    ]  # fmt: skip
+    ]
     report = trajsim.validate(steady, written(tmp_path / "c.csv", "edge,screenline,begin,end,count", rows)).report
     assert {each["edge"]: each["flow"] for each in report["sites"]} == {
         "b3-c3": 600,
@@ -77,7 +80,7 @@ def test_simulating_scores_what_sumo_lets_through(steady, town, tmp_path):
     )
     assert trajsim.validate(flood, counts).report["passes"]
     report = trajsim.validate(flood, counts, simulate=True).report
-    assert 1500 < report["sites"][0]["flow"] < 2600
+    assert 1400 < report["sites"][0]["flow"] < 2600
     assert (report["passes"], report["sumo"][0]["verdict"]) == (False, "jammed")
 
 

@@ -161,6 +161,24 @@ def test_the_commands_work_from_gps_to_people_in_sumo(cli, people, berlin, tmp_p
     assert "P(r,t)" in cli("evaluate", model, "--real", gps)["days"]["generated"]
     trips = cli("export", model, "--net", net, "--sumo", "-n", 60, "-o", out)["trips"]
     counts = drive("-c", out / "scenario.sumocfg", folder=tmp_path)[0]
-    walkers = (tmp_path / "tripinfo.xml").read_text().count("<personinfo ")
-    assert counts["inserted"] + walkers == trips > walkers > 0
+    driven = (tmp_path / "tripinfo.xml").read_text()
+    assert counts["inserted"] + driven.count("<walk ") == trips > driven.count("<walk ") > 0
+    assert driven.count("<personinfo ") == 60
     assert adding_up(cli("simulate", model, "--net", net, "-n", 60))["arrived"] == trips
+
+
+def test_working_days_and_rest_days_differ_as_they_do_in_the_data(real_days):
+    """In two weeks, half as many people are out on Fridays and Saturdays, and they set out three hours later."""
+    days = real_days[np.arange(1400) % len(real_days)]
+    date = np.arange(1400) % 14
+    is_off = np.isin(date % 7, (4, 5))
+    later = np.column_stack([np.repeat(days.cells[:, :1], 9, axis=1), days.cells[:, :-9]])
+    days = replace(
+        days, start_ms=real_days.start_ms.min() + 86_400_000 * date, cells=np.where(is_off[:, None], later, days.cells)
+    )[~is_off | (np.arange(1400) % 28 < 14)]
+    model = trajsim.CSGAN(k=1, epochs=12, adversarial_rounds=0).fit(days, keep_habits=True)
+    assert model.summary["calendar"]["weekend"] == ["Friday", "Saturday"]
+    sunday, friday = (model.generate_days(date=date) for date in ("2025-03-02", "2025-03-07"))
+    assert (len(sunday), len(friday)) == (100, 50)
+    first_move = [np.median((each.step_m > 0).argmax(axis=1)) for each in (sunday, friday)]
+    assert first_move[1] - first_move[0] == pytest.approx(9, abs=2)

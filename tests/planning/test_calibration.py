@@ -9,7 +9,7 @@ import pytest
 
 import trajsim
 from schemes import flow_on, r2, scheme
-from studies import counts_file, passing, quarters_file, written
+from studies import counts_file, line_network, passing, quarters_file, written
 from support import drive, routes, same_trips
 from trajsim import TrajsimError, sumo_programs
 from trajsim.data import geh
@@ -131,19 +131,6 @@ def test_counts_alone_by_turn_class_and_both_directions(cli, town_file, tmp_path
     assert geh(np.array(found), np.array([600, 100, 300, 150])).max() < 2.5
 
 
-def line_network(folder, *edges):
-    """A network of straight roads, each given as its id, two points and more attributes."""
-    points = {point for _, *ends, _ in edges for point in ends}
-    nodes = "".join(f'<node id="n{x}_{y}" x="{x}" y="{y}"/>' for x, y in points)
-    lines = "".join(
-        f'<edge id="{name}" from="n{a[0]}_{a[1]}" to="n{b[0]}_{b[1]}" {more}/>' for name, a, b, more in edges
-    )
-    (folder / "n.xml").write_text(f"<nodes>{nodes}</nodes>")
-    (folder / "e.xml").write_text(f"<edges>{lines}</edges>")
-    sumo_programs.run("netconvert", "-n", folder / "n.xml", "-e", folder / "e.xml", "-o", folder / "lines.net.xml")
-    return trajsim.read_network(folder / "lines.net.xml")
-
-
 def zones_of(folder, **zones):
     (folder / "zones.xml").write_text(
         "<tazs>" + "".join(f'<taz id="{n}" edges="{e}"/>' for n, e in zones.items()) + "</tazs>"
@@ -170,9 +157,13 @@ def test_a_count_is_of_those_who_pass_whenever_they_set_out(tmp_path):
 
 def test_counts_move_a_matrix_onto_the_slower_of_two_roads(tmp_path):
     network = line_network(
-        tmp_path, ("in", (-200, 0), (0, 0), 'numLanes="2"'), ("direct", (0, 0), (1000, 0), ""),
-        ("up", (0, 0), (500, 500), ""), ("down", (500, 500), (1000, 0), ""), ("out", (1000, 0), (1200, 0), 'numLanes="2"'),
-    )  # fmt: skip
+        tmp_path,
+        ("in", (-200, 0), (0, 0), 'numLanes="2"'),
+        ("direct", (0, 0), (1000, 0), ""),
+        ("up", (0, 0), (500, 500), ""),
+        ("down", (500, 500), (1000, 0), ""),
+        ("out", (1000, 0), (1200, 0), 'numLanes="2"'),
+    )
     model = trajsim.calibrate(
         network, counts=written(tmp_path / "c.csv", "edge,count", [("direct", 600), ("up", 400)]),
         od=written(tmp_path / "od.csv", "origin,destination,count", [("A", "B", 800)]),
@@ -186,9 +177,15 @@ def test_counts_move_a_matrix_onto_the_slower_of_two_roads(tmp_path):
 
 def test_impossible_counts_are_named_and_not_forced(town, tmp_path):
     rows = [
-        ("c3-d3", "", "", 400), ("d1-d2", "", "", 9000), ("x-y", "", "", 50), ("b1-c1", "", "", 60), ("", "a2-b2", "b2-b3", 70),
-        ("", "c3-d3", "d3-e3", 900), ("a1-a0", "", "", 500), ("a0-b0", "", "", 20),
-    ]  # fmt: skip
+        ("c3-d3", "", "", 400),
+        ("d1-d2", "", "", 9000),
+        ("x-y", "", "", 50),
+        ("b1-c1", "", "", 60),
+        ("", "a2-b2", "b2-b3", 70),
+        ("", "c3-d3", "d3-e3", 900),
+        ("a1-a0", "", "", 500),
+        ("a0-b0", "", "", 20),
+    ]
     model = trajsim.calibrate(town, counts=written(tmp_path / "c.csv", "edge,from,to,count", rows), **HOUR)
     named = {
         kind: {each["edge"] for each in model.summary["calibration"][kind]}
@@ -263,7 +260,7 @@ def test_sources_and_sinks_keep_their_weights_and_overloads_are_named(town, tmp_
     ends = Counter((route[0], route[-1]) for route in routes(model.generate()))
     assert ends == pytest.approx({("a3-b3", "f3-g3"): 3000, ("a0-b0", "f3-g3"): 1000}, abs=40)
     figures = model.summary["calibration"]
-    assert {"edge": "f3-g3", "cars_per_hour": 4000, "capacity": 2149} in figures["overloaded_roads"]
+    assert {"edge": "f3-g3", "cars_per_hour": 4000, "capacity": 1848} in figures["overloaded_roads"]
     assert figures["matrix_trips"]["not_joined"] == ["A to C"]
     with pytest.raises(TrajsimError, match="have no route"):
         trajsim.calibrate(

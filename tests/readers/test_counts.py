@@ -37,7 +37,8 @@ def read(text, town, folder, **options):
         "edge,hour,count\nc3-d3,8,1200",
         "edge,08:00-09:00\nc3-d3,1200",
         "edge,begin,end,count\nc3-d3,2024-05-06T06:00Z,2024-05-06T07:00Z,1200",
-        "edge,begin,end,count\nc3-d3,2024-05-06 08:00,2024-05-06 09:00,1100\nc3-d3,2024-05-07 08:00,2024-05-07 09:00,1300",
+        "edge,begin,end,count\nc3-d3,2024-05-06 08:00,2024-05-06 09:00,1100\n"
+        "c3-d3,2024-05-07 08:00,2024-05-07 09:00,1300",
         "edge,date,begin,end,count\nc3-d3,14.05.2024,08:00,09:00,1000\nc3-d3,15.05.2024,08:00,09:00,1400",
         "edge,lane,begin,end,count\nc3-d3,1,08:00,09:00,500\nc3-d3,2,08:00,09:00,700",
         f"lon,lat,direction,begin,end,count\n{EAST},EB,08:00,09:00,1200",
@@ -56,20 +57,33 @@ def test_each_way_to_write_a_count_gives_the_same(text, town, tmp_path):
         ("edge,aadt\nc3-d3,9000", {("c3-d3", "00:00-24:00", 9000)}),
         ("edge,begin,end,count\nc3-d3,23:00,00:00,5", {("c3-d3", "23:00-24:00", 5)}),
         ("edge,begin,end,flow (veh/h)\nc3-d3,08:00,08:15,400", {("c3-d3", "08:00-08:15", 100)}),
-        ("edge,begin,count\nc3-d3,08:00,1\nc3-d3,08:15,0\nc3-d3,08:30,", {("c3-d3", "08:00-08:15", 1), ("c3-d3", "08:15-08:30", 0)}),
-        ("edge,date,count\nc3-d3,2024-05-10,9\nc3-d3,2024-05-11,4", {("c3-d3", "00:00-24:00", 9), ("c3-d3", "00:00-24:00 on a day off", 4)}),
+        (
+            "edge,begin,count\nc3-d3,08:00,1\nc3-d3,08:15,0\nc3-d3,08:30,",
+            {("c3-d3", "08:00-08:15", 1), ("c3-d3", "08:15-08:30", 0)},
+        ),
+        (
+            "edge,date,count\nc3-d3,2024-05-10,9\nc3-d3,2024-05-11,4",
+            {("c3-d3", "00:00-24:00", 9), ("c3-d3", "00:00-24:00 on a day off", 4)},
+        ),
         ("edge,begin,end,count\nc3-d3,2024-05-06,2024-05-08,18", {("c3-d3", "00:00-24:00", 9)}),
         ("edge,direction,aadt\nc3-d3,both,9", {("c3-d3 + d3-c3", "00:00-24:00", 9)}),
-        (f"lon,lat,direction,aadt\n{EAST},two-way,9\n{EAST},W,4", {("c3-d3 + d3-c3", "00:00-24:00", 9), ("d3-c3", "00:00-24:00", 4)}),
+        (
+            f"lon,lat,direction,aadt\n{EAST},two-way,9\n{EAST},W,4",
+            {("c3-d3 + d3-c3", "00:00-24:00", 9), ("d3-c3", "00:00-24:00", 4)},
+        ),
         ("from,to,aadt\nc3-d3,d3-d4,9", {("c3-d3 > d3-d4", "00:00-24:00", 9)}),
-        ("edge,hour,cars,HGV\nc3-d3,8,9,2", {("c3-d3", "08:00-09:00", "passenger", 9), ("c3-d3", "08:00-09:00", "truck", 2)}),
+        (
+            "edge,hour,cars,HGV\nc3-d3,8,9,2",
+            {("c3-d3", "08:00-09:00", "passenger", 9), ("c3-d3", "08:00-09:00", "truck", 2)},
+        ),
         ("edge,hour,class,count\nc3-d3,8,rigid HGV,9\nc3-d3,8,lorry,2", {("c3-d3", "08:00-09:00", "truck", 11)}),
         (
-            '<data><interval begin="0" end="1:00:00"><edgeRelation from="c3-d3" to="d3-d4" count="7"/></interval></data>',
+            '<data><interval begin="0" end="1:00:00">'
+            '<edgeRelation from="c3-d3" to="d3-d4" count="7"/></interval></data>',
             {("c3-d3 > d3-d4", "00:00-01:00", 7)},
         ),
     ],
-)  # fmt: skip
+)
 def test_other_kinds_of_count(text, expected, town, tmp_path):
     assert rows_of(read(text, town, tmp_path)) == expected
 

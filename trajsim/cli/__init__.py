@@ -20,8 +20,8 @@ from trajsim.cli.shell import command
 __all__ = ["command", "flags", "main", "run"]
 
 _BUILT_IN = (
-    "demo", "network", "match", "days", "train", "adapt", "calibrate", "generate", "export", "evaluate", "release", "ledger",
-    "split", "audit", "info",
+    "demo", "network", "match", "days", "train", "calibrate", "adapt", "assign", "generate", "export", "evaluate",
+    "compare", "release", "ledger", "split", "audit", "info",
 )  # fmt: skip
 
 # How torch, the loader of libraries, threads and C++ say that memory has run out.

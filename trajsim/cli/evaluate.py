@@ -56,6 +56,7 @@ def evaluate(
         check_output(html, "page", source, real, counts, train, second, city.net, force=force)
     elif force:
         refuse_unused({"force": force}, (), "a run without `html`")
+    city = sources.in_scenario(city, validating.sumocfg)
     scored = (
         trajsim.load_for_city(source, city) if trajsim.kind_of(source) == "model" else sources.finished(source, city)
     )

@@ -48,6 +48,12 @@ def export(
 
     formats = [name for name in ("sumo", "geojson", "csv") if chosen[name]] + list(others)
     with_speeds = "observed_speeds" in plugin_options
+    sumocfg = plugin_options.get("sumocfg")
+    if sumocfg and city.net:
+        plugin_options["replace_network"] = True
+    city = sources.in_scenario(city, sumocfg)
+    if trajsim.kind_of(source) == "model" and not days:
+        drawing = sources.within_scenario(drawing, sumocfg, plugin_options.get("zero_at"))
     content, speeds = sources.exportable(source, drawing, city, days=days, with_speeds=with_speeds)
     if with_speeds:
         plugin_options["observed_speeds"] = speeds

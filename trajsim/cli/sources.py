@@ -3,9 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
-from trajsim._support import Report, TrajsimError, refuse_unused, stage
+from trajsim._support import PathLike, Report, TrajsimError, refuse_unused, stage
+from trajsim._support.sumo_configuration import hours_of_a_run, network_in, seconds_in, settings_of
 from trajsim.data import Days, Frame, Trips, TripStream, kind_of, read_days, stream_trips
+from trajsim.evaluation.options import CompareOptions
 from trajsim.matching.options import RealDaysOptions, RealTripsOptions
 from trajsim.models.contract import Model
 from trajsim.models.csgan.journeys import trips_of_days
@@ -13,10 +16,35 @@ from trajsim.models.csgan.model import CSGAN
 from trajsim.models.options import DrawOptions
 from trajsim.network import CityOptions, RoadNetwork, read_city
 from trajsim.planning.loading import load_for_city
+from trajsim.planning.options import AssignOptions
 from trajsim.readers.routes.opening import read_trips, route_reader_for
 
+Drawing = TypeVar("Drawing", bound=DrawOptions)
+Window = TypeVar("Window", DrawOptions, AssignOptions, CompareOptions)
 
-def with_router(drawing: DrawOptions, city: CityOptions) -> DrawOptions:
+
+def in_scenario(city: CityOptions, sumocfg: PathLike | None) -> CityOptions:
+    """The city, on the network of the user's scenario unless another is named."""
+    return replace(city, net=network_in(sumocfg)) if sumocfg and not city.net else city
+
+
+def within_scenario(drawing: Window, sumocfg: PathLike | None, zero_at: str | None = None) -> Window:
+    """The options of drawing, with the hours of the user's scenario where they name none."""
+    if getattr(drawing, "like", None) is not None or not (sumocfg or zero_at):
+        return drawing
+    settings = settings_of(sumocfg) if sumocfg else {}
+    begin, end = hours_of_a_run(seconds_in(settings, "begin") or 0, seconds_in(settings, "end"), zero_at)
+    return replace(drawing, begin=drawing.begin or begin, end=drawing.end or (None if drawing.begin else end))
+
+
+def model_or_trips(path: Path, city: CityOptions, network: RoadNetwork | None = None) -> Model | Trips:
+    """A model, or finished trips on the city's network or else on this one."""
+    if kind_of(path) == "model":
+        return load_for_city(path, city)
+    return read_trips(path, read_city(city) if city.net or not network else network, vclass=city.vclass)
+
+
+def with_router(drawing: Drawing, city: CityOptions) -> Drawing:
     """The options of drawing, with any `router` opened on the network that is named."""
     if not (drawing.router and city.net) or isinstance(drawing.router, Model):
         return drawing

@@ -63,6 +63,10 @@ class Exporter(ABC):
         self.export = export
         self.figures: dict[str, Any] = {}  # what it has to say in the report
 
+    def prepare(self, trips: Trips) -> Trips:
+        """Change a batch of `trips` for all the formats of the export, so that their files agree."""
+        return trips
+
     @abstractmethod
     def write(self, trips: Trips) -> None:
         """Add one batch of `trips`, which is never empty."""
@@ -100,6 +104,7 @@ def export(
             synthetic one.
         **keywords: The options of those formats. `csv_rows="road"` writes one CSV row for each road passed.
             `observed_speeds`, a model or trips, adds their speeds by road and hour to the SUMO scenario.
+            sumo also takes `sumocfg`, `fleet`, `rerouting_share` and `zero_at`.
             od takes `zones`, and both od and flows an `interval` in minutes.
 
     Returns:
@@ -143,6 +148,8 @@ def export(
             for kind in kinds
         ]
         for batch in chain(ahead, batches):
+            for exporter in exporters:
+                batch = exporter.prepare(batch)
             dated = _without_strays(batch, strays)
             count += len(batch)
             stray_count += len(batch) - len(dated)
@@ -156,7 +163,9 @@ def export(
             figures |= getattr(exporter, "figures", {})
     figures["removed"] = output.removed
     if stray_count and any(kind.counts_from_zero for kind in kinds):
-        figures["left_out_of_the_scenario"] = {"with a stray date": stray_count}
+        figures["left_out_of_the_scenario"] = figures.get("left_out_of_the_scenario", {}) | {
+            "with a stray date": stray_count
+        }
         figures["trips"] = count - stray_count * all(kind.counts_from_zero for kind in kinds)
     return Report(figures)
 

@@ -13,11 +13,12 @@ from trajsim._support import OutputFolder, PathLike, Report, TrajsimError, log, 
 from trajsim.data import Traces, Trips, export, marked_files
 from trajsim.demo.drivers import simulated_gps, simulated_trips
 from trajsim.demo.people import simulated_people
+from trajsim.demo.study import FILES as STUDY_FILES, run_study
 from trajsim.evaluation import maps
 from trajsim.evaluation.baselines import Baselines
 from trajsim.evaluation.metrics import flow_r2
 from trajsim.matching.pipeline import match
-from trajsim.models.options import SeedOptions
+from trajsim.models.options import FitOptions
 from trajsim.models.ts_trajgen.model import TSTrajGen
 from trajsim.network import RoadNetwork, read_network
 from trajsim.readers.gps.source import read_traces
@@ -37,17 +38,18 @@ def berlin() -> RoadNetwork:
     return read_network(sumo_programs.packaged_home() / "tools" / "game" / "DRT" / "osm.net.xml")
 
 
-def run_demo(folder: PathLike, *, seed: int = 0, force: bool = False) -> Report:
-    """Make GPS, match, train, generate, export, run SUMO and draw a map, all into `folder`, starting from `seed`.
+def run_demo(folder: PathLike, *, seed: int = 0, device: str = "auto", force: bool = False) -> Report:
+    """Make GPS, match, train, generate, export, run SUMO, calibrate and test a scheme, into `folder`, from `seed`.
 
+    It trains on the `device`.
     Only with `force` does it replace files that no earlier demo wrote, or that have been edited.
     """
     started = time.monotonic()
-    seed = SeedOptions(seed=seed).seed
+    options = FitOptions.of(seed=seed, device=device)
     log.info("The streets are Berlin's own; the drivers and their GPS are simulated.")
     log.info("A first run also compiles trajsim's routing code, which later runs reuse.")
     output = OutputFolder(folder, "demo", "export", force=force, marked=marked_files)
-    output.check([*_FILES, *output.earlier])
+    output.check([*_FILES, *STUDY_FILES, *output.earlier])
     if not force and any(each.origin == "real" for each in output.earlier.values()):
         raise TrajsimError(f"{folder} holds an export of real trips; write elsewhere, or replace it with `force=True`.")
     with output.writing("synthetic") as draft:
@@ -61,7 +63,7 @@ def run_demo(folder: PathLike, *, seed: int = 0, force: bool = False) -> Report:
         traces = read_traces(draft / "gps.csv")
         matched = match(traces, network)
         matched.save(draft / "matched.parquet")
-        model = TSTrajGen().fit(matched, seed=seed)
+        model = TSTrajGen().fit(matched, options)
         model.save(draft / "berlin.trajsim")
         with stage("Generating and exporting a morning"):
             generated = model.generate(seed=seed)
@@ -72,6 +74,7 @@ def run_demo(folder: PathLike, *, seed: int = 0, force: bool = False) -> Report:
         fastest = Baselines(network).fastest(generated)
         agreement = {"generated": flow_r2(driven, generated), "fastest_paths": flow_r2(driven, fastest)}
         _draw(traces, [driven, generated, fastest], list(agreement.values()), draft / "map.png")
+        studied = run_study(model, driven, draft, seed)
     figures = {
         "drivers": "simulated",
         "gps_fixes": len(traces),
@@ -79,8 +82,11 @@ def run_demo(folder: PathLike, *, seed: int = 0, force: bool = False) -> Report:
         "trips_generated": len(generated),
         "road_flow_r2": {name: round(value, 3) for name, value in agreement.items()},
         "sumo": driving,
+        **studied,
         "seconds": round(time.monotonic() - started),
         "map": str(Path(folder) / "map.png"),
+        "validation": str(Path(folder) / "validation.html"),
+        "before_and_after": str(Path(folder) / "before-and-after.html"),
         "scenario": str(Path(folder) / "scenario.sumocfg"),
     }
     return Report(figures)

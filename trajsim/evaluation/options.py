@@ -2,11 +2,15 @@
 
 import datetime as dt
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from trajsim._support import option
+from trajsim._support import PathLike, option
 from trajsim.models.options import DrawOptions, SeedOptions
 from trajsim.planning.options import SumoRunOptions
 from trajsim.readers.options import CountOptions
+
+if TYPE_CHECKING:
+    from trajsim.data import TrafficZones
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,3 +26,17 @@ class ValidateOptions(SumoRunOptions, SeedOptions, CountOptions):
 
     date: dt.date | str | None = option(None, "The day to draw.  [default: one like the counts']", metavar="YYYY-MM-DD")
     scale: float = option(1.0, "Multiply the number of trips.", low=0, high=10**9)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompareOptions(SumoRunOptions, SeedOptions):
+    """What both models draw, whether SUMO drives it, and the zones of the result."""
+
+    n: int | None = option(None, "How many trips.  [default: as in the data]", low=0, metavar="COUNT")
+    date: dt.date | str | None = option(None, "The day to draw.  [default: an average day]", metavar="YYYY-MM-DD")
+    begin: str | None = option(None, "The earliest departure, in local time.", metavar="HH:MM")
+    end: str | None = option(None, "The end of departures.", metavar="HH:MM")
+    scale: float = option(1.0, "Multiply the number of trips.", low=0, high=10**9)
+    seeds: int | None = option(None, "How often SUMO runs each side.  [default: 5]", low=2)
+    zones: "TrafficZones | PathLike | None" = option(None, "Your zones: a TAZ file, or polygons.", metavar="PATH")
+    zone_column: str | None = option(None, "The column that names the zones' polygons.", metavar="NAME")

@@ -6,6 +6,8 @@ from typing import Any
 from trajsim._support import PAGE_MARK, PathLike, sealed_text, writing_file
 from trajsim.data import Days
 from trajsim.evaluation import day_pictures, pictures
+from trajsim.evaluation.comparison.comparing import Comparison
+from trajsim.evaluation.comparison.page import write_comparison_page
 from trajsim.evaluation.map_page import image
 from trajsim.evaluation.tables import Evaluation, headline, text_tables
 from trajsim.evaluation.validation.page import write_validation_page
@@ -23,18 +25,25 @@ td:last-child, .note { color: #666 }
 
 
 def write_report(
-    evaluation: Evaluation[Any] | Validation, path: PathLike, *, title: str = "trajsim evaluation", force: bool = False
+    evaluation: Evaluation[Any] | Validation | Comparison,
+    path: PathLike,
+    *,
+    title: str = "trajsim evaluation",
+    force: bool = False,
 ) -> None:
     """Write an evaluation's scores and pictures as one page. Of the real trips, no id or rarely used road is shown.
 
     Args:
-        evaluation: What `evaluate`, `evaluate_days` or `validate` returned.
+        evaluation: What `evaluate`, `evaluate_days`, `validate` or `compare` returned.
         path: The HTML file to write.
         title: The page's title.
         force: Whether to replace a file that is not an unedited one of ours, of the same kind.
     """
     if isinstance(evaluation, Validation):
         write_validation_page(evaluation, path, title, force=force)
+        return
+    if isinstance(evaluation, Comparison):
+        write_comparison_page(evaluation, path, title, force=force)
         return
     real = evaluation.real
     generated = evaluation.generated

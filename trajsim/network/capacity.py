@@ -9,13 +9,16 @@ import numpy as np
 from trajsim._support import Floats, scan_xml
 from trajsim.network.roads import RoadNetwork
 
-_HEADWAY_S = 1.3  # reaction and dawdling
+# These four are fitted to what SUMO lets through one lane, at limits from 2 to 14 m/s.
+_HEADWAY_S = 1.5
+_SLOWEST_DRIVER = 0.87  # of the limit; that driver sets the pace of a queue
+_DAWDLING = 0.65  # m/s
 _SPACING_M = 7.5  # a car and its gap in a queue
 _DISCHARGE_SPEED = 12.0  # m/s; a queue leaves a signal no faster
 _FREEWAY_SPEED = 21.0  # m/s
-_PRACTICAL = 0.55  # of the capacity; turning and crossing traffic, and lanes that fill unevenly, take the rest
-_PRACTICAL_ON_FREEWAYS = 0.85
-_PRACTICAL_GIVING_WAY = 0.3
+_PRACTICAL = 0.63  # of the capacity; turning and crossing traffic, and lanes that fill unevenly, take the rest
+_PRACTICAL_ON_FREEWAYS = 0.88
+_PRACTICAL_GIVING_WAY = 0.35
 _GREEN_GIVING_WAY = 0.65  # what a lane makes of a green in which some of its vehicles wait for gaps
 _USUAL_GREEN = 0.45  # at a signal whose plan the network lacks
 CAR_UNITS = {"truck": 2.0, "trailer": 2.5, "bus": 2.0, "coach": 2.0, "motorcycle": 0.5, "moped": 0.5, "bicycle": 0.2}
@@ -37,13 +40,18 @@ class Capacity(NamedTuple):
         for road, share in _green_shares(network).items() if has_signal.any() else ():
             green[road] = share
         speed = np.where(green < 1, np.minimum(network.speed, _DISCHARGE_SPEED), network.speed)
-        most = network.lanes.clip(1) * green * 3600 / (_HEADWAY_S + _SPACING_M / speed)
+        most = (
+            network.lanes.clip(1)
+            * green
+            * 3600
+            / (_HEADWAY_S + _SPACING_M / (_SLOWEST_DRIVER * speed - _DAWDLING).clip(0.2))
+        )
         is_freeway = (green == 1) & (network.speed >= _FREEWAY_SPEED)
         highest = np.full(len(tables.junction_xy), np.iinfo(np.int32).min)
         np.maximum.at(highest, tables.to_junction[network.allowed], tables.priority[network.allowed])
         gives_way = (green == 1) & (tables.priority < highest[tables.to_junction])
-        share = np.select([is_freeway, gives_way], [_PRACTICAL_ON_FREEWAYS, _PRACTICAL_GIVING_WAY], _PRACTICAL)
-        return cls(most, most * share, green)
+        practical = np.select([is_freeway, gives_way], [_PRACTICAL_ON_FREEWAYS, _PRACTICAL_GIVING_WAY], _PRACTICAL)
+        return cls(most, most * practical, green)
 
 
 def _green_shares(network: RoadNetwork) -> dict[int, float]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from trajsim._support import Options, PathLike, TrajsimError, option
-from trajsim.models.options import SeedOptions
+from trajsim.models.options import DrawOptions, SeedOptions
 from trajsim.readers.options import CountOptions
 
 
@@ -44,3 +44,12 @@ class SumoRunOptions(Options):
     def runs_sumo(self) -> bool:
         """Whether SUMO runs."""
         return bool(self.simulate or self.sumocfg)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AssignOptions(SumoRunOptions, DrawOptions):
+    """What is drawn from a model to be assigned, and how long the assignment goes on."""
+
+    rounds: int = option(60, "The most rounds on the capacity model.", low=0)
+    gap: float = option(0.003, "Stop once drivers could save no more than this share of their cost.", low=0, high=1)
+    sumo_rounds: int | None = option(None, "The most runs of SUMO.  [default: 8]", low=1)

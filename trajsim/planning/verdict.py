@@ -3,13 +3,14 @@
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from trajsim._support import Floats, clock, scan_xml
+from trajsim._support.sumo_configuration import seconds_of
 from trajsim.network import RoadNetwork
 
 _TELEPORT = re.compile(r"Teleporting vehicle '.*?'; waited too long.*?(?:(lane)=|from edge )'([^']*)'.*time=([\d:.]+)")
@@ -27,23 +28,22 @@ ADVICE = (
 )
 
 
-def verdict(
-    course: Floats, log: Iterable[str], network: RoadNetwork, queues: Counter[str] | None = None
+def sumo_verdict(
+    course: Floats, teleports_s: Sequence[float], stuck: Counter[str], network: RoadNetwork
 ) -> dict[str, Any]:
-    """Judge a run.
+    """Judge a run of SUMO.
 
     Args:
         course: A row for each moment that was looked at: the second, and then the vehicles that were on the network,
             standing, waiting to get on, and inserted so far.
-        log: The lines of SUMO's warnings.
+        teleports_s: The seconds at which stuck vehicles were teleported.
+        stuck: For some edges, how many vehicles were stuck there.
         network: The network.
-        queues: For some edges, how many vehicles were seen standing or waiting there.
 
     Returns:
         The `verdict`, which is flowed, jammed or gridlocked, with its reason. Unless the traffic flowed, also when the
         trouble began, at which junctions, and what to try.
     """
-    teleports = [found for line in log if (found := _TELEPORT.search(line))]
     time_s, running, standing, waiting, inserted = np.reshape(course, (-1, 5)).T
     vehicles = max(inserted.max(initial=0), 1)
     steps_s = np.diff(time_s, append=time_s[-1:])
@@ -51,30 +51,24 @@ def verdict(
     is_still = (standing >= _STANDING * running) & (standing >= _FEWEST_STANDING)
     spells = np.flatnonzero(np.diff(is_still, prepend=False, append=False)).reshape(-1, 2)
     stops_s = [time_s[first] for first, stop in spells if steps_s[first:stop].sum() >= _STANDSTILL_S]
-    reasons = [f"{len(teleports):,} times a vehicle was stuck until SUMO teleported it"] * bool(teleports)
+    reasons = [f"{len(teleports_s):,} times a vehicle was stuck until SUMO teleported it"] * bool(teleports_s)
     reasons += ["most vehicles stood still for over ten minutes"] * bool(stops_s)
     reasons += [f"vehicles waited {mean_wait_s:.0f} s on average to get onto the network"] * (
         mean_wait_s > _LONG_WAIT_S
     )
-    if not (stops_s or mean_wait_s > _LONG_WAIT_S or len(teleports) > max(_FEW_TELEPORTS * vehicles, 1)):
-        return {"verdict": "flowed", "teleports": len(teleports), "why": "; ".join(reasons) or "no vehicle was stuck"}
-    is_gridlock = bool(stops_s) or len(teleports) > max(_MANY_TELEPORTS * vehicles, 10)
-    first_s = [_seconds(teleports[0][3]) - _WAIT_BEFORE_A_TELEPORT_S] if teleports else []
+    if not (stops_s or mean_wait_s > _LONG_WAIT_S or len(teleports_s) > max(_FEW_TELEPORTS * vehicles, 1)):
+        return {"verdict": "flowed", "teleports": len(teleports_s), "why": "; ".join(reasons) or "no vehicle was stuck"}
+    is_gridlock = bool(stops_s) or len(teleports_s) > max(_MANY_TELEPORTS * vehicles, 10)
+    first_s = [first - _WAIT_BEFORE_A_TELEPORT_S for first in teleports_s[:1]]
     began_s = max(min([*stops_s, *first_s], default=time_s[np.argmax(waiting >= waiting.max() / 10)]), time_s[0])
-    edges = Counter(found[2].rpartition("_")[0] if found[1] else found[2] for found in teleports) or queues or Counter()
     return {
         "verdict": "gridlocked" if is_gridlock else "jammed",
-        "teleports": len(teleports),
+        "teleports": len(teleports_s),
         "why": "; ".join(reasons),
         "stopped_at": clock.format_time(int(1000 * began_s)),
-        "junctions": _junctions(edges, network),
+        "junctions": _junctions(stuck, network),
         "advice": ADVICE,
     }
-
-
-def _seconds(text: str) -> float:
-    parts = zip(reversed(text.rstrip(".").split(":")), (1, 60, 3600, 86_400), strict=False)
-    return sum(float(part) * seconds for part, seconds in parts)
 
 
 def _junctions(edges: Counter[str], network: RoadNetwork) -> list[dict[str, Any]]:
@@ -105,9 +99,11 @@ def verdict_of_files(summary: Path, log: Path, network: RoadNetwork) -> dict[str
     with summary.open("rb") as file:
         scan_xml(file, "SUMO's summary", lambda tag, given: steps.append(given) if tag == "step" else None)
     course = [
-        [_seconds(step["time"]), *(float(step[name]) for name in ("running", "halting", "waiting", "inserted"))]
+        [seconds_of(step["time"]), *(float(step[name]) for name in ("running", "halting", "waiting", "inserted"))]
         for step in steps
     ]
     with log.open(encoding="utf-8", errors="replace") as lines:
-        judged = verdict(np.array(course), lines, network)
+        teleports = [found for line in lines if (found := _TELEPORT.search(line))]
+    stuck = Counter(found[2].rpartition("_")[0] if found[1] else found[2] for found in teleports)
+    judged = sumo_verdict(np.array(course), [seconds_of(found[3].rstrip(".")) for found in teleports], stuck, network)
     return {name: int(steps[-1][name]) for name in ("inserted", "arrived")} | judged

@@ -9,7 +9,7 @@ from .hubs import (
     cost_nearby as cost_nearby,
 )
 from .legs import DETOURS as DETOURS, Legs as Legs, split_into_legs as split_into_legs
-from .paths import Paths as Paths
+from .paths import Paths as Paths, differing_routes as differing_routes
 from .search import (
     PathWriter as PathWriter,
     Search as Search,

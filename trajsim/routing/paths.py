@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trajsim._support import Ints, gather_rows, inline_kernel, offsets_of
+from trajsim._support import Bools, Ints, gather_rows, inline_kernel, offsets_of, row_sums
 
 
 class Paths(NamedTuple):
@@ -62,6 +62,15 @@ class Paths(NamedTuple):
         offsets = np.zeros(len(self.offsets), np.int64)
         _erase_loops(self, np.full(self.nodes.max(initial=0) + 1, -1), nodes, offsets)
         return Paths(nodes[: offsets[-1]], offsets)
+
+
+def differing_routes(first: Paths, second: Paths) -> Bools:
+    """Tell for each row whether the `first` paths and the `second` differ."""
+    differs = first.sizes != second.sizes
+    rows = np.flatnonzero(~differs)
+    some = first.take(rows)
+    differs[rows] = row_sums(some.nodes != second.take(rows).nodes, some.offsets) > 0
+    return np.asarray(differs)
 
 
 @inline_kernel

@@ -13,6 +13,7 @@ from trajsim.evaluation.validation.validating import Validation
 
 _MOST_HOURS = 4  # on the map: the busiest of those with counts
 _MOST_LISTED = 300
+_LINE = "{when}: count {count:.0f}, flow {flow:.0f}, GEH {geh:.1f}"
 _COLOURS = {"GEH under 5": "#009e73", "GEH 5 to 10": "#e69f00", "GEH over 10": "#d5005e", "worth counting": "#0072b2"}
 
 
@@ -36,10 +37,7 @@ def write_validation_page(validation: Validation, path: PathLike, title: str, *,
     for site in np.unique(counts.site).tolist():
         rows = [report["sites"][row] for row in np.flatnonzero(counts.site == site)]
         kind = list(_COLOURS)[np.digitize(max(row["geh"] for row in rows), [GOOD_GEH, 2 * GOOD_GEH])]
-        lines = [
-            f"{row['time']} {row.get('vclass', '')}: count {row['count']:.0f}, flow {row['flow']:.0f}, GEH {row['geh']:.1f}"
-            for row in rows
-        ]
+        lines = [_LINE.format(when=f"{row['time']} {row.get('vclass', '')}".strip(), **row) for row in rows]
         name = f"Count {rows[0].get('site', '')} on {rows[0]['edge']}" + ", fitted" * rows[0]["fitted"]
         markers += [
             Marker(road, kind, [name, *lines]) for road in dict.fromkeys(link[0] for link in counts.sites[site].links)

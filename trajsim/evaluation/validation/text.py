@@ -12,7 +12,8 @@ def headline(report: Mapping[str, Any]) -> str:
     """Say in a sentence whether the checks in a `report` are passed."""
     scores = report["all_sites"]
     return (
-        f"{'PASS' if report['passes'] else 'FAIL'} by TAG unit M3.1, which asks for 85%. Of {scores['counts']:,} counts, "
+        f"{'PASS' if report['passes'] else 'FAIL'} by TAG unit M3.1, which asks for 85%. "
+        f"Of {scores['counts']:,} counts, "
         f"{scores['geh_under_5']:.0%} have a GEH under 5, and {scores['in_flow_band']:.0%} lie in their flow band."
     )
 

@@ -9,7 +9,7 @@ from itertools import count, takewhile
 from typing import Any, Self
 
 from trajsim._support import Balance, Report, TrajsimError, clock
-from trajsim.data import Carrier, Days, Frame, Trips, TripStream
+from trajsim.data import Carrier, Days, DaysOff, Frame, Trips, TripStream
 from trajsim.models.checkpoint import Checkpoint
 from trajsim.models.contract import Model
 from trajsim.models.csgan.config import CSGANConfig
@@ -29,7 +29,7 @@ class CSGAN(Model):
     kind = "csgan"
     learns_from = "days"
     config_type = CSGANConfig
-    fit_options = ("seed", "device", "network", "keep_habits")
+    fit_options = ("seed", "device", "network", "keep_habits", "weekend", "holidays")
     draw_options = (*_DAY_OPTIONS, "begin", "end", "router")
 
     _parts: Parts | None = None
@@ -70,6 +70,10 @@ class CSGAN(Model):
     def nominal_date(self) -> dt.date:
         """The date that an average day is given."""
         return clock.parse_date(self.summary["data"]["nominal_date"])
+
+    @property
+    def days_off(self) -> DaysOff:
+        return self.parts.days_off
 
     def on(self, network: RoadNetwork) -> Self:
         """Give the same model, with its days' trips on `network`."""
@@ -158,7 +162,8 @@ class CSGAN(Model):
         kept = trips[since_ms < ((end_ms - begin_ms) % clock.DAY_MS or clock.DAY_MS)]
         moves = trips.report.balances["trips"]
         left_out = {**moves.left_out, "outside the requested hours": len(trips) - len(kept)}
-        figures = {"ends_moved": trips.report.get("ends_moved", 0)}
+        figures = {"rest_day": str(options.date)} if options.date and not len(days) else {}
+        figures |= {"ends_moved": trips.report.get("ends_moved", 0)}
         report = Report(figures, trips=Balance(moves.came_in, len(kept), left_out))
         return TripStream([replace(kept, report=report)], len(kept), {"people": len(days)})
 

@@ -10,16 +10,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim._support import Floats, Ints, Run, TrajsimError, by_rows, clock, worker_pool
-from trajsim.data import Days, Frame
+from trajsim._support import Floats, Ints, Run, TrajsimError, by_rows, clock, log, worker_pool
+from trajsim.data import Days, DaysOff, Frame
 from trajsim.models.blur.days import blurred_days
 from trajsim.models.blur.people import people_of, require_enough
 from trajsim.models.csgan.clustering import Modalities
 from trajsim.models.csgan.config import CSGANConfig
+from trajsim.models.csgan.day_types import DayTypes
 from trajsim.models.csgan.places import ACTIONS, STAY, Places
 from trajsim.models.csgan.sampling import Sampler
 from trajsim.models.options import DrawOptions, FitOptions, Mix
-from trajsim.models.weights import Arrays, unprefixed
+from trajsim.models.weights import Arrays, prefixed, unprefixed
 
 _SHARED_STARTS = 2.0  # days' worth of the other modalities' first places that each modality borrows
 _DRAWS = 6
@@ -30,8 +31,9 @@ _AT_ONCE = 8192
 class Parts:
     """What a fitted model consists of.
 
-    `arrays` holds the `cells` it knows; per modality its `centres`, `share`, `speed_kmh`, the `starts` of its days and
-    the `labels` of each kind of move; and the weights, under `generator/` for torch and `sampler/` for drawing.
+    `arrays` holds the `cells` it knows; the `centres` of the modalities; its `day_types/`; per group of those its
+    `share`, `speed_kmh`, the `starts` of its days and the `labels` of each kind of move; and the weights, under
+    `generator/` for torch and `sampler/` for drawing.
     """
 
     config: CSGANConfig
@@ -49,8 +51,16 @@ class Parts:
         return Modalities(self.config.cluster, self.mode_names, self.arrays["centres"], self.arrays["scale"])
 
     @cached_property
+    def day_types(self) -> DayTypes:
+        return DayTypes.of(self.arrays, self.summary["data"]["people_per_day"])
+
+    @property
+    def days_off(self) -> DaysOff:
+        return DaysOff(tuple(self.day_types.weekend.tolist()), tuple(self.day_types.holidays.tolist()))
+
+    @cached_property
     def sampler(self) -> Sampler:
-        k = len(self.modalities)
+        k = len(self.day_types.modality_of)
         if self.arrays["starts"].shape != (k, len(self.places.cells)) or len(self.arrays["share"]) != k:
             raise ValueError("the first places do not fit")
         weights = unprefixed("sampler", self.arrays)
@@ -78,12 +88,15 @@ def fit_parts(data: Days, config: CSGANConfig, options: FitOptions) -> Parts:
         data = blurred_days(data, person, options.network, options.seed)
     modalities = Modalities.fit(data, config.cluster, config.k, options.seed)
     modality = modalities.assign(data)
-    trainer = Trainer(data, modality, config, options.seed, choose_device(options.device))
+    day_types, group, calendar = DayTypes.fit(data, modality, options)
+    trainer = Trainer(data, group, config, options.seed, choose_device(options.device))
     weights, report = trainer.run()
-    arrays = _tables(data, trainer.days, modality, trainer.places) | weights
+    arrays = _tables(data, trainer.days, group, trainer.places) | weights | prefixed(day_types=day_types._asdict())
     arrays |= {"cells": trainer.places.cells, "centres": modalities.centres, "scale": modalities.scale}
     summary: dict[str, Any] = (
-        _summary(data, modality) | {"training": report} | ({"origin": "like-real"} if options.keep_habits else {})
+        _summary(data, modality)
+        | {"calendar": calendar, "training": report}
+        | ({"origin": "like-real"} if options.keep_habits else {})
     )
     summary["data"]["people_blurred"] = None if person is None else int(person.max()) + 1
     return Parts(config, data.frame, data.mode_names, arrays, summary)
@@ -141,12 +154,17 @@ def draw_days(parts: Parts, date: dt.date, options: DrawOptions) -> Days:
         The days.
     """
     frame = parts.frame
-    count = options.count(parts.summary["data"]["people_per_day"])
+    is_off = None if options.date is None else bool(parts.days_off.include(np.array(clock.day_number(date))))
+    people = parts.day_types.people_of_groups(is_off)
+    count = options.count(people.sum()) if people.any() else 0
+    if not people.any():
+        log.info("There are no days on %s: nobody moves on the rest days of the data.", date)
     rng = np.random.default_rng([options.seed, 0])
-    modality = _systematic_sample(_shares(parts, options.mix), count, rng)
+    group = _systematic_sample(_shares(parts, people, options.mix), count, rng)
+    modality = parts.day_types.modality_of[group]
     first = np.zeros(count, np.int64)
     for each, starts in enumerate(parts.arrays["starts"]):
-        first[modality == each] = _systematic_sample(starts, int(np.sum(modality == each)), rng)
+        first[group == each] = _systematic_sample(starts, int(np.sum(group == each)), rng)
     start_ms = clock.from_local(np.full(count, clock.day_number(date) * clock.DAY_MS + frame.begin_ms), frame.timezone)
     ids = pc.binary_join_element_wise(f"s{options.seed}", pa.array(np.arange(count)).cast(pa.string()), "-")
     cells = np.zeros((count, frame.slots), parts.places.cells.dtype)
@@ -155,11 +173,11 @@ def draw_days(parts: Parts, date: dt.date, options: DrawOptions) -> Days:
     if not count:
         return days
     with worker_pool(partial(_day_job, parts.sampler), options.scheduler) as run:
-        return _completed(parts, days, first, modality, rng, run)
+        return _completed(parts, days, first, group, rng, run)
 
 
 def _completed(
-    parts: Parts, days: Days, first: Ints, modality: Ints, rng: np.random.Generator, run: Run[tuple[Ints, ...], Ints]
+    parts: Parts, days: Days, first: Ints, group: Ints, rng: np.random.Generator, run: Run[tuple[Ints, ...], Ints]
 ) -> Days:
     """Draw the cells and mode labels of `days`, on from their `first` places."""
     conditional = parts.config.conditional
@@ -169,15 +187,17 @@ def _completed(
     # Days without a move are all alike, so no more than their real share is allowed.
     room_for_still = np.ceil(len(days) * parts.arrays["still_share"][0])
     for _ in range(_DRAWS):  # a day that is not of its modality, or is unlike any real one, is drawn again
-        condition = modality[waiting] * conditional
+        condition = group[waiting] * conditional
         keys = rng.integers(2**63, size=len(waiting))
         drawn = np.concatenate(by_rows(run, first[waiting], condition, keys, size=_AT_ONCE))
         days.cells[waiting] = parts.places.cells[drawn]
         if len(parts.mode_names) > 1:
-            modes[waiting] = _labels(parts, drawn, modality[waiting], rng)
+            modes[waiting] = _labels(parts, drawn, group[waiting], rng)
             days = replace(days, modes=modes)
         some = days[waiting]
-        misfit = (parts.modalities.assign(some) != condition) | (some.visits < fewest_visits)
+        misfit = (parts.modalities.assign(some) != parts.day_types.modality_of[condition]) | (
+            some.visits < fewest_visits
+        )
         still = ~misfit & (some.visits == 1)
         misfit |= still & (np.cumsum(still) > room_for_still)
         room_for_still -= np.count_nonzero(still & ~misfit)
@@ -196,11 +216,13 @@ def _day_job(sampler: Sampler) -> Callable[[tuple[Ints, ...]], Ints]:
     return job
 
 
-def _shares(parts: Parts, mix: Mix | None) -> Floats:
-    """Give each modality's weight: that of `mix`, or else its real share."""
-    shares: Floats = parts.arrays["share"]
+def _shares(parts: Parts, people: Floats, mix: Mix | None) -> Floats:
+    """Give each group's weight: its real `people`, or its part of its modality's share in a `mix`."""
     if mix is None:
-        return shares
+        return people
+    modality_of = parts.day_types.modality_of
+    people = people + 1e-12 * parts.arrays["share"]
+    shares = np.bincount(modality_of, people)
     if not parts.config.conditional:
         raise TrajsimError("This model was trained without modalities as an input, so it takes no `mix`; drop it.")
     wanted = dict(mix) if isinstance(mix, Mapping) else dict(enumerate(mix))
@@ -210,7 +232,7 @@ def _shares(parts: Parts, mix: Mix | None) -> Floats:
         raise TrajsimError(
             f"`mix` needs {len(shares)} shares, or NUMBER=SHARE for modalities 0 to {len(shares) - 1}; correct it."
         )
-    return result
+    return np.asarray(result[modality_of] * (people / shares[modality_of]))
 
 
 def _systematic_sample(weights: Floats, count: int, rng: np.random.Generator) -> Ints:

@@ -242,7 +242,10 @@ def _overloaded(network: RoadNetwork, flow: Floats) -> list[dict[str, Any]]:
 
 
 def _model(classes: list[VehicleClass], source: TripModel | None, matrix: ODMatrix | None) -> TripModel:
-    """Put some `classes` together, with the calendar of the `source`. A `matrix` alone keeps its first and last minute."""
+    """Put some `classes` together, with the calendar of the `source`.
+
+    A `matrix` alone keeps its first and last minute.
+    """
     days_off = source.days_off if source else DaysOff()
     has_trips = np.sum([each.share for each in classes], axis=0).any(axis=1)
     demands = [

@@ -150,7 +150,7 @@ def open_pool(
 
 
 def matrix_pool(route_choice: RouteChoice, demand: RouteDemand, zone: Ints, prior: Floats, periods: Ints) -> Pool:
-    """Route the `demand` of a matrix by a `route_choice` in some `periods`, given each road's `zone` and the `prior`."""
+    """Route the `demand` of a matrix by a `route_choice` in some `periods`, given each road's `zone` and a `prior`."""
     paths = lane_by_lane(route_choice, demand.ends[0], demand.ends[1], periods[demand.keys % len(periods)], demand.keys)
     kinds = np.full(paths.rows, WITHIN)
     pool = Pool(route_choice.network, paths, demand.keys, kinds, prior, [zone[demand.ends]], is_of_a_matrix=True)
@@ -247,7 +247,10 @@ def _joined(network: RoadNetwork) -> Bools:
 
 
 def _gates(network: RoadNetwork, is_joined: Bools) -> tuple[Array, float]:
-    """Weigh the roads by which traffic enters the map and leaves it, which are dead ends at its edge. Give its width."""
+    """Weigh the roads by which traffic enters the map and leaves it, which are dead ends at its edge.
+
+    Give its width.
+    """
     tables = network.tables
     junctions = np.stack([tables.from_junction, tables.to_junction])
     points = shapely.points(tables.junction_xy)

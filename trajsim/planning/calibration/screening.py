@@ -34,7 +34,8 @@ def screened(counts: Counts) -> tuple[Counts, Findings]:
         taken = "left out" if is_absurd[row] else f"taken as {_FULL * most[row]:.0f}"
         findings["over_capacity"].append(named(counts, row, f"the road can carry about {most[row]:.0f}; {taken}"))
     counts = replace(counts, count=np.where(is_over, _FULL * most, counts.count))[~is_absurd]
-    return replace(counts, count=_consistent(counts, findings["contradictory"])), findings
+    count = _consistent(counts, findings["contradictory"])
+    return replace(counts, count=count)[~np.isnan(count)], findings
 
 
 def named(counts: Counts, row: int, why: str) -> dict[str, Any]:
@@ -43,7 +44,10 @@ def named(counts: Counts, row: int, why: str) -> dict[str, Any]:
 
 
 def _consistent(counts: Counts, found: list[dict[str, Any]]) -> Floats:
-    """Give values of the `counts` that agree along a road and with its turns. What disagreed is added to `found`."""
+    """Give values of the `counts` that agree along a road, and NaN for impossible turns.
+
+    What disagreed is added to `found`.
+    """
     count = counts.count.copy()
     links = np.array([site.links[0] if len(site.links) == 1 else (-1, -1) for site in counts.sites])[counts.site]
     rows = pd.DataFrame({name: getattr(counts, name) for name in _WHEN} | {"road": links[:, 0], "onto": links[:, 1]})
@@ -70,9 +74,9 @@ def _consistent(counts: Counts, found: list[dict[str, Any]]) -> Floats:
         is_more = (total > whole) & is_apart(total, whole, turns.index)
         for row, turning, passing in zip(turns.index[is_more], total[is_more], whole[is_more], strict=True):
             found.append(
-                named(counts, row, f"{turning:.0f} turn where {passing:.0f} were counted on the road; scaled down")
+                named(counts, row, f"{turning:.0f} turn where {passing:.0f} were counted on the road; left out")
             )
-            count[row] *= passing / turning
+            count[row] = np.nan
 
     # Trips may begin or end beside a junction, so a lack of balance there is only named.
     network = counts.network

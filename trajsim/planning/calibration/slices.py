@@ -154,7 +154,7 @@ class Slices(NamedTuple):
 
 
 def _shape(counts: Counts, is_own: Bools) -> Floats:
-    """Give the relative departures of each slot: by short counts in a slice that has them throughout, or the profile."""
+    """Give each slot's relative departures: by short counts in a slice that has them throughout, or the profile."""
     short = counts[counts.hours < 1]
     usual = (np.bincount(short.site, short.per_hour) / np.bincount(short.site).clip(1))[short.site]
     slot = short.is_off * SLOTS + short.begin_s // SLOT_S

@@ -91,7 +91,8 @@ def read_matrix(
         origin=ends[0], destination=ends[1], count=count, vclass=classes_of(rows, options.classes, path)
     )
     times = times[is_kept]
-    # A pair that a day lacks had no trips on it, so each interval's sum is shared among the days that have the interval.
+    # A pair that a day lacks had no trips on it, so each interval's sum is shared among the days that have the
+    # interval.
     times["count"] /= times.groupby(["is_off", "begin_s", "end_s"])["day"].transform("nunique")
     keys = ["origin", "destination", "begin_s", "end_s", "vclass", "is_off"]
     cells = times[times["count"] > 0].groupby(keys)["count"].sum().reset_index()

@@ -65,7 +65,7 @@ class Snapper:
         return ([road] if wanted is not None else self.with_opposite(road, xy, self.heading[segment])), metres
 
     def with_opposite(self, road: int, xy: Floats | None = None, heading: Floats | None = None) -> list[int]:
-        """Give a `road` and its street's other direction, if there is one at the point `xy`, where it has a `heading`."""
+        """Give a `road` and its street's other direction, if it has one at `xy`, where it has this `heading`."""
         tables = self.network.tables
         is_back = (tables.from_junction == tables.to_junction[road]) & (
             tables.to_junction == tables.from_junction[road]

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from trajsim._support import TrajsimError, existing_file, log, root_tag, scan_xml
+from trajsim._support.sumo_configuration import seconds_of
 from trajsim.network import RoadNetwork
 from trajsim.readers.contract import CountReader, Sheet
 from trajsim.readers.options import CountOptions
@@ -22,9 +23,8 @@ def xml_root(path: Path) -> str | None:
 
 
 def sumo_seconds(text: str) -> str:
-    """Give the `text` of one of SUMO's times, which may be written as H:M:S or D:H:M:S, in seconds."""
-    parts = zip(reversed(text.split(":")), (1, 60, 3600, 86_400), strict=False)
-    return f"{sum(float(part) * seconds for part, seconds in parts):.2f}"
+    """Give the `text` of one of SUMO's times in seconds."""
+    return f"{seconds_of(text):.2f}"
 
 
 class SumoCountReader(CountReader):
@@ -85,7 +85,8 @@ def _by_lane(
     placed = _loops_in(existing_file(options.detectors)) if options.detectors else {}
     for name in ids - placed.keys():  # SUMO's tools end a loop's id with its lane's
         endings = (name[found.end() :] for found in re.finditer(r"^|[_.-]", name))
-        placed |= {name: lane for lane in [*filter(lanes.__contains__, endings)][:1]}
+        if own := next((each for each in endings if each in lanes), None):
+            placed[name] = own
     for other in sorted(path.parent.glob("*.xml")) if not options.detectors and ids - placed.keys() else ():
         if xml_root(other) in ("additional", "additionals", "detectors") and ids <= (found := _loops_in(other)).keys():
             log.info("The loops of %s are placed by %s.", path, other)

@@ -1,0 +1,119 @@
+"""All the trips that an injector has to add: its source's, those of a higher scale, and those of surges."""
+
+import heapq
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from trajsim import DrawOptions, Model, Places, TripModel, Trips
+from trajsim_exporters.fleet_mix import FleetMix
+from trajsim_sumo.feeds import Departure, Feed
+from trajsim_sumo.schedule import Schedule, derived_seed
+
+# The keys of derived seeds.
+_EXTRA = 1
+_SURGE = 2
+
+
+class Supply:
+    """Departures in order of time.
+
+    Args:
+        source: A model, or finished trips without stray dates.
+        drawing: What a model draws. Of finished trips, only its seed and scale count.
+        mix: It gives each trip its vehicle.
+        now_s: The simulation's time.
+        zero_s: The seconds since local midnight at the simulation's second 0.
+        endless: Whether day follows day.
+    """
+
+    def __init__(
+        self, source: Model | Trips, drawing: DrawOptions, mix: FleetMix, now_s: float, zero_s: float, *, endless: bool
+    ) -> None:
+        self.seed = drawing.seed
+        self.mix = mix
+        self.schedule: Schedule | None = None
+        self.scale = 1.0
+        if isinstance(source, Model):
+            self.schedule = Schedule.from_now(source, drawing, now_s, zero_s, endless=endless)
+            self.feed = self.schedule.feed(mix)
+        else:
+            self.feed = Feed.of_trips(source, mix, zero_s=zero_s)
+            self.scale = drawing.scale
+        self.extra = Feed([])
+        self.surges = list[Feed]()
+        self.horizon_s = now_s  # how far trips have been handed out
+        self.skipped = sum(1 for _ in self.feed.before(now_s))
+        self.history: list[tuple[float, float, Callable[[Supply], None]]] = []  # each change's time and horizon
+        self._credit = 0.0  # the fraction of a trip that scaling has left over
+
+    @property
+    def next_s(self) -> float:
+        """When the next trip departs; infinite if none is left."""
+        return min(feed.next_s for feed in (self.feed, self.extra, *self.surges))
+
+    def before(self, horizon_s: float) -> Iterator[Departure]:
+        """Take the trips that depart before `horizon_s`."""
+        self.horizon_s = max(self.horizon_s, horizon_s)
+        if self.next_s < horizon_s:
+            feeds = [feed.before(horizon_s) for feed in (self.extra, *self.surges)]
+            yield from heapq.merge(self._scaled(self.feed.before(horizon_s)), *feeds, key=lambda each: each[:2])
+            self.surges = [surge for surge in self.surges if surge.next_s < math.inf]
+
+    def _scaled(self, departures: Iterable[Departure]) -> Iterator[Departure]:
+        """Below a scale of 1, trips are left out evenly.
+
+        Above 1 finished trips are repeated, while a model draws more.
+        """
+        for departure in departures:
+            self._credit += self.scale if self.schedule is None else min(self.scale, 1)
+            copies, self._credit = divmod(self._credit + 1e-9, 1)
+            for copy in range(int(copies)):
+                yield (
+                    departure._replace(vehicle_id=f"{departure.vehicle_id}.{copy + 1}", person=None)
+                    if copy
+                    else departure
+                )
+
+    def change(self, now_s: float, change: "Callable[[Supply], None]") -> None:
+        """Make a `change` at `now_s`, and note it, so that it can be made again after a saved state is loaded."""
+        self.history.append((now_s, self.horizon_s, change))
+        change(self)
+
+    def set_scale(self, scale: float) -> None:
+        """From the horizon on, hand out `scale` times the first demand."""
+        self.scale = scale
+        if schedule := self.schedule:
+            start_s = max(self.horizon_s + schedule.zero_s, schedule.start_s)
+            seed = derived_seed(self.seed, _EXTRA, len(self.history))
+            more = replace(schedule.drawing, n=None, seed=seed, scale=schedule.rate() * max(scale - 1, 0))
+            self.extra = replace(schedule, start_s=start_s, drawing=more).feed(self.mix) if scale > 1 else Feed([])
+
+    def add_surge(
+        self, model: TripModel, n: int, span_s: tuple[float, float], origin: Places, destination: Places
+    ) -> None:
+        """Add `n` trips of a `model` that depart within `span_s`, from an `origin` or to a `destination`."""
+        seed = derived_seed(self.seed, _SURGE, len(self.history))
+        seconds = span_s[0] + np.sort(np.random.default_rng(seed).uniform(0, span_s[1] - span_s[0], n))
+        depart_ms = self.feed.zero_ms + np.ceil(1000 * seconds).astype(np.int64)
+        trips = model.surge(depart_ms, origin=origin, destination=destination, seed=seed)
+        self.surges.append(Feed.of_trips(trips, self.mix, zero_ms=self.feed.zero_ms))
+
+    def stop(self) -> int:
+        """Hand out no more. Give the number that were still to come, or 0 for endless demand."""
+        endless = self.schedule is not None and self.schedule.stop_s == math.inf
+        left = 0 if endless else sum(1 for feed in (self.feed, self.extra, *self.surges) for _ in feed.before(math.inf))
+        self.feed = Feed([], self.feed.zero_ms)
+        self.extra = Feed([])
+        self.surges = []
+        return left
+
+    def replayed(self, earlier: "Supply", now_s: float) -> Iterator[Departure]:
+        """Take the trips before `now_s`, making the changes that an `earlier` supply had had before then."""
+        for time_s, horizon_s, change in earlier.history:
+            if time_s < now_s:
+                yield from self.before(horizon_s)
+                self.change(time_s, change)
+        yield from self.before(now_s)

@@ -1,0 +1,73 @@
+"""The settings of a user's SUMO configuration."""
+
+import datetime as dt
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import quote, unquote
+from xml.etree import ElementTree
+
+from trajsim._support import clock, sumo_programs
+from trajsim._support.errors import TrajsimError
+from trajsim._support.files import PathLike, existing_file
+
+_DAY_S = 86_400
+
+
+def settings_of(sumocfg: PathLike) -> dict[str, str]:
+    """Give the settings in `sumocfg` under their full names. Paths are whole, and percent-encoded as SUMO wants them.
+
+    SUMO itself reads the file, as it alone knows each option's other names, and which options are paths.
+    """
+    path = existing_file(sumocfg).resolve()
+    with sumo_programs.temporary_folder() as folder:
+        try:
+            ElementTree.parse(path)
+            (folder / "own.sumocfg").write_bytes(path.read_bytes())
+            (folder / "a" / "b").mkdir(parents=True)
+            for saved in ("a/one.xml", "a/b/two.xml"):
+                sumo_programs.run("sumo", "-c", "own.sumocfg", "--save-configuration", saved, folder=folder)
+        except (TrajsimError, ElementTree.ParseError) as error:
+            raise TrajsimError(f"{sumocfg} is not a SUMO configuration ({error}); check `sumocfg`.") from None
+        settings, deeper = (
+            {
+                each.tag: each.attrib["value"]
+                for each in ElementTree.parse(folder / saved).iter()
+                if "value" in each.attrib
+            }
+            for saved in ("a/one.xml", "a/b/two.xml")
+        )
+    for name, value in settings.items():
+        if value != deeper[name]:  # SUMO writes a path as seen from the saved file
+            paths = (path.parent / unquote(each.strip()).removeprefix("../") for each in value.split(","))
+            settings[name] = ",".join(quote(each.as_posix(), safe="/:") for each in paths)
+    if "net-file" not in settings:
+        raise TrajsimError(f"{sumocfg} names no network; add its net-file, or check `sumocfg`.")
+    return settings
+
+
+def network_in(sumocfg: PathLike) -> Path:
+    """Give the network that the configuration `sumocfg` names."""
+    return Path(unquote(settings_of(sumocfg)["net-file"]))
+
+
+def seconds_of(text: str) -> float:
+    """Read the `text` of one of SUMO's times, which may be written as H:M:S or D:H:M:S."""
+    parts = zip(reversed(text.split(":")), (1, 60, 3600, _DAY_S), strict=False)
+    return sum(float(part) * seconds for part, seconds in parts)
+
+
+def seconds_in(settings: Mapping[str, str], name: str) -> float | None:
+    """Give the time that the setting `name` has among some `settings`, if it is set."""
+    seconds = seconds_of(settings.get(name, "-1"))
+    return seconds if seconds >= 0 else None
+
+
+def hours_of_a_run(begin_s: float, end_s: float | None, zero_at: str | None) -> tuple[str | None, str | None]:
+    """Give the local times of a run from `begin_s` to `end_s`, whose second 0 is `zero_at` or midnight.
+
+    Midnight is None, and so is an end that is not within a day.
+    """
+    zero_s = clock.parse_time(zero_at or "00:00") // 1000
+    end_s = end_s if end_s is not None and end_s - begin_s < _DAY_S else -zero_s
+    begin, end = (-int(-(each + zero_s) // 1) % _DAY_S for each in (begin_s, end_s))
+    return str(dt.timedelta(seconds=begin)) if begin else None, str(dt.timedelta(seconds=end)) if end else None

@@ -1,0 +1,28 @@
+from pathlib import Path
+
+import click
+
+import trajsim
+from trajsim._support import Report
+from trajsim.cli.declaring import PATH, flags, output_flag
+from trajsim.cli.shell import check_output, command
+from trajsim.network import CityOptions
+from trajsim.planning.options import AssignOptions
+
+
+@command()
+@click.argument("source", type=PATH)
+@output_flag("trips file (.parquet)")
+@flags(options=AssignOptions, city=CityOptions, without=["through", "scheduler"])
+def assign(source: Path, output: Path, force: bool, options: AssignOptions, city: CityOptions) -> Report:
+    """Spread the routes of a model or of trips until they agree with the congestion that they cause."""
+    from trajsim.cli import sources
+
+    check_output(output, "trips file", source, city.net, options.like, options.router, options.sumocfg, force=force)
+    city = sources.in_scenario(city, options.sumocfg)
+    opened = sources.model_or_trips(source, city)
+    if isinstance(opened, trajsim.Model):
+        options = sources.within_scenario(options, options.sumocfg)
+    assigned = trajsim.assign(opened, sources.with_router(options, city))
+    assigned.save(output, force=force)
+    return assigned.report.adding({"output": str(output)})

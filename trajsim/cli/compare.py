@@ -1,0 +1,47 @@
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+import trajsim
+from trajsim._support import Report, refuse_unused
+from trajsim.cli.declaring import FORCE_FLAG, PATH, flags
+from trajsim.cli.shell import check_output, command
+from trajsim.evaluation.comparison.text import comparison_text
+from trajsim.evaluation.options import CompareOptions
+from trajsim.network import CityOptions
+
+
+@command(show=comparison_text)
+@click.argument("base", type=PATH)
+@click.argument("scheme", type=PATH)
+@click.option("--scheme-net", type=PATH, help="The scheme's network, if it is not that of the base.")
+@click.option("--html", type=PATH, help="Also write a page with a map of the change.")
+@FORCE_FLAG
+@flags(options=CompareOptions, city=CityOptions)
+def compare(
+    base: Path,
+    scheme: Path,
+    scheme_net: Path | None,
+    html: Path | None,
+    force: bool,
+    options: CompareOptions,
+    city: CityOptions,
+) -> Report:
+    """Compare two models or two sets of trips: before and after."""
+    from trajsim.cli import sources
+
+    if html:
+        check_output(html, "page", base, scheme, city.net, scheme_net, options.zones, options.sumocfg, force=force)
+    elif force:
+        refuse_unused({"force": force}, (), "a run without `html`")
+    city = sources.in_scenario(city, options.sumocfg)
+    before = sources.model_or_trips(base, city)
+    own_net = None if trajsim.kind_of(scheme) == "model" else city.net  # a model knows its network
+    after = sources.model_or_trips(scheme, replace(city, net=scheme_net or own_net), before.network)
+    if isinstance(before, trajsim.Model):
+        options = sources.within_scenario(options, options.sumocfg)
+    comparison = trajsim.compare(before, after, options)
+    if html:
+        trajsim.write_report(comparison, html, title=f"{scheme.name} against {base.name}", force=force)
+    return comparison.report

@@ -1,0 +1,109 @@
+"""The demo's study: counts, a calibrated town, a scheme, and before and after."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trajsim._support import clock, stage, sumo_programs
+from trajsim.data import Trips
+from trajsim.evaluation.comparison.comparing import compare
+from trajsim.evaluation.report import write_report
+from trajsim.evaluation.validation.validating import validate
+from trajsim.models.trip_model import TripModel
+from trajsim.network import RoadNetwork, read_network
+from trajsim.planning.adapting import adapt
+from trajsim.planning.assignment.assigning import assign
+from trajsim.planning.calibration.calibrating import calibrate
+from trajsim.readers.counts.opening import read_counts
+
+FILES = (
+    "counts.csv",
+    "zones.taz.xml",
+    "calibrated.trajsim",
+    "validation.html",
+    "scheme.net.xml.gz",
+    "before-and-after.html",
+)
+_SITES = 48
+_CANDIDATES = 0.6  # of the roads in use; counts are taken on the busier ones
+_HOURS = (7, 8)
+
+
+def run_study(model: TripModel, everyone: Trips, folder: Path, seed: int) -> dict[str, Any]:
+    """Calibrate a fleet's `model` to counts of `everyone`, and test a bus gate. Write into `folder`, by a `seed`."""
+    network = model.network
+    rng = np.random.default_rng(seed)
+    _write_counts(everyone, folder / "counts.csv", rng)
+    _write_zones(network, folder / "zones.taz.xml")
+    counts = read_counts(folder / "counts.csv", network)
+    calibrated = calibrate(model, counts=counts[counts.site % 4 > 0], seed=seed)
+    calibrated.save(folder / "calibrated.trajsim")
+    validation = validate(calibrated, counts, seed=seed)
+    write_report(validation, folder / "validation.html", title="The calibrated town against simulated counts")
+
+    hour: dict[str, Any] = {"begin": "08:00", "end": "09:00", "seed": seed}
+    before = assign(calibrated, **hour)
+    gate = network.tables.edge_ids[_busiest_with_a_way_round(calibrated, before)]
+    with stage(f"Closing edge {gate} to cars"), sumo_programs.temporary_folder() as scratch:
+        network.save(scratch / "base.net.xml.gz")
+        (scratch / "gate.edg.xml").write_text(f'<edges><edge id="{gate}" allow="bus bicycle pedestrian"/></edges>')
+        sumo_programs.run(
+            "netconvert", "-s", "base.net.xml.gz", "-e", "gate.edg.xml", "-o", "scheme.net.xml", folder=scratch
+        )
+        scheme = read_network(scratch / "scheme.net.xml")
+    scheme.save(folder / "scheme.net.xml.gz")
+    comparison = compare(before, assign(adapt(calibrated, scheme), **hour))
+    write_report(
+        comparison, folder / "before-and-after.html", title="A bus gate in Berlin-Adlershof, with simulated drivers"
+    )
+    return {
+        "counts_with_geh_under_5": {
+            name: validation.report[f"{name}_sites"]["geh_under_5"] for name in ("fitted", "left_out")
+        },
+        "scheme": {
+            "closed_to_cars": gate,
+            "trips_diverted": comparison.report["diverted"]["trips"],
+            **{
+                f"{name}_percent": comparison.report["totals"][name]["percent"]
+                for name in ("vehicle_km", "vehicle_hours")
+            },
+        },
+    }
+
+
+def _write_counts(trips: Trips, path: Path, rng: np.random.Generator) -> None:
+    """The `trips` of all their days stand for one day of all traffic."""
+    ids = trips.network.tables.edge_ids
+    flows = trips.flows()
+    roads = np.sort(rng.choice(np.argsort(-flows)[: int(_CANDIDATES * np.count_nonzero(flows))], _SITES, replace=False))
+    depart_ms = np.repeat(clock.to_local(trips.depart_ms, trips.timezone) % clock.DAY_MS, trips.sizes)
+    hour = (depart_ms + 500 * (trips.enter_s + trips.exit_s)) // clock.HOUR_MS
+    rows = [
+        f"{ids[road]},{each:02d}:00,{each + 1:02d}:00,{np.sum((trips.edges == road) & (hour == each))}\n"
+        for road in roads
+        for each in _HOURS
+    ]
+    path.write_text("".join(["edge,begin,end,count\n", *rows]))
+
+
+def _write_zones(network: RoadNetwork, path: Path) -> None:
+    """Four quarters, for the manual's examples."""
+    roads = np.flatnonzero(network.main_part)
+    quarter = (network.centre_xy[roads] > np.median(network.centre_xy[roads], axis=0)) @ [1, 2]
+    zones = [
+        f'    <taz id="{name}" edges="{" ".join(network.edge_ids.take(roads[quarter == number]).to_pylist())}"/>\n'
+        for number, name in enumerate(("SW", "SE", "NW", "NE"))
+    ]
+    path.write_text("".join(["<additional>\n", *zones, "</additional>\n"]))
+
+
+def _busiest_with_a_way_round(model: TripModel, trips: Trips) -> int:
+    """Find a busy road whose closure cuts off none of some `trips`."""
+    network = model.network
+    flows = trips.flows() * network.main_part
+    for road in np.argsort(-flows)[:50].tolist():
+        closed = model.generate(like=trips[::10], close=network.tables.edge_ids[road])
+        if "cut off from its destination" not in closed.report["left_out"]:
+            break
+    return int(road)

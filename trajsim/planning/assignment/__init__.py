@@ -1,0 +1,1 @@
+"""Routes that answer to congestion."""

@@ -1,0 +1,179 @@
+"""`assign`: spread routes until they agree with the congestion that they cause."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from trajsim._support import Balance, Floats, Report, TrajsimError, clock, log, stage
+from trajsim.data import Trips
+from trajsim.models.contract import Model, load
+from trajsim.models.demand.routes import RouteDemand
+from trajsim.models.logit import LogitRouteChoice
+from trajsim.models.options import DrawOptions
+from trajsim.models.route_choice import RouteChoice, avoiding
+from trajsim.models.trip_model import TripModel
+from trajsim.network import Changes, roads_at
+from trajsim.planning.assignment.equilibrium import Drivers
+from trajsim.planning.assignment.queues import delays_by_slice
+from trajsim.planning.options import AssignOptions
+from trajsim.planning.sumo_runs import SumoRun, drive
+from trajsim.routing import differing_routes
+
+_KEEP_THEIR_ROUTES = ("pedestrian", "bicycle", "wheelchair", "bus", "tram", "rail", "rail_urban", "subway")
+_LONGEST_DAYS = 7
+_SUMO_ROUNDS = 8
+_LONGEST_WAIT_S = 600.0  # on one road; in a gridlock, longer ones tell no more
+
+
+def assign(source: Model | Trips, options: AssignOptions | None = None, **keywords: Any) -> Trips:
+    """Find routes that answer to congestion: a stochastic equilibrium over the learned costs plus the delays.
+
+    Args:
+        source: A model, whose trips are drawn first; or finished trips.
+        options: What is drawn, and how long to go on.
+        **keywords: The same options, one by one; see `AssignOptions`. Finished trips choose by the route choice of a
+            `router`, or else by a plain one. With `simulate` or `sumocfg`, SUMO's own times refine the result.
+
+    Returns:
+        The same trips, with other routes where those pay, and with the delays in their times. The report has the gap
+        round by round.
+    """
+    options = AssignOptions.of(options, **keywords)
+    if options.sumo_rounds is not None and not options.runs_sumo:
+        raise TrajsimError("`sumo_rounds` has no effect without `simulate`; add that, or drop it.")
+    drawing = DrawOptions.among(vars(options))
+    if isinstance(source, Model):
+        drawing = source.with_files_opened(drawing)
+        with stage("Drawing the trips"):
+            everyone = source.generate(options=drawing)
+    else:
+        drawing.refuse_unused(["seed", "router"], "finished trips")
+        everyone = source
+    is_driven = (everyone.vclasses != "pedestrian") & ~everyone.has_stray_date
+    if not is_driven.any():
+        raise TrajsimError("There are no vehicles to assign; draw more, or choose other hours.")
+    trips = everyone if is_driven.all() else everyone[is_driven]
+    if np.ptp(trips.depart_ms) > _LONGEST_DAYS * clock.DAY_MS:
+        raise TrajsimError(f"The trips span over {_LONGEST_DAYS} days; assign those of one day at a time.")
+    drivers = Drivers(trips, _route_choices(source, trips, drawing), np.random.default_rng([options.seed, 7]))
+    held = _held_delays(source, drawing, drivers)
+    rounds = []
+    with stage("Assigning", options.rounds) as advance:
+        for number in range(options.rounds + 1):
+            delays = (drivers.delays() - held).clip(0)
+            hours = _hours(drivers.delayed(delays))
+            gap, changed = drivers.respond(delays, (number < options.rounds) * max(0.6 / (1 + number / 5), 0.12))
+            rounds.append({"round": number, "gap": round(gap, 5), "vehicle_hours": hours, "routes_changed": changed})
+            advance(1)
+            if gap <= options.gap:
+                break
+    assigned = drivers.delayed((drivers.delays() - held).clip(0) if changed else delays)
+    figures: dict[str, Any] = {
+        "rounds": rounds,
+        "gap": rounds[-1]["gap"],
+        "converged": rounds[-1]["gap"] <= options.gap,
+    }
+    if options.runs_sumo:
+        assigned, figures["sumo_rounds"], figures["sumo"] = _refined(drivers, options)
+    elif not figures["converged"]:
+        log.warning("The gap is still %.2f%%; more rounds may close it.", 100 * figures["gap"])
+    figures["trips_rerouted"] = int(differing_routes(trips.paths, assigned.paths).sum())
+    figures["vehicle_km"] = {
+        name: round(float(each.driven_m.sum()) / 1000, 1) for name, each in (("before", trips), ("after", assigned))
+    }
+    if not is_driven.all():
+        assigned = Trips.concat([assigned, everyone[~is_driven]])[np.argsort(np.argsort(~is_driven, kind="stable"))]
+    drawn = everyone.report if isinstance(source, Model) else Report(trips=Balance(len(everyone), len(everyone)))
+    return replace(assigned, report=drawn.adding({"trips": len(assigned), **figures}))
+
+
+def _hours(trips: Trips) -> float:
+    return round(float(trips.duration_s.sum(dtype=float)) / 3600, 1)
+
+
+def _route_choices(source: Model | Trips, trips: Trips, drawing: DrawOptions) -> dict[str, RouteChoice]:
+    """Give a route choice to each class of some `trips` that picks its own routes: a learned one if there is one."""
+    router = drawing.router if drawing.router is None or isinstance(drawing.router, Model) else load(drawing.router)
+    model = router or source
+    learned = {}
+    if isinstance(model, Model):
+        trips.network.require_same(model.network.fingerprint, "The router")
+        own = (
+            [each.route_choice for each in model.parts.classes]
+            if isinstance(model, TripModel)
+            else [model.route_choice]
+        )
+        learned = {each.network.vclass: each for each in own if each}
+    closed = roads_at(trips.network, drawing.close or ())
+    return {
+        vclass: avoiding(learned.get(vclass) or LogitRouteChoice(trips.network.view(vclass)), closed)
+        for vclass in sorted(set(trips.vclasses) - set(_KEEP_THEIR_ROUTES))
+    }
+
+
+def _held_delays(source: Model | Trips, drawing: DrawOptions, drivers: Drivers) -> Floats | float:
+    """Give the delays that drivers had already answered to when they were counted.
+
+    The routes of a model that was calibrated to counts are those of a congested city, before any scheme.
+    """
+    if not (isinstance(source, TripModel) and isinstance(source.demand, RouteDemand) and source.demand.ranges):
+        return 0.0
+    parts = source.parts
+    changes = []
+    while parts.baseline:
+        changes.append(
+            Changes(parts.baseline.parts.route_choice.network, parts.route_choice.network, parts.baseline.road_map)
+        )
+        parts = parts.baseline.parts
+    as_counted = DrawOptions(seed=drawing.seed, date=drawing.date, begin=drawing.begin, end=drawing.end)
+    is_the_same = not changes and drawing == as_counted
+    trips = drivers.first if is_the_same else source.with_parts(parts, {}).generate(options=as_counted)
+    trips = trips[trips.depart_ms >= drivers.zero_ms]
+    if not len(trips):
+        return 0.0
+    held = drivers.delays(trips)
+    for each in reversed(changes):
+        held = np.array([each.carried(row) for row in held], np.float32)
+    return held
+
+
+def _refined(drivers: Drivers, options: AssignOptions) -> tuple[Trips, list[dict[str, Any]], dict[str, Any]]:
+    """Let the `drivers` answer to SUMO's times. Give the best round's trips, each round's figures, and its verdict."""
+    rounds = []
+    best: tuple[float, Trips, dict[str, Any]] | None = None
+    total = options.sumo_rounds or _SUMO_ROUNDS
+    with stage("Refining in SUMO", total) as advance:
+        for number in range(total):
+            run = drive(drivers.trips, mesosim=options.mesosim, seed=options.seed, sumocfg=options.sumocfg)
+            delays = _delays_in(run, drivers)
+            trips = drivers.delayed(delays)
+            gap, changed = drivers.respond(delays, 0.6 / (1 + number / 4))
+            hours = round(run.vehicle_hours, 1)
+            rounds.append(
+                {
+                    "round": number,
+                    "gap": round(gap, 5),
+                    "vehicle_hours": hours,
+                    "teleports": run.figures["teleports"],
+                    "routes_changed": changed,
+                }
+            )
+            misfit = gap + run.figures["teleports"] / len(trips) + run.left_outside / len(trips)
+            if best is None or misfit < best[0]:
+                best = misfit, trips, run.figures | {"round": number}
+            advance(1)
+            if misfit <= options.gap:
+                break
+    assert best
+    return best[1], rounds, best[2]
+
+
+def _delays_in(run: SumoRun, drivers: Drivers) -> Floats:
+    """Give the delays of a `run` beyond the times that its `drivers` have without this traffic."""
+    trips = run.trips
+    waits = (trips.exit_s - trips.enter_s - drivers.usual_s[trips.edges]).astype(float)
+    waits[trips.offsets[:-1]] += run.waiting_s
+    depart_s = (trips.depart_ms - drivers.zero_ms) / 1000 - run.waiting_s
+    delays = delays_by_slice(len(trips.network), trips.paths, depart_s, trips.enter_s, waits, drivers.slices)
+    return np.asarray(delays.clip(0, _LONGEST_WAIT_S))
