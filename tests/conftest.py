@@ -1,4 +1,7 @@
+import atexit
 import os
+import shutil
+import tempfile
 
 import numpy as np
 import pyarrow.csv
@@ -12,6 +15,8 @@ from trajsim.demo.drivers import simulated_gps, simulated_trips
 from trajsim.demo.people import simulated_people
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # two processes run the tests, and torch's idle threads spin
+os.environ["XDG_CACHE_HOME"] = tempfile.mkdtemp(prefix="trajsim-cache-")
+atexit.register(shutil.rmtree, os.environ["XDG_CACHE_HOME"], ignore_errors=True)
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("seeded")
 

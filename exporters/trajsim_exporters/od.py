@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-from scipy.sparse import csr_array, diags_array
 
-from trajsim import Export, Exporter, PathLike, TrafficZones, TrajsimError, Trips, option, read_zones
+import trajsim
+from trajsim import Export, Exporter, PathLike, TrafficZones, TrajsimError, Trips, option
 from trajsim_exporters.csv import cells
 from trajsim_exporters.intervals import IntervalOptions, Intervals
 from trajsim_exporters.sumo_text import attribute_text, opening
@@ -29,12 +29,14 @@ class MatrixExporter(Exporter):
     counts_from_zero = True
 
     def __init__(self, export: Export) -> None:
+        from scipy.sparse import csr_array  # every export loads this module, and most do without SciPy
+
         super().__init__(export)
         zones = export.options.zones
         if zones is None:
             raise TrajsimError("A matrix needs zones; name them with `zones`.")
         if isinstance(zones, str | os.PathLike):
-            zones = read_zones(zones, export.network, column=export.options.zone_column)
+            zones = trajsim.read_zones(zones, export.network, column=export.options.zone_column)
         export.network.require_same(zones.network.fingerprint, "The table of zones")
         self.names = pa.array(zones.names, pa.string())
         self.shares = []  # for origins and for destinations, as (roads, zones)
@@ -47,6 +49,8 @@ class MatrixExporter(Exporter):
         self.left_out = Counter[str]()
 
     def write(self, trips: Trips) -> None:
+        from scipy.sparse import csr_array, diags_array
+
         interval = self.intervals.of(trips.depart_ms)
         origins = self.shares[0][trips.first_edge]
         destinations = self.shares[1][trips.last_edge]

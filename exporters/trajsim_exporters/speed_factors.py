@@ -7,7 +7,6 @@ scenario that has vehicles of its own, the two ways agree only if ours draw from
 import re
 
 import numpy as np
-from scipy.special import ndtri
 
 from trajsim import Floats
 from trajsim_exporters.scenario import VehicleType
@@ -23,6 +22,8 @@ _BOUNDS = (0.2, 2.0)
 
 def speed_factors(kind: VehicleType, chance: Floats, default_deviation: float) -> Floats:
     """Give the factors of vehicles of one `kind` by their `chance`. A `default_deviation` counts if it is 0 or more."""
+    from scipy.special import ndtri
+
     usual = default_deviation if default_deviation >= 0 else _DEVIATIONS.get(kind.vclass, _USUAL_DEVIATION)
     given = [float(each) for each in re.findall(r"-?[\d.]+", kind.speed_factor)]
     mean, deviation, low, high = [*given, *[1.0, usual, *_BOUNDS][len(given) :]][:4]

@@ -90,3 +90,14 @@ def test_regions_are_balanced_and_cut_few_turns(berlin):
     assert sizes.max() <= 1.15 * sizes.mean()
     assert np.mean(region[berlin.graph.tail] != region[berlin.graph.head]) < 0.15
     assert np.ptp(np.bincount(_bisected(berlin, np.flatnonzero(berlin.allowed), 7))) <= 2
+
+
+def test_a_large_network_is_parsed_once_and_a_damaged_cache_does_no_harm(town_file, town, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr("trajsim.network.cache._FEWEST_EDGES", 0)
+    trajsim.read_network(town_file)
+    (entry,) = tmp_path.rglob("*.safetensors")
+    entry.write_bytes(entry.read_bytes()[:-9])
+    assert trajsim.read_network(town_file).fingerprint == town.fingerprint
+    monkeypatch.setattr("trajsim.network.cache.parse_net", None)
+    assert trajsim.read_network(town_file).drives_like(town)

@@ -9,6 +9,8 @@ from contextvars import ContextVar
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
+from trajsim._support.memory import release_memory
+
 log = logging.getLogger("trajsim")
 _LOG_EVERY_S = 15.0  # where there is no terminal to redraw
 _console: ContextVar[Console | None] = ContextVar("console", default=None)
@@ -53,6 +55,7 @@ def stage(title: str, total: float | None = None) -> Iterator[Callable[[float], 
     Yields:
         A function to call with each further amount that is done.
     """
+    release_memory()
     console = _console.get()
     if console is None or not console.is_terminal:
         log.info("%s ...", title)

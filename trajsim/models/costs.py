@@ -4,8 +4,9 @@ A turn's regret is how much dearer it makes the trip than the best turn would. D
 a chance that falls with its regret, and the costs are moved to make the real choices likelier. A regret is the
 difference between two least-cost paths, so its gradient is +1 along one and -1 along the other, until they meet.
 
-A turn's log cost changes by three terms: one for its kind, one for the road that it enters, and its own. The last two
-are learned only from choices of turns that enough people take.
+A turn's log cost changes by a sum of terms: for its kind, for the street and the stretch of street that it enters, for
+that road, and its own. All but the first shrink towards 0, so a road with few trips is costed like its kind and its
+street. Nothing gets a term of its own unless enough people drive it.
 """
 
 from collections.abc import Callable
@@ -16,6 +17,7 @@ import numpy as np
 from trajsim._support import Bools, Floats, Ints, as_int64, in_parallel, inline_kernel
 from trajsim.data import Trips
 from trajsim.models.blur.routes import shared_turns
+from trajsim.network import streets_of
 from trajsim.routing import CustomisedHierarchy, Hierarchy, Paths, Search, cost_to_go, set_destination
 
 # The chance of a turn goes with (1 + regret / _KNEE_S) ** -_POWER * exp(-regret / _TAIL_S). It falls slowly in the
@@ -26,9 +28,12 @@ _TAIL_S = 60.0
 _STEPS_PER_ROUND = 250_000
 _CHUNKS = 16  # of a round's trips; their gradients are summed in order, whatever the number of threads
 _NEGLIGIBLE = 2e-4  # per second of regret
-_RATE = 0.07  # of the log cost
+_RATE = 0.11  # of the log cost
 _TURN_RATE = 0.5  # a turn's own step, beside that of the road it enters
 _KIND_RATE = 0.5
+_STREET_RATE = 0.5
+_STRETCH_M = 800.0
+_SHRINK = 30.0  # the precision of a road's term before any trip is seen; one with half the rate has four times that
 _DAMPING = 3.0  # so that a road with little evidence moves little
 _SPEED_BOUNDS = (6, 9, 12, 15, 20, 25)  # m/s
 _STRAIGHT = 0.5  # radians
@@ -41,6 +46,7 @@ class TurnGroups(NamedTuple):
 
     kind: Ints  # by its direction, and by the speed and lanes of the road that it enters
     is_shared: Bools  # whether enough people take it
+    wider: tuple[Ints, ...] = ()  # the street that it enters, in one direction and in both, and the stretch of that
 
     @classmethod
     def of(cls, trips: Trips) -> "TurnGroups":
@@ -48,7 +54,11 @@ class TurnGroups(NamedTuple):
         network = trips.network
         of_road = np.digitize(network.speed, _SPEED_BOUNDS) * 3 + np.clip(network.lanes, 1, 3).astype(np.int64) - 1
         direction = np.where(network.is_u_turn, 3, np.digitize(network.turn_angle, (-_STRAIGHT, _STRAIGHT)))
-        return cls(4 * of_road[network.graph.head] + direction, shared_turns(trips))
+        street = streets_of(network)
+        cell = np.unique((network.centre_xy // _STRETCH_M).astype(np.int64) @ [1, 2**20], return_inverse=True)[1]
+        stretch = np.unique(street * np.int64(len(network)) + cell, return_inverse=True)[1]
+        wider = tuple(each[network.graph.head] for each in (street, streets_of(network, both_ways=True), stretch))
+        return cls(4 * of_road[network.graph.head] + direction, shared_turns(trips), wider)
 
 
 class _Scratch(NamedTuple):
@@ -87,20 +97,30 @@ def learn_costs(
     """
     head = hierarchy.graph.head
     batch_size = int(np.clip(_STEPS_PER_ROUND // real.sizes.mean(), 1, real.rows))
-    change = np.zeros(len(head))  # of each arc's log cost
+    change: Floats = np.zeros(len(head))  # of each arc's log cost
     mean_change = np.zeros(len(head))
-    squares = np.zeros((3, len(head)))  # the running mean square of the three gradients, as in RMSProp
-    kind, is_shared = groups or (np.zeros(len(head), np.int64), np.ones(len(head), np.bool_))
+    kind, is_shared, wider = groups or TurnGroups(np.zeros(len(head), np.int64), np.ones(len(head), np.bool_))
+    labels = [kind, head, np.arange(len(head)), *wider]
+    rates = [_KIND_RATE, 1.0, _TURN_RATE, *[_STREET_RATE] * len(wider)]
+    # A rare turn tells of its kind, and of a street that enough people drive.
+    hears_all = [True, False, False, *((np.bincount(each, is_shared) > 0)[each] for each in wider)]
+    shrinks = [0, *(_SHRINK * batch_size / real.rows / rate**2 for rate in rates[1:])]
+    terms = [np.zeros(each.max() + 1) for each in labels]
+    squares = [np.zeros(len(each)) for each in terms]  # the running mean square of each gradient, as in RMSProp
     for done in range(rounds):
         cost = base_cost * np.exp(change)
         batch = real.take(rng.choice(real.rows, batch_size, replace=False))
         by_turn, of_others = cost * gradient_of(hierarchy.customise(cost), batch, is_shared)
-        gradients = np.stack([np.bincount(kind, by_turn + of_others)[kind], np.bincount(head, by_turn)[head], by_turn])
-        squares += (gradients**2 - squares) / min(done + 1, _MEMORY_ROUNDS)
-        kind_step, road_step, turn_step = gradients / (np.sqrt(squares) + _DAMPING)
-        rate = _RATE * (1 - 0.8 * done / rounds)
-        step = _KIND_RATE * kind_step + road_step + _TURN_RATE * turn_step
-        change = np.clip(change - rate * step, -_LIMIT, _LIMIT)
+        pace = _RATE * (1 - 0.8 * done / rounds)
+        for label, term, square, rate, hears, shrink in zip(
+            labels, terms, squares, rates, hears_all, shrinks, strict=True
+        ):
+            gradient = np.bincount(label, by_turn + hears * of_others) + shrink * term
+            square += (gradient**2 - square) / min(done + 1, _MEMORY_ROUNDS)
+            term -= pace * rate * gradient / (np.sqrt(square) + _DAMPING)
+        change = np.clip(
+            np.sum([term[label] for term, label in zip(terms, labels, strict=True)], axis=0), -_LIMIT, _LIMIT
+        )
         if done >= rounds // 2:
             mean_change += change / (rounds - rounds // 2)
         advance(1)

@@ -8,8 +8,9 @@ from trajsim.models.costs import TurnGroups, learn_costs
 from trajsim.models.logit import LogitRouteChoice
 from trajsim.routing import energy_score
 
-_SCALES_S = (1.0, 2.0, 3.0, 5.0, 8.0, 13.0, 20.0)
+_SCALES_S = (1.0, 2.0, 3.0, 5.0, 7.0, 9.0, 13.0, 20.0)
 _TRIPS_FOR_SCALE = 4000
+_HELD_OUT = 0.1
 
 
 def fit_logit(start: LogitRouteChoice, trips: Trips, cost_rounds: int, seed: int) -> LogitRouteChoice:
@@ -26,10 +27,14 @@ def fit_logit(start: LogitRouteChoice, trips: Trips, cost_rounds: int, seed: int
     """
     rng = np.random.default_rng(seed)
     real = trips.paths.without_loops()
+    # Costs flatter the trips that they were learned from, so others choose the scale.
+    held_out, others = np.split(rng.permutation(len(trips)), [min(int(_HELD_OUT * len(trips)), _TRIPS_FOR_SCALE)])
     with stage("Learning the costs of roads", cost_rounds) as advance:
-        costs = learn_costs(start.hierarchy, start.costs, real, cost_rounds, rng, advance, TurnGroups.of(trips))
+        costs = learn_costs(
+            start.hierarchy, start.costs, real.take(others), cost_rounds, rng, advance, TurnGroups.of(trips)
+        )
     learned = start.with_costs(costs)
-    rows = rng.choice(len(trips), _TRIPS_FOR_SCALE)
+    rows = rng.choice(held_out if len(held_out) else others, _TRIPS_FOR_SCALE)
     sample = real.take(rows)
     keys = rng.integers(2**63, size=(2, len(rows)))
     energies = {}

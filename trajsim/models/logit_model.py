@@ -16,7 +16,7 @@ from trajsim.network import Zones
 class LogitConfig(Options):
     """The settings of `LogitModel`."""
 
-    cost_rounds: int = option(60, "Rounds of learning each turn's cost.", low=0, flag=False)
+    cost_rounds: int = option(36, "Rounds of learning each turn's cost.", low=0, flag=False)
 
 
 class LogitModel(TripModel):

@@ -1,22 +1,44 @@
 """What all work in torch shares."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
 from contextlib import contextmanager
+from functools import reduce
 
 import torch
 from torch import Tensor, nn
 from torch.optim import AdamW, Optimizer
 
-from trajsim._support import TrajsimError
+from trajsim._support import TrajsimError, log
+from trajsim._support.compiled import thread_limit
 from trajsim.models.weights import Arrays
 
 
 def choose_device(name: str) -> torch.device:
-    """Give the device called `name`, where `auto` is a CUDA GPU if there is one and otherwise the CPU."""
-    has_gpu = name != "cpu" and torch.cuda.is_available()
-    if name == "cuda" and not has_gpu:
+    """Give the device called `name`, where `auto` is a CUDA GPU if one works and otherwise the CPU."""
+    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    if not torch.cuda.is_available():
         raise TrajsimError("PyTorch finds no CUDA GPU here; use `device='cpu'`, or install its CUDA build.")
-    return torch.device("cuda" if has_gpu else "cpu")
+    try:
+        _try_out(torch.device("cuda"))
+    except (AssertionError, RuntimeError) as error:
+        fault = f"The GPU does not work with this PyTorch ({str(error).strip().partition(chr(10))[0]})"
+        if name == "cuda":
+            raise TrajsimError(f"{fault}; use `device='cpu'`, or install a build that suits it.") from None
+        log.warning("%s, so the CPU trains.", fault)
+        return torch.device("cpu")
+    log.info("Training on the GPU. There the same seed gives a slightly different model each time.")
+    return torch.device("cuda")
+
+
+def _try_out(device: torch.device) -> None:
+    """Take one step of training on a `device`. A GPU may be listed, and yet be too old, full or without its driver."""
+    with seeded(0, device):
+        layer = nn.LSTM(4, 4).to(device)
+        descend(optimiser_for(layer, 0.1, 0), layer(torch.ones(2, 1, 4, device=device))[0].sum())
+        if not all(bool(each.isfinite().all()) for each in layer.parameters()):
+            raise RuntimeError("it gives wrong numbers")
 
 
 @contextmanager
@@ -27,6 +49,22 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
         if device.type == "cuda":
             torch.cuda.manual_seed(seed)
         yield
+
+
+@contextmanager
+def training() -> Iterator[None]:
+    """Within this block torch keeps to the calling thread, and a GPU that runs out of memory gives a message.
+
+    Torch's own threads gain nothing on networks this small, and they spin while other programs want the cores.
+    """
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    except torch.cuda.OutOfMemoryError:
+        raise TrajsimError("The GPU has too little free memory; close other programs, or use `device='cpu'`.") from None
+    finally:
+        torch.set_num_threads(threads)
 
 
 def optimiser_for(module: nn.Module, rate: float, decay: float) -> AdamW:
@@ -65,6 +103,23 @@ def descend(optimiser: Optimizer, loss: Tensor) -> None:
     """Take one step of `optimiser` down the gradient of `loss`."""
     optimiser.zero_grad()
     loss.backward()  # type: ignore[no-untyped-call]
+    optimiser.step()
+
+
+def descend_together(
+    optimiser: Optimizer, losses: Sequence[Callable[[], Tensor | None]], pool: Executor | None
+) -> None:
+    """Take one step of `optimiser` down the sum of some `losses`, which a `pool` works out side by side."""
+    parameters = [each for group in optimiser.param_groups for each in group["params"]]
+
+    def gradients(loss: Callable[[], Tensor | None]) -> Sequence[Tensor | None]:
+        with thread_limit(1):
+            value = loss()
+        return [None] * len(parameters) if value is None else torch.autograd.grad(value, parameters, allow_unused=True)
+
+    for parameter, *parts in zip(parameters, *(pool.map if pool else map)(gradients, losses), strict=True):
+        found = [each for each in parts if each is not None]
+        parameter.grad = reduce(torch.add, found).contiguous() if found else None
     optimiser.step()
 
 

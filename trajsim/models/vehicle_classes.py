@@ -17,7 +17,7 @@ from trajsim.models.route_choice import RouteChoice
 from trajsim.models.travel_times import TravelTimes
 from trajsim.network import RoadNetwork, Zones
 
-_COST_ROUNDS = 30
+_COST_ROUNDS = 20
 _PRIOR_TRIPS = 3.0  # the main class's hours and places count as so many trips of another class
 _BALANCING_ROUNDS = 1000
 

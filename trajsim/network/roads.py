@@ -32,9 +32,10 @@ from trajsim._support import (
     unpacked,
     writing_file,
 )
+from trajsim.network.cache import tables_of
 from trajsim.network.graph import Graph
 from trajsim.network.lane_changes import impossible_runs
-from trajsim.network.net_file import VEHICLE_CLASSES, NetTables, parse_net
+from trajsim.network.net_file import VEHICLE_CLASSES, NetTables
 from trajsim.network.options import CityOptions
 from trajsim.network.to_networkx import junction_graph, turn_graph
 
@@ -60,7 +61,7 @@ def read_network(path: PathLike, *, vclass: str = "passenger", timezone: str | N
         The network as that class sees it.
     """
     source = existing_file(path).read_bytes()
-    return RoadNetwork(parse_net(source, str(path)), source, vclass=vclass, timezone=timezone)
+    return RoadNetwork(tables_of(source, str(path)), source, vclass=vclass, timezone=timezone)
 
 
 def read_city(city: CityOptions) -> "RoadNetwork":

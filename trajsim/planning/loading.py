@@ -6,7 +6,6 @@ from trajsim._support import PathLike, TrajsimError, existing_file, listed, log
 from trajsim.models.contract import Model, load
 from trajsim.models.csgan.model import CSGAN
 from trajsim.network import CityOptions, read_city
-from trajsim.planning.adapting import adapt
 
 
 def load_for_city(path: PathLike, city: CityOptions) -> Model:
@@ -36,6 +35,8 @@ def load_for_city(path: PathLike, city: CityOptions) -> Model:
     network = read_city(replace(city, vclass=model.network.vclass))
     if network.fingerprint == model.network.fingerprint and network.same_content(model.network):
         return model
+    from trajsim.planning.adapting import adapt  # slow to load, and seldom needed
+
     adapted = adapt(model, network)
     figures = adapted.summary["adapted"]
     roads = listed({name.replace("_", " "): count for name, count in figures["roads"].items()})

@@ -80,7 +80,7 @@ def fit_parts(data: Days, config: CSGANConfig, options: FitOptions) -> Parts:
         All that the model has learned.
     """
     from trajsim.models.csgan.training import Trainer  # these load torch, which drawing does without
-    from trajsim.models.torch_tools import choose_device
+    from trajsim.models.torch_tools import choose_device, training
 
     person = None if options.keep_habits else people_of(data)
     if person is not None:
@@ -89,8 +89,9 @@ def fit_parts(data: Days, config: CSGANConfig, options: FitOptions) -> Parts:
     modalities = Modalities.fit(data, config.cluster, config.k, options.seed)
     modality = modalities.assign(data)
     day_types, group, calendar = DayTypes.fit(data, modality, options)
-    trainer = Trainer(data, group, config, options.seed, choose_device(options.device))
-    weights, report = trainer.run()
+    with training():
+        trainer = Trainer(data, group, config, options.seed, choose_device(options.device))
+        weights, report = trainer.run()
     arrays = _tables(data, trainer.days, group, trainer.places) | weights | prefixed(day_types=day_types._asdict())
     arrays |= {"cells": trainer.places.cells, "centres": modalities.centres, "scale": modalities.scale}
     summary: dict[str, Any] = (

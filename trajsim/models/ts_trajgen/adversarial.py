@@ -28,11 +28,13 @@ _DISCRIMINATOR_STREAM = 10
 _LIKELIHOOD_STREAM = 11
 _ROUND_STREAM = 12
 _DISCRIMINATOR_RATE = 0.01
-_FIRST_DISCRIMINATOR_UPDATES = 60
+_FIRST_DISCRIMINATOR_UPDATES = 30
 _DISCRIMINATOR_UPDATES = 8
 _GENERATOR_RATE = 0.02  # as a share of the rate of pre-training
 _GENERATOR_UPDATES = 4
 _ROLLOUT_NODES = 150_000  # for each update; it bounds a round's time in a city of any size
+_PATIENCE = 2  # rounds without a worthwhile gain end the phase
+_WORTHWHILE = 0.001  # of energy
 _MOST_TRIPS = 64
 _LIKELIHOOD_WEIGHT = 1.0
 
@@ -74,6 +76,8 @@ class AdversarialTrainer:
         advance(len(scores) - 1)
         decoder = task.decoder(weights_of(self.generator))
         for round_ in range(len(scores) - 1, task.config.adversarial_rounds):
+            if round_ >= _PATIENCE and min(scores[-_PATIENCE:]) > min(scores[:-_PATIENCE]) - _WORTHWHILE:
+                break
             self.train_round(round_, decoder)
             now = weights_of(self.generator)
             decoder = task.decoder(now)
@@ -118,7 +122,7 @@ class AdversarialTrainer:
             rows = rows[: max(1, np.searchsorted(work, _ROLLOUT_NODES))]
             generated = _draw_like(decoder, task.training.take(rows), rng)
             batch = task.batch(generated)
-            real_batch = task.batch(task.training.take(real_rows))
+            real_batch = task.training_batch(real_rows)
             if not (len(batch.taken) and len(real_batch.taken)):
                 continue
             chosen_at = np.searchsorted(padded(generated.paths)[1], batch.step[batch.taken].cpu().numpy())

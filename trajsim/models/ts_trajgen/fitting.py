@@ -23,7 +23,7 @@ from trajsim.routing import dissect
 
 _ROADS_PER_REGION = 300
 _REGIONS = (4, 300)
-_MOST_REGIONAL_TRIPS = 50_000
+_MOST_REGIONAL_TRIPS = 20_000
 
 
 def fit_route_choice(

@@ -22,6 +22,8 @@ class TSTrajGen(TripModel):
         self, trips: Trips, zones: Zones, options: FitOptions
     ) -> tuple[TSTrajGenRouteChoice, dict[str, Any]]:
         """Train the generators. The parameters and the result are those of `TripModel.learn_route_choice`."""
-        from trajsim.models.ts_trajgen.fitting import fit_route_choice  # it loads torch, which drawing does without
+        from trajsim.models.torch_tools import training  # these load torch, which drawing does without
+        from trajsim.models.ts_trajgen.fitting import fit_route_choice
 
-        return fit_route_choice(trips, zones, self.config, options)
+        with training():
+            return fit_route_choice(trips, zones, self.config, options)

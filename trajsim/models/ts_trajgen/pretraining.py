@@ -1,18 +1,20 @@
 """Pre-training by likelihood: g alone, h alone, then both."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count, islice
 
 import numpy as np
 import torch
 
 from trajsim._support import Floats, Ints
+from trajsim._support.compiled import thread_count
 from trajsim.models.costs import TurnGroups
 from trajsim.models.journal import Journal
 from trajsim.models.torch_tools import (
-    descend,
+    descend_together,
     optimiser_for,
     optimiser_state,
     set_optimiser_state,
@@ -27,14 +29,15 @@ from trajsim.models.ts_trajgen.generator import Generator, Part
 from trajsim.models.ts_trajgen.level import Level
 from trajsim.models.ts_trajgen.policy import pack_policy
 from trajsim.models.weights import Arrays, prefixed, unprefixed
+from trajsim.routing import Paths
 
 PHASES: tuple[Part, ...] = ("g", "h", "both")
-_BATCH_NODES = (500, 10_000)  # within these, a hundredth of the data
-_UPDATES_PER_EPOCH = (50, 1000)  # an epoch is made no shorter or longer than this
+_BATCH_NODES = (500, 6000)  # within these, a hundredth of the data
+_UPDATES_PER_EPOCH = (100, 1500)  # an epoch is made no shorter or longer than this
 _ALONE = {"g": 0.03, "h": 0.12}  # updates, as a share of those made together
 _CHECKS = 6
 _PATIENCE = 3
-_DECAY_EPOCHS = 1.5  # weight decay makes a road's vector forget over this many epochs
+_DECAY_EPOCHS = 4.0  # weight decay makes a road's vector forget over this many epochs
 
 
 @dataclass(frozen=True)
@@ -53,10 +56,21 @@ class TrainingTask:
     device: torch.device
     journal: Journal
     groups: TurnGroups | None = None  # of the arcs; without them, each may get weights of its own
+    fold_costs: tuple[Floats, ...] = ()  # each was learned without the training rows that leave its number over
 
     @cached_property
     def context(self) -> RoutingContext:
         return self.level.context(self.cost)
+
+    @cached_property
+    def fold_contexts(self) -> list[RoutingContext]:
+        return [self.level.context(cost) for cost in self.fold_costs] or [self.context]
+
+    @property
+    def everything(self) -> Examples:
+        """The training trips, and then the validation trips."""
+        both = self.training, self.validation
+        return Examples(Paths.concat([each.paths for each in both]), np.concatenate([each.period for each in both]))
 
     def decoder(self, weights: Arrays) -> Decoder:
         """Make the compiled decoder of a generator that has these `weights`."""
@@ -81,8 +95,20 @@ class TrainingTask:
 
     def training_rows(self, stream: int) -> Iterator[Ints]:
         """Yield batches of rows without end. `stream` and the seed fix them, so a resumed run sees the same."""
+        sizes = self.training.paths.sizes
+        folds = len(self.fold_costs) or 1
         for epoch in count():
-            yield from buckets(self.training.paths.sizes, self.batch_nodes, self.rng(stream, epoch))
+            rng = self.rng(stream, epoch)
+            groups = [
+                fold + folds * rows
+                for fold in range(folds)
+                for rows in buckets(sizes[fold::folds], self.batch_nodes, rng)
+            ]
+            yield from (groups[index] for index in rng.permutation(len(groups)))
+
+    def training_batch(self, rows: Ints) -> Batch:
+        """Turn the training trips at some `rows` of one fold into tensors, under costs that have not seen them."""
+        return batch_of(self.fold_contexts[rows[0] % len(self.fold_contexts)], self.training.take(rows), self.device)
 
     def batch(self, examples: Examples) -> Batch:
         """Turn `examples` into tensors on the task's device."""
@@ -100,12 +126,15 @@ def pretrain(generator: Generator, task: TrainingTask, advance: Callable[[float]
     Returns:
         Each phase's validation loss, in nats per trip.
     """
-    groups = buckets(task.validation.paths.sizes, 2 * _BATCH_NODES[1], task.rng())
-    validation = [task.batch(task.validation.take(rows)) for rows in groups]
+    groups = buckets(task.validation.paths.sizes, _BATCH_NODES[1], task.rng())
+    validation = [batch_of(task.fold_contexts[0], task.validation.take(rows), task.device) for rows in groups]
     losses: dict[str, float] = {}
-    for stream, part in enumerate(PHASES):
-        losses[part] = _train(generator, task, part, stream, validation, advance)
-        generator.h.store_representations()
+    _ = task.fold_contexts  # before two threads want them
+    with ThreadPoolExecutor(2) as threads:  # each takes half of a batch
+        pool = threads if task.device.type == "cpu" and thread_count() > 1 else None
+        for stream, part in enumerate(PHASES):
+            losses[part] = _train(generator, task, part, stream, validation, pool, advance)
+            generator.h.store_representations()
     return losses
 
 
@@ -115,6 +144,7 @@ def _train(
     part: Part,
     stream: int,
     validation: list[Batch],
+    pool: Executor | None,
     advance: Callable[[float], None],
 ) -> float:
     """Run one phase. Keep the weights that did best on the validation trips, and stop when no new ones do."""
@@ -126,8 +156,15 @@ def _train(
     stops = np.unique(np.linspace(0, updates, 1 + (_CHECKS if part == "both" else 1)).astype(int))
 
     @torch.no_grad()
+    def likelihood(batch: Batch) -> float:
+        return float(generator(batch, part).sum())
+
     def validation_loss() -> float:
-        return -sum(float(generator(batch, part).sum()) for batch in validation) / task.validation.paths.rows
+        return -sum((pool.map if pool else map)(likelihood, validation)) / task.validation.paths.rows
+
+    def loss(rows: Ints) -> torch.Tensor | None:
+        batch = task.training_batch(rows)
+        return -generator(batch, part).sum() / trips_per_batch if len(batch.taken) else None
 
     if saved := task.journal.read(entry):
         set_weights(generator, unprefixed("now", saved))
@@ -144,9 +181,8 @@ def _train(
         for update in range(done, stops[len(losses)]):
             for group in optimiser.param_groups:
                 group["lr"] = rate * min(1, 2 * (1 - update / updates))
-            batch = task.batch(task.training.take(next(batches)))
-            if len(batch.taken):
-                descend(optimiser, -generator(batch, part).sum() / trips_per_batch)
+            rows = next(batches)
+            descend_together(optimiser, [partial(loss, half) for half in (rows[::2], rows[1::2]) if len(half)], pool)
             advance(1)
         done = int(stops[len(losses)])
         now = weights_of(generator)

@@ -11,7 +11,7 @@ from trajsim.models.ts_trajgen.generator import PathEncoder
 from trajsim.routing import Paths, dtw_distances
 
 _REFERENCES = 4
-_NODES_AT_ONCE = 50_000
+_NODES_AT_ONCE = 20_000
 
 
 class Discriminator(nn.Module):

@@ -11,12 +11,15 @@ from trajsim._support import Bools, Ints, stage
 from trajsim.models.costs import learn_costs
 from trajsim.models.torch_tools import seeded, weights_of
 from trajsim.models.ts_trajgen.adversarial import AdversarialTrainer
+from trajsim.models.ts_trajgen.balancing import balanced
 from trajsim.models.ts_trajgen.config import TSTrajGenConfig
 from trajsim.models.ts_trajgen.generator import Generator
 from trajsim.models.ts_trajgen.pretraining import PHASES, TrainingTask, pretrain
 from trajsim.models.weights import Arrays
 
 _MOST_VALIDATION = 5000
+_FOLDS = 3
+_MOST_CROSS_FITTED = 1_000_000  # roads passed; costs that were learned from fewer flatter their own trips
 _FEWEST_TO_SPLIT = 20  # with fewer trips none can be spared, and the training trips validate themselves
 
 
@@ -49,15 +52,24 @@ def train_generator(task: TrainingTask) -> tuple[Arrays, dict[str, Any]]:
     """
     name = task.name
     config = task.config
-    with stage(f"Learning the costs of {name}", config.cost_rounds) as advance:
+    paths = task.training.paths
+    folds = _FOLDS if task.groups and paths.rows >= _FEWEST_TO_SPLIT and len(paths.nodes) < _MOST_CROSS_FITTED else 0
+    with stage(f"Learning the costs of {name}", config.cost_rounds * (1 + folds)) as advance:
 
         def learned() -> Arrays:
             rng = np.random.default_rng(task.seed)
-            paths = task.training.paths
-            cost = learn_costs(task.level.hierarchy, task.cost, paths, config.cost_rounds, rng, advance, task.groups)
-            return {"cost": cost}
+            rows = np.arange(paths.rows)
+            some = {"cost": task.everything.paths if folds else paths} | {
+                f"fold{fold}": paths.take(rows[rows % folds != fold]) for fold in range(folds)
+            }
+            hierarchy = task.level.hierarchy
+            return {
+                key: learn_costs(hierarchy, task.cost, each, config.cost_rounds, rng, advance, task.groups)
+                for key, each in some.items()
+            }
 
-        task = replace(task, cost=task.journal.once(f"{name}.cost", learned)["cost"])
+        costs = task.journal.once(f"{name}.cost", learned)
+        task = replace(task, cost=costs["cost"], fold_costs=tuple(costs[f"fold{fold}"] for fold in range(folds)))
     with seeded(task.seed, task.device):
         generator = Generator(task.level, task.cost, config).to(task.device)
         if task.groups and not task.groups.is_shared.all():
@@ -67,7 +79,8 @@ def train_generator(task: TrainingTask) -> tuple[Arrays, dict[str, Any]]:
         report: dict[str, Any] = {"validation_loss": pretrain(generator, task, advance)}
     with stage(f"Adversarial training on {name}", config.adversarial_rounds) as advance:
         report |= trainer.run(advance)
-    return {**weights_of(generator), "cost": task.cost}, report
+    weights = balanced(weights_of(generator), task) if folds else weights_of(generator)
+    return {**weights, "cost": task.cost}, report
 
 
 def _freeze_rare_rows(generator: Generator, head: Ints, is_shared: Bools) -> None:

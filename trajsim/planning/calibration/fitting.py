@@ -31,9 +31,9 @@ _BUSY_ROAD = 0.06
 _SHARED = 0.5  # the correlation of a term between slices
 _COUNT_ERROR = 2.0  # in GEH
 _KNEE = 5.0  # likewise
-_CROWDING = 0.6  # the weight of an excess over the practical capacity, beside that of a count's error
+_CROWDING = 0.4  # the weight of an excess over the practical capacity, beside that of a count's error
 _JAMMING = 4.0  # the same over the capacity itself
-_EXPECTATION = 0.6  # the same of the distance from what a road's features suggest
+_EXPECTATION = 1.0  # the same of the distance from what a road's features suggest
 _SAMPLED = 0.2  # of the roads are drawn towards that
 _MOST_LOAD = 0.92
 _LAGS = 12
@@ -50,6 +50,7 @@ class Settings(NamedTuple):
     fleet_share: float = 0.0
     reach_m: float = REACH_M
     freedom: float = 1.0  # it multiplies the deviations of the terms, so that less of it shrinks more
+    crowding: float = 1.0  # it multiplies the weight of the practical capacity
 
 
 class Problem:
@@ -166,8 +167,9 @@ class Problem:
         """
         prior = self.prior(settings, is_fitted)
         of_sites = np.full(len(self.counts.sites), _SITE * settings.freedom)
-        is_empty = np.bincount(self.counts.site, self.counts.count + ~is_fitted, len(of_sites)) == 0
-        of_sites[is_empty] = _EMPTY_SITE
+        site = self.counts.site[is_fitted]
+        empty = np.setdiff1d(site, site[self.counts.count[is_fitted] > 0])
+        of_sites[empty] = _EMPTY_SITE
         fixed = self._deviation * np.where(self._deviation < _KIND, settings.freedom, 1)
         terms = np.zeros((self._terms.shape[1], prior.shape[1]))
         if start is not None:
@@ -176,7 +178,7 @@ class Problem:
         expected = None
         for _ in range(1 + closely * _LOOSENINGS):
             deviation = np.concatenate([fixed, of_sites, np.full(len(self.busy), _BUSY_ROAD)])
-            weights, terms = self._solve(prior, deviation, is_fitted, limits, expected, terms, steps)
+            weights, terms = self._solve(prior, deviation, settings.crowding, is_fitted, limits, expected, terms, steps)
             if correction and expected is None:
                 flows = (self._sample.T @ weights * self.slices.peak).T
                 expected = np.column_stack([correction.corrected(self._sampled, each) for each in flows])
@@ -191,6 +193,7 @@ class Problem:
         self,
         prior: Floats,
         deviation: Floats,
+        crowding: float,
         is_fitted: Bools,
         limits: Floats,
         expected: Floats | None,
@@ -205,7 +208,7 @@ class Problem:
         one = 1 / counts.hours.clip(1)  # vehicle
         root_count = np.sqrt(counts.per_hour + one)
         root_limits = np.sqrt([limits, _MOST_LOAD * self.capacity.most[self.busy]])[..., None]
-        firmness = np.array([_CROWDING, _JAMMING])[:, None, None] / _COUNT_ERROR**2
+        firmness = np.array([crowding * _CROWDING, _JAMMING])[:, None, None] / _COUNT_ERROR**2
         # What is expected of a road gives way to the counts that its traffic passes.
         is_known = 1.0 * (np.bincount(counts.site, is_fitted, len(counts.sites)) > 0)
         known = (self._likeness[self._sampled] @ diags_array(is_known)).max(axis=1).toarray().reshape(-1, 1)

@@ -3,52 +3,35 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.sparse import csgraph, csr_array, diags_array
+from scipy.sparse import csr_array, diags_array
 
 from trajsim._support import Bools, Floats, Ints, in_parallel
 from trajsim.data import GOOD_GEH, Counts, geh
-from trajsim.network import RoadNetwork
+from trajsim.network import streets_of
 from trajsim.planning.calibration.fitting import Problem, Settings
 from trajsim.planning.calibration.pool import FLEET, REACH_M
 
 FOLDS = 5
 _FEWEST_STREETS = 3
-_STRAIGHT = 0.5  # radians
 _TRIAL_STEPS = 25
-_WORTHWHILE = 0.99  # of the error; a smaller gain may be chance
+_WORTHWHILE = 0.985  # of the error; a smaller gain may be chance
 _FLEET_SHARES = (0.03, 0.5, 0.97)
 _REACHES_M = (REACH_M / 2, 2 * REACH_M)
 _FREEDOMS = (0.5, 2.0)
-TRIALS = len(_FLEET_SHARES) + len(_REACHES_M) + len(_FREEDOMS)
+_LITTLE_CROWDING = 0.02
+_CLEARLY_BETTER = 0.92  # of the error; only then may roads be fuller than is practical
+TRIALS = 2 + len(_FLEET_SHARES) + len(_REACHES_M) + len(_FREEDOMS)
 
 
 def folds_of(counts: Counts, rng: np.random.Generator) -> Ints | None:
     """Deal the streets of some `counts` into folds by `rng`. Give each site's fold, or None if streets are too few."""
-    of_road = _streets(counts.network)
+    of_road = streets_of(counts.network, both_ways=True)
     names = [site.street.casefold() or f"@{of_road[site.roads[0]]}" for site in counts.sites]
     street = np.unique(names, return_inverse=True)[1]
     used = np.unique(street[counts.site])
     fold = np.full(street.max() + 1, -1)
     fold[rng.permutation(used)] = np.arange(len(used)) % FOLDS
     return fold[street] if len(used) >= _FEWEST_STREETS else None
-
-
-def _streets(network: RoadNetwork) -> Ints:
-    """Number the streets: runs of roads that lead straight on into each other, in both directions."""
-    graph = network.graph
-    bend = np.abs(network.turn_angle)
-    is_straight = bend < _STRAIGHT
-    for roads in (graph.tail, graph.head):
-        least = np.full(len(network), np.inf)
-        np.minimum.at(least, roads, bend)
-        is_straight &= bend == least[roads]
-    junctions = np.sort([network.tables.from_junction, network.tables.to_junction], axis=0)
-    _, first, block = np.unique(junctions, axis=1, return_index=True, return_inverse=True)
-    tail = np.append(graph.tail[is_straight], np.arange(len(network)))
-    head = np.append(graph.head[is_straight], first[block.ravel()])
-    return np.asarray(
-        csgraph.connected_components(csr_array((np.ones(len(tail)), (tail, head)), (len(network),) * 2))[1]
-    )
 
 
 def left_out_flows(
@@ -84,6 +67,8 @@ def chosen_settings(problem: Problem, fold: Ints, advance: Callable[[float], Non
     has_fleet = bool((problem.pool.kind == FLEET).any())
     best = Settings(_FLEET_SHARES[0] * has_fleet)
     trials = [{"fleet_share": each} for each in _FLEET_SHARES[1:] if has_fleet]
+    trials += [{"crowding": _LITTLE_CROWDING}]
+    trials += [{"crowding": _LITTLE_CROWDING, "fleet_share": _FLEET_SHARES[-1]}] * has_fleet
     trials += [{"reach_m": each} for each in _REACHES_M if not problem.pool.is_of_a_matrix]
     trials += [{"freedom": each} for each in _FREEDOMS]
 
@@ -95,7 +80,7 @@ def chosen_settings(problem: Problem, fold: Ints, advance: Callable[[float], Non
     least, predicted = tried(best)
     for change in trials:
         error, flows = tried(best._replace(**change))
-        if error < _WORTHWHILE * least:
+        if error < (_CLEARLY_BETTER if change.get("crowding", best.crowding) < best.crowding else _WORTHWHILE) * least:
             best = best._replace(**change)
             least = error
             predicted = flows
