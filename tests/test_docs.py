@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import runpy
 import shutil
 import signal
 import socket
@@ -101,6 +102,7 @@ def test_links_and_options_exist_and_no_example_is_unfenced(page):
     assert not re.findall(r"^    \S.*", text, re.MULTILINE)
 
 
-def test_the_reference_names_the_whole_sdk():
-    text = "".join(page.read_text("utf-8") for page in PAGES)
-    assert [name for name in trajsim.__all__ if getattr(trajsim, name) and name not in text] == []
+def test_the_sdk_reference_is_that_of_the_docstrings():
+    text = runpy.run_path(ROOT / "docs" / "make_sdk_reference.py")["reference"]()
+    assert text == (ROOT / "docs" / "sdk.md").read_text("utf-8"), "run docs/make_sdk_reference.py"
+    assert [name for name in trajsim.__all__ if f"### {name}\n" not in text] == []
