@@ -22,7 +22,9 @@ town = trajsim.load(demo / "calibrated.trajsim")
 shutil.copy(demo / "map.png", pictures / "demand.png")
 
 with sync_playwright() as playwright:
-    page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(viewport={"width": 900, "height": 1500})
+    page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(
+        viewport={"width": 900, "height": 1500}
+    )
     for name, source in (("validation", "validation.html"), ("scheme", "before-and-after.html")):
         page.goto((demo / source).as_uri())
         page.evaluate("select(data.markers[0].road); zoom(1.15)")
@@ -44,13 +46,25 @@ def side_by_side(name: str, label: str, tables: dict[str, trajsim.Trips], per: l
 
 with tempfile.TemporaryDirectory() as name:
     folder = Path(name)
-    sumo_programs.run("netconvert", "-s", net, "--keep-edges.in-boundary", "800,600,1900,1700", "-o", folder / "cut.net.xml")
+    sumo_programs.run(
+        "netconvert", "-s", net, "--keep-edges.in-boundary", "800,600,1900,1700", "-o", folder / "cut.net.xml"
+    )
     models = {"The whole town": town, "The district": trajsim.adapt(town, trajsim.read_network(folder / "cut.net.xml"))}
-    side_by_side("district", "vehicles an hour", {title: each.generate(begin="08:00", end="09:00") for title, each in models.items()}, [1, 1])
+    side_by_side(
+        "district",
+        "vehicles an hour",
+        {title: each.generate(begin="08:00", end="09:00") for title, each in models.items()},
+        [1, 1],
+    )
     real = trajsim.read_trips(demo / "matched.parquet", town.network)
     trajsim.release(real, folder / "partner", epsilon=2, period="2024-05-06..2024-05-08", ledger=folder / "ledger")
     released = trajsim.load(folder / "partner" / "model.trajsim").generate(len(real))
-    side_by_side("release", "% of trips that pass", {"The owner's trips": real, "The partner's trips": released}, [len(real) / 100] * 2)
+    side_by_side(
+        "release",
+        "% of trips that pass",
+        {"The owner's trips": real, "The partner's trips": released},
+        [len(real) / 100] * 2,
+    )
 
 libsumo.start(["sumo", "-n", str(net), "--no-step-log", "--no-warnings"])
 injector = DemandInjector(libsumo, town, zero_at="08:00", end="09:00").attach()

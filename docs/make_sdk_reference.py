@@ -28,8 +28,12 @@ def prose(docstring: str | None) -> str:
 def call(name: str, function: object) -> str:
     """Write how a function is called, without its types."""
     signature = inspect.signature(function)
-    parameters = [each.replace(annotation=each.empty) for key, each in signature.parameters.items() if key not in ("self", "cls")]
-    return re.sub(r"<[^>]*>", "...", f"`{name}{signature.replace(parameters=parameters, return_annotation=signature.empty)}`")
+    parameters = [
+        each.replace(annotation=each.empty) for key, each in signature.parameters.items() if key not in ("self", "cls")
+    ]
+    return re.sub(
+        r"<[^>]*>", "...", f"`{name}{signature.replace(parameters=parameters, return_annotation=signature.empty)}`"
+    )
 
 
 def members(kind: type) -> Iterator[str]:
@@ -43,7 +47,12 @@ def members(kind: type) -> Iterator[str]:
         member = getattr(member, "__func__", member)
         if not name.startswith("_") and inspect.isfunction(member) and member.__doc__:
             yield f"- {call(name, member)}: {prose(member.__doc__).splitlines()[0]}"
-        elif not name.startswith("_") and hasattr(member, "__get__") and type(member).__name__.endswith("property") and member.__doc__:
+        elif (
+            not name.startswith("_")
+            and hasattr(member, "__get__")
+            and type(member).__name__.endswith("property")
+            and member.__doc__
+        ):
             yield f"- `{name}`: {prose(member.__doc__).splitlines()[0]}"
 
 
@@ -60,9 +69,16 @@ def entry(name: str, value: object) -> str:
 
 def reference() -> str:
     """Give the whole page."""
-    parts = ["# SDK reference", "This page is made from the docstrings. [Commands and conventions](reference.md#the-sdk) says how the pieces fit."]
+    parts = [
+        "# SDK reference",
+        "This page is made from the docstrings.",
+        "[Commands and conventions](reference.md#the-sdk) says how the pieces fit.",
+    ]
     for package in (trajsim, trajsim_sumo):
-        parts += [f"## {package.__name__}", *(entry(name, getattr(package, name)) for name in sorted(package.__all__, key=str.lower))]
+        parts += [
+            f"## {package.__name__}",
+            *(entry(name, getattr(package, name)) for name in sorted(package.__all__, key=str.lower)),
+        ]
     return "\n\n".join(parts) + "\n"
 
 

@@ -24,7 +24,9 @@ folder = Path(sys.argv[2])
 model.network.save(folder / "network.net.xml")
 (folder / "empty.rou.xml").write_text("<routes/>")  # sumo-rl insists on a route file
 
-environment = SumoEnvironment(str(folder / "network.net.xml"), str(folder / "empty.rou.xml"), num_seconds=300, sumo_warnings=False)
+environment = SumoEnvironment(
+    str(folder / "network.net.xml"), str(folder / "empty.rou.xml"), num_seconds=300, sumo_warnings=False
+)
 injector = None
 for episode in range(3):
     environment.reset()

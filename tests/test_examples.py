@@ -93,9 +93,10 @@ def test_whole_days_finds_the_three_kinds_of_people_and_moves_them_all(berlin, t
     assert {mode: count / sum(by_mode.values()) for mode, count in by_mode.items()} == pytest.approx(
         real_shares, abs=0.2
     )
-    written = Counter(each.get("type") for each in ElementTree.parse(tmp_path / "trips.rou.xml").getroot())
-    types = {"walk": "trajsim_pedestrian", "bike": "trajsim_bicycle", "drive": "trajsim_passenger"}
-    assert {mode: written[name] for mode, name in types.items()} == by_mode
+    routes = ElementTree.parse(tmp_path / "trips.rou.xml")
+    vehicles = Counter(each.get("type") for each in routes.iter("vehicle"))
+    walks = len(list(routes.iter("walk")))
+    assert by_mode == {"walk": walks, "bike": vehicles["trajsim_bicycle"], "drive": vehicles["trajsim_passenger"]}
     assert f"{sum(by_mode.values())} of {sum(by_mode.values())} arrived" in printed
 
 

@@ -96,7 +96,7 @@ def test_a_network_that_was_edited_is_not_passed_over(cli, model_file, town_file
     command = "export", model_file, "--sumo", "-n", 5, "-o", tmp_path / "out", "--net"
     for name, is_slow in (("slow", True), ("same", False)):
         assert cli(*command, tmp_path / f"{name}.net.xml")["trips"] == 5
-        assert (trajsim.read_network(tmp_path / "out" / "network.net.xml.gz").speed.min() == 2) == is_slow
+        assert (trajsim.read_network(tmp_path / "out" / "network.net.xml.gz").speed == 2).any() == is_slow
 
 
 def sentences_in(path):
@@ -115,7 +115,7 @@ def test_no_message_of_the_sdk_names_a_flag_or_a_keyword_that_does_not_exist():
         for each in commands.get_command(context, name).get_params(context)
     ]
     flags = {flag for each in parameters if isinstance(each, click.Option) for flag in each.opts}
-    keywords = {"csv_rows"}
+    keywords = {"csv_rows", "replace_network"}  # options of exporters
     for each in PUBLIC.values():
         if inspect.isfunction(each) or (inspect.isclass(each) and not issubclass(each, Exception)):
             keywords |= set(inspect.signature(each).parameters)

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -40,6 +41,7 @@ from trajsim_sumo.supply import Supply
 
 _FULL_CHECK_S = 10.0  # how often all vehicles are checked while roads are closed
 _RECONCILE_S = 300.0  # how often our counts are compared with SUMO's lists of vehicles
+_ID_IS_TAKEN = re.compile("already|Could not add route")  # a vehicle's route is named after it
 _LONG_WAIT_S = 3600.0  # for the first departure
 
 
@@ -306,7 +308,7 @@ class DemandInjector:
             try:
                 vehicle = fleet.add(departure, self._now_s)
             except fleet.refusal as error:
-                if "already" in str(error) and renamed < 100:
+                if _ID_IS_TAKEN.search(str(error)) and renamed < 100:
                     planned = planned._replace(vehicle_id=f"{planned.vehicle_id}+")
                     renamed += 1
                 elif not closures.look_for_blocks(departure.route, departure.vclass):

@@ -24,6 +24,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import trajsim
+from support import routes
 from trajsim.cli import commands, run
 from trajsim.demo.drivers import simulated_gps
 from trajsim.demo.people import simulated_people
@@ -78,7 +79,7 @@ PLAIN = [
     "evaluate {trips} --net {net} --counts {counts}",
     "export {trips} --net {net} --format od --zones {zones} -o {out}",
     "assign {logit_model} -n 50 -o {out}/t",
-    "assign {few_trips} --net {net} -o {out}/t",
+    "assign {crowd} --net {net} -o {out}/t",
     "compare {logit_model} {model} -n 20 --begin 08:00 --end 08:10",
     "compare {few_trips} {few_trips} --net {net}",
     "generate {model} -n 50 -o {out}/t",
@@ -121,6 +122,8 @@ def inputs(tmp_path_factory, town, town_file, other_town_file, model_file, model
     trips = replace(held_out[::3], extras={"person_id": pa.array([f"p{row // 2}" for row in range(334)])})
     trips.save(named("trips"))
     trips[:3].save(named("few_trips"))
+    crowd = trajsim.Trips.from_routes(town, routes(held_out), depart_ms=trips.depart_ms[[0] * len(held_out)])
+    crowd.save(named("crowd"))
     for name, part in zip(("train", "holdout"), trajsim.split(trips, share=0.5, seed=0), strict=True):
         part.save(named(name))
     logit_model.save(named("logit_model", ".trajsim"))

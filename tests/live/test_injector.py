@@ -118,7 +118,7 @@ def test_the_scale_changes_while_it_runs(start, request, source, scale):
 @pytest.mark.parametrize(("end", "lane"), [("origin", "departLane"), ("destination", "arrivalLane")])
 def test_a_surge_comes_from_or_goes_to_its_area(start, model, tmp_path, end, lane):
     sumo = start("--tripinfo-output", tmp_path / "t.xml", begin=15 * 3600)
-    injector = DemandInjector(sumo, model)
+    injector = DemandInjector(sumo, model, scale=0)
     assert not injector.active
     injector.add_surge(40, duration_s=200, **{end: ["f6-g6", "g5-g6"]})
     assert run_out(sumo, injector)["arrived"] == 40

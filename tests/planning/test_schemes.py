@@ -13,7 +13,7 @@ from trajsim import TrajsimError, sumo_programs
 TRIPS = 3000
 DIAGONAL = '<edge id="new" from="c2" to="d3" speed="14"/><edge id="-new" from="d3" to="c2" speed="14"/>'
 TURNS = "".join(
-    f'<connection from="{edge}" to="{link}"/>'
+    f'<connection from="{edge}" to="{link}" fromLane="0" toLane="0"/>'
     for link, edges in {"new": ["b2-c2", "c1-c2"], "-new": ["e3-d3", "d4-d3"]}.items()
     for edge in edges
 )

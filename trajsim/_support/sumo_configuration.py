@@ -37,8 +37,8 @@ def settings_of(sumocfg: PathLike) -> dict[str, str]:
             for saved in ("a/one.xml", "a/b/two.xml")
         )
     for name, value in settings.items():
-        if value != deeper[name]:  # SUMO writes a path as seen from the saved file
-            paths = (path.parent / unquote(each.strip()).removeprefix("../") for each in value.split(","))
+        if value != deeper[name]:  # SUMO writes a path as seen from the saved file, and encodes it once more
+            paths = (path.parent / unquote(unquote(each.strip())).removeprefix("../") for each in value.split(","))
             settings[name] = ",".join(quote(each.as_posix(), safe="/:") for each in paths)
     if "net-file" not in settings:
         raise TrajsimError(f"{sumocfg} names no network; add its net-file, or check `sumocfg`.")

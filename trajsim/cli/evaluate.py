@@ -74,6 +74,7 @@ def evaluate(
     data: list[Any]
     evaluation: trajsim.Evaluation[Any]
     if isinstance(scored, trajsim.CSGAN | trajsim.Days):
+        options = replace(options, utility=None) if options.utility else options  # days are always tested so
         refuse_unused(options.changed() | ({"second": second} if second else {}), DrawOptions.names(), "whole days")
         data = sources.real_days(paths, city, gps, scored.frame)
         evaluation = trajsim.evaluate_days(scored, data[0], options, train=data[1] if train else None)

@@ -55,7 +55,7 @@ def export(
     if trajsim.kind_of(source) == "model" and not days:
         drawing = sources.within_scenario(drawing, sumocfg, plugin_options.get("zero_at"))
     content, speeds = sources.exportable(source, drawing, city, days=days, with_speeds=with_speeds)
-    if with_speeds:
+    if with_speeds and not isinstance(content, trajsim.Days):
         plugin_options["observed_speeds"] = speeds
     shown = (
         sources.with_progress("Generating and exporting", content)

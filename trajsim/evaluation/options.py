@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 class EvaluateOptions(DrawOptions):
     """What a model draws to be scored, and which studies are run."""
 
-    utility: bool = option(True, "Train next-road predictors on the trips.", flag="--utility/--no-utility")
+    utility: bool | None = option(
+        None, "Whether to train next-road predictors on the trips.  [default: yes]", flag="--utility/--no-utility"
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

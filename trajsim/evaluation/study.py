@@ -79,7 +79,7 @@ def evaluate(
             evaluation.tables["free"] = scorer.free(free)
         if like is not None:
             evaluation.tables["same_ends"] = scorer.same_ends(like, second_draw)
-    if options.utility and free is not None:
+    if options.utility is not False and free is not None:
         evaluation.tables["utility"] = _utility(source, free, scorer, drawing)
     return evaluation
 

@@ -18,6 +18,7 @@ _DISCHARGE_SPEED = 12.0  # m/s; a queue leaves a signal no faster
 _FREEWAY_SPEED = 21.0  # m/s
 _PRACTICAL = 0.63  # of the capacity; turning and crossing traffic, and lanes that fill unevenly, take the rest
 _PRACTICAL_ON_FREEWAYS = 0.88
+_PRACTICAL_AT_SIGNALS = 0.5  # above this, turning vehicles lock one another inside large junctions
 _PRACTICAL_GIVING_WAY = 0.35
 _GREEN_GIVING_WAY = 0.65  # what a lane makes of a green in which some of its vehicles wait for gaps
 _USUAL_GREEN = 0.45  # at a signal whose plan the network lacks
@@ -50,7 +51,11 @@ class Capacity(NamedTuple):
         highest = np.full(len(tables.junction_xy), np.iinfo(np.int32).min)
         np.maximum.at(highest, tables.to_junction[network.allowed], tables.priority[network.allowed])
         gives_way = (green == 1) & (tables.priority < highest[tables.to_junction])
-        practical = np.select([is_freeway, gives_way], [_PRACTICAL_ON_FREEWAYS, _PRACTICAL_GIVING_WAY], _PRACTICAL)
+        practical = np.select(
+            [is_freeway, green < 1, gives_way],
+            [_PRACTICAL_ON_FREEWAYS, _PRACTICAL_AT_SIGNALS, _PRACTICAL_GIVING_WAY],
+            _PRACTICAL,
+        )
         return cls(most, most * practical, green)
 
 

@@ -23,7 +23,7 @@ _LONG_WAIT_S = 120.0  # on average, to get onto the network
 _WAIT_BEFORE_A_TELEPORT_S = 300.0  # SUMO's default
 _JUNCTIONS = 5
 ADVICE = (
-    "Spread the routes with `trajsim assign`, or lower the demand with --scale. "
+    "Spread the routes with `trajsim assign`, or scale the demand down. "
     "In netedit, check the signal plans, lanes and right of way at these junctions."
 )
 
@@ -83,11 +83,12 @@ def _junctions(edges: Counter[str], network: RoadNetwork) -> list[dict[str, Any]
     stuck = Counter[str]()
     for edge, junction in junction_of.items():
         stuck[junction] += edges[edge]
+    approaches = [edge for edge, _ in edges.most_common() if not edge.startswith(":")]
     return [
         {
             "junction": junction,
             "stuck": number,
-            "on_edges": [edge for edge, _ in edges.most_common() if junction_of.get(edge) == junction],
+            "on_edges": [edge for edge in approaches if junction_of.get(edge) == junction],
         }
         for junction, number in stuck.most_common(_JUNCTIONS)
     ]

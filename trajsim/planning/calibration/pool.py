@@ -114,7 +114,7 @@ def open_pool(
     )
     coarse = cluster(centre_xy, np.ones(len(centre_xy)), len(centre_xy) // 5 + 1, 0)[0][fine]
     apart_m = np.linalg.norm(centre_xy[:, None] - centre_xy, axis=2)
-    across = min(_GATE_SHARE_M / width_m, 1)
+    across = min(_GATE_SHARE_M / width_m, 1.0)
     shares = np.array([1, across, across, 2 * across**2])
     shares /= shares.sum()
     groups = []

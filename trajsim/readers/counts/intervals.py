@@ -25,6 +25,7 @@ TIME_ROLES: dict[str, str] = {
 _CLOCK = r"(?i)^(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s*(?:([AP])\.?M\.?)?$"
 SPAN = r"^(\d\d?:\d\d(?:\s*[AaPp][Mm])?)\s*(?:-|\u2013|to)\s*(\d\d?:\d\d(?:\s*[AaPp][Mm])?)$"
 _ALL_VEHICLES = ("", "all", "total", "allvehicles", "allmotorvehicles", "any", "kfz")
+_DAY_AND_MONTH = r"\D*\d\d?[^\d:]+\d\d?[^\d:]+\d"
 _NO_DATE = -1
 
 
@@ -46,6 +47,8 @@ def intervals_of(
         the days apart; `is_off`; and `days`, the number of days that the row is the sum of.
     """
     rows = rows.copy()
+    if not any(rows[role].str.match(_DAY_AND_MONTH).any() for role in ("date", "begin") if role in rows):
+        options.refuse_unused(set(options.names()) - {"date_order"}, f"the times in {path}")
     if "hour" in rows and "begin" not in rows:
         rows["begin"] = rows["hour"].str.replace(r"^(\d\d?)$", r"\1:00", regex=True)
     if "begin" in rows and "end" not in rows and (span := rows["begin"].str.extract(SPAN))[0].notna().any():
@@ -148,6 +151,8 @@ def classes_of(rows: pd.DataFrame, chosen: Mapping[str, str], path: Path) -> Arr
     """Give the class of each of the `rows` of the table at `path`, by the user's `chosen` ones or by its name."""
     which, labels = pd.factorize(rows.get("vclass", pd.Series([""] * len(rows))))
     classes = [class_of(label, chosen) for label in labels]
+    if chosen and {name.casefold() for name in chosen}.isdisjoint(label.casefold() for label in labels):
+        raise TrajsimError(f"{path} has none of the types that `classes` names; check their spelling, or drop it.")
     if None in classes:
         label = labels[classes.index(None)]
         raise TrajsimError(
