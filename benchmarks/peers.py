@@ -2,6 +2,7 @@
 
 import os
 import statistics
+import subprocess
 import sys
 from typing import Any
 from unittest.mock import patch
@@ -25,6 +26,19 @@ def middle_of_three(*command: object) -> Run:
 def train() -> Rows:
     ours("demo", "-o", work / "demo")  # so that the kernels are compiled
     return {"train": ours("train", options.data / "train.parquet", "--net", net, "-o", model, "--device", "cpu").cost}
+
+
+def busy() -> Rows:
+    """Two other programs keep both cores busy."""
+    others = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(2)]
+    try:
+        run = ours(
+            "train", options.data / "train.parquet", "--net", net, "-o", work / "busy.trajsim", "--device", "cpu"
+        )
+    finally:
+        for other in others:
+            other.kill()
+    return {"train, on busy cores": run.cost}
 
 
 def export() -> Rows:
@@ -90,7 +104,7 @@ def large() -> Rows:
     }
 
 
-PARTS = {part.__name__: part for part in (train, export, match, stream, cluster, large)}
+PARTS = {part.__name__: part for part in (train, busy, export, match, stream, cluster, large)}
 
 if __name__ == "__main__":  # the cluster's workers import this file
     arguments = parser(__doc__)

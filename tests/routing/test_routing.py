@@ -6,6 +6,7 @@ from hypothesis import given, strategies as st
 from support import turn_graph
 from trajsim._support.ragged import offsets_of
 from trajsim.network.graph import Graph
+from trajsim.routing.cost_table import _FEWEST_PAIRS, LeastCosts
 from trajsim.routing.dissection import dissect
 from trajsim.routing.hierarchy import Hierarchy
 from trajsim.routing.hubs import HubLabels, HubSearch, add_nearby_destination, clear_nearby_destinations, cost_nearby
@@ -26,6 +27,8 @@ def random_graph(rng, nodes, density):
 def assert_agrees_with_networkx(graph, rank, cost, origins, destinations):
     cch, reference = Hierarchy(graph, rank).customise(cost), turn_graph(graph, cost)
     costs, paths = least_costs(cch, origins, destinations), least_paths(cch, origins, destinations)
+    from_the_table = LeastCosts(cch)(*(np.resize(ends, _FEWEST_PAIRS) for ends in (origins, destinations)))
+    np.testing.assert_allclose(from_the_table, np.resize(costs, _FEWEST_PAIRS), rtol=1e-5)
     lengths = {origin: nx.single_source_dijkstra_path_length(reference, origin) for origin in set(origins)}
     for row, path in enumerate(np.split(paths.nodes, paths.offsets[1:-1])):
         expected = lengths[origins[row]].get(destinations[row], np.inf)

@@ -24,6 +24,18 @@ def tanh(value: np.float32) -> np.float32:
 
 
 @inline_kernel
+def exp(value: np.float32) -> np.float32:
+    """Give the exponential of a `value` within ±24, good to 1e-5. Unlike the library's, it vectorises."""
+    x = value * np.float32(1 / 32)
+    even = np.float32(1680) + x * x * (np.float32(180) + x * x)
+    odd = x * (np.float32(840) + np.float32(20) * x * x)
+    power = (even + odd) / (even - odd)  # Padé's approximation
+    for _ in range(5):
+        power *= power
+    return power
+
+
+@inline_kernel
 def add_product(total: Floats, vector: Floats, matrix: Floats) -> None:
     """Add `vector @ matrix` to `total`, four rows at a time so that `total` is read and written less.
 

@@ -13,12 +13,12 @@ from trajsim.network import RoadNetwork
 from trajsim.routing import (
     CustomisedHierarchy,
     Hierarchy,
+    LeastCosts,
     Paths,
     PathWriter,
     Search,
     collect_paths,
     dissect,
-    least_costs,
     least_paths,
     list_turns,
     set_destination,
@@ -60,6 +60,7 @@ class LogitRouteChoice:
     def _set_costs(self, costs: Floats) -> None:
         self.costs = checked_costs(self.network, costs)
         self._cch = self.hierarchy.customise(self.costs)
+        self._least_costs = LeastCosts(self._cch)
 
     def with_costs(self, costs: Floats) -> Self:
         changed = copy.copy(self)
@@ -67,7 +68,7 @@ class LogitRouteChoice:
         return changed
 
     def least_costs(self, origins: Ints, destinations: Ints) -> Floats:
-        return least_costs(self._cch, origins, destinations)
+        return self._least_costs(origins, destinations)
 
     def routes(self, origins: Ints, destinations: Ints, periods: Ints, keys: Ints, decode: Decode = "sample") -> Paths:
         cch = self._cch

@@ -11,6 +11,7 @@ from trajsim.models.ts_trajgen.policy import Policy, Workspace, extend_path, sco
 from trajsim.routing import Paths, PathWriter, Search, collect_paths, cost_to_go, list_turns, set_destination
 
 _ATTEMPTS = 8
+_AREAS = 64
 
 
 class _Requests(NamedTuple):
@@ -50,7 +51,12 @@ class Decoder(NamedTuple):
         Returns:
             The routes.
         """
-        paths = self.complete(_single(origins), destinations, period, key)
+        rank = self.context.cch.rank
+        order = np.lexsort(
+            (rank[origins], rank[destinations] * _AREAS // len(rank))
+        )  # alike trips share the CPU's cache
+        paths = self.complete(_single(origins[order]), destinations[order], period[order], key[order])
+        paths = paths.take(np.argsort(order))
         stuck = np.flatnonzero(paths.sizes == 0)
         if not len(stuck):
             return paths

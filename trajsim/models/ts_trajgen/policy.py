@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trajsim._support import PERIODS, Floats, Ints, inline_kernel
-from trajsim.models.layers import add_product, aligned, sigmoid, tanh
+from trajsim.models.layers import add_product, aligned, exp, sigmoid, tanh
 from trajsim.models.ts_trajgen.choices import Feature, RoutingContext, describe_option, max_out_degree
 from trajsim.models.ts_trajgen.level import Level
 from trajsim.models.weights import Arrays
@@ -43,6 +43,7 @@ class Workspace(NamedTuple):
     parent: Ints  # per label; -1 at the origin
     regret: Floats  # per label, summed from the origin
     state: Floats  # (labels, 2W): the LSTM's output, then its cell
+    weights: Floats  # per label of one path, for `_attend`
     visited: Ints  # per node, the mark of the last path that passed it
     mark: Ints  # one counter
     arcs: Ints  # per option
@@ -63,6 +64,7 @@ class Workspace(NamedTuple):
             parent=np.zeros(nodes, np.int64),
             regret=np.empty(nodes, np.float32),
             state=np.empty((nodes, 2 * width), np.float32),
+            weights=np.empty(nodes, np.float32),
             visited=np.zeros(nodes, np.int64),
             mark=np.zeros(1, np.int64),
             arcs=np.empty(options, np.int64),
@@ -176,22 +178,33 @@ def extend_path(
 def _attend(policy: Policy, work: Workspace, label: int, result: Floats) -> None:
     """Write the LSTM's output at `label`, plus its attention over the outputs along the path, to `result`."""
     width = len(result)
-    query = work.state[label]
+    query = work.state[label, :width]
+    weights = work.weights
+    for at in range(width):
+        result[at] = 0
+    count = 0
     earlier = label
-    total = np.float32(0)
-    scale = np.float32(1 / np.sqrt(width))
-    result[:] = 0
     while policy.attention and earlier >= 0:
         other = work.state[earlier]
         similarity = np.float32(0)
         for at in range(width):
             similarity += query[at] * other[at]
-        weight = np.exp(similarity * scale)  # outputs lie within ±1, so this can't overflow
+        weights[count] = similarity
+        count += 1
+        earlier = work.parent[earlier]
+    scale = np.float32(1 / np.sqrt(width))
+    total = np.float32(0)
+    for step in range(count):
+        weights[step] = exp(weights[step] * scale)  # outputs lie within ±1, so this can't overflow
+        total += weights[step]
+    earlier = label
+    for step in range(count):
+        other = work.state[earlier]
+        weight = weights[step]
         for at in range(width):
             result[at] += weight * other[at]
-        total += weight
         earlier = work.parent[earlier]
-    share = _ONE / total if policy.attention else _ONE
+    share = _ONE / total if count else _ONE
     for at in range(width):
         result[at] = query[at] + share * result[at]
 

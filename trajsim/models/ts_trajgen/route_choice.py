@@ -16,7 +16,7 @@ from trajsim.models.ts_trajgen.policy import Policy, pack_policy
 from trajsim.models.ts_trajgen.two_stage import Regions, two_stage
 from trajsim.models.weights import Arrays, unprefixed
 from trajsim.network import RoadNetwork
-from trajsim.routing import Paths, least_costs
+from trajsim.routing import LeastCosts, Paths
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class TSTrajGenRouteChoice:
 
     def least_costs(self, origins: Ints, destinations: Ints) -> Floats:
         """Give the least cost from each of `origins` to the same row of `destinations`; infinite with no way."""
-        return least_costs(self.decoder.context.cch, origins, destinations)
+        return self._least_costs(origins, destinations)
 
     def routes(self, origins: Ints, destinations: Ints, periods: Ints, keys: Ints, decode: Decode = "sample") -> Paths:
         """Choose a route for each row.
@@ -99,6 +99,10 @@ class TSTrajGenRouteChoice:
     def decoder(self) -> Decoder:
         """The road-level generator, compiled."""
         return Decoder(self._policy, self.level.context(self.costs))
+
+    @cached_property
+    def _least_costs(self) -> LeastCosts:
+        return LeastCosts(self.decoder.context.cch)
 
     @cached_property
     def _policy(self) -> Policy:
