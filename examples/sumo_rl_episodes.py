@@ -12,16 +12,23 @@ from pathlib import Path
 
 import trajsim
 from trajsim import sumo_programs
-from trajsim_sumo import DemandInjector
 
-os.environ.update(sumo_programs.environment())  # sumo-rl looks for SUMO_HOME as it is imported
+# sumo-rl and traci read these as they are imported.
+os.environ.update(sumo_programs.environment())
 os.environ["LIBSUMO_AS_TRACI"] = "1"  # so that no port is opened
 
 from sumo_rl import SumoEnvironment
 
+from trajsim_sumo import DemandInjector
+
 model = trajsim.load(sys.argv[1])
 folder = Path(sys.argv[2])
-model.network.save(folder / "network.net.xml")
+
+# sumo-rl wants to control every signal, and fails on those of a railway. So only the roads for cars are kept.
+model.network.save(folder / "whole.net.xml")
+only_cars = ["--keep-edges.by-vclass", "passenger", "--tls.rebuild"]
+sumo_programs.run("netconvert", "-s", folder / "whole.net.xml", *only_cars, "-o", folder / "network.net.xml")
+model = trajsim.adapt(model, trajsim.read_network(folder / "network.net.xml"), cut_out=False)
 (folder / "empty.rou.xml").write_text("<routes/>")  # sumo-rl insists on a route file
 
 environment = SumoEnvironment(

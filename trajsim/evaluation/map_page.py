@@ -76,7 +76,7 @@ def write_map_page(
     """
     more_roads = more_roads or {}
     lines = [*np.split(network.tables.shape_xy, network.tables.shape_offsets[1:-1]), *more_roads.values()]
-    has_a_value = np.any([np.any(list(layer.fields.values()), axis=0) for layer in layers], axis=0)
+    has_a_value = np.any([next(iter(layer.fields.values())) for layer in layers], axis=0)
     is_shown = np.append(network.allowed, np.ones(len(more_roads), np.bool_)) | has_a_value
     is_shown[[marker.road for marker in markers]] = True
     roads = np.flatnonzero(is_shown)

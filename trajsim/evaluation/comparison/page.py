@@ -28,7 +28,7 @@ def write_comparison_page(comparison: Comparison, path: PathLike, title: str, *,
         Marker(
             int(changes.new.index_of([each["onto"]])[0]),
             _LEAVING,
-            [f"{each['trips']:,} trips leave their old route for this road."],
+            [f"{each['trips']:,} trips leave their old route for this road, after {each['after'] or 'setting out'}."],
         )
         for each in report["diverted"]["where"]
     ]
