@@ -24,10 +24,10 @@ from trajsim_sumo import DemandInjector
 model = trajsim.load(sys.argv[1])
 folder = Path(sys.argv[2])
 
-# sumo-rl wants to control every signal, and fails on those of a railway. So only the roads for cars are kept.
+# sumo-rl takes over every signal. It fails on those of a railway, and makes SUMO hang on actuated ones.
 model.network.save(folder / "whole.net.xml")
-only_cars = ["--keep-edges.by-vclass", "passenger", "--tls.rebuild"]
-sumo_programs.run("netconvert", "-s", folder / "whole.net.xml", *only_cars, "-o", folder / "network.net.xml")
+changes = ["--keep-edges.by-vclass", "passenger", "--tls.rebuild", "--tls.default-type", "static"]
+sumo_programs.run("netconvert", "-s", folder / "whole.net.xml", *changes, "-o", folder / "network.net.xml")
 model = trajsim.adapt(model, trajsim.read_network(folder / "network.net.xml"), cut_out=False)
 (folder / "empty.rou.xml").write_text("<routes/>")  # sumo-rl insists on a route file
 
