@@ -10,6 +10,7 @@ import trajsim
 from trajsim import TrajsimError
 
 FORMAT_1 = Path(__file__).parent / "stored" / "format-1"
+FORMAT_2 = FORMAT_1.with_name("format-2")
 
 
 @pytest.fixture(scope="module")
@@ -88,3 +89,12 @@ def test_a_ledger_remembers_what_was_spent(tmp_path):
     assert [entry["reason"] for entry in books["budgets"]] == ["set by the first release", "a second partner"]
     with pytest.raises(TrajsimError, match="would pass the budget"):
         ledger.charge(unit="person", epsilon=1.7, delta=1e-8, budget=None, note="")
+
+
+@pytest.mark.parametrize("name", ["classes", "calibrated", "adapted", "days"])
+def test_a_model_of_format_2_draws_the_trips_that_it_drew_in_the_release(name):
+    made = trajsim.load(FORMAT_2 / f"{name}.trajsim").generate(50, seed=1)
+    expected = trajsim.read_trips(FORMAT_2 / "drawn" / f"{name}.parquet", made.network)
+    assert len(made) >= 50
+    assert made.to_arrow().drop_columns("exit_s").equals(expected.to_arrow().drop_columns("exit_s"))
+    np.testing.assert_allclose(made.exit_s, expected.exit_s, atol=0.011)
