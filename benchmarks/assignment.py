@@ -15,7 +15,7 @@ from trajsim.routing import overlaps
 HALF_WIDTH_M = 600
 
 arguments = parser(__doc__)
-arguments.add_argument("--trips", type=int, default=2600, help="in a quarter of an hour")
+arguments.add_argument("--trips", type=int, default=5500, help="in a quarter of an hour")
 arguments.add_argument("--rounds", type=int, default=10, help="of duaIterate.py; its own default is 50")
 options = arguments.parse_args()
 work = options.work.resolve()
