@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from unittest.mock import patch
 
@@ -131,3 +132,10 @@ def test_a_scheduler_that_is_missing_is_named_and_nothing_is_written(cli, model_
         monkeypatch.setitem(sys.modules, "distributed", None)
         assert "needs Dask" in cli.refusal(*command, f"127.0.0.1:{closed.getsockname()[1]}")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_failed_connection_leaves_no_thread_behind(model):
+    before = set(threading.enumerate())
+    with pytest.raises(TrajsimError, match="No Dask scheduler was reached"):
+        model.generate(10, scheduler="nonsense://")
+    assert "IO loop" not in [thread.name for thread in set(threading.enumerate()) - before]

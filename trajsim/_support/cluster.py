@@ -102,8 +102,22 @@ def connected(address: str, prepare: Callable[[], Any]) -> Iterator[Cluster]:
         from distributed.comm import CommClosedError
     except ImportError:
         raise TrajsimError("`scheduler` needs Dask; run `pip install 'dask[distributed]'`.") from None
+
+    class ClosingClient(Client):  # type: ignore[misc]
+        """A client that closes when it can't connect.
+
+        Left to the garbage collector, its thread lives on, and its closing can deadlock with the next client's start.
+        """
+
+        def start(self, **options: Any) -> None:
+            try:
+                super().start(**options)
+            except BaseException:
+                self.close()
+                raise
+
     try:
-        client = Client(address, set_as_default=False)
+        client = ClosingClient(address, set_as_default=False)
     except (OSError, TypeError, ValueError) as error:
         cause = " ".join(str(error).split())[:200].rstrip(".")
         raise TrajsimError(
