@@ -175,6 +175,22 @@ def test_counts_move_a_matrix_onto_the_slower_of_two_roads(tmp_path):
     )
 
 
+def test_an_option_reaches_whichever_of_the_two_files_needs_it(tmp_path):
+    network = line_network(tmp_path, ("in", (-200, 0), (0, 0), ""), ("out", (0, 0), (500, 0), ""))
+    rows = [("A", "B", "03/06/2024", "car", 250), ("A", "B", "03/06/2024", "K9", 40)]
+    files = {
+        "counts": written(tmp_path / "c.csv", "edge,class,count", [("in", "car", 300)]),
+        "od": written(tmp_path / "od.csv", "origin,destination,date,class,count", rows),
+        "zones": zones_of(tmp_path, A="in", B="out"),
+    }
+    options = {"classes": {"K9": "truck"}, "date_order": "day-first", **HOUR}
+    trips = trajsim.calibrate(network, **files, **options).generate(**HOUR)
+    assert (trips.vclasses == "truck").sum() == pytest.approx(40, abs=2)
+    assert (trips.vclasses == "passenger").sum() == pytest.approx(300, rel=0.08)
+    with pytest.raises(TrajsimError, match="`crs` has no effect on the counts or the matrix"):
+        trajsim.calibrate(network, **files, **options, crs="EPSG:3857")
+
+
 def test_impossible_counts_are_named_and_not_forced(town, tmp_path):
     rows = [
         ("c3-d3", "", "", 400),

@@ -16,7 +16,7 @@ from .compiled import (
 )
 from .divergence import binned_jsd as binned_jsd, counted_jsd as counted_jsd, frequencies as frequencies, jsd as jsd
 from .drafts import is_scratch as is_scratch, scratch_folder as scratch_folder
-from .errors import TrajsimError as TrajsimError
+from .errors import TrajsimError as TrajsimError, UnusedOption as UnusedOption
 from .files import (
     PathLike as PathLike,
     existing_file as existing_file,

@@ -10,7 +10,7 @@ from dataclasses import MISSING, Field, dataclass, field, fields, replace
 from types import NoneType, UnionType
 from typing import Any, Literal, Self, Union, get_args, get_origin
 
-from trajsim._support.errors import TrajsimError
+from trajsim._support.errors import TrajsimError, UnusedOption
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -145,7 +145,7 @@ class Options:
 def refuse_unused(given: Mapping[str, Any], used: Collection[str], where: str) -> None:
     """`Options.refuse_unused`, for options that are not yet in one object."""
     if unused := [name for name in given if name not in used]:
-        raise TrajsimError(f"`{unused[0]}` has no effect on {where}; drop it.")
+        raise UnusedOption(f"`{unused[0]}` has no effect on {where}; drop it.", unused[0])
 
 
 def _unmet_demand(declared: Field[Any], value: Any) -> str | None:

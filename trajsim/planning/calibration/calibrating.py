@@ -1,14 +1,13 @@
 """`calibrate`: a model of all traffic, from counts, a matrix or both."""
 
 import datetime as dt
-import os
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from trajsim._support import Floats, PathLike, Report, TrajsimError, clock, refuse_unused, stage
+from trajsim._support import Floats, PathLike, Report, TrajsimError, clock, stage
 from trajsim.data import DAY_S, Counts, DaysOff, ODMatrix, TrafficZones
 from trajsim.models.contract import Model
 from trajsim.models.demand.calendar import SLOT_MS, SLOTS
@@ -20,16 +19,12 @@ from trajsim.models.travel_times import TravelTimes
 from trajsim.models.trip_model import TripModel
 from trajsim.models.vehicle_classes import VehicleClass, for_class
 from trajsim.network import CAR_UNITS, Capacity, RoadNetwork
+from trajsim.planning.calibration.inputs import read_inputs
 from trajsim.planning.calibration.matrix import matrix_demand
 from trajsim.planning.calibration.screening import screened
 from trajsim.planning.calibration.slices import SLOTS_AN_HOUR, coverage, with_both_days
 from trajsim.planning.calibration.to_counts import Drivers, fit_to_counts
 from trajsim.planning.options import CalibrateOptions
-from trajsim.readers.counts.count_tables import COUNT_ROLES
-from trajsim.readers.counts.matrices import MATRIX_ROLES, read_matrix
-from trajsim.readers.counts.opening import read_counts
-from trajsim.readers.counts.zones import read_zones
-from trajsim.readers.options import CountOptions
 from trajsim.routing import Paths
 
 _ROUTES_FOR_A_ROAD = 4
@@ -70,7 +65,7 @@ def calibrate(
         raise TrajsimError(f"A {kind} can't be calibrated; use a trip model, or start from the network alone.")
     model = source if isinstance(source, TripModel) else None
     network = source.network if isinstance(source, TripModel) else source
-    counts, matrix, figures = _inputs(network, model.days_off if model else DaysOff(), counts, od, zones, options)
+    counts, matrix, figures = read_inputs(network, model.days_off if model else DaysOff(), counts, od, zones, options)
     classes = _classes(
         counts,
         matrix,
@@ -119,48 +114,6 @@ def calibrate(
     figures["overloaded_roads"] = _overloaded(network.view(classes[-1]), taken)
     calibrated = _model(fitted[::-1], model, matrix if counts is None else None)
     return calibrated.with_parts(calibrated.parts, {"calibration": _shortened(figures)})
-
-
-def _inputs(
-    network: RoadNetwork,
-    days_off: DaysOff,
-    counts: Counts | PathLike | None,
-    od: ODMatrix | PathLike | None,
-    zones: TrafficZones | PathLike | None,
-    options: CalibrateOptions,
-) -> tuple[Counts | None, ODMatrix | None, dict[str, Any]]:
-    """Read what is given as a file, and give the counts, the matrix, and the reports of reading them."""
-    if counts is None and od is None:
-        raise TrajsimError("There is nothing to calibrate to; add `counts`, or `od` with `zones`.")
-    has_count_file = isinstance(counts, str | os.PathLike)
-    has_matrix_file = isinstance(od, str | os.PathLike)
-    if (zones is not None) != has_matrix_file:
-        raise TrajsimError("A matrix's file and its zones go together; give both `od` and `zones`, or neither.")
-    reading = CountOptions.among(vars(options))
-    if not (has_count_file or has_matrix_file):
-        reading.refuse_unused((), "counts or a matrix that have been read already")
-    if isinstance(zones, str | os.PathLike):
-        zones = read_zones(zones, network, column=options.zone_column)
-    elif options.zone_column:
-        refuse_unused({"zone_column": True}, (), "a run without a file of zones")
-    of_matrix = reading
-    if has_count_file and has_matrix_file:  # the options are those of the counts, but for the roles of a matrix alone
-        own = {role: name for role, name in reading.columns.items() if role in MATRIX_ROLES and role not in COUNT_ROLES}
-        of_matrix = CountOptions(columns=own, begin=reading.begin, end=reading.end)
-        reading = replace(reading, columns={role: name for role, name in reading.columns.items() if role not in own})
-    if isinstance(counts, str | os.PathLike):
-        counts = read_counts(counts, network, reading, days_off=days_off)
-    if isinstance(od, str | os.PathLike):
-        assert zones is not None
-        od = read_matrix(od, zones, of_matrix, days_off=days_off)
-    figures: dict[str, Any] = {}
-    if counts is not None:
-        network.require_same(counts.network.fingerprint, "The table of counts")
-        figures["counts"] = counts.report
-    if od is not None:
-        network.require_same(od.zones.network.fingerprint, "The matrix")
-        figures["matrix"] = od.report.adding(od.zones.report)
-    return counts, od, figures
 
 
 def _classes(counts: Counts | None, matrix: ODMatrix | None, network: RoadNetwork) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from trajsim._support import Array, Bools, Floats, TrajsimError, clock
+from trajsim._support import Array, Bools, Floats, TrajsimError, UnusedOption, clock
 from trajsim.data import DAY_S, DaysOff, vehicle_class
 from trajsim.readers import values
 from trajsim.readers.columns import plain
@@ -152,7 +152,9 @@ def classes_of(rows: pd.DataFrame, chosen: Mapping[str, str], path: Path) -> Arr
     which, labels = pd.factorize(rows.get("vclass", pd.Series([""] * len(rows))))
     classes = [class_of(label, chosen) for label in labels]
     if chosen and {name.casefold() for name in chosen}.isdisjoint(label.casefold() for label in labels):
-        raise TrajsimError(f"{path} has none of the types that `classes` names; check their spelling, or drop it.")
+        raise UnusedOption(
+            f"{path} has none of the types that `classes` names; check their spelling, or drop it.", "classes"
+        )
     if None in classes:
         label = labels[classes.index(None)]
         raise TrajsimError(
