@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trajsim._support import Floats, Ints, inline_kernel, kernel, offsets_of
+from trajsim._support import Floats, Ints, as_float32, inline_kernel, kernel
 from trajsim.network import Graph
+
+_WIDEST_GAP = 32  # of depths; to sweep over it with vector instructions costs less than to begin another span
 
 
 class Shortcuts(NamedTuple):
@@ -32,6 +34,13 @@ class CustomisedHierarchy(NamedTuple):
     down: Shortcuts
 
 
+class _Tree(NamedTuple):
+    """The elimination tree. A node's higher neighbours are all its ancestors, so their depths tell them apart."""
+
+    depth: Ints
+    postorder: Ints  # the nodes, each directly after those of its subtree
+
+
 class Hierarchy:
     """The shortcuts of `graph` when its nodes are contracted in the order `rank`."""
 
@@ -46,24 +55,20 @@ class Hierarchy:
         high = np.maximum(tail, head)
         self._shortcuts = _contract(Graph.from_arcs(low, high, graph.nodes))
         first, higher = self._shortcuts
-        self._lower = self._shortcuts.tail
-        keys = self._lower.astype(np.int64) * graph.nodes + higher
+        keys = self._shortcuts.tail.astype(np.int64) * graph.nodes + higher
         self._shortcut_of_arc = np.searchsorted(keys, low * graph.nodes + high)
         self._descends = (tail > head).astype(np.intp)
         self._parent = np.where(np.diff(first) > 0, np.append(higher, 0)[first[:-1]], -1).astype(np.int32)
-        # For each node, the shortcuts that arrive at it from below.
-        self._from_below = Graph(
-            offsets_of(np.bincount(higher, minlength=graph.nodes)), np.argsort(higher, kind="stable").astype(np.int32)
-        )
+        self._tree = _tree_of(self._parent)
 
     def customise(self, cost: Floats) -> CustomisedHierarchy:
         """Give the hierarchy customised for a positive `cost` on each arc. An infinite cost closes the arc."""
         cost = cost.astype(np.float32)
-        direct = np.full((len(self._lower), 2), np.inf, np.float32)  # upward and downward
+        direct = np.full((len(self._shortcuts.head), 2), np.inf, np.float32)  # upward and downward
         direct[self._shortcut_of_arc, self._descends] = cost
-        _basic_customisation(self._shortcuts, self._from_below, self._lower, direct)
+        _basic_customisation(self._shortcuts, self._tree, direct)
         least = direct.copy()
-        _perfect_customisation(self._shortcuts, least)
+        _perfect_customisation(self._shortcuts, self._tree, least)
         up, down = map(self._needed_shortcuts, direct.T, least.T)
         return CustomisedHierarchy(self.graph, cost, self.rank, self._parent, up, down)
 
@@ -108,71 +113,119 @@ def _contract(upward: Graph) -> Graph:
 
 
 @kernel
-def _basic_customisation(shortcuts: Graph, from_below: Graph, lower: Ints, cost: Floats) -> None:
-    """Bottom up, let each shortcut cost no more than going through a node below both its ends."""
-    first, higher = shortcuts
-    best = np.empty((len(first), 2), np.float32)
-    for node in range(len(first) - 1):
-        for arc in range(first[node], first[node + 1]):
-            best[higher[arc], 0] = cost[arc, 0]
-            best[higher[arc], 1] = cost[arc, 1]
-        for below in from_below.head[from_below.first[node] : from_below.first[node + 1]]:
-            upward_cost = cost[below, 0]
-            downward_cost = cost[below, 1]
-            for arc in range(np.uint64(below + 1), np.uint64(first[lower[below] + 1])):
-                other = np.uint32(higher[arc])
-                best[other, 0] = fast_min(best[other, 0], downward_cost + cost[arc, 0])
-                best[other, 1] = fast_min(best[other, 1], cost[arc, 1] + upward_cost)
-        for arc in range(first[node], first[node + 1]):
-            cost[arc, 0] = best[higher[arc], 0]
-            cost[arc, 1] = best[higher[arc], 1]
+def _tree_of(parent: Ints) -> _Tree:
+    """Lay out the tree in which each node has a higher `parent`, or -1."""
+    nodes = len(parent)
+    size = np.ones(nodes + 1, np.int64)  # the last entry stands for the parent of the roots
+    for node in range(nodes):
+        size[parent[node]] += size[node]
+    depth = np.zeros(nodes, np.uint32)
+    postorder = np.empty(nodes, np.int32)
+    free_end = np.full(nodes + 1, nodes)  # of the places that are left for a node's subtree
+    for node in range(nodes - 1, -1, -1):
+        if parent[node] >= 0:
+            depth[node] = depth[parent[node]] + 1
+        free_end[node] = free_end[parent[node]] - 1
+        free_end[parent[node]] -= size[node]
+        postorder[free_end[node]] = node
+    return _Tree(depth, postorder)
 
 
 @kernel
-def _perfect_customisation(shortcuts: Graph, cost: Floats) -> None:
-    """Top down, lower each shortcut to the true least cost between its ends.
+def _basic_customisation(shortcuts: Graph, tree: _Tree, cost: Floats) -> None:
+    """Bottom up, let each shortcut cost no more than going through a node below both its ends.
 
-    A node's higher neighbours are all its ancestors, and `between` holds the least costs among the
-    ancestors by depth. Nested dissection ranks each subtree together, so that table is rewritten one row
-    and column at a time as the sweep goes down the tree.
+    `between` holds, by depth, the least costs among the present node's ancestors through the nodes that are done.
     """
     first, higher = shortcuts
-    nodes = len(first) - 1
-    depth = np.zeros(nodes, np.uint32)
-    for node in range(nodes - 1, -1, -1):
-        if first[node + 1] > first[node]:
-            depth[node] = depth[higher[first[node]]] + 1
-    levels = int(depth.max()) + 1
-    between = np.zeros((levels, levels), np.float32)
-    holder = np.full(levels, -1)  # per depth, the node whose costs `between` holds
-    level = np.empty(levels, np.uint32)
-    upward_cost = np.empty(levels, np.float32)
-    downward_cost = np.empty(levels, np.float32)
-    for node in range(nodes - 1, -1, -1):
+    levels = int(tree.depth.max()) + 1
+    between = np.full((levels, levels), np.inf, np.float32)
+    upward_cost = np.full(levels, np.inf, np.float32)
+    neighbours = np.empty(levels, np.uint32)
+    room = np.empty((levels, 2), np.uint64)
+    for node in tree.postorder:
+        own = tree.depth[node]
         start = first[node]
         count = first[node + 1] - start
         for place in range(count):
-            other = higher[start + place]
-            level[place] = depth[other]
-            upward_cost[place] = cost[start + place, 0]
-            downward_cost[place] = cost[start + place, 1]
-            if holder[depth[other]] != other:
-                holder[depth[other]] = other
-                for arc in range(first[other], first[other + 1]):
-                    between[depth[other], depth[higher[arc]]] = cost[arc, 0]
-                    between[depth[higher[arc]], depth[other]] = cost[arc, 1]
+            level = neighbours[place] = tree.depth[higher[start + place]]
+            upward_cost[level] = cost[start + place, 0] = fast_min(cost[start + place, 0], between[own, level])
+            cost[start + place, 1] = fast_min(cost[start + place, 1], between[level, own])
+            between[own, level] = between[level, own] = np.inf
+        between[own, own] = np.inf
+        spans = room[: _write_spans(neighbours[:count], room)]
         for place in range(count):
-            row = between[level[place]]
-            first_leg = upward_cost[place]
-            least = downward_cost[place]
-            for onward in range(count):
-                across = row[level[onward]]
-                upward_cost[onward] = fast_min(upward_cost[onward], first_leg + across)
-                least = fast_min(least, across + downward_cost[onward])
-            downward_cost[place] = least
+            _relax(between[neighbours[place]], cost[start + place, 1], upward_cost, spans)
+        for level in neighbours[:count]:
+            upward_cost[level] = np.inf
+
+
+@kernel
+def _perfect_customisation(shortcuts: Graph, tree: _Tree, cost: Floats) -> None:
+    """Top down, lower each shortcut to the true least cost between its ends.
+
+    `between` holds, by depth, the least costs among the present node's ancestors.
+    """
+    first, higher = shortcuts
+    levels = int(tree.depth.max()) + 1
+    between = np.zeros((levels, levels), np.float32)
+    upward_cost = np.zeros(levels, np.float32)
+    downward_cost = np.full(levels, np.inf, np.float32)
+    neighbours = np.empty(levels, np.uint32)
+    room = np.empty((levels, 2), np.uint64)
+    for node in tree.postorder[::-1]:
+        own = tree.depth[node]
+        start = first[node]
+        count = first[node + 1] - start
         for place in range(count):
-            cost[start + place, 0] = upward_cost[place]
-            cost[start + place, 1] = downward_cost[place]
+            level = neighbours[place] = tree.depth[higher[start + place]]
+            upward_cost[level] = cost[start + place, 0]
+            downward_cost[level] = cost[start + place, 1]
+        spans = room[: _write_spans(neighbours[:count], room)]
+        for level in neighbours[:count]:
+            _relax(upward_cost, upward_cost[level], between[level], spans)
+            downward_cost[level] = _least_sum(between[level], downward_cost, spans)
+        for place in range(count):
+            level = neighbours[place]
+            cost[start + place, 0] = between[own, level] = upward_cost[level]
+            cost[start + place, 1] = between[level, own] = downward_cost[level]
+            downward_cost[level] = np.inf
+
+
+@inline_kernel
+def _write_spans(levels: Ints, room: Ints) -> int:
+    """Cover some descending `levels` with a few spans. Write their starts and ends into `room`, and count them."""
+    count = 0
+    for level in levels:
+        if count == 0 or room[count - 1, 0] - level > _WIDEST_GAP:
+            room[count, 1] = level + 1
+            count += 1
+        room[count - 1, 0] = level
+    return count
+
+
+@inline_kernel
+def _relax(best: Floats, first_leg: float, onward: Floats, spans: Ints) -> None:
+    """Lower `best` to `first_leg` plus `onward`, within some `spans`."""
+    for span in range(len(spans)):
+        for level in range(spans[span, 0], spans[span, 1]):
+            best[level] = _vector_min(best[level], first_leg + onward[level])
+
+
+@inline_kernel
+def _least_sum(first_leg: Floats, onward: Floats, spans: Ints) -> float:
+    """Give the least of `first_leg` plus `onward` within some `spans`."""
+    least = np.float32(np.inf).view(np.int32)  # costs' bits are in the costs' order, and their least vectorises
+    for span in range(len(spans)):
+        for level in range(spans[span, 0], spans[span, 1]):
+            least = min(least, np.float32(first_leg[level] + onward[level]).view(np.int32))
+    return as_float32(np.int32(least).view(np.float32))
+
+
+@inline_kernel
+def _vector_min(a: float, b: float) -> float:
+    """Give the lesser of two costs by their bits, which are in the same order. A loop over that vectorises."""
+    return as_float32(np.int32(min(np.float32(a).view(np.int32), np.float32(b).view(np.int32))).view(np.float32))
 
 
 @inline_kernel
