@@ -101,9 +101,7 @@ def set_optimiser_state(optimiser: Optimizer, arrays: Arrays) -> None:
 
 def descend(optimiser: Optimizer, loss: Tensor) -> None:
     """Take one step of `optimiser` down the gradient of `loss`."""
-    optimiser.zero_grad()
-    loss.backward()  # type: ignore[no-untyped-call]
-    optimiser.step()
+    descend_together(optimiser, [lambda: loss], None)
 
 
 def descend_together(
@@ -117,10 +115,26 @@ def descend_together(
             value = loss()
         return [None] * len(parameters) if value is None else torch.autograd.grad(value, parameters, allow_unused=True)
 
+    # The optimiser needs dense gradients. That of a table is kept from step to step, and only its used rows are
+    # cleared.
+    used_rows = []
     for parameter, *parts in zip(parameters, *(pool.map if pool else map)(gradients, losses), strict=True):
         found = [each for each in parts if each is not None]
-        parameter.grad = reduce(torch.add, found).contiguous() if found else None
+        if found and found[0].is_sparse:
+            parameter.grad = torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
+            for rows, values in map(sparse_rows, found):
+                parameter.grad.index_add_(0, rows, values)
+                used_rows.append((parameter.grad, rows))
+        else:
+            parameter.grad = reduce(torch.add, found).contiguous() if found else None
     optimiser.step()
+    for gradient, rows in used_rows:
+        gradient.index_fill_(0, rows, 0)
+
+
+def sparse_rows(gradient: Tensor) -> tuple[Tensor, Tensor]:
+    """Give the rows of a sparse `gradient`, and their values. A row may come more than once, as sorting is slow."""
+    return gradient._indices()[0], gradient._values()
 
 
 def as_arrays(tensors: dict[str, Tensor]) -> Arrays:

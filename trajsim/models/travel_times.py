@@ -1,5 +1,6 @@
 """How fast trips go: a mean time for each road and hour, and how much trips and roads stray from it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -45,29 +46,22 @@ class TravelTimes:
         """
         network = trips.network
         roads = len(network)
-        zone = zones.of_road
         passes, total, end_passes, end_s = _tallies(trips)
         seconds = np.tile(network.free_flow_s, PERIODS) if prior_s is None else prior_s.astype(float).ravel()
-        period, road = np.divmod(np.arange(len(seconds), dtype=np.int32), roads)
         person = people_of(trips)
         cells = (
-            np.repeat(trips.period.astype(np.int32) * roads, trips.sizes) + trips.edges if person is not None else road
+            trips.edges
+            if person is None
+            else np.repeat(trips.period.astype(np.int32) * roads, trips.sizes) + trips.edges
         )
-        for group, prior_passes in (
-            (0 * road, 0.0),
-            (period % 24, 200.0),
-            (period, 200.0),
-            (np.digitize(network.speed, [9, 12, 15, 20, 25])[road], 50.0),
-            (zone[road], 30.0),
-            (road, 3.0),
-            (period * len(zones.centre_xy) + zone[road], 60.0),
-            (period * roads + road, 15.0),
-        ):
-            count, real, expected = (np.bincount(group, each) for each in (passes, total, passes * seconds))
-            trust = count / np.maximum(count + prior_passes, 1e-9)
+        for group, prior_passes in _groups(network, zones):
+            trust = np.bincount(group, passes)
+            trust /= np.maximum(trust + prior_passes, 1e-9)
             if person is not None and prior_passes:
                 trust *= has_enough_people(cells, trips.offsets, person, group)
-            seconds *= (1 + trust * (real / np.maximum(expected, 1e-9) - 1))[group]
+            slowness = np.bincount(group, total) / np.maximum(np.bincount(group, passes * seconds), 1e-9)
+            seconds *= (1 + trust * (slowness - 1))[group]
+        del passes, total, cells, trust, slowness
         table = np.clip(seconds, 0.01, 60_000).astype(np.float16)
         share = (end_s / (end_passes * table).sum(axis=1, dtype=float)).clip(0.01)
         times = cls(
@@ -142,6 +136,20 @@ class TravelTimes:
         scale = row_sums(delay, paths.offsets) / np.maximum(row_sums(uneven, paths.offsets), 1e-9)
         spent = np.maximum(np.round(paced - delay + uneven * scale[row], 2), 0.01)
         return np.round(row_cumsums(spent, paths.offsets), 2).astype(np.float32)
+
+
+def _groups(network: RoadNetwork, zones: Zones) -> Iterator[tuple[Ints, float]]:
+    """Yield ever smaller groups of the cells of periods and roads, each with the passes that its prior is worth."""
+    roads = len(network)
+    period, road = np.divmod(np.arange(PERIODS * roads, dtype=np.int32), roads)
+    yield 0 * road, 0.0
+    yield period % 24, 200.0
+    yield period, 200.0
+    yield np.digitize(network.speed, [9, 12, 15, 20, 25])[road], 50.0
+    yield zones.of_road[road], 30.0
+    yield road, 3.0
+    yield period * len(zones.centre_xy) + zones.of_road[road], 60.0
+    yield period * roads + road, 15.0
 
 
 def _spent(trips: Trips) -> Floats:

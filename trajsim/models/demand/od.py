@@ -28,6 +28,7 @@ _DISTANCE_CLASSES = 16
 _DETOUR_CLASSES = 6
 _LENGTH_CLASSES = 40
 _CALIBRATION_TRIPS = 40_000
+_CALIBRATION_ROADS = 2_500_000  # passed; it bounds the time where trips are long
 _FITTING_ROUNDS = 20
 _REDRAWS = 500
 _TRIAL_TRIPS = 4000
@@ -99,10 +100,11 @@ class ODDemand:
             demand._fit_factors(period, hourly_zones[:, rows], hourly_districts[:, rows])
 
         rng = np.random.default_rng(seed)
-        sample = rng.permutation(len(trips))[:_CALIBRATION_TRIPS]
+        most = min(_CALIBRATION_TRIPS, int(_CALIBRATION_ROADS / trips.sizes.mean()))
+        sample = rng.permutation(len(trips))[:most]
         real = trips[sample]
         jitter = length_jitter(trips, person, blurring)[sample]
-        periods = rng.choice(real.period, min(20 * len(real), _CALIBRATION_TRIPS))
+        periods = rng.choice(real.period, min(20 * len(real), most))
         demand = demand._with_preference(real, jitter, route_choice, periods, rng)
         if not fit_lengths:
             return demand

@@ -72,13 +72,15 @@ class AdversarialTrainer:
             best = unprefixed("best", saved)
         else:
             best = weights_of(self.generator)
-            scores = [self.validation_energy(task.decoder(best))]
-        advance(len(scores) - 1)
+            scores = []
         decoder = task.decoder(weights_of(self.generator))
+        scores = scores or [self.validation_energy(decoder)]
+        advance(len(scores) - 1)
         for round_ in range(len(scores) - 1, task.config.adversarial_rounds):
             if round_ >= _PATIENCE and min(scores[-_PATIENCE:]) > min(scores[:-_PATIENCE]) - _WORTHWHILE:
                 break
             self.train_round(round_, decoder)
+            del decoder  # a large city's would add to the peak of memory
             now = weights_of(self.generator)
             decoder = task.decoder(now)
             scores.append(self.validation_energy(decoder))
@@ -87,6 +89,7 @@ class AdversarialTrainer:
             states = {name: optimiser_state(optimiser) for name, optimiser in self.optimisers.items()}
             state = prefixed(generator=now, discriminator=weights_of(self.discriminator), best=best, **states)
             task.journal.write(entry, {"scores": np.array(scores), **state})
+            del state, now
             advance(1)
         set_weights(self.generator, best)
         return {"energy_by_round": np.round(scores, 4).tolist(), "round_kept": int(np.argmin(scores))}

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from trajsim._support import Floats
 from trajsim.data import Trips
 from trajsim.models.costs import TurnGroups
 from trajsim.models.journal import Journal
@@ -18,12 +19,13 @@ from trajsim.models.ts_trajgen.route_choice import TSTrajGenRouteChoice
 from trajsim.models.ts_trajgen.training import split, train_generator
 from trajsim.models.ts_trajgen.two_stage import Regions
 from trajsim.models.weights import prefixed
-from trajsim.network import Zones, partition
-from trajsim.routing import dissect
+from trajsim.network import Graph, Zones, partition
+from trajsim.routing import Paths, dissect
 
 _ROADS_PER_REGION = 300
 _REGIONS = (4, 300)
 _MOST_REGIONAL_TRIPS = 20_000
+_TRIPS_AT_ONCE = 50_000
 
 
 def fit_route_choice(
@@ -47,7 +49,7 @@ def fit_route_choice(
     run = repr((config, seed, network.fingerprint, network.vclass))
     journal = Journal(options.journal, run, trips.edges, trips.offsets, trips.period, network.fastest_costs, zone)
     everything = Examples(trips.paths.without_loops(), trips.period)
-    training, validation = (everything.take(rows) for rows in split(len(trips), config, seed))
+    training, validation = (everything.take(rows) for rows in split(trips.sizes, config, seed))
     report: dict[str, Any] = {
         "device": device.type,
         "training_trips": training.paths.rows,
@@ -75,8 +77,7 @@ def fit_route_choice(
 
     count = config.regions or int(np.clip(network.allowed.sum() // _ROADS_PER_REGION, *_REGIONS))
     region = journal.once("partition", lambda: {"region": partition(network, count, seed)})["region"]
-    turns = network.graph.arcs_along(*training.paths)
-    visits = np.bincount(turns[turns >= 0], minlength=len(network.graph.head)).astype(np.float32)
+    visits = _visits(network.graph, training.paths)
     visits *= region[network.graph.tail] != region[network.graph.head]  # only the boundaries' are needed
     visits *= groups.is_shared
     arrays = {"rank": level.rank, "region": region, "turn_visits": visits, **prefixed(roads=weights)}
@@ -99,3 +100,12 @@ def fit_route_choice(
         report["regions"]["count"] = nodes
         arrays |= prefixed(regions=weights)
     return TSTrajGenRouteChoice(network, arrays, config.attention), report
+
+
+def _visits(graph: Graph, paths: Paths) -> Floats:
+    """Count how often some `paths` take each turn of a `graph`."""
+    visits = np.zeros(len(graph.head), np.float32)
+    for start in range(0, paths.rows, _TRIPS_AT_ONCE):
+        turns = graph.arcs_along(*paths.take(np.arange(start, min(start + _TRIPS_AT_ONCE, paths.rows))))
+        visits += np.bincount(turns[turns >= 0], minlength=len(visits))
+    return visits

@@ -28,6 +28,11 @@ def _table(rows: int, width: int) -> nn.Parameter:
     return nn.Parameter(torch.zeros(rows, width))
 
 
+def _rows(table: Tensor, rows: Tensor) -> Tensor:
+    """Look up some `rows` of a `table`. The gradient is sparse, as a batch meets few of a large city's roads."""
+    return F.embedding(rows, table, sparse=True)
+
+
 class PathEncoder(nn.Module):
     """Road and time-slot embeddings (eq. 5) through an LSTM. The discriminator has one too."""
 
@@ -40,7 +45,7 @@ class PathEncoder(nn.Module):
     def forward(self, nodes: Tensor, period: Tensor) -> Tensor:
         """Give the LSTM's output at each of `nodes`, (B, T), for paths that began in `period`, (B,)."""
         time = F.embedding(period, self.period)[:, None].expand(-1, nodes.shape[1], -1)
-        states: Tensor = self.lstm(torch.cat([F.embedding(nodes, self.node_table), time], 2))[0]
+        states: Tensor = self.lstm(torch.cat([_rows(self.node_table, nodes), time], 2))[0]
         return states  # (B, T, W)
 
 
@@ -60,8 +65,8 @@ class Observed(nn.Module):
         if self.attention:  # eq. 6
             states = states + F.scaled_dot_product_attention(states, states, states, is_causal=True)
         states = states.flatten(0, 2)  # (B * T, W)
-        logits = (states.index_select(0, batch.step) * self.output_table.index_select(0, next_node)).sum(1)  # eq. 7
-        return logits + self.arc_table.index_select(0, batch.arc)[:, 0], states
+        logits = (states.index_select(0, batch.step) * _rows(self.output_table, next_node)).sum(1)  # eq. 7
+        return logits + _rows(self.arc_table, batch.arc)[:, 0], states
 
 
 class GraphAttention(nn.Module):
@@ -169,7 +174,7 @@ class Expected(nn.Module):
         hidden = hidden + self.from_option(torch.cat([self.arc_attributes.index_select(0, batch.arc), option], 1))
         if states is not None:
             hidden = hidden + (states @ self.from_state).index_select(0, batch.step)
-        output = self.output + self.output_table.index_select(0, next_node)
+        output = self.output + _rows(self.output_table, next_node)
         score: Tensor = (hidden.relu() * output).sum(1) + self.regret_weight * features[:, Feature.REGRET]  # eq. 10
         return score
 

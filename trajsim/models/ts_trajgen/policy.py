@@ -103,15 +103,16 @@ def pack_policy(weights: Arrays, level: Level, cost: Floats, *, attention: bool)
     gates = np.vstack([from_input[:, :-TIME_WIDTH].T, weights["g.encoder.lstm.weight_hh_l0"].T])
     period_gates = _linear(weights["g.encoder.period"], from_input[:, -TIME_WIDTH:])
     period_gates = period_gates + weights["g.encoder.lstm.bias_ih_l0"] + weights["g.encoder.lstm.bias_hh_l0"]
+    arc_hidden = _linear(np.hstack([arc_inputs(level, cost), roads[level.graph.head]]), weights["h.from_option.weight"])
+    arc_hidden = _checked(arc_hidden, arcs, width)
     node_output = np.hstack([weights["g.output_table"], weights["h.output_table"] + weights["h.output"]])
-    options = np.hstack([arc_inputs(level, cost), roads[level.graph.head]])
     return Policy(
         node_input=_checked(weights["g.encoder.node_table"], nodes, width - TIME_WIDTH),
         gates=_checked(gates, 2 * width - TIME_WIDTH, 4 * width),
         period_gates=_checked(period_gates, PERIODS, 4 * width),
         node_output=_checked(node_output, nodes, 2 * width),
         arc_bias=_checked(weights["g.arc_table"][:, 0], arcs),
-        arc_hidden=_checked(_linear(options, weights["h.from_option.weight"]), arcs, width),
+        arc_hidden=arc_hidden,
         destination_hidden=_checked(_linear(roads, weights["h.from_destination.weight"]), nodes, width),
         period_hidden=_checked(weights["h.from_period"] + weights["h.from_features.bias"], PERIODS, width),
         from_state=_checked(weights["h.from_state"], width, width),

@@ -9,7 +9,7 @@ import torch
 
 from trajsim._support import Bools, Ints, stage
 from trajsim.models.costs import learn_costs
-from trajsim.models.torch_tools import seeded, weights_of
+from trajsim.models.torch_tools import seeded, sparse_rows, weights_of
 from trajsim.models.ts_trajgen.adversarial import AdversarialTrainer
 from trajsim.models.ts_trajgen.balancing import balanced
 from trajsim.models.ts_trajgen.config import TSTrajGenConfig
@@ -18,26 +18,28 @@ from trajsim.models.ts_trajgen.pretraining import PHASES, TrainingTask, pretrain
 from trajsim.models.weights import Arrays
 
 _MOST_VALIDATION = 5000
+_MOST_VALIDATION_ROADS = 250_000  # passed; fewer long trips tell as much as many short ones
 _FOLDS = 3
 _MOST_CROSS_FITTED = 1_000_000  # roads passed; costs that were learned from fewer flatter their own trips
 _FEWEST_TO_SPLIT = 20  # with fewer trips none can be spared, and the training trips validate themselves
 
 
-def split(count: int, config: TSTrajGenConfig, seed: int) -> tuple[Ints, Ints]:
+def split(sizes: Ints, config: TSTrajGenConfig, seed: int) -> tuple[Ints, Ints]:
     """Hold some trips out for validation.
 
     Args:
-        count: The number of trips.
+        sizes: The number of roads of each trip.
         config: It gives the share to hold out.
         seed: It decides which trips they are.
 
     Returns:
         The rows to train on, and the rows to validate on.
     """
+    count = len(sizes)
     rows = np.random.default_rng(seed).permutation(count)
     if count < _FEWEST_TO_SPLIT:
         return rows, rows
-    held = int(np.clip(config.validation_share * count, 2, _MOST_VALIDATION))
+    held = int(max(min(config.validation_share * count, _MOST_VALIDATION, _MOST_VALIDATION_ROADS / sizes.mean()), 2))
     return rows[held:], rows[:held]
 
 
@@ -88,4 +90,10 @@ def _freeze_rare_rows(generator: Generator, head: Ints, is_shared: Bools) -> Non
     for name, table in generator.named_parameters():
         if name.endswith("_table"):
             rows = is_shared if name.endswith("arc_table") else np.bincount(head, is_shared, len(table)) > 0
-            table.register_hook(partial(torch.mul, other=torch.from_numpy(rows[:, None]).to(table)))  # type: ignore[no-untyped-call]
+            table.register_hook(partial(_only_rows, torch.from_numpy(rows[:, None]).to(table)))  # type: ignore[no-untyped-call]
+
+
+def _only_rows(is_kept: torch.Tensor, gradient: torch.Tensor) -> torch.Tensor:
+    """Give a sparse `gradient` that is zero but in the rows where `is_kept` is 1."""
+    rows, values = sparse_rows(gradient)
+    return torch.sparse_coo_tensor(rows[None], values * is_kept[rows], gradient.shape, check_invariants=False)
