@@ -49,12 +49,43 @@ def test_a_queue_grows_as_arithmetic_says(parallel):
     assert waits[-3:] == pytest.approx([0, 749 * ((1.5 + 7.5 / 2.83) / 0.94 - 2.4), 0], abs=0.1)
 
 
+@pytest.mark.parametrize("main_flow", [300, 900])
+def test_a_side_street_lets_out_as_many_as_in_sumo(tmp_path, main_flow):
+    main, side = 'speed="14" priority="9"', 'speed="14" priority="1"'
+    network = line_network(
+        tmp_path,
+        ("west", (-300, 0), (0, 0), main),
+        ("east", (0, 0), (300, 0), main),
+        ("south", (0, -300), (0, 0), side),
+        ("north", (0, 0), (0, 300), side),
+    )
+    planned = [["west", "east"]] * (main_flow // 2) + [["south", "north"]] * 700
+    depart_s = np.random.default_rng(0).integers(1800, size=len(planned)).astype(float)
+    trips = trajsim.Trips.from_routes(network, planned, depart_ms=NOON_MS + 1000 * depart_s)
+    usual_s = (trips.exit_s - trips.enter_s).astype(float)
+    waits = waits_of(network, trips.paths, depart_s, usual_s, np.ones(len(trips)))[::2]
+    is_side = takes(trips, "north")
+    ours = (is_side & (depart_s + trips.duration_s + waits < 1800)).sum()
+    driven = drive(trips).trips
+    in_sumo = (takes(driven, "north") & ((driven.depart_ms - NOON_MS) / 1000 + driven.duration_s < 1800)).sum()
+    assert ours == pytest.approx(in_sumo, rel=0.2)
+    assert in_sumo < 600
+    assert waits[~is_side].mean() < 3
+
+
 def test_light_traffic_keeps_its_routes_and_times(parallel):
     trips = steady(parallel, ["in", "short", "neck", "out"], 400)
     assigned = trajsim.assign(trips)
     assert routes(assigned) == routes(trips)
     assert assigned.duration_s == pytest.approx(trips.duration_s)
     assert (assigned.report["gap"], assigned.report["trips_rerouted"]) == (0, 0)
+    assert assigned.report["overflowing_roads"] == []
+
+
+def test_a_queue_that_outgrows_its_road_is_named(parallel):
+    """Of 1,500 cars an hour only some 800 pass the neck, which holds 13."""
+    assigned = trajsim.assign(steady(parallel, ["short", "neck", "out"], 1500))
+    assert assigned.report["overflowing_roads"] == ["neck"]
 
 
 @pytest.mark.parametrize("options", [{}, {"simulate": True, "sumo_rounds": 5}], ids=["capacity model", "refined"])
@@ -74,7 +105,7 @@ def test_two_parallel_roads_fill_until_both_take_about_as_long_in_sumo(parallel,
 
 
 def test_braess_a_new_link_makes_everyone_slower(tmp_path):
-    narrow = 'numLanes="1" speed="4" length="60"'
+    narrow = 'numLanes="1" speed="4" length="60" priority="5"'  # it need not give way where it merges
     roads = [
         ("in", (-300, 0), (0, 0), WIDE),
         ("sa", (0, 0), (500, 300), narrow),

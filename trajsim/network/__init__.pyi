@@ -6,6 +6,7 @@ from .lane_changes import passes_any as passes_any
 from .net_file import VEHICLE_CLASSES as VEHICLE_CLASSES, NetTables as NetTables, parse_net as parse_net
 from .options import CityOptions as CityOptions
 from .regions import partition as partition
+from .rights_of_way import RightsOfWay as RightsOfWay
 from .road_map import Changes as Changes, RoadMap as RoadMap
 from .roads import RoadNetwork as RoadNetwork, read_city as read_city, read_network as read_network
 from .stored import network_arrays as network_arrays, network_of_arrays as network_of_arrays

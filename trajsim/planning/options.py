@@ -50,6 +50,6 @@ class SumoRunOptions(Options):
 class AssignOptions(SumoRunOptions, DrawOptions):
     """What is drawn from a model to be assigned, and how long the assignment goes on."""
 
-    rounds: int = option(60, "The most rounds on the capacity model.", low=0)
-    gap: float = option(0.003, "Stop once drivers could save no more than this share of their cost.", low=0, high=1)
+    rounds: int = option(100, "The most rounds on the capacity model.", low=0)
+    gap: float = option(0.005, "Stop once drivers could save no more than this share of their cost.", low=0, high=1)
     sumo_rounds: int | None = option(None, "The most runs of SUMO.  [default: 8]", low=1)

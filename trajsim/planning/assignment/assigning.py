@@ -15,7 +15,7 @@ from trajsim.models.route_choice import RouteChoice, avoiding
 from trajsim.models.trip_model import TripModel
 from trajsim.network import Changes, roads_at
 from trajsim.planning.assignment.equilibrium import Drivers
-from trajsim.planning.assignment.queues import delays_by_slice
+from trajsim.planning.assignment.queues import delays_by_slice, overflowing_roads
 from trajsim.planning.options import AssignOptions
 from trajsim.planning.sumo_runs import SumoRun, drive
 from trajsim.routing import differing_routes
@@ -68,7 +68,8 @@ def assign(source: Model | Trips, options: AssignOptions | None = None, **keywor
             advance(1)
             if gap <= options.gap:
                 break
-    assigned = drivers.delayed((drivers.delays() - held).clip(0) if changed else delays)
+    delays = (drivers.delays() - held).clip(0) if changed else delays
+    assigned = drivers.delayed(delays)
     figures: dict[str, Any] = {
         "rounds": rounds,
         "gap": rounds[-1]["gap"],
@@ -76,8 +77,10 @@ def assign(source: Model | Trips, options: AssignOptions | None = None, **keywor
     }
     if options.runs_sumo:
         assigned, figures["sumo_rounds"], figures["sumo"] = _refined(drivers, options)
-    elif not figures["converged"]:
-        log.warning("The gap is still %.2f%%; more rounds may close it.", 100 * figures["gap"])
+    else:
+        figures["overflowing_roads"] = _overflows(drivers, delays)
+        if not figures["converged"]:
+            log.warning("The gap is still %.2f%%; more rounds may close it.", 100 * figures["gap"])
     figures["trips_rerouted"] = int(differing_routes(trips.paths, assigned.paths).sum())
     figures["vehicle_km"] = {
         name: round(float(each.driven_m.sum()) / 1000, 1) for name, each in (("before", trips), ("after", assigned))
@@ -86,6 +89,21 @@ def assign(source: Model | Trips, options: AssignOptions | None = None, **keywor
         assigned = Trips.concat([assigned, everyone[~is_driven]])[np.argsort(np.argsort(~is_driven, kind="stable"))]
     drawn = everyone.report if isinstance(source, Model) else Report(trips=Balance(len(everyone), len(everyone)))
     return replace(assigned, report=drawn.adding({"trips": len(assigned), **figures}))
+
+
+def _overflows(drivers: Drivers, delays: Floats) -> list[str]:
+    """Name the roads that can't hold the queues of some `delays`, and warn of them."""
+    network = drivers.trips.network
+    edges = [
+        network.tables.edge_ids[road] for road in overflowing_roads(network, drivers.trips.paths, drivers.slice, delays)
+    ]
+    if edges:
+        log.warning(
+            "The queue is longer than its road on %s. It would block the junction behind, so the real delays are "
+            "longer than these; have SUMO simulate the trips to find them.",
+            f"edge {edges[0]!r}" + (f" and {len(edges) - 1} more" if len(edges) > 1 else ""),
+        )
+    return edges
 
 
 def _hours(trips: Trips) -> float:

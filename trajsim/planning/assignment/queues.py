@@ -1,34 +1,37 @@
 """The capacity model over time: each road lets vehicles out no faster than it can, and the others queue at its end."""
 
 import heapq
-import io
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from trajsim._support import Array, Bools, Floats, Ints, as_int64, kernel, scan_xml
-from trajsim.network import CAR_UNITS, Capacity, RoadNetwork
+from trajsim._support import Array, Bools, Floats, Ints, as_int64, inline_kernel, kernel
+from trajsim.network import CAR_UNITS, Capacity, RightsOfWay, RoadNetwork
 from trajsim.routing import Paths
 
 SLICE_S = 600
 _USABLE = 0.94  # of the capacity; SUMO's traffic breaks down before a road is quite full
-_GAP_S = 3.5  # that each vehicle with the right of way takes from those who give way
-_LEAST_SHARE = 0.12  # of its capacity is left to a road that gives way
-_GIVING_WAY = {"m": 1.0, "s": 1.0, "=": 0.5, "w": 0.5}  # by the state of a connection, the share of others it waits for
+_GAP_S = 6.5  # the gap that a driver who gives way waits for; it is fitted to what SUMO lets across a main road
+_LEAST_SHARE = 0.06  # of its capacity is left to a turn that gives way
+_MEMORY_S = 300.0  # of a turn's running flow
+_WARM_UP_S = 30.0  # so that the first few vehicles do not stand for a heavy flow
+_SPACING_M = 7.5  # a car and its gap in a queue
+_FEWEST_BLOCKING = 5  # cars; fewer beyond a road's length come and go
+
+
+class _Roads(NamedTuple):
+    """What the roads let through."""
+
+    lane_headway_s: Floats  # between cars that leave one lane
+    lanes: Floats
+    rights: RightsOfWay
 
 
 @lru_cache(4)
-def _junction_rules(network: RoadNetwork) -> tuple[Capacity, Floats]:
-    """Give the capacities of a `network`, and for each road the share of the crossing traffic that it gives way to."""
-    rules: dict[str, tuple[bool, float]] = {}
-
-    def element(tag: str, given: dict[str, str]) -> None:
-        if tag == "connection" and given.get("dir") != "t" and not given["from"].startswith(":"):
-            rule = given.get("dir") != "s", _GIVING_WAY.get(given.get("state", "M"), 0.0)
-            rules[given["from"]] = min(rules.get(given["from"], rule), rule)  # that of going straight on, if one can
-
-    scan_xml(io.BytesIO(network.compressed), "The network", element)
-    return Capacity.of(network), np.array([rules.get(edge, (False, 0.0))[1] for edge in network.tables.edge_ids])
+def _roads_of(network: RoadNetwork) -> _Roads:
+    lanes = network.lanes.clip(1).astype(float)
+    return _Roads(3600 * lanes / (_USABLE * Capacity.of(network).most), lanes, RightsOfWay.of(network))
 
 
 def car_units(vclasses: Array) -> Floats:
@@ -52,65 +55,64 @@ def waits_of(network: RoadNetwork, paths: Paths, depart_s: Floats, usual_s: Floa
     Returns:
         For each road of each route, the seconds that queues add. Delay that the usual time holds is not added again.
     """
-    capacity, gives_way = _junction_rules(network)
-    junction = network.tables.to_junction
+    roads = _roads_of(network)
     free_s = np.minimum(network.free_flow_s[paths.nodes], usual_s)
     waits = np.empty(len(paths.nodes))
-    headway_s = 3600 / (_USABLE * capacity.most)
-    _queue(
-        paths.nodes,
-        paths.offsets,
-        depart_s,
-        free_s,
-        usual_s,
-        units,
-        headway_s,
-        gives_way,
-        junction,
-        1 / network.lanes.clip(1),
-        waits,
-    )
+    _queue(roads, paths, roads.rights.turns.arcs_along(*paths), depart_s, free_s, usual_s, units, waits)
     return waits
 
 
 @kernel
 def _queue(
-    roads: Ints, offsets: Ints, depart_s: Floats, free_s: Floats, usual_s: Floats, units: Floats, headway_s: Floats,
-    gives_way: Floats, junction: Ints, lane_share: Floats, waits: Floats,
+    roads: _Roads, paths: Paths, turn_into: Ints, depart_s: Floats, free_s: Floats, usual_s: Floats, units: Floats,
+    waits: Floats,
 ) -> None:  # fmt: skip
     """Serve vehicles in the order in which they reach the ends of their roads, and write their `waits`.
 
-    A junction's crossing flow is a running mean of what has passed it, so that a road which gives way slows with it.
+    A vehicle queues for its road's lanes, and for those from which its turn is made. One that gives way holds its
+    lane until it finds a gap in the turns that have the right of way.
     """
-    open_at = np.full(len(headway_s), -np.inf)
-    flow = np.zeros(
-        len(headway_s) + junction.max() + 1
-    )  # vehicles a second: on each road, then with priority at each junction
-    flow_at = np.zeros(len(flow))
-    place = offsets[:-1].copy()
-    due = [(depart_s[row] + free_s[offsets[row]], row) for row in range(len(depart_s))]
+    first, majors = roads.rights.gives_way_to
+    road_open_s = np.full(len(roads.lanes), -np.inf)
+    turn_open_s = np.full(len(roads.rights.lanes), -np.inf)
+    flow = np.zeros(len(turn_open_s))  # cars a second, as a running mean
+    flow_at_s = np.zeros(len(flow))
+    place = paths.offsets[:-1].copy()
+    due = [(depart_s[row] + free_s[place[row]], row) for row in range(len(depart_s))]
     heapq.heapify(due)
+    start_s = due[0][0] if due else 0.0
     while due:
         now_s, row = heapq.heappop(due)
         at = place[row]
-        road = as_int64(roads[at])
-        headway = headway_s[road] * units[row]
-        crossing = len(headway_s) + junction[road]
-        for each in (road, crossing):
-            flow[each] *= np.exp((flow_at[each] - now_s) / SLICE_S * 2)
-            flow_at[each] = now_s
-        goes_on = at + 1 < offsets[row + 1]
-        if goes_on and gives_way[road]:
-            headway /= max(np.exp(-_GAP_S * gives_way[road] * max(flow[crossing] - flow[road], 0)), _LEAST_SHARE)
-        if goes_on and gives_way[road] < 1:
-            flow[road] += units[row] * lane_share[road] ** 0.5 * 2 / SLICE_S
-            flow[crossing] += units[row] * lane_share[road] ** 0.5 * 2 / SLICE_S
-        served_s = max(now_s, open_at[road])
-        open_at[road] = served_s + headway
-        waits[at] = max(served_s - now_s - (usual_s[at] - free_s[at]), 0)
+        road = as_int64(paths.nodes[at])
+        goes_on = at + 1 < paths.offsets[row + 1]
+        turn = as_int64(turn_into[at + 1]) if goes_on else -1
+        headway_s = free_headway_s = roads.lane_headway_s[road]
+        served_s = turn_served_s = max(now_s, road_open_s[road])
+        if turn >= 0:
+            crossing = 0.0
+            for major in majors[first[turn] : first[turn + 1]]:
+                crossing += flow[major] * np.exp((flow_at_s[major] - now_s) / _MEMORY_S)
+            remembered = -np.expm1(-(now_s - start_s + _WARM_UP_S) / _MEMORY_S)  # the means began at 0
+            headway_s = _headway_across(crossing / remembered, free_headway_s)
+            flow[turn] = flow[turn] * np.exp((flow_at_s[turn] - now_s) / _MEMORY_S) + units[row] / _MEMORY_S
+            flow_at_s[turn] = now_s
+            turn_served_s = max(served_s, turn_open_s[turn])
+            turn_open_s[turn] = turn_served_s + units[row] * headway_s / roads.rights.lanes[turn]
+        road_open_s[road] = served_s + units[row] * headway_s / roads.lanes[road]
+        waits[at] = max(turn_served_s + headway_s - free_headway_s - now_s - (usual_s[at] - free_s[at]), 0)
         if goes_on:
             place[row] += 1
             heapq.heappush(due, (now_s - free_s[at] + usual_s[at] + waits[at] + free_s[at + 1], row))
+
+
+@inline_kernel
+def _headway_across(crossing: float, free_headway_s: float) -> float:
+    """Give the mean seconds between cars that give way to `crossing` cars a second, by Harders' formula."""
+    if crossing == 0:
+        return free_headway_s
+    headway_s: float = np.exp(crossing * _GAP_S) * -np.expm1(-crossing * free_headway_s) / crossing
+    return min(max(headway_s, free_headway_s), free_headway_s / _LEAST_SHARE)
 
 
 def delays_by_slice(roads: int, paths: Paths, depart_s: Floats, enter_s: Floats, waits: Floats, slices: int) -> Floats:
@@ -137,3 +139,22 @@ def delays_by_slice(roads: int, paths: Paths, depart_s: Floats, enter_s: Floats,
     own, is_taken = means(departed_s)
     others, _ = means(departed_s + enter_s - np.median(enter_s))
     return np.where(is_taken, own, others).reshape(slices, roads)
+
+
+def overflowing_roads(network: RoadNetwork, paths: Paths, slice_of: Ints, delays: Floats) -> Ints:
+    """Find the roads whose queue is longer than they are. The model's queues do not block the junction behind.
+
+    Args:
+        network: The roads.
+        paths: The routes.
+        slice_of: The slice of each.
+        delays: The mean waits, as (slices, roads).
+
+    Returns:
+        The roads, with the worst first. Those who wait on their first road are taken to wait beside it.
+    """
+    cell = np.repeat(slice_of, paths.sizes) * len(network) + paths.nodes
+    vehicles = np.bincount(np.delete(cell, paths.offsets[:-1]), minlength=delays.size).reshape(delays.shape)
+    queued = (vehicles * delays).max(axis=0) / SLICE_S  # by Little's law
+    beyond = queued - network.lanes.clip(1) * network.length_m / _SPACING_M
+    return np.argsort(-beyond, kind="stable")[: np.count_nonzero(beyond >= _FEWEST_BLOCKING)]
