@@ -226,6 +226,9 @@ def test_through_traffic_enters_at_the_edge_and_the_default_export_flows(berlin,
     report = trajsim.validate(model, tmp_path / "c.csv", simulate=True).report
     assert report["sumo"][0]["verdict"] == "flowed"
     assert report["passes"]
+    high = trajsim.validate(model, tmp_path / "c.csv").road_ranges(8)[1]
+    assert high[berlin.main_part].all()
+    assert not high[~berlin.allowed].any()
 
 
 def test_capacity_is_what_sumo_discharges(tmp_path):

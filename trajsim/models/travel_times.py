@@ -55,7 +55,7 @@ class TravelTimes:
             else np.repeat(trips.period.astype(np.int32) * roads, trips.sizes) + trips.edges
         )
         for group, prior_passes in _groups(network, zones):
-            trust = np.bincount(group, passes)
+            trust = np.asarray(np.bincount(group, passes), float)
             trust /= np.maximum(trust + prior_passes, 1e-9)
             if person is not None and prior_passes:
                 trust *= has_enough_people(cells, trips.offsets, person, group)

@@ -52,7 +52,9 @@ class Validation:
         """Give the 80% range of each road's flow in an `hour` of a day that `is_off` or not, as (2, roads)."""
         if self.ranges is None:
             raise TrajsimError(f"Ranges need a calibrated model, or {FEWEST_LEFT_OUT} counts; calibrate it first.")
-        return self.ranges.around(self.road_flows[int(is_off), hour], self.ranges.doubt)
+        flow = self.road_flows[int(is_off), hour]
+        is_open = self.counts.network.allowed | (flow > 0)  # a railway surely has no cars
+        return np.where(is_open, self.ranges.around(flow, self.ranges.doubt), 0)
 
 
 def validate(
