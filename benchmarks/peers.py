@@ -74,7 +74,7 @@ def stream() -> Rows:
     rows = {}
     for times in (10, 50):
         fixes = shuffled_copies(gps, times, work / "copies.parquet")
-        run = ours("match", work / "copies.parquet", "--net", net, "-o", work / "matched.parquet")
+        run = ours("match", work / "copies.parquet", "--net", net, "-o", work / "streamed.parquet")
         rows[f"match {fixes:,} shuffled fixes"] = run.cost | {"trips": run.result["trips"]}
     return rows
 

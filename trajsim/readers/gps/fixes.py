@@ -92,7 +92,7 @@ def fixes_of(sheets: Iterable[Sheet], options: ReadOptions, source: str, scratch
         cells = _cells(sample, names, options, source)
         _require_readable(sample, cells, names, source)
         lon, lat = (cells.lon, cells.lat) if cells.row is None else np.empty((2, 0))
-        corrected = corrected_roles(cells.labels, lon, lat, cells.times.ms, options.columns)
+        corrected = corrected_roles(cells.labels, lon, lat, cells.times.ms, options.columns, len(sample) / rows)
         is_blank = {role for role, column in cells.labels.items() if column.null_count == len(column)}
         judged = judged_roles(names, corrected, is_blank, options.columns)
         kept = {role: real for role in names if (real := corrected.get(role, role))}

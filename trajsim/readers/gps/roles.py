@@ -27,7 +27,7 @@ def is_yes(column: pa.Array | pa.ChunkedArray) -> Bools:
 
 
 def corrected_roles(
-    labels: Mapping[str, pa.Array], lon: Floats, lat: Floats, time_ms: Floats, chosen: Collection[str]
+    labels: Mapping[str, pa.Array], lon: Floats, lat: Floats, time_ms: Floats, chosen: Collection[str], share: float
 ) -> dict[str, str | None]:
     """Find the columns whose values make no sense for their role.
 
@@ -37,6 +37,7 @@ def corrected_roles(
         lat: Their latitudes.
         time_ms: Their times.
         chosen: The roles whose columns the user has named. Those are taken as they are.
+        share: The share of the table that these rows are.
 
     Returns:
         For each such role, the one that its column really has, or None.
@@ -55,7 +56,7 @@ def corrected_roles(
     if len(lon) < _FEWEST_ROWS:
         return corrected
     for role in guessed & {"trip", "person"}:
-        if pc.count_distinct(labels[role]).as_py() > _ROW_NUMBERS * len(lon):
+        if _rows_per_id(_codes(labels[role].drop_null()), len(lon), share) < 1 / _ROW_NUMBERS:
             corrected[role] = None
     if "trip" in guessed:
         has_person = "person" in labels and "person" not in corrected
@@ -65,7 +66,9 @@ def corrected_roles(
         if _is_heading(values.numbers(labels["trip"])[order], lon[order], lat[order], within):
             corrected["trip"] = None if "heading" in labels else "heading"
         elif has_person and person.any() and np.mean(np.diff(_codes(labels["trip"])[order])[within] != 0) > _FLICKERING:
-            corrected["trip"] = corrected.get("trip", "trip" if _recurs_in_bouts(labels["trip"], person) else None)
+            corrected["trip"] = corrected.get(
+                "trip", "trip" if _recurs_in_bouts(labels["trip"], person, share) else None
+            )
     return {role: real for role, real in corrected.items() if real != role}
 
 
@@ -73,9 +76,24 @@ def _codes(cells: pa.Array) -> Ints:
     return np.array(pc.dictionary_encode(cells, null_encoding="encode").indices, np.int64)
 
 
-def _recurs_in_bouts(trip: pa.Array, person: Ints) -> bool:
-    """Tell whether each trip has several fixes, as when one owner's vehicles drive at the same time."""
-    return bool(len(np.unique(_codes(trip) * (person.max() + 1) + person)) * _FEWEST_ROWS / 2 <= len(person))
+def _rows_per_id(ids: Ints, rows: int, share: float) -> float:
+    """Estimate how many rows a table has for each id, from the `ids` of so many `rows`, which are a `share` of it.
+
+    A small sample of a shuffled table meets most ids once. It then counts the pairs of rows that share an id.
+    """
+    counts = np.unique(ids, return_counts=True)[1].astype(float)
+    if share == 1 or len(counts) < rows / _FEWEST_ROWS:
+        return rows / max(len(counts), 1)
+    return float(1 + counts @ (counts - 1) / rows / share)
+
+
+def _recurs_in_bouts(trip: pa.Array, person: Ints, share: float) -> bool:
+    """Tell whether each trip has several fixes, as when one owner's vehicles drive at the same time.
+
+    In a `share` of a shuffled table even a true trip id seems to flicker, so there two fixes are enough.
+    """
+    fixes = _rows_per_id(_codes(trip) * (person.max() + 1) + person, len(person), share)
+    return fixes >= (_FEWEST_ROWS / 2 if share == 1 else 2)
 
 
 def _marks_fares(cells: pa.Array) -> bool:
