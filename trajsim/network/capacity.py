@@ -13,7 +13,7 @@ from trajsim.network.roads import RoadNetwork
 _HEADWAY_S = 1.5
 _SLOWEST_DRIVER = 0.87  # of the limit; that driver sets the pace of a queue
 _DAWDLING = 0.65  # m/s
-_SPACING_M = 7.5  # a car and its gap in a queue
+SPACING_M = 7.5  # a car and its gap in a queue
 _DISCHARGE_SPEED = 12.0  # m/s; a queue leaves a signal no faster
 _FREEWAY_SPEED = 21.0  # m/s
 _PRACTICAL = 0.63  # of the capacity; turning and crossing traffic, and lanes that fill unevenly, take the rest
@@ -45,7 +45,7 @@ class Capacity(NamedTuple):
             network.lanes.clip(1)
             * green
             * 3600
-            / (_HEADWAY_S + _SPACING_M / (_SLOWEST_DRIVER * speed - _DAWDLING).clip(0.2))
+            / (_HEADWAY_S + SPACING_M / (_SLOWEST_DRIVER * speed - _DAWDLING).clip(0.2))
         )
         is_freeway = (green == 1) & (network.speed >= _FREEWAY_SPEED)
         highest = np.full(len(tables.junction_xy), np.iinfo(np.int32).min)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trajsim._support import Array, Bools, Floats, Ints, as_int64, inline_kernel, kernel
-from trajsim.network import CAR_UNITS, Capacity, RightsOfWay, RoadNetwork
+from trajsim.network import CAR_UNITS, SPACING_M, Capacity, RightsOfWay, RoadNetwork
 from trajsim.routing import Paths
 
 SLICE_S = 600
@@ -16,7 +16,6 @@ _GAP_S = 6.5  # the gap that a driver who gives way waits for; it is fitted to w
 _LEAST_SHARE = 0.06  # of its capacity is left to a turn that gives way
 _MEMORY_S = 300.0  # of a turn's running flow
 _WARM_UP_S = 30.0  # so that the first few vehicles do not stand for a heavy flow
-_SPACING_M = 7.5  # a car and its gap in a queue
 _FEWEST_BLOCKING = 5  # cars; fewer beyond a road's length come and go
 
 
@@ -156,5 +155,5 @@ def overflowing_roads(network: RoadNetwork, paths: Paths, slice_of: Ints, delays
     cell = np.repeat(slice_of, paths.sizes) * len(network) + paths.nodes
     vehicles = np.bincount(np.delete(cell, paths.offsets[:-1]), minlength=delays.size).reshape(delays.shape)
     queued = (vehicles * delays).max(axis=0) / SLICE_S  # by Little's law
-    beyond = queued - network.lanes.clip(1) * network.length_m / _SPACING_M
+    beyond = queued - network.lanes.clip(1) * network.length_m / SPACING_M
     return np.argsort(-beyond, kind="stable")[: np.count_nonzero(beyond >= _FEWEST_BLOCKING)]
