@@ -9,7 +9,7 @@ import pytest
 
 import trajsim
 from fleets import HOUR, Fleet, km_of
-from trajsim import TrajsimError
+from trajsim import TrajsimError, sumo_programs
 
 
 def moved(fleet, east_m, north_m):
@@ -39,13 +39,48 @@ def test_mixed_vehicles_are_named_with_their_column(berlin, tmp_path, cli, vans,
     assert cli(*command, *advice.split())["km"] == pytest.approx(fleet.km, rel=0.15)
 
 
-@pytest.mark.parametrize("shift", [(480, -150), (-90, 130), (25, 25)])
-def test_a_shifted_datum_is_measured(berlin, shift):
+@pytest.mark.parametrize("errands", [5, 150])
+@pytest.mark.parametrize("shift", [(480, -150), (-90, 130), (25, 25), (1259, 795), (-1500, 0), (3000, -2500)])
+def test_a_shifted_datum_is_measured(berlin, shift, errands):
     with pytest.raises(TrajsimError, match="datum") as refusal:
-        trajsim.match(moved(Fleet(berlin).errands(), *shift), berlin)
+        trajsim.match(moved(Fleet(berlin).errands(errands), *shift), berlin)
     found = re.search(r"(\d+) m (\w+) and (\d+) m (\w+)", str(refusal.value))
     signs = {"east": 1, "west": -1, "north": 1, "south": -1}
     assert (int(found[1]) * signs[found[2]], int(found[3]) * signs[found[4]]) == pytest.approx(shift, abs=8)
+
+
+@pytest.mark.parametrize("every_s", [5, 60])
+def test_no_shift_leaves_trips_on_a_corner_of_the_map(berlin, every_s):
+    fleet = Fleet(berlin).errands(40, every_s=every_s)
+    rng = np.random.default_rng(0)
+    for angle, metres in zip(rng.uniform(0, 2 * np.pi, 10), rng.uniform(800, 1800, 10), strict=True):
+        with pytest.raises(TrajsimError, match="seems shifted"):
+            trajsim.match(moved(fleet, metres * np.cos(angle), metres * np.sin(angle)), berlin)
+
+
+def test_on_an_even_grid_the_shift_is_told_from_those_by_whole_blocks(town):
+    with pytest.raises(TrajsimError, match=r"by 9[45]\d m east and 4[01]\d m north;"):
+        trajsim.match(moved(Fleet(town).errands(), 950, 410), town)
+
+
+def test_a_sliver_of_foreign_gps_on_the_map_is_refused(berlin, town):
+    gps = Fleet(berlin).errands().gps
+    xy = berlin.to_xy(gps["lon"].to_numpy(), gps["lat"].to_numpy())
+    overlapping = with_positions(gps, town, xy - np.median(xy, axis=0) + town.centre_xy.max(axis=0) + 150)
+    assert 0 < trajsim.match(overlapping, town, keep_poor=True).report["rows_matched"] < len(gps) / 10
+    with pytest.raises(TrajsimError, match="does not follow the network's roads"):
+        trajsim.match(overlapping, town)
+
+
+@pytest.mark.parametrize(("errands", "noise_m"), [(1, 5), (1, 20), (60, 5), (60, 20)])
+def test_gps_that_mostly_lies_outside_a_cut_out_is_not_taken_for_shifted(town, town_file, tmp_path, errands, noise_m):
+    inside = ",".join(edge for edge in town.tables.edge_ids if set(edge) <= set("cde234-"))
+    sumo_programs.run("netconvert", "-s", town_file, "--keep-edges.explicit", inside, "-o", tmp_path / "cut.xml")
+    fleet = Fleet(town).errands(errands - 1, noise_m=noise_m)
+    fleet.drive(town.index_of(["a3-b3", "f3-g3"]), 8 * HOUR, noise_m=noise_m, trip_id="through")
+    trips = fleet.matched(trajsim.read_network(tmp_path / "cut.xml"))
+    assert "through" in trips.trip_id.to_pylist()
+    assert trips.report["rows_dropped"]["far from any road"] > len(fleet.gps) / 4
 
 
 def test_the_network_of_another_town_is_named(berlin, town):

@@ -12,17 +12,23 @@ import numpy as np
 from trajsim._support import Floats, Ints, listed
 from trajsim.data import SAME_TIME_ELSEWHERE, SWAPPED
 from trajsim.matching.candidates import candidates_for, road_grid
-from trajsim.matching.cutting import AT_THE_EDGE, CAUSES, OUTLIER, SPIKE, STOPPED, STRANDED
+from trajsim.matching.cutting import AT_THE_EDGE, CAUSES, OFF_ROAD, OUTLIER, SPIKE, STOPPED, STRANDED
 from trajsim.matching.road_fit import RoadFit
 from trajsim.network import RoadNetwork
 
 _FEWEST_FIXES = 50  # fewer say too little about the whole
 _MOST_LOST = 0.3
-_CLOSE = 0.75
+_CLOSE = 0.75  # the closeness of fixes with 10 m of noise
+_FAIRLY_CLOSE = 0.7
+_SLIVER = 0.1  # of the moving fixes
+_LARGE_FILE = 200  # moving fixes
+_TOO_FEW_PLACES = 10  # to tell anything by
+_MOST_LUCK = 0.02
 _PARKED = 0.9  # of the rows
 _SPARSE_S = 200
 _FEWEST_INTERVALS = 30
 _LOST = [CAUSES[status] for status in (SPIKE, OUTLIER, STRANDED)]
+_OUTSIDE = [CAUSES[status] for status in (OFF_ROAD, AT_THE_EDGE)]
 _UNUSABLE = ("no readable time", "no readable coordinates", "no id", "more cells than the header")
 _OVERRIDE = "`keep_poor=True` keeps the result all the same."
 
@@ -79,25 +85,11 @@ class Findings:
                 f"Several vehicles seem to be mixed in one track, as {poor}; the column {column!r} looks like their "
                 f"id, so add `columns={{'person': {column!r}}}`."
             )
-        if (
-            self.matched >= _FEWEST_FIXES
-            and self.closeness > _CLOSE
-            and max(share, briefly / max(self.matched, 1)) < _MOST_LOST / 6
-        ):
+        fits_well = self.closeness > _CLOSE and max(share, briefly / max(self.matched, 1)) < _MOST_LOST / 6
+        if self.matched >= _FEWEST_FIXES and fits_well:
             return None
-        fit = RoadFit(self.network, self.network.to_xy(self.lon, self.lat))
-        if (shift := fit.shift()) is not None:
-            east, north = (-shift).round().astype(int)
-            return (
-                f"The GPS seems shifted against the network, by {abs(east)} m {'east' if east >= 0 else 'west'} and "
-                f"{abs(north)} m {'north' if north >= 0 else 'south'}; it may be in another datum, such as GCJ-02, "
-                "so convert it to WGS 84 or name its system with `crs`."
-            )
-        if fit.is_no_better_than_chance():
-            return (
-                "The GPS does not follow the network's roads: its fixes lie no nearer to them than chance would have "
-                "it; use a network of the same place that has the roads that were driven, or check the GPS's datum."
-            )
+        if misplaced := self._misplaced():
+            return misplaced
         if share <= _MOST_LOST or lost + self.matched < _FEWEST_FIXES:
             return None
         if jumps > lost / 4:
@@ -109,6 +101,38 @@ class Findings:
             f"The match is poor, as {poor} ({listed(self.left_out)}); check that each track is one vehicle's, and "
             "that the network has the roads, one-way streets and `vclass` that were driven."
         )
+
+    def _misplaced(self) -> str | None:
+        """Name what is wrong if the fixes lie beside the roads, and not on them."""
+        fit = RoadFit(self.network, self.network.to_xy(self.lon, self.lat))
+        if (shift := fit.shift(self.closeness)) is not None:
+            east, north = (-shift.xy).round().astype(int)
+            or_more = "" if shift.is_unique else ", or by whole blocks more"
+            return (
+                f"The GPS seems shifted against the network, by {abs(east)} m {'east' if east >= 0 else 'west'} and "
+                f"{abs(north)} m {'north' if north >= 0 else 'south'}{or_more}; it may be in another datum, such as "
+                "GCJ-02, so convert it to WGS 84 or name its system with `crs`."
+            )
+        if self._follows_the_roads(fit):
+            return None
+        return (
+            "The GPS does not follow the network's roads: its fixes lie no nearer to them than chance would have it; "
+            "use a network of the same place that has the roads that were driven, or check whether the GPS is shifted "
+            "by another datum."
+        )
+
+    def _follows_the_roads(self, fit: RoadFit) -> bool:
+        """Tell whether the matched fixes are on their roads by more than luck.
+
+        A small file gets the benefit of the doubt. A sliver of a large one does not, as some fixes of any GPS that
+        overlaps the map will fall on its roads.
+        """
+        if self.closeness > _FAIRLY_CLOSE or not (places := fit.places_beside_roads):
+            return True
+        moving = self.matched + sum(self.left_out[cause] for cause in (*_LOST, *_OUTSIDE))
+        is_a_sliver = moving >= _LARGE_FILE and self.matched < _SLIVER * moving
+        doubt = 0 if is_a_sliver else (_TOO_FEW_PLACES / places) ** 2
+        return fit.luck() <= max(_MOST_LUCK, doubt)
 
     def _why_no_trip(self) -> str:
         network = self.network
