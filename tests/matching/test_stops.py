@@ -87,3 +87,11 @@ def test_a_track_is_matched_alike_whatever_other_tracks_there_are(town):
     own = together[np.array(together.extras["person_id"]) == "van3"]
     assert routes(own) == routes(alone)
     np.testing.assert_allclose(own.exit_s, alone.exit_s, atol=0.011)
+
+
+@pytest.mark.parametrize(("noise_m", "every_s"), [(20, 1), (28, 1), (25, 3), (20, 10), (20, 30)])
+def test_a_noisy_receiver_adds_no_kilometres_and_hides_no_stops(town, noise_m, every_s):
+    fleet = Fleet(town).tours(8, stop_s=(60, 200), noise_m=noise_m, every_s=every_s)
+    trips = fleet.matched()
+    assert km_of(trips) == pytest.approx(fleet.km, rel=0.04)
+    assert speed_of(trips) == pytest.approx(SPEED, rel=0.1)

@@ -18,6 +18,8 @@ from trajsim.network import RoadNetwork
 
 _FEWEST_FIXES = 50  # fewer say too little about the whole
 _MOST_LOST = 0.3
+_MOST_LOST_KM = 0.1  # of those seen
+_LEAST_LOST_KM = 0.3
 _CLOSE = 0.75  # the closeness of fixes with 10 m of noise
 _FAIRLY_CLOSE = 0.7
 _SLIVER = 0.1  # of the moving fixes
@@ -46,6 +48,8 @@ class Findings:
     left_out: Counter[str]  # rows, by cause
     interval_counts: Ints  # by whole seconds, between the fixes of moving vehicles
     closeness: float  # the mean, of the matched fixes to their roads
+    seen_km: float  # of driving on the map, in straight lines from fix to fix
+    lost_km: float  # of those
     likely_id_column: Callable[[], str | None] | None
 
     def fault(self) -> str | None:
@@ -53,8 +57,8 @@ class Findings:
         if not self.trips and not len(self.lon):
             return self._why_no_trip()
         if not self.trips:
-            return self._cause_of_loss() or self._why_no_trip()
-        cause = self._unusable_rows() or self._too_sparse() or self._cause_of_loss()
+            return self._too_short() or self._cause_of_loss() or self._why_no_trip()
+        cause = self._unusable_rows() or self._too_sparse() or self._cause_of_loss() or self._too_short()
         return cause and f"{cause} {_OVERRIDE}"
 
     def _unusable_rows(self) -> str | None:
@@ -71,6 +75,15 @@ class Findings:
         return (
             f"The fixes are too sparse: a moving vehicle has one about every {usual_s:,} s, so its routes and stops "
             "would be guesses; use GPS with a fix at least every 2 minutes."
+        )
+
+    def _too_short(self) -> str | None:
+        if self.lost_km < max(_LEAST_LOST_KM, _MOST_LOST_KM * self.seen_km):
+            return None
+        return (
+            f"The moves are too short to be matched: the trips lack {self.lost_km:,.1f} of the {self.seen_km:,.1f} km "
+            "that the fixes show, as vehicles go to and fro within 200 m or so; leave out such vehicles, as those of "
+            "a yard."
         )
 
     def _cause_of_loss(self) -> str | None:
@@ -132,7 +145,8 @@ class Findings:
         moving = self.matched + sum(self.left_out[cause] for cause in (*_LOST, *_OUTSIDE))
         is_a_sliver = moving >= _LARGE_FILE and self.matched < _SLIVER * moving
         doubt = 0 if is_a_sliver else (_TOO_FEW_PLACES / places) ** 2
-        return fit.luck() <= max(_MOST_LUCK, doubt)
+        is_too_noisy = self.matched > moving / 2 and fit.is_hardly_above_chance()  # a cut-out's edge would blur this
+        return fit.luck() <= max(_MOST_LUCK, doubt) and not is_too_noisy
 
     def _why_no_trip(self) -> str:
         network = self.network

@@ -4,7 +4,8 @@ import numpy as np
 
 from trajsim._support import Bools, Floats, Ints
 from trajsim.matching.candidates import Candidates, RoadGrid
-from trajsim.matching.waypoints import MOVING, Fixes, Waypoints
+from trajsim.matching.standstills import Fixes
+from trajsim.matching.waypoints import MOVING, Waypoints
 
 _STANDING = 1.0  # in whichever unit the file has: m/s, km/h, mph or knots
 _FEWEST_MOVES = 5  # by which a track's headings can be checked

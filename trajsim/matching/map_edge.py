@@ -29,6 +29,11 @@ class OnTheMap(NamedTuple):
     crosses: Bools  # per point, whether the track leaves the map after it, or has just come onto it
     drives_off: Bools  # per point, whether the track then drives on off the map, and not just into a yard
 
+    def take(self, rows: Ints) -> "OnTheMap":
+        """Give the points at `rows`."""
+        states = Candidates._make(column.take(rows, axis=0) for column in self.states)
+        return OnTheMap._make([self.points.take(rows), states, *(column[rows] for column in self[2:])])
+
 
 def on_the_map(network: RoadNetwork, grid: RoadGrid, points: Waypoints) -> OnTheMap:
     """Keep the waypoints that are near a road, and begin a new run wherever a track comes back onto the map.

@@ -11,14 +11,17 @@ from trajsim._support import Array, Bools, Floats, Ints, gather_rows, norms, ran
 from trajsim.matching import cutting
 from trajsim.matching.candidates import road_grid
 from trajsim.matching.headings import heading_costs, is_standing, trusted_headings
+from trajsim.matching.jitter import calmed
 from trajsim.matching.map_edge import OnTheMap, on_the_map
 from trajsim.matching.map_gaps import Losses
 from trajsim.matching.pieces import Pieces
 from trajsim.matching.road_fit import closeness_of
+from trajsim.matching.standstills import Fixes
 from trajsim.matching.steps import Steps, driven_steps
 from trajsim.matching.stops import Timing, find_stops
+from trajsim.matching.turning import Turns
 from trajsim.matching.viterbi import Matched, Roads, best_routes
-from trajsim.matching.waypoints import MOVING, Fixes, Waypoints, waypoints_of
+from trajsim.matching.waypoints import MOVING, Waypoints, waypoints_of
 from trajsim.network import RoadNetwork
 from trajsim.routing import Paths, hierarchy_of, least_costs, split_into_legs
 
@@ -58,6 +61,7 @@ class Routes(NamedTuple):
     status_counts: Ints  # the number of fixes with each status of `cutting`
     interval_counts: Ints  # by whole seconds, the intervals between two waypoints in which the vehicle moved
     closeness: Floats  # the number of matched waypoints, and their summed closeness to their roads
+    seen_and_lost_m: Floats  # the driving that the fixes show, and how much of it no route has
     losses: Losses
 
     @classmethod
@@ -75,6 +79,7 @@ class Routes(NamedTuple):
             status_counts=np.sum([part.status_counts for part in parts], axis=0),
             interval_counts=np.sum([part.interval_counts for part in parts], axis=0),
             closeness=np.sum([part.closeness for part in parts], axis=0),
+            seen_and_lost_m=np.sum([part.seen_and_lost_m for part in parts], axis=0),
             losses=Losses._make(map(np.concatenate, zip(*(part.losses for part in parts), strict=True))),
         )
 
@@ -135,14 +140,16 @@ class _ClassMatcher:
         is_new = np.diff(track) != 0
         is_lost = is_jump[sound[1:]] | cutting.ends_a_run(step_m, gap_s, stop_s=self.stop_s, moving=self.moving)
         standing = np.zeros(len(sound), np.bool_) if tracks.speed is None else is_standing(tracks.speed[sound], track)
-        fixes = Fixes(xy[sound], time_s[sound], np.append(True, is_new | is_lost), standing)
+        calm_xy = calmed(xy[sound], np.searchsorted(sound, tracks.offsets))
+        fixes = Fixes(calm_xy, time_s[sound], np.append(True, is_new | is_lost), standing)
 
         points, parked = waypoints_of(fixes, self.stop_s)
-        mapped = on_the_map(network, self.grid, points)
+        turns = Turns.of(on_the_map(network, self.grid, points))
         if tracks.heading is not None:
-            direction = trusted_headings(tracks.heading[sound], fixes, points, track)[mapped.row]
-            mapped.states.cost[:] += heading_costs(self.grid, mapped.states, direction * (mapped.row >= 0)[:, None])
-        matched = best_routes(self.roads, mapped.points, mapped.states)
+            states, row = turns.mapped.states, turns.mapped.row
+            direction = trusted_headings(tracks.heading[sound], fixes, points, track)[row]
+            states.cost[:] += heading_costs(self.grid, states, direction * ((row >= 0) & ~turns.is_turn)[:, None])
+        mapped, matched = best_routes(self.roads, turns)
         steps = driven_steps(network, self.direct, mapped, matched)
         timing = find_stops(network, self.roads.cch, steps, track[steps.points.first], self.stop_s)
         pieces = Pieces.of(steps, timing)
@@ -167,6 +174,7 @@ class _ClassMatcher:
             status_counts=status_counts,
             interval_counts=np.bincount(intervals_s, minlength=LONGEST_INTERVAL_S + 1),
             closeness=np.array([len(distance_m), closeness_of(distance_m).sum()]),
+            seen_and_lost_m=pieces.seen_and_lost_m(steps),
             losses=_losses(mapped, on_route, steps, pieces),
         )
 

@@ -11,6 +11,8 @@ from trajsim.network import RoadNetwork
 from trajsim.routing import Paths
 
 _SHORTEST_TRIP_M = 100.0
+_STRAIGHT = 0.93  # the distance past a point, over the distance through it
+_NOISE_M = 10.0
 _TOUCHED_M = 25.0
 _LONG_ROAD_M = 200.0
 _QUALITY_SCALE_M = 30.0
@@ -41,6 +43,24 @@ class Pieces(NamedTuple):
         """Sum the `values`, of which each step has one, over each piece."""
         running = np.append(0, np.cumsum(values, dtype=float))
         return np.asarray(running[self.last] - running[self.first])
+
+    def seen_and_lost_m(self, steps: Steps) -> Floats:
+        """Give the metres of driving that the fixes show on the map, and how many of those the pieces lack.
+
+        No route is shorter than the straight line. Only steps that keep their direction can be lost, as others may be
+        noise. What is lost at a cut or at the map's edge is the network's lack, and is not counted.
+        """
+        points = steps.points
+        in_a_piece = np.zeros(len(steps.driven), np.bool_)
+        in_a_piece[ranges(self.first, self.last - self.first)[0]] = True
+        step_m = points.step_m * steps.driven
+        is_straight = norms(points.xy[2:] - points.xy[:-2]) > _STRAIGHT * (step_m[:-1] + step_m[1:])
+        keeps_on = is_straight & steps.driven[:-1] & steps.driven[1:]
+        run = np.cumsum(np.append(True, ~steps.driven))[: len(points.kind)]
+        is_inside = (np.bincount(run, steps.crosses) == 0)[run[1:]]
+        is_steady = is_inside & (np.append(False, keeps_on) | np.append(keeps_on, False))
+        lost_m = np.maximum(step_m - (steps.route_m + _NOISE_M) * in_a_piece, 0)
+        return np.array([step_m @ (in_a_piece | is_steady), lost_m @ is_steady])
 
     def timed(self, network: RoadNetwork, steps: Steps, timing: Timing) -> tuple[Floats, Paths, Floats]:
         """Share the time of each step among its roads, by their free-flow times.

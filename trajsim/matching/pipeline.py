@@ -89,6 +89,7 @@ class MatchRun:
         self._dropped = Counter[str]()
         self._totals = np.zeros(2)  # metres and seconds driven
         self._closeness = np.zeros(2)
+        self._seen_and_lost_m = np.zeros(2)
         self._status_counts = np.zeros(cutting.STATUS_COUNT, np.int64)
         self._interval_counts = np.zeros(LONGEST_INTERVAL_S + 1, np.int64)
         self._qualities = np.zeros(_QUALITY_STEPS + 1, np.int64)  # a histogram
@@ -123,6 +124,8 @@ class MatchRun:
             left_out=self._left_out(),
             interval_counts=self._interval_counts,
             closeness=self._closeness[1] / max(self._closeness[0], 1),
+            seen_km=self._seen_and_lost_m[0] / 1000,
+            lost_km=self._seen_and_lost_m[1] / 1000,
             likely_id_column=traces.layout.likely_id_column,
         )
         if fault := findings.fault():
@@ -222,6 +225,7 @@ class MatchRun:
         self._status_counts += routes.status_counts
         self._interval_counts += routes.interval_counts
         self._closeness += routes.closeness
+        self._seen_and_lost_m += routes.seen_and_lost_m
         self._gaps.add(routes.losses)
         np.add.at(self._qualities, np.rint(routes.quality * _QUALITY_STEPS).astype(int), 1)
         return trips

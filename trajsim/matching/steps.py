@@ -7,7 +7,7 @@ import numpy as np
 from trajsim._support import Bools, Floats, Ints, ranges
 from trajsim.matching.map_edge import OnTheMap
 from trajsim.matching.viterbi import Matched
-from trajsim.matching.waypoints import Waypoints
+from trajsim.matching.waypoints import HIDDEN_S, MOVING, Waypoints
 from trajsim.network import RoadNetwork
 from trajsim.routing import CustomisedHierarchy, least_paths
 
@@ -44,6 +44,12 @@ class Steps(NamedTuple):
     def is_cut(self) -> Bools:
         """For each step, whether the vehicle drove it by a way that the network lacks."""
         return ~self.driven & ~self.points.begins[1:]
+
+    @property
+    def at_a_turn(self) -> Bools:
+        """For each point, whether the vehicle turned on the spot there. Such a point comes twice."""
+        is_turn = self.is_cut & (self.points.step_s == 0) & (self.points.step_m == 0)
+        return np.asarray(np.append(is_turn, False) | np.append(False, is_turn))
 
     @property
     def detour_m(self) -> Floats:
@@ -107,7 +113,8 @@ def _measured(network: RoadNetwork, mapped: OnTheMap, matched: Matched) -> Steps
         mapped.crosses[rows],
         joined,
     )
-    is_too_fast = steps.free_flow_s > _SPEEDING * points.step_s + _SLACK_S
+    stands = points.kind != MOVING
+    is_too_fast = steps.free_flow_s > _SPEEDING * points.step_s + _SLACK_S + HIDDEN_S * (stands[:-1] | stands[1:])
     skips = (np.diff(rows) > 1) | mapped.after_a_gap[rows[1:]]
     misses_fixes = skips & (steps.route_m > _PAST_SKIPPED * np.diff(mapped.travelled_m[rows]) + _NOISE_M)
     return steps._replace(driven=joined & ~((steps.detour_m > 0) & (is_too_fast | misses_fixes)))

@@ -70,6 +70,7 @@ def find_stops(network: RoadNetwork, cch: CustomisedHierarchy, steps: Steps, tra
     is_stop = (points.kind == STAYPOINT) | (idle_s >= stop_s)
     if stop_s <= STOP_S:
         is_stop |= is_idle & stands & ~is_inner  # standing before a trip sets off, or after it has arrived
+        is_stop |= stands & steps.at_a_turn
         doubtful = np.flatnonzero(is_idle & is_inner & ~is_stop)
         is_stop[doubtful] = _turns_back(network, cch, steps, doubtful, np.flatnonzero(is_idle | is_stop | ~is_inner))
         halts = doubtful[points.kind[doubtful] == HALT]

@@ -17,7 +17,8 @@ import numpy as np
 from trajsim._support import Bools, Floats, Ints, TrajsimError, as_int64, inline_kernel
 from trajsim.matching.candidates import MAX_CANDIDATES, SQUARE_M_PER_S, Candidates
 from trajsim.matching.cutting import distance
-from trajsim.matching.waypoints import Waypoints
+from trajsim.matching.map_edge import OnTheMap
+from trajsim.matching.turning import Turns
 from trajsim.network import RoadNetwork
 from trajsim.routing import (
     CustomisedHierarchy,
@@ -39,6 +40,8 @@ _OUTLIER_SHARE = 0.75  # of the time from the fix before it to the one after
 _LOOK_AHEAD = 2  # fixes; so no two in a row can be skipped
 _SPEEDING = 1.6  # a break costs this many times the time that passed, plus its penalty
 _BREAK_S = 60.0
+_BREAK_NEAR_A_TURN_S = 80.0
+_BACK_NEAR_A_TURN = 4.0  # times the usual cost; such a step back is steady driving, and not noise
 _LASTING_ERROR_M = 150.0
 _MOST_BREAKS = 5.0  # times its penalty, between very close fixes
 _LONGEST_STEP_S = 1800.0
@@ -68,6 +71,7 @@ class Lattice(NamedTuple):
 
     break_cost: Floats  # per fix, of ending a route there and beginning another at the next
     skip_cost: Floats  # per fix, of passing it by
+    backward_cost: Floats  # per fix, of stepping back along its road, for each square metre
     xy: Floats
     ends: Bools
     states: Candidates
@@ -90,30 +94,49 @@ class Matched(NamedTuple):
     starts: Bools  # per fix, whether a route starts there
 
 
-def best_routes(roads: Roads, points: Waypoints, states: Candidates) -> Matched:
+def best_routes(roads: Roads, turns: Turns) -> tuple[OnTheMap, Matched]:
     """Find the likeliest routes through some waypoints.
 
     Args:
         roads: The network.
-        points: The waypoints. No route leads from one run into the next.
-        states: The candidates of each. Every waypoint must have one.
+        turns: The waypoints, each with a candidate or more. No route leads from one run into the next.
 
     Returns:
-        The routes, and where on them the waypoints lie.
+        The waypoints, with only those copies at which the vehicle did turn on the spot, and the routes through them.
     """
+    mapped = turns.mapped
+    matched = _solve(roads, _lattice(roads, turns))
+    if not turns.is_copy.any():
+        return mapped, matched
+    kept = np.flatnonzero(~turns.is_copy | matched.starts)
+    return mapped.take(kept), Matched(matched.roads, matched.place[kept], matched.state[kept], matched.starts[kept])
+
+
+def _lattice(roads: Roads, turns: Turns) -> Lattice:
+    points, states = turns.mapped.points, turns.mapped.states
     fixes = len(states.size)
-    searches = Searches(HubSearch.on(roads.hubs, _LOOK_AHEAD * MAX_CANDIDATES), Search.on(roads.cch))
     # Where a map's speed limits are too low, a step takes longer at free flow than it really did.
     nearest = states.road[:, 0]
     pace = roads.free_flow_s[nearest] / roads.length_m[nearest]
-    step_s = np.maximum(points.step_s.clip(0, _LONGEST_STEP_S), points.step_m * np.minimum(pace[:-1], pace[1:]))
+    direct_s = points.step_m * np.minimum(pace[:-1], pace[1:])
+    step_s = np.maximum(points.step_s.clip(0, _LONGEST_STEP_S), direct_s)
     ends = np.append(points.begins[1:], True)[:fixes]
     # A receiver's error lasts for a while. It must not add up, over many close fixes, to a hop onto a parallel road.
     break_cost = _BREAK_S * np.clip(_LASTING_ERROR_M / points.step_m.clip(1), 1, _MOST_BREAKS) + _SPEEDING * step_s
+    # Nor is a break a cheap way past the two turns at the ends of a short leg.
+    break_cost += _BREAK_NEAR_A_TURN_S * turns.near_a_turn[:-1]
+    break_cost[turns.is_copy[1:]] = turns.costs(step_s - direct_s, roads.free_flow_s)
     # A standstill is no outlier. Nor is a fix that there was time to drive to.
     around_s = np.convolve(step_s, [1, 1])[:fixes] if len(step_s) else np.zeros(fixes)
-    skip_cost = np.where(points.last > points.first, np.inf, np.maximum(_OUTLIER_S, _OUTLIER_SHARE * around_s))
-    lattice = Lattice(break_cost, skip_cost, points.xy, ends, states, np.empty(states.road.shape))
+    is_sure = (points.last > points.first) | turns.is_turn
+    skip_cost = np.where(is_sure, np.inf, np.maximum(_OUTLIER_S, _OUTLIER_SHARE * around_s))
+    backward_cost = np.where(turns.near_a_turn, _BACK_NEAR_A_TURN, 1) / (2 * SQUARE_M_PER_S)
+    return Lattice(break_cost, skip_cost, backward_cost, points.xy, ends, states, np.empty(states.road.shape))
+
+
+def _solve(roads: Roads, lattice: Lattice) -> Matched:
+    fixes = len(lattice.ends)
+    searches = Searches(HubSearch.on(roads.hubs, _LOOK_AHEAD * MAX_CANDIDATES), Search.on(roads.cch))
     _backward_pass(roads, searches, lattice)
     room = 16 * fixes
     while room <= max(1 << 28, 16 * fixes):
@@ -242,7 +265,7 @@ def _cost_of_staying(roads: Roads, lattice: Lattice, fix: int, state: int) -> tu
             if states.road[later, other] == road:
                 ahead = states.share[later, other] - share
                 # A step back along the road is the receiver's noise, and costs as such.
-                backward = (min(ahead, 0.0) * roads.length_m[road]) ** 2 / (2 * SQUARE_M_PER_S)
+                backward = (min(ahead, 0.0) * roads.length_m[road]) ** 2 * lattice.backward_cost[fix]
                 cost = _value_from(lattice, fix, later, other) + abs(ahead) * roads.free_flow_s[road] + backward
                 if cost < staying:
                     staying = cost

@@ -11,8 +11,10 @@ import numpy as np
 
 from trajsim._support import Bools, Floats, Ints, inline_kernel, norms
 from trajsim.matching.cutting import distance
+from trajsim.matching.standstills import Fixes, drift_m, drives_to_and_fro, settled, standstill
 
 MOVING, HALT, STAYPOINT = range(3)  # the kinds of waypoint
+HIDDEN_S = 6.0  # of driving, which the radius of a standstill takes in
 
 _STAY_RADIUS_M = 75.0
 _STANDING_RADIUS_M = 200.0  # for a fix whose receiver reports no speed
@@ -22,18 +24,7 @@ _LOOP_M = 85.0
 _HALT_RADIUS_M = 30.0
 _SHORTEST_HALT_S = 15.0
 _DRIFT_M = 20.0  # the two halves of a halt lie closer than this; otherwise it is slow movement
-_WILD_FIXES = 2  # in a row, and within so many seconds, do not end a standstill
-_WILD_S = 30.0
 _SPACING_M = 30.0
-
-
-class Fixes(NamedTuple):
-    """The sound fixes of some tracks, in order."""
-
-    xy: Floats
-    time_s: Floats
-    begins: Bools  # whether a run begins at it
-    standing: Bools  # whether its receiver reports no speed
 
 
 class Waypoints(NamedTuple):
@@ -98,7 +89,8 @@ def _only_noise(points: Waypoints) -> Bools:
     following = np.append(first[1:], 0)  # the first waypoint begins a run, so nothing follows the last stretch
     follows_a_stay = is_stay[first - 1] & ~points.begins[first]
     leads_to_a_stay = is_stay[following] & ~points.begins[following]
-    stays_near = follows_a_stay | leads_to_a_stay
+    moves_on = follows_a_stay & leads_to_a_stay & (norms(points.xy[following] - points.xy[first - 1]) > _LOOP_M)
+    stays_near = (follows_a_stay | leads_to_a_stay) & ~moves_on
     for has_stay, stay in ((follows_a_stay, first - 1), (leads_to_a_stay, following)):
         away_m = norms(points.xy - points.xy[stay][stretch])
         count = np.bincount(stretch)
@@ -125,9 +117,12 @@ def _reduce_runs(fixes: Fixes, offsets: Ints, stop_s: float, found: _Found, park
         first = start
         stop = offsets[run + 1]
         while first < stop:
-            last, east, north = _standstill(fixes, first, stop, _STAY_RADIUS_M, _STANDING_RADIUS_M)
+            last, east, north = standstill(fixes, first, stop, _STAY_RADIUS_M, _STANDING_RADIUS_M)
             if fixes.time_s[last] - fixes.time_s[first] < stop_s:
                 first += 1
+                continue
+            if drives_to_and_fro(fixes, first, last):
+                first += (last - first) // 4 + 1  # a real stay among these fixes is found from a later one
                 continue
             arrival = first
             departure = last
@@ -137,6 +132,8 @@ def _reduce_runs(fixes: Fixes, offsets: Ints, stop_s: float, found: _Found, park
                 arrival = first
             while departure > arrival + 1 and np.hypot(xy[departure, 0] - east, xy[departure, 1] - north) > _SPACING_M:
                 departure -= 1
+            arrival = settled(fixes, arrival, departure, east, north)
+            departure = settled(fixes, departure, arrival, east, north)
             _merge(found, arrival, departure, east, north, STAYPOINT)
             parked[arrival + 1 : departure] = True
             _reduce_movement(fixes, start, arrival + 1, found)
@@ -156,38 +153,6 @@ def _merge(found: _Found, first: int, last: int, east: float, north: float, kind
 
 
 @inline_kernel
-def _standstill(fixes: Fixes, first: int, stop: int, radius_m: float, standing_m: float) -> tuple[int, float, float]:
-    """Follow the fixes from `first` while they stay near their own mean. Give the last such fix, and that mean."""
-    xy = fixes.xy
-    last = first
-    count = 1
-    east = xy[first, 0]
-    north = xy[first, 1]
-    for fix in range(first + 1, stop):
-        reach_m = standing_m if fixes.standing[fix] and fixes.standing[last] else radius_m
-        if (xy[fix, 0] - east) ** 2 + (xy[fix, 1] - north) ** 2 <= reach_m**2:
-            last = fix
-            count += 1
-            east += (xy[fix, 0] - east) / count
-            north += (xy[fix, 1] - north) / count
-        if fix - last > _WILD_FIXES or fixes.time_s[fix] - fixes.time_s[last] > _WILD_S:
-            break
-    return last, east, north
-
-
-@inline_kernel
-def _drift_m(xy: Floats, first: int, last: int) -> float:
-    """Give the distance between the means of the earlier and the later half of some fixes."""
-    half = (last - first + 1) // 2
-    east = 0.0
-    north = 0.0
-    for step in range(half):
-        east += xy[last - step, 0] - xy[first + step, 0]
-        north += xy[last - step, 1] - xy[first + step, 1]
-    return float(np.hypot(east, north) / half)
-
-
-@inline_kernel
 def _reduce_movement(fixes: Fixes, start: int, stop: int, found: _Found) -> None:
     """Make each halt one waypoint, and keep only those other fixes that are well apart. The two ends always stay."""
     limit = stop - (found.kind[stop - 1] == STAYPOINT)  # a staypoint is part of no halt
@@ -195,8 +160,9 @@ def _reduce_movement(fixes: Fixes, start: int, stop: int, found: _Found) -> None
     fix = start
     while fix < stop:
         if found.kind[fix] == MOVING:
-            last, east, north = _standstill(fixes, fix, limit, _HALT_RADIUS_M, _HALT_RADIUS_M)
-            if fixes.time_s[last] - fixes.time_s[fix] >= _SHORTEST_HALT_S and _drift_m(fixes.xy, fix, last) < _DRIFT_M:
+            last, east, north = standstill(fixes, fix, limit, _HALT_RADIUS_M, _HALT_RADIUS_M)
+            is_long = fixes.time_s[last] - fixes.time_s[fix] >= _SHORTEST_HALT_S
+            if is_long and drift_m(fixes.xy, fix, last) < _DRIFT_M and not drives_to_and_fro(fixes, fix, last):
                 _merge(found, fix, last, east, north, HALT)
             elif fixes.standing[fix]:
                 found.kind[fix] = HALT

@@ -1,0 +1,64 @@
+"""A vehicle that goes to and fro on a short line keeps its kilometres, or the match is refused."""
+
+import numpy as np
+import pytest
+
+import trajsim
+from fleets import HOUR, SPEED, Fleet, km_of, speed_of
+from support import along, routes
+from trajsim import TrajsimError
+
+LEGS = 20
+LOGGING = [(1, (0, 1)), (1, (400, 500)), (5, (60, 90)), (10, (170, 190)), (10, (400, 500))]
+
+
+def turning_on_the_spot(town, start, end, every_s, stop_s, legs=LEGS):
+    """A bus that drives straight between two points, and turns at each."""
+    fleet = Fleet(town)
+    metres = np.hypot(*(end - start))
+    leg = np.linspace(start, end, round(metres / SPEED) + 1)
+    stretches = []
+    for _ in range(legs):
+        stretches += [leg[:-1], np.tile(leg[-1], (fleet.rng.integers(*stop_s), 1))]
+        leg = leg[::-1]
+    fleet.log(np.concatenate([*stretches, leg[:1]]), 8 * HOUR, every_s=every_s, vehicle_id="bus")
+    fleet.km = legs * metres / 1000
+    return fleet
+
+
+@pytest.mark.parametrize(("every_s", "stop_s"), [*LOGGING, (10, (0, 1))])
+@pytest.mark.parametrize("ends", [("f5-f4", "f5-g5"), ("f3-f4", "e3-e4")])
+def test_a_shuttle_that_turns_at_junctions_and_passes_its_own_stop(town, ends, every_s, stop_s):
+    fleet = Fleet(town)
+    fleet.drive(list(town.index_of(ends)) * 10, 8 * HOUR, every_s=every_s, stop_s=stop_s, vehicle_id="bus")
+    assert km_of(fleet.matched()) == pytest.approx(fleet.km, rel=0.1)
+
+
+@pytest.mark.parametrize(("every_s", "stop_s"), LOGGING)
+@pytest.mark.parametrize("line", ["b5 c5 d5", "b5 c5 d5 e5"])
+def test_a_shuttle_that_turns_on_the_spot(town, line, every_s, stop_s):
+    there = along(line)
+    back = along(" ".join(reversed(line.split())))
+    fleet = turning_on_the_spot(town, *town.centre_xy[town.index_of([there[0], there[-1]])], every_s, stop_s)
+    trips = fleet.matched()
+    assert routes(trips) == [there, back] * (LEGS // 2)
+    assert km_of(trips) == pytest.approx(fleet.km, rel=0.02)
+
+
+@pytest.mark.parametrize("every_s", [1, 2])
+def test_driving_in_moves_that_are_too_short_for_trips_is_not_taken_for_parking(town, every_s):
+    start = town.centre_xy[town.index_of(["b5-c5"])[0]]
+    fleet = turning_on_the_spot(town, start - np.array([40, 0]), start + np.array([40, 0]), every_s, (0, 1), legs=60)
+    fleet.drive(fleet.places(2), 8 * HOUR, vehicle_id="van", every_s=1)
+    with pytest.raises(TrajsimError, match="too short"):
+        fleet.matched()
+
+
+def test_a_model_of_a_short_shuttle_drives_its_kilometres(town):
+    fleet = Fleet(town)
+    for bus in range(6):
+        ends = list(town.index_of(["f5-f4", "f5-g5"]))
+        fleet.drive(ends * 25, 8 * HOUR + 60 * bus, stop_s=(170, 190), vehicle_id=f"bus{bus}")
+    day = trajsim.LogitModel(cost_rounds=10).fit(fleet.matched()).generate(seed=1)
+    assert km_of(day) == pytest.approx(fleet.km, rel=0.1)
+    assert speed_of(day) == pytest.approx(SPEED, rel=0.15)
