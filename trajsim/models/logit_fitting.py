@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trajsim._support import stage
+from trajsim._support import Ints, stage
 from trajsim.data import Trips
 from trajsim.models.costs import TurnGroups, learn_costs
 from trajsim.models.logit import LogitRouteChoice
@@ -11,6 +11,7 @@ from trajsim.routing import energy_score
 _SCALES_S = (1.0, 2.0, 3.0, 5.0, 7.0, 9.0, 13.0, 20.0)
 _TRIPS_FOR_SCALE = 4000
 _HELD_OUT = 0.1
+_LONGEST = 1.03  # times the real routes' length
 
 
 def fit_logit(start: LogitRouteChoice, trips: Trips, cost_rounds: int, seed: int) -> LogitRouteChoice:
@@ -37,10 +38,22 @@ def fit_logit(start: LogitRouteChoice, trips: Trips, cost_rounds: int, seed: int
     rows = rng.choice(held_out if len(held_out) else others, _TRIPS_FOR_SCALE)
     sample = real.take(rows)
     keys = rng.integers(2**63, size=(2, len(rows)))
-    energies = {}
+    checked = rng.choice(len(trips), _TRIPS_FOR_SCALE)
+    energies: dict[float, float] = {}
     for scale_s in _SCALES_S:
         learned.scale_s = scale_s
+        # The energy of a few held-out trips is no guard against routes that stray for kilometres.
+        if energies and _length_ratio(learned, trips, checked, keys[0]) > _LONGEST:
+            break
         first, second = (learned.routes(sample.origins, sample.destinations, trips.period[rows], key) for key in keys)
         energies[scale_s] = energy_score(sample, first, second, trips.network.length_m)
     learned.scale_s = min(energies, key=energies.__getitem__)
     return learned
+
+
+def _length_ratio(choice: LogitRouteChoice, trips: Trips, rows: Ints, keys: Ints) -> float:
+    """Give the length of routes that `choice` draws between the ends of some `trips`, over that of the real ones."""
+    real = trips.paths.take(rows)
+    drawn = choice.routes(real.origins, real.destinations, trips.period[rows], keys)
+    length_m = trips.network.length_m
+    return float(length_m[drawn.nodes].sum() / length_m[real.nodes].sum())
