@@ -60,7 +60,7 @@ class Pieces(NamedTuple):
         is_inside = (np.bincount(run, steps.crosses) == 0)[run[1:]]
         is_steady = is_inside & (np.append(False, keeps_on) | np.append(keeps_on, False))
         lost_m = np.maximum(step_m - (steps.route_m + _NOISE_M) * in_a_piece, 0)
-        return np.array([step_m @ (in_a_piece | is_steady), lost_m @ is_steady])
+        return np.array([step_m[in_a_piece | is_steady].sum(), lost_m[is_steady].sum()])
 
     def timed(self, network: RoadNetwork, steps: Steps, timing: Timing) -> tuple[Floats, Paths, Floats]:
         """Share the time of each step among its roads, by their free-flow times.
