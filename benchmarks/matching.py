@@ -84,6 +84,7 @@ def matchers(net: Path, gps: Path, work: Path) -> dict[str, dict[str, Any]]:
     ours("match", exam.gps, "--net", net, "-o", output)
     marks = exam.marks(output)
     rows = {"trajsim": row(ours("match", gps, "--net", net, "-o", output), fixes.num_rows, marks)}
+    output = work / "peer.parquet"  # trajsim would refuse to replace a peer's file in the next run
     tried = {}
     for setting in FASTMM_SETTINGS:
         fastmm(net, exam.gps, output, setting)

@@ -112,3 +112,19 @@ def test_gps_elsewhere_and_swapped_columns_are_named(town):
         trajsim.match(Traces.from_fixes(here.lon + 3, here.lat, here.time_ms), town)
     with pytest.raises(TrajsimError, match="No trip could be matched"):
         trajsim.match(traces_at([(0.5, 0)]), town)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_track_gives_drivable_trips_within_its_own_time(town, seed):
+    """Each track stands, zigzags, drives, turns back and leaves the map at random."""
+    rng = np.random.default_rng(seed)
+    moves = rng.choice([0, 0, 0.1, 0.3, 0.5, 2], 40)[:, None] * rng.choice([-1, 0, 1], (40, 2))
+    moves[1::3] = -moves[:-1:3]
+    points = np.cumsum(np.repeat(moves, rng.integers(1, 8), axis=0), axis=0) + 3
+    points = np.vstack([line((0.5, 3), (3, 3), 6), points + rng.normal(0, rng.choice([0, 0.02, 0.1]), points.shape)])
+    traces = traces_at(points, every_s=int(rng.choice([5, 10, 60])))
+    trips = trajsim.match(traces, town, keep_poor=True).checked()
+    arrive_ms = trips.depart_ms + 1000 * trips.duration_s.astype(float)
+    assert traces.time_ms[0] - 20 <= trips.depart_ms[0]
+    assert (arrive_ms <= np.append(trips.depart_ms[1:], traces.time_ms[-1]) + 20).all()
+    assert trips.report["rows_matched"] + sum(trips.report["rows_dropped"].values()) == len(points)

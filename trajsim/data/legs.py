@@ -12,7 +12,6 @@ from trajsim.routing import DETOURS, fastest_path_cch, least_costs, split_into_l
 
 _PARKED_S = 300.0  # on one road, beyond the slowest driving
 _SLOWEST = 5.0  # times the free-flow time
-_TRIPS_AT_ONCE = 50_000
 
 
 def without_parking(trips: Trips) -> Trips:
@@ -37,7 +36,7 @@ def in_legs(trips: Trips, detour: float = DETOURS[0]) -> Trips:
         return least_costs(cch(), origins, destinations) if len(origins) else np.empty(0)
 
     parts = []
-    for batch in in_batches([trips], _TRIPS_AT_ONCE):
+    for batch in in_batches([trips]):
         legs = split_into_legs(network, costs, batch.paths, batch.exit_s, detour)
         split = replace(
             batch,

@@ -39,6 +39,8 @@ from trajsim.routing import Paths
 if TYPE_CHECKING:
     import geopandas
 
+_BATCH_TRIPS = 50_000  # so that what is worked out for each road of a batch stays small
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trips:
@@ -368,7 +370,7 @@ class Trips:
         trip_tables.write_tables((batch.to_stored_table() for batch in batches), path, force=force)
 
 
-def in_batches(tables: Iterable[Trips], size: int) -> Iterator[Trips]:
+def in_batches(tables: Iterable[Trips], size: int = _BATCH_TRIPS) -> Iterator[Trips]:
     """Yield the trips of `tables`, `size` at a time and then the rest. Tables without a trip give one empty batch."""
     held = []
     count = 0

@@ -130,8 +130,8 @@ class Findings:
             return None
         return (
             "The GPS does not follow the network's roads: its fixes lie no nearer to them than chance would have it; "
-            "use a network of the same place that has the roads that were driven, or check whether the GPS is shifted "
-            "by another datum."
+            "use a network of the same place that has the roads that were driven, or check whether the GPS is very "
+            "noisy or shifted by another datum."
         )
 
     def _follows_the_roads(self, fit: RoadFit) -> bool:

@@ -8,7 +8,6 @@ from trajsim._support import Ints
 from trajsim.data import Trips, in_batches
 
 TOTALS = ("trips_per_day", "km_per_day", "hours_per_day")
-_TRIPS_AT_ONCE = 50_000
 _TRIPS_PER_BUCKET = 20  # so that the sketch says next to nothing about any one trip
 _BUCKETS = (4, 2048)
 _SURE = 5.0  # standard deviations
@@ -17,7 +16,7 @@ _SURE = 5.0  # standard deviations
 def daily_totals(trips_per_day: float, samples: Sequence[Trips]) -> dict[str, float]:
     """Give the trips, kilometres and hours of a day with so many `trips_per_day`, which are like the `samples`."""
     count = max(sum(map(len, samples)), 1)
-    km = sum(trips.driven_m.sum() for each in samples for trips in in_batches([each], _TRIPS_AT_ONCE)) / 1000 / count
+    km = sum(trips.driven_m.sum() for each in samples for trips in in_batches([each])) / 1000 / count
     hours = sum(trips.duration_s.sum(dtype=float) for trips in samples) / 3600 / count
     return {name: rounded(trips_per_day * each) for name, each in zip(TOTALS, (1, km, hours), strict=True)}
 

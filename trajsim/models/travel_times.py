@@ -14,7 +14,6 @@ from trajsim.routing import Paths
 
 LEVELS = np.concatenate([[0.001], np.linspace(0.005, 0.995, 100), [0.999]])
 _MOST_CLASSES = 10
-_TRIPS_AT_ONCE = 50_000
 _SPREAD_PASSES = 10_000_000  # of roads by trips; more say nothing new about the spread
 _SLOWEST = 20.0  # times free flow, plus a minute; any more is parking, which says nothing about the road
 _FASTEST = 0.8  # of the free-flow time; what a road takes beyond that is delay, which varies
@@ -165,7 +164,7 @@ def _tallies(trips: Trips) -> tuple[Floats, Floats, Floats, Floats]:
     total = np.zeros(cells)
     end_passes = np.zeros((2, cells), np.float32)
     end_s = np.zeros(2)
-    for some in in_batches([trips], _TRIPS_AT_ONCE):
+    for some in in_batches([trips]):
         cell = np.repeat(some.period, some.sizes).astype(np.int64) * len(some.network) + some.edges
         spent = _spent(some)
         inner = np.ones(len(cell), np.bool_)
