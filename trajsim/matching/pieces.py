@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from trajsim._support import Bools, Floats, Ints, norms, ranges, row_of
+from trajsim.matching.standstills import STRAIGHT
 from trajsim.matching.steps import Steps
 from trajsim.matching.stops import Timing
 from trajsim.network import RoadNetwork
 from trajsim.routing import Paths
 
 _SHORTEST_TRIP_M = 100.0
-_STRAIGHT = 0.93  # the distance past a point, over the distance through it
 _NOISE_M = 10.0
 _TOUCHED_M = 25.0
 _LONG_ROAD_M = 200.0
@@ -54,7 +54,7 @@ class Pieces(NamedTuple):
         in_a_piece = np.zeros(len(steps.driven), np.bool_)
         in_a_piece[ranges(self.first, self.last - self.first)[0]] = True
         step_m = points.step_m * steps.driven
-        is_straight = norms(points.xy[2:] - points.xy[:-2]) > _STRAIGHT * (step_m[:-1] + step_m[1:])
+        is_straight = norms(points.xy[2:] - points.xy[:-2]) > STRAIGHT * (step_m[:-1] + step_m[1:])
         keeps_on = is_straight & steps.driven[:-1] & steps.driven[1:]
         run = np.cumsum(np.append(True, ~steps.driven))[: len(points.kind)]
         is_inside = (np.bincount(run, steps.crosses) == 0)[run[1:]]

@@ -7,12 +7,12 @@ import numpy as np
 from trajsim._support import Bools, Floats, inline_kernel
 from trajsim.matching.cutting import distance
 
+STRAIGHT = 0.93  # the distance past a fix, over the distance through it
 _WILD_FIXES = 2  # in a row, and within so many seconds, do not end a standstill
 _WILD_S = 30.0
 _PASSING_S = 9.0  # a vehicle that is near a place for less may just be passing it
 _NEAR_M = 30.0
 _LONGEST_TURN_S = 60.0
-_STRAIGHT = 0.93  # the distance past a fix, over the distance through it
 _DRIVING = 4.0  # m/s
 _DRIVEN_SHARE = 0.3
 
@@ -96,7 +96,7 @@ def drives_to_and_fro(fixes: Fixes, first: int, last: int) -> bool:
     count = 0
     for fix in range(first + 1, last):
         past_m = distance(xy, fix - 1, fix + 1)
-        is_straight = past_m > _STRAIGHT * (distance(xy, fix - 1, fix) + distance(xy, fix, fix + 1))
+        is_straight = past_m > STRAIGHT * (distance(xy, fix - 1, fix) + distance(xy, fix, fix + 1))
         is_fast = past_m > _DRIVING * (fixes.time_s[fix + 1] - fixes.time_s[fix - 1])
         count += is_straight and is_fast and not fixes.standing[fix]
     return count > _DRIVEN_SHARE * (last - first)
