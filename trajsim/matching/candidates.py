@@ -46,6 +46,10 @@ class Candidates(NamedTuple):
     piece: Ints  # of the `RoadGrid`
     cost: Floats  # of the distance, in seconds, for Gaussian noise
 
+    def take(self, rows: Ints) -> "Candidates":
+        """Give the candidates of the fixes at `rows`."""
+        return Candidates._make(column.take(rows, axis=0) for column in self)
+
 
 def road_grid(network: RoadNetwork, radius_m: float) -> RoadGrid:
     """Index the roads that the vehicle class of `network` may use, for searches within `radius_m` of a point."""

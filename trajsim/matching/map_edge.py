@@ -31,8 +31,7 @@ class OnTheMap(NamedTuple):
 
     def take(self, rows: Ints) -> "OnTheMap":
         """Give the points at `rows`."""
-        states = Candidates._make(column.take(rows, axis=0) for column in self.states)
-        return OnTheMap._make([self.points.take(rows), states, *(column[rows] for column in self[2:])])
+        return OnTheMap._make([self.points.take(rows), self.states.take(rows), *(column[rows] for column in self[2:])])
 
 
 def on_the_map(network: RoadNetwork, grid: RoadGrid, points: Waypoints) -> OnTheMap:
@@ -69,7 +68,7 @@ def on_the_map(network: RoadNetwork, grid: RoadGrid, points: Waypoints) -> OnThe
     beside = np.rint(place[order]).astype(np.int64)
     is_added = order >= len(kept)
     merged = points.take(beside)
-    states = Candidates._make(column.take(beside, axis=0) for column in states)
+    states = states.take(beside)
     for column, added in zip((*merged, *states), (*crossings, *candidates_for(grid, crossings.xy)), strict=True):
         column[is_added] = added[order[is_added] - len(kept)]
     run = np.cumsum(points.begins | is_away)[beside]

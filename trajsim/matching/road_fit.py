@@ -40,6 +40,7 @@ class RoadFit:
         xy = rng.permutation(xy[np.isfinite(xy).all(axis=1)])
         square = np.floor(xy / _PLACE_M).astype(np.int64) @ np.array([1 << 32, 1])
         self._places = xy[np.sort(np.unique(square, return_index=True)[1])]
+        self._on_the_map = self._near_roads(self._places)[:_PLACES]
         angle = rng.uniform(0, 2 * np.pi, _MOVES)
         length_m = np.sqrt(rng.uniform(_MOVE_M[0] ** 2, _MOVE_M[1] ** 2, _MOVES))
         self._moves = length_m[:, None] * np.column_stack([np.cos(angle), np.sin(angle)])
@@ -60,7 +61,7 @@ class RoadFit:
 
     def is_hardly_above_chance(self) -> bool:
         """Tell whether many fixes lie hardly closer to the roads than after random moves, as with 40 m of noise."""
-        here = self._near_roads(self._places)[:_PLACES]
+        here = self._on_the_map
         if len(here) < _MANY_PLACES:
             return False
         chance = self._closeness(here, self._moves).mean()
@@ -75,8 +76,8 @@ class RoadFit:
         Returns:
             The move, or None.
         """
-        here = self._near_roads(self._places)
-        now = self._closeness(here[:_PLACES]).mean() if len(here) else 0.0
+        here = self._on_the_map
+        now = self._closeness(here).mean() if len(here) else 0.0
         if len(here) < _MANY_PLACES:  # those where a track leaves the map weigh too much among so few
             now = max(now, matched_closeness)
         # A few places may lie on roads by luck, where the fixes overlap a corner of the map.

@@ -7,7 +7,7 @@ import numpy as np
 from trajsim._support import Bools, Floats, Ints, ranges
 from trajsim.matching.map_edge import OnTheMap
 from trajsim.matching.viterbi import Matched
-from trajsim.matching.waypoints import HIDDEN_S, MOVING, Waypoints
+from trajsim.matching.waypoints import HIDDEN_S, Waypoints
 from trajsim.network import RoadNetwork
 from trajsim.routing import CustomisedHierarchy, least_paths
 
@@ -113,7 +113,7 @@ def _measured(network: RoadNetwork, mapped: OnTheMap, matched: Matched) -> Steps
         mapped.crosses[rows],
         joined,
     )
-    stands = points.kind != MOVING
+    stands = points.stands
     is_too_fast = steps.free_flow_s > _SPEEDING * points.step_s + _SLACK_S + HIDDEN_S * (stands[:-1] | stands[1:])
     skips = (np.diff(rows) > 1) | mapped.after_a_gap[rows[1:]]
     misses_fixes = skips & (steps.route_m > _PAST_SKIPPED * np.diff(mapped.travelled_m[rows]) + _NOISE_M)

@@ -12,7 +12,7 @@ import numpy as np
 from trajsim._support import Bools, Floats, Ints, norms
 from trajsim.matching.options import STOP_S
 from trajsim.matching.steps import Steps
-from trajsim.matching.waypoints import HALT, MOVING, STAYPOINT
+from trajsim.matching.waypoints import HALT, STAYPOINT
 from trajsim.network import RoadNetwork
 from trajsim.routing import CustomisedHierarchy, least_costs
 
@@ -57,7 +57,7 @@ def find_stops(network: RoadNetwork, cch: CustomisedHierarchy, steps: Steps, tra
         The stops, and the time that is left for driving.
     """
     points = steps.points
-    stands = points.kind != MOVING
+    stands = points.stands
     usual_s = _pace(steps, track, stop_s)[track[1:]] * steps.free_flow_s
     slack_s = np.where(steps.driven, np.maximum(points.step_s - usual_s, 0), 0)
     # A step's slack belongs to the standstill beside it, or else to the point that it leaves.
@@ -87,7 +87,7 @@ def _pace(steps: Steps, track: Ints, stop_s: float) -> Floats:
     A vehicle arrives at a standstill at some moment between two fixes, so it drives for half of that step on average.
     """
     points = steps.points
-    stands = points.kind != MOVING
+    stands = points.stands
     moving_share = 1 - stands[:-1] / 2 - stands[1:] / 2
     counted = steps.driven & (points.step_s < stop_s)
     tracks = track.max(initial=0) + 1

@@ -11,7 +11,7 @@ import numpy as np
 
 from trajsim._support import Bools, Floats, norms
 from trajsim.matching.map_edge import OnTheMap
-from trajsim.matching.waypoints import HIDDEN_S, MOVING, Waypoints
+from trajsim.matching.waypoints import HIDDEN_S, Waypoints
 from trajsim.network.roads import U_TURN_PENALTY_S
 
 _TURNS_BACK = np.cos(np.radians(135))
@@ -67,7 +67,7 @@ class Turns(NamedTuple):
         copy = np.flatnonzero(self.is_copy)
         states = self.mapped.states
         time_s = np.maximum(spare_s[copy - 2], spare_s[copy])
-        stands = self.mapped.points.kind[copy] != MOVING  # it then stood for half of that time, on average
+        stands = self.mapped.points.stands[copy]  # it then stood for half of that time, on average
         time_s = np.where(stands, np.maximum(time_s / 2, HIDDEN_S), time_s) + _SLACK_S
         share = states.share[copy, 0]
         via_a_junction_s = 2 * np.minimum(share, 1 - share) * free_flow_s[states.road[copy, 0]]
@@ -85,7 +85,7 @@ def _turns_back(points: Waypoints) -> Bools:
     steps[2 : count + 1] = np.diff(points.xy, axis=0) * ~points.begins[1:, None]
     length_m = norms(steps)
     cosine: Floats = (steps[:-1] * steps[1:]).sum(axis=1) / (length_m[:-1] * length_m[1:]).clip(1)
-    stands = points.kind != MOVING
+    stands = points.stands
     turns_back: Bools = cosine[1:-1] < np.where(stands, _TURNS_BACK_AT_REST, _TURNS_BACK)
     at = np.flatnonzero(turns_back)
     for near, far, corner in ((at + 1, at, at), (at + 2, at + 3, at + 2)):

@@ -43,6 +43,11 @@ class Waypoints(NamedTuple):
         return Waypoints._make(column.take(rows, axis=0) for column in self)
 
     @property
+    def stands(self) -> Bools:
+        """For each waypoint, whether it is a halt or a staypoint."""
+        return np.asarray(self.kind != MOVING)
+
+    @property
     def step_m(self) -> Floats:
         """The straight distance from each waypoint to the next."""
         return norms(np.diff(self.xy, axis=0))
