@@ -54,6 +54,24 @@ def test_driving_in_moves_that_are_too_short_for_trips_is_not_taken_for_parking(
         fleet.matched()
 
 
+@pytest.mark.parametrize(("metres", "every_s"), [(200, 30), (400, 30), (400, 60), (140, 1), (140, 10)])
+def test_legs_whose_kilometres_would_be_guessed_are_refused(town, metres, every_s):
+    start = town.centre_xy[town.index_of(["b5-c5"])[0]]
+    fleet = turning_on_the_spot(town, start, start + np.array([metres, 0]), every_s, (400, 500))
+    with pytest.raises(TrajsimError, match="too short for their kilometres"):
+        fleet.matched()
+    assert len(fleet.matched(keep_poor=True)) == pytest.approx(LEGS, abs=2)
+
+
+def test_drives_that_show_as_single_fixes_are_not_taken_for_parking(town):
+    fleet = Fleet(town)
+    stop = town.centre_xy[town.index_of(["b5-c5"])[0]]
+    fleet.log(np.tile(np.repeat([stop, stop + np.array([200, 0])], [180, 30], axis=0), (20, 1)), 8 * HOUR, every_s=30)
+    fleet.drive(fleet.places(2), 11 * HOUR, every_s=30)
+    with pytest.raises(TrajsimError, match="tell short trips from parking"):
+        fleet.matched()
+
+
 def test_a_model_of_a_short_shuttle_drives_its_kilometres(town):
     fleet = Fleet(town)
     for bus in range(6):

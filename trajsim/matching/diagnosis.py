@@ -12,7 +12,8 @@ import numpy as np
 from trajsim._support import Floats, Ints, listed
 from trajsim.data import SAME_TIME_ELSEWHERE, SWAPPED
 from trajsim.matching.candidates import candidates_for, road_grid
-from trajsim.matching.cutting import AT_THE_EDGE, CAUSES, OFF_ROAD, OUTLIER, SPIKE, STOPPED, STRANDED
+from trajsim.matching.cutting import AT_THE_EDGE, CAUSES, OFF_ROAD, OUTLIER, PAUSED, SPIKE, STOPPED, STRANDED
+from trajsim.matching.pieces import SHORT_LEG_M, TINY_LEG_M
 from trajsim.matching.road_fit import RoadFit
 from trajsim.network import RoadNetwork
 
@@ -29,6 +30,10 @@ _MOST_LUCK = 0.02
 _PARKED = 0.9  # of the rows
 _SPARSE_S = 200
 _FEWEST_INTERVALS = 30
+_FEWEST_LEGS = 5
+_MOST_GUESSED = 0.4  # of the kilometres
+_MOST_HIDDEN = 0.25  # for each matched fix
+_WILD_AT_REST = 0.02  # the share of the fixes at stops that noise may throw far away
 _LOST = [CAUSES[status] for status in (SPIKE, OUTLIER, STRANDED)]
 _OUTSIDE = [CAUSES[status] for status in (OFF_ROAD, AT_THE_EDGE)]
 _UNUSABLE = ("no readable time", "no readable coordinates", "no id", "more cells than the header")
@@ -50,6 +55,9 @@ class Findings:
     closeness: float  # the mean, of the matched fixes to their roads
     seen_km: float  # of driving on the map, in straight lines from fix to fix
     lost_km: float  # of those
+    guessed_legs: int  # those that are too short for their fixes or their roads
+    guessed_share: float  # of the trips' kilometres, that which those legs have
+    hidden_moves: int  # fixes that jump away from a standstill
     likely_id_column: Callable[[], str | None] | None
 
     def fault(self) -> str | None:
@@ -59,6 +67,7 @@ class Findings:
         if not self.trips:
             return self._too_short() or self._cause_of_loss() or self._why_no_trip()
         cause = self._unusable_rows() or self._too_sparse() or self._cause_of_loss() or self._too_short()
+        cause = cause or self._guessed()
         return cause and f"{cause} {_OVERRIDE}"
 
     def _unusable_rows(self) -> str | None:
@@ -76,6 +85,21 @@ class Findings:
             f"The fixes are too sparse: a moving vehicle has one about every {usual_s:,} s, so its routes and stops "
             "would be guesses; use GPS with a fix at least every 2 minutes."
         )
+
+    def _guessed(self) -> str | None:
+        if self.guessed_legs >= _FEWEST_LEGS and self.guessed_share > _MOST_GUESSED:
+            return (
+                f"The trips are too short for their kilometres to be right: {self.guessed_legs:,} lead under "
+                f"{TINY_LEG_M:.0f} m from one stop to the next, or under {SHORT_LEG_M:.0f} m with hardly a fix "
+                "between; leave out such vehicles, or use denser GPS if their fixes are 20 s or more apart."
+            )
+        at_rest = self.left_out[CAUSES[STOPPED]] + self.left_out[CAUSES[PAUSED]]
+        if self.hidden_moves >= max(_FEWEST_LEGS, _MOST_HIDDEN * self.matched, _WILD_AT_REST * at_rest):
+            return (
+                f"The fixes are too sparse to tell short trips from parking: {self.hidden_moves:,} jump away from a "
+                f"stop and back, and only {self.matched:,} lie on trips; use denser GPS, or leave out such vehicles."
+            )
+        return None
 
     def _too_short(self) -> str | None:
         if self.lost_km < max(_LEAST_LOST_KM, _MOST_LOST_KM * self.seen_km):

@@ -21,7 +21,7 @@ from trajsim.matching.steps import Steps, driven_steps
 from trajsim.matching.stops import Timing, find_stops
 from trajsim.matching.turning import Turns
 from trajsim.matching.viterbi import Matched, Roads, best_routes
-from trajsim.matching.waypoints import MOVING, Waypoints, waypoints_of
+from trajsim.matching.waypoints import MOVING, Waypoints, hidden_moves, waypoints_of
 from trajsim.network import RoadNetwork
 from trajsim.routing import Paths, hierarchy_of, least_costs, split_into_legs
 
@@ -62,6 +62,8 @@ class Routes(NamedTuple):
     interval_counts: Ints  # by whole seconds, the intervals between two waypoints in which the vehicle moved
     closeness: Floats  # the number of matched waypoints, and their summed closeness to their roads
     seen_and_lost_m: Floats  # the driving that the fixes show, and how much of it no route has
+    guessed_legs: Floats  # the number of legs that are too short to trust, and their metres
+    hidden_moves: int  # fixes that were taken for noise at a standstill, and may show a drive
     losses: Losses
 
     @classmethod
@@ -80,6 +82,8 @@ class Routes(NamedTuple):
             interval_counts=np.sum([part.interval_counts for part in parts], axis=0),
             closeness=np.sum([part.closeness for part in parts], axis=0),
             seen_and_lost_m=np.sum([part.seen_and_lost_m for part in parts], axis=0),
+            guessed_legs=np.sum([part.guessed_legs for part in parts], axis=0),
+            hidden_moves=sum(part.hidden_moves for part in parts),
             losses=Losses._make(map(np.concatenate, zip(*(part.losses for part in parts), strict=True))),
         )
 
@@ -175,6 +179,8 @@ class _ClassMatcher:
             interval_counts=np.bincount(intervals_s, minlength=LONGEST_INTERVAL_S + 1),
             closeness=np.array([len(distance_m), closeness_of(distance_m).sum()]),
             seen_and_lost_m=pieces.seen_and_lost_m(steps),
+            guessed_legs=pieces.guessed_legs(steps, timing),
+            hidden_moves=hidden_moves(fixes, points),
             losses=_losses(mapped, on_route, steps, pieces),
         )
 

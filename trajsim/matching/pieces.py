@@ -11,6 +11,10 @@ from trajsim.matching.stops import Timing
 from trajsim.network import RoadNetwork
 from trajsim.routing import Paths
 
+SHORT_LEG_M = 450.0  # from end to end
+TINY_LEG_M = 180.0  # through its fixes
+_FEW_STEPS = 4
+_SPARSE_STEP_S = 20.0
 _SHORTEST_TRIP_M = 100.0
 _NOISE_M = 10.0
 _TOUCHED_M = 25.0
@@ -61,6 +65,21 @@ class Pieces(NamedTuple):
         is_steady = is_inside & (np.append(False, keeps_on) | np.append(keeps_on, False))
         lost_m = np.maximum(step_m - (steps.route_m + _NOISE_M) * in_a_piece, 0)
         return np.array([step_m[in_a_piece | is_steady].sum(), lost_m[is_steady].sum()])
+
+    def guessed_legs(self, steps: Steps, timing: Timing) -> Floats:
+        """Give the number and the metres of the pieces that lead on from a stop or a turn, and are too short to trust.
+
+        Sparse fixes do not show how the vehicle turned, and that is much of a short leg. A tiny leg is mostly the
+        halves of its two end roads, however dense its fixes are.
+        """
+        points = steps.points
+        count = self.last - self.first
+        is_short = norms(points.xy[self.last] - points.xy[self.first]) < SHORT_LEG_M
+        is_sparse = (count <= _FEW_STEPS) & (self.sum_of_steps(points.step_s.clip(0)) >= _SPARSE_STEP_S * count)
+        is_tiny = self.sum_of_steps(points.step_m * steps.driven) < TINY_LEG_M
+        leads_on = (timing.is_stop | steps.at_a_turn)[self.first] & ~points.begins[self.first]
+        is_guessed = leads_on & (is_tiny | (is_short & is_sparse))
+        return np.array([is_guessed.sum(), self.sum_of_steps(steps.route_m * steps.driven)[is_guessed].sum()])
 
     def timed(self, network: RoadNetwork, steps: Steps, timing: Timing) -> tuple[Floats, Paths, Floats]:
         """Share the time of each step among its roads, by their free-flow times.

@@ -90,6 +90,7 @@ class MatchRun:
         self._totals = np.zeros(2)  # metres and seconds driven
         self._closeness = np.zeros(2)
         self._seen_and_lost_m = np.zeros(2)
+        self._guessed_legs = np.zeros(2)
         self._status_counts = np.zeros(cutting.STATUS_COUNT, np.int64)
         self._interval_counts = np.zeros(LONGEST_INTERVAL_S + 1, np.int64)
         self._qualities = np.zeros(_QUALITY_STEPS + 1, np.int64)  # a histogram
@@ -126,6 +127,9 @@ class MatchRun:
             closeness=self._closeness[1] / max(self._closeness[0], 1),
             seen_km=self._seen_and_lost_m[0] / 1000,
             lost_km=self._seen_and_lost_m[1] / 1000,
+            guessed_legs=int(self._guessed_legs[0]),
+            guessed_share=self._guessed_legs[1] / max(self._totals[0], 1),
+            hidden_moves=self._counts["hidden_moves"],
             likely_id_column=traces.layout.likely_id_column,
         )
         if fault := findings.fault():
@@ -226,6 +230,8 @@ class MatchRun:
         self._interval_counts += routes.interval_counts
         self._closeness += routes.closeness
         self._seen_and_lost_m += routes.seen_and_lost_m
+        self._guessed_legs += routes.guessed_legs
+        self._counts["hidden_moves"] += routes.hidden_moves
         self._gaps.add(routes.losses)
         np.add.at(self._qualities, np.rint(routes.quality * _QUALITY_STEPS).astype(int), 1)
         return trips

@@ -85,6 +85,15 @@ def waypoints_of(fixes: Fixes, stop_s: float) -> tuple[Waypoints, Bools]:
     return points.take(np.flatnonzero(~is_noise))._replace(begins=np.diff(run, prepend=0) != 0), parked
 
 
+def hidden_moves(fixes: Fixes, points: Waypoints) -> int:
+    """Count the `fixes` that jump well away from the standstill among `points` that they were merged into."""
+    point = np.cumsum(np.bincount(points.first, minlength=len(fixes.time_s))) - 1
+    at_rest = np.flatnonzero(points.stands[point] & ~fixes.standing & ~fixes.begins)
+    is_away = norms(fixes.xy[at_rest] - points.xy[point[at_rest]]) > _STAY_RADIUS_M
+    away = at_rest[is_away]
+    return int(np.sum(norms(fixes.xy[away] - fixes.xy[away - 1]) > _STAY_RADIUS_M))
+
+
 def _only_noise(points: Waypoints) -> Bools:
     """Find the waypoints that lie before or after a staypoint, in a stretch that never gets away from it."""
     is_stay = points.kind == STAYPOINT
