@@ -63,6 +63,15 @@ def test_legs_whose_kilometres_would_be_guessed_are_refused(town, metres, every_
     assert len(fleet.matched(keep_poor=True)) == pytest.approx(LEGS, abs=2)
 
 
+def test_short_trips_that_would_gain_half_their_length_from_their_end_roads_are_refused(town):
+    fleet = Fleet(town)
+    junction = town.end_xy[town.index_of(["b5-c5"])[0]]
+    for van in range(10):  # each drives 120 m, and is counted from the middle of one road to the middle of the next
+        fleet.log(junction + np.linspace((-60, 0), (60, 0), 14), 8 * HOUR, every_s=1, noise_m=1, trip_id=van)
+    with pytest.raises(TrajsimError, match=r"they have 2\.0 km, and the fixes show 1\.2 km"):
+        fleet.matched()
+
+
 def test_drives_that_show_as_single_fixes_are_not_taken_for_parking(town):
     fleet = Fleet(town)
     stop = town.centre_xy[town.index_of(["b5-c5"])[0]]

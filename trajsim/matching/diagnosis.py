@@ -32,6 +32,7 @@ _SPARSE_S = 200
 _FEWEST_INTERVALS = 30
 _FEWEST_LEGS = 5
 _MOST_GUESSED = 0.4  # of the kilometres
+_MOST_OFF = 1.4  # the factor between the trips' kilometres and the line through their fixes
 _MOST_HIDDEN = 0.25  # for each matched fix
 _WILD_AT_REST = 0.02  # the share of the fixes at stops that noise may throw far away
 _LOST = [CAUSES[status] for status in (SPIKE, OUTLIER, STRANDED)]
@@ -53,6 +54,8 @@ class Findings:
     left_out: Counter[str]  # rows, by cause
     interval_counts: Ints  # by whole seconds, between the fixes of moving vehicles
     closeness: float  # the mean, of the matched fixes to their roads
+    km: float  # of the trips
+    whole_roads_km: float  # the same, with all of each first and last road
     seen_km: float  # of driving on the map, in straight lines from fix to fix
     lost_km: float  # of those
     guessed_legs: int  # those that are too short for their fixes or their roads
@@ -92,6 +95,13 @@ class Findings:
                 f"The trips are too short for their kilometres to be right: {self.guessed_legs:,} lead under "
                 f"{TINY_LEG_M:.0f} m from one stop to the next, or under {SHORT_LEG_M:.0f} m with hardly a fix "
                 "between; leave out such vehicles, or use denser GPS if their fixes are 20 s or more apart."
+            )
+        are_short = self.trips >= _FEWEST_LEGS and 1000 * self.seen_km < SHORT_LEG_M * self.trips
+        is_too_long = are_short and self.km > _MOST_OFF * self.seen_km
+        if is_too_long or self.seen_km > _MOST_OFF * self.whole_roads_km + _LEAST_LOST_KM:
+            return (
+                f"The trips are too short for their kilometres to be right: they have {self.km:,.1f} km, and the "
+                f"fixes show {self.seen_km:,.1f} km; leave out the vehicles that keep to a few roads."
             )
         at_rest = self.left_out[CAUSES[STOPPED]] + self.left_out[CAUSES[PAUSED]]
         if self.hidden_moves >= max(_FEWEST_LEGS, _MOST_HIDDEN * self.matched, _WILD_AT_REST * at_rest):

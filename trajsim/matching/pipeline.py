@@ -87,7 +87,7 @@ class MatchRun:
         self._counts = Counter[str]()
         self._classes = Counter[str]()
         self._dropped = Counter[str]()
-        self._totals = np.zeros(2)  # metres and seconds driven
+        self._totals = np.zeros(3)  # metres and seconds driven, and the metres with the end roads whole
         self._closeness = np.zeros(2)
         self._seen_and_lost_m = np.zeros(2)
         self._guessed_legs = np.zeros(2)
@@ -125,6 +125,8 @@ class MatchRun:
             left_out=self._left_out(),
             interval_counts=self._interval_counts,
             closeness=self._closeness[1] / max(self._closeness[0], 1),
+            km=self._totals[0] / 1000,
+            whole_roads_km=self._totals[2] / 1000,
             seen_km=self._seen_and_lost_m[0] / 1000,
             lost_km=self._seen_and_lost_m[1] / 1000,
             guessed_legs=int(self._guessed_legs[0]),
@@ -225,7 +227,7 @@ class MatchRun:
             trips=len(ids), tracks_with_a_trip=int(np.sum(pieces > 0)), tracks_cut=int(np.sum(pieces > 1))
         )
         self._classes.update(trips.vclasses.tolist() if "vclass" in extras else ())
-        self._totals += trips.driven_m.sum(), trips.duration_s.sum(dtype=float)
+        self._totals += trips.driven_m.sum(), trips.duration_s.sum(dtype=float), trips.distance_m.sum()
         self._status_counts += routes.status_counts
         self._interval_counts += routes.interval_counts
         self._closeness += routes.closeness
