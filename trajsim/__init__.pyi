@@ -23,7 +23,6 @@ from .data import (
     Frame as Frame,
     ODMatrix as ODMatrix,
     Traces as Traces,
-    TrafficZones as TrafficZones,
     Trips as Trips,
     TripStream as TripStream,
     export as export,
@@ -61,6 +60,7 @@ from .models.contract import Model as Model, load as load
 from .models.csgan.config import CSGANConfig as CSGANConfig
 from .models.csgan.journeys import trips_of_days as trips_of_days
 from .models.csgan.model import CSGAN as CSGAN
+from .models.demand.contract import Demand as Demand
 from .models.demand.departures import Departures as Departures, NoDepartures as NoDepartures
 from .models.demand.od import ODDemand as ODDemand
 from .models.demand.routes import RouteDemand as RouteDemand
@@ -68,6 +68,7 @@ from .models.logit import LogitRouteChoice as LogitRouteChoice
 from .models.logit_model import LogitConfig as LogitConfig, LogitModel as LogitModel
 from .models.options import DrawOptions as DrawOptions, FitOptions as FitOptions, split_places as split_places
 from .models.route_choice import RouteChoice as RouteChoice, avoiding as avoiding, lane_by_lane as lane_by_lane
+from .models.segments import Segment as Segment
 from .models.travel_times import TravelTimes as TravelTimes
 from .models.trip_model import TripModel as TripModel
 from .models.ts_trajgen.config import TSTrajGenConfig as TSTrajGenConfig
@@ -75,6 +76,7 @@ from .models.ts_trajgen.model import TSTrajGen as TSTrajGen
 from .models.ts_trajgen.route_choice import TSTrajGenRouteChoice as TSTrajGenRouteChoice
 from .models.vehicle_classes import VehicleClass as VehicleClass
 from .network import (
+    Changes as Changes,
     CityOptions as CityOptions,
     Places as Places,
     RoadNetwork as RoadNetwork,
@@ -120,6 +122,7 @@ from .readers.gps.source import read_traces as read_traces
 from .readers.maps.build import build_network as build_network
 from .readers.options import BuildOptions as BuildOptions, CountOptions as CountOptions, ReadOptions as ReadOptions
 from .readers.routes.opening import read_trips as read_trips
+from .readers.routes.sumo_types import VehicleType as VehicleType, read_vehicle_types as read_vehicle_types
 from .routing import Paths as Paths
 
 __version__: str

@@ -9,9 +9,8 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from trajsim import Floats, TrajsimError, Trips, trips_for_class
+from trajsim import Floats, TrajsimError, Trips, VehicleType, trips_for_class
 from trajsim_exporters.options import VehicleOptions
-from trajsim_exporters.scenario import VehicleType
 from trajsim_exporters.speed_factors import speed_factors
 from trajsim_exporters.sumo_text import type_id
 

@@ -49,8 +49,8 @@ class FlowExporter(Exporter):
         per_hour = 60 / export.options.interval
         names = "flows.csv", "turns.csv", "flows.xml", "turns.xml"
         road_csv, turn_csv, road_xml, turn_xml = (export.open(name) for name in names)
-        road_csv.write(b"edge,begin,end,count,vehicles_per_hour\n")
-        turn_csv.write(b"from,to,begin,end,count,vehicles_per_hour\n")
+        road_csv.write(b"edge,begin,end,count,vehicles_per_hour,trajsim_origin\n")
+        turn_csv.write(b"from,to,begin,end,count,vehicles_per_hour,trajsim_origin\n")
         remark = f"Written by trajsim. Origin: {export.provenance}."
         road_xml.write(opening("meandata", "meandata_file", remark).encode())
         turn_xml.write(opening("data", "datamode_file", remark).encode())
@@ -63,10 +63,12 @@ class FlowExporter(Exporter):
             ]
             turns = [(*divmod(turn, len(network)), count) for turn, count in sorted(self.turning[interval].items())]
             road_csv.writelines(
-                f"{in_csv[road]},{times},{count},{count * per_hour:.8g}\n".encode() for road, count, _ in roads
+                f"{in_csv[road]},{times},{count},{count * per_hour:.8g},{export.provenance}\n".encode()
+                for road, count, _ in roads
             )
             turn_csv.writelines(
-                f"{in_csv[a]},{in_csv[b]},{times},{count},{count * per_hour:.8g}\n".encode() for a, b, count in turns
+                f"{in_csv[a]},{in_csv[b]},{times},{count},{count * per_hour:.8g},{export.provenance}\n".encode()
+                for a, b, count in turns
             )
             edges = (
                 f'<edge id="{in_xml[road]}" entered="{count - own}" departed="{own}"/>' for road, count, own in roads

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 import trajsim
-from trajsim import Export, Exporter, PathLike, TrafficZones, TrajsimError, Trips, option
+from trajsim import Export, Exporter, PathLike, TrajsimError, Trips, Zones, option
 from trajsim_exporters.csv import cells
 from trajsim_exporters.intervals import IntervalOptions, Intervals
 from trajsim_exporters.sumo_text import attribute_text, opening
@@ -18,7 +18,7 @@ from trajsim_exporters.sumo_text import attribute_text, opening
 class MatrixOptions(IntervalOptions):
     """The options of the OD format."""
 
-    zones: TrafficZones | PathLike | None = option(None, "The zones: a TAZ file, or polygons.", metavar="PATH")
+    zones: Zones | PathLike | None = option(None, "The zones: a TAZ file, or polygons.", metavar="PATH")
     zone_column: str | None = option(None, "The column that names the zones' polygons.", metavar="NAME")
 
 
@@ -67,7 +67,7 @@ class MatrixExporter(Exporter):
         export = self.export
         in_csv = cells(self.names).to_pylist()
         in_xml = attribute_text(self.names).to_pylist()
-        lines = ["origin,destination,begin,end,count\n"]
+        lines = ["origin,destination,begin,end,count,trajsim_origin\n"]
         elements = [opening("data", "datamode_file", f"Written by trajsim. Origin: {export.provenance}.")]
         for interval, table in sorted(self.tables.items()):
             entries = table.sorted_indices().tocoo()
@@ -77,7 +77,9 @@ class MatrixExporter(Exporter):
                 if count
             ]
             times = self.intervals.as_cells(interval, max(self.tables))
-            lines += [f"{in_csv[origin]},{in_csv[to]},{times},{count}\n" for origin, to, count in pairs]
+            lines += [
+                f"{in_csv[origin]},{in_csv[to]},{times},{count},{export.provenance}\n" for origin, to, count in pairs
+            ]
             elements.append(f'    <interval id="DEFAULT_VEHTYPE" {self.intervals.as_attributes(interval)}>\n')
             elements += [
                 f'        <tazRelation from="{in_xml[origin]}" to="{in_xml[to]}" count="{count}"/>\n'

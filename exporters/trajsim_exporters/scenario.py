@@ -2,32 +2,19 @@
 
 import gzip
 import re
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 from urllib.parse import unquote
-from xml.etree import ElementTree
 from xml.sax.saxutils import escape, unescape
 
-from trajsim import Export, PathLike, TrajsimError, existing_file, sumo_configuration
+from trajsim import Export, PathLike, VehicleType, existing_file, read_vehicle_types, sumo_configuration
 
 _COPIED = ("route-files", "additional-files")
 _OUTPUT = re.compile(r"[\w.-]*(-output|-dump|\.output|log)|device\.\w+\.file|save-state\.(files|prefix)|output-dir")
 _TAG = re.compile(rb"<(\w+)\s[^<>]*?\b(?:file|href|dest|output|imgFile)\s*=[^<>]*>")
 _PATH = re.compile(rb"""\b(file|href|dest|output|imgFile)\s*=\s*(["'])(.*?)\2""")
 _READERS_OF_A_FILE = (b"rerouter", b"variableSpeedSign", b"calibrator")
-
-
-class VehicleType(NamedTuple):
-    """One of the user's types, with its share of the type or distribution that was asked for."""
-
-    name: str
-    vclass: str
-    share: float
-    speed_factor: str = ""  # as the type gives it
-    speed_deviation: str = ""
 
 
 @dataclass(frozen=True)
@@ -49,7 +36,7 @@ class Scenario:
     @cached_property
     def types(self) -> dict[str, list[VehicleType]]:
         """Its vehicle types and distributions of them."""
-        return types_in(file for name in _COPIED for file in self.files(name))
+        return read_vehicle_types(file for name in _COPIED for file in self.files(name))
 
     def copied(self, export: Export) -> dict[str, str]:
         """Copy its route and additional files into an `export`, and give its settings there.
@@ -85,51 +72,3 @@ def _rehomed(text: bytes, home: Path) -> bytes:
         return _PATH.sub(moved, tag[0])
 
     return _TAG.sub(in_tag, text)
-
-
-def _elements(path: Path) -> Iterator[ElementTree.Element]:
-    try:
-        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
-            for _, element in ElementTree.iterparse(file):
-                if element.tag == "include":
-                    yield from _elements(path.parent / element.attrib["href"])
-                elif element.tag in ("vType", "vTypeDistribution"):
-                    yield element
-                else:
-                    element.clear()
-    except (ElementTree.ParseError, OSError, KeyError, RecursionError) as error:
-        raise TrajsimError(f"{path} can't be read for its vehicle types ({error}); mend it.") from None
-
-
-def types_in(paths: Iterable[Path]) -> dict[str, list[VehicleType]]:
-    """Give the members of each vType and vTypeDistribution that the files at some `paths` define."""
-    types: dict[str, list[VehicleType]] = {}
-    weights = {}
-    for element in (element for path in paths for element in _elements(path)):
-        name = element.get("id", "")
-        if element.tag == "vType":
-            like = types.get(element.get("refId", ""), [VehicleType("", "passenger", 1)])[0]
-            types[name] = [
-                VehicleType(
-                    name,
-                    element.get("vClass", like.vclass),
-                    1.0,
-                    element.get("speedFactor", like.speed_factor),
-                    element.get("speedDev", like.speed_deviation),
-                )
-            ]
-            weights[name] = float(element.get("probability", 1))
-            continue
-        listed = element.get("vTypes", "").split()
-        given = dict(zip(listed, map(float, element.get("probabilities", "").split()), strict=False))
-        members = {
-            each: given.get(each, weights.get(each, 1))
-            for each in [*listed, *(child.get("id", "") for child in element.iter("vType"))]
-        }
-        total = sum(members.values()) or 1
-        types[name] = [
-            each._replace(share=each.share * weight / total)
-            for member, weight in members.items()
-            for each in types.get(member, [])
-        ]
-    return types

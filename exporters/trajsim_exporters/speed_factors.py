@@ -8,8 +8,7 @@ import re
 
 import numpy as np
 
-from trajsim import Floats
-from trajsim_exporters.scenario import VehicleType
+from trajsim import Floats, VehicleType
 
 _USUAL_DEVIATION = 0.1
 _DEVIATIONS = {

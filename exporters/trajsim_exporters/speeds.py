@@ -51,7 +51,7 @@ class ObservedSpeeds:
     @classmethod
     def of(cls, source: Model | Trips, sample: Trips) -> "ObservedSpeeds":
         """The speeds that a model learned, or that some trips show. `sample` is like the trips to be driven."""
-        if not isinstance(source, Model | Trips):
+        if not hasattr(source, "network"):
             raise TrajsimError(f"`observed_speeds` is {source!r}; give the model or the trips whose speeds to set.")
         sample.network.require_same(source.network.fingerprint, "The source of the observed speeds")
         sample = without_parking(replace(sample, days_off=source.days_off))

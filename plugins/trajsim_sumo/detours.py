@@ -1,7 +1,7 @@
 """New routes round closed roads: by the model's route choice if there is one, and otherwise the fastest."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +17,9 @@ class Request(NamedTuple):
 
 
 class Detours:
-    def __init__(self, network: RoadNetwork, route_choices: Sequence[RouteChoice]) -> None:
+    def __init__(self, network: RoadNetwork, route_choices: Mapping[str, RouteChoice]) -> None:
         self.network = network
-        self._on_open_roads = {each.network.vclass: each for each in route_choices}
+        self._on_open_roads = dict(route_choices)
         self._closed: frozenset[str] = frozenset()
         self._round_closures: dict[str, RouteChoice] = {}
 

@@ -13,22 +13,20 @@ from urllib.parse import unquote
 import numpy as np
 
 from trajsim import (
-    CSGAN,
     DrawOptions,
     Model,
     NoDepartures,
     Places,
     RoadNetwork,
     TrajsimError,
-    TripModel,
     Trips,
     clock,
     load,
     progress,
+    read_vehicle_types,
     roads_at,
 )
 from trajsim_exporters.fleet_mix import FleetMix
-from trajsim_exporters.scenario import types_in
 from trajsim_exporters.speeds import SAMPLE, ObservedSpeeds
 from trajsim_exporters.sumo_text import ID_PREFIX
 from trajsim_sumo.closures import Closures
@@ -67,25 +65,24 @@ class DemandInjector:
     ) -> None:
         options = InjectorOptions.of(options, **keywords)
         router = load(options.router) if isinstance(options.router, str | os.PathLike) else options.router
-        if isinstance(source, CSGAN) and router and not source.has_network:
-            source = source.on(router.network)
-        self._connection = connection
-        self._options = replace(options, router=router)
-        self.network: RoadNetwork = source.network
         self._strays = 0
+        self._model = None
         if isinstance(source, Trips):
             usable = ["seed", "scale", "router", "observed_speeds", "fleet", "rerouting_share", "zero_at"]
             options.refuse_unused(usable, "finished trips")
             self._strays = int(source.has_stray_date.sum())
             source = source[~source.has_stray_date] if self._strays else source
+        else:
+            self._model = source = source.on(router.network) if router and not source.has_network else source
+        self._connection = connection
+        self._options = replace(options, router=router)
         self._source = source
-        route_source = source if router is None else router
+        self.network: RoadNetwork = source.network
+        self._router = router or self._model  # it finds detours, and draws surges
+        route_source = router or source
         self.network.require_same(route_source.network.fingerprint, "The router")
-        self._model = route_source if isinstance(route_source, TripModel) else None  # it draws surges
         self._days_off = route_source.days_off
-        route_choices = [route_source.route_choice if isinstance(route_source, Model) else None]
-        route_choices += [each.route_choice for each in self._model.other_classes] if self._model else []
-        self._detours = Detours(self.network, [each for each in route_choices if each])
+        self._detours = Detours(self.network, self._router.route_choices if self._router else {})
         self._hook: StepHook | None = None
         self._is_attached = False
         self.watches_others = True  # whether other TraCI code may close roads under our waiting vehicles
@@ -105,7 +102,7 @@ class DemandInjector:
             name: simulation.getOption(name) for name in ("additional-files", "route-files", "default.speeddev")
         }
         files = f"{settings['additional-files']},{settings['route-files']}".split(",")
-        types = types_in(path for each in files if (path := Path(unquote(each))).is_file())
+        types = read_vehicle_types(path for each in files if (path := Path(unquote(each))).is_file())
         self._mix = FleetMix(options, types, settings)
         self._start_s = simulation.getTime()
         self._closure_history: list[tuple[float, Callable[[Closures], None]]] = []
@@ -122,7 +119,7 @@ class DemandInjector:
 
     def _new_supply(self) -> Supply:
         options = self._options
-        takes_a_router = isinstance(self._source, Model) and "router" in self._source.draw_options
+        takes_a_router = self._model and "router" in self._model.draw_options
         drawing = DrawOptions.among(vars(options) | {"router": options.router if takes_a_router else None})
         return Supply(self._source, drawing, self._mix, self._start_s, self._zero_s, endless=options.endless)
 
@@ -140,15 +137,9 @@ class DemandInjector:
     def _require_trips(self) -> None:
         """Refuse a run that would stay empty because it lies outside the hours of the trips."""
         options = self._options
-        source = self._source
         end_s = self._sumo.simulation.getEndTime()
         first_s = self.next_departure_s
-        is_at_rest = (
-            isinstance(source, TripModel)
-            and options.date
-            and source.departures.why_at_rest(clock.parse_date(options.date))
-        )
-        if is_at_rest or 0 in (options.n, options.scale) or (isinstance(source, Trips) and not len(source)):
+        if self.why_at_rest or 0 in (options.n, options.scale) or not self._source:
             return
         now = clock.format_time(int(1000 * (self._now_s + self._zero_s)))
         advice = "begin SUMO in the hours of the trips, or name the local time of its second 0 with `zero_at`"
@@ -239,6 +230,12 @@ class DemandInjector:
         """Whether any of our vehicles is yet to come, waiting or driving. Use it in place of getMinExpectedNumber."""
         fleet = self._fleet
         return self.next_departure_s < math.inf or bool(fleet.waiting or fleet.driving or fleet.walking)
+
+    @property
+    def why_at_rest(self) -> str | None:
+        """Why the model has no trip at all on the date that was asked for; None if it has some."""
+        date = self._options.date
+        return self._model.why_at_rest(clock.parse_date(date)) if self._model and date else None
 
     @property
     def next_departure_s(self) -> float:
@@ -336,12 +333,11 @@ class DemandInjector:
             origin: Where they begin, as edge ids or GeoJSON areas.
             destination: Where they end.
         """
-        if self._model is None:
+        if (model := self._router) is None:
             raise TrajsimError("A surge is drawn from a trip model; give the injector one, or a `router`.")
         if n < 0 or not 0 <= duration_s < math.inf:
             raise TrajsimError("A surge's number of trips and its duration can't be negative; correct them.")
         self._catch_up()
-        model = self._model
         span_s = self._now_s, self._now_s + duration_s
         self._supply.change(self._now_s, lambda supply: supply.add_surge(model, n, span_s, origin, destination))
 

@@ -90,7 +90,7 @@ def _command(options: SimulateOptions, source: Model | Trips, folder: Path) -> l
 
 def _begin_s(source: Model | Trips, options: SimulateOptions) -> int:
     """As in an export, finished trips' simulation begins with the first of them."""
-    if isinstance(source, Model):
+    if not isinstance(source, Trips):
         return options.window_ms()[0] // 1000
     if not len(source):
         raise TrajsimError("There are no trips to simulate; generate some first.")

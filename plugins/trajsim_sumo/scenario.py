@@ -5,34 +5,23 @@ import gzip
 import re
 import shutil
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 from urllib.parse import unquote
-from xml.etree import ElementTree
 
-from trajsim import TrajsimError
+from trajsim import PathLike, TrajsimError, sumo_configuration
 
 _OUTPUT = re.compile(r"(--)?([\w.-]*(-output|-dump|\.output)|tripinfo|summary|vehroutes|statistics?-output)")
 _TAIL_BYTES = 4096
 
 
-def _settings(sumocfg: Path) -> Iterator[tuple[str, Path]]:
-    """Yield each option of a configuration, with its value as a path. SUMO writes those percent-encoded."""
-    try:
-        elements = list(ElementTree.parse(sumocfg).iter())
-    except (OSError, ElementTree.ParseError) as error:
-        raise TrajsimError(f"{sumocfg} is not a SUMO configuration ({error}); check `sumocfg`.") from None
-    for element in elements:
-        if value := element.get("value", element.get("v")):
-            yield element.tag, sumocfg.parent / unquote(value)
-
-
-def outputs_in(sumocfg: Path | None, arguments: Sequence[object]) -> list[Path]:
+def outputs_in(sumocfg: PathLike | None, arguments: Sequence[object]) -> list[Path]:
     """Give the output files that a `sumocfg` and SUMO's own `arguments` name."""
     words = [part for argument in arguments for part in str(argument).split("=", 1)]
     named = [(name, Path(value)) for name, value in pairwise(words) if name.startswith("--")]
-    named += _settings(sumocfg) if sumocfg else ()
+    settings = sumo_configuration.settings_of(sumocfg) if sumocfg else {}
+    named += [(name, Path(unquote(value))) for name, value in settings.items()]
     return [path.absolute() for name, path in named if _OUTPUT.fullmatch(name)]
 
 

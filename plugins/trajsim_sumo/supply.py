@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from trajsim import DrawOptions, Model, Places, TripModel, Trips
+from trajsim import DrawOptions, Model, Places, Trips
 from trajsim_exporters.fleet_mix import FleetMix
 from trajsim_sumo.feeds import Departure, Feed
 from trajsim_sumo.schedule import Schedule, derived_seed
@@ -36,12 +36,12 @@ class Supply:
         self.mix = mix
         self.schedule: Schedule | None = None
         self.scale = 1.0
-        if isinstance(source, Model):
-            self.schedule = Schedule.from_now(source, drawing, now_s, zero_s, endless=endless)
-            self.feed = self.schedule.feed(mix)
-        else:
+        if isinstance(source, Trips):
             self.feed = Feed.of_trips(source, mix, zero_s=zero_s)
             self.scale = drawing.scale
+        else:
+            self.schedule = Schedule.from_now(source, drawing, now_s, zero_s, endless=endless)
+            self.feed = self.schedule.feed(mix)
         self.extra = Feed([])
         self.surges = list[Feed]()
         self.horizon_s = now_s  # how far trips have been handed out
@@ -91,9 +91,7 @@ class Supply:
             more = replace(schedule.drawing, n=None, seed=seed, scale=schedule.rate() * max(scale - 1, 0))
             self.extra = replace(schedule, start_s=start_s, drawing=more).feed(self.mix) if scale > 1 else Feed([])
 
-    def add_surge(
-        self, model: TripModel, n: int, span_s: tuple[float, float], origin: Places, destination: Places
-    ) -> None:
+    def add_surge(self, model: Model, n: int, span_s: tuple[float, float], origin: Places, destination: Places) -> None:
         """Add `n` trips of a `model` that depart within `span_s`, from an `origin` or to a `destination`."""
         seed = derived_seed(self.seed, _SURGE, len(self.history))
         seconds = span_s[0] + np.sort(np.random.default_rng(seed).uniform(0, span_s[1] - span_s[0], n))

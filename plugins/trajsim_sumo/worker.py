@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import trajsim
-from trajsim import CSGAN, CityOptions, DrawOptions, Model, PathLike, TrajsimError, TripModel, Trips, sumo_configuration
+from trajsim import CityOptions, DrawOptions, Model, PathLike, TrajsimError, Trips, sumo_configuration
 from trajsim_sumo.injector import DemandInjector
 from trajsim_sumo.launch import connected, which_sumo
 from trajsim_sumo.options import InjectorOptions, SimulateOptions
@@ -60,7 +60,7 @@ def run(
     for closure in options.closures:
         trajsim.roads_at(source.network, closure.places)
     with connected(options, source) as sumo:
-        if isinstance(source, Model) and not (demand.begin or demand.end or demand.endless):
+        if not (isinstance(source, Trips) or demand.begin or demand.end or demand.endless):
             end_s = sumo.simulation.getEndTime()
             hours = sumo_configuration.hours_of_a_run(
                 sumo.simulation.getTime(), end_s if end_s >= 0 else None, demand.zero_at
@@ -101,11 +101,10 @@ def run(
         }
         if not stop.is_set() and (late := injector.stop_adding()):
             result["due_after_the_end"] = late
-        if not result["generated"] and isinstance(source, TripModel) and options.date is not None:
-            why = source.departures.why_at_rest(trajsim.clock.parse_date(options.date))
-            result |= {"note": why} if why else {}
+        if not result["generated"] and injector.why_at_rest:
+            result["note"] = injector.why_at_rest
         injector.reopen_roads()
-    require_whole(outputs_in(Path(options.sumocfg) if options.sumocfg else None, options.sumo_options))
+    require_whole(outputs_in(options.sumocfg, options.sumo_options))
     return result
 
 
@@ -114,24 +113,23 @@ def _opened(source: Trips | PathLike, options: SimulateOptions) -> tuple[Model |
     city = CityOptions.among(vars(options))
     demand = InjectorOptions.among(vars(options))
     net = city.net or (sumo_configuration.network_in(options.sumocfg) if options.sumocfg else None)
-    if demand.router:
-        demand = replace(demand, router=trajsim.load_for_city(str(demand.router), CityOptions(net=net)))
+    router = trajsim.load_for_city(str(demand.router), CityOptions(net=net)) if demand.router else None
+    demand = replace(demand, router=router)
+    is_routed = options.closures or options.port or demand.observed_speeds
     if isinstance(source, Trips) or trajsim.kind_of(source) != "model":
-        opened: Model | Trips = _finished_trips(source, city, options)
+        model = None
+        opened: Model | Trips = _finished_trips(source, replace(city, net=net), options)
     else:
-        opened = trajsim.load_for_city(source, replace(city, net=net))
-    if isinstance(opened, CSGAN):
-        if not opened.has_network and isinstance(demand.router, Model):
-            opened = opened.on(demand.router.network)
-    elif demand.router and not (options.closures or options.port or demand.observed_speeds):
+        model = trajsim.load_for_city(source, replace(city, net=net))
+        opened = model = model.on(router.network) if router and not model.has_network else model
+    if router and not (is_routed or (model and "router" in model.draw_options)):
         raise TrajsimError("`router` has no effect without `closures` or `observed_speeds`; drop it.")
-    if isinstance(opened, Model) and demand.like is not None:
+    if model and demand.like is not None:
         # Trips like others are drawn beforehand, and then injected as finished ones.
         drawing = DrawOptions.among(vars(demand) | {"router": None})
-        trips = opened.generate(options=opened.with_files_opened(drawing, by_departure=True))
-        router = demand.router or opened
+        trips = model.generate(options=model.with_files_opened(drawing, by_departure=True))
         own = {name: each for name, each in vars(demand).items() if name not in DrawOptions.names()}
-        return trips, InjectorOptions(router=router, **own)
+        return trips, InjectorOptions(router=router or model, **own)
     return opened, demand
 
 
@@ -139,10 +137,9 @@ def _finished_trips(source: Trips | PathLike, city: CityOptions, options: Simula
     options.refuse_unused(set(options.names()) - {"seed"}, "finished trips")
     if isinstance(source, Trips):
         return replace(source, network=source.network.view(city.vclass, timezone=city.timezone)).checked()
-    net = city.net or (options.sumocfg and sumo_configuration.network_in(options.sumocfg))
-    if not net:
+    if not city.net:
         raise TrajsimError("Trips need their SUMO network; name it with `net` or `sumocfg`.")
-    return trajsim.read_trips(source, trajsim.read_city(replace(city, net=net)), vclass=city.vclass)
+    return trajsim.read_trips(source, trajsim.read_city(city), vclass=city.vclass)
 
 
 if __name__ == "__main__":

@@ -38,8 +38,7 @@ def test_an_export_leaves_the_users_files_of_its_names_alone(cli, model_file, tm
     assert "has been edited" in cli.refusal(*command)
 
 
-@pytest.mark.parametrize("as_in_0_1_0", [False, True])
-def test_no_real_or_stale_file_outlives_an_export(cli, model_file, trips_file, town_file, tmp_path, as_in_0_1_0):
+def test_no_real_or_stale_file_outlives_an_export(cli, model_file, trips_file, town_file, tmp_path):
     real = [
         "export",
         trips_file,
@@ -55,8 +54,6 @@ def test_no_real_or_stale_file_outlives_an_export(cli, model_file, trips_file, t
     ]
     for _ in range(2):
         cli(*real)
-        if as_in_0_1_0:
-            (tmp_path / INVENTORY).unlink()
     synthetic = ["export", model_file, "--sumo", "-n", 5, "-o", tmp_path]
     assert "real trips" in cli.refusal(*synthetic)
     assert "trips.csv" in cli(*synthetic, "--force")["removed"]

@@ -51,7 +51,7 @@ def test_the_districts_model_has_the_towns_flows_and_entry_times(model, district
 
 def test_it_stands_alone_runs_live_and_takes_a_scheme(cli, model_file, district_model, district_file, tmp_path):
     district_model.save(path := tmp_path / "district.trajsim")
-    assert trajsim.load(path).parts.baseline is None
+    assert trajsim.load(path).segments[0].baseline is None
     assert cli("simulate", path, "-n", 60, "--begin", "07:00", "--end", "07:10")["arrived"] == 60
     slowed = trajsim.adapt(trajsim.load(path), scheme(district_file, tmp_path, edge='<edge id="d3-e3" speed="1.4"/>'))
     before, after = (each.generate(2000) for each in (district_model, slowed))

@@ -5,6 +5,7 @@ from . import (
     sumo_programs as sumo_programs,
 )
 from .arrays import Array as Array, Bools as Bools, Floats as Floats, Ints as Ints, norms as norms
+from .balancing import Margin as Margin, fitted_to as fitted_to
 from .clock import PERIODS as PERIODS
 from .compiled import (
     as_float32 as as_float32,
@@ -38,6 +39,7 @@ from .outputs import (
     OutputFolder as OutputFolder,
     check_replaceable as check_replaceable,
     drafting_folder as drafting_folder,
+    inventory_of as inventory_of,
     writing_file as writing_file,
 )
 from .packed import (

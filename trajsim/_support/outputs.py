@@ -6,7 +6,7 @@ an input is never replaced.
 
 import filecmp
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -71,18 +71,15 @@ class OutputFolder:
         path: The folder.
         writer: The kind of output, and then any others that it includes. Their earlier files are replaced or removed.
         force: Whether other files of the same names, and edited ones, may be replaced too.
-        marked: It finds files of ours that no inventory lists, by their marks, and gives each one's writer and origin.
     """
 
-    def __init__(
-        self, path: PathLike, *writer: str, force: bool, marked: Callable[[Path], Mapping[str, tuple[str, str]]]
-    ) -> None:
+    def __init__(self, path: PathLike, *writer: str, force: bool) -> None:
         self.path = Path(path)
         if self.path.exists() and not self.path.is_dir():
             raise TrajsimError(f"{path} is a file; name a folder to write into.")
         self._writers = writer
         self._force = force
-        self._listed = {name: Written(*mark, "") for name, mark in marked(self.path).items()} | _inventory(self.path)
+        self._listed = inventory_of(self.path)
         self.removed: list[str] = []
 
     @property
@@ -104,7 +101,7 @@ class OutputFolder:
                 continue
             if name not in earlier:
                 raise TrajsimError(f"{file} is there already, and is not from trajsim's {self._writers[0]}; {_ADVICE}.")
-            if earlier[name].sha256 not in ("", checksum(file)):
+            if earlier[name].sha256 != checksum(file):
                 raise TrajsimError(f"{file} has been edited since trajsim wrote it; {_ADVICE}.")
 
     @contextmanager
@@ -112,7 +109,7 @@ class OutputFolder:
         """Give a temporary folder whose files, with trips of this `origin`, move into place if the block ends well."""
         with drafting_folder(self.path) as (draft, commit):
             yield draft
-            included = _inventory(draft)  # of another output that was written into this one
+            included = inventory_of(draft)  # of another output that was written into this one
             new = {file.relative_to(draft).as_posix(): file for file in draft.rglob("*") if file.is_file()}
             new.pop(INVENTORY, None)
             listed = {name: Written(self._writers[0], origin, checksum(file)) for name, file in new.items()} | included
@@ -129,7 +126,8 @@ class OutputFolder:
             commit(self.removed)
 
 
-def _inventory(folder: Path) -> dict[str, Written]:
+def inventory_of(folder: Path) -> dict[str, Written]:
+    """Give the files that trajsim wrote into a `folder`, by name."""
     try:
         listed = {name: Written(**entry) for name, entry in json.loads((folder / INVENTORY).read_bytes()).items()}
     except (OSError, AttributeError, TypeError, ValueError):

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from trajsim._support.errors import TrajsimError
 from trajsim._support.files import PathLike, protecting_inputs, starts_with
-from trajsim._support.seals import PARQUET_SEAL, PARQUET_SEALED, checksum
+from trajsim._support.seals import PARQUET_SEAL, checksum
 
 PARQUET_MAGIC = b"PAR1"
 METADATA_KEY = b"trajsim"
@@ -63,9 +63,8 @@ def write_sealed_parquet(tables: Iterable[pa.Table], path: Path, **encoding: Any
     """Write `tables` as one file at `path`, with the first one's metadata and this `encoding`. Give their rows."""
     tables = iter(tables)
     first = next(tables)
-    schema = first.schema.with_metadata({**first.schema.metadata, PARQUET_SEALED: b"true"})
     rows = 0
-    with path.open("wb") as file, pq.ParquetWriter(file, schema, compression="zstd", **encoding) as writer:
+    with path.open("wb") as file, pq.ParquetWriter(file, first.schema, compression="zstd", **encoding) as writer:
         for table in chain([first], tables):
             writer.write_table(table)
             rows += len(table)

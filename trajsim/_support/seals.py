@@ -1,7 +1,4 @@
-"""Seals: a checksum inside a file of ours, by which it is known later to be ours and unedited.
-
-Version 0.1.0 sealed nothing, so for its files the mark that they carry is proof enough.
-"""
+"""Seals: a checksum inside a file of ours, by which it is known later to be ours and unedited."""
 
 import gzip
 import hashlib
@@ -15,10 +12,7 @@ from typing import Literal
 FileKind = Literal["trips file", "days file", "model", "network", "page"]
 
 PARQUET_SEAL = "trajsim.seal"  # in the footer: the length and the checksum of all that comes before it
-PARQUET_SEALED = b"trajsim.sealed"  # in the schema, which outlives the seal when another program saves the table
 PAGE_MARK = '<meta name="generator" content="trajsim">'
-_UNSEALED_PAGE = re.compile(rb'<!DOCTYPE html>\s<html lang="en"><head><meta charset="utf-8"><title>.*?</title><style>')
-_UNSEALED_PAGE_TEXT = b"The floor is what real data scores."
 _TEXT_SEAL = re.compile(rb"<!-- Written by trajsim\. sha256 ([0-9a-f]{64}) -->\n\Z")
 
 
@@ -66,7 +60,7 @@ def _parquet_kind(path: Path) -> FileKind | None:
     with pq.ParquetFile(path) as file:
         marks = file.schema_arrow.metadata or {}
         seal = (file.metadata.metadata or {}).get(PARQUET_SEAL.encode(), b"0 none").decode().split()
-    if PARQUET_SEALED in marks and checksum(path, int(seal[0])) != seal[1]:
+    if checksum(path, int(seal[0])) != seal[1]:
         return None
     kinds: dict[str, FileKind] = {"trips": "trips file", "days": "days file"}
     return kinds[json.loads(marks[b"trajsim"])["kind"]]
@@ -74,8 +68,7 @@ def _parquet_kind(path: Path) -> FileKind | None:
 
 def _zip_kind(path: Path) -> FileKind | None:
     with zipfile.ZipFile(path) as archive:
-        is_unsealed = json.loads(archive.read("trajsim.json"))["format"] == 1
-        return "model" if is_unsealed or archive.comment == zip_seal(archive) else None
+        return "model" if archive.comment == zip_seal(archive) else None
 
 
 def _text_kind(path: Path, *, packed: bool) -> FileKind | None:
@@ -85,9 +78,7 @@ def _text_kind(path: Path, *, packed: bool) -> FileKind | None:
         if not is_page and b"<net " not in text:
             return None
         text += file.read()
-    if seal := _TEXT_SEAL.search(text, max(len(text) - 200, 0)):
-        if hashlib.sha256(text[: seal.start()]).hexdigest() == seal[1].decode():
-            return "page" if is_page else "network"
-    elif _UNSEALED_PAGE.match(text) and _UNSEALED_PAGE_TEXT in text:
-        return "page"
+    seal = _TEXT_SEAL.search(text, max(len(text) - 200, 0))
+    if seal and hashlib.sha256(text[: seal.start()]).hexdigest() == seal[1].decode():
+        return "page" if is_page else "network"
     return None

@@ -21,7 +21,7 @@ def assign(source: Path, output: Path, force: bool, options: AssignOptions, city
     check_output(output, "trips file", source, city.net, options.like, options.router, options.sumocfg, force=force)
     city = sources.in_scenario(city, options.sumocfg)
     opened = sources.model_or_trips(source, city)
-    if isinstance(opened, trajsim.Model):
+    if trajsim.kind_of(source) == "model":
         options = sources.within_scenario(options, options.sumocfg)
     assigned = trajsim.assign(opened, sources.with_router(options, city))
     assigned.save(output, force=force)

@@ -25,13 +25,9 @@ def audit(
     """
     from trajsim.cli import sources
 
-    made = (
-        trajsim.load_for_city(synthetic, city)
-        if trajsim.kind_of(synthetic) == "model"
-        else sources.finished(synthetic, city)
-    )
-    if isinstance(made, trajsim.Days | trajsim.CSGAN):
-        train_days, held_days = sources.real_days([train, holdout], city, gps, made.frame)
+    made, frame = sources.to_be_judged(synthetic, city)
+    if frame:
+        train_days, held_days = sources.real_days([train, holdout], city, gps, frame)
         return trajsim.audit(made, train_days, held_days, options)
     train_trips, held_trips = sources.real_trips([train, holdout], city, gps, made.network)
     return trajsim.audit(made, train_trips, held_trips, options)

@@ -39,7 +39,7 @@ def compare(
     before = sources.model_or_trips(base, city)
     own_net = None if trajsim.kind_of(scheme) == "model" else city.net  # a model knows its network
     after = sources.model_or_trips(scheme, replace(city, net=scheme_net or own_net), before.network)
-    if isinstance(before, trajsim.Model):
+    if trajsim.kind_of(base) == "model":
         options = sources.within_scenario(options, options.sumocfg)
     comparison = trajsim.compare(before, after, options)
     if html:

@@ -57,9 +57,7 @@ def evaluate(
     elif force:
         refuse_unused({"force": force}, (), "a run without `html`")
     city = sources.in_scenario(city, validating.sumocfg)
-    scored = (
-        trajsim.load_for_city(source, city) if trajsim.kind_of(source) == "model" else sources.finished(source, city)
-    )
+    scored, frame = sources.to_be_judged(source, city)
     if counts:
         others = {name: path for name, path in (("train", train), ("second", second)) if path}
         refuse_unused(options.changed() | others, ValidateOptions.names(), "a validation against counts")
@@ -73,10 +71,10 @@ def evaluate(
     paths = [real, train] if train else [real]
     data: list[Any]
     evaluation: trajsim.Evaluation[Any]
-    if isinstance(scored, trajsim.CSGAN | trajsim.Days):
+    if frame:
         options = replace(options, utility=None) if options.utility else options  # days are always tested so
         refuse_unused(options.changed() | ({"second": second} if second else {}), DrawOptions.names(), "whole days")
-        data = sources.real_days(paths, city, gps, scored.frame)
+        data = sources.real_days(paths, city, gps, frame)
         evaluation = trajsim.evaluate_days(scored, data[0], options, train=data[1] if train else None)
     else:
         data = sources.real_trips(paths, city, gps, scored.network)

@@ -3,16 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from trajsim._support import PathLike, Report, TrajsimError, refuse_unused, stage
 from trajsim._support.sumo_configuration import hours_of_a_run, network_in, seconds_in, settings_of
 from trajsim.data import Days, Frame, Trips, TripStream, kind_of, read_days, stream_trips
 from trajsim.evaluation.options import CompareOptions
 from trajsim.matching.options import RealDaysOptions, RealTripsOptions
-from trajsim.models.contract import Model
+from trajsim.models.contract import Model, opened
 from trajsim.models.csgan.journeys import trips_of_days
-from trajsim.models.csgan.model import CSGAN
 from trajsim.models.options import DrawOptions
 from trajsim.network import CityOptions, RoadNetwork, read_city
 from trajsim.planning.loading import load_for_city
@@ -46,24 +45,22 @@ def model_or_trips(path: Path, city: CityOptions, network: RoadNetwork | None = 
 
 def with_router(drawing: Drawing, city: CityOptions) -> Drawing:
     """The options of drawing, with any `router` opened on the network that is named."""
-    if not (drawing.router and city.net) or isinstance(drawing.router, Model):
+    if not (isinstance(drawing.router, str | Path) and city.net):
         return drawing
     return replace(drawing, router=load_for_city(drawing.router, CityOptions(net=city.net)))
 
 
 def makes_days(model: Model, drawing: DrawOptions, *, days: bool) -> bool:
     """Whether a model gives days: because those are asked for, or as there is no network to route them on."""
-    return isinstance(model, CSGAN) and (days or not (model.has_network or drawing.router))
+    return days or not (model.has_network or drawing.router)
 
 
 def draw(model: Model, drawing: DrawOptions, city: CityOptions, *, days: bool) -> Days | TripStream:
     """A model's trips, or its days."""
-    if isinstance(model, CSGAN) and makes_days(model, drawing, days=days):
+    if makes_days(model, drawing, days=days):
         city.refuse_unused(["timezone"], "whole days")
         drawing.refuse_unused(model.draw_options, f"a {model.kind} model")
         return model.generate_days(options=drawing)
-    if days:
-        raise TrajsimError(f"A {model.kind} model makes trips, not days; drop `days`.")
     return model.stream(options=with_router(drawing, city))
 
 
@@ -75,7 +72,7 @@ def exportable(
     if kind == "model":
         model = load_for_city(path, city)
         drawing = model.with_files_opened(with_router(drawing, city), by_departure=True)
-        return draw(model, drawing, city, days=days), drawing.router if isinstance(drawing.router, Model) else model
+        return draw(model, drawing, city, days=days), opened(drawing.router) or model
     if kind == "trips" or route_reader_for(path):
         refuse_unused(
             drawing.changed() | ({"days": True} if days else {}), ["through"], f"the finished trips in {path}"
@@ -101,11 +98,15 @@ def exportable(
     return trips_of_days(stored, network, router=router, seed=drawing.seed, scheduler=drawing.scheduler), router
 
 
-def finished(path: Path, city: CityOptions) -> Trips | Days:
-    """Generated days, or generated trips whether or not they are drivable."""
+def to_be_judged(path: Path, city: CityOptions) -> tuple[Any, Frame | None]:
+    """A model, days, or trips whether or not they are drivable. Then the frame of its days, if it is judged by days."""
+    if kind_of(path) == "model":
+        model = load_for_city(path, city)
+        return model, model.frame if model.makes_days else None
     if kind_of(path) == "days":
-        return read_days(path)
-    return read_trips(path, read_city(city), vclass=city.vclass, routes_checked=False)
+        days = read_days(path)
+        return days, days.frame
+    return read_trips(path, read_city(city), vclass=city.vclass, routes_checked=False), None
 
 
 def real_days(paths: Sequence[Path], city: CityOptions, gps: RealDaysOptions, frame: Frame | None = None) -> list[Days]:

@@ -21,10 +21,9 @@ def split(
 ) -> Report:
     """Split data at random by privacy unit: into trips with --net, and into days without."""
     from trajsim.cli import sources
-    from trajsim.data import marked_files
 
     names = ("train", "holdout")
-    folder = OutputFolder(output, "split", force=force, marked=marked_files)
+    folder = OutputFolder(output, "split", force=force)
     for name in names:
         check_output(output / f"{name}.parquet", "trips file", data, force=True)  # the folder judges all but inputs
     folder.check(f"{name}.parquet" for name in names)

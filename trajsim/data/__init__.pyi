@@ -11,12 +11,11 @@ from .counts import (
 )
 from .dates import DaysOff as DaysOff, stray_days as stray_days
 from .days import Days as Days, Frame as Frame, read_days as read_days
-from .export_marks import marked_files as marked_files
 from .exporting import EXPORTERS as EXPORTERS, export as export
 from .grid import Grid as Grid
 from .kinds import ZIP_MAGIC as ZIP_MAGIC, kind_of as kind_of
 from .legs import in_legs as in_legs, without_parking as without_parking
-from .matrices import ODMatrix as ODMatrix, TrafficZones as TrafficZones
+from .matrices import ODMatrix as ODMatrix
 from .modes import (
     BIKE as BIKE,
     DRIVE as DRIVE,
@@ -26,6 +25,15 @@ from .modes import (
     class_of_label as class_of_label,
 )
 from .person_columns import names_a_vehicle as names_a_vehicle, rival_ids as rival_ids
+from .provenance import (
+    PROVENANCES as PROVENANCES,
+    PUBLIC as PUBLIC,
+    Provenance as Provenance,
+    least_safe as least_safe,
+    made_from as made_from,
+    provenance_named as provenance_named,
+    shows_people as shows_people,
+)
 from .reading import SKIPPED_WORKSHEET as SKIPPED_WORKSHEET, UNITS as UNITS, Reading as Reading, Unit as Unit
 from .traces import (
     SAME_TIME_ELSEWHERE as SAME_TIME_ELSEWHERE,
@@ -39,6 +47,6 @@ from .traces import (
 from .trip_files import read_trips as read_trips, stream_trips as stream_trips, write_trips as write_trips
 from .trip_ids import DistinctIds as DistinctIds, distinct_ids as distinct_ids, numbered_ids as numbered_ids
 from .trip_stream import TripStream as TripStream
-from .trip_tables import NOMINAL_DEPARTURE as NOMINAL_DEPARTURE, Provenance as Provenance
-from .trips import Trips as Trips, in_batches as in_batches
+from .trip_tables import NOMINAL_DEPARTURE as NOMINAL_DEPARTURE
+from .trips import BATCH_TRIPS as BATCH_TRIPS, Trips as Trips, in_batches as in_batches
 from .vehicle_classes import vehicle_class as vehicle_class

@@ -85,7 +85,7 @@ class Carrier:
         """Carry some `trips`. Their report counts what became of them. A trip that enters twice becomes two."""
         pieces, never_inside = _clipped(trips, self._road_map.is_outside)
         counts = Counter[str]()
-        tables = [replace(Trips.from_routes(self._new, []), provenance=trips.provenance)]
+        tables = [Trips.from_routes(self._new, [])]
         kept: list[Ints] = [np.empty(0, np.int64)]
         for rows, some in pieces.by_class():
             vclass = some.network.vclass
@@ -103,7 +103,7 @@ class Carrier:
         entries = len(pieces) - (len(trips) - never_inside)
         figures = {"trips": len(rows), "later_entries": entries, **counts, "left_out": left_out}
         report = Report(figures, trips=Balance(len(trips) + entries, len(rows), left_out))
-        carried = Trips.concat(tables)[order]
+        carried = replace(Trips.concat(tables)[order], provenance=trips.provenance)
         return replace(carried, extras=extras, report=report, days_off=trips.days_off, reading=trips.reading)
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trajsim._support import Array, Bools, Floats, Ints, Report, clock, has_next, offsets_of, row_of, take_rows
+from trajsim.data.provenance import PUBLIC, Provenance
 from trajsim.network import RoadNetwork
 from trajsim.routing import Paths
 
@@ -41,6 +42,7 @@ class Counts:
     vclass: Array  # a SUMO class, or empty text for all vehicles
     is_off: Bools  # whether it is of a day off, and not of a working day
     report: Report = field(default_factory=Report)
+    provenance: Provenance = PUBLIC  # or else that of the trips which they were added up from
 
     def __len__(self) -> int:
         return len(self.count)

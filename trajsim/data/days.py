@@ -25,7 +25,7 @@ from trajsim._support import (
     writing_file,
 )
 from trajsim.data.grid import Grid
-from trajsim.data.trip_tables import Provenance
+from trajsim.data.provenance import Provenance
 
 FORMAT_VERSION = 1
 

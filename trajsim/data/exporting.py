@@ -24,9 +24,8 @@ from trajsim._support import (
 )
 from trajsim.data.dates import stray_days
 from trajsim.data.days import Days
-from trajsim.data.export_marks import marked_files
-from trajsim.data.trip_stream import in_order_of_departure
-from trajsim.data.trip_tables import Provenance
+from trajsim.data.provenance import Provenance, made_from, shows_people
+from trajsim.data.trip_stream import in_order_of_departure, labelled_alike
 from trajsim.data.trips import Trips
 from trajsim.network import RoadNetwork
 
@@ -125,7 +124,8 @@ def export(
         return Report({"days": len(trips), "origin": trips.provenance, "files": files, "removed": output.removed})
     refuse_unused(keywords, [name for kind in kinds for name in kind.options_type.names()], "the chosen formats")
     options = {kind: kind.options_type.among(keywords) for kind in kinds}
-    tables = iter([trips] if isinstance(trips, Trips) else trips)
+    inputs = made_from(*(value.provenance for value in keywords.values() if hasattr(value, "provenance")))
+    tables = labelled_alike([trips] if isinstance(trips, Trips) else trips, inputs)
     first = next(tables, None)
     if first is None:
         raise TrajsimError(_NO_TRIPS)
@@ -171,7 +171,7 @@ def export(
 
 
 def _output_folder(folder: PathLike, provenance: Provenance, *, force: bool) -> OutputFolder:
-    output = OutputFolder(folder, "export", force=force, marked=marked_files)
+    output = OutputFolder(folder, "export", force=force)
     real = [name for name, each in output.earlier.items() if each.origin == "real"]
     if real and provenance != "real" and not force:
         raise TrajsimError(
@@ -184,7 +184,7 @@ def _output_folder(folder: PathLike, provenance: Provenance, *, force: bool) -> 
 
 def _stray_days(first: Trips) -> Ints:
     """The stray dates of a stream. Its first table's report names them, or else that table must show them."""
-    if first.provenance not in ("real", "like-real"):
+    if not shows_people(first.provenance):
         return np.empty(0, np.int64)
     if "stray_days" in first.report:
         return np.array(first.report["stray_days"], np.int64)

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,7 @@ import pyarrow as pa
 from trajsim._support import Ints, PathLike, Report, by_key, clock, open_parquet
 from trajsim.data import trip_tables
 from trajsim.data.dates import stray_days
+from trajsim.data.trip_stream import labelled_alike
 from trajsim.data.trip_tables import ROWS_AT_ONCE
 from trajsim.data.trips import Trips, in_batches
 from trajsim.network import RoadNetwork
@@ -29,25 +31,13 @@ def write_trips(batches: Iterable[Trips], path: PathLike, *, force: bool = False
         The number of trips.
     """
     return trip_tables.write_tables(
-        (trips.to_stored_table() for trips in in_batches(batches, ROWS_AT_ONCE)), path, force=force
+        (trips.to_stored_table() for trips in in_batches(labelled_alike(batches), ROWS_AT_ONCE)), path, force=force
     )
 
 
-def read_trips(
-    path: PathLike, network: RoadNetwork, *, vclass: str | None = None, routes_checked: bool = True
-) -> Trips:
-    """Read a whole trips file.
-
-    Args:
-        path: The Parquet file.
-        network: The network that the trips were made on.
-        vclass: The trips' vehicle class. By default it is the one that the file records.
-        routes_checked: Whether each route must be drivable. False suits trips of which only the ends matter.
-
-    Returns:
-        The trips, in the file's order.
-    """
-    return Trips.concat(list(stream_trips(path, network, vclass=vclass, routes_checked=routes_checked)))
+def read_trips(path: PathLike, network: RoadNetwork, **how: Any) -> Trips:
+    """Read the whole trips file at `path` on a `network`, in the way that `stream_trips` is told `how`."""
+    return Trips.concat(list(stream_trips(path, network, **how)))
 
 
 def stream_trips(
@@ -63,9 +53,9 @@ def stream_trips(
     Args:
         path: The Parquet file.
         network: The network that the trips were made on.
-        vclass: As in `read_trips`.
+        vclass: The trips' vehicle class. By default it is the one that the file records.
         by_departure: Whether to sort the trips by departure. Otherwise they keep the file's order.
-        routes_checked: As in `read_trips`.
+        routes_checked: Whether each route must be drivable. False suits trips of which only the ends matter.
 
     Yields:
         Tables of up to 10,000 trips. There is always one, if an empty one.

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from trajsim._support import Balance, Report, TrajsimError, nonzero, row_sums
+from trajsim.data.provenance import Provenance, least_safe
 from trajsim.data.trips import Trips
 from trajsim.network import Places, roads_at
 
@@ -93,3 +94,18 @@ def in_order_of_departure(trips: Trips | Iterable[Trips]) -> Iterator[Trips]:
         for start in range(0, len(table), _BATCH):
             yield table[order[start : start + _BATCH]]
         latest = table.depart_ms.max(initial=latest)
+
+
+def labelled_alike(batches: Iterable[Trips], *others: Provenance) -> Iterator[Trips]:
+    """Give `batches` for one file the provenance of the first, or any of some `others` that is less safe.
+
+    The file names that before its first trip, so a later batch that is less safe is refused.
+    """
+    label = None
+    for batch in batches:
+        label = label or least_safe(batch.provenance, *others)
+        if least_safe(label, batch.provenance) != label:
+            raise TrajsimError(
+                f"{batch.provenance.capitalize()} trips follow {label} ones; join them with Trips.concat."
+            )
+        yield batch if batch.provenance == label else replace(batch, provenance=label)

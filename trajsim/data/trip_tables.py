@@ -1,7 +1,7 @@
 """The layout of a trips file: Arrow tables with one row per trip, checked and turned into flat columns."""
 
 from collections.abc import Iterable
-from typing import Any, Literal, get_args
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,11 +18,10 @@ from trajsim._support import (
     write_sealed_parquet,
     writing_file,
 )
+from trajsim.data.provenance import PROVENANCES, Provenance
 from trajsim.data.reading import Reading
 from trajsim.network import RoadNetwork
 
-# Where trips or days come from. Files and exports call it their origin.
-Provenance = Literal["real", "like-real", "synthetic", "private"]
 FORMAT_VERSION = 1
 REQUIRED = ("trip_id", "depart", "edges", "exit_s")
 OPTIONAL = {
@@ -63,7 +62,7 @@ def network_and_provenance(
         written = getattr(schema.field("depart").type, "tz", None)
         timezone = written if written and written[0] not in "+-" else None
     provenance = stored.get("origin", "real")
-    if provenance not in get_args(Provenance):
+    if provenance not in PROVENANCES:
         raise TrajsimError(f"{name} has the unknown origin {provenance!r}; upgrade trajsim.")
     return network.view(vclass or stored.get("vclass"), timezone=network.chosen_timezone or timezone), provenance
 

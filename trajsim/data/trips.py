@@ -30,8 +30,8 @@ from trajsim._support import (
 from trajsim.data import trip_tables
 from trajsim.data.dates import DaysOff, stray_days
 from trajsim.data.modes import MODE_CLASSES
+from trajsim.data.provenance import Provenance, least_safe, shows_people
 from trajsim.data.reading import Reading
-from trajsim.data.trip_tables import Provenance
 from trajsim.network import RoadNetwork
 from trajsim.network.graph import NO_ARC
 from trajsim.routing import Paths
@@ -39,7 +39,7 @@ from trajsim.routing import Paths
 if TYPE_CHECKING:
     import geopandas
 
-_BATCH_TRIPS = 50_000  # so that what is worked out for each road of a batch stays small
+BATCH_TRIPS = 50_000  # so that what is worked out for each road of a batch stays small
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,7 +92,7 @@ class Trips:
     def concat(cls, parts: Sequence["Trips"]) -> "Trips":
         """Join several `parts`, which must have the same network, into one table.
 
-        An extra column that a part lacks is null for its trips.
+        It has the least safe provenance among them. An extra column that a part lacks is null for its trips.
         """
         first = parts[0]
         for part in parts[1:]:
@@ -106,7 +106,7 @@ class Trips:
             edges,
             offsets,
             np.concatenate([part.exit_s for part in parts]),
-            first.provenance,
+            least_safe(*(part.provenance for part in parts)),
             {
                 name: pa.concat_arrays([part.extras.get(name, pa.nulls(len(part), kind)) for part in parts])
                 for name, kind in extra_types.items()
@@ -210,7 +210,7 @@ class Trips:
     def has_stray_date(self) -> Bools:
         """For each trip, whether its date comes from a wrong clock. A synthetic trip's never does."""
         day = clock.local_day(self.depart_ms, self.timezone)
-        return np.isin(day, stray_days(day)) & (self.provenance in ("real", "like-real"))
+        return np.isin(day, stray_days(day)) & shows_people(self.provenance)
 
     @cached_property
     def vclasses(self) -> Array:
@@ -370,7 +370,7 @@ class Trips:
         trip_tables.write_tables((batch.to_stored_table() for batch in batches), path, force=force)
 
 
-def in_batches(tables: Iterable[Trips], size: int = _BATCH_TRIPS) -> Iterator[Trips]:
+def in_batches(tables: Iterable[Trips], size: int = BATCH_TRIPS) -> Iterator[Trips]:
     """Yield the trips of `tables`, `size` at a time and then the rest. Tables without a trip give one empty batch."""
     held = []
     count = 0

@@ -10,7 +10,7 @@ import pyarrow.csv
 from matplotlib.figure import Figure
 
 from trajsim._support import OutputFolder, PathLike, Report, TrajsimError, log, stage, sumo_programs
-from trajsim.data import Traces, Trips, export, marked_files
+from trajsim.data import Traces, Trips, export
 from trajsim.demo.drivers import simulated_gps, simulated_trips
 from trajsim.demo.people import simulated_people
 from trajsim.demo.study import FILES as STUDY_FILES, run_study
@@ -48,7 +48,7 @@ def run_demo(folder: PathLike, *, seed: int = 0, device: str = "auto", force: bo
     options = FitOptions.of(seed=seed, device=device)
     log.info("The streets are Berlin's own; the drivers and their GPS are simulated.")
     log.info("A first run also compiles trajsim's routing code, which later runs reuse.")
-    output = OutputFolder(folder, "demo", "export", force=force, marked=marked_files)
+    output = OutputFolder(folder, "demo", "export", force=force)
     output.check([*_FILES, *STUDY_FILES, *output.earlier])
     if not force and any(each.origin == "real" for each in output.earlier.values()):
         raise TrajsimError(f"{folder} holds an export of real trips; write elsewhere, or replace it with `force=True`.")

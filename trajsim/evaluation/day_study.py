@@ -55,12 +55,13 @@ def evaluate_days(
     with stage("Scoring days beside the baselines"):
         if isinstance(source, Days):
             options.refuse_unused(["seed"], "finished days")
-            generated = source
+            model, generated = None, source
         else:
+            model = source
             generated = source.generate_days(len(train) if options.n is None else None, options)
         if not len(generated):
             raise TrajsimError("There are no generated days to score; generate some first.")
-        modalities = Modalities.fit(train, "M", None, seed) if isinstance(source, Days) else source.parts.modalities
+        modalities = model.parts.modalities if model else Modalities.fit(train, "M", None, seed)
         chain = MarkovChain(train)
         floor = train[rng.permutation(len(train))[: len(generated)]]
         candidates = {
@@ -76,17 +77,17 @@ def evaluate_days(
             members = {name: days[label[name] == each] for name, days in candidates.items()}
             real_days = real[label["real"] == each]
             tables[f"modality_{each}"] = {name: day_scores(real_days, days) for name, days in members.items() if days}
-        tables["next_location"] = _next_location(source, chain, real[rng.permutation(len(real))[:_MOST_PREDICTED]])
+        tables["next_location"] = _next_location(model, chain, real[rng.permutation(len(real))[:_MOST_PREDICTED]])
     notes.append(f"The floor scores {len(floor):,} other real days; its copies are those among the held-out days.")
     return Evaluation(real, generated, tables, notes)
 
 
-def _next_location(source: CSGAN | Days, chain: MarkovChain, real: Days) -> Table:
+def _next_location(model: CSGAN | None, chain: MarkovChain, real: Days) -> Table:
     """Score how well the model, if there is one, and the baselines predict each next cell of the real days."""
     moved = (real.step_m > 0).ravel()
     table = {}
-    if isinstance(source, CSGAN):
-        table["generated"] = accuracies(*model_ranks(source, real), moved)
+    if model:
+        table["generated"] = accuracies(*model_ranks(model, real), moved)
     table["markov"] = accuracies(*chain.ranks(real), moved)
     table["stay"] = accuracies(np.where(moved, np.inf, 1), np.full(len(moved), np.inf), moved)
     return table

@@ -10,7 +10,7 @@ from trajsim.planning.options import SumoRunOptions
 from trajsim.readers.options import CountOptions
 
 if TYPE_CHECKING:
-    from trajsim.data import TrafficZones
+    from trajsim.network import Zones
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,5 +40,5 @@ class CompareOptions(SumoRunOptions, SeedOptions):
     end: str | None = option(None, "The end of departures.", metavar="HH:MM")
     scale: float = option(1.0, "Multiply the number of trips.", low=0, high=10**9)
     seeds: int | None = option(None, "How often SUMO runs each side.  [default: 5]", low=2)
-    zones: "TrafficZones | PathLike | None" = option(None, "Your zones: a TAZ file, or polygons.", metavar="PATH")
+    zones: "Zones | PathLike | None" = option(None, "Your zones: a TAZ file, or polygons.", metavar="PATH")
     zone_column: str | None = option(None, "The column that names the zones' polygons.", metavar="NAME")

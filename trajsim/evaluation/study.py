@@ -19,6 +19,8 @@ from trajsim.models.contract import Model
 from trajsim.models.options import DrawOptions
 from trajsim.models.totals import trip_digests
 
+# Free trips, trips with the real OD pairs, and a second draw of those. Each is None if there is none.
+_Draws = tuple[Trips | None, Trips | None, Trips | None]
 _FEWEST_TRIPS = 10
 _SHARED = 0.5  # of the real trips; if more are among the training trips, they are training data
 _TRAINING_DATA = (
@@ -62,13 +64,18 @@ def evaluate(
             network.require_same(trips.network.fingerprint, f"The {what} data")
     real = _on_network_of(source, real, "the real trips")
     train = None if train is None else _on_network_of(source, train, "the training trips")
-    with stage("Drawing trips to score"):
-        free, like, second_draw = _draws(source, real, second, drawing)
+    if isinstance(source, Trips):
+        model = None
+        free, like, second_draw = _finished(source, real, second, drawing)
+    else:
+        model = source
+        with stage("Drawing trips to score"):
+            free, like, second_draw = _draws(model, real, second, drawing)
     generated = like if free is None else free
     if not generated:
         raise TrajsimError("There are no generated trips to score; generate some first.")
     evaluation = Evaluation(real, generated)
-    evaluation.on_training_data = _is_training_data(source, real, train)
+    evaluation.on_training_data = _is_training_data(model, real, train)
     if evaluation.on_training_data:
         evaluation.notes.append(_TRAINING_DATA)
     with stage("Scoring them beside the baselines"):
@@ -80,12 +87,12 @@ def evaluate(
         if like is not None:
             evaluation.tables["same_ends"] = scorer.same_ends(like, second_draw)
     if options.utility is not False and free is not None:
-        evaluation.tables["utility"] = _utility(source, free, scorer, drawing)
+        evaluation.tables["utility"] = _utility(model, free, scorer, drawing)
     return evaluation
 
 
-def _is_training_data(source: Model | Trips, real: Trips, train: Trips | None) -> bool:
-    if isinstance(source, Model) and source.has_learned_from(real):
+def _is_training_data(model: Model | None, real: Trips, train: Trips | None) -> bool:
+    if model and model.has_learned_from(real):
         return True
     return train is not None and bool(np.isin(trip_digests(real), trip_digests(train)).mean() > _SHARED)
 
@@ -95,21 +102,17 @@ def _on_network_of(source: Model | Trips, trips: Trips, name: str) -> Trips:
     return replace(trips, network=source.network).checked(name)
 
 
-def _draws(
-    source: Model | Trips, real: Trips, second: Trips | None, drawing: DrawOptions
-) -> tuple[Trips | None, Trips | None, Trips | None]:
-    """Return free trips, trips with the real OD pairs, and a second draw of those. Each is None if there is none."""
-    if isinstance(source, Model):
-        if drawing.like is not None or second is not None:
-            raise TrajsimError(
-                "`like` and `second` have no effect on a model, which draws such trips itself; drop them."
-            )
-        free = source.generate(len(real) if drawing.n is None else None, drawing)
-        if "like" not in source.draw_options:
-            return free, None, None
-        routing = DrawOptions(like=real, decode=drawing.decode, scheduler=drawing.scheduler)
-        like = source.generate(None, routing, seed=drawing.seed)
-        return free, like, source.generate(None, routing, seed=drawing.seed ^ 1)
+def _draws(model: Model, real: Trips, second: Trips | None, drawing: DrawOptions) -> _Draws:
+    if drawing.like is not None or second is not None:
+        raise TrajsimError("`like` and `second` have no effect on a model, which draws such trips itself; drop them.")
+    free = model.generate(len(real) if drawing.n is None else None, drawing)
+    if "like" not in model.draw_options:
+        return free, None, None
+    routing = DrawOptions(like=real, decode=drawing.decode, scheduler=drawing.scheduler)
+    return free, model.generate(None, routing, seed=drawing.seed), model.generate(None, routing, seed=drawing.seed ^ 1)
+
+
+def _finished(source: Trips, real: Trips, second: Trips | None, drawing: DrawOptions) -> _Draws:
     drawing.refuse_unused(["seed"], "finished trips")
     aligned = _aligned(source, real)
     second_draw = None if second is None else _aligned(second, real)
@@ -200,7 +203,7 @@ class _Scorer:
         return table
 
 
-def _utility(source: Model | Trips, free: Trips, scorer: _Scorer, drawing: DrawOptions) -> Table:
+def _utility(model: Model | None, free: Trips, scorer: _Scorer, drawing: DrawOptions) -> Table:
     """Run the utility study. Without training trips, half of the real ones stand in for them."""
     from trajsim.evaluation.utility import MOST_TRIPS, utility_study
 
@@ -210,10 +213,10 @@ def _utility(source: Model | Trips, free: Trips, scorer: _Scorer, drawing: DrawO
         rows = scorer.rng.permutation(len(test))
         train = test[rows[::2]]
         test = test[rows[1::2]]
-    if isinstance(source, Model):
-        free = source.generate(min(len(train), MOST_TRIPS), drawing, scale=1)
+    if model:
+        free = model.generate(min(len(train), MOST_TRIPS), drawing, scale=1)
     # The predictor knows the turns of one class.
-    train, free, test = (each[each.vclasses == source.network.vclass] or each for each in (train, free, test))
+    train, free, test = (each[each.vclasses == scorer.real.network.vclass] or each for each in (train, free, test))
     scorer.note(
         f"Each predictor learns from {min(len(train), len(free), MOST_TRIPS):,} trips (mixed: half of each), and "
         f"is tested on {len(test):,} other real trips, wherever a road has more than one successor."

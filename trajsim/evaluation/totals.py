@@ -9,7 +9,6 @@ from trajsim.models.demand.calendar import Calendar
 from trajsim.models.demand.departures import Departures
 from trajsim.models.options import DrawOptions
 from trajsim.models.totals import daily_totals
-from trajsim.models.trip_model import TripModel
 
 
 def totals_table(source: Model | Trips, generated: Trips, real: Trips, drawing: DrawOptions) -> Table:
@@ -28,8 +27,8 @@ def totals_table(source: Model | Trips, generated: Trips, real: Trips, drawing: 
         made = _of_an_average_day(source)
     else:
         whole = replace(drawing, n=None)
-        if isinstance(source, TripModel) and not whole.changed().keys() & {"date", "begin", "end"}:
-            count = drawing.scale * source.departures.trips_per_day  # which is not rounded to whole trips
+        if source.segments and not whole.changed().keys() & {"date", "begin", "end"}:
+            count = drawing.scale * sum(each.departures.trips_per_day for each in source.segments)  # not rounded
         else:
             count = source.stream(options=whole).requested
         made = daily_totals(count, [generated])

@@ -16,7 +16,7 @@ from trajsim.data import ZIP_MAGIC
 from trajsim.models.weights import Arrays, contiguous
 from trajsim.network import NetTables, RoadNetwork
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _MANIFEST = "trajsim.json"
 _MOST_BYTES = 8 << 30  # unpacked; a model of a million roads is about 1 GB
 

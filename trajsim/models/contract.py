@@ -3,17 +3,18 @@
 import datetime as dt
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self, TypeVar
 
-from trajsim._support import Options, PathLike, Registry, TrajsimError, open_parquet
-from trajsim.data import DaysOff, Trips, TripStream, stream_trips
+from trajsim._support import Ints, Options, PathLike, Registry, TrajsimError, open_parquet
+from trajsim.data import Days, DaysOff, Frame, Provenance, Trips, TripStream, stream_trips
 from trajsim.models.checkpoint import Checkpoint, read_checkpoint, reporting_damage, write_checkpoint
 from trajsim.models.options import DrawOptions, FitOptions
 from trajsim.models.route_choice import RouteChoice
+from trajsim.models.segments import Segment
 from trajsim.models.travel_times import TravelTimes
-from trajsim.network import RoadNetwork
+from trajsim.network import Changes, Places, RoadNetwork
 from trajsim.readers.routes.opening import read_trips, route_reader_for
 
 Fitted = TypeVar("Fitted")
@@ -32,6 +33,12 @@ class Model(ABC):
     config_type: ClassVar[type[Options]] = Options  # each field is also a flag of `trajsim train`
     fit_options: ClassVar[Collection[str]] = ("seed",)  # the `FitOptions` that it acts on; any other is refused
     draw_options: ClassVar[Collection[str]] = ("n", "seed")  # the same of `DrawOptions`
+    makes_days: ClassVar[bool] = False  # whether it has `generate_days`, and a `frame` for those
+
+    provenance: Provenance = "synthetic"  # of the trips that it draws
+    segments: Sequence[Segment] = ()  # its kinds of traffic, if it is a trip model
+    has_network = True  # a model of days may have none
+    frame: Frame
 
     def __init__(self, config: Options | None = None, **settings: Any) -> None:
         self.config: Any = self.config_type.of(config, **settings)
@@ -89,7 +96,33 @@ class Model(ABC):
         """Tell whether many of `trips` are known to be among the model's training data."""
         return False
 
+    def why_at_rest(self, date: dt.date) -> str | None:
+        """Say why no trip at all departs on a `date`, or give None if some do."""
+        return None
+
+    def on(self, network: RoadNetwork) -> Self:
+        """Give the same model, with its days' trips on a `network`, if it `makes_days`."""
+        raise TrajsimError(f"A {self.kind} model has a network of its own; carry it onto another with `trajsim adapt`.")
+
+    def carried(self, changes: Changes, figures: Mapping[str, Any]) -> "Model":
+        """Give the same model on the new network of some `changes`, with their `figures` in its summary."""
+        raise TrajsimError(f"A {self.kind} can't follow a change of network; generate trips from it, and adapt those.")
+
+    def generate_days(self, n: int | None = None, options: DrawOptions | None = None, **keywords: Any) -> Days:
+        """Draw whole days, if it `makes_days`."""
+        raise TrajsimError(f"A {self.kind} model makes trips, not days; drop `days`, or give it trips.")
+
+    def surge(self, depart_ms: Ints, *, origin: Places = (), destination: Places = (), seed: int = 0) -> TripStream:
+        """Draw extra trips from or to some place, if it is a trip model."""
+        raise TrajsimError("A surge is drawn from a trip model; give the injector one, or a `router`.")
+
     # What users call
+
+    @property
+    def route_choices(self) -> dict[str, RouteChoice]:
+        """The route choice of each vehicle class that it has one for."""
+        own = [self.route_choice, *(each.route_choice for each in reversed(self.segments))]  # the first segment's holds
+        return {each.network.vclass: each for each in own if each}
 
     def fit(self, data: Any, options: FitOptions | None = None, **keywords: Any) -> Self:
         """Learn from real data.
@@ -138,8 +171,7 @@ class Model(ABC):
 
         The trips keep their file's order, unless they are wanted `by_departure`.
         """
-        if isinstance(options.router, str | os.PathLike):
-            options = replace(options, router=load(options.router))
+        options = replace(options, router=opened(options.router))
         if isinstance(options.like, str | os.PathLike) and "like" in self.draw_options:
             if route_reader_for(options.like):
                 trips = read_trips(options.like, self.network, routes_checked=False)
@@ -178,3 +210,8 @@ MODELS = Registry[Model]("trajsim.models", "model")
 def load(path: PathLike) -> Model:
     """Open the `.trajsim` file at `path`, whichever model it holds."""
     return Model.load(path)
+
+
+def opened(model: Model | PathLike | None) -> Model | None:
+    """Give a `model` that an option holds, opening it if it is the path of one."""
+    return load(model) if isinstance(model, str | os.PathLike) else model

@@ -49,8 +49,8 @@ class TurnGroups(NamedTuple):
     wider: tuple[Ints, ...] = ()  # the street that it enters, in one direction and in both, and the stretch of that
 
     @classmethod
-    def of(cls, trips: Trips) -> "TurnGroups":
-        """Group the turns of the network of some real `trips`."""
+    def of(cls, trips: Trips, keep_habits: bool) -> "TurnGroups":
+        """Group the turns of the network of some real `trips`, and blur them unless told to `keep_habits`."""
         network = trips.network
         of_road = np.digitize(network.speed, _SPEED_BOUNDS) * 3 + np.clip(network.lanes, 1, 3).astype(np.int64) - 1
         direction = np.where(network.is_u_turn, 3, np.digitize(network.turn_angle, (-_STRAIGHT, _STRAIGHT)))
@@ -58,7 +58,7 @@ class TurnGroups(NamedTuple):
         cell = np.unique((network.centre_xy // _STRETCH_M).astype(np.int64) @ [1, 2**20], return_inverse=True)[1]
         stretch = np.unique(street * np.int64(len(network)) + cell, return_inverse=True)[1]
         wider = tuple(each[network.graph.head] for each in (street, streets_of(network, both_ways=True), stretch))
-        return cls(4 * of_road[network.graph.head] + direction, shared_turns(trips), wider)
+        return cls(4 * of_road[network.graph.head] + direction, shared_turns(trips, keep_habits), wider)
 
 
 class _Scratch(NamedTuple):

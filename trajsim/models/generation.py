@@ -1,147 +1,67 @@
-"""Draw trips from a trip model's parts, a shard at a time: their ends, then their routes, then their times."""
+"""Draw the trips of some segments, a shard at a time: their ends, then their routes, then their times."""
 
-import heapq
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from trajsim._support import Balance, Bools, Floats, Ints, Report, gather_rows, row_sums, worker_pool
-from trajsim.data import Provenance, Trips, in_batches
-from trajsim.models.demand.departures import SHARD, DepartureIntervals
-from trajsim.models.demand.routes import RouteDemand
+from trajsim.data import Provenance, Trips, TripStream, least_safe
+from trajsim.models.demand.contract import Proposal
 from trajsim.models.options import Decode, DrawOptions
-from trajsim.models.parts import TripModelParts
 from trajsim.models.route_choice import avoiding, lane_by_lane
 from trajsim.models.scheme import scheme_routes
-from trajsim.network import Changes, roads_at
+from trajsim.models.segments import Segment
+from trajsim.models.shards import Request, Shard, new_shards
+from trajsim.network import roads_at
 from trajsim.routing import Paths
 
-_OD_STREAM = 2  # of random numbers; `DepartureIntervals.shards` uses 0 and 1
+_OD_STREAM = 2  # of random numbers; departures use 0, 1, 4 and 5
 _ROUTE_STREAM = 3
-_CLASS_STREAM = 4
-
-Departing = tuple[Ints, ...]  # each trip's departure, period and vehicle class, and perhaps its pick from a pool
-
-
-class Request(NamedTuple):
-    """What a worker is told of one shard. Ids and exact times stay with the caller."""
-
-    shard: int
-    periods: Ints
-    classes: Ints  # into `TripModelParts.classes`
-    od: Ints | None = None  # (2, trips): the origin and destination roads; without them, they are drawn
-    picks: Ints | None = None  # for a class whose demand is a pool: each trip's route in it; likewise
-
-
-class Shard(NamedTuple):
-    """Trips that still need their routes."""
-
-    trip_id: pa.StringArray
-    depart_ms: Ints
-    request: Request
 
 
 class _Routed(NamedTuple):
-    left_out: dict[str, Ints]  # rows, by cause
+    left_out: list[tuple[str, Ints]]  # rows, with their cause
     kept: Ints  # the other rows
     paths: Paths
     exit_s: Floats
     ends_moved: int  # from roads that an adapted model's network lacks
 
 
-def departing(
-    intervals: list[DepartureIntervals], count: int, seed: int, parts: TripModelParts | None = None
-) -> Iterator[Departing]:
-    """Draw departures in order, a shard at a time.
-
-    Args:
-        intervals: Those of each class, which gets its exact share.
-        count: How many.
-        seed: It fixes them.
-        parts: With these, a class whose demand is a pool of routes picks from that too.
-
-    Yields:
-        The departures of each shard.
-    """
-    running = np.cumsum([each.trips.sum() for each in intervals])
-    counts = np.diff(np.rint(count * running / running[-1]), prepend=0).astype(int)
-
-    def of_class(number: int) -> Iterator[Ints]:
-        keys = (seed, _CLASS_STREAM, number) if len(intervals) > 1 else (seed,)
-        demand = parts.classes[number].demand if parts else None
-        if isinstance(demand, RouteDemand):
-            batches = demand.departing(intervals[number], counts[number], *keys)
-        else:
-            batches = ((*each, np.full(len(each[0]), -1)) for each in intervals[number].shards(counts[number], *keys))
-        for depart_ms, periods, picks in batches:
-            yield np.stack([depart_ms, periods, np.full(len(picks), number), picks])
-
-    streams = list(map(of_class, np.flatnonzero(counts).tolist()))
-    if len(streams) == 1:
-        held = np.empty((4, 0), np.int64)
-        for batch in streams[0]:
-            *whole, held = np.split(
-                np.hstack([held, batch]), range(SHARD, held.shape[1] + batch.shape[1] + 1, SHARD), 1
-            )
-            yield from (tuple(each.copy()) for each in whole)
-        yield from [tuple(held.copy())] if held.size else []
-        return
-    merged = heapq.merge(
-        *((row for batch in stream for row in zip(*batch.tolist(), strict=True)) for stream in streams)
-    )
-    while rows := list(islice(merged, SHARD)):
-        yield tuple(np.array(rows).T.copy())
-
-
-def new_shards(departures: Iterable[Departing], seed: int) -> Iterator[Shard]:
-    """Name new trips by the `seed`, given each shard's `departures`."""
-    for number, (depart_ms, periods, classes, *picks) in enumerate(departures):
-        numbers = pa.array(number * SHARD + np.arange(len(periods))).cast(pa.string())
-        request = Request(number, periods, classes, picks=picks[0] if picks else None)
-        yield Shard(pc.binary_join_element_wise(f"s{seed}", numbers, "-"), depart_ms, request)
-
-
-def shards_like(batches: Iterable[Trips], parts: TripModelParts) -> Iterator[Shard]:
-    """Trips with the ids, ends, departures and classes of others. A class that the model lacks becomes its main one."""
-    network = parts.route_choice.network
-    for number, trips in enumerate(in_batches(batches, SHARD)):
-        network.require_same(trips.network.fingerprint, "The table of trips to be like")
-        periods = parts.departures.days_off.periods(trips.depart_ms, network.timezone)
-        classes = np.zeros(len(trips), np.int64)
-        for place, other in enumerate(parts.other_classes, 1):
-            classes[trips.vclasses == other.vclass] = place
-        od = np.stack([trips.first_edge, trips.last_edge])
-        yield Shard(trips.trip_id, trips.depart_ms, Request(number, periods, classes, od))
+def new_trips(segments: Sequence[Segment], options: DrawOptions) -> TripStream:
+    """Draw the trips of some `segments` in the hours that the `options` ask for, in order of departure."""
+    shards, count = new_shards(segments, options)
+    batches = generate(segments, shards, options, least_safe(*(each.provenance for each in segments)))
+    return TripStream(_interleaved(batches) if len(segments) > 1 else batches, count)
 
 
 def generate(
-    parts: TripModelParts, shards: Iterable[Shard], options: DrawOptions, provenance: Provenance
+    segments: Sequence[Segment], shards: Iterable[Shard], options: DrawOptions, provenance: Provenance
 ) -> Iterator[Trips]:
     """One batch for each shard, whose report names the trips that had no route. There is always a batch."""
-    network = parts.route_choice.network
+    network = segments[0].network
     # Not inside the generator below, so that a wrong edge id is refused before anything is written.
     closed = roads_at(network, () if options.close is None else options.close)
-    job = partial(_ShardJob, parts, options.seed, options.decode, closed)
-    class_names = pa.array([each.vclass for each in parts.classes])
-    days_off = parts.departures.days_off
+    job = partial(_ShardJob, segments, options.seed, options.decode, closed)
+    classes = pa.array([each.vclass for each in segments])
+    has_classes = len(classes.unique()) > 1
+    days_off = segments[0].departures.days_off
 
     def batches() -> Iterator[Trips]:
         shard = None
         with worker_pool(job, options.scheduler) as run:
             for shard, routed in run((shard, shard.request) for shard in shards):
                 ids = shard.trip_id
-                lost = {cause: ids.take(rows).to_pylist() for cause, rows in routed.left_out.items()}
-                balance = Balance(len(ids), len(routed.kept), {cause: len(names) for cause, names in lost.items()})
-                figures = {"left_out_ids": [name for names in lost.values() for name in names]}
-                report = Report({**figures, "ends_moved": routed.ends_moved}, trips=balance)
+                causes = Counter(cause for cause, rows in routed.left_out for _ in rows)
+                lost = [name for _, rows in routed.left_out for name in ids.take(rows).to_pylist()]
+                figures = {"left_out_ids": lost, "ends_moved": routed.ends_moved, "from_ms": int(shard.depart_ms[0])}
+                report = Report(figures, trips=Balance(len(ids), len(routed.kept), causes))
                 columns = ids.take(routed.kept), shard.depart_ms[routed.kept], *routed.paths, routed.exit_s
-                extras = {"vclass": class_names.take(shard.request.classes[routed.kept])} if parts.other_classes else {}
+                extras = {"vclass": classes.take(shard.request.segments[routed.kept])} if has_classes else {}
                 yield Trips(network, *columns, provenance, extras, report, days_off)
         if shard is None:
             yield replace(Trips.from_routes(network, []), provenance=provenance)
@@ -149,110 +69,126 @@ def generate(
     return batches()
 
 
+def _interleaved(batches: Iterator[Trips]) -> Iterator[Trips]:
+    """Put the `batches` of several segments in order of departure. No batch begins before an earlier one does."""
+
+    def due(trips: Trips, report: Report) -> Trips:
+        left_out = report.balances["trips"].left_out if report.balances else {}
+        balance = Balance(len(trips) + sum(left_out.values()), len(trips), left_out)
+        return replace(trips.sorted(), report=Report(report, trips=balance))
+
+    held = next(batches)
+    report = held.report
+    for batch in batches:
+        is_due = held.depart_ms < batch.report["from_ms"]
+        yield due(held[is_due], report)
+        held = Trips.concat([held[~is_due], batch])
+        report = batch.report
+    yield due(held, report)
+
+
 class _ShardJob:
     """A job for `worker_pool`. Each shard has its own random numbers, so it gives the same wherever it runs."""
 
-    def __init__(self, parts: TripModelParts, seed: int, decode: Decode, closed: Bools) -> None:
-        self.classes = parts.classes
+    def __init__(self, segments: Sequence[Segment], seed: int, decode: Decode, closed: Bools) -> None:
+        self.routers = [_Router(each, decode, closed) for each in segments]
         self.seed = seed
-        self.decode = decode
-        self.closed = closed
-        self.route_choices = [avoiding(each.route_choice, closed) for each in self.classes]
-        self.base = None
-        self.changes = []  # for each class, since the baseline
-        if baseline := parts.baseline:
-            old = [each.route_choice.network for each in baseline.parts.classes]
-            self.base = _ShardJob(baseline.parts, seed, decode, np.zeros(len(old[0]), np.bool_))
-            new = [each.network for each in self.route_choices]
-            self.changes = [Changes(*pair, baseline.road_map) for pair in zip(old, new, strict=True)]
 
     def __call__(self, request: Request) -> _Routed:
-        if len(self.classes) == 1:
-            return self._route(request, 0, np.arange(len(request.periods)))
-        numbers = np.unique(request.classes).tolist() or [0]
-        parts = [self._route(request, number, np.flatnonzero(request.classes == number)) for number in numbers]
+        numbers = np.unique(request.segments).tolist()
+        parts = [self._routed(request, number, np.flatnonzero(request.segments == number)) for number in numbers]
+        if len(parts) == 1:
+            return parts[0]
         kept = np.concatenate([part.kept for part in parts])
         order = np.argsort(kept)
         paths = Paths.concat([part.paths for part in parts])
         exit_s = gather_rows(np.concatenate([part.exit_s for part in parts]), paths.offsets, order)
-        left_out = dict[str, Ints]()
-        for part in parts:
-            for cause, rows in part.left_out.items():
-                left_out[cause] = np.append(left_out.get(cause, rows[:0]), rows)
+        left_out = [each for part in parts for each in part.left_out]
         return _Routed(left_out, kept[order], paths.take(order), exit_s, sum(part.ends_moved for part in parts))
 
-    def _random(self, stream: int, request: Request, number: int) -> np.random.Generator:
-        return np.random.default_rng([self.seed, stream, request.shard, *([number] if number else [])])
+    def _routed(self, request: Request, number: int, rows: Ints) -> _Routed:
+        """Make the trips at some `rows` of the `request`, all of the segment with this `number`."""
+        router = self.routers[number]
+        segment = router.segment
+        network = segment.network
+        place = [segment.place] if segment.place else []
+        for_ends, rng = (
+            np.random.default_rng([segment.own_seed(self.seed), stream, request.shard, *place])
+            for stream in (_OD_STREAM, _ROUTE_STREAM)
+        )
+        periods = request.periods[rows]
+        keys = rng.integers(2**63, size=len(periods))
+        given = None if request.od is None else request.od[:, rows]
+        picks = None if request.picks is None else request.picks[rows]
+        (od, paths, _), is_moved = router.drawn(given, periods, keys, picks, for_ends)
+        pace_quantiles = rng.random(len(periods))
+        whole = np.ones(len(periods), np.bool_)
+        left_out = []
+        for cause, hit in (
+            (f"begins or ends on a road that {network.vclass} may not use", ~network.allowed[od].all(axis=0)),
+            ("begins on a closed road", router.closed[od[0]]),
+            ("ends on a closed road", router.closed[od[1]]),
+            ("cut off from its destination", paths.sizes == 0),
+        ):
+            left_out.append((cause, rows[whole & hit]))
+            whole &= ~hit
+        kept = np.flatnonzero(whole)
+        paths = paths if whole.all() else paths.take(kept)
+        exit_s = segment.travel_times.draw(network, paths, periods[kept], pace_quantiles[kept], rng)
+        return _Routed(left_out, rows[kept], paths, exit_s, int(is_moved[:, kept].sum()))
 
-    def _ends(self, number: int, periods: Ints, rng: np.random.Generator) -> Ints:
-        """Draw the ends of one class's trips. This is on the open network, so a closure leaves the demand alone."""
-        own = self.classes[number]
-        od = own.demand.draw(own.route_choice, periods, rng)
-        if own.borrowed and (borrows := rng.random(len(periods)) < own.borrowed).any():
-            od[:, borrows] = self.classes[0].demand.draw(own.route_choice, periods[borrows], rng)
-        return od
 
-    def _drawn(
-        self, request: Request, number: int, od: Ints | None, periods: Ints, keys: Ints, picks: Ints | None
-    ) -> tuple[Ints, Paths, Bools]:
-        """Give the ends of some trips of one class, unless `od` has them; their routes; and which ends were moved."""
-        route_choice = self.route_choices[number]
-        decode = self.decode if self.decode in route_choice.decodes else "sample"  # only the main class has two stages
+class _Router:
+    """Gives the trips of one `segment` their ends and their routes, by some way to `decode`, round `closed` roads."""
 
-        def routes(ends: Ints, rows: Ints) -> Paths:
-            return lane_by_lane(route_choice, ends[0, rows], ends[1, rows], periods[rows], keys[rows], decode)
+    def __init__(self, segment: Segment, decode: Decode, closed: Bools) -> None:
+        self.segment = segment
+        self.closed = closed
+        self.route_choice = avoiding(segment.route_choice, closed)
+        self.decode = decode if decode in self.route_choice.decodes else "sample"  # only TS-TrajGen has two stages
+        self.base = None
+        if baseline := segment.baseline:
+            self.base = _Router(baseline.segment, decode, np.zeros(len(baseline.segment.network), np.bool_))
+            self.changes = segment.before_any_scheme()[1][-1]
 
-        demand = self.classes[number].demand
-        if self.base is None and picks is not None and isinstance(demand, RouteDemand):
-            od = demand.ends[:, picks]
-            paths = demand.paths.take(picks)
-            is_blocked = row_sums(self.closed[paths.nodes], paths.offsets) > 0 if self.closed.any() else False
-            rows = np.flatnonzero((paths.sizes == 0) | is_blocked | (self.decode != "sample"))
-            return od, paths.with_rows(rows, routes(od, rows)) if len(rows) else paths, np.zeros(od.shape, np.bool_)
-        if self.base is None:
-            od = self._ends(number, periods, self._random(_OD_STREAM, request, number)) if od is None else od
-            return od, routes(od, np.arange(len(keys))), np.zeros(od.shape, np.bool_)
-        changes = self.changes[number]
+    def drawn(
+        self, od: Ints | None, periods: Ints, keys: Ints, picks: Ints | None, rng: np.random.Generator
+    ) -> tuple[Proposal, Bools]:
+        """Give some trips their ends by `rng`, unless `od` has them, and their routes. Then which ends were moved."""
+        segment = self.segment
+        if self.base:
+            return self._in_the_scheme(self.base, od, periods, keys, picks, rng)
+        paths = Paths.empty(len(keys))
+        if od is None:  # on the open network, so that a closure leaves the demand alone
+            od, paths, own_keys = segment.demand.propose(segment.route_choice, periods, picks, rng)
+            keys = np.where(own_keys >= 0, own_keys, keys)
+        is_blocked = row_sums(self.closed[paths.nodes], paths.offsets) > 0 if self.closed.any() else False
+        rows = np.flatnonzero((paths.sizes == 0) | is_blocked | (self.decode != "sample") | (not segment.keeps_routes))
+        if len(rows):
+            routes = self._routes(periods, keys, od, rows)
+            paths = routes if len(rows) == len(keys) else paths.with_rows(rows, routes)
+        return Proposal(od, paths, keys), np.zeros(od.shape, np.bool_)
+
+    def _routes(self, periods: Ints, keys: Ints, od: Ints, rows: Ints) -> Paths:
+        return lane_by_lane(self.route_choice, od[0, rows], od[1, rows], periods[rows], keys[rows], self.decode)
+
+    def _in_the_scheme(
+        self, base: "_Router", od: Ints | None, periods: Ints, keys: Ints, picks: Ints | None, rng: np.random.Generator
+    ) -> tuple[Proposal, Bools]:
+        """Draw the trips on the network of the `base`, and change those that the scheme concerns."""
+        changes = self.changes
         given = None if od is None else changes.old_ends[[[1], [0]], od].clip(0)
-        old_od, old_paths, is_moved = self.base._drawn(request, number, given, periods, keys, picks)
+        (old_od, old_paths, keys), is_moved = base.drawn(given, periods, keys, picks, rng)
+        old_paths = old_paths if self.segment.keeps_routes else Paths.empty(len(keys))
+        routes = partial(self._routes, periods, keys)
         if od is not None:
-            return od, scheme_routes(changes, old_paths, od, routes, self.closed), np.zeros(od.shape, np.bool_)
+            return Proposal(od, scheme_routes(changes, old_paths, od, routes, self.closed), keys), is_moved
         od = changes.serving[[[0], [1]], old_od]
         paths = scheme_routes(changes, old_paths, od, routes, self.closed)
         # A scheme may cut an end off from the rest of the network. What a closure cuts off is left out instead.
         rows = np.flatnonzero(paths.sizes == 0)
-        rows = rows[np.isinf(self.classes[number].route_choice.least_costs(od[0, rows], od[1, rows]))]
+        rows = rows[np.isinf(self.segment.route_choice.least_costs(od[0, rows], od[1, rows]))]
         if len(rows):
             od[:, rows] = changes.joined_to_the_rest(od[:, rows])
             paths = paths.with_rows(rows, routes(od, rows))
-        return od, paths, is_moved | (od != changes.new_ends[[[0], [1]], old_od])
-
-    def _route(self, request: Request, number: int, rows: Ints) -> _Routed:
-        """Make the trips at some `rows` of the `request`, all of the class with this `number`."""
-        network = self.route_choices[number].network
-        periods = request.periods[rows]
-        rng = self._random(_ROUTE_STREAM, request, number)
-        keys = rng.integers(2**63, size=len(periods))
-        given = None if request.od is None else request.od[:, rows].copy()
-        demand = self.classes[number].demand
-        picks = None
-        if given is None and isinstance(demand, RouteDemand):
-            picks = demand.pick(periods, rng) if request.picks is None else request.picks[rows]
-            keys = np.where(demand.keys[picks] >= 0, demand.keys[picks], keys)
-        od, paths, is_moved = self._drawn(request, number, given, periods, keys, picks)
-        origins, destinations = od
-        pace_quantiles = rng.random(len(periods))
-        whole = np.ones(len(periods), np.bool_)
-        left_out = dict[str, Ints]()
-        for cause, hit in (
-            (f"begins or ends on a road that {network.vclass} may not use", ~network.allowed[od].all(axis=0)),
-            ("begins on a closed road", self.closed[origins]),
-            ("ends on a closed road", self.closed[destinations]),
-            ("cut off from its destination", paths.sizes == 0),
-        ):
-            left_out[cause] = rows[whole & hit]
-            whole &= ~hit
-        kept = np.flatnonzero(whole)
-        paths = paths.take(kept)
-        exit_s = self.classes[number].travel_times.draw(network, paths, periods[kept], pace_quantiles[kept], rng)
-        return _Routed(left_out, rows[kept], paths, exit_s, int(is_moved[:, kept].sum()))
+        return Proposal(od, paths, keys), is_moved | (od != changes.new_ends[[[0], [1]], old_od])

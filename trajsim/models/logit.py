@@ -9,7 +9,7 @@ from trajsim._support import Floats, Ints, TrajsimError, as_int64, inline_kernel
 from trajsim.models.checkpoint import Checkpoint
 from trajsim.models.options import Decode
 from trajsim.models.route_choice import LEAST_COST_S, checked_costs
-from trajsim.network import RoadNetwork
+from trajsim.network import Changes, RoadNetwork
 from trajsim.routing import (
     CustomisedHierarchy,
     Hierarchy,
@@ -41,6 +41,7 @@ class LogitRouteChoice:
     """
 
     decodes = ("sample", "best")
+    keeps_habits = False  # whether it shows single people's; a model that has such a part is like-real
 
     def __init__(
         self, network: RoadNetwork, costs: Floats | None = None, *, scale_s: float = 3.0, rank: Ints | None = None
@@ -85,6 +86,9 @@ class LogitRouteChoice:
             return lambda *piece: _write_routes(cch, search, work, self.scale_s, trips, *piece)
 
         return collect_paths(new_writer, len(keys), len(self.network))
+
+    def carried(self, changes: Changes, costs: Floats) -> Self:
+        return type(self)(changes.new, costs, scale_s=self.scale_s)
 
     def to_checkpoint(self) -> Checkpoint:
         arrays = {"costs": self.costs, "rank": self.hierarchy.rank}

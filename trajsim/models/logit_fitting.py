@@ -6,6 +6,7 @@ from trajsim._support import Ints, stage
 from trajsim.data import Trips
 from trajsim.models.costs import TurnGroups, learn_costs
 from trajsim.models.logit import LogitRouteChoice
+from trajsim.models.options import FitOptions
 from trajsim.routing import energy_score
 
 _SCALES_S = (1.0, 2.0, 3.0, 5.0, 7.0, 9.0, 13.0, 20.0)
@@ -14,26 +15,25 @@ _HELD_OUT = 0.1
 _LONGEST = 1.03  # times the real routes' length
 
 
-def fit_logit(start: LogitRouteChoice, trips: Trips, cost_rounds: int, seed: int) -> LogitRouteChoice:
+def fit_logit(start: LogitRouteChoice, trips: Trips, cost_rounds: int, options: FitOptions) -> LogitRouteChoice:
     """Learn the costs, and then take the scale under which routes are most like the real ones.
 
     Args:
         start: The route choice whose costs the learning starts from.
         trips: The real trips.
         cost_rounds: Rounds of learning each turn's cost.
-        seed: It starts the random numbers.
+        options: The seed of this run, and whether habits are kept.
 
     Returns:
         The fitted route choice.
     """
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(options.seed)
     real = trips.paths.without_loops()
     # Costs flatter the trips that they were learned from, so others choose the scale.
     held_out, others = np.split(rng.permutation(len(trips)), [min(int(_HELD_OUT * len(trips)), _TRIPS_FOR_SCALE)])
+    groups = TurnGroups.of(trips, options.keep_habits)
     with stage("Learning the costs of roads", cost_rounds) as advance:
-        costs = learn_costs(
-            start.hierarchy, start.costs, real.take(others), cost_rounds, rng, advance, TurnGroups.of(trips)
-        )
+        costs = learn_costs(start.hierarchy, start.costs, real.take(others), cost_rounds, rng, advance, groups)
     learned = start.with_costs(costs)
     rows = rng.choice(held_out if len(held_out) else others, _TRIPS_FOR_SCALE)
     sample = real.take(rows)

@@ -30,5 +30,5 @@ class LogitModel(TripModel):
         self, trips: Trips, zones: Zones, options: FitOptions
     ) -> tuple[LogitRouteChoice, dict[str, Any]]:
         """Fit the logit. The parameters and the result are those of `TripModel.learn_route_choice`."""
-        learned = fit_logit(LogitRouteChoice(trips.network), trips, self.config.cost_rounds, options.seed)
+        learned = fit_logit(LogitRouteChoice(trips.network), trips, self.config.cost_rounds, options)
         return learned, {"scale_s": learned.scale_s}

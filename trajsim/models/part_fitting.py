@@ -3,17 +3,17 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from trajsim._support import clock, stage
+from trajsim._support import stage
 from trajsim.data import Trips
 from trajsim.models.demand.od import ODDemand
-from trajsim.models.generation import departing, generate, new_shards
+from trajsim.models.generation import new_trips
 from trajsim.models.options import DrawOptions, FitOptions
-from trajsim.models.parts import TripModelParts
 from trajsim.models.route_choice import RouteChoice
+from trajsim.models.segments import Segment
 from trajsim.models.totals import TOTALS, daily_totals
 from trajsim.models.training_data import TrainingData
 from trajsim.models.travel_times import TravelTimes
-from trajsim.models.vehicle_classes import VehicleClass
+from trajsim.models.vehicle_classes import fit_class
 from trajsim.network import Zones
 from trajsim.routing import DETOURS
 
@@ -24,9 +24,9 @@ _SPEED_TOLERANCE = 0.03
 
 
 class Fit(NamedTuple):
-    """A model's parts, the data that they were fitted to, and their check against it."""
+    """A model's segments, the data that they were fitted to, and their check against it."""
 
-    parts: TripModelParts
+    segments: list[Segment]
     data: TrainingData
     check: dict[str, dict[str, float]]  # for each total of a day, the real and the generated
 
@@ -66,34 +66,27 @@ def fit_parts(trips: Trips, data: TrainingData, route_choice: RouteChoice, zones
 def _fit(data: TrainingData, route_choice: RouteChoice, zones: Zones, options: FitOptions) -> Fit:
     trips = data.classes[0]
     seed = options.seed
+    keep_habits = options.keep_habits
     with stage("Learning demand and travel times"):
-        demand = ODDemand.fit(trips, zones, route_choice, seed, fit_lengths=options.zones is None)
-        parts = TripModelParts(data.departures, demand, route_choice, TravelTimes.fit(trips, zones))
-    if len(data.classes) > 1:
-        shares = data.class_shares()
-        others = [
-            VehicleClass.fit(
-                data.classes[number], shares[number], parts.classes[0], data.zones(number, options), options
-            )
-            for number in range(1, len(data.classes))
-        ]
-        parts = replace(parts, other_classes=tuple(others))
+        demand = ODDemand.fit(
+            trips, zones, route_choice, seed, fit_lengths=options.zones is None, keep_habits=keep_habits
+        )
+        travel_times = TravelTimes.fit(trips, zones, keep_habits=keep_habits)
+    shares = data.class_shares(keep_habits) if len(data.classes) > 1 else [1.0]
+    departures = [replace(data.departures, rate=data.departures.rate * share) for share in shares]
+    segments = [Segment("", departures[0], demand, route_choice, travel_times)]
+    for number, trips in enumerate(data.classes[1:], 1):
+        segments.append(fit_class(trips, departures[number], segments[0], demand, data.zones(number, options), options))
     real = data.totals()
+
+    def drawn_totals() -> dict[str, float]:
+        batches = list(new_trips(segments, DrawOptions(n=_CHECK_TRIPS, seed=seed)))
+        return daily_totals(data.departures.trips_per_day, batches)
+
     with stage("Checking the model against its data"):
-        drawn = _drawn_totals(parts, seed)
+        drawn = drawn_totals()
         slowness = real["hours_per_day"] / real["km_per_day"] * drawn["km_per_day"] / max(drawn["hours_per_day"], 1e-9)
         if data.people and abs(slowness - 1) > _SPEED_TOLERANCE:  # blurred trips drive other roads than the real ones
-            parts = _slowed(parts, slowness)
-            drawn = _drawn_totals(parts, seed)
-    return Fit(parts, data, {name: {"real": real[name], "generated": drawn[name]} for name in TOTALS})
-
-
-def _drawn_totals(parts: TripModelParts, seed: int) -> dict[str, float]:
-    shards = new_shards(departing(parts.intervals(None, 0, clock.DAY_MS), _CHECK_TRIPS, seed), seed)
-    batches = list(generate(parts, shards, DrawOptions(seed=seed), "synthetic"))
-    return daily_totals(parts.departures.trips_per_day, batches)
-
-
-def _slowed(parts: TripModelParts, factor: float) -> TripModelParts:
-    others = tuple(replace(each, travel_times=each.travel_times.slowed(factor)) for each in parts.other_classes)
-    return replace(parts, travel_times=parts.travel_times.slowed(factor), other_classes=others)
+            segments = [each.derived(travel_times=each.travel_times.slowed(slowness)) for each in segments]
+            drawn = drawn_totals()
+    return Fit(segments, data, {name: {"real": real[name], "generated": drawn[name]} for name in TOTALS})

@@ -8,7 +8,7 @@ import numpy as np
 from trajsim._support import Bools, Floats, Ints, TrajsimError
 from trajsim.models.checkpoint import Checkpoint
 from trajsim.models.options import Decode
-from trajsim.network import RoadNetwork, passes_any
+from trajsim.network import Changes, RoadNetwork, passes_any
 from trajsim.routing import Paths
 
 LEAST_COST_S = 0.2  # of a turn; it keeps each step's cost above float32's rounding of a long trip's cost
@@ -50,6 +50,12 @@ class RouteChoice(Protocol):
             Legal routes that pass no road twice. A route is empty if there is no way.
         """
 
+    def carried(self, changes: Changes, costs: Floats) -> "RouteChoice":
+        """The same drivers on the new network of some `changes`, whose turns have these `costs`.
+
+        It may be left out. The trips that a scheme concerns then choose by a logit over the costs.
+        """
+
     def to_checkpoint(self) -> Checkpoint:
         """Its settings and arrays, under the kind of the registered model whose `route_choice_type` it is."""
 
@@ -71,19 +77,10 @@ def avoiding(route_choice: RouteChoice, closed: Bools) -> RouteChoice:
 def lane_by_lane(
     route_choice: RouteChoice, origins: Ints, destinations: Ints, periods: Ints, keys: Ints, decode: Decode = "sample"
 ) -> Paths:
-    """Choose routes that need no lane change which the network forbids.
+    """Call `routes` of a `route_choice`, and see that no route needs a lane change which the network forbids.
 
-    Args:
-        route_choice: It chooses them.
-        origins: As in `RouteChoice.routes`.
-        destinations: Likewise.
-        periods: Likewise.
-        keys: Likewise.
-        decode: Likewise.
-
-    Returns:
-        The routes. One that needs such a change is drawn again without the turns that such changes lead to, and else
-        without those that they follow. It is empty if there is still no way.
+    One that needs such a change is drawn again without the turns that such changes lead to, and else without those
+    that they follow. It is empty if there is still no way.
     """
     network = route_choice.network
     paths = route_choice.routes(origins, destinations, periods, keys, decode)

@@ -53,11 +53,9 @@ class TrainingData:
         if by_other_modes.all():
             raise TrajsimError(f"None of the trips is made by {vclass}; choose their class with `vclass`.")
         kept = data[~by_other_modes] if by_other_modes.any() else data
-        person = None if options.keep_habits else people_of(kept)
+        person = people_of(kept, options.keep_habits)
         is_named = "person_id" in kept.extras and kept.extras["person_id"].null_count < len(kept)
-        if person is None:
-            kept = replace(kept, provenance="synthetic")  # so that no part blurs them
-        else:
+        if person is not None:
             require_enough(person)
             kept = replace(kept, extras=kept.extras | {"person_id": pa.array(person)})  # which its legs then keep
         classes = [in_legs(trips.checked(), detour) for _, trips in kept.by_class()]
@@ -84,17 +82,17 @@ class TrainingData:
         trips = self.classes[number]
         if options.zones:
             return options.zones
-        origins, destinations = blurred_ends(trips, people_of(trips), options.seed).roads
+        origins, destinations = blurred_ends(trips, people_of(trips, options.keep_habits), options.seed).roads
         return Zones.from_trip_ends(trips.network, origins, destinations, options.seed)
 
-    def class_shares(self) -> Floats:
-        """Give each class's share of each rate of departure."""
+    def class_shares(self, keep_habits: bool) -> Floats:
+        """Give each class's share of each rate of departure, blurred unless told to `keep_habits`."""
         rate = self.departures.rate
         counts = np.zeros((len(self.classes), *rate.shape))
         counted = np.split(self.calendar.is_counted, np.cumsum([len(trips) for trips in self.classes])[:-1])
         for number, (trips, rows) in enumerate(zip(self.classes, counted, strict=True)):
             cell = self.departures.cell_of(trips.depart_ms[rows], trips.timezone)
-            person = people_of(trips)
+            person = people_of(trips, keep_habits)
             if person is None:
                 counts[number].flat = np.bincount(cell, minlength=rate.size)
             elif len(cell):

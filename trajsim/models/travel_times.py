@@ -8,7 +8,7 @@ import numpy as np
 from trajsim._support import PERIODS, Floats, Ints, row_cumsums, row_of, row_sums
 from trajsim.data import Trips, in_batches
 from trajsim.models.blur.evidence import has_enough_people
-from trajsim.models.blur.people import people_of
+from trajsim.models.blur.people import is_left_unblurred, people_of
 from trajsim.network import RoadNetwork, Zones
 from trajsim.routing import Paths
 
@@ -28,9 +28,12 @@ class TravelTimes:
     class_bounds: Floats  # of a trip's expected duration
     pace: Floats  # per class, quantiles of real over expected duration
     delay_spread: Floats  # one number: the coefficient of variation of the delay on a road
+    keeps_habits: bool = False  # whether it shows single people's; a model that has such a part is like-real
 
     @classmethod
-    def fit(cls, trips: Trips, zones: Zones, *, prior_s: Floats | None = None) -> "TravelTimes":
+    def fit(
+        cls, trips: Trips, zones: Zones, *, prior_s: Floats | None = None, keep_habits: bool = False
+    ) -> "TravelTimes":
         """Scale free-flow times to the city, and then to ever smaller groups of roads, each as far as its data goes.
 
         A group with fewer than three people's trips keeps the times of the larger ones.
@@ -39,6 +42,7 @@ class TravelTimes:
             trips: The real trips.
             zones: A road with few trips leans on its zone.
             prior_s: Times to start from in place of the free-flow times, as (periods, roads).
+            keep_habits: Whether a group of any size gets its own times.
 
         Returns:
             The travel times.
@@ -47,7 +51,7 @@ class TravelTimes:
         roads = len(network)
         passes, total, end_passes, end_s = _tallies(trips)
         seconds = np.tile(network.free_flow_s, PERIODS) if prior_s is None else prior_s.astype(float).ravel()
-        person = people_of(trips)
+        person = people_of(trips, keep_habits)
         cells = (
             trips.edges
             if person is None
@@ -69,6 +73,7 @@ class TravelTimes:
             class_bounds=np.empty(0),
             pace=np.ones((1, len(LEVELS))),
             delay_spread=np.ones(1),
+            keeps_habits=is_left_unblurred(trips, keep_habits),
         )
         return times._with_spread(trips[:: trips.offsets[-1] // _SPREAD_PASSES + 1])
 

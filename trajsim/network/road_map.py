@@ -53,7 +53,7 @@ class Changes:
 
     Args:
         old: The old network, as the class sees it.
-        new: The new one, likewise.
+        new: The new network, as the class sees it.
         road_map: Their common stretches. Only those that are open to the class in both count.
     """
 
@@ -150,6 +150,15 @@ class Changes:
         missing = np.flatnonzero(ends[0] < 0)
         ends[:, missing] = self._nearest_serving(self.road_map.old_xy[missing])
         return ends
+
+    @cached_property
+    def nearest_old(self) -> Ints:
+        """For each new road, the old one that it ends on, or else the nearest that is open to the class."""
+        from scipy.spatial import KDTree
+
+        roads = np.flatnonzero(self.old.allowed)
+        nearest = roads[KDTree(self.road_map.old_xy[roads].mean(axis=1)).query(self.new.centre_xy)[1]]
+        return np.asarray(np.where(self.is_known, self.old_ends[1], nearest))
 
     def joined_to_the_rest(self, roads: Ints) -> Ints:
         """Give some new `roads`, with the nearest that serves in place of each that is cut off from the rest."""

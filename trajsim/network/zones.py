@@ -1,12 +1,13 @@
 """Zones: groups of roads between which demand is counted."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
-from trajsim._support import Array, Floats, Ints, TrajsimError
+from trajsim._support import Array, Floats, Ints, Report, TrajsimError
 from trajsim.network.roads import RoadNetwork
 
 _MOST_ZONES = 500
@@ -14,10 +15,52 @@ _MOST_ZONES = 500
 
 @dataclass(frozen=True, eq=False)
 class Zones:
-    """A division of a network's roads into zones, which are numbered from 0."""
+    """Named groups of roads, on which trips begin and end. Zones may share roads, and leave some out."""
 
-    of_road: Ints
-    centre_xy: Floats  # per zone
+    network: RoadNetwork
+    names: list[str]
+    zone: Ints  # per pair of a zone and a road, sorted by zone
+    road: Ints
+    weight: Floats  # (2, pairs): as a source, and as a sink
+    report: Report = field(default_factory=Report)
+    centres: Floats | None = None  # per zone, if they are not the means of its roads
+
+    @cached_property
+    def holding(self) -> Ints:
+        """For each road, the zone in which it weighs most, or -1 if it lies in none."""
+        zone = np.full(len(self.network), -1, np.int32)
+        by_weight = np.argsort(self.weight.sum(axis=0), kind="stable")
+        zone[self.road[by_weight]] = self.zone[by_weight]
+        return zone
+
+    @cached_property
+    def of_road(self) -> Ints:
+        """One zone for each road. A road that lies in none has that of the nearest road that does."""
+        from scipy.spatial import KDTree
+
+        zone = self.holding.copy()
+        xy = self.network.centre_xy
+        if (is_outside := zone < 0).any():
+            zone[is_outside] = zone[~is_outside][KDTree(xy[~is_outside]).query(xy[is_outside])[1]]
+        return zone
+
+    @cached_property
+    def centre_xy(self) -> Floats:
+        """The position of each zone. One without a road lies in the middle of the network."""
+        if self.centres is not None:
+            return self.centres
+        xy = self.network.centre_xy
+        roads = np.bincount(self.zone, minlength=len(self.names))[:, None]
+        sums = np.column_stack([np.bincount(self.zone, axis, len(self.names)) for axis in xy[self.road].T])
+        return np.asarray(np.where(roads > 0, sums / roads.clip(1), xy.mean(axis=0)))
+
+    @classmethod
+    def _dividing(cls, network: RoadNetwork, names: Iterable[object], zone: Ints, centres: Floats | None) -> "Zones":
+        """Make zones with these `names`, in which each road has one `zone` and is weighted by its length."""
+        road = np.argsort(zone, kind="stable")
+        return cls(
+            network, list(map(str, names)), zone[road], road, np.tile(network.length_m[road], (2, 1)), centres=centres
+        )
 
     @classmethod
     def from_labels(cls, network: RoadNetwork, labels: Sequence[object] | Array) -> "Zones":
@@ -32,9 +75,7 @@ class Zones:
         """
         if len(labels) != len(network):
             raise TrajsimError(f"There are {len(labels):,} labels for {len(network):,} roads; give each road one.")
-        zone = np.unique(np.asarray(labels), return_inverse=True)[1].astype(np.int32)
-        sums = np.column_stack([np.bincount(zone, axis) for axis in network.centre_xy.T])
-        return cls(zone, sums / np.bincount(zone)[:, None])
+        return cls._dividing(network, *np.unique(np.asarray(labels), return_inverse=True), None)
 
     @classmethod
     def from_trip_ends(cls, network: RoadNetwork, origins: Ints, destinations: Ints, seed: int = 0) -> "Zones":
@@ -51,7 +92,8 @@ class Zones:
         """
         trip_ends = np.bincount(np.concatenate([origins, destinations]), minlength=len(network))
         count = min(_MOST_ZONES, round(len(origins) ** 0.5))
-        return cls(*cluster(network.centre_xy, trip_ends.astype(float), count, seed))
+        zone, centres = cluster(network.centre_xy, trip_ends.astype(float), count, seed)
+        return cls._dividing(network, range(len(centres)), zone, centres)
 
 
 def cluster(xy: Floats, weight: Floats, count: int, seed: int) -> tuple[Ints, Floats]:

@@ -5,16 +5,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from trajsim._support import Report, TrajsimError, log, stage
+from trajsim._support import Report, log, stage
 from trajsim.data import Carrier, Trips
 from trajsim.models.contract import Model
-from trajsim.models.csgan.model import CSGAN
-from trajsim.models.parts import Baseline, TripModelParts
-from trajsim.models.trip_model import TripModel
-from trajsim.network import Changes, RoadMap, RoadNetwork
-from trajsim.planning.cordon import district_parts
+from trajsim.network import Changes, RoadNetwork
 from trajsim.planning.options import AdaptOptions
-from trajsim.planning.parts import carried_class
 from trajsim.planning.relation import relate
 
 Source = TypeVar("Source", Model, Trips)
@@ -40,50 +35,24 @@ def adapt(source: Source, network: RoadNetwork, options: AdaptOptions | None = N
 
 def adapted_with_changes(source: Model | Trips, network: RoadNetwork, options: AdaptOptions) -> tuple[Any, Changes]:
     """Do what `adapt` does with a `source`, a `network` and `options`, and give the main class's changes too."""
-    if not isinstance(source, Trips | TripModel | CSGAN):
-        kind = getattr(source, "kind", type(source).__name__)
-        raise TrajsimError(f"A {kind} can't follow a change of network; generate trips from it, and adapt those.")
     old = source.network
     new = network.view(old.vclass, timezone=old.timezone)
     with stage("Relating the two networks"):
         road_map = relate(old, new, cut_out=options.cut_out)
         changes = Changes(old, new, road_map)
-        figures = {"adapted": described(changes)}
+        figures = described(changes)
     is_unused = changes.is_added & (np.bincount(new.graph.head, ~new.is_u_turn, len(new)) == 0)
     if is_unused.any():
         some = ", ".join(new.edge_ids.filter(is_unused)[:_EXAMPLES].to_pylist())
         log.warning(
             "No turn leads into the added edges %s, so they get no traffic; add connections if they should.", some
         )
-    if isinstance(source, Trips):
-        with stage("Carrying the trips"):
-            trips = Carrier(old, new, road_map)(source)
-        km = {"km_before": source.driven_m.sum(), "km": trips.driven_m.sum()}
-        report = (
-            Report(figures)
-            .adding(trips.report)
-            .adding({name: round(float(each) / 1000, 1) for name, each in km.items()})
-        )
-        return replace(trips, report=report), changes
-    if isinstance(source, CSGAN):
-        return source.carried(new, road_map, figures), changes
-    parts = district_parts(source.parts, new, road_map) if road_map.is_cut_out else _scheme(source.parts, changes)
-    if not road_map.is_cut_out:
-        moved = source.demand.end_weight @ changes.is_lost / source.demand.end_weight.sum(axis=1)
-        figures["adapted"]["share_of_trip_ends_moved"] = round(float(moved.mean()), 4)
-    return source.with_parts(parts, figures), changes
-
-
-def _scheme(parts: TripModelParts, changes: Changes) -> TripModelParts:
-    """Give the parts on the new network, with the old ones as their baseline."""
-    road_map: RoadMap = changes.road_map
-    with stage("Carrying costs, times and demand"):
-        main, *others = (
-            carried_class(each, Changes(changes.old.view(each.vclass), changes.new.view(each.vclass), road_map))
-            for each in parts.classes
-        )
-    baseline = Baseline(parts, road_map)
-    return TripModelParts(parts.departures, main.demand, main.route_choice, main.travel_times, tuple(others), baseline)
+    if not isinstance(source, Trips):
+        return source.carried(changes, figures), changes
+    with stage("Carrying the trips"):
+        trips = Carrier(old, new, road_map)(source)
+    km = {name: round(float(each.driven_m.sum()) / 1000, 1) for name, each in (("km_before", source), ("km", trips))}
+    return replace(trips, report=Report({"adapted": figures}).adding(trips.report).adding(km)), changes
 
 
 def described(changes: Changes) -> dict[str, Any]:

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from trajsim._support import PathLike, TrajsimError, existing_file, listed, log
 from trajsim.models.contract import Model, load
-from trajsim.models.csgan.model import CSGAN
 from trajsim.network import CityOptions, read_city
 
 
@@ -20,7 +19,7 @@ def load_for_city(path: PathLike, city: CityOptions) -> Model:
         The model.
     """
     model = load(path)
-    if isinstance(model, CSGAN) and not model.has_network:
+    if not model.has_network:
         model.frame.require_timezone(city.timezone)
         if city.net:
             return model.on(read_city(city))

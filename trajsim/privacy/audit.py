@@ -9,7 +9,6 @@ from trajsim._support import Bools, Floats, Ints, Report, TrajsimError, clock, s
 from trajsim.data import Days, Trips
 from trajsim.models.blur.people import likely_people
 from trajsim.models.contract import Model
-from trajsim.models.csgan.model import CSGAN
 from trajsim.privacy.attacks import Records, attack, records_of
 from trajsim.privacy.exposure import worst_exposed
 from trajsim.privacy.options import AuditOptions
@@ -42,7 +41,7 @@ def audit(
     """
     options = AuditOptions.of(options, **keywords)
     unit = options.unit
-    synthetic = _drawn(synthetic, train, options.seed) if isinstance(synthetic, Model) else synthetic
+    synthetic = synthetic if isinstance(synthetic, Trips | Days) else _drawn(synthetic, train, options.seed)
     both = _joined(synthetic, train, holdout)
     rng = np.random.default_rng(options.seed)
     member = np.arange(len(both)) < len(train)
@@ -99,11 +98,7 @@ def audit(
 def _drawn(model: Model, train: Data, seed: int) -> Data:
     """Draw from a `model` enough records of the kind of `train` for rare habits to show."""
     count = int(np.clip(2 * len(train), *_DRAWN))
-    if isinstance(train, Trips):
-        return model.generate(count, seed=seed)
-    if not isinstance(model, CSGAN):
-        raise TrajsimError(f"A {model.kind} model makes trips, and the real data holds days; give trips.")
-    return model.generate_days(count, seed=seed)
+    return model.generate(count, seed=seed) if isinstance(train, Trips) else model.generate_days(count, seed=seed)
 
 
 def _joined(synthetic: Data, train: Data, holdout: Data) -> Data:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtri
 
-from trajsim._support import Floats, clock
+from trajsim._support import Floats, Margin, clock, fitted_to
 from trajsim.data import DaysOff
 from trajsim.models.demand.calendar import SLOTS
 from trajsim.models.demand.departures import Departures
@@ -55,20 +55,18 @@ def _demand(measured: Measurements, network: RoadNetwork) -> ODDemand:
     """Estimate the OD matrix. Each cell is drawn towards a gravity model, as far as the noise outweighs its count."""
     zones = len(measured.centres)
     weights = trip_end_weights(measured, network)
-    prior = np.outer(*(np.bincount(measured.zone, weight, zones) for weight in weights))
+    prior = np.outer(*(np.bincount(measured.zone, weight, zones) for weight in weights)).astype(float)
     if "zone_pairs" not in measured.tables:
         return ODDemand.all_day(measured.zone, prior * (measured.volume / prior.sum()), weights)
     total = measured.total("zone_pairs")
     noise = measured.deviations["zone_pairs"]
     noisy = measured.tables["zone_pairs"].reshape(zones, zones)
     distance_class = distance_classes(measured.centres, projected(noisy, total))
-    prior *= total / prior.sum()
-    for _ in range(5):  # iterative proportional fitting to the totals by distance, origin and destination
-        for group in (distance_class, np.arange(zones)[:, None], np.arange(zones)):
-            cell = np.broadcast_to(group, noisy.shape).ravel()
-            noise_floor = noise * np.sqrt(np.bincount(cell)) / 4
-            seen, expected = (np.maximum(np.bincount(cell, table.ravel()), noise_floor) for table in (noisy, prior))
-            prior *= (seen / np.maximum(expected, 1e-9))[cell].reshape(noisy.shape)
+    margins = []
+    for group in (distance_class, np.arange(zones)[:, None], np.arange(zones)):
+        cells = Margin.of(np.ones(noisy.shape), group).totals
+        margins.append(Margin.of(noisy, group)._replace(floor=noise * np.sqrt(cells) / 4))
+    prior = fitted_to(prior * total / prior.sum(), 5 * margins)
     variance = (prior / 2) ** 2 + prior
     pairs = np.maximum(prior + variance / (variance + noise**2) * (noisy - prior), prior / 20)
     return ODDemand.all_day(measured.zone, pairs, weights)

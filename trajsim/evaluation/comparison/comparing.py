@@ -135,7 +135,7 @@ def compare(
 
 
 def _vehicles(source: Model | Trips, drawing: DrawOptions) -> Trips:
-    trips = source.generate(options=drawing) if isinstance(source, Model) else source
+    trips = source if isinstance(source, Trips) else source.generate(options=drawing)
     if not (is_vehicle := trips.vclasses != "pedestrian").any():
         raise TrajsimError("One side has no vehicles to compare; draw more, or choose other hours.")
     return trips if is_vehicle.all() else trips[is_vehicle]

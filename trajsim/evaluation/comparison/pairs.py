@@ -70,9 +70,8 @@ def zone_changes(base: Trips, extra_s: Floats, options: CompareOptions) -> dict[
         middles = [roads[np.linalg.norm(network.centre_xy[roads] - each, axis=1).argmin()] for each in centre_xy]
         names = [f"around edge {network.tables.edge_ids[road]}" for road in middles]
     else:
-        zone = np.full(len(network), len(zones.names))
-        by_weight = np.argsort(zones.weight[0], kind="stable")
-        zone[zones.road[by_weight]] = zones.zone[by_weight]
+        network.require_same(zones.network.fingerprint, "The table of `zones`")
+        zone = np.where(zones.holding < 0, len(zones.names), zones.holding)
         names = [*zones.names, "in no zone"]
     origin = zone[base.first_edge]
     trips = np.bincount(origin, minlength=len(names))

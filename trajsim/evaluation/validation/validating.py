@@ -13,9 +13,7 @@ from trajsim.evaluation.validation import checks
 from trajsim.evaluation.validation.tally import WARM_UP_IN_SUMO_S, WARM_UP_S, Tally, counted_hours, drawn_for
 from trajsim.models.contract import Model
 from trajsim.models.demand.ranges import FEWEST_LEFT_OUT, FlowRanges
-from trajsim.models.demand.routes import RouteDemand
 from trajsim.models.options import DrawOptions
-from trajsim.models.trip_model import TripModel
 from trajsim.planning.calibration.screening import screened
 from trajsim.planning.sumo_runs import drive
 from trajsim.readers.counts.opening import read_counts
@@ -24,7 +22,6 @@ from trajsim.readers.options import CountOptions
 _WORST = 10
 _SUGGESTED = 10
 _APART_M = 400.0  # between the roads that are suggested for a count
-_BATCH = 50_000
 _LATE_START_S = 900  # trips that begin or stop this long within a count's interval don't cover it
 
 
@@ -86,21 +83,25 @@ def validate(
     source.network.require_same(counts.network.fingerprint, "The table of counts")
     tally = Tally(counts)
     notes: list[str] = []
-    is_covered, runs = _drive_past(source, tally, options, notes)
+    if isinstance(source, Trips):
+        model = None
+        is_covered, runs = _drive_past(source, tally, options, notes)
+    else:
+        model = source
+        is_covered, runs = np.ones(len(counts), np.bool_), _draw_past(model, tally, options)
+    ranges = next((each.demand.ranges for each in (model.segments if model else ()) if each.demand.ranges), None)
     if not is_covered.any():
         raise TrajsimError("No trip departs in the counts' hours on their kind of day; check the times of both.")
     hourly, (flow,) = counts[is_covered].by_hour(tally.passing[is_covered])
     flow = flow / hourly.hours
     count = hourly.per_hour
-    demands = [each.demand for each in source.parts.classes] if isinstance(source, TripModel) else []
-    ranges = next((each.ranges for each in demands if isinstance(each, RouteDemand) and each.ranges), None)
     roads = len(counts.network)
     is_fitted = np.array([bool(ranges and ranges.is_counted[site.roads].all()) for site in counts.sites])[hourly.site]
     figures: dict[str, Any] = {"all_sites": checks.link_checks(flow, count)}
-    if ranges:
+    if model and ranges:
         groups = {"fitted_sites": is_fitted, "left_out_sites": ~is_fitted}
         figures |= {name: checks.link_checks(flow[rows], count[rows]) for name, rows in groups.items() if rows.any()}
-        if streets := getattr(source, "summary", {}).get("calibration", {}).get("left_out_streets"):
+        if streets := model.summary.get("calibration", {}).get("left_out_streets"):
             figures["left_out_streets_in_calibration"] = streets
         if is_fitted.all():
             notes.append("The model was fitted to all of these sites, so meeting them says little about other roads.")
@@ -155,34 +156,42 @@ def validate(
     return Validation(hourly, flow, is_fitted, tally.vehicles, ranges, Report(figures))
 
 
+def _add(trips: Trips, tally: Tally, options: ValidateOptions, is_off: bool, weight: float) -> list[dict[str, Any]]:
+    """Add `trips` of a day that `is_off` or not to a `tally`, with a `weight`. Give the figures of any run of SUMO."""
+    runs = []
+    if options.runs_sumo and len(trips):
+        with stage("Driving the trips in SUMO"):
+            run = drive(trips, mesosim=options.mesosim, seed=options.seed, sumocfg=options.sumocfg)
+        trips = run.trips
+        runs.append(run.figures)
+    for batch in in_batches([trips]):
+        tally.add(batch, is_off, weight)
+    return runs
+
+
+def _draw_past(model: Model, tally: Tally, options: ValidateOptions) -> list[dict[str, Any]]:
+    """Add the trips that a `model` draws for the counted hours to a `tally`, and give the figures of SUMO's runs."""
+    drawing = DrawOptions(seed=options.seed, scale=options.scale, date=options.date)
+    if options.date and len(set(tally.counts.is_off)) > 1:
+        raise TrajsimError("The counts are of both working days and days off, which one `date` can't be; drop it.")
+    runs = []
+    for is_off, window in drawn_for(
+        model, tally.counts, drawing, WARM_UP_IN_SUMO_S if options.runs_sumo else WARM_UP_S
+    ):
+        with stage(f"Drawing the trips from {window.begin} to {window.end}"):
+            stream = model.stream(options=window)
+            for trips in [stream.collect()] if options.runs_sumo else stream:
+                runs += _add(trips, tally, options, is_off, 1.0)
+    return runs
+
+
 def _drive_past(
-    source: Model | Trips, tally: Tally, options: ValidateOptions, notes: list[str]
+    source: Trips, tally: Tally, options: ValidateOptions, notes: list[str]
 ) -> tuple[Bools, list[dict[str, Any]]]:
-    """Add the trips of a `source` to a `tally`. Tell which counts they cover, and give the figures of SUMO's runs."""
+    """Add the trips of `source` to a `tally`. Tell which counts they cover, and give the figures of SUMO's runs."""
     counts = tally.counts
     runs = []
-
-    def add(trips: Trips, is_off: bool, weight: float) -> None:
-        if options.runs_sumo and len(trips):
-            with stage("Driving the trips in SUMO"):
-                run = drive(trips, mesosim=options.mesosim, seed=options.seed, sumocfg=options.sumocfg)
-            trips = run.trips
-            runs.append(run.figures)
-        for batch in in_batches([trips], _BATCH):
-            tally.add(batch, is_off, weight)
-
     is_covered = np.zeros(len(counts), np.bool_)
-    if isinstance(source, Model):
-        drawing = DrawOptions(seed=options.seed, scale=options.scale, date=options.date)
-        if options.date and len(set(counts.is_off)) > 1:
-            raise TrajsimError("The counts are of both working days and days off, which one `date` can't be; drop it.")
-        warm_up_s = WARM_UP_IN_SUMO_S if options.runs_sumo else WARM_UP_S
-        for is_off, window in drawn_for(source, counts, drawing, warm_up_s):
-            with stage(f"Drawing the trips from {window.begin} to {window.end}"):
-                stream = source.stream(options=window)
-                for trips in [stream.collect()] if options.runs_sumo else stream:
-                    add(trips, is_off, 1.0)
-        return ~is_covered, runs
     options.refuse_unused(
         set(options.names()) - {"scale", "date", *["seed"] * (not options.runs_sumo)}, "finished trips"
     )
@@ -200,7 +209,7 @@ def _drive_past(
                 "The trips begin with the counts, so the first interval lacks the vehicles that set out before it."
             )
         spans_a_night = np.ptp(trips.depart_ms[rows]) < clock.DAY_MS
-        add(trips[rows], is_off, 1.0 if spans_a_night else 1 / len(np.unique(day[rows])))
+        runs += _add(trips[rows], tally, options, is_off, 1.0 if spans_a_night else 1 / len(np.unique(day[rows])))
     return is_covered, runs
 
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trajsim._support import Bools, Ints, TrajsimError, clock
-from trajsim.data import Days, Trips
+from trajsim.data import Days, Trips, shows_people
 from trajsim.models.blur.evidence import FEWEST_PEOPLE
 
 _PLACE_M = 120.0  # GPS puts the same door on any road this near
@@ -14,11 +14,18 @@ _DAILY = 0.4  # of the days; a commuter has weekends and leave
 _OWN_PAIR = 0.25  # of the trips at one of its places
 
 
-def people_of(data: Trips | Days) -> Ints | None:
-    """Number the person of each row of `data`, or give None if those are nobody's: synthetic, or SUMO's vehicles."""
-    if data.provenance in ("synthetic", "private") or (isinstance(data, Trips) and data.reading.is_simulated):
-        return None
-    return likely_people(data)
+def people_of(data: Trips | Days, keep_habits: bool) -> Ints | None:
+    """Number the person of each row of `data`, or give None if nothing is to be blurred.
+
+    That is so if the user says to `keep_habits`, and for what is nobody's: synthetic data, or SUMO's vehicles.
+    """
+    is_simulated = isinstance(data, Trips) and data.reading.is_simulated
+    return None if keep_habits or is_simulated or not shows_people(data.provenance) else likely_people(data)
+
+
+def is_left_unblurred(trips: Trips, keep_habits: bool) -> bool:
+    """Tell whether what is learned from `trips` may show single people's habits, and so is like-real."""
+    return keep_habits or (trips.reading.is_simulated and shows_people(trips.provenance))
 
 
 def likely_people(data: Trips | Days) -> Ints:

@@ -21,10 +21,13 @@ _FEWEST_ROADS = 3  # of a piece that is cut from a route
 _FEWEST_ROUTES = 20
 
 
-def shared_turns(trips: Trips) -> Bools:
-    """Tell of each turn of their network whether it may be learned from real `trips`: enough people take it."""
+def shared_turns(trips: Trips, keep_habits: bool) -> Bools:
+    """Tell of each turn of their network whether it may be learned from real `trips`: enough people take it.
+
+    If the user says to `keep_habits`, every turn may.
+    """
     turns = len(trips.network.graph.head)
-    if (person := people_of(trips)) is None:
+    if (person := people_of(trips, keep_habits)) is None:
         return np.ones(turns, np.bool_)
     return has_enough_people(_turns_of(trips), trips.offsets, person, np.arange(turns + 1))[:-1]
 
@@ -36,13 +39,13 @@ def _turns_of(trips: Trips) -> Ints:
     return turn
 
 
-def without_habits(trips: Trips, seed: int) -> Trips:
+def without_habits(trips: Trips, seed: int, keep_habits: bool) -> Trips:
     """Cut real `trips` at each turn that is their person's habit and does not count, and give the pieces.
 
     If few are left, routes by free-flow costs make up their number, so that there is something to learn from.
-    `seed` starts the random numbers.
+    `seed` starts the random numbers. If the user says to `keep_habits`, nothing is cut.
     """
-    person = people_of(trips)
+    person = people_of(trips, keep_habits)
     if person is None:
         return trips
     rng = np.random.default_rng([seed, 2])

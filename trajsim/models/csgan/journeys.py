@@ -1,6 +1,5 @@
 """Days to trips: each move between stays becomes a timed route, on foot, by bicycle or by car."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -23,12 +22,25 @@ from trajsim._support import (
     offsets_of,
     worker_pool,
 )
-from trajsim.data import BIKE, DRIVE, MODE_CLASSES, MODES, WALK, Days, DaysOff, Trips, class_of_label
-from trajsim.models.contract import Model, load
+from trajsim.data import (
+    BIKE,
+    DRIVE,
+    MODE_CLASSES,
+    MODES,
+    PUBLIC,
+    WALK,
+    Days,
+    DaysOff,
+    Trips,
+    class_of_label,
+    least_safe,
+    made_from,
+)
+from trajsim.models.contract import Model, opened
 from trajsim.models.logit import LogitRouteChoice
 from trajsim.models.options import SeedOptions
 from trajsim.models.route_choice import RouteChoice, lane_by_lane
-from trajsim.models.trip_model import TripModel
+from trajsim.models.segments import Segment
 from trajsim.network import RoadNetwork
 from trajsim.routing import Paths, fastest_path_cch, least_paths
 
@@ -142,11 +154,8 @@ def trips_of_days(
         The trips, in order of departure. Their report counts the moves that became no trip.
     """
     seed = SeedOptions(seed=seed).seed
-    router = load(router) if isinstance(router, str | os.PathLike) else router
-    if router is not None:
-        if not isinstance(router, TripModel):
-            raise TrajsimError("The `router` must be a trip model; train one on the same network.")
-        network.require_same(router.network.fingerprint, "The router")
+    router = opened(router)
+    driver = _driver_of(router, network) if router else None
     mode_networks = ModeNetworks.of(network.view(timezone=days.frame.timezone))
     rng = np.random.default_rng([seed, 1])
     roads = mode_networks.roads_for(days, seed)
@@ -165,7 +174,7 @@ def trips_of_days(
     depart_ms = days.start_ms[moves.day] + (depart_slot * days.frame.slot_ms).astype(int)
     groups = [np.flatnonzero(mode == MODES.index(each)) for each in mode_networks.views]
     tables = [
-        _routed(view, od[:, rows], depart_ms[rows], router if each == DRIVE else None, seed, scheduler)
+        _routed(view, od[:, rows], depart_ms[rows], driver if each == DRIVE else None, seed, scheduler)
         for (each, view), rows in zip(mode_networks.views.items(), groups, strict=True)
     ]
     trips = Trips.concat(tables)[np.argsort(np.concatenate(groups))]
@@ -180,8 +189,7 @@ def trips_of_days(
     person = days.day_id.take(moves.day)
     ids = pc.binary_join_element_wise(person, pa.array(number).cast(pa.string()), ".")
     extras = {"person_id": person, "mode": pa.array(MODES).take(mode)}
-    keeps_habits = days.provenance == "real" or (router is not None and router.provenance == "like-real")
-    provenance = "like-real" if keeps_habits else days.provenance
+    provenance = made_from(days.provenance, router.provenance if router else PUBLIC)
     trips = replace(trips, trip_id=ids, depart_ms=depart_ms, provenance=provenance, extras=extras).sorted()
     left_out = {"to or from a place off the network": off_map, "between two stays on one road": int((~apart).sum())}
     modes = dict(zip(MODES, np.bincount(mode, minlength=len(MODES)).tolist(), strict=True))
@@ -192,17 +200,23 @@ def trips_of_days(
 
 def driven_by(router: Model, trips: Trips, seed: int, scheduler: str | None) -> Trips:
     """Give `trips` in which those who drive take the routes and times of a `router`, by a `seed` and a `scheduler`."""
-    trips.network.require_same(router.network.fingerprint, "The router")
-    if not isinstance(router, TripModel):
-        raise TrajsimError("The `router` must be a trip model; train one on the same network.")
+    driver = _driver_of(router, trips.network)
     drives = np.array(pc.equal(trips.extras["mode"], DRIVE))
     cars = trips[drives]
     routed = _routed(
-        router.network, np.stack([cars.first_edge, cars.last_edge]), cars.depart_ms, router, seed, scheduler
+        driver.network, np.stack([cars.first_edge, cars.last_edge]), cars.depart_ms, driver, seed, scheduler
     )
-    cars = replace(cars, edges=routed.edges, offsets=routed.offsets, exit_s=routed.exit_s)
-    provenance = "like-real" if router.provenance == "like-real" else trips.provenance
-    return replace(Trips.concat([cars, trips[~drives]]), provenance=provenance)
+    provenance = least_safe(trips.provenance, router.provenance)
+    cars = replace(cars, edges=routed.edges, offsets=routed.offsets, exit_s=routed.exit_s, provenance=provenance)
+    return Trips.concat([cars, trips[~drives]])
+
+
+def _driver_of(router: Model, network: RoadNetwork) -> Segment:
+    """Give the main segment of a `router`, which must be on this `network`."""
+    if not router.segments:
+        raise TrajsimError("The `router` must be a trip model; train one on the same network.")
+    network.require_same(router.network.fingerprint, "The router")
+    return router.segments[0]
 
 
 def _modes(days: Days, moves: Moves, speed_kmh: Floats, mode_networks: ModeNetworks) -> Ints:
@@ -227,13 +241,13 @@ def _modes(days: Days, moves: Moves, speed_kmh: Floats, mode_networks: ModeNetwo
 
 
 def _routed(
-    view: RoadNetwork, od: Ints, depart_ms: Ints, router: TripModel | None, seed: int, scheduler: str | None
+    view: RoadNetwork, od: Ints, depart_ms: Ints, router: Segment | None, seed: int, scheduler: str | None
 ) -> Trips:
     """Trips without ids between the roads `od`, which is (2, trips)."""
     if router is not None and router.network.vclass != view.vclass:
         raise TrajsimError(f"The router drives as {router.network.vclass}, not {view.vclass}; train the two alike.")
     rng = np.random.default_rng([seed, 2])
-    periods = (router.days_off if router else DaysOff()).periods(depart_ms, view.timezone)
+    periods = (router.departures.days_off if router else DaysOff()).periods(depart_ms, view.timezone)
     keys = rng.integers(2**63, size=len(periods))
     with worker_pool(partial(_route_job, view, router.route_choice if router else None), scheduler) as run:
         paths = Paths.concat(by_rows(run, od[0], od[1], periods, keys, size=_ROUTED_AT_ONCE))

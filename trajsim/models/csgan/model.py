@@ -9,15 +9,15 @@ from itertools import count, takewhile
 from typing import Any, Self
 
 from trajsim._support import Balance, Report, TrajsimError, clock
-from trajsim.data import Carrier, Days, DaysOff, Frame, Trips, TripStream
+from trajsim.data import Carrier, Days, DaysOff, Frame, Provenance, Trips, TripStream, provenance_named
 from trajsim.models.checkpoint import Checkpoint
-from trajsim.models.contract import Model
+from trajsim.models.contract import Model, opened
 from trajsim.models.csgan.config import CSGANConfig
 from trajsim.models.csgan.journeys import driven_by, trips_of_days
 from trajsim.models.csgan.parts import Parts, draw_days, fit_parts
 from trajsim.models.options import DrawOptions, FitOptions
 from trajsim.models.weights import prefixed, unprefixed
-from trajsim.network import RoadMap, RoadNetwork, network_arrays, network_of_arrays
+from trajsim.network import Changes, RoadMap, RoadNetwork, network_arrays, network_of_arrays
 
 _DAY_OPTIONS = ("n", "seed", "date", "scale", "scheduler", "mix")
 _FEWEST_DAYS = 10
@@ -31,6 +31,7 @@ class CSGAN(Model):
     config_type = CSGANConfig
     fit_options = ("seed", "device", "network", "keep_habits", "weekend", "holidays")
     draw_options = (*_DAY_OPTIONS, "begin", "end", "router")
+    makes_days = True
 
     _parts: Parts | None = None
     _network: RoadNetwork | None = None
@@ -42,7 +43,12 @@ class CSGAN(Model):
         return self.parts.summary
 
     @property
-    def frame(self) -> Frame:
+    def provenance(self) -> Provenance:  # type: ignore[override]
+        """What its days and trips are called."""
+        return provenance_named(self.summary.get("origin", "synthetic"))
+
+    @property
+    def frame(self) -> Frame:  # type: ignore[override]
         """The grid and the time slots of its days."""
         return self.parts.frame
 
@@ -52,7 +58,7 @@ class CSGAN(Model):
         return self.trained(self._parts)
 
     @property
-    def has_network(self) -> bool:
+    def has_network(self) -> bool:  # type: ignore[override]
         """Whether it can give trips, and not only days."""
         return self._network is not None
 
@@ -82,16 +88,15 @@ class CSGAN(Model):
         model._network = network.view(timezone=self.frame.timezone)
         return model
 
-    def carried(self, network: RoadNetwork, road_map: RoadMap, figures: Mapping[str, Any]) -> Self:
-        """Give the same model, whose trips follow a `road_map` onto a `network`, with more `figures` in its summary."""
-        model = self.on(network)
-        model._parts = replace(self.parts, summary=self.summary | dict(figures))
-        model._earlier = (*self._earlier, (self.network, road_map))
+    def carried(self, changes: Changes, figures: Mapping[str, Any]) -> Self:
+        model = self.on(changes.new)
+        model._parts = replace(self.parts, summary=self.summary | {"adapted": figures})
+        model._earlier = (*self._earlier, (self.network, changes.road_map))
         return model
 
     def _trips_of(self, days: Days, network: RoadNetwork, options: DrawOptions) -> Trips:
         """Route `days` on the model's first network, and carry the trips from there to its present one."""
-        router = options.router
+        router = opened(options.router)
         make = partial(
             trips_of_days,
             days,
@@ -110,7 +115,7 @@ class CSGAN(Model):
             trips = Carrier(old, new, road_map, reroute=not road_map.is_cut_out)(trips)
             left_out.update(trips.report["left_out"])
             ends_moved += trips.report.get("ends_moved", 0)
-        if isinstance(router, Model):
+        if router:
             trips = driven_by(router, trips, options.seed, options.scheduler)
         balance = Balance(len(trips) + left_out.total(), len(trips), dict(left_out))
         return replace(trips.sorted(), report=Report({"ends_moved": ends_moved}, trips=balance))
@@ -153,8 +158,8 @@ class CSGAN(Model):
         Returns:
             The trips, in order of departure.
         """
-        router = options.router
-        network = router.network if isinstance(router, Model) and not self.has_network else self.network
+        router = opened(options.router)
+        network = router.network if router and not self.has_network else self.network
         days = self.generate_days(options=replace(options, begin=None, end=None, router=None))
         trips = self._trips_of(days, network, options)
         begin_ms, end_ms = options.window_ms()

@@ -82,7 +82,7 @@ def fit_parts(data: Days, config: CSGANConfig, options: FitOptions) -> Parts:
     from trajsim.models.csgan.training import Trainer  # these load torch, which drawing does without
     from trajsim.models.torch_tools import choose_device, training
 
-    person = None if options.keep_habits else people_of(data)
+    person = people_of(data, options.keep_habits)
     if person is not None:
         require_enough(person)
         data = blurred_days(data, person, options.network, options.seed)

@@ -76,6 +76,7 @@ class Departures:
     holidays: Ints = field(
         default_factory=lambda: np.empty(0, np.int64)
     )  # in days since 1970; they have the last types
+    keeps_habits: bool = False  # whether it shows single people's; a model that has such a part is like-real
 
     @classmethod
     def fit(cls, depart_ms: Ints, timezone: str, calendar: Calendar | None = None) -> "Departures":
@@ -125,6 +126,18 @@ class Departures:
         """The weekend and the holidays."""
         return DaysOff(tuple(self.weekend.tolist()), tuple(self.holidays.tolist()))
 
+    @property
+    def is_off(self) -> Ints:
+        """For each type of day, 1 if it is a holiday or mostly of the weekend, and otherwise 0."""
+        types = len(self.rate)
+        off = np.bincount(self.weekday_type, np.isin(np.arange(7), self.weekend), types)
+        return np.asarray(2 * off >= np.bincount(self.weekday_type, minlength=types), np.int64)
+
+    def has_calendar_of(self, other: "Departures") -> bool:
+        """Tell whether some `other` departures have the same types of day and the same average day."""
+        calendar = ("days", "nominal_day", "weekday_type", "weekday_seen", "weekend", "holidays")
+        return all(np.array_equal(getattr(self, name), getattr(other, name)) for name in calendar)
+
     def type_of(self, day: Ints) -> Ints:
         """Give the type of each `day`, counted from 1970."""
         holiday_type = len(self.rate) - len(self.holidays) + np.searchsorted(self.holidays, day)
@@ -156,9 +169,23 @@ class Departures:
         """The trips of an average day."""
         return float(self.rate.sum(axis=1) @ self.days / self.days.sum())
 
-    def intervals(
-        self, date: dt.date | None, begin_ms: int, end_ms: int, timezone: str, *, share: Floats | None = None
-    ) -> DepartureIntervals:
+    def intervals(self, date: dt.date | None, begin_ms: int, end_ms: int, timezone: str) -> DepartureIntervals:
+        """Give the intervals `within` a window of time, or raise `NoDepartures` if no trip is expected in it."""
+        intervals = self.within(date, begin_ms, end_ms, timezone)
+        if not len(intervals.slot):
+            window = " and ".join(map(clock.format_time, (begin_ms % clock.DAY_MS, end_ms)))
+            seen = " and ".join(map(clock.format_time, self.span_ms))
+            raise NoDepartures(
+                f"The model saw no departure between {window} on such a day (all lie between {seen}); "
+                "change `begin`, `end` or `date`."
+            )
+        if date is not None and clock.day_number(date) not in self.holidays:
+            weekday = date.weekday()
+            if not (self.weekday_seen[weekday] and self.days[self.weekday_type[weekday]]):
+                log.info("The data has no %s, so %s is drawn like its other days.", clock.WEEKDAYS[weekday], date)
+        return intervals
+
+    def within(self, date: dt.date | None, begin_ms: int, end_ms: int, timezone: str) -> DepartureIntervals:
         """Say how many trips to expect in each part of a window of time.
 
         Args:
@@ -166,10 +193,9 @@ class Departures:
             begin_ms: The local time of day at which it begins.
             end_ms: The local time of day at which it ends, on the next day unless that is after `begin_ms`.
             timezone: The city's.
-            share: One vehicle class's share of each rate. It may leave no interval.
 
         Returns:
-            The intervals in which any trip is expected. If there is none, `NoDepartures` is raised.
+            The intervals in which any trip is expected.
         """
         day = int(self.nominal_day[0]) if date is None else clock.day_number(date)
         begin_ms %= clock.DAY_MS
@@ -181,37 +207,25 @@ class Departures:
         start, stop = np.where(within_span[1] > within_span[0], within_span, edges) + days_later * clock.DAY_MS
         first = np.clip(start, begin_ms, until)
         last = np.clip(stop, begin_ms, until)
-        rate = self.rate if share is None else self.rate * share
         if date is None:
-            expected = self._average_day(rate)[slot]
+            expected = self._average_day()[slot]
         else:
             is_off = self.days_off.include(day + days_later)
-            expected = rate[self.type_of(day + days_later), slot][:, None] * np.eye(2)[is_off.astype(int)]
+            expected = self.rate[self.type_of(day + days_later), slot][:, None] * np.eye(2)[is_off.astype(int)]
         trips = expected * ((last - first) / np.maximum(stop - start, 1))[:, None]
         local = day * clock.DAY_MS + first
         start_ms = clock.from_local(local, timezone)
         kept = (trips.sum(axis=1) > 0) & (clock.to_local(start_ms, timezone) == local)
-        if share is None and not kept.any():
-            window = " and ".join(map(clock.format_time, (begin_ms, end_ms)))
-            seen = " and ".join(map(clock.format_time, self.span_ms))
-            raise NoDepartures(
-                f"The model saw no departure between {window} on such a day (all lie between {seen}); "
-                "change `begin`, `end` or `date`."
-            )
-        weekday = int(clock.weekday(np.array(day)))
-        is_seen = day in self.holidays or (self.weekday_seen[weekday] and self.days[self.weekday_type[weekday]])
-        if date is not None and share is None and not is_seen:
-            log.info("The data has no %s, so %s is drawn like its other days.", clock.WEEKDAYS[weekday], date)
         return DepartureIntervals(
             start_ms=start_ms[kept], length_ms=(last - first)[kept], trips=trips[kept], slot=slot[kept]
         )
 
-    def _average_day(self, rate: Floats) -> Floats:
+    def _average_day(self) -> Floats:
         """Give the trips in each slot of an average day, as (SLOTS, 2): those of working days, and of days off."""
         types = self.weekday_type[self.weekday_seen]
         is_off = np.isin(np.flatnonzero(self.weekday_seen), self.weekend)
         off_share = np.bincount(types, is_off, len(self.rate)) / np.maximum(np.bincount(types, None, len(self.rate)), 1)
-        weighted = rate.T * (self.days / self.days.sum())
+        weighted = self.rate.T * (self.days / self.days.sum())
         return np.column_stack([(weighted * share).sum(axis=1) for share in (1 - off_share, off_share)])
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trajsim._support import Array, Floats, Ints
+from trajsim._support import Array, Floats, Ints, Margin, fitted_to
 
 _DISTANCE_CLASSES = 20
 _BALANCING_ROUNDS = 10
@@ -36,14 +36,10 @@ def smoothed_pairs(pairs: Array, centres: Floats, district: Ints) -> Floats:
     from scipy.special import gammaln
 
     zones = np.arange(len(pairs))
-    mean = np.ones(pairs.shape)
     between_districts = district[:, None] * len(zones) + district
     groups = [(distance_classes(centres, pairs), 0.0), (between_districts, 2.0), (zones[:, None], 0.0), (zones, 0.0)]
-    # Iterative proportional fitting: to origins and destinations, and then three times to all four groupings.
-    for group, prior in groups[2:] + groups * 3:
-        cell = np.broadcast_to(group, pairs.shape).ravel()
-        seen, expected = (np.bincount(cell, table.ravel()) for table in (pairs, mean))
-        mean *= ((seen + prior) / np.maximum(expected + prior, 1e-12))[cell].reshape(pairs.shape)
+    margins = [Margin.of(pairs, *each) for each in groups]
+    mean = fitted_to(np.ones(pairs.shape), margins[2:] + 3 * margins)  # to origins and destinations first
 
     def likelihood(shape: float) -> float:
         terms = gammaln(pairs + shape) - gammaln(shape) + shape * np.log(shape) - (pairs + shape) * np.log(mean + shape)
@@ -56,8 +52,6 @@ def smoothed_pairs(pairs: Array, centres: Floats, district: Ints) -> Floats:
 def balanced(pairs: Floats, od_zones: Ints) -> Floats:
     """Scale the rows and columns of the OD matrix `pairs` to the trips with these `od_zones`, which are (2, trips)."""
     leaving, arriving = (np.bincount(each, minlength=len(pairs)) for each in od_zones)
-    pairs = np.asarray(pairs + 1e-3 * np.outer(leaving, arriving) / leaving.sum())
-    for _ in range(_BALANCING_ROUNDS):
-        pairs *= (leaving / np.maximum(pairs.sum(axis=1), 1e-12))[:, None]
-        pairs *= arriving / np.maximum(pairs.sum(axis=0), 1e-12)
-    return pairs
+    zones = np.arange(len(pairs))
+    margins = [Margin(zones[:, None], 1.0 * leaving), Margin(zones, 1.0 * arriving)]
+    return fitted_to(pairs + 1e-3 * np.outer(leaving, arriving) / leaving.sum(), _BALANCING_ROUNDS * margins)

@@ -4,20 +4,22 @@ No real pair of roads is kept. Origin and destination are drawn apart from each 
 and part of each road's count is spread to the roads around it. What too few people share is blurred first.
 """
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import MISSING, dataclass, fields, replace
 from functools import cached_property, partial
+from typing import Any, ClassVar
 
 import numpy as np
 
 from trajsim._support import PERIODS, Bools, Floats, Ints, TrajsimError, row_sums
 from trajsim.data import Trips
-from trajsim.models.blur.people import people_of
+from trajsim.models.blur.people import is_left_unblurred, people_of
 from trajsim.models.blur.places import blurred_ends, blurred_zones, length_jitter
 from trajsim.models.checkpoint import arrays_of
+from trajsim.models.demand.contract import Demand, require_table
 from trajsim.models.demand.gravity import balanced, distance_classes, smoothed_pairs
 from trajsim.models.route_choice import RouteChoice
-from trajsim.models.weights import Arrays
-from trajsim.network import RoadNetwork, Zones, cluster
+from trajsim.models.weights import Arrays, prefixed, unprefixed
+from trajsim.network import Changes, RoadNetwork, Zones, cluster
 from trajsim.routing import Paths
 
 _DISCOUNT = 0.5  # of a trip, taken from each count and given to its neighbours
@@ -41,7 +43,7 @@ _STORED_AS = {"zone_factor": "zone_lift", "district_factor": "district_lift"}  #
 
 
 @dataclass(frozen=True)
-class ODDemand:
+class ODDemand(Demand):
     """An origin-destination (OD) matrix between zones, its change over the periods, and each road's share of its zone.
 
     A period is a local hour, plus 24 on a weekend. A district is a group of neighbouring zones. Only the matrix's
@@ -57,10 +59,22 @@ class ODDemand:
     distance_bounds: Floats  # of the classes of straight-line distance between two roads
     detour_bounds: Floats  # per class of distance, those of the classes of cost per metre
     preference: Floats  # (distance classes, detour classes): the weight of a proposed pair of roads
+    lender: "ODDemand | None" = None  # a class with few trips takes some of its ends from the main class's demand
+    borrowed: float = 0.0  # the share of its trips that do so
+    keeps_habits: bool = False  # whether it shows single people's; a model that has such a part is like-real
+
+    kind: ClassVar[str] = "od"
 
     @classmethod
     def fit(
-        cls, trips: Trips, zones: Zones, route_choice: RouteChoice, seed: int = 0, *, fit_lengths: bool = True
+        cls,
+        trips: Trips,
+        zones: Zones,
+        route_choice: RouteChoice,
+        seed: int = 0,
+        *,
+        fit_lengths: bool = True,
+        keep_habits: bool = False,
     ) -> "ODDemand":
         """Learn the demand of real trips, with the habits of single people blurred.
 
@@ -71,6 +85,7 @@ class ODDemand:
             seed: It starts the random numbers.
             fit_lengths: Whether to bend the matrix so that routes come out as long as the real ones. That suits
                 small zones, whose own counts matter to nobody.
+            keep_habits: Whether to leave the blurring out.
 
         Returns:
             The demand.
@@ -78,7 +93,7 @@ class ODDemand:
         network = trips.network
         zone = zones.of_road
         count = len(zones.centre_xy)
-        person = people_of(trips)
+        person = people_of(trips, keep_habits)
         blurring = np.random.default_rng([seed, 4])
         ends = blurred_ends(trips, person, seed)
         od_zones = zone[ends.roads]
@@ -91,6 +106,7 @@ class ODDemand:
         demand = cls.all_day(
             zone, pairs if person is None else balanced(pairs, od_zones), counts + ends.spread, district
         )
+        demand = replace(demand, keeps_habits=is_left_unblurred(trips, keep_habits))
 
         by_hour = partial(blurred_zones, person=person, rng=blurring, apart=trips.period)
         hourly_zones = np.concatenate([by_hour(each[None], zones.centre_xy) for each in od_zones])
@@ -187,19 +203,27 @@ class ODDemand:
             weight = np.clip(weight * np.exp(log_ratio / (np.bincount(trip_class, minlength=classes) + 1)), 2 / 3, 1.5)
         return replace(self, pairs=(self.pairs * weight[pair_class]).astype(np.float32))
 
-    @property
-    def roads(self) -> int:
-        """The number of roads in the network."""
-        return len(self.zone)
+    def describe(self) -> dict[str, Any]:
+        return {"zones": len(self.pairs)}
+
+    def check(self) -> None:
+        require_table("demand.pairs", self.pairs, (self.zone_factor.shape[-1],) * 2)
+        require_table("demand.end_weight", self.end_weight, (2, len(self.zone)))
 
     def to_arrays(self) -> Arrays:
-        """Give its arrays, under the names that a model file has for them."""
-        return {_STORED_AS.get(name, name): array for name, array in arrays_of(self).items()}
+        arrays = {_STORED_AS.get(name, name): array for name, array in arrays_of(self).items()}
+        if self.lender:
+            arrays |= prefixed(lender=self.lender.to_arrays()) | {"borrowed": np.array([self.borrowed])}
+        return arrays
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "ODDemand":
-        """Open the demand that `to_arrays` gave these `arrays` for."""
-        return cls(*(arrays[_STORED_AS.get(field.name, field.name)] for field in fields(cls)))
+        tables: list[Any] = [
+            arrays[_STORED_AS.get(each.name, each.name)] for each in fields(cls) if each.default is MISSING
+        ]
+        if lender := unprefixed("lender", arrays):
+            tables += [ODDemand.from_arrays(lender), float(arrays["borrowed"][0])]
+        return cls(*tables)
 
     @classmethod
     def all_day(cls, zone: Ints, pairs: Floats, end_weight: Floats, district: Ints | None = None) -> "ODDemand":
@@ -247,7 +271,6 @@ class ODDemand:
         return replace(self, distance_bounds=_bounds(distance, rows), detour_bounds=np.stack(by_distance))
 
     def confined(self, end: int, roads: Bools) -> "ODDemand":
-        """Give the part of this demand whose origins (`end` 0) or destinations (1) are among `roads`."""
         weight = self.end_weight.copy()
         zones = len(self.pairs)
         weight[end] = (weight[end] + _UNSEEN_ROAD) * roads
@@ -255,7 +278,27 @@ class ODDemand:
         # A zone where no trip began or ended takes its other ends from the whole city.
         pairs = (self.pairs, self.pairs.T)[end] + _UNSEEN_ROAD * self.pairs.sum(axis=end) / self.pairs.sum()
         pairs *= (inside / (whole + _UNSEEN_ROAD))[:, None]
-        return replace(self, pairs=(pairs, pairs.T)[end], end_weight=weight)
+        return replace(self, pairs=(pairs, pairs.T)[end], end_weight=weight, lender=None)
+
+    def carried(self, changes: Changes) -> "ODDemand":
+        # Each road's weight moves to the road that serves it. A zone that is left with none hands its trips on too.
+        zones = len(self.pairs)
+        zone = self.zone[changes.nearest_old]
+        weights = []
+        handed_on = []
+        for weight, serving in zip(self.end_weight.astype(float), changes.serving, strict=True):
+            weights.append(np.bincount(serving, weight, len(zone)))
+            moves = np.bincount(self.zone * zones + zone[serving], weight, zones**2).reshape(zones, zones)
+            handed_on.append(moves / moves.sum(axis=1, keepdims=True).clip(1e-12))
+        pairs = np.einsum("ia,ib->ab", handed_on[0], np.einsum("ij,jb->ib", self.pairs, handed_on[1]))
+        lender = self.lender and self.lender.carried(changes)
+        return replace(
+            self, zone=zone, pairs=pairs.astype(np.float32), end_weight=np.array(weights, np.float32), lender=lender
+        )
+
+    def likelihood(self, ends: Ints, periods: Ints) -> Floats:
+        tables = (table / table.sum() for table in map(self.matrix, periods))
+        return np.column_stack([table[tuple(self.zone[ends])] for table in tables])
 
     def matrix(self, period: int) -> Floats:
         """Give the OD matrix of one `period`, up to a factor."""
@@ -341,16 +384,13 @@ class ODDemand:
         return od, od_class, np.isfinite(detour).reshape(od_class.shape).astype(float)
 
     def draw(self, route_choice: RouteChoice, periods: Ints, rng: np.random.Generator) -> Ints:
-        """Draw where trips begin and end.
+        od = self._joined_ends(route_choice, periods, rng)
+        if self.lender and (borrows := rng.random(len(periods)) < self.borrowed).any():
+            od[:, borrows] = self.lender.draw(route_choice, periods[borrows], rng)
+        return od
 
-        Args:
-            route_choice: Its costs say which roads are joined, and how directly.
-            periods: The period of each trip's departure.
-            rng: The source of random numbers.
-
-        Returns:
-            The origin and destination roads, as (2, trips). There is a way between each pair.
-        """
+    def _joined_ends(self, route_choice: RouteChoice, periods: Ints, rng: np.random.Generator) -> Ints:
+        """Draw origins and destinations, as (2, trips), until there is a way between each pair."""
         drawn = np.empty((2, len(periods)), np.int32)
         waiting = np.arange(len(periods))
         for _ in range(_REDRAWS):

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trajsim._support import Array, Bools, Floats, Ints
+from trajsim._support import Array, Bools, Floats
+from trajsim.network import Changes
 
 COVERAGE = 0.8
 FEWEST_LEFT_OUT = 20  # counts; fewer say too little of the errors
@@ -46,10 +47,10 @@ class FlowRanges:
         """Give the low and the high end of the range of each hourly `flow` with this `doubt`, as two rows."""
         return np.asarray((np.sqrt(flow) + np.multiply.outer(self.spread, _scale(flow, doubt))).clip(0) ** 2)
 
-    def carried(self, nearest: Ints, is_known: Bools) -> "FlowRanges":
-        """Give the ranges on another network, from each road's `nearest` old one and whether that `is_known` as it."""
-        doubt: Array = np.where(is_known, self.doubt[nearest], np.float32(1))
-        return replace(self, doubt=doubt, is_counted=self.is_counted[nearest] & is_known)
+    def carried(self, changes: Changes) -> "FlowRanges":
+        """Give the ranges on the new network of some `changes`. Nothing is known of an added road."""
+        doubt: Array = np.where(changes.is_known, self.doubt[changes.nearest_old], np.float32(1))
+        return replace(self, doubt=doubt, is_counted=self.is_counted[changes.nearest_old] & changes.is_known)
 
 
 def _scale(flow: Floats, doubt: Floats) -> Floats:

@@ -4,24 +4,31 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from trajsim._support import Bools, Floats, Ints, TrajsimError
+from trajsim.data import Trips
 from trajsim.models.checkpoint import arrays_of
 from trajsim.models.demand.calendar import SLOT_MS, SLOTS
+from trajsim.models.demand.contract import Demand, DistrictTraffic, Proposal
 from trajsim.models.demand.departures import DepartureIntervals
 from trajsim.models.demand.ranges import FlowRanges
 from trajsim.models.route_choice import RouteChoice
 from trajsim.models.weights import Arrays, prefixed, unprefixed
+from trajsim.network import Changes
 from trajsim.routing import Paths
+
+if TYPE_CHECKING:
+    from trajsim.models.carrying.cordon import Cordon
 
 _MOST_AT_ONCE = 2_000_000  # trips
 _SLOTS_AN_HOUR = 3_600_000 // SLOT_MS
 
 
 @dataclass(frozen=True, eq=False)
-class RouteDemand:
+class RouteDemand(Demand):
     """A pool of routes. A pattern says how many trips take each, and the mix says when a pattern's trips depart.
 
     Attributes:
@@ -34,6 +41,7 @@ class RouteDemand:
             off, as (2 * SLOTS, patterns).
         roads: The number of roads in the network.
         ranges: How well the counts pin down each road's flow, if there were counts.
+        keeps_habits: Whether it shows single people's habits. A model that has such a part is like-real.
     """
 
     ends: Ints
@@ -43,6 +51,9 @@ class RouteDemand:
     mix: Floats
     roads: int
     ranges: FlowRanges | None = None
+    keeps_habits: bool = False
+
+    kind: ClassVar[str] = "routes"
 
     @property
     def rate(self) -> Floats:
@@ -50,7 +61,7 @@ class RouteDemand:
         return np.asarray(self.mix @ self.weights.sum(axis=1, dtype=float)).reshape(2, SLOTS)
 
     @cached_property
-    def end_weight(self) -> Floats:
+    def end_weight(self) -> Floats:  # type: ignore[override]
         """Each road's weight as an origin and as a destination, as (2, roads)."""
         weight = self._weight_of(self.mix.sum(axis=0))
         return np.stack([np.bincount(roads, weight, self.roads) for roads in self.ends])
@@ -70,20 +81,16 @@ class RouteDemand:
         return picks
 
     def draw(self, route_choice: RouteChoice, periods: Ints, rng: np.random.Generator) -> Ints:
-        """Draw the ends of trips, as `ODDemand.draw` does with a `route_choice`, some `periods` and `rng`."""
         return np.asarray(self.ends[:, self.pick(periods, rng)])
 
+    def propose(
+        self, route_choice: RouteChoice, periods: Ints, picks: Ints | None, rng: np.random.Generator
+    ) -> Proposal:
+        picks = self.pick(periods, rng) if picks is None else picks
+        return Proposal(self.ends[:, picks], self.paths.take(picks), self.keys[picks])
+
     def departing(self, intervals: DepartureIntervals, count: int, *seed: int) -> Iterator[tuple[Ints, Ints, Ints]]:
-        """Draw trips so that each interval and each route gets its share of them, to within one trip.
-
-        Args:
-            intervals: When they depart.
-            count: How many there are.
-            *seed: It fixes them.
-
-        Yields:
-            Some trips' departures, periods and routes, in order of departure.
-        """
+        """Draw trips so that each interval and each route gets its share of them, to within one trip."""
         rng = np.random.default_rng([*seed, 5])
         expected = intervals.trips.sum(axis=1)
         is_off = intervals.trips.argmax(axis=1)
@@ -115,6 +122,38 @@ class RouteDemand:
         ends[end] = np.random.default_rng(0).choice(np.flatnonzero(roads), len(self.keys))
         return self.without_routes(ends)
 
+    def carried(self, changes: Changes) -> "RouteDemand":
+        moved = self.without_routes(changes.serving[[[0], [1]], self.ends])  # the routes stay with the baseline
+        return replace(moved, roads=len(changes.new), ranges=self.ranges and self.ranges.carried(changes))
+
+    def in_district(self, cordon: "Cordon") -> DistrictTraffic | None:
+        """Clip each route at a `cordon`. Its trips enter as much later as they would."""
+        picks = np.arange(len(self.keys))
+        period = np.full(len(picks), self.rate.argmax() // _SLOTS_AN_HOUR)
+        trips = Trips.concat(list(cordon.clipped(0 * picks, period, picks)))
+        if not len(trips):
+            return None
+        route = np.array(trips.extras["row"])
+        later = np.minimum(trips.depart_ms / SLOT_MS, cordon.LATEST_ENTRY)
+        weights = [
+            self.weights[:, route] * (1 - np.abs(later - shift)).clip(0) for shift in range(int(later.max()) + 2)
+        ]
+        by_day = self.mix.reshape(2, SLOTS, -1)
+        mix = np.hstack([np.roll(by_day, shift, axis=1).reshape(2 * SLOTS, -1) for shift in range(len(weights))])
+        clipped = replace(
+            self.carried(cordon.changes),
+            ends=np.stack([trips.first_edge, trips.last_edge]),
+            paths=trips.paths,
+            keys=self.keys[route],
+            weights=np.vstack(weights).astype(np.float32),
+            mix=mix,
+        )
+        departing = np.where(self.mix.any(axis=1, keepdims=True), self.mix, self.mix.sum(axis=0))
+        entering = departing @ np.sum(weights, axis=2).T
+        return DistrictTraffic(
+            clipped, entering / (departing @ self.weights.sum(axis=1, dtype=float)).clip(1e-300)[:, None]
+        )
+
     def check(self) -> None:
         """Raise a `TrajsimError` unless the arrays fit together. Compiled code trusts their indices."""
         routes = len(self.keys)
@@ -132,13 +171,11 @@ class RouteDemand:
             raise TrajsimError("The routes of the model's demand do not fit together; calibrate it again.")
 
     def to_arrays(self) -> Arrays:
-        """Give its arrays, under the names that a model file has for them."""
         arrays = arrays_of(self) | self.paths._asdict() | {"roads": np.array([self.roads])}
         return arrays | (prefixed(ranges=arrays_of(self.ranges)) if self.ranges else {})
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "RouteDemand":
-        """Open the demand that `to_arrays` gave these `arrays` for."""
         ranges = unprefixed("ranges", arrays)
         return cls(
             arrays["ends"], Paths(arrays["nodes"], arrays["offsets"]), arrays["keys"], arrays["weights"], arrays["mix"],

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from trajsim._support import Floats
-from trajsim.data import Trips
+from trajsim.data import BATCH_TRIPS, Trips
 from trajsim.models.costs import TurnGroups
 from trajsim.models.journal import Journal
 from trajsim.models.options import FitOptions
@@ -25,7 +25,6 @@ from trajsim.routing import Paths, dissect
 _ROADS_PER_REGION = 300
 _REGIONS = (4, 300)
 _MOST_REGIONAL_TRIPS = 20_000
-_TRIPS_AT_ONCE = 50_000
 
 
 def fit_route_choice(
@@ -57,7 +56,7 @@ def fit_route_choice(
         "trips_with_loops_cut": int(np.count_nonzero(everything.paths.sizes < trips.sizes)),
     }
     del everything
-    groups = TurnGroups.of(trips)
+    groups = TurnGroups.of(trips, options.keep_habits)
     level = road_level(network, dissect(network))
     task = TrainingTask(
         name="roads",
@@ -105,7 +104,7 @@ def fit_route_choice(
 def _visits(graph: Graph, paths: Paths) -> Floats:
     """Count how often some `paths` take each turn of a `graph`."""
     visits = np.zeros(len(graph.head), np.float32)
-    for start in range(0, paths.rows, _TRIPS_AT_ONCE):
-        turns = graph.arcs_along(*paths.take(np.arange(start, min(start + _TRIPS_AT_ONCE, paths.rows))))
+    for rows in np.array_split(np.arange(paths.rows), paths.rows // BATCH_TRIPS + 1):
+        turns = graph.arcs_along(*paths.take(rows))
         visits += np.bincount(turns[turns >= 0], minlength=len(visits))
     return visits

@@ -8,6 +8,7 @@ import numpy as np
 
 from trajsim._support import Floats, Ints
 from trajsim.models.checkpoint import Checkpoint
+from trajsim.models.logit import LogitRouteChoice
 from trajsim.models.options import Decode
 from trajsim.models.route_choice import checked_costs
 from trajsim.models.ts_trajgen.decoding import Decoder
@@ -15,13 +16,15 @@ from trajsim.models.ts_trajgen.level import Level, road_level
 from trajsim.models.ts_trajgen.policy import Policy, pack_policy
 from trajsim.models.ts_trajgen.two_stage import Regions, two_stage
 from trajsim.models.weights import Arrays, unprefixed
-from trajsim.network import RoadNetwork
-from trajsim.routing import LeastCosts, Paths
+from trajsim.network import Changes, RoadNetwork
+from trajsim.routing import LeastCosts, Paths, dissect
+
+_NODE_TABLES = ("g.encoder.node_table", "g.output_table", "h.output_table")
 
 
 @dataclass(frozen=True, eq=False)
 class TSTrajGenRouteChoice:
-    """TS-TrajGen's trained generators, as a `RouteChoice`.
+    """TS-TrajGen's trained generators, as a `RouteChoice`, which says what its members do.
 
     `arrays` holds `rank`, `region` and `turn_visits`, and each generator's weights and learned costs under `roads/`
     and `regions/`. It holds `costs` too if drivers face others than the learned ones.
@@ -30,15 +33,15 @@ class TSTrajGenRouteChoice:
     network: RoadNetwork
     arrays: Arrays
     attention: bool
+    keeps_habits: bool = False  # whether it shows single people's; a model that has such a part is like-real
     decodes = ("sample", "best", "two-stage")
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle leaves out all that can be worked out again."""
-        return type(self), (self.network, self.arrays, self.attention)
+        return type(self), (self.network, self.arrays, self.attention, self.keeps_habits)
 
     @property
     def costs(self) -> Floats:
-        """The seconds that drivers feel each turn to take."""
         return self.arrays.get("costs", self.arrays["roads/cost"])
 
     def with_costs(self, costs: Floats) -> Self:
@@ -51,22 +54,9 @@ class TSTrajGenRouteChoice:
         return changed
 
     def least_costs(self, origins: Ints, destinations: Ints) -> Floats:
-        """Give the least cost from each of `origins` to the same row of `destinations`; infinite with no way."""
         return self._least_costs(origins, destinations)
 
     def routes(self, origins: Ints, destinations: Ints, periods: Ints, keys: Ints, decode: Decode = "sample") -> Paths:
-        """Choose a route for each row.
-
-        Args:
-            origins: The first road of each.
-            destinations: The last road of each.
-            periods: The local hour of each departure, plus 24 on a weekend.
-            keys: A number for each, which alone decides its random draws.
-            decode: One of `decodes`.
-
-        Returns:
-            Legal routes that pass no road twice. A route is empty if there is no way.
-        """
         if decode == "sample":
             return self.decoder.sample(origins, destinations, periods, keys)
         if decode == "best" or "regions/cost" not in self.arrays:  # in a single region, two stages are one
@@ -78,13 +68,27 @@ class TSTrajGenRouteChoice:
         )
         return Paths.empty(len(keys)).with_rows(rows, paths)
 
+    def carried(self, changes: Changes, costs: Floats) -> Self:
+        # What was learned about a road that has changed no longer holds. The regions' generator is left behind.
+        old = self.arrays
+        new = changes.new
+        is_as_before = changes.is_known & ~changes.is_changed
+        arrays = {name: each for name, each in old.items() if name.startswith("roads/")}
+        for name in _NODE_TABLES:
+            arrays[f"roads/{name}"] = old[f"roads/{name}"][changes.nearest_old] * is_as_before[:, None]
+        arrays["roads/h.representation"] = old["roads/h.representation"][changes.nearest_old]
+        turn_table = np.append(old["roads/g.arc_table"], np.zeros((1, 1), np.float32), axis=0)
+        arrays["roads/g.arc_table"] = turn_table[changes.old_turn] * is_as_before[new.graph.head, None]
+        arrays["roads/cost"] = np.where(np.isfinite(costs), costs, LogitRouteChoice.free_flow_costs(new))
+        if not np.isfinite(costs).all():
+            arrays["costs"] = costs
+        return replace(self, network=new, arrays=arrays | {"rank": dissect(new)})
+
     def to_checkpoint(self) -> Checkpoint:
-        """Give its settings and arrays, as a model file holds them."""
         return Checkpoint("ts-trajgen", {"attention": self.attention}, {}, self.arrays, self.network)
 
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> Self:
-        """Open the route choice that `to_checkpoint` gave this `checkpoint` for."""
         route_choice = cls(checkpoint.require_network(), checkpoint.arrays, checkpoint.settings["attention"])
         checked_costs(route_choice.network, route_choice.costs)
         _ = route_choice.decoder  # so that weights which do not fit are reported now

@@ -1,19 +1,20 @@
 """`assign`: spread routes until they agree with the congestion that they cause."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from trajsim._support import Balance, Floats, Report, TrajsimError, clock, log, stage
-from trajsim.data import Trips
-from trajsim.models.contract import Model, load
-from trajsim.models.demand.routes import RouteDemand
+from trajsim.data import PUBLIC, Trips, least_safe
+from trajsim.models.contract import Model, opened
+from trajsim.models.generation import new_trips
 from trajsim.models.logit import LogitRouteChoice
 from trajsim.models.options import DrawOptions
 from trajsim.models.route_choice import RouteChoice, avoiding
-from trajsim.models.trip_model import TripModel
-from trajsim.network import Changes, roads_at
+from trajsim.models.segments import Segment, as_counted
+from trajsim.network import roads_at
 from trajsim.planning.assignment.equilibrium import Drivers
 from trajsim.planning.assignment.queues import delays_by_slice, overflowing_roads
 from trajsim.planning.options import AssignOptions
@@ -43,21 +44,24 @@ def assign(source: Model | Trips, options: AssignOptions | None = None, **keywor
     if options.sumo_rounds is not None and not options.runs_sumo:
         raise TrajsimError("`sumo_rounds` has no effect without `simulate`; add that, or drop it.")
     drawing = DrawOptions.among(vars(options))
-    if isinstance(source, Model):
-        drawing = source.with_files_opened(drawing)
-        with stage("Drawing the trips"):
-            everyone = source.generate(options=drawing)
-    else:
+    if isinstance(source, Trips):
         drawing.refuse_unused(["seed", "router"], "finished trips")
-        everyone = source
+        model = None
+        everyone = replace(source, report=Report(trips=Balance(len(source), len(source))))
+    else:
+        model = source
+        drawing = model.with_files_opened(drawing)
+        with stage("Drawing the trips"):
+            everyone = model.generate(options=drawing)
+    router = opened(drawing.router) or model
     is_driven = (everyone.vclasses != "pedestrian") & ~everyone.has_stray_date
     if not is_driven.any():
         raise TrajsimError("There are no vehicles to assign; draw more, or choose other hours.")
     trips = everyone if is_driven.all() else everyone[is_driven]
     if np.ptp(trips.depart_ms) > _LONGEST_DAYS * clock.DAY_MS:
         raise TrajsimError(f"The trips span over {_LONGEST_DAYS} days; assign those of one day at a time.")
-    drivers = Drivers(trips, _route_choices(source, trips, drawing), np.random.default_rng([options.seed, 7]))
-    held = _held_delays(source, drawing, drivers)
+    drivers = Drivers(trips, _route_choices(router, trips, drawing), np.random.default_rng([options.seed, 7]))
+    held = _held_delays(model.segments if model else (), drawing, drivers)
     rounds = []
     with stage("Assigning", options.rounds) as advance:
         for number in range(options.rounds + 1):
@@ -87,8 +91,8 @@ def assign(source: Model | Trips, options: AssignOptions | None = None, **keywor
     }
     if not is_driven.all():
         assigned = Trips.concat([assigned, everyone[~is_driven]])[np.argsort(np.argsort(~is_driven, kind="stable"))]
-    drawn = everyone.report if isinstance(source, Model) else Report(trips=Balance(len(everyone), len(everyone)))
-    return replace(assigned, report=drawn.adding({"trips": len(assigned), **figures}))
+    provenance = least_safe(everyone.provenance, router.provenance if router else PUBLIC)
+    return replace(assigned, provenance=provenance, report=everyone.report.adding({"trips": len(assigned), **figures}))
 
 
 def _overflows(drivers: Drivers, delays: Floats) -> list[str]:
@@ -110,19 +114,11 @@ def _hours(trips: Trips) -> float:
     return round(float(trips.duration_s.sum(dtype=float)) / 3600, 1)
 
 
-def _route_choices(source: Model | Trips, trips: Trips, drawing: DrawOptions) -> dict[str, RouteChoice]:
-    """Give a route choice to each class of some `trips` that picks its own routes: a learned one if there is one."""
-    router = drawing.router if drawing.router is None or isinstance(drawing.router, Model) else load(drawing.router)
-    model = router or source
-    learned = {}
-    if isinstance(model, Model):
-        trips.network.require_same(model.network.fingerprint, "The router")
-        own = (
-            [each.route_choice for each in model.parts.classes]
-            if isinstance(model, TripModel)
-            else [model.route_choice]
-        )
-        learned = {each.network.vclass: each for each in own if each}
+def _route_choices(router: Model | None, trips: Trips, drawing: DrawOptions) -> dict[str, RouteChoice]:
+    """Give a route choice to each class of some `trips` that picks its own routes: that of a `router` if it has one."""
+    if router:
+        trips.network.require_same(router.network.fingerprint, "The router")
+    learned = router.route_choices if router else {}
     closed = roads_at(trips.network, drawing.close or ())
     return {
         vclass: avoiding(learned.get(vclass) or LogitRouteChoice(trips.network.view(vclass)), closed)
@@ -130,28 +126,21 @@ def _route_choices(source: Model | Trips, trips: Trips, drawing: DrawOptions) ->
     }
 
 
-def _held_delays(source: Model | Trips, drawing: DrawOptions, drivers: Drivers) -> Floats | float:
+def _held_delays(segments: Sequence[Segment], drawing: DrawOptions, drivers: Drivers) -> Floats | float:
     """Give the delays that drivers had already answered to when they were counted.
 
-    The routes of a model that was calibrated to counts are those of a congested city, before any scheme.
+    The routes of a model that was calibrated to counts are those of a congested city. What has changed in its
+    `segments` since, be it their traffic, their costs or their network, adds to those delays.
     """
-    if not (isinstance(source, TripModel) and isinstance(source.demand, RouteDemand) and source.demand.ranges):
+    if not (counted := as_counted(segments)):
         return 0.0
-    parts = source.parts
-    changes = []
-    while parts.baseline:
-        changes.append(
-            Changes(parts.baseline.parts.route_choice.network, parts.route_choice.network, parts.baseline.road_map)
-        )
-        parts = parts.baseline.parts
-    as_counted = DrawOptions(seed=drawing.seed, date=drawing.date, begin=drawing.begin, end=drawing.end)
-    is_the_same = not changes and drawing == as_counted
-    trips = drivers.first if is_the_same else source.with_parts(parts, {}).generate(options=as_counted)
+    hours = DrawOptions(seed=drawing.seed, date=drawing.date, begin=drawing.begin, end=drawing.end)
+    trips = new_trips(counted, hours).collect()
     trips = trips[trips.depart_ms >= drivers.zero_ms]
     if not len(trips):
         return 0.0
     held = drivers.delays(trips)
-    for each in reversed(changes):
+    for each in next(each for each in segments if each.key == counted[0].key).before_any_scheme()[1]:
         held = np.array([each.carried(row) for row in held], np.float32)
     return held
 

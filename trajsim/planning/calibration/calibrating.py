@@ -8,17 +8,19 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from trajsim._support import Floats, PathLike, Report, TrajsimError, clock, stage
-from trajsim.data import DAY_S, Counts, DaysOff, ODMatrix, TrafficZones
+from trajsim.data import DAY_S, Counts, DaysOff, ODMatrix, Provenance, made_from
 from trajsim.models.contract import Model
 from trajsim.models.demand.calendar import SLOT_MS, SLOTS
+from trajsim.models.demand.contract import lies_on
 from trajsim.models.demand.departures import Departures
 from trajsim.models.demand.routes import RouteDemand
 from trajsim.models.logit import LogitRouteChoice
 from trajsim.models.route_choice import RouteChoice
+from trajsim.models.segments import Segment
 from trajsim.models.travel_times import TravelTimes
 from trajsim.models.trip_model import TripModel
-from trajsim.models.vehicle_classes import VehicleClass, for_class
-from trajsim.network import CAR_UNITS, Capacity, RoadNetwork
+from trajsim.models.vehicle_classes import for_class
+from trajsim.network import CAR_UNITS, Capacity, RoadNetwork, Zones
 from trajsim.planning.calibration.inputs import read_inputs
 from trajsim.planning.calibration.matrix import matrix_demand
 from trajsim.planning.calibration.screening import screened
@@ -34,6 +36,7 @@ _OTHER_CLASSES = 0.3  # of the main class's routes
 _NOMINAL_DATE = dt.date(2024, 1, 8)
 _LEAST_LEFT = 0.2  # of a road's capacity, for the main class
 _LISTED = 100
+_Fitted = tuple[RouteDemand, Drivers]  # one vehicle class
 
 
 def calibrate(
@@ -42,7 +45,7 @@ def calibrate(
     *,
     counts: Counts | PathLike | None = None,
     od: ODMatrix | PathLike | None = None,
-    zones: TrafficZones | PathLike | None = None,
+    zones: Zones | PathLike | None = None,
     **keywords: Any,
 ) -> TripModel:
     """Fit a model of all traffic to counts, to a matrix, or to both.
@@ -56,15 +59,12 @@ def calibrate(
         **keywords: The same options, one by one; see `CalibrateOptions`.
 
     Returns:
-        A model like any other, which is private if the source is. Its `summary["calibration"]` has the fit at the
-        counts and on left-out streets, the hours that were counted, and the counts that could not be met.
+        A model like any other, with the least safe provenance of the source, the counts and the matrix. Its
+        `summary["calibration"]` has the fit at the counts and on left-out streets, the hours that were counted, and
+        the counts that could not be met.
     """
     options = CalibrateOptions.of(options, **keywords)
-    if not isinstance(source, TripModel | RoadNetwork):
-        kind = getattr(source, "kind", type(source).__name__)
-        raise TrajsimError(f"A {kind} can't be calibrated; use a trip model, or start from the network alone.")
-    model = source if isinstance(source, TripModel) else None
-    network = source.network if isinstance(source, TripModel) else source
+    model, network = (None, source) if isinstance(source, RoadNetwork) else (source, _network_of(source))
     counts, matrix, figures = read_inputs(network, model.days_off if model else DaysOff(), counts, od, zones, options)
     classes = _classes(
         counts,
@@ -76,7 +76,7 @@ def calibrate(
         counts, findings = screened(replace(counts, network=network.view(classes[-1])))
         figures |= findings
     size = int(np.clip(_ROUTES_FOR_A_ROAD * network.allowed.sum(), *_ROUTES))
-    fitted: list[VehicleClass] = []
+    fitted: list[_Fitted] = []
     taken = np.zeros(len(network))  # car units an hour, by the classes so far
     for vclass in classes:
         is_main = vclass == classes[-1]
@@ -108,12 +108,21 @@ def calibrate(
             demand = replace(demand, keys=np.full(len(demand.keys), -1))
         if demand is None:
             raise TrajsimError(f"None of the counts of {vclass} can be used; check them against their roads' lanes.")
-        fitted.append(VehicleClass(demand.rate, demand, drivers.route_choice, drivers.travel_times))
+        fitted.append((demand, drivers))
         taken += CAR_UNITS.get(vclass, 1) * _peak_flows(demand, drivers)
         figures |= own if is_main else {"classes": figures.get("classes", {}) | {vclass: own}}
     figures["overloaded_roads"] = _overloaded(network.view(classes[-1]), taken)
-    calibrated = _model(fitted[::-1], model, matrix if counts is None else None)
-    return calibrated.with_parts(calibrated.parts, {"calibration": _shortened(figures)})
+    tables = [each.provenance for each in (counts, matrix) if each is not None]
+    provenance = made_from(model.provenance if model else "synthetic", *tables)
+    segments = _segments(fitted[::-1], model, matrix if counts is None else None, provenance)
+    return TripModel.from_segments(segments).with_segments(segments, {"calibration": _shortened(figures)})
+
+
+def _network_of(model: Model) -> RoadNetwork:
+    if not getattr(model, "segments", ()):
+        kind = getattr(model, "kind", type(model).__name__)
+        raise TrajsimError(f"A {kind} can't be calibrated; use a trip model, or start from the network alone.")
+    return model.network
 
 
 def _classes(counts: Counts | None, matrix: ODMatrix | None, network: RoadNetwork) -> list[str]:
@@ -135,32 +144,31 @@ def _classes(counts: Counts | None, matrix: ODMatrix | None, network: RoadNetwor
     return names
 
 
-def _drivers(model: TripModel | None, network: RoadNetwork, *, is_main: bool) -> Drivers:
+def _drivers(model: Model | None, network: RoadNetwork, *, is_main: bool) -> Drivers:
     """Give what a `model` knows of the class of a `network`. The main class may learn from any fleet's demand."""
     if model is None:
         return Drivers(LogitRouteChoice(network), TravelTimes.plain(network), None)
-    for each in model.parts.classes:
+    for each in model.segments:
         if each.vclass == network.vclass:
             return Drivers(each.route_choice, each.travel_times, each.demand)
-    slower = np.where(model.network.allowed, network.free_flow_s / model.network.free_flow_s, 1)
+    main = model.segments[0]
+    slower = np.where(main.network.allowed, network.free_flow_s / main.network.free_flow_s, 1)
     times = replace(
-        model.travel_times, seconds=(model.travel_times.seconds * slower).clip(0.01, 60_000).astype(np.float16)
+        main.travel_times, seconds=(main.travel_times.seconds * slower).clip(0.01, 60_000).astype(np.float16)
     )
-    shares_roads = (model.demand.end_weight @ network.main_part > model.demand.end_weight.sum(axis=1) / 2).all()
-    return Drivers(for_class(model.route_choice, network), times, model.demand if is_main and shares_roads else None)
+    fleet = main.demand if is_main and lies_on(main.demand, network) else None
+    return Drivers(for_class(main.route_choice, network), times, fleet)
 
 
-def _counts_of(counts: Counts, vclass: str, others: list[VehicleClass], *, is_main: bool) -> Counts:
+def _counts_of(counts: Counts, vclass: str, others: list[_Fitted], *, is_main: bool) -> Counts:
     """Give the `counts` of one class. Those of all vehicles, less what the `others` drive, are the main one's."""
     rows = np.column_stack([counts.site, counts.begin_s, counts.end_s, counts.is_off])
     when = np.unique(rows, axis=0, return_inverse=True)[1].ravel()
     is_own = counts.vclass == vclass
     is_total = (counts.vclass == "") & is_main & ~np.isin(when, when[is_own])
     count = counts.count.copy()
-    for other in others if is_total.any() else ():
-        demand = other.demand
-        assert isinstance(demand, RouteDemand)
-        paths = _routes(demand, other.route_choice)
+    for demand, drivers in others if is_total.any() else ():
+        paths = _routes(demand, drivers.route_choice)
         route, site, _ = counts.passes(paths, np.zeros(len(paths.nodes)))
         passing = np.column_stack([np.bincount(site, each[route], len(counts.sites)) for each in demand.weights])
         intervals, interval = np.unique(rows[:, 1:], axis=0, return_inverse=True)
@@ -194,18 +202,16 @@ def _overloaded(network: RoadNetwork, flow: Floats) -> list[dict[str, Any]]:
     ]
 
 
-def _model(classes: list[VehicleClass], source: TripModel | None, matrix: ODMatrix | None) -> TripModel:
-    """Put some `classes` together, with the calendar of the `source`.
+def _segments(
+    classes: list[_Fitted], source: Model | None, matrix: ODMatrix | None, provenance: Provenance
+) -> list[Segment]:
+    """Make a segment of each of some `classes`, the main one first, with the calendar of the `source`.
 
     A `matrix` alone keeps its first and last minute.
     """
     days_off = source.days_off if source else DaysOff()
-    has_trips = np.sum([each.share for each in classes], axis=0).any(axis=1)
-    demands = [
-        replace(each.demand, mix=with_both_days(each.demand.mix))
-        for each in classes
-        if isinstance(each.demand, RouteDemand)
-    ]
+    has_trips = np.sum([demand.rate for demand, _ in classes], axis=0).any(axis=1)
+    demands = [replace(demand, mix=with_both_days(demand.mix)) for demand, _ in classes]
     day_types = [0, 1, *[1] * len(days_off.holidays)]
     rates = [each.rate[day_types] for each in demands]
     rate = np.sum(rates, axis=0)
@@ -225,14 +231,11 @@ def _model(classes: list[VehicleClass], source: TripModel | None, matrix: ODMatr
         weekend=np.array(days_off.weekend, np.int64),
         holidays=np.array(days_off.holidays, np.int64),
     )
-    main, *others = (
-        replace(each, demand=demand, share=own / rate.clip(1e-300))
-        for each, demand, own in zip(classes, demands, rates, strict=True)
-    )
-    provenance = source.provenance if source else "synthetic"
-    return TripModel.from_parts(
-        departures, main.demand, main.route_choice, main.travel_times, other_classes=others, provenance=provenance
-    )
+    segments: list[Segment] = []
+    for (_, (route_choice, times, _)), demand, own in zip(classes, demands, rates, strict=True):
+        key = route_choice.network.vclass if segments else ""
+        segments.append(Segment(key, replace(departures, rate=own), demand, route_choice, times, provenance=provenance))
+    return segments
 
 
 def _shortened(figures: Any) -> Any:

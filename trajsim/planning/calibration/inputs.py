@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any, TypeVar
 
 from trajsim._support import PathLike, TrajsimError, UnusedOption, refuse_unused
-from trajsim.data import Counts, DaysOff, ODMatrix, TrafficZones
-from trajsim.network import RoadNetwork
+from trajsim.data import Counts, DaysOff, ODMatrix
+from trajsim.network import RoadNetwork, Zones
 from trajsim.planning.options import CalibrateOptions
 from trajsim.readers.counts.count_tables import COUNT_ROLES
 from trajsim.readers.counts.matrices import MATRIX_ROLES, read_matrix
@@ -24,7 +24,7 @@ def read_inputs(
     days_off: DaysOff,
     counts: Counts | PathLike | None,
     od: ODMatrix | PathLike | None,
-    zones: TrafficZones | PathLike | None,
+    zones: Zones | PathLike | None,
     options: CalibrateOptions,
 ) -> tuple[Counts | None, ODMatrix | None, dict[str, Any]]:
     """Read what is given as a file.

@@ -3,9 +3,10 @@
 import numpy as np
 
 from trajsim._support import Balance, Bools, Floats, Ints, Report, TrajsimError, nonzero, offsets_of, row_of
-from trajsim.data import ODMatrix, TrafficZones
+from trajsim.data import ODMatrix
 from trajsim.models.demand.routes import RouteDemand
 from trajsim.models.route_choice import RouteChoice
+from trajsim.network import Zones
 from trajsim.planning.calibration.slices import PROFILE, coverage
 from trajsim.routing import Paths
 
@@ -80,7 +81,7 @@ def matrix_demand(
     return demand, Report(figures, trips=Balance(total, total - lost, left_out))
 
 
-def _roads(zones: TrafficZones, route_choice: RouteChoice, end: int, zone: Ints, chance: Floats) -> Ints:
+def _roads(zones: Zones, route_choice: RouteChoice, end: int, zone: Ints, chance: Floats) -> Ints:
     """Choose a source (`end` 0) or a sink (1) of each `zone` by its `chance`; -1 if none is open to the class."""
     weight = zones.weight[end] * route_choice.network.allowed[zones.road]
     total = np.bincount(zones.zone, weight, len(zones.names))

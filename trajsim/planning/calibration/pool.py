@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from trajsim._support import Array, Bools, Floats, Ints, TrajsimError, row_cumsums, row_sums
 from trajsim.data import Counts
+from trajsim.models.demand.contract import Demand
 from trajsim.models.demand.od import ODDemand
 from trajsim.models.demand.routes import RouteDemand
 from trajsim.models.route_choice import RouteChoice, lane_by_lane
@@ -84,12 +85,7 @@ class Pool:
 
 
 def open_pool(
-    route_choice: RouteChoice,
-    fleet: ODDemand | RouteDemand | None,
-    periods: Ints,
-    share: Floats,
-    size: int,
-    rng: np.random.Generator,
+    route_choice: RouteChoice, fleet: Demand | None, periods: Ints, share: Floats, size: int, rng: np.random.Generator
 ) -> Pool:
     """Draw routes all over the network.
 
@@ -131,10 +127,7 @@ def open_pool(
             groups.append((kind, ends, np.tile(shares[kind] * share / ends.shape[1], (ends.shape[1], 1))))
     if fleet is not None:
         ends = fleet.draw(route_choice, rng.choice(periods, int(size * _FLEET_ROUTES)), rng)
-        likelihood = np.ones((ends.shape[1], len(periods)))
-        if isinstance(fleet, ODDemand):  # the fleet goes elsewhere in the morning than in the evening
-            tables = (table / table.sum() for table in map(fleet.matrix, periods))
-            likelihood = np.column_stack([table[tuple(fleet.zone[ends])] for table in tables])
+        likelihood = fleet.likelihood(ends, periods)  # the fleet goes elsewhere in the morning than in the evening
         likelihood /= likelihood.mean(axis=1, keepdims=True)
         groups.append((FLEET, ends, likelihood / likelihood.sum(axis=0) * share))
     if not groups:

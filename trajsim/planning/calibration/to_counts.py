@@ -7,7 +7,7 @@ import numpy as np
 
 from trajsim._support import Bools, Floats, Ints, TrajsimError, stage
 from trajsim.data import GOOD_GEH, Counts, count_scores, geh
-from trajsim.models.demand.od import ODDemand
+from trajsim.models.demand.contract import Demand
 from trajsim.models.demand.ranges import FlowRanges
 from trajsim.models.demand.routes import RouteDemand
 from trajsim.models.route_choice import RouteChoice
@@ -44,7 +44,7 @@ class Drivers(NamedTuple):
 
     route_choice: RouteChoice
     travel_times: TravelTimes
-    fleet: ODDemand | RouteDemand | None  # the demand of its GPS
+    fleet: Demand | None  # the demand of its GPS
 
 
 class CountFit(NamedTuple):

@@ -12,6 +12,7 @@ from trajsim.network import RoadNetwork
 from trajsim.readers.columns import find_columns
 from trajsim.readers.contract import CountReader, Sheet
 from trajsim.readers.counts.intervals import SPAN, TIME_ROLES, class_of
+from trajsim.readers.counts.marks import MARK_ROLE
 from trajsim.readers.counts.tables import SHEET, listed_columns, read_table, roles_in
 from trajsim.readers.options import CountOptions
 
@@ -30,6 +31,7 @@ COUNT_ROLES = {
     "site": "site siteid sitename station stationid countpointid counter detector detectorid location name",
     "street": "street streetname road roadname",
     "screenline": "screenline cordon",
+    **MARK_ROLE,
 }
 _HOUR = re.compile(rf"{SPAN}|^\d\d?:\d\d(:00)?$")
 

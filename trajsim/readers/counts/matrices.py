@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from trajsim._support import Balance, PathLike, Report, TrajsimError, existing_file, listed, scan_xml, sift
-from trajsim.data import DaysOff, ODMatrix, TrafficZones, vehicle_class
+from trajsim.data import DaysOff, ODMatrix, vehicle_class
+from trajsim.network import Zones
 from trajsim.readers.columns import find_columns, plain
 from trajsim.readers.counts.intervals import TIME_ROLES, classes_of, intervals_of, is_within
+from trajsim.readers.counts.marks import MARK_ROLE, marked_provenance
 from trajsim.readers.counts.sumo_counts import sumo_seconds, xml_root
 from trajsim.readers.counts.tables import SHEET, amounts, listed_columns, read_table, roles_in
 from trajsim.readers.options import CountOptions
@@ -21,13 +23,14 @@ MATRIX_ROLES = {
     "destination": "destination destinationzone destinationid tozone totaz dest to d",
     "count": "count trips demand volume flow vehicles value",
     **TIME_ROLES,
+    **MARK_ROLE,
 }
 _TOTALS = ("total", "totals", "sum", "grandtotal", "all")
 
 
 def read_matrix(
     path: PathLike,
-    zones: TrafficZones,
+    zones: Zones,
     options: CountOptions | None = None,
     *,
     days_off: DaysOff | None = None,
@@ -102,7 +105,8 @@ def read_matrix(
     figures = {"columns": names, "trips": round(float(cells["count"].sum()), 1), "left_out": left_out}
     report = Report(figures, rows=Balance(len(times) + sum(left_out.values()), len(times), left_out))
     types = dict.fromkeys(keys, "int64") | {"count": "float", "vclass": "object", "is_off": "bool"}
-    return ODMatrix(zones, **{name: cells[name].to_numpy(kind) for name, kind in types.items()}, report=report)
+    columns = {name: cells[name].to_numpy(kind) for name, kind in types.items()}
+    return ODMatrix(zones, **columns, report=report, provenance=marked_provenance(path, rows.get("provenance", ())))
 
 
 def _key(name: str) -> str:
@@ -110,9 +114,7 @@ def _key(name: str) -> str:
     return re.sub(r"^0*(\d+?)(\.0+)?$", r"\1", name.casefold())
 
 
-def _read_table(
-    path: Path, zones: TrafficZones, options: CountOptions
-) -> tuple[pd.DataFrame, dict[str, str], dict[str, int]]:
+def _read_table(path: Path, zones: Zones, options: CountOptions) -> tuple[pd.DataFrame, dict[str, str], dict[str, int]]:
     known = set(map(_key, zones.names))
 
     def score(header: Sequence[str]) -> int:

@@ -15,6 +15,7 @@ from trajsim.network import RoadNetwork
 from trajsim.readers import values
 from trajsim.readers.contract import CountReader, reader_for
 from trajsim.readers.counts.intervals import classes_of, intervals_of, is_within
+from trajsim.readers.counts.marks import marked_provenance
 from trajsim.readers.counts.snapping import BOTH, REACH_M, Snapper, bearing_of
 from trajsim.readers.counts.tables import amounts
 from trajsim.readers.options import CountOptions
@@ -101,7 +102,8 @@ def read_counts(
         ],
     }
     kept = int(is_kept.sum())
-    return replace(counts, report=Report(figures, rows=Balance(kept + sum(dropped.values()), kept, dropped)))
+    report = Report(figures, rows=Balance(kept + sum(dropped.values()), kept, dropped))
+    return replace(counts, report=report, provenance=marked_provenance(path, rows.get("provenance", ())))
 
 
 def _typical_day(rows: pd.DataFrame) -> pd.DataFrame:

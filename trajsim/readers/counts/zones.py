@@ -8,8 +8,7 @@ import numpy as np
 import shapely
 
 from trajsim._support import PathLike, Report, TrajsimError, existing_file, row_of, scan_xml
-from trajsim.data import TrafficZones
-from trajsim.network import RoadNetwork
+from trajsim.network import RoadNetwork, Zones
 from trajsim.readers.columns import find_columns
 from trajsim.readers.counts.sumo_counts import xml_root
 from trajsim.readers.sheets import cell_text
@@ -23,7 +22,7 @@ _SERVING = 4
 Weights = dict[str, dict[int, list[float]]]  # by zone and road, as a source and as a sink
 
 
-def read_zones(path: PathLike, network: RoadNetwork, *, column: str | None = None) -> TrafficZones:
+def read_zones(path: PathLike, network: RoadNetwork, *, column: str | None = None) -> Zones:
     """Read traffic zones.
 
     Args:
@@ -50,7 +49,7 @@ def read_zones(path: PathLike, network: RoadNetwork, *, column: str | None = Non
         raise TrajsimError(f"No road of the network lies in a zone of {path}; check that the two belong together.")
     table = np.array(pairs).T
     zone, road = table[:2].astype(np.int64)
-    return TrafficZones(network, list(weights), zone, road, table[2:], Report({"zones": len(weights), **figures}))
+    return Zones(network, list(weights), zone, road, table[2:], Report({"zones": len(weights), **figures}))
 
 
 def _read_taz(path: Path, network: RoadNetwork, figures: dict[str, Any]) -> tuple[Weights, dict[str, Any]]:

@@ -43,7 +43,7 @@ class SumoRouteReader(RouteReader):
         """Count the vehicles that the file at `path` names, which needs no network."""
         vehicles = _Elements(path, ends_only=True).vehicles
         types = Counter(each.vtype or "DEFAULT_VEHTYPE" for each in vehicles.found)
-        return {"vehicles": types.total(), "types": dict(types), "origin": vehicles.types.provenance}
+        return {"vehicles": types.total(), "types": dict(types), "origin": vehicles.types.provenance(types)[0]}
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,13 @@
-"""The vehicle classes of a SUMO route file's types, which may be defined in the files beside it."""
+"""SUMO's vehicle types and distributions of them, as route files and additional files define them."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import get_args
+from typing import NamedTuple
 
 import numpy as np
 
-from trajsim._support import Array, Ints, TrajsimError, log, root_tag, scan_xml
-from trajsim.data import Provenance, vehicle_class
+from trajsim._support import Array, Ints, TrajsimError, existing_file, log, root_tag, scan_xml
+from trajsim.data import Provenance, least_safe, provenance_named, shows_people, vehicle_class
 from trajsim.network import VEHICLE_CLASSES
 
 _KNOWN_TYPES = {  # SUMO's own, and those of our exports
@@ -21,16 +21,44 @@ _KNOWN_TYPES = {  # SUMO's own, and those of our exports
 _LARGEST_NEIGHBOUR = 20 << 20  # bytes; a larger file holds vehicles, not only their types
 
 
+class VehicleType(NamedTuple):
+    """One of SUMO's vehicle types, with its share of the type or distribution that was asked for."""
+
+    name: str
+    vclass: str  # empty if it names none
+    share: float = 1.0
+    speed_factor: str = ""  # as the type gives it
+    speed_deviation: str = ""
+
+
 class VehicleTypes:
-    """Collects `vType` and `vTypeDistribution` elements."""
+    """Collects `vType` and `vTypeDistribution` elements.
+
+    Attributes:
+        types: Those that are defined, by name. The share of each is its weight in a distribution that gives none.
+        marks: For those that trajsim wrote, the provenance of their trips.
+    """
 
     def __init__(self) -> None:
-        self.classes: dict[str, str] = {}  # empty for a type that names none
-        self._weights: dict[str, float] = {}
+        self.types: dict[str, VehicleType] = {}
+        self.marks: dict[str, Provenance] = {}
         self._members: dict[str, list[tuple[str, float | None]]] = {}  # of each distribution, with their weights
         self._scales: dict[str, float] = {}
-        self._open: str | None = None
-        self.provenance: Provenance = "real"  # our own exports say otherwise
+        self._open: str | None = None  # the distribution that is being read
+        self._last = ""  # the type that is being read
+
+    def read(self, path: Path, *, within: Sequence[Path] = ()) -> None:
+        """Add the types in the file at `path` and in those that it includes. It is included `within` some others."""
+
+        def start(tag: str, attributes: dict[str, str]) -> None:
+            self.start(tag, attributes)
+            if tag == "include":
+                self.read(path.parent / attributes["href"], within=[*within, path.resolve()])
+
+        if path.resolve() in within:
+            raise TrajsimError(f"{path} includes itself; remove that line.")
+        with existing_file(path).open("rb") as file:
+            scan_xml(file, str(path), start, self.end)
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         if tag == "vTypeDistribution":
@@ -39,20 +67,40 @@ class VehicleTypes:
             weights = [*map(float, attributes.get("probabilities", "").split()), *[None] * len(names)]
             self._members[self._open] = list(zip(names, weights, strict=False))
         elif tag == "vType":
-            name = attributes.get("id") or attributes["refId"]
+            self._last = name = attributes.get("id") or attributes["refId"]
+            weight = float(attributes.get("probability", 1))
             if "id" in attributes:
-                self.classes[name] = attributes.get("vClass", self.classes.get(attributes.get("refId", ""), ""))
-                self._weights[name] = float(attributes.get("probability", 1))
+                like = self.types.get(attributes.get("refId", ""), VehicleType("", ""))
+                speeds = (
+                    attributes.get("speedFactor", like.speed_factor),
+                    attributes.get("speedDev", like.speed_deviation),
+                )
+                self.types[name] = VehicleType(name, attributes.get("vClass", like.vclass), weight, *speeds)
             if "scale" in attributes:
                 self._scales[name] = float(attributes["scale"])
             if self._open:
-                self._members[self._open].append((name, float(attributes.get("probability", 1))))
+                self._members[self._open].append((name, weight))
         elif tag == "param" and attributes.get("key") == "trajsim.origin":
-            self.provenance = next((each for each in get_args(Provenance) if each == attributes.get("value")), "real")
+            self.marks[self._last] = provenance_named(attributes.get("value", ""))
 
     def end(self, tag: str) -> None:
         if tag == "vTypeDistribution":
             self._open = None
+
+    def members(self, name: str, *, within: Sequence[str] = ()) -> list[VehicleType]:
+        """Give the types in the distribution `name`, which lies `within` some others, or else that type alone."""
+        if name not in self._members or name in within:
+            return [self.types.get(name, VehicleType(name, ""))._replace(share=1.0)]
+        weights = [
+            (member, self.types.get(member, VehicleType(member, "")).share if weight is None else weight)
+            for member, weight in self._members[name] or [("", 1.0)]
+        ]
+        total = sum(weight for _, weight in weights) or 1
+        return [
+            each._replace(share=each.share * weight / total)
+            for member, weight in weights
+            for each in self.members(member, within=[*within, name])
+        ]
 
     def resolved(self, types: Sequence[str], path: Path, chosen: Mapping[str, str]) -> Array:
         """Find each vehicle's own type.
@@ -68,21 +116,22 @@ class VehicleTypes:
         resolved = np.array(types, object)
         if self.undefined(set(types)) - chosen.keys():
             self._read_beside(path)
-        if unused := sorted(chosen.keys() - {*types, *self.classes}):
+        if unused := sorted(chosen.keys() - {*types, *self.types}):
             raise TrajsimError(f"{path} has no vehicle type {unused[0]!r}; correct `classes`.")
         for name in sorted(self._members.keys() & set(types) - chosen.keys()):
             rows = np.flatnonzero(resolved == name)
-            members = self._members[name] or [("", 1.0)]
-            bounds = np.cumsum([self._weights.get(each, 1.0) if weight is None else weight for each, weight in members])
+            members = self.members(name)
+            bounds = np.cumsum([each.share for each in members])
             shares = (np.random.default_rng(0).permutation(len(rows)) + 0.5) / len(rows)
-            resolved[rows] = np.array([each for each, _ in members], object)[
+            resolved[rows] = np.array([each.name for each in members], object)[
                 np.searchsorted(bounds, shares * bounds[-1])
             ]
         return resolved
 
     def class_of(self, name: str, chosen: Mapping[str, str]) -> str | None:
         """Give the class of the type `name`, by the user's `chosen` classes or else the files; None if it has none."""
-        vclass = vehicle_class(name, chosen) if name in chosen else self.classes.get(name, _KNOWN_TYPES.get(name))
+        defined = self.types[name].vclass if name in self.types else _KNOWN_TYPES.get(name)
+        vclass = vehicle_class(name, chosen) if name in chosen else defined
         return None if vclass in ("", "ignoring") else vclass
 
     def copies(self, types: Array) -> Ints:
@@ -95,24 +144,46 @@ class VehicleTypes:
 
     def undefined(self, names: Iterable[str]) -> set[str]:
         """Give those of the types `names`, and of their members, that no file has defined."""
-        needed = {each for name in names for each, _ in self._members.get(name, [(name, None)])}
-        return needed - self.classes.keys() - _KNOWN_TYPES.keys()
+        needed = {each.name for name in names for each in self.members(name)}
+        return needed - self.types.keys() - _KNOWN_TYPES.keys()
 
     def _read_beside(self, path: Path) -> None:
         """Add the types that the other SUMO files in the folder define. One on which they disagree stays unknown."""
-        own = dict(self.classes)
-        provenance = self.provenance
+        own = dict(self.types)
+        marks = dict(self.marks)  # those in another file are of that file's trips
         disputed = set[str]()
         for other in sorted([*path.parent.glob("*.xml"), *path.parent.glob("*.xml.gz")]):
             if other == path or not other.is_file() or other.stat().st_size > _LARGEST_NEIGHBOUR:
                 continue
-            before = dict(self.classes)
+            before = dict(self.types)
             try:
                 with other.open("rb") as file:
                     if root_tag(file) in ("additional", "additionals", "add", "routes", "vTypes"):
                         scan_xml(file, str(other), self.start, self.end)
             except TrajsimError as error:
                 log.info("No vehicle types are taken from a file beside the routes: %s", error)
-            disputed |= {name for name, vclass in before.items() if self.classes[name] != vclass}
-        self.classes = {name: vclass for name, vclass in self.classes.items() if name not in disputed} | own
-        self.provenance = provenance
+            disputed |= {name for name, each in before.items() if self.types[name].vclass != each.vclass}
+        self.types = {name: each for name, each in self.types.items() if name not in disputed} | own
+        self.marks = marks
+
+    def provenance(self, used: Iterable[str]) -> tuple[Provenance, bool]:
+        """Give the provenance of the vehicles that have the types `used`, and whether they are taken as nobody's.
+
+        A vehicle whose type has no mark is of unknown origin, so it counts as real. Yet it is taken as simulated, as
+        SUMO's vehicles are, unless some mark says that the file shows real people.
+        """
+        marks = [self.marks.get(each.name, "real") for name in used for each in self.members(name)]
+        return least_safe(*marks), not any(map(shows_people, self.marks.values()))
+
+
+def read_vehicle_types(paths: Iterable[Path]) -> dict[str, list[VehicleType]]:
+    """Give the members of each vType and vTypeDistribution in the files at some `paths`."""
+    found = VehicleTypes()
+    for path in paths:
+        found.read(path)
+    return {
+        name: [
+            each._replace(vclass=each.vclass or "passenger") for each in found.members(name) if each.name in found.types
+        ]
+        for name in [*found.types, *found._members]
+    }

@@ -91,4 +91,5 @@ class Vehicles:
             log.warning("No file defines the vehicle type %r, so it is taken as %s.", undefined[0], network.vclass)
             counts = Counter(vtypes)
             trips.report[f"undefined_types_taken_as_{network.vclass}"] = {name: counts[name] for name in undefined}
-        return replace(trips, provenance=self.types.provenance, reading=Reading(is_simulated=True))
+        provenance, is_simulated = self.types.provenance(class_of)
+        return replace(trips, provenance=provenance, reading=Reading(is_simulated=is_simulated))
