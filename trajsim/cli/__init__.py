@@ -16,8 +16,9 @@ from trajsim import __version__
 from trajsim._support import TrajsimError
 from trajsim.cli.declaring import flags
 from trajsim.cli.shell import command
+from trajsim.cli.wording import saying
 
-__all__ = ["command", "flags", "main", "run"]
+__all__ = ["command", "flags", "main", "run", "saying"]
 
 _BUILT_IN = (
     "demo", "network", "match", "days", "train", "calibrate", "adapt", "assign", "generate", "export", "evaluate",

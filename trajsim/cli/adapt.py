@@ -8,11 +8,21 @@ import trajsim
 from trajsim._support import Report, TrajsimError
 from trajsim.cli.declaring import PATH, flags, output_flag
 from trajsim.cli.shell import check_output, command
+from trajsim.cli.wording import saying
 from trajsim.network import CityOptions
 from trajsim.planning.options import AdaptOptions
 
+_SHOW = saying(
+    "The new network is taken as {adapted.as}. Its roads: {adapted.roads:words}.",
+    "Closed: {adapted.for_example.closed}.",
+    "Removed: {adapted.for_example.removed}.",
+    "Carried {trips} trips: {km} km, from {km_before} km.",
+    "The model has {data.trips_per_day} trips a day.",
+    "{adapted.share_of_trip_ends_moved?:.2%} of the trips' ends move to another road.",
+)
 
-@command()
+
+@command(_SHOW)
 @click.argument("source", type=PATH)
 @output_flag("model or trips file")
 @click.option("--from-net", type=PATH, help="The network that trips were made on. A model has its own.")

@@ -6,11 +6,21 @@ import trajsim
 from trajsim._support import Report
 from trajsim.cli.declaring import PATH, flags, output_flag
 from trajsim.cli.shell import check_output, command
+from trajsim.cli.wording import saying
 from trajsim.network import CityOptions
 from trajsim.planning.options import AssignOptions
 
+_SHOW = saying(
+    "Assigned {trips} trips, of which {trips_rerouted} took another route.",
+    "Vehicle-hours went from {rounds.first.vehicle_hours} to {rounds.last.vehicle_hours}.",
+    "Vehicle-km went from {vehicle_km.before} to {vehicle_km.after}.",
+    lambda result: f"It {'converged' if result['converged'] else 'did not converge'}: the gap is {result['gap']:.2%}.",
+    "In SUMO the traffic {sumo.verdict}: {sumo.why}.",
+    "Queues are longer than their road on {overflowing_roads}.",
+)
 
-@command()
+
+@command(_SHOW)
 @click.argument("source", type=PATH)
 @output_flag("trips file (.parquet)")
 @flags(options=AssignOptions, city=CityOptions, without=["through", "scheduler"])

@@ -6,12 +6,19 @@ import trajsim
 from trajsim._support import Report
 from trajsim.cli.declaring import PATH, flags
 from trajsim.cli.shell import command
+from trajsim.cli.wording import saying
 from trajsim.matching.options import RealDataOptions
 from trajsim.network import CityOptions
 from trajsim.privacy.options import AuditOptions
 
+_SHOW = saying(
+    "By {unit}, the verdict is: {verdict}.",
+    "These attacks succeed more on the training data than on the holdout: {leaks:all}.",
+    "{control.shares_units?:if}The two sets share units; make them with `trajsim split`.",
+)
 
-@command(passed=lambda result: bool(result["passed"]))
+
+@command(_SHOW, passed=lambda result: bool(result["passed"]))
 @click.argument("synthetic", type=PATH)
 @click.option("--train", type=PATH, required=True, help="The real data that it was made from.")
 @click.option("--holdout", type=PATH, required=True, help="Units kept out of that at random, by `trajsim split`.")

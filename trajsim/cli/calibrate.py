@@ -5,12 +5,24 @@ import click
 import trajsim
 from trajsim._support import Report, TrajsimError
 from trajsim.cli.declaring import PATH, flags, output_flag
-from trajsim.cli.shell import brief_outline, check_output, command
+from trajsim.cli.shell import check_output, command
+from trajsim.cli.wording import saying
 from trajsim.network import CityOptions
 from trajsim.planning.options import CalibrateOptions
 
+_SHOW = saying(
+    "Calibrated a {origin} model of {data.trips_per_day} trips a day.",
+    "Of {fitted.counts} counts, {fitted.geh_under_5:.0%} are met with a GEH under 5.",
+    "Of counts on streets that were left out in turn, {left_out_streets.geh_under_5:.0%} are met.",
+    "On those, R² is {left_out_streets.r2:.2f}.",
+    "Counted on a working day: {hours.working_day.counted}.",
+    "Counted on a day off: {hours.day_off.counted}.",
+    "From a usual daily profile: {hours.working_day.from_the_daily_profile}.",
+    "The matrix has {matrix.trips} trips.",
+)
 
-@command(show=brief_outline)
+
+@command(_SHOW)
 @click.argument("model", type=PATH, required=False)
 @output_flag("model")
 @click.option("--counts", type=PATH, help="Traffic counts: a table, or SUMO's edge data, turns or loop output.")

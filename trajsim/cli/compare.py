@@ -7,12 +7,13 @@ import trajsim
 from trajsim._support import Report, refuse_unused
 from trajsim.cli.declaring import FORCE_FLAG, PATH, flags
 from trajsim.cli.shell import check_output, command
+from trajsim.cli.wording import saying
 from trajsim.evaluation.comparison.text import comparison_text
 from trajsim.evaluation.options import CompareOptions
 from trajsim.network import CityOptions
 
 
-@command(show=comparison_text)
+@command(saying(comparison_text))
 @click.argument("base", type=PATH)
 @click.argument("scheme", type=PATH)
 @click.option("--scheme-net", type=PATH, help="The scheme's network, if it is not that of the base.")

@@ -5,11 +5,17 @@ import click
 from trajsim._support import Report
 from trajsim.cli.declaring import PATH, flags, output_flag
 from trajsim.cli.shell import check_output, command
+from trajsim.cli.wording import saying
 from trajsim.matching.options import RealDaysOptions
 from trajsim.network import CityOptions
 
+_SHOW = saying(
+    "There are {days} whole days.",
+    "Of their slots, {share_of_slots.observed:.0%} were observed and {share_of_slots.guessed:.0%} guessed.",
+)
 
-@command()
+
+@command(_SHOW)
 @click.argument("source", metavar="GPS", type=PATH)
 @output_flag("days file (.parquet)")
 @flags(city=CityOptions, gps=RealDaysOptions, without=["net", "vclass"])

@@ -1,4 +1,3 @@
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ import trajsim
 from trajsim._support import Report, TrajsimError, refuse_unused
 from trajsim.cli.declaring import FORCE_FLAG, PATH, flags
 from trajsim.cli.shell import check_output, command
+from trajsim.cli.wording import saying
 from trajsim.evaluation.options import EvaluateOptions, ValidateOptions
 from trajsim.evaluation.tables import as_text
 from trajsim.evaluation.validation.text import validation_text
@@ -16,12 +16,10 @@ from trajsim.matching.options import RealDataOptions
 from trajsim.models.options import DrawOptions
 from trajsim.network import CityOptions
 
-
-def _shown(result: Mapping[str, Any]) -> str:
-    return validation_text(result) if "all_sites" in result else as_text(result)
+_SHOW = saying(lambda result: validation_text(result) if "all_sites" in result else as_text(result))
 
 
-@command(show=_shown)
+@command(_SHOW)
 @click.argument("source", type=PATH)
 @click.option("--real", type=PATH, help="Real trips, days or GPS that the model has not learned from.")
 @click.option("--counts", type=PATH, help="Validate against these traffic counts. Real trips then give journey times.")

@@ -7,6 +7,7 @@ import trajsim
 from trajsim._support import Options, Report
 from trajsim.cli.declaring import PATH, flags, output_flag
 from trajsim.cli.shell import command
+from trajsim.cli.wording import saying
 from trajsim.models.options import DrawOptions
 from trajsim.network import CityOptions
 
@@ -17,7 +18,15 @@ def _exporter_options() -> dict[str, type[Options]]:
     return {name: kind.options_type for name, kind in EXPORTERS.working.items()}
 
 
-@command(plugins=_exporter_options)
+_SHOW = saying(
+    "Exported {trips} {origin} trips.",
+    "Exported {days} {origin} days.",
+    "They are those of {people} people.",
+    "Vehicles: {fleet}.",
+)
+
+
+@command(_SHOW, plugins=_exporter_options)
 @click.argument("source", type=PATH)
 @output_flag("folder")
 @click.option("--sumo", is_flag=True, help="A scenario that `sumo -c scenario.sumocfg` runs.")

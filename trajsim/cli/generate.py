@@ -6,11 +6,14 @@ import trajsim
 from trajsim._support import FileKind, Report
 from trajsim.cli.declaring import PATH, flags, output_flag
 from trajsim.cli.shell import check_output, command
+from trajsim.cli.wording import saying
 from trajsim.models.options import DrawOptions
 from trajsim.network import CityOptions
 
+_SHOW = saying("Generated {trips} trips.", "They are those of {people} people.", "Generated {days} whole days.")
 
-@command()
+
+@command(_SHOW)
 @click.argument("model", type=PATH)
 @output_flag("trips file (.parquet)")
 @click.option("--days", is_flag=True, help="CSGAN: write whole days of cells, not trips.")

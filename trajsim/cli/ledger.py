@@ -6,9 +6,12 @@ import trajsim
 from trajsim._support import Report, TrajsimError
 from trajsim.cli.declaring import PATH
 from trajsim.cli.shell import command
+from trajsim.cli.wording import LEDGER, saying
+
+_SHOW = saying(*LEDGER)
 
 
-@command()
+@command(_SHOW)
 @click.argument("file", type=PATH)
 @click.option("--raise-to", type=float, metavar="EPSILON", help="Allow a larger total.")
 @click.option("--reason", default="", help="Why; it is logged with the new budget.")

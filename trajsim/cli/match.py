@@ -6,11 +6,19 @@ import trajsim
 from trajsim._support import Report
 from trajsim.cli.declaring import PATH, flags, output_flag
 from trajsim.cli.shell import check_output, command
+from trajsim.cli.wording import saying
 from trajsim.matching.options import RealTripsOptions
 from trajsim.network import CityOptions
 
+_SHOW = saying(
+    "There are {trips} trips.",
+    "They drive {km} km in {hours} hours, and were matched from {rows_matched} of {rows} rows.",
+    "They are from {routes} routes.",
+    "Their classes: {classes}.",
+)
 
-@command()
+
+@command(_SHOW)
 @click.argument("source", metavar="GPS", type=PATH)
 @output_flag("trips file (.parquet)")
 @flags(city=CityOptions, gps=RealTripsOptions)

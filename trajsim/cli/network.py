@@ -6,10 +6,16 @@ import trajsim
 from trajsim._support import Report
 from trajsim.cli.declaring import flags, output_flag
 from trajsim.cli.shell import check_output, command
+from trajsim.cli.wording import saying
 from trajsim.readers.options import BuildOptions
 
+_SHOW = saying(
+    "The network has {roads} roads and {turns} turns for {vclass}, and is {length_km} km long.",
+    "{share_connected:.1%} of its roads are joined to each other. Its time zone is {timezone}.",
+)
 
-@command()
+
+@command(_SHOW)
 @click.argument("source")
 @click.argument("netconvert_options", metavar="[-- NETCONVERT OPTIONS]", nargs=-1)
 @output_flag("SUMO network (.net.xml or .net.xml.gz)")

@@ -7,14 +7,29 @@ import trajsim
 from trajsim._support import Report, TrajsimError
 from trajsim.cli.declaring import PATH, flags, output_flag
 from trajsim.cli.shell import check_output, command
+from trajsim.cli.wording import saying
 from trajsim.matching.options import RealTripsOptions
 from trajsim.network import CityOptions
 from trajsim.privacy.options import ForecastOptions, ReleaseOptions
 
 _SHOWN = ("unit", "epsilon", "delta", "trips", "trips_per_day", "days_are", "ranges")
 
+_SHOW = saying(
+    "At epsilon {epsilon} by {unit}, {forecast}. It is a dry run: {dry_run}.",
+    "The volume would be within {volume_error:.1%}, and the mean duration within {duration_error:.1%}.",
+    "Flows on main roads would be {flows_would_be.if_routes_repeat} if routes repeat.",
+    "If routes vary, they would be {flows_would_be.if_routes_vary}.",
+    "The least epsilon for a release is {enough_epsilon}.",
+    "Released {trips} private trips, at epsilon {epsilon} and delta {delta} by {unit}.",
+    "A day has {ranges.trips_per_day.first} to {ranges.trips_per_day.last} trips.",
+    "Flows on main roads are {ranges.main_roads.grade}.",
+    "The ledger {ledger.file} has spent {ledger.spent} of its budget of {ledger.budget}.",
+    "The audit's verdict is: {for_the_owner_only.audit.verdict}.",
+    "The owner's page is {for_the_owner_only.report}. It is not private, and neither are these lines.",
+)
 
-@command()
+
+@command(_SHOW)
 @click.argument("data", type=PATH)
 @output_flag("new folder for the partner", required=False)
 @click.option("--report", type=PATH, help="The owner's page, which is not private.  [default: OUTPUT.owner.html]")

@@ -3,7 +3,7 @@
 import functools
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -20,11 +20,10 @@ from trajsim._support import (
     protecting_inputs,
 )
 from trajsim.cli.declaring import PluginFlag, plugin_flags, value_of, with_flags
+from trajsim.cli.wording import Result, Show, outline
 
-Result = Mapping[str, Any]
 Body = Callable[..., Result]
 PluginOptions = Callable[[], Mapping[str, type[Options]]]
-_FINDINGS = 8
 
 
 class _Command(click.Command):
@@ -41,9 +40,7 @@ class _Command(click.Command):
 
 
 def command(
-    show: Callable[[Result], str] | None = None,
-    plugins: PluginOptions | None = None,
-    passed: Callable[[Result], bool] | None = None,
+    show: Show = outline, plugins: PluginOptions | None = None, passed: Callable[[Result], bool] | None = None
 ) -> Callable[[Body], click.Command]:
     """Make a command of a function that returns its result. It gets `--json`, progress, and flags in its messages.
 
@@ -75,7 +72,8 @@ def command(
                     result = body(**given)
             except TrajsimError as error:
                 raise TrajsimError(with_flags(str(error), [*in_use, *made.params])) from error
-            click.echo(json.dumps(_with_balances(result), allow_nan=False) if as_json else (show or outline)(result))
+            page = {"html": str(given["html"])} if given.get("html") else {}
+            click.echo(json.dumps(_with_balances(result), allow_nan=False) if as_json else show({**result, **page}))
             if passed and not passed(result):
                 raise click.exceptions.Exit(3)
 
@@ -93,40 +91,6 @@ def _with_balances(result: Result) -> dict[str, Any]:
     if isinstance(result, Report) and result.balances:
         figures["balance"] = {unit: asdict(balance) for unit, balance in result.balances.items()}
     return figures
-
-
-def outline(result: Result) -> str:
-    """A result as indented lines."""
-    return "\n".join(_lines(result, ""))
-
-
-def brief_outline(result: Result) -> str:
-    """A result as indented lines, with only the first few entries of each list of findings."""
-    return outline(_briefly(result))
-
-
-def _briefly(result: Result) -> Result:
-    brief = {key: _briefly(value) if isinstance(value, Mapping) else value for key, value in result.items()}
-    for key, value in result.items():
-        if isinstance(value, list) and len(value) > _FINDINGS and isinstance(value[0], Mapping):
-            brief[key] = [*value[:_FINDINGS], {"more under --json": len(value) - _FINDINGS}]
-    return brief
-
-
-def _lines(result: Result, indent: str) -> Iterator[str]:
-    for key, value in result.items():
-        name = f"{indent}{key.replace('_', ' ')}:"
-        if isinstance(value, Mapping):
-            inner = list(_lines(value, indent + "  "))
-            yield from [name, *inner] if inner else []
-        elif isinstance(value, list) and value and isinstance(value[0], Mapping):
-            yield from [name, *(f"{indent}  " + ", ".join(_lines(item, "")) for item in value)]
-        elif isinstance(value, list):
-            rest = "" if key == "left_out_ids" else f" {len(value) - 12:,}"  # that list is itself only the first ids
-            more = f" and{rest} more" if len(value) > 12 else ""
-            yield from [f"{name} {', '.join(map(str, value[:12]))}{more}"] if value else []
-        elif value is not None:
-            yield f"{name} {value:,}" if type(value) is int else f"{name} {value}"
 
 
 def check_output(output: Path, kind: FileKind, *inputs: object, force: bool) -> None:

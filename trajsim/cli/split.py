@@ -7,12 +7,17 @@ import trajsim
 from trajsim._support import Balance, OutputFolder, Report
 from trajsim.cli.declaring import PATH, flags, output_flag
 from trajsim.cli.shell import check_output, command
+from trajsim.cli.wording import saying
 from trajsim.matching.options import RealDataOptions
 from trajsim.network import CityOptions
 from trajsim.privacy.options import SplitOptions
 
+_SHOW = saying(
+    "Split into {train} records to train on and {holdout} held out.", "Left out: {without_a_person?} without a person."
+)
 
-@command()
+
+@command(_SHOW)
 @click.argument("data", type=PATH)
 @output_flag("folder for train.parquet and holdout.parquet")
 @flags(options=SplitOptions, city=CityOptions, gps=RealDataOptions, without=["scheduler"])

@@ -8,7 +8,8 @@ import click
 import trajsim
 from trajsim._support import Options, Report, refuse_unused
 from trajsim.cli.declaring import PATH, flags, output_flag
-from trajsim.cli.shell import Result, check_output, command, outline
+from trajsim.cli.shell import check_output, command
+from trajsim.cli.wording import MODEL, saying
 from trajsim.matching.options import RealDataOptions
 from trajsim.models.options import FitOptions
 from trajsim.network import CityOptions
@@ -20,17 +21,14 @@ def _model_configs() -> dict[str, type[Options]]:
     return {name: kind.config_type for name, kind in MODELS.working.items()}
 
 
-def _with_check_last(result: Result) -> str:
-    """The outline of a result, and then the model's check as a table."""
-    lines = [outline({key: value for key, value in result.items() if key != "check"})]
-    if check := result.get("check"):
-        lines += ["", f"{'An average day':<16}{'real':>12}{'generated':>12}"]
-        for name, pair in check.items():
-            lines.append(f"{name.removesuffix('_per_day'):<16}{pair['real']:>12,}{pair['generated']:>12,}")
-    return "\n".join(lines)
+_SHOW = saying(
+    "Trained a {model} model on {data.trips} trips, in {seconds} s.",
+    "{modalities:if}Trained a {model} model on {data.days} whole days, in {seconds} s.",
+    *MODEL,
+)
 
 
-@command(show=_with_check_last, plugins=_model_configs)
+@command(_SHOW, plugins=_model_configs)
 @click.argument("data", type=PATH)
 @output_flag("model (.trajsim)")
 @click.option(
@@ -79,4 +77,13 @@ def train(
     model.fit(real, fitting, journal=journal if "journal" in model.fit_options else None).save(output, force=force)
     discard_journals(journal)
     seconds = round(time.monotonic() - started)
-    return Report({"model": kind, "input": real.report, **model.summary, "seconds": seconds, "output": str(output)})
+    return Report(
+        {
+            "model": kind,
+            "input": real.report,
+            **model.summary,
+            "origin": model.provenance,
+            "seconds": seconds,
+            "output": str(output),
+        }
+    )

@@ -18,6 +18,19 @@ TITLES = {
     "days": "Whole days",
     "next_location": "Predicting the next slot's cell on real days",
 }
+_MAIN_SCORES = (
+    "trips_per_day",
+    "km_per_day",
+    "hours_per_day",
+    "flow_r2",
+    "distance_ratio",
+    "duration_ratio",
+    "energy",
+    "P(r)",
+    "P(d)",
+    "P(v)",
+    "copies",
+)
 MEANINGS = {
     "trips_per_day": "a round trip counts as its legs",
     "km_per_day": "from the middle of the first road to the middle of the last",
@@ -108,12 +121,13 @@ def text_tables(result: Mapping[str, Any]) -> Iterator[TextTable]:
 
 
 def as_text(result: Mapping[str, Any]) -> str:
-    """Lay out a `result` of `Evaluation.to_dict` for the terminal."""
+    """Lay out the main scores in a `result` of `Evaluation.to_dict` for the terminal."""
     lines = [headline(result)]
-    for title, rows in text_tables(result):
-        lines += ["", title]
-        lines += [f"{row[0]:<15}{''.join(f'{cell:>10}' for cell in row[1:-1])}  {row[-1]}".rstrip() for row in rows]
-    return "\n".join([*lines, "", *result["notes"]])
+    for title, (header, *rows) in text_tables(result):
+        if main := [row for row in rows if row[0] in _MAIN_SCORES and not title.startswith("Days nearest")]:
+            lines.append(laid_out((title, [header, *main])))
+    warnings = result["notes"][: result["on_training_data"]]
+    return "\n\n".join([*lines, *warnings, "--json and --html have all the scores, and how they were found."])
 
 
 def table_of(title: str, rows: Sequence[Mapping[str, Any]]) -> TextTable:

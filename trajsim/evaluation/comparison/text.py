@@ -43,5 +43,10 @@ def comparison_tables(report: Mapping[str, Any]) -> list[TextTable]:
 
 
 def comparison_text(report: Mapping[str, Any]) -> str:
-    """Lay out a `report` for the terminal."""
-    return "\n\n".join([headline(report), *map(laid_out, comparison_tables(report)), *report["notes"]])
+    """Lay out the totals of a `report` for the terminal, and name the roads that change most."""
+    roads = [
+        f"Edge {each['edge']} {verb}s the most: {each['base']:,} vehicles become {each['scheme']:,}."
+        for verb in ("gain", "lose")
+        for each in report[f"roads_that_{verb}"][:1]
+    ]
+    return "\n".join([headline(report), laid_out(comparison_tables(report)[0]), *roads, *report["notes"]])

@@ -5,6 +5,7 @@ from typing import Any
 
 from trajsim.evaluation.tables import TextTable, laid_out, table_of
 
+_WORST_SHOWN = 3
 _GROUPS = ("all_sites", "fitted_sites", "left_out_sites", "left_out_streets_in_calibration")
 
 
@@ -44,5 +45,15 @@ def validation_tables(report: Mapping[str, Any]) -> list[TextTable]:
 
 
 def validation_text(report: Mapping[str, Any]) -> str:
-    """Lay out a `report` for the terminal."""
-    return "\n\n".join([headline(report), *map(laid_out, validation_tables(report)), *report["notes"]])
+    """Give the verdict of a `report` for the terminal, with the checks that fail and the worst sites."""
+    lines = [headline(report)]
+    for name, where in (("left_out_sites", "that it was not fitted to"), (_GROUPS[-1], "on streets left out in turn")):
+        if scores := report.get(name):
+            lines.append(f"Of {scores['counts']:,} counts {where}, {scores['geh_under_5']:.0%} have a GEH under 5.")
+    for name in ("left_out_sites", "screenlines", "journey_times"):
+        if "passes" in report.get(name, {}):
+            lines.append(f"The {name.replace('_', ' ')} {'pass' if report[name]['passes'] else 'fail'}.")
+    lines += [f"In SUMO the traffic {run['verdict']}: {run['why']}." for run in report["sumo"]]
+    if worst := report["worst_sites"][:_WORST_SHOWN]:
+        lines.append(laid_out(table_of("The worst sites", worst)))
+    return "\n".join([*lines, *report["notes"]])
