@@ -103,6 +103,7 @@ def test_links_and_options_exist_and_no_example_is_unfenced(page):
 
 
 def test_the_sdk_reference_is_that_of_the_docstrings():
-    text = runpy.run_path(ROOT / "docs" / "make_sdk_reference.py")["reference"]()
-    assert text == (ROOT / "docs" / "sdk.md").read_text("utf-8"), "run docs/make_sdk_reference.py"
-    assert [name for name in trajsim.__all__ if f"### {name}\n" not in text] == []
+    pages = runpy.run_path(ROOT / "docs" / "make_sdk_reference.py")["reference"]()
+    for name, text in pages.items():
+        assert text == (ROOT / "docs" / name).read_text("utf-8"), "run docs/make_sdk_reference.py"
+    assert [name for name in trajsim.__all__ if "".join(pages.values()).count(f"### {name}\n") != 1] == []

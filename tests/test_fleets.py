@@ -1,5 +1,6 @@
 """A generated day drives what the fleet drove, with default settings."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -76,10 +77,11 @@ def test_train_ends_with_its_check_and_evaluate_knows_the_training_data(town, to
     assert not trajsim.cli.run(
         ["train", str(tmp_path / "own"), "--net", str(town_file), "--model", "logit", "-o", str(model)]
     )
-    heading, trips, km, hours = (line.split() for line in capfd.readouterr().out.splitlines()[-4:])
-    assert (heading[-2:], trips) == (["real", "generated"], ["trips", "150", "150"])
-    assert [float(cell) for cell in km[1:]] == pytest.approx([fleets[0].km] * 2, rel=0.07)
-    assert [float(cell) for cell in hours[1:]] == pytest.approx([fleets[0].km / SPEED / 3.6] * 2, rel=0.07)
+    (check,) = re.findall("An average day has .*", capfd.readouterr().out)
+    made, real = np.array(re.findall(r"\d[\d,]*(?:\.\d+)?", check.replace(",", "")), float).reshape(2, 3)
+    assert made[0] == real[0] == 150
+    assert [made[1], real[1]] == pytest.approx([fleets[0].km] * 2, rel=0.07)
+    assert [made[2], real[2]] == pytest.approx([fleets[0].km / SPEED / 3.6] * 2, rel=0.07)
 
     own, other = (cli("evaluate", model, "--real", tmp_path / name, "--no-utility") for name in ("own", "other"))
     assert (own["on_training_data"], other["on_training_data"]) == (True, False)

@@ -28,6 +28,8 @@ def outside(tmp_path_factory):
     settings = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, [str(site), os.environ.get("PYTHONPATH")]))}
 
     def run(command, *arguments):
+        if command == "python":
+            return in_a_process("-c", *arguments, env=settings)
         words = [sys.executable, "-m", "trajsim", command, "--json", *map(str, arguments)]
         done = subprocess.run(words, capture_output=True, text=True, env=settings)
         assert "Traceback" not in done.stderr
@@ -81,6 +83,22 @@ def test_a_route_choice_whose_costs_differ_by_hour(outside, trips_file, held_out
     assert through[through.period == 8].flows()[tolled] == 0
     assert through[through.period == 7].flows()[tolled] > 20
     assert trips.flows()[closed] == 0
+
+
+def test_a_demand_is_saved_under_its_registered_model(outside, model_file, town, tmp_path):
+    program = """
+import sys, numpy, trajsim
+from trajsim_outside.depot import DepotDemand
+model = trajsim.load(sys.argv[1])
+roads = model.network.index_of(["a0-b0", "f6-g6"])
+model.replace(demand=DepotDemand(roads[:1], roads[1:], len(model.network))).save(sys.argv[2])
+"""
+    outside("python", program, model_file, tmp_path / "m.trajsim")
+    outside("generate", tmp_path / "m.trajsim", "-n", 30, "-o", tmp_path / "t.parquet")
+    assert trajsim.read_trips(tmp_path / "t.parquet", town).flows()[town.index_of(["a0-b0", "f6-g6"])].tolist() == [
+        30,
+        30,
+    ]
 
 
 def test_an_exporters_options_are_flags(outside, trips_file, held_out, town_file, tmp_path):

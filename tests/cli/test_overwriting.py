@@ -94,11 +94,13 @@ def test_a_file_of_another_kind_or_an_edited_one_needs_force(cli, model_file, mo
     assert cli(*command, "--force")["trips"] == cli(*command)["trips"] == 5
 
 
-def test_what_version_0_1_0_wrote_is_known_by_its_mark(model, held_out, tmp_path):
-    model.save(shutil.copy(FORMAT_1 / "routes.trajsim", tmp_path))
-    held_out.save(shutil.copy(FORMAT_1 / "trips.parquet", tmp_path))
-    with pytest.raises(TrajsimError, match="holds a days file"):
-        held_out.save(shutil.copy(FORMAT_1 / "days.parquet", tmp_path))
+def test_a_file_without_a_seal_is_replaced_only_by_force(model, held_out, tmp_path):
+    for content, name in ((model, "routes.trajsim"), (held_out, "trips.parquet")):
+        path = shutil.copy(FORMAT_1 / name, tmp_path)
+        with pytest.raises(TrajsimError, match="force=True"):
+            content.save(path)
+        content.save(path, force=True)
+        content.save(path)
 
 
 def test_networks_pages_splits_and_the_demo(cli, town, town_file, trips_file, model_file, tmp_path):

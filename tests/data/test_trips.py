@@ -102,7 +102,7 @@ def test_a_failed_write_leaves_everything_as_it_was(tmp_path, is_folder):
     (tmp_path / "old").write_text("whole")
 
     def fail():
-        folder = OutputFolder(tmp_path, "export", force=True, marked=lambda _: {})
+        folder = OutputFolder(tmp_path, "export", force=True)
         with folder.writing("real") if is_folder else writing_file(tmp_path / "old", "model", force=True) as draft:
             (draft / "old" if draft.is_dir() else draft).write_text("half")
             raise KeyboardInterrupt

@@ -113,9 +113,9 @@ def test_a_gridlock_is_named_and_fails_the_run(town, town_file, tmp_path, capfd)
     ]
     assert run(list(map(str, words))) == 3
     out, err = capfd.readouterr()
-    assert "verdict: gridlocked" in out
-    assert "stopped at: 12:0" in out
-    assert any(f"junction: {name}" in out for name in feeders)
+    assert "The traffic gridlocked" in out
+    assert "began at 12:0" in out
+    assert any(f"junction {name}" in out for name in feeders)
     assert err.count("Warning") <= 3 < (tmp_path / "sumo.log").read_text().count("Warning")
 
 

@@ -108,9 +108,10 @@ def test_sumos_vehicles_and_synthetic_trips_need_no_blur(cli, town, town_file, t
     )
     cli("match", tmp_path / "r.xml", "--net", town_file, "-o", tmp_path / "t.parquet")
     simulated = trajsim.read_trips(tmp_path / "t.parquet", town)
-    for trips in (simulated, replace(Trips.from_routes(town, [route] * 2), provenance="synthetic")):
+    synthetic = replace(Trips.from_routes(town, [route] * 2), provenance="synthetic")
+    for trips, label in ((simulated, "like-real"), (synthetic, "synthetic")):
         drawn = logit(trips).generate(100)
-        assert (drawn.provenance, Counter(map(tuple, routes(drawn))).most_common(1)[0][0]) == ("synthetic", (*route,))
+        assert (drawn.provenance, Counter(map(tuple, routes(drawn))).most_common(1)[0][0]) == (label, (*route,))
 
 
 def test_blurred_days_hide_the_work_place_and_keep_the_distance(real_days, berlin):

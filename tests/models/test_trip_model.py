@@ -125,6 +125,36 @@ def test_the_users_own_zones_hold_the_real_matrix(driven, town):
     np.testing.assert_allclose(made, real, atol=0.025)
 
 
+def test_zones_from_a_file_may_overlap_leave_roads_out_and_be_empty(driven, town, tmp_path, caplog):
+    west, east = ([edge for edge in town.tables.edge_ids if edge[0] in side] for side in ("abc", "cdef"))
+    tazs = {"west": west, "lake": [], "east": east}
+    text = "".join(f'<taz id="{name}" edges="{" ".join(edges)}"/>' for name, edges in tazs.items())
+    (tmp_path / "zones.xml").write_text(f"<tazs>{text}</tazs>")
+    zones = trajsim.read_zones(tmp_path / "zones.xml", town)
+    assert set(zones.of_road[town.index_of(["g0-g1", "g6-g5"])]) == {2}
+    model = trajsim.LogitModel(cost_rounds=4).fit(driven, zones=zones)
+    assert "lie in no zone" in caplog.text
+    real, made = (
+        np.bincount(3 * zones.of_road[trips.first_edge] + zones.of_road[trips.last_edge], minlength=9) / len(trips)
+        for trips in (driven, model.generate(5000))
+    )
+    np.testing.assert_allclose(made, real, atol=0.025)
+
+
+def test_zones_from_labels_serve_a_matrix(logit_model, town, tmp_path):
+    is_east = town.centre_xy[:, 0] > np.median(town.centre_xy[:, 0])
+    zones = trajsim.Zones.from_labels(town, np.where(is_east, "east", "west"))
+    (tmp_path / "od.csv").write_text("origin,destination,count\nwest,east,70\n")
+    trajsim.export(
+        trajsim.calibrate(logit_model, od=tmp_path / "od.csv", zones=zones).generate(),
+        "od",
+        tmp_path / "out",
+        zones=zones,
+        interval=1440,
+    )
+    assert (tmp_path / "out" / "od.csv").read_text().splitlines()[1:] == ["west,east,00:00,24:00,70,synthetic"]
+
+
 def test_a_route_choice_keeps_to_its_vehicle_class(town):
     cars, buses = (
         between(LogitRouteChoice(town.view(vclass)), "a1-b1", "c1-d1", 1, "best") for vclass in ("passenger", "bus")

@@ -1,5 +1,7 @@
 """Assignment, against what theory says must happen, and the whole chain of a study."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -148,6 +150,29 @@ def test_the_congestion_that_counts_hold_is_not_counted_twice(city, town):
     assert assigned.report["trips_rerouted"] == 0
     assert geh(trajsim.validate(assigned, counts).flow, counts.count).max() < 5
     assert trajsim.assign(model, begin="08:00", end="08:15", scale=3, rounds=5).report["trips_rerouted"] > 100
+
+
+def test_whatever_is_added_to_a_calibrated_model_adds_to_its_congestion(city, town):
+    model = trajsim.load(city / "city.trajsim")
+
+    def delay_hours(source, **more):
+        """The hours that assignment adds to those of the trips as they are drawn."""
+        hours = {"begin": "08:00", "end": "08:15", **more}
+        assigned = trajsim.assign(source, rounds=0, **hours)
+        return (assigned.duration_s.sum() - source.generate(**hours).duration_s.sum()) / 3600
+
+    doubled = delay_hours(model, scale=2)
+    assert delay_hours(model) == pytest.approx(0, abs=0.01)
+    assert doubled > 10
+    by_rate = model.replace(departures=replace(model.departures, rate=2 * model.departures.rate))
+    by_rate.save(city / "doubled.trajsim")
+    assert delay_hours(trajsim.load(city / "doubled.trajsim")) == pytest.approx(doubled, rel=0.01)
+    by_segment = model.replace(segments=[*model.segments, model.segments[0].replace(key="growth")])
+    assert delay_hours(by_segment) == pytest.approx(doubled, rel=0.25)
+    # All but one of the roads across the town's middle are tolled, so their traffic crowds onto that one.
+    tolled = town.index_of([f"c{row}-d{row}" for row in range(1, 7)])
+    costs = model.route_choice.costs + 3000 * np.isin(town.graph.head, tolled)
+    assert delay_hours(model.replace(route_choice=model.route_choice.with_costs(costs))) > 1
 
 
 def study(cli, city, town_file, net, folder, *more):

@@ -16,7 +16,10 @@ from trajsim.matching.options import RealDataOptions
 from trajsim.models.options import DrawOptions
 from trajsim.network import CityOptions
 
-_SHOW = saying(lambda result: validation_text(result) if "all_sites" in result else as_text(result))
+_SHOW = saying(
+    lambda result: validation_text(result) if "all_sites" in result else as_text(result),
+    "{unit:if}\n--json and --html have all the scores, and how they were found.",
+)
 
 
 @command(_SHOW)

@@ -127,7 +127,7 @@ def as_text(result: Mapping[str, Any]) -> str:
         if main := [row for row in rows if row[0] in _MAIN_SCORES and not title.startswith("Days nearest")]:
             lines.append(laid_out((title, [header, *main])))
     warnings = result["notes"][: result["on_training_data"]]
-    return "\n\n".join([*lines, *warnings, "--json and --html have all the scores, and how they were found."])
+    return "\n\n".join([*lines, *warnings])
 
 
 def table_of(title: str, rows: Sequence[Mapping[str, Any]]) -> TextTable:

@@ -109,11 +109,11 @@ class Model(ABC):
         raise TrajsimError(f"A {self.kind} can't follow a change of network; generate trips from it, and adapt those.")
 
     def generate_days(self, n: int | None = None, options: DrawOptions | None = None, **keywords: Any) -> Days:
-        """Draw whole days, if it `makes_days`."""
+        """Draw `n` whole days by some `options` or `keywords`, if it `makes_days`."""
         raise TrajsimError(f"A {self.kind} model makes trips, not days; drop `days`, or give it trips.")
 
     def surge(self, depart_ms: Ints, *, origin: Places = (), destination: Places = (), seed: int = 0) -> TripStream:
-        """Draw extra trips from or to some place, if it is a trip model."""
+        """Draw extra trips at `depart_ms` from an `origin` or to a `destination`, by a `seed`. A trip model can."""
         raise TrajsimError("A surge is drawn from a trip model; give the injector one, or a `router`.")
 
     # What users call

@@ -77,7 +77,10 @@ def avoiding(route_choice: RouteChoice, closed: Bools) -> RouteChoice:
 def lane_by_lane(
     route_choice: RouteChoice, origins: Ints, destinations: Ints, periods: Ints, keys: Ints, decode: Decode = "sample"
 ) -> Paths:
-    """Call `routes` of a `route_choice`, and see that no route needs a lane change which the network forbids.
+    """Choose routes by a `route_choice` that need no lane change which the network forbids.
+
+    Each leads from one of `origins` to the same row of `destinations`, in its one of `periods`. Its one of `keys`
+    decides its random draws, and `decode` says how it is chosen.
 
     One that needs such a change is drawn again without the turns that such changes lead to, and else without those
     that they follow. It is empty if there is still no way.

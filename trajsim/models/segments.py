@@ -83,7 +83,7 @@ class Segment:
         return self.derived(departures=replace(self.departures, rate=factor * self.departures.rate))
 
     def replace(self, **parts: Any) -> "Segment":
-        """Give a segment that has some other parts, another `key` or another `provenance`.
+        """Give a segment that has some other `parts`, another `key` or another `provenance`.
 
         A new part may hold real data, so the result is private only if `provenance="private"` is given too.
         """
@@ -197,5 +197,5 @@ def as_counted(segments: Sequence[Segment]) -> list[Segment]:
         first = segment.before_any_scheme()[0]
         if (rate := first.demand.rate) is not None and first.vclass not in counted:
             departures = replace(first.departures, rate=rate[first.departures.is_off])
-            counted[first.vclass] = first.derived(departures=departures, keeps_routes=True)
+            counted[first.vclass] = first.derived(key=segment.key, departures=departures, keeps_routes=True)
     return list(counted.values()) if any(each.demand.ranges for each in counted.values()) else []

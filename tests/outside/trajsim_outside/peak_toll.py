@@ -37,6 +37,9 @@ class TolledRouteChoice:
         in_the_peak = tolled.routes(origins[peak], destinations[peak], periods[peak], keys[peak])
         return self.plain.routes(origins, destinations, periods, keys).with_rows(peak, in_the_peak)
 
+    def carried(self, changes, costs):
+        return TolledRouteChoice(self.plain.carried(changes, costs), int(changes.serving[0, self.road]))
+
     def to_checkpoint(self):
         stored = self.plain.to_checkpoint()
         return replace(stored, kind=PeakToll.kind, settings=stored.settings | {"road": self.road})

@@ -84,7 +84,10 @@ class Demand(Protocol):
     def propose(
         self, route_choice: RouteChoice, periods: Ints, picks: Ints | None, rng: np.random.Generator
     ) -> Proposal:
-        """Give what `draw` does, and any routes of its own. The `picks` are those of `departing`, if that was used."""
+        """Give trips their ends, as `draw` does with a `route_choice`, `periods` and `rng`, and any routes of its own.
+
+        The `picks` are those that `departing` gave, or None if the departures came from elsewhere.
+        """
         return Proposal(self.draw(route_choice, periods, rng), Paths.empty(len(periods)), np.full(len(periods), -1))
 
     def in_district(self, cordon: "Cordon") -> DistrictTraffic | None:

@@ -170,7 +170,10 @@ class Departures:
         return float(self.rate.sum(axis=1) @ self.days / self.days.sum())
 
     def intervals(self, date: dt.date | None, begin_ms: int, end_ms: int, timezone: str) -> DepartureIntervals:
-        """Give the intervals `within` a window of time, or raise `NoDepartures` if no trip is expected in it."""
+        """Give what `within` does for a `date` from `begin_ms` to `end_ms` in a `timezone`.
+
+        If no trip is expected in that time, `NoDepartures` is raised.
+        """
         intervals = self.within(date, begin_ms, end_ms, timezone)
         if not len(intervals.slot):
             window = " and ".join(map(clock.format_time, (begin_ms % clock.DAY_MS, end_ms)))
