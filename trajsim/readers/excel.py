@@ -1,8 +1,8 @@
 """Read the worksheets of an Excel workbook, all as text."""
 
 import zipfile
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ from trajsim.readers import values
 from trajsim.readers.contract import Sheet
 from trajsim.readers.sheets import CELLS_AT_ONCE, TITLE_LINES, HeaderRules, cell_text, is_data, sheets_of
 
-SHEET_NAME = "@sheet"  # a column that every worksheet is given
+SHEET = "@sheet"  # a column with the name of each row's worksheet
 NOT_OF_FIXES = "on a worksheet without fixes"
 _NEAR = 0.05  # of a coordinate's size; a number this close to the first fix's is taken for a coordinate too
 
@@ -31,40 +31,47 @@ class _Table(NamedTuple):
     skipped: int  # rows, the header included
 
 
-def stream_excel(path: Path, rules: HeaderRules) -> Iterator[Sheet]:
-    """Read the fixes on every worksheet of the .xlsx file at `path`, a chunk at a time, with these header `rules`.
-
-    A worksheet has its own header, or goes on from the one before. If no column tells vehicles apart, worksheets do.
-    """
+@contextmanager
+def worksheets_of(path: Path) -> Iterator[list[Any]]:
+    """Open the worksheets of the .xlsx file at `path`, and turn any damage found while reading into one sentence."""
     import openpyxl
 
     try:
         with zipfile.ZipFile(path) as archive:
             refuse_zip_bomb(archive, path)
         with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
-            tables, other_rows, judged = _tables(book.worksheets, path, rules)
-            for table in tables:
-                if table.places.keys().isdisjoint({"trip", "person"}) and len({each.name for each in tables}) > 1:
-                    table.places["person"] = len(table.header) - 1
-                yield from sheets_of(_chunks(table), table.header, table.places)
-            yield next(sheets_of([], table.header, table.places))._replace(
-                dropped={NOT_OF_FIXES: other_rows}, judged=judged
-            )
+            for worksheet in book.worksheets:
+                worksheet.reset_dimensions()  # the size that a file states may be stale
+            yield book.worksheets
     except TrajsimError:
         raise
     except (zipfile.BadZipFile, LookupError, OSError, SyntaxError, ValueError) as error:
         raise TrajsimError(f"{path} is not a sound Excel workbook ({error}); save it as .xlsx or CSV again.") from None
 
 
-def _top_rows(worksheet: Any) -> list[list[str]]:
-    worksheet.reset_dimensions()  # the size that a file states may be stale
-    rows = worksheet.iter_rows(max_row=TITLE_LINES, values_only=True)
-    return [[cell_text(cell).strip() for cell in row] for row in rows]
+def text_rows(worksheet: Any, spell: Callable[[object], str] = cell_text, most: int | None = None) -> list[list[str]]:
+    """Give the rows of a `worksheet`, or at `most` so many, with each cell's value as `spell` writes it."""
+    return [[spell(cell).strip() for cell in row] for row in worksheet.iter_rows(max_row=most, values_only=True)]
+
+
+def stream_excel(path: Path, rules: HeaderRules) -> Iterator[Sheet]:
+    """Read the fixes on every worksheet of the .xlsx file at `path`, a chunk at a time, with these header `rules`.
+
+    A worksheet has its own header, or goes on from the one before. If no column tells vehicles apart, worksheets do.
+    """
+    with worksheets_of(path) as worksheets:
+        tables, other_rows, judged = _tables(worksheets, path, rules)
+        for table in tables:
+            if table.places.keys().isdisjoint({"trip", "person"}) and len({each.name for each in tables}) > 1:
+                table.places["person"] = len(table.header) - 1
+            yield from sheets_of(_chunks(table), table.header, table.places)
+        empty = next(sheets_of([], table.header, table.places))
+        yield empty._replace(dropped={NOT_OF_FIXES: other_rows}, judged=judged)
 
 
 def _tables(worksheets: Sequence[Any], path: Path, rules: HeaderRules) -> tuple[list[_Table], int, list[str]]:
     """Find the worksheets of fixes, count the rows of the others, and say whether one of those holds numbers."""
-    tops = [(sheet, rows) for sheet in worksheets if any(map(any, rows := _top_rows(sheet)))]
+    tops = [(sheet, rows) for sheet in worksheets if any(map(any, rows := text_rows(sheet, most=TITLE_LINES)))]
     if not tops:
         raise TrajsimError(f"{path} is empty; save or download it again.")
 
@@ -74,9 +81,9 @@ def _tables(worksheets: Sequence[Any], path: Path, rules: HeaderRules) -> tuple[
     def table_of(sheet: Any, rows: list[list[str]]) -> _Table:
         at = best_row(rows)
         if is_data(rows[at]):
-            header, places = rules.without_a_header(rows[at:], [SHEET_NAME])
+            header, places = rules.without_a_header(rows[at:], [SHEET])
             return _Table(sheet, sheet.title, header, places, at)
-        header = [*rows[at], SHEET_NAME]
+        header = [*rows[at], SHEET]
         return _Table(sheet, sheet.title, header, rules.pick(header), at + 1)
 
     main_sheet, main_rows = max(
@@ -101,7 +108,7 @@ def _tables(worksheets: Sequence[Any], path: Path, rules: HeaderRules) -> tuple[
         near = columns_near_it(first)
         if sheet is main_sheet:
             tables.append(main)
-        elif not is_data(best) and rules.score([*best, SHEET_NAME]) >= rules.score(main.header):
+        elif not is_data(best) and rules.score([*best, SHEET]) >= rules.score(main.header):
             tables.append(table_of(sheet, rows))
         elif near and all(column in found for column, found in zip(columns, near, strict=True)):
             name = tables[-1].name if tables and main.header[0] != "1" else sheet.title

@@ -1,7 +1,6 @@
 """Tables of counts or trips, from CSV or Excel, as text."""
 
 import datetime as dt
-import zipfile
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -10,12 +9,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from trajsim._support import Floats, TrajsimError, parquet_columns, refuse_zip_bomb
+from trajsim._support import Floats, TrajsimError, parquet_columns
 from trajsim.readers import values
 from trajsim.readers.columns import find_columns
+from trajsim.readers.excel import SHEET as SHEET, text_rows, worksheets_of
 from trajsim.readers.sheets import TITLE_LINES, HeaderRules, cell_text, read_csv
 
-SHEET = "@sheet"  # a column with the name of each row's worksheet
 Score = Callable[[Sequence[str]], int]
 _GROUPED = r"[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d{0,2}(?:\.\d{3})+"
 
@@ -35,7 +34,7 @@ def read_table(path: Path, score: Score, encoding: str | None) -> tuple[pd.DataF
     if encoding and (is_excel or parquet_columns(path)):
         raise TrajsimError(f"`encoding` has no effect on {path}; drop it.")
     if is_excel:
-        return _read_excel(path, score)
+        return _joined_worksheets(path, score)
     if parquet_columns(path):
         return pd.read_parquet(path).astype(object).map(_text), Counter()
 
@@ -63,17 +62,15 @@ def _frame(cells: object, header: Sequence[str], path: Path) -> pd.DataFrame:
     return pd.DataFrame(cells, columns=[name or f"@{place}" for place, name in enumerate(header)], dtype=object)
 
 
-def _read_excel(path: Path, score: Score) -> tuple[pd.DataFrame, Counter[str]]:
-    """Join the worksheets that have the best known header."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            refuse_zip_bomb(archive, path)
-        book = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl")
-    except TrajsimError:
-        raise
-    except (zipfile.BadZipFile, LookupError, OSError, SyntaxError, ValueError) as error:
-        raise TrajsimError(f"{path} is not a sound Excel workbook ({error}); save it as .xlsx or CSV again.") from None
-    sheets = {name: [row for row in sheet.map(_text).to_numpy().tolist() if any(row)] for name, sheet in book.items()}
+def _joined_worksheets(path: Path, score: Score) -> tuple[pd.DataFrame, Counter[str]]:
+    """Join the worksheets that have the best known header. A cell with an error, such as #N/A, is empty."""
+    from openpyxl.cell.cell import ERROR_CODES
+
+    def spell(cell: object) -> str:
+        return "" if cell in ERROR_CODES else _text(cell)
+
+    with worksheets_of(path) as worksheets:
+        sheets = {each.title: _filled(text_rows(each, spell)) for each in worksheets}
     scores = {name: [score(row) for row in rows[:TITLE_LINES]] for name, rows in sheets.items() if rows}
     if not scores:
         raise TrajsimError(f"{path} is empty; save or download it again.")
@@ -88,6 +85,13 @@ def _read_excel(path: Path, score: Score) -> tuple[pd.DataFrame, Counter[str]]:
             at = of_rows.index(best)
             frames.append(_frame(rows[at + 1 :], rows[at], path).assign(**{SHEET: name}))
     return pd.concat(frames, ignore_index=True).fillna(""), dropped
+
+
+def _filled(rows: list[list[str]]) -> list[list[str]]:
+    """Give the rows that hold anything, all as wide as the last column that does."""
+    rows = [row for row in rows if any(row)]
+    width = max((place + 1 for row in rows for place, cell in enumerate(row) if cell), default=0)
+    return [(row + [""] * width)[:width] for row in rows]
 
 
 def roles_in(table: pd.DataFrame, chosen: Mapping[str, str], usual: Mapping[str, str], path: Path) -> dict[str, str]:
