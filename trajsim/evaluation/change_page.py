@@ -1,8 +1,5 @@
 """A page with a map of what changed between two networks."""
 
-import base64
-import html
-import io
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,7 +7,8 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from trajsim._support import PAGE_MARK, PathLike, sealed_text, writing_file
+from trajsim._support import PathLike
+from trajsim.evaluation.page import image, table, write_page
 from trajsim.network import Changes
 
 
@@ -34,22 +32,15 @@ def write_change_page(changes: Changes, figures: Mapping[str, Any], path: PathLi
     axes.autoscale()
     axes.set(aspect="equal", xlabel="metres east", ylabel="metres north")
     axes.legend()
-    figure.savefig(picture := io.BytesIO(), format="png", dpi=110)
-    groups = {name: each for name, each in figures.items() if isinstance(each, Mapping)}
-    rows = "".join(
-        f"<tr><td>{html.escape(f'{group}: {name}'.replace('_', ' '))}<td>{html.escape(_text(value))}"
-        for group, each in groups.items()
+    rows = [
+        [f"{group}: {name}".replace("_", " "), _text(value)]
+        for group, each in figures.items()
+        if isinstance(each, Mapping)
         for name, value in each.items()
         if value
-    )
-    page = (
-        f'<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">{PAGE_MARK}<title>What changed</title></head>'
-        '<body style="font-family: sans-serif"><h1>What changed in the network</h1>'
-        f'<img alt="A map of the changes" src="data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}">'
-        f"<table>{rows}</table></body></html>\n"
-    )
-    with writing_file(path, "page", force=force) as draft:
-        draft.write_bytes(sealed_text(page.encode()))
+    ]
+    body = [image(figure, "A map of the changes"), table(("In figures", [["figure", "value"], *rows]))]
+    write_page(path, "What changed in the network", body, force=force)
 
 
 def _text(value: Any) -> str:

@@ -1,7 +1,5 @@
-"""One offline HTML page with tables, and a map that pans, zooms and shows a road's figures on a click."""
+"""A page with tables, and a map that pans, zooms and shows a road's figures on a click."""
 
-import base64
-import io
 import json
 from collections.abc import Mapping, Sequence
 from html import escape
@@ -11,16 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from trajsim._support import PAGE_MARK, Floats, PathLike, sealed_text, writing_file
+from trajsim._support import Floats, PathLike
+from trajsim.evaluation.page import image, table, write_page
 from trajsim.evaluation.tables import TextTable
 from trajsim.network import RoadNetwork
 
 _STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; max-width: 1150px; margin: 2em auto; padding: 0 1em; color: #222 }
-img { max-width: 100% }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: .2em .9em; border-bottom: 1px solid #ddd; text-align: left }
-.pass { color: #007a58; font-weight: 600 } .fail { color: #c2185b; font-weight: 600 }
 #frame { position: relative }
 #map { width: 100%; height: 640px; border: 1px solid #ccc; cursor: grab; touch-action: none; display: block }
 #details { position: absolute; top: 8px; right: 8px; max-width: 40%; max-height: 90%; overflow: auto;
@@ -95,34 +89,14 @@ def write_map_page(
     embedded = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
     script = resources.files(__package__).joinpath("map.js").read_text("utf-8")
     body = [
-        f"<h1>{escape(title)}</h1>",
         *(f"<p>{escape(paragraph)}</p>" for paragraph in paragraphs),
-        *map(_table, tables[:1]),
+        *map(table, tables[:1]),
         '<h2>Map</h2><p><select id="layer" aria-label="What the map shows"></select> <button id="in">Zoom in</button> '
         '<button id="out">Zoom out</button> <input id="find" placeholder="Find an edge" aria-label="Find an edge"></p>'
         '<div id="frame"><canvas id="map"></canvas><div id="details">Drag to pan, scroll to zoom, click a road.</div>'
         '</div><p id="legend"></p>',
         *([image(picture, "Modelled flows against counts")] if picture else []),
-        *map(_table, tables[1:]),
+        *map(table, tables[1:]),
         f'<script id="data" type="application/json">{embedded}</script><script>{script}</script>',
     ]
-    head = f'<meta charset="utf-8">{PAGE_MARK}<title>{escape(title)}</title><style>{_STYLE}</style>'
-    page = [f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head><body>', *body, "</body></html>\n"]
-    with writing_file(path, "page", force=force) as draft:
-        draft.write_bytes(sealed_text("\n".join(page).encode(errors="replace")))
-
-
-def _table(table: TextTable) -> str:
-    def cell(text: str) -> str:
-        return f'<td class="{text}">{text}</td>' if text in ("pass", "fail") else f"<td>{escape(text)}</td>"
-
-    title, (header, *rows) = table
-    lines = ["".join(f"<th>{escape(name)}</th>" for name in header), *("".join(map(cell, row)) for row in rows)]
-    return f"<h2>{escape(title)}</h2><table>" + "\n".join(f"<tr>{line}</tr>" for line in lines) + "</table>"
-
-
-def image(figure: Figure, description: str) -> str:
-    """Give the element that holds a `figure`, with its `description`."""
-    png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=110)
-    return f'<img alt="{description}" src="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}">'
+    write_page(path, title, body, _STYLE, force=force)
