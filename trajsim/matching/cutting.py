@@ -13,7 +13,6 @@ OFF_ROAD = 4
 OUTLIER = 5
 STRANDED = 6
 AT_THE_EDGE = 7
-STATUS_COUNT = 8
 CAUSES: dict[int, str] = {
     SPIKE: "speed spike",
     STOPPED: "during a long stop",

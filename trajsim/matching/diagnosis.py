@@ -3,18 +3,17 @@
 Nothing here changes how any track is matched. It can only refuse the run.
 """
 
-from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from trajsim._support import Floats, Ints, listed
-from trajsim.data import SAME_TIME_ELSEWHERE, SWAPPED
+from trajsim._support import Floats, listed
+from trajsim.data import SAME_TIME_ELSEWHERE, SWAPPED, Layout
 from trajsim.matching.candidates import candidates_for, road_grid
 from trajsim.matching.cutting import AT_THE_EDGE, CAUSES, OFF_ROAD, OUTLIER, PAUSED, SPIKE, STOPPED, STRANDED
 from trajsim.matching.pieces import SHORT_LEG_M, TINY_LEG_M
 from trajsim.matching.road_fit import RoadFit
+from trajsim.matching.tally import Tally
 from trajsim.network import RoadNetwork
 
 _FEWEST_FIXES = 50  # fewer say too little about the whole
@@ -49,38 +48,32 @@ class Findings:
     radius_m: float
     lon: Floats  # of a sample of the fixes
     lat: Floats
-    trips: int
-    matched: int  # rows
-    left_out: Counter[str]  # rows, by cause
-    interval_counts: Ints  # by whole seconds, between the fixes of moving vehicles
-    closeness: float  # the mean, of the matched fixes to their roads
-    km: float  # of the trips
-    whole_roads_km: float  # the same, with all of each first and last road
-    seen_km: float  # of driving on the map, in straight lines from fix to fix
-    lost_km: float  # of those
-    guessed_legs: int  # those that are too short for their fixes or their roads
-    guessed_share: float  # of the trips' kilometres, that which those legs have
-    hidden_moves: int  # fixes that jump away from a standstill
-    likely_id_column: Callable[[], str | None] | None
+    tally: Tally
+    layout: Layout
+
+    @property
+    def closeness(self) -> float:
+        """The mean closeness of the matched fixes to their roads."""
+        return self.tally.closeness / max(self.tally.waypoints, 1)
 
     def fault(self) -> str | None:
         """Say why the result would mislead, or give None if it would not."""
-        if not self.trips and not len(self.lon):
+        if not self.tally.trips and not len(self.lon):
             return self._why_no_trip()
-        if not self.trips:
+        if not self.tally.trips:
             return self._too_short() or self._cause_of_loss() or self._why_no_trip()
         cause = self._unusable_rows() or self._too_sparse() or self._cause_of_loss() or self._too_short()
         cause = cause or self._guessed()
         return cause and f"{cause} {_OVERRIDE}"
 
     def _unusable_rows(self) -> str | None:
-        unusable = {cause: self.left_out[cause] for cause in _UNUSABLE}
-        if 2 * sum(unusable.values()) <= self.matched + self.left_out.total():
+        unusable = {cause: self.tally.left_out[cause] for cause in _UNUSABLE}
+        if 2 * sum(unusable.values()) <= self.tally.matched + self.tally.left_out.total():
             return None
         return f"Most rows of the GPS can't be used ({listed(unusable)}); check the file, and `columns`."
 
     def _too_sparse(self) -> str | None:
-        counts = self.interval_counts
+        counts = self.tally.intervals
         usual_s = int(np.searchsorted(np.cumsum(counts), counts.sum() / 2))
         if counts.sum() < _FEWEST_INTERVALS or usual_s < _SPARSE_S:
             return None
@@ -90,54 +83,61 @@ class Findings:
         )
 
     def _guessed(self) -> str | None:
-        if self.guessed_legs >= _FEWEST_LEGS and self.guessed_share > _MOST_GUESSED:
+        tally = self.tally
+        km = tally.driven_m / 1000
+        seen_km = tally.seen_m / 1000
+        if tally.guessed_legs >= _FEWEST_LEGS and tally.guessed_m / max(tally.driven_m, 1) > _MOST_GUESSED:
             return (
-                f"The trips are too short for their kilometres to be right: {self.guessed_legs:,} lead under "
+                f"The trips are too short for their kilometres to be right: {tally.guessed_legs:,} lead under "
                 f"{TINY_LEG_M:.0f} m from one stop to the next, or under {SHORT_LEG_M:.0f} m with hardly a fix "
                 "between; leave out such vehicles, or use denser GPS if their fixes are 20 s or more apart."
             )
-        are_short = self.trips >= _FEWEST_LEGS and 1000 * self.seen_km < SHORT_LEG_M * self.trips
-        is_too_long = are_short and self.km > _MOST_OFF * self.seen_km
-        if is_too_long or self.seen_km > _MOST_OFF * self.whole_roads_km + _LEAST_LOST_KM:
+        are_short = tally.trips >= _FEWEST_LEGS and tally.seen_m < SHORT_LEG_M * tally.trips
+        is_too_long = are_short and km > _MOST_OFF * seen_km
+        if is_too_long or seen_km > _MOST_OFF * tally.whole_roads_m / 1000 + _LEAST_LOST_KM:
             return (
-                f"The trips are too short for their kilometres to be right: they have {self.km:,.1f} km, and the "
-                f"fixes show {self.seen_km:,.1f} km; leave out the vehicles that keep to a few roads."
+                f"The trips are too short for their kilometres to be right: they have {km:,.1f} km, and the "
+                f"fixes show {seen_km:,.1f} km; leave out the vehicles that keep to a few roads."
             )
-        at_rest = self.left_out[CAUSES[STOPPED]] + self.left_out[CAUSES[PAUSED]]
-        if self.hidden_moves >= max(_FEWEST_LEGS, _MOST_HIDDEN * self.matched, _WILD_AT_REST * at_rest):
+        at_rest = tally.left_out[CAUSES[STOPPED]] + tally.left_out[CAUSES[PAUSED]]
+        if tally.hidden_moves >= max(_FEWEST_LEGS, _MOST_HIDDEN * tally.matched, _WILD_AT_REST * at_rest):
             return (
-                f"The fixes are too sparse to tell short trips from parking: {self.hidden_moves:,} jump away from a "
-                f"stop and back, and only {self.matched:,} lie on trips; use denser GPS, or leave out such vehicles."
+                f"The fixes are too sparse to tell short trips from parking: {tally.hidden_moves:,} jump away from a "
+                f"stop and back, and only {tally.matched:,} lie on trips; use denser GPS, or leave out such vehicles."
             )
         return None
 
     def _too_short(self) -> str | None:
-        if self.lost_km < max(_LEAST_LOST_KM, _MOST_LOST_KM * self.seen_km):
+        lost_km = self.tally.lost_m / 1000
+        seen_km = self.tally.seen_m / 1000
+        if lost_km < max(_LEAST_LOST_KM, _MOST_LOST_KM * seen_km):
             return None
         return (
-            f"The moves are too short to be matched: the trips lack {self.lost_km:,.1f} of the {self.seen_km:,.1f} km "
+            f"The moves are too short to be matched: the trips lack {lost_km:,.1f} of the {seen_km:,.1f} km "
             "that the fixes show, as vehicles go to and fro within 200 m or so; leave out such vehicles, as those of "
             "a yard."
         )
 
     def _cause_of_loss(self) -> str | None:
         """Name what is wrong if the fixes are shifted, if many of those on the map are lost, or if they fit badly."""
-        lost = sum(self.left_out[cause] for cause in (*_LOST, SAME_TIME_ELSEWHERE))
-        briefly = self.left_out[CAUSES[AT_THE_EDGE]]
-        share = lost / max(lost + self.matched, 1)
+        tally = self.tally
+        lost = sum(tally.left_out[cause] for cause in (*_LOST, SAME_TIME_ELSEWHERE))
+        briefly = tally.left_out[CAUSES[AT_THE_EDGE]]
+        share = lost / max(lost + tally.matched, 1)
         poor = f"{share:.0%} of the moving fixes on the map fit no trip"
-        jumps = self.left_out[CAUSES[SPIKE]] + self.left_out[SAME_TIME_ELSEWHERE]
-        if lost > 2 and share > _MOST_LOST / 6 and self.likely_id_column and (column := self.likely_id_column()):
+        jumps = tally.left_out[CAUSES[SPIKE]] + tally.left_out[SAME_TIME_ELSEWHERE]
+        find_ids = self.layout.likely_id_column
+        if lost > 2 and share > _MOST_LOST / 6 and find_ids and (column := find_ids()):
             return (
                 f"Several vehicles seem to be mixed in one track, as {poor}; the column {column!r} looks like their "
                 f"id, so add `columns={{'person': {column!r}}}`."
             )
-        fits_well = self.closeness > _CLOSE and max(share, briefly / max(self.matched, 1)) < _MOST_LOST / 6
-        if self.matched >= _FEWEST_FIXES and fits_well:
+        fits_well = self.closeness > _CLOSE and max(share, briefly / max(tally.matched, 1)) < _MOST_LOST / 6
+        if tally.matched >= _FEWEST_FIXES and fits_well:
             return None
         if misplaced := self._misplaced():
             return misplaced
-        if share <= _MOST_LOST or lost + self.matched < _FEWEST_FIXES:
+        if share <= _MOST_LOST or lost + tally.matched < _FEWEST_FIXES:
             return None
         if jumps > lost / 4:
             return (
@@ -145,7 +145,7 @@ class Findings:
                 "column of vehicle ids and name it with `columns={'person': 'NAME'}`, or give times to the second."
             )
         return (
-            f"The match is poor, as {poor} ({listed(self.left_out)}); check that each track is one vehicle's, and "
+            f"The match is poor, as {poor} ({listed(tally.left_out)}); check that each track is one vehicle's, and "
             "that the network has the roads, one-way streets and `vclass` that were driven."
         )
 
@@ -174,24 +174,25 @@ class Findings:
         A small file gets the benefit of the doubt. A sliver of a large one does not, as some fixes of any GPS that
         overlaps the map will fall on its roads.
         """
+        tally = self.tally
         if self.closeness > _FAIRLY_CLOSE or not (places := fit.places_beside_roads):
             return True
-        moving = self.matched + sum(self.left_out[cause] for cause in (*_LOST, *_OUTSIDE))
-        is_a_sliver = moving >= _LARGE_FILE and self.matched < _SLIVER * moving
+        moving = tally.matched + sum(tally.left_out[cause] for cause in (*_LOST, *_OUTSIDE))
+        is_a_sliver = moving >= _LARGE_FILE and tally.matched < _SLIVER * moving
         doubt = 0 if is_a_sliver else (_TOO_FEW_PLACES / places) ** 2
-        is_too_noisy = self.matched > moving / 2 and fit.is_hardly_above_chance()  # a cut-out's edge would blur this
+        is_too_noisy = tally.matched > moving / 2 and fit.is_hardly_above_chance()  # a cut-out's edge would blur this
         return fit.luck() <= max(_MOST_LUCK, doubt) and not is_too_noisy
 
     def _why_no_trip(self) -> str:
         network = self.network
-        counts = listed(self.left_out)
+        counts = listed(self.tally.left_out)
         if not len(self.lon):
             return f"No GPS fix is usable ({counts}); check the file."
         if sparse := self._too_sparse():
             return sparse
         grid = road_grid(network, self.radius_m)
         if candidates_for(grid, network.to_xy(self.lon, self.lat)).size.any():
-            if self.left_out[CAUSES[STOPPED]] > _PARKED * self.left_out.total():
+            if self.tally.left_out[CAUSES[STOPPED]] > _PARKED * self.tally.left_out.total():
                 return f"No trip could be matched, as the vehicles are parked ({counts}); use GPS in which they drive."
             return (
                 f"No trip could be matched ({counts}); check that the network covers the GPS, "

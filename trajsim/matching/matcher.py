@@ -1,6 +1,7 @@
 """Match one shard of GPS tracks: find the waypoints, choose the roads, and cut the routes into timed trips."""
 
 import threading
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from trajsim.matching.road_fit import closeness_of
 from trajsim.matching.standstills import Fixes
 from trajsim.matching.steps import Steps, driven_steps
 from trajsim.matching.stops import Timing, find_stops
+from trajsim.matching.tally import LONGEST_INTERVAL_S, Tally
 from trajsim.matching.turning import Turns
 from trajsim.matching.viterbi import Matched, Roads, best_routes
 from trajsim.matching.waypoints import MOVING, Waypoints, hidden_moves, waypoints_of
@@ -29,7 +31,6 @@ _MOVING_SHARE = 0.25  # of the usual speed limit; a gap that is crossed faster i
 _MOVED_M = 30.0
 _PARKED_M = 100.0
 _LEAST_COST_S = 0.05
-LONGEST_INTERVAL_S = 3600  # a longer gap says nothing about how often a receiver reports
 
 
 class Tracks(NamedTuple):
@@ -58,12 +59,7 @@ class Routes(NamedTuple):
     quality: Floats
     paths: Paths
     exit_s: Floats
-    status_counts: Ints  # the number of fixes with each status of `cutting`
-    interval_counts: Ints  # by whole seconds, the intervals between two waypoints in which the vehicle moved
-    closeness: Floats  # the number of matched waypoints, and their summed closeness to their roads
-    seen_and_lost_m: Floats  # the driving that the fixes show, and how much of it no route has
-    guessed_legs: Floats  # the number of legs that are too short to trust, and their metres
-    hidden_moves: int  # fixes that were taken for noise at a standstill, and may show a drive
+    tally: Tally
     losses: Losses
 
     @classmethod
@@ -78,12 +74,7 @@ class Routes(NamedTuple):
             quality=np.concatenate([part.quality for part in parts])[order],
             paths=paths.take(order),
             exit_s=gather_rows(np.concatenate([part.exit_s for part in parts]), paths.offsets, order),
-            status_counts=np.sum([part.status_counts for part in parts], axis=0),
-            interval_counts=np.sum([part.interval_counts for part in parts], axis=0),
-            closeness=np.sum([part.closeness for part in parts], axis=0),
-            seen_and_lost_m=np.sum([part.seen_and_lost_m for part in parts], axis=0),
-            guessed_legs=np.sum([part.guessed_legs for part in parts], axis=0),
-            hidden_moves=sum(part.hidden_moves for part in parts),
+            tally=sum((part.tally for part in parts), Tally()),
             losses=Losses._make(map(np.concatenate, zip(*(part.losses for part in parts), strict=True))),
         )
 
@@ -165,22 +156,24 @@ class _ClassMatcher:
         tried = np.cumsum(1 + mapped.after_a_gap)[on_route]
         status = _statuses(points, parked, mapped, matched, timing, pieces)
         status[(status == cutting.STRANDED) & _never_moves(fixes.xy, track)] = cutting.PAUSED
-        status_counts = np.bincount(status, minlength=cutting.STATUS_COUNT)
-        status_counts[cutting.SPIKE] = is_spike.sum()
+        statuses = Counter(dict(enumerate(np.bincount(status).tolist())))
+        statuses[cutting.SPIKE] = int(is_spike.sum())
         is_move = (np.diff(track[points.first]) == 0) & (points.step_m >= _MOVED_M)
         intervals_s = points.step_s[is_move & (points.step_s <= LONGEST_INTERVAL_S)].astype(np.int64)
+        tally = Tally(
+            statuses=statuses,
+            waypoints=len(distance_m),
+            closeness=float(closeness_of(distance_m).sum()),
+            hidden_moves=hidden_moves(fixes, points),
+            intervals=np.bincount(intervals_s, minlength=LONGEST_INTERVAL_S + 1),
+        )
         return Routes(
             track=track[steps.points.first[pieces.first]][legs.route],
             depart_ms=np.rint(1000 * (depart_s[legs.route] + legs.start_s)).astype(np.int64),
             quality=pieces.quality(steps, distance_m, tried).astype(np.float32)[legs.route],
             paths=legs.paths,
             exit_s=legs.exit_s,
-            status_counts=status_counts,
-            interval_counts=np.bincount(intervals_s, minlength=LONGEST_INTERVAL_S + 1),
-            closeness=np.array([len(distance_m), closeness_of(distance_m).sum()]),
-            seen_and_lost_m=pieces.seen_and_lost_m(steps),
-            guessed_legs=pieces.guessed_legs(steps, timing),
-            hidden_moves=hidden_moves(fixes, points),
+            tally=tally + pieces.seen_and_lost(steps) + pieces.guessed_legs(steps, timing),
             losses=_losses(mapped, on_route, steps, pieces),
         )
 

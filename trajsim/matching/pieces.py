@@ -8,6 +8,7 @@ from trajsim._support import Bools, Floats, Ints, norms, ranges, row_of
 from trajsim.matching.standstills import STRAIGHT
 from trajsim.matching.steps import Steps
 from trajsim.matching.stops import Timing
+from trajsim.matching.tally import Tally
 from trajsim.network import RoadNetwork
 from trajsim.routing import Paths
 
@@ -48,7 +49,7 @@ class Pieces(NamedTuple):
         running = np.append(0, np.cumsum(values, dtype=float))
         return np.asarray(running[self.last] - running[self.first])
 
-    def seen_and_lost_m(self, steps: Steps) -> Floats:
+    def seen_and_lost(self, steps: Steps) -> Tally:
         """Give the metres of driving that the fixes show on the map, and how many of those the pieces lack.
 
         No route is shorter than the straight line. Only steps that keep their direction can be lost, as others may be
@@ -64,9 +65,9 @@ class Pieces(NamedTuple):
         is_inside = (np.bincount(run, steps.crosses) == 0)[run[1:]]
         is_steady = is_inside & (np.append(False, keeps_on) | np.append(keeps_on, False))
         lost_m = np.maximum(step_m - (steps.route_m + _NOISE_M) * in_a_piece, 0)
-        return np.array([step_m[in_a_piece | is_steady].sum(), lost_m[is_steady].sum()])
+        return Tally(seen_m=step_m[in_a_piece | is_steady].sum(), lost_m=lost_m[is_steady].sum())
 
-    def guessed_legs(self, steps: Steps, timing: Timing) -> Floats:
+    def guessed_legs(self, steps: Steps, timing: Timing) -> Tally:
         """Give the number and the metres of the pieces that lead on from a stop or a turn, and are too short to trust.
 
         Sparse fixes do not show how the vehicle turned, and that is much of a short leg. A tiny leg is mostly the
@@ -79,7 +80,8 @@ class Pieces(NamedTuple):
         is_tiny = self.sum_of_steps(points.step_m * steps.driven) < TINY_LEG_M
         leads_on = (timing.is_stop | steps.at_a_turn)[self.first] & ~points.begins[self.first]
         is_guessed = leads_on & (is_tiny | (is_short & is_sparse))
-        return np.array([is_guessed.sum(), self.sum_of_steps(steps.route_m * steps.driven)[is_guessed].sum()])
+        guessed_m = self.sum_of_steps(steps.route_m * steps.driven)[is_guessed]
+        return Tally(guessed_legs=len(guessed_m), guessed_m=guessed_m.sum())
 
     def timed(self, network: RoadNetwork, steps: Steps, timing: Timing) -> tuple[Floats, Paths, Floats]:
         """Share the time of each step among its roads, by their free-flow times.

@@ -13,11 +13,11 @@ import pyarrow as pa
 
 from trajsim._support import Balance, Floats, Ints, Report, Run, TrajsimError, stage, worker_pool
 from trajsim.data import DistinctIds, Layout, Reading, Traces, TraceStream, Trips
-from trajsim.matching import cutting
 from trajsim.matching.diagnosis import Findings
 from trajsim.matching.map_gaps import MapGaps
-from trajsim.matching.matcher import LONGEST_INTERVAL_S, Matcher, Routes, Tracks
+from trajsim.matching.matcher import Matcher, Routes, Tracks
 from trajsim.matching.options import STOP_S, MatchOptions
+from trajsim.matching.tally import Tally
 from trajsim.matching.unit_cuts import cut_by_unit
 from trajsim.network import RoadNetwork
 
@@ -84,15 +84,9 @@ class MatchRun:
         self.network = network
         self.options = options
         self._match_shards = match_shards
-        self._counts = Counter[str]()
+        self._tally = Tally()
+        self._units = 0  # the tracks so far, as the privacy unit cuts them
         self._classes = Counter[str]()
-        self._dropped = Counter[str]()
-        self._totals = np.zeros(3)  # metres and seconds driven, and the metres with the end roads whole
-        self._closeness = np.zeros(2)
-        self._seen_and_lost_m = np.zeros(2)
-        self._guessed_legs = np.zeros(2)
-        self._status_counts = np.zeros(cutting.STATUS_COUNT, np.int64)
-        self._interval_counts = np.zeros(LONGEST_INTERVAL_S + 1, np.int64)
         self._qualities = np.zeros(_QUALITY_STEPS + 1, np.int64)  # a histogram
         self._layout = Layout()
         self._reading = Reading()
@@ -110,58 +104,37 @@ class MatchRun:
         distinct = DistinctIds(traces.numbered_ids)
         with stage("Matching GPS to roads", traces.fixes) as advance:
             for labels, routes in self._match_shards(self._shards(traces.pieces, advance)):
-                advance(int(routes.status_counts.sum()))
+                advance(routes.tally.statuses.total())
                 yield self._trips(routes, labels, distinct)
-        if self._counts["trips"] and self.options.keep_poor:
+        if self._tally.trips and self.options.keep_poor:
             return
         lon, lat = np.concatenate(self._samples, axis=1)
-        findings = Findings(
-            network=self.network,
-            radius_m=float(self.options.radius_m),
-            lon=lon,
-            lat=lat,
-            trips=self._counts["trips"],
-            matched=int(self._status_counts[cutting.USED]),
-            left_out=self._left_out(),
-            interval_counts=self._interval_counts,
-            closeness=self._closeness[1] / max(self._closeness[0], 1),
-            km=self._totals[0] / 1000,
-            whole_roads_km=self._totals[2] / 1000,
-            seen_km=self._seen_and_lost_m[0] / 1000,
-            lost_km=self._seen_and_lost_m[1] / 1000,
-            guessed_legs=int(self._guessed_legs[0]),
-            guessed_share=self._guessed_legs[1] / max(self._totals[0], 1),
-            hidden_moves=self._counts["hidden_moves"],
-            likely_id_column=traces.layout.likely_id_column,
-        )
+        findings = Findings(self.network, float(self.options.radius_m), lon, lat, self._tally, traces.layout)
         if fault := findings.fault():
             raise TrajsimError(fault)
 
     @property
     def report(self) -> Report:
         """The counts of rows, tracks and trips so far."""
-        counts = self._counts
-        rows = Balance(counts["rows"], int(self._status_counts[cutting.USED]), dict(self._left_out()))
-        median = np.searchsorted(np.cumsum(self._qualities), counts["trips"] / 2) / _QUALITY_STEPS
+        tally = self._tally
+        rows = Balance(tally.rows, tally.matched, dict(tally.left_out))
+        median = np.searchsorted(np.cumsum(self._qualities), tally.trips / 2) / _QUALITY_STEPS
         figures = {
             **self._layout.describe(self.network.vclass),
             "rows": rows.came_in,
             "rows_matched": rows.came_out,
             "rows_dropped": rows.left_out,
-            "tracks": counts["tracks"],
-            "tracks_without_a_trip": counts["tracks"] - counts["tracks_with_a_trip"],
-            "tracks_cut": counts["tracks_cut"],
-            "trips": counts["trips"],
+            "tracks": tally.tracks,
+            "tracks_without_a_trip": tally.tracks - tally.tracks_with_a_trip,
+            "tracks_cut": tally.tracks_cut,
+            "trips": tally.trips,
             "classes": dict(self._classes.most_common()),
-            "km": round(float(self._totals[0]) / 1000, 1),
-            "hours": round(float(self._totals[1]) / 3600, 2),
+            "km": round(tally.driven_m / 1000, 1),
+            "hours": round(tally.driven_s / 3600, 2),
             "median_quality": float(median),
             "left_the_network_at": self._gaps.busiest(),
         }
         return Report(figures, rows=rows)
-
-    def _left_out(self) -> Counter[str]:
-        return self._dropped + Counter({why: int(self._status_counts[each]) for each, why in cutting.CAUSES.items()})
 
     def _tracks_of(self, piece: Traces) -> Traces:
         """Give the tracks to match in one `piece` of the GPS."""
@@ -172,10 +145,10 @@ class MatchRun:
             self.network.timezone,
             stop_s=float(options.stop_s or STOP_S),
             fares_only=options.fares_only,
-            first=self._counts["units"],
+            first=self._units,
         )
-        self._counts["units"] += len(units.offsets) - 1
-        return units.driven_by(self.network.vclass, fares_only=options.fares_only, first_fare=self._counts["tracks"])
+        self._units += len(units.offsets) - 1
+        return units.driven_by(self.network.vclass, fares_only=options.fares_only, first_fare=self._tally.tracks)
 
     def _shards(self, pieces: Iterable[Traces], advance: Callable[[float], None]) -> Iterator[tuple[_Labels, Tracks]]:
         """Split the tracks into shards of about `_SHARD_FIXES` fixes, and yield each after its labels."""
@@ -183,14 +156,13 @@ class MatchRun:
         for piece in pieces:
             traces = self._tracks_of(piece)
             advance(len(piece) - len(traces))
-            self._counts["rows"] += len(piece) + sum(piece.dropped.values())
-            self._dropped.update(traces.dropped)
-            self._counts["tracks"] += len(traces.offsets) - 1
+            rows = len(piece) + sum(piece.dropped.values())
+            self._tally += Tally(rows=rows, dropped=Counter(traces.dropped), tracks=len(traces.offsets) - 1)
             self._samples.append(np.stack([traces.lon, traces.lat])[:, :: len(traces) // _SAMPLE_FIXES + 1].copy())
             classes = traces.classes_of_tracks(self.network)
             columns = {"trip_id": traces.trip_id, "person_id": traces.person_id, "vclass": classes}
             if traces.trip_id is not None:  # the tracks of one trip share the number of its first
-                number = self._counts["tracks"] - np.arange(len(traces.trip_id), 0, -1)
+                number = self._tally.tracks - np.arange(len(traces.trip_id), 0, -1)
                 whole = number if traces.goes_on is None else np.maximum.accumulate(number * ~traces.goes_on)
                 columns["whole"] = pa.array(whole)
             firsts = np.searchsorted(traces.offsets, np.arange(0, len(traces), _SHARD_FIXES))
@@ -218,22 +190,20 @@ class MatchRun:
             ids = distinct.of(extras.pop("trip_id"))
             extras["piece_of"] = self._first_pieces(ids, extras.pop("whole").to_numpy())
         else:
-            ids = pa.array(self._counts["trips"] + np.arange(len(routes.track))).cast(pa.string())
+            ids = pa.array(self._tally.trips + np.arange(len(routes.track))).cast(pa.string())
         trips = Trips(
             self.network, ids, routes.depart_ms, *routes.paths, routes.exit_s, extras=extras, reading=self._reading
         )
         pieces = np.bincount(routes.track)
-        self._counts.update(
-            trips=len(ids), tracks_with_a_trip=int(np.sum(pieces > 0)), tracks_cut=int(np.sum(pieces > 1))
+        self._tally += routes.tally + Tally(
+            tracks_with_a_trip=int(np.sum(pieces > 0)),
+            tracks_cut=int(np.sum(pieces > 1)),
+            trips=len(trips),
+            driven_m=float(trips.driven_m.sum()),
+            whole_roads_m=float(trips.distance_m.sum()),
+            driven_s=float(trips.duration_s.sum(dtype=float)),
         )
         self._classes.update(trips.vclasses.tolist() if "vclass" in extras else ())
-        self._totals += trips.driven_m.sum(), trips.duration_s.sum(dtype=float), trips.distance_m.sum()
-        self._status_counts += routes.status_counts
-        self._interval_counts += routes.interval_counts
-        self._closeness += routes.closeness
-        self._seen_and_lost_m += routes.seen_and_lost_m
-        self._guessed_legs += routes.guessed_legs
-        self._counts["hidden_moves"] += routes.hidden_moves
         self._gaps.add(routes.losses)
         np.add.at(self._qualities, np.rint(routes.quality * _QUALITY_STEPS).astype(int), 1)
         return trips
