@@ -11,17 +11,18 @@ DateOrder = Literal["day-first", "month-first"]
 TimeOfDay = Literal["seconds", "hhmmss"]
 
 
-@dataclass(frozen=True, kw_only=True)
-class ReadOptions(Options):
-    """What a GPS file can't say about itself."""
-
-    columns: Mapping[str, str] = option(
-        {},
-        "Columns by name or position, for lon, lat, time, date, trip, person, mode, vclass, occupied, speed, heading.",
-        metavar="ROLE=NAME,...",
-        parse=lambda texts: role_pairs(",".join(filter(None, texts))),
-        repeats=True,
+def _columns(help: str) -> Any:
+    """Declare the option `columns`, whose flag may be given several times."""
+    return option(
+        {}, help, metavar="ROLE=NAME,...", parse=lambda texts: role_pairs(",".join(filter(None, texts))), repeats=True
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableOptions(Options):
+    """What any table of traffic may be unable to say about itself."""
+
+    columns: Mapping[str, str] = _columns("Columns by name or position.")
     classes: Mapping[str, str] = option(
         {},
         "The SUMO class of each of the file's vehicle types whose name doesn't tell it.",
@@ -29,12 +30,21 @@ class ReadOptions(Options):
         parse=partial(role_pairs, keyword="classes", form="TYPE=CLASS"),
     )
     crs: Any = option(None, "The coordinates' system, if they are not longitude and latitude.", metavar="CRS")
+    date_order: DateOrder | None = option(None, "For dates like 03/06/08.")
+    encoding: str | None = option(None, "The encoding of a CSV file, if not UTF-8.", metavar="NAME")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions(TableOptions):
+    """What a GPS file can't say about itself."""
+
+    columns: Mapping[str, str] = _columns(
+        "Columns by name or position, for lon, lat, time, date, trip, person, mode, vclass, occupied, speed, heading."
+    )
     swap_axes: bool = option(False, "The latitude stands where the longitude belongs, and the other way round.")
     timezone: str | None = option(None, "The city's time zone. Times without a zone are taken to be in it.", flag=False)
     clock_zone: str | None = option(None, "The zone of times that carry none, if not the city's.", metavar="ZONE")
-    date_order: DateOrder | None = option(None, "For dates like 03/06/08.")
     time_of_day: TimeOfDay | None = option(None, "For times like 80500 beside a column of dates.")
-    encoding: str | None = option(None, "The encoding of a CSV file, if not UTF-8.", metavar="NAME")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,25 +69,12 @@ class BuildOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CountOptions(Options):
+class CountOptions(TableOptions):
     """What a file of counts, or a matrix, can't say about itself."""
 
-    columns: Mapping[str, str] = option(
-        {},
-        "Columns by name or position, such as edge, lon, lat, direction, origin, destination, begin, end, count.",
-        metavar="ROLE=NAME,...",
-        parse=lambda texts: role_pairs(",".join(filter(None, texts))),
-        repeats=True,
+    columns: Mapping[str, str] = _columns(
+        "Columns by name or position, such as edge, lon, lat, direction, origin, destination, begin, end, count."
     )
-    classes: Mapping[str, str] = option(
-        {},
-        "The SUMO class of each of the file's vehicle types whose name doesn't tell it.",
-        metavar="TYPE=CLASS,...",
-        parse=partial(role_pairs, keyword="classes", form="TYPE=CLASS"),
-    )
-    crs: Any = option(None, "The coordinates' system, if they are not longitude and latitude.", metavar="CRS")
-    date_order: DateOrder | None = option(None, "For dates like 03/06/08.")
-    encoding: str | None = option(None, "The encoding of a CSV file, if not UTF-8.", metavar="NAME")
     detectors: PathLike | None = option(
         None, "The file that places the induction loops of SUMO's output.", metavar="PATH"
     )

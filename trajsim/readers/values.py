@@ -32,7 +32,7 @@ class Times(NamedTuple):
     ms: Floats
     zoned: Bools
     order: DateOrder | None = None  # that the dates were read in, if it was given or they showed it
-    time_of_day: TimeOfDay | None = None  # likewise, for numbers beside a column of dates
+    time_of_day: TimeOfDay | None = None  # how numbers beside a column of dates were read, if there were any
 
     def idle_options(self) -> set[str]:
         """Return the names of the options about times that had nothing to act on here."""
