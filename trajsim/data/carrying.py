@@ -26,7 +26,7 @@ from trajsim.data.trip_ids import distinct_ids
 from trajsim.data.trips import Trips
 from trajsim.network import Changes, RoadMap, RoadNetwork, passes_any
 from trajsim.network.graph import NO_ARC
-from trajsim.routing import CustomisedHierarchy, Paths, fastest_path_cch, hierarchy_of, least_paths
+from trajsim.routing import LEAST_STEP_S, CustomisedHierarchy, Paths, fastest_path_cch, hierarchy_of, least_paths
 
 _WINDOWS_M = (0.0, 300.0, 1500.0, np.inf)  # before and after a gap, within which a route may leave its old way
 _DETOUR = 2.0  # a bridge is taken if it is under this many times as long as the straight line, and a little more
@@ -163,7 +163,7 @@ class _ClassCarrier:
         network = self._network
         last_turns = np.array([run[-2:] for run in network.impossible_runs]).ravel()
         turns = network.graph.arcs_along(last_turns, np.arange(0, len(last_turns) + 1, 2))
-        costs = network.fastest_costs.clip(0.05)
+        costs = network.fastest_costs.clip(LEAST_STEP_S)
         costs[turns[turns >= 0]] = np.inf
         return hierarchy_of(network).customise(costs)
 

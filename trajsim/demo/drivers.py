@@ -43,7 +43,7 @@ def simulated_trips(network: RoadNetwork, count: int, seed: int) -> Trips:
     router = Baselines(network)
     busiest = xy[router.fastest(unrouted).flows().argmax()]
     avoided = np.linalg.norm(xy - busiest, axis=1) < 0.12 * np.ptp(xy[network.allowed], axis=0).min()
-    at_signal = network.tables.junction_signal[network.tables.to_junction]
+    at_signal = network.tables.ends_at_signal
     costs = network.fastest_costs * (1 + 2.5 * avoided[graph.head])
     costs += 12 * at_signal[graph.tail] + 10 * (network.turn_angle > 0.7)
     groups = [

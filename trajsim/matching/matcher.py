@@ -25,12 +25,11 @@ from trajsim.matching.turning import Turns
 from trajsim.matching.viterbi import Matched, Roads, best_routes
 from trajsim.matching.waypoints import MOVING, Waypoints, hidden_moves, waypoints_of
 from trajsim.network import RoadNetwork
-from trajsim.routing import Paths, hierarchy_of, least_costs, split_into_legs
+from trajsim.routing import LEAST_STEP_S, Paths, hierarchy_of, least_costs, split_into_legs
 
 _MOVING_SHARE = 0.25  # of the usual speed limit; a gap that is crossed faster is a tunnel
 _MOVED_M = 30.0
 _PARKED_M = 100.0
-_LEAST_COST_S = 0.05
 
 
 class Tracks(NamedTuple):
@@ -118,8 +117,8 @@ class _ClassMatcher:
         with ThreadPoolExecutor(1) as beside:
             grid = beside.submit(road_grid, network, radius_m)
             hierarchy = hierarchy_of(network)
-            self.roads = Roads.of(network, hierarchy.customise(network.fastest_costs.clip(_LEAST_COST_S)))
-            self.direct = hierarchy.customise(network.free_flow_s[network.graph.head].clip(_LEAST_COST_S))
+            self.roads = Roads.of(network, hierarchy.customise(network.fastest_costs.clip(LEAST_STEP_S)))
+            self.direct = hierarchy.customise(network.free_flow_s[network.graph.head].clip(LEAST_STEP_S))
             self.grid = grid.result()
         self.moving = _MOVING_SHARE * float(np.median(network.speed[network.allowed]))
 

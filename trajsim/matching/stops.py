@@ -134,6 +134,6 @@ def _longest_wait_s(network: RoadNetwork, steps: Steps, asked: Ints) -> Floats:
     """Give how long traffic may have to wait at each of the points `asked`. A signal may be unmapped."""
     road = steps.roads[steps.place[asked]]
     passed_m = steps.share[asked] * network.shape_length_m[road]
-    has_signal = network.tables.junction_signal[network.tables.to_junction[road]]
+    has_signal = network.tables.ends_at_signal[road]
     is_before = network.shape_length_m[road] - passed_m < np.where(has_signal, _BEFORE_SIGNAL_M, _BEFORE_JUNCTION_M)
     return np.where(is_before | (passed_m < _AFTER_JUNCTION_M), np.where(has_signal, _SIGNAL_S, _JUNCTION_S), 0.0)

@@ -36,9 +36,8 @@ class Capacity(NamedTuple):
     def of(cls, network: RoadNetwork) -> "Capacity":
         """Work out the capacities of the lanes that are open to the class of a `network`."""
         tables = network.tables
-        has_signal = tables.junction_signal[tables.to_junction]
-        green = np.where(has_signal, _USUAL_GREEN, 1.0)
-        for road, share in _green_shares(network).items() if has_signal.any() else ():
+        green = np.where(tables.ends_at_signal, _USUAL_GREEN, 1.0)
+        for road, share in _green_shares(network).items() if tables.ends_at_signal.any() else ():
             green[road] = share
         speed = np.where(green < 1, np.minimum(network.speed, _DISCHARGE_SPEED), network.speed)
         most = (

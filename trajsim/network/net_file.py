@@ -55,6 +55,17 @@ class NetTables:
     lane_changes: list[list[int]] = field(default_factory=list)  # an edge, then each lane's classes to left and right
     lane_links: list[list[int]] = field(default_factory=list)  # at those edges: edge, lane, next edge, lane, classes
 
+    @property
+    def ends_at_signal(self) -> Bools:
+        """For each edge, whether the junction at its end has a signal."""
+        return self.junction_signal[self.to_junction]
+
+    def opposite(self, edge: int) -> Bools:
+        """Tell which edges lead back from the end of this `edge` to its start."""
+        return np.asarray(
+            (self.from_junction == self.to_junction[edge]) & (self.to_junction == self.from_junction[edge])
+        )
+
     def check(self) -> None:
         """Raise ValueError unless the tables fit together. Compiled code trusts their indices."""
         edges = len(self.edge_ids)

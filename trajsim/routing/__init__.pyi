@@ -1,5 +1,10 @@
 from .cost_table import LeastCosts as LeastCosts
-from .dissection import dissect as dissect, fastest_path_cch as fastest_path_cch, hierarchy_of as hierarchy_of
+from .dissection import (
+    LEAST_STEP_S as LEAST_STEP_S,
+    dissect as dissect,
+    fastest_path_cch as fastest_path_cch,
+    hierarchy_of as hierarchy_of,
+)
 from .hierarchy import CustomisedHierarchy as CustomisedHierarchy, Hierarchy as Hierarchy, fast_min as fast_min
 from .hubs import (
     HubLabels as HubLabels,

@@ -13,7 +13,7 @@ from trajsim.network import RoadNetwork
 from trajsim.routing.hierarchy import CustomisedHierarchy, Hierarchy
 
 _END_SHARE = 0.3  # of a part's junctions, at each end, that a cut must keep apart
-_LEAST_COST_S = 0.05  # routing needs every step to cost something
+LEAST_STEP_S = 0.05  # routing needs every step to cost something
 _DIRECTIONS = np.array([[1.0, 0.0], [0.0, 1.0], [1.0, 1.0], [1.0, -1.0]])
 _OUTSIDE, _INSIDE, _SOURCE, _SINK = range(4)  # a junction's role in the part that is being cut
 _UNREACHED = -1
@@ -44,7 +44,7 @@ def hierarchy_of(network: RoadNetwork) -> Hierarchy:
 
 def fastest_path_cch(network: RoadNetwork) -> CustomisedHierarchy:
     """Build the contraction hierarchy of `network`, and customise it for the fastest paths."""
-    return hierarchy_of(network).customise(np.maximum(network.fastest_costs, _LEAST_COST_S))
+    return hierarchy_of(network).customise(np.maximum(network.fastest_costs, LEAST_STEP_S))
 
 
 def dissect(network: RoadNetwork) -> Ints:

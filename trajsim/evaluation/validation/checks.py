@@ -83,7 +83,6 @@ def likely_reasons(counts: Counts, flow: Floats, rows: list[int], tally: Tally, 
     The `tally` has the flows of the other roads, and `faults` what is wrong with some counts, by their edges.
     """
     network = counts.network
-    tables = network.tables
     capacity = Capacity.of(network)
     level = flow.sum() / max(counts.per_hour.sum(), 1e-9)
     reasons = []
@@ -91,8 +90,9 @@ def likely_reasons(counts: Counts, flow: Floats, rows: list[int], tally: Tally, 
         count = counts.per_hour[row]
         site = counts.sites[counts.site[row]]
         road = site.roads[0]
-        back = (tables.from_junction == tables.to_junction[road]) & (tables.to_junction == tables.from_junction[road])
-        opposite = tally.vehicles[int(counts.is_off[row]), counts.begin_s[row] // 3600, back].sum()
+        opposite = tally.vehicles[
+            int(counts.is_off[row]), counts.begin_s[row] // 3600, network.tables.opposite(road)
+        ].sum()
         is_one_road = site.links == ((road, -1),) and opposite > 0 and counts.hours[row] <= 1
         candidates = {
             faults.get(counts.label(row)["edge"], ""): True,

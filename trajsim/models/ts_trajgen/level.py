@@ -51,7 +51,7 @@ def road_level(network: RoadNetwork, rank: Ints) -> Level:
     attributes = [
         standardised(measures, measures[usable]),
         tables.road_type[:, None] == common,
-        tables.junction_signal[tables.to_junction][:, None],
+        tables.ends_at_signal[:, None],
         position_code(network.centre_xy),
     ]
     angle = network.turn_angle

@@ -66,13 +66,9 @@ class Snapper:
 
     def with_opposite(self, road: int, xy: Floats | None = None, heading: Floats | None = None) -> list[int]:
         """Give a `road` and its street's other direction, if it has one at `xy`, where it has this `heading`."""
-        tables = self.network.tables
-        is_back = (tables.from_junction == tables.to_junction[road]) & (
-            tables.to_junction == tables.from_junction[road]
-        )
-        is_back &= self.network.allowed & (
-            np.abs(self.network.shape_length_m / self.network.shape_length_m[road] - 1) < 0.2
-        )
+        network = self.network
+        is_as_long = np.abs(network.shape_length_m / network.shape_length_m[road] - 1) < 0.2
+        is_back = network.tables.opposite(road) & network.allowed & is_as_long
         if is_back.any():
             return sorted({road, int(is_back.argmax())})
         own = np.flatnonzero(self.road == road)
@@ -84,10 +80,7 @@ class Snapper:
         if segment < 0:
             return [road]
         other = int(self.road[segment])  # the other carriageway, unless it is half of a two-way street
-        has_twin = (tables.from_junction == tables.to_junction[other]) & (
-            tables.to_junction == tables.from_junction[other]
-        )
-        return [road] if (has_twin & self.network.allowed).any() else sorted({road, other})
+        return [road] if (network.tables.opposite(other) & network.allowed).any() else sorted({road, other})
 
     def _nearest(self, xy: Floats, heading: Floats | None, least_cosine: float) -> tuple[int, float]:
         if not np.isfinite(xy).all():
