@@ -22,11 +22,12 @@ from trajsim._support import (
     row_of,
     row_sums,
 )
+from trajsim.data.legs import as_legs
 from trajsim.data.trip_ids import distinct_ids
 from trajsim.data.trips import Trips
 from trajsim.network import Changes, RoadMap, RoadNetwork, passes_any
 from trajsim.network.graph import NO_ARC
-from trajsim.routing import LEAST_STEP_S, CustomisedHierarchy, Paths, fastest_path_cch, hierarchy_of, least_paths
+from trajsim.routing import LEAST_STEP_S, CustomisedHierarchy, Legs, Paths, fastest_path_cch, hierarchy_of, least_paths
 
 _WINDOWS_M = (0.0, 300.0, 1500.0, np.inf)  # before and after a gap, within which a route may leave its old way
 _DETOUR = 2.0  # a bridge is taken if it is under this many times as long as the straight line, and a little more
@@ -118,21 +119,13 @@ def _clipped(trips: Trips, is_outside: Bools) -> tuple[Trips, int]:
     row = np.searchsorted(trips.offsets, starts, side="right") - 1
     offsets = np.append(np.flatnonzero(begins[inside]), inside.sum())
     enter_s = trips.enter_s[starts]
-    extras = {name: column.take(row) for name, column in trips.extras.items()}
-    ids = distinct_ids(trips.trip_id.take(row))
+    exit_s = trips.exit_s[inside] - np.repeat(enter_s, np.diff(offsets))
+    pieces = as_legs(trips, Legs(row, enter_s.astype(float), Paths(trips.edges[inside], offsets), exit_s))
+    extras = dict(pieces.extras)
     if (is_later := np.diff(row, prepend=-1) == 0).any() and trips.provenance == "real":
-        first = pc.if_else(is_later, trips.trip_id.take(row), None)
+        first = pc.if_else(is_later, pieces.trip_id, None)
         extras["piece_of"] = pc.coalesce(extras.get("piece_of", pa.nulls(len(row), pa.string())), first)
-    pieces = replace(
-        trips,
-        trip_id=ids,
-        depart_ms=trips.depart_ms[row] + np.rint(1000 * enter_s.astype(float)).astype(np.int64),
-        edges=trips.edges[inside],
-        offsets=offsets,
-        exit_s=trips.exit_s[inside] - np.repeat(enter_s, np.diff(offsets)),
-        extras=extras,
-    )
-    return pieces, len(trips) - len(np.unique(row))
+    return replace(pieces, trip_id=distinct_ids(pieces.trip_id), extras=extras), len(trips) - len(np.unique(row))
 
 
 def concerned(changes: Changes, kept: Paths, drawn: Paths) -> Bools:

@@ -8,7 +8,7 @@ import numpy as np
 from trajsim._support import Floats, Ints, row_cumsums, row_of, row_sums
 from trajsim.data.trip_ids import distinct_ids
 from trajsim.data.trips import Trips, in_batches
-from trajsim.routing import DETOURS, fastest_path_cch, least_costs, split_into_legs
+from trajsim.routing import DETOURS, Legs, fastest_path_cch, least_costs, split_into_legs
 
 _PARKED_S = 300.0  # on one road, beyond the slowest driving
 _SLOWEST = 5.0  # times the free-flow time
@@ -27,6 +27,19 @@ def without_parking(trips: Trips) -> Trips:
     return replace(trips, exit_s=row_cumsums(spent_s, trips.offsets).astype(np.float32))
 
 
+def as_legs(trips: Trips, legs: Legs) -> Trips:
+    """Make a trip of each of the `legs` of some `trips`. It has the id and the extras of its whole trip."""
+    return replace(
+        trips,
+        trip_id=trips.trip_id.take(legs.route),
+        depart_ms=trips.depart_ms[legs.route] + np.rint(1000 * legs.start_s).astype(np.int64),
+        edges=legs.paths.nodes,
+        offsets=legs.paths.offsets,
+        exit_s=legs.exit_s,
+        extras={name: column.take(legs.route) for name, column in trips.extras.items()},
+    )
+
+
 def in_legs(trips: Trips, detour: float = DETOURS[0]) -> Trips:
     """Split those of `trips`, all of one class, that turn back by more than a `detour`, and leave parked time out."""
     network = trips.network
@@ -35,18 +48,8 @@ def in_legs(trips: Trips, detour: float = DETOURS[0]) -> Trips:
     def costs(origins: Ints, destinations: Ints) -> Floats:
         return least_costs(cch(), origins, destinations) if len(origins) else np.empty(0)
 
-    parts = []
-    for batch in in_batches([trips]):
-        legs = split_into_legs(network, costs, batch.paths, batch.exit_s, detour)
-        split = replace(
-            batch,
-            trip_id=batch.trip_id.take(legs.route),
-            depart_ms=batch.depart_ms[legs.route] + np.rint(1000 * legs.start_s).astype(np.int64),
-            edges=legs.paths.nodes,
-            offsets=legs.paths.offsets,
-            exit_s=legs.exit_s,
-            extras={name: column.take(legs.route) for name, column in batch.extras.items()},
-        )
-        parts.append(without_parking(split))
-    whole = Trips.concat(parts)
+    parts = (
+        as_legs(each, split_into_legs(network, costs, each.paths, each.exit_s, detour)) for each in in_batches([trips])
+    )
+    whole = Trips.concat([without_parking(part) for part in parts])
     return replace(whole, trip_id=distinct_ids(whole.trip_id))
