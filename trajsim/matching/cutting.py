@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trajsim._support import Bools, Floats, Ints, inline_kernel
+from trajsim._support import Bools, Floats, Ints, inline_kernel, kernel
 
 # A fix's status says what becomes of it. Each step of matching may change it.
 USED = 0
@@ -30,8 +30,9 @@ _LONGEST_TUNNEL_S = 1800.0
 _COLD_START_M = 500.0  # a receiver that was switched off may be carried this far before its first fix
 
 
+@kernel
 def find_spikes(xy: Floats, time_s: Floats, offsets: Ints) -> tuple[Bools, Bools]:
-    """Find the fixes that no vehicle could have reached in time.
+    """Find the fixes that no vehicle could have reached in time from the last sound one of their track.
 
     Args:
         xy: Each fix's position in metres.
@@ -44,7 +45,17 @@ def find_spikes(xy: Floats, time_s: Floats, offsets: Ints) -> tuple[Bools, Bools
     """
     is_spike = np.zeros(len(time_s), np.bool_)
     is_jump = np.zeros(len(time_s), np.bool_)
-    _mark_spikes(xy, time_s, offsets, is_spike, is_jump)
+    for track in range(len(offsets) - 1):
+        last = offsets[track]
+        for fix in range(offsets[track] + 1, offsets[track + 1]):
+            if not _is_reachable(xy, time_s, last, fix):
+                for later in range(fix + 1, min(fix + 1 + _LONGEST_SPIKE, offsets[track + 1])):
+                    if _is_reachable(xy, time_s, last, later) and distance(xy, last, later) < distance(xy, fix, later):
+                        is_spike[fix] = True
+                if is_spike[fix]:
+                    continue
+                is_jump[fix] = True
+            last = fix
     return is_spike, is_jump
 
 
@@ -75,19 +86,3 @@ def distance(xy: Floats, a: int, b: int) -> float:
 def _is_reachable(xy: Floats, time_s: Floats, a: int, b: int) -> bool:
     """Tell whether a vehicle at top speed could get from fix `a` to fix `b` in time."""
     return bool(distance(xy, a, b) <= _JITTER_M + _TOP_SPEED * (time_s[b] - time_s[a]))
-
-
-@inline_kernel
-def _mark_spikes(xy: Floats, time_s: Floats, offsets: Ints, is_spike: Bools, is_jump: Bools) -> None:
-    """Compare each fix with the last sound one of its track."""
-    for track in range(len(offsets) - 1):
-        last = offsets[track]
-        for fix in range(offsets[track] + 1, offsets[track + 1]):
-            if not _is_reachable(xy, time_s, last, fix):
-                for later in range(fix + 1, min(fix + 1 + _LONGEST_SPIKE, offsets[track + 1])):
-                    if _is_reachable(xy, time_s, last, later) and distance(xy, last, later) < distance(xy, fix, later):
-                        is_spike[fix] = True
-                if is_spike[fix]:
-                    continue
-                is_jump[fix] = True
-            last = fix

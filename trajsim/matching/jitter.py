@@ -16,23 +16,13 @@ _MOST_NEIGHBOURS = 8  # on each side
 _SAME_PLACE = 3.5  # standard deviations; two fixes of one place lie closer 19 times in 20
 
 
+@kernel
 def calmed(xy: Floats, offsets: Ints) -> Floats:
     """Average each fix of a noisy track with those of its neighbours that may be of the same place.
 
-    Args:
-        xy: Each fix's position in metres.
-        offsets: Where each track begins, and where the last ends.
-
-    Returns:
-        The new positions. A track is judged by its own fixes alone, and most are left as they are.
+    `offsets` divides the positions `xy` into tracks. Each is judged by its own fixes, and most are left as they are.
     """
     result = xy.copy()
-    _calm_tracks(xy, offsets, result)
-    return result
-
-
-@kernel
-def _calm_tracks(xy: Floats, offsets: Ints, result: Floats) -> None:
     zigzags_m = np.empty(len(xy))
     for track in range(len(offsets) - 1):
         first = offsets[track]
@@ -52,6 +42,7 @@ def _calm_tracks(xy: Floats, offsets: Ints, result: Floats) -> None:
                     count += 1
             result[fix, 0] = east / count
             result[fix, 1] = north / count
+    return result
 
 
 @kernel

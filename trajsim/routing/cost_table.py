@@ -26,9 +26,13 @@ class LeastCosts:
 
     def __call__(self, origins: Ints, destinations: Ints) -> Floats:
         """Give the least cost for each pair of `origins` and `destinations`; infinity if there is no way."""
-        if len(origins) >= _FEWEST_PAIRS and self._table is not None:
-            return self._table.least_costs(origins, destinations)
-        return least_costs(self._cch, origins, destinations)
+        if len(origins) < _FEWEST_PAIRS or (table := self._table) is None:
+            return least_costs(self._cch, origins, destinations)
+        costs = np.empty(len(origins), np.float32)
+        starts = self._cch.rank[origins]
+        ends = self._cch.rank[destinations]
+        in_parallel(lambda a, b: _look_up(table, starts[a:b], ends[a:b], costs[a:b]), len(costs), least=4096)
+        return costs
 
     @cached_property
     def _table(self) -> "_CostTable | None":
@@ -38,7 +42,6 @@ class LeastCosts:
 class _CostTable(NamedTuple):
     """The rows of all nodes, by rank."""
 
-    rank: Ints
     parent: Ints
     first: Ints
     up: Floats  # from the node to each ancestor
@@ -55,14 +58,7 @@ class _CostTable(NamedTuple):
         up, down = np.full((2, first[-1]), np.inf, np.float32)
         _fill(cch.up, first, up)
         _fill(cch.down, first, down)
-        return cls(cch.rank, cch.parent, first, up, down)
-
-    def least_costs(self, origins: Ints, destinations: Ints) -> Floats:
-        costs = np.empty(len(origins), np.float32)
-        starts = self.rank[origins]
-        ends = self.rank[destinations]
-        in_parallel(lambda a, b: _look_up(self, starts[a:b], ends[a:b], costs[a:b]), len(costs), least=4096)
-        return costs
+        return cls(cch.parent, first, up, down)
 
 
 @inline_kernel

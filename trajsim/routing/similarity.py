@@ -14,17 +14,14 @@ def _route(paths: Paths, row: int) -> Ints:
     return paths.nodes[paths.offsets[row] : paths.offsets[row + 1]]
 
 
+@kernel
 def overlaps(first: Paths, second: Paths, length: Floats) -> Floats:
     """For each pair of routes in `first` and `second`, give twice their shared length over their summed lengths.
 
     `length` holds each node's length. A node counts once however often a route passes it.
     """
-    return _overlaps(first, second, length.astype(np.float64))
-
-
-@kernel
-def _overlaps(first: Paths, second: Paths, length: Floats) -> Floats:
-    """Stamp each node with the last row whose route passed it, so that nothing is cleared between rows."""
+    # Each node is stamped with the last row whose route passed it, so that nothing is cleared between rows.
+    length = length.astype(np.float64)
     in_first = np.full(len(length), -1)
     in_second = np.full(len(length), -1)
     result = np.empty(len(first.offsets) - 1)
