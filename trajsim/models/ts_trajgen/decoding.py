@@ -8,7 +8,7 @@ import numpy as np
 from trajsim._support import Floats, Ints, as_int64, inline_kernel, keyed_uniform
 from trajsim.models.ts_trajgen.choices import RoutingContext
 from trajsim.models.ts_trajgen.policy import Policy, Workspace, extend_path, score_options
-from trajsim.routing import Paths, PathWriter, Search, collect_paths, cost_to_go, list_turns, set_destination
+from trajsim.routing import Paths, PathWriter, collect_paths, cost_to_go, list_turns, set_destination
 
 _ATTEMPTS = 8
 _AREAS = 64
@@ -52,9 +52,8 @@ class Decoder(NamedTuple):
             The routes.
         """
         rank = self.context.cch.rank
-        order = np.lexsort(
-            (rank[origins], rank[destinations] * _AREAS // len(rank))
-        )  # alike trips share the CPU's cache
+        # Trips that are alike share the CPU's cache.
+        order = np.lexsort((rank[origins], rank[destinations] * _AREAS // len(rank)))
         paths = self.complete(_single(origins[order]), destinations[order], period[order], key[order])
         paths = paths.take(np.argsort(order))
         stuck = np.flatnonzero(paths.sizes == 0)
@@ -78,9 +77,8 @@ class Decoder(NamedTuple):
         key = key.astype(np.int64)
 
         def new_writer() -> PathWriter:
-            search = Search.on(self.context.cch)
             work = Workspace.for_(self.policy, self.context)
-            return partial(_write_samples, self.policy, self.context, search, work, requests, key)
+            return partial(_write_samples, self, work, requests, key)
 
         return collect_paths(new_writer, len(key), self.context.cch.graph.nodes)
 
@@ -99,12 +97,11 @@ class Decoder(NamedTuple):
         graph = self.context.cch.graph
 
         def new_writer() -> PathWriter:
-            search = Search.on(self.context.cch)
             work = Workspace.for_(self.policy, self.context)
             order, parent, node = np.empty((3, len(graph.head) + 1), np.int64)
             cost, regret = np.empty((2, len(order)))
             frontier = _Frontier(order, cost, parent, node, regret, closed=np.zeros(graph.nodes, np.int64))
-            return partial(_write_best, self.policy, self.context, search, work, frontier, requests)
+            return partial(_write_best, self, work, frontier, requests)
 
         return collect_paths(new_writer, len(origins), graph.nodes)
 
@@ -116,25 +113,16 @@ def _single(nodes: Ints) -> Paths:
 
 @inline_kernel
 def _write_samples(
-    policy: Policy,
-    context: RoutingContext,
-    search: Search,
-    work: Workspace,
-    requests: _Requests,
-    keys: Ints,
-    start: int,
-    stop: int,
-    nodes: Ints,
-    sizes: Ints,
+    decoder: Decoder, work: Workspace, requests: _Requests, keys: Ints, start: int, stop: int, nodes: Ints, sizes: Ints
 ) -> int:
     """Be the `PathWriter` of drawn routes. A walk that ends in a dead end is begun again."""
     used = 0
     for row in range(start, stop):
         if used + len(work.node) > len(nodes):
             return row
-        set_destination(context.cch, search, requests.destination[row])
+        set_destination(decoder.context.cch, work.search, requests.destination[row])
         for attempt in range(_ATTEMPTS):
-            sizes[row] = _walk(policy, context, search, work, requests, row, keys[row], attempt)
+            sizes[row] = _walk(decoder, work, requests, row, keys[row], attempt)
             if sizes[row]:
                 break
         for label in range(sizes[row]):
@@ -144,17 +132,9 @@ def _write_samples(
 
 
 @inline_kernel
-def _walk(
-    policy: Policy,
-    context: RoutingContext,
-    search: Search,
-    work: Workspace,
-    requests: _Requests,
-    row: int,
-    key: int,
-    attempt: int,
-) -> int:
+def _walk(decoder: Decoder, work: Workspace, requests: _Requests, row: int, key: int, attempt: int) -> int:
     """Follow the row's prefix and then draw each step. Give the number of labels, or 0 in a dead end."""
+    policy, context = decoder
     destination = requests.destination[row]
     period = requests.period[row]
     prefix = requests.prefixes.nodes[requests.prefixes.offsets[row] : requests.prefixes.offsets[row + 1]]
@@ -168,7 +148,7 @@ def _walk(
         if node == destination:
             return label + 1
         work.visited[node] = work.mark[0]
-        count = list_turns(context.cch, search, work.visited, work.mark[0], node, work.arcs, work.regrets)
+        count = list_turns(context.cch, work.search, work.visited, work.mark[0], node, work.arcs, work.regrets)
         if count == 0:
             return 0
         option = 0
@@ -176,7 +156,7 @@ def _walk(
             while option < count - 1 and head[work.arcs[option]] != prefix[label + 1]:
                 option += 1
         elif count > 1:  # draw by the inverse of the distribution function
-            score_options(policy, context, search, work, label, count, destination, period)
+            score_options(policy, context, work, label, count, destination, period)
             remainder = keyed_uniform(key, label * _ATTEMPTS + attempt) - np.exp(work.log_probs[0])
             while option < count - 1 and remainder >= 0:
                 option += 1
@@ -188,9 +168,7 @@ def _walk(
 
 @inline_kernel
 def _write_best(
-    policy: Policy,
-    context: RoutingContext,
-    search: Search,
+    decoder: Decoder,
     work: Workspace,
     frontier: _Frontier,
     requests: _Requests,
@@ -204,7 +182,7 @@ def _write_best(
     for row in range(start, stop):
         if used + len(work.node) > len(nodes):
             return row
-        label = _search(policy, context, search, work, frontier, requests, row)
+        label = _search(decoder, work, frontier, requests, row)
         size = 0
         while label >= 0:
             nodes[used + size] = work.node[label]
@@ -220,24 +198,17 @@ def _write_best(
 
 
 @inline_kernel
-def _search(
-    policy: Policy,
-    context: RoutingContext,
-    search: Search,
-    work: Workspace,
-    frontier: _Frontier,
-    requests: _Requests,
-    row: int,
-) -> int:
+def _search(decoder: Decoder, work: Workspace, frontier: _Frontier, requests: _Requests, row: int) -> int:
     """Always extend the likeliest partial path, each node once. Gives the label that arrives, or -1.
 
     Every node that can reach the destination is followed in the end, so the search never gives up.
     """
+    policy, context = decoder
     destination = requests.destination[row]
     period = requests.period[row]
     origin = as_int64(requests.prefixes.nodes[row])
-    set_destination(context.cch, search, destination)
-    if cost_to_go(context.cch, search, origin) == np.inf:
+    set_destination(context.cch, work.search, destination)
+    if cost_to_go(context.cch, work.search, origin) == np.inf:
         return -1
     frontier.order[0] = 0
     frontier.cost[0] = 0
@@ -263,8 +234,8 @@ def _search(
         while earlier >= 0:
             work.visited[work.node[earlier]] = work.mark[0]
             earlier = work.parent[earlier]
-        count = list_turns(context.cch, search, work.visited, work.mark[0], node, work.arcs, work.regrets)
-        score_options(policy, context, search, work, label, count, destination, period)
+        count = list_turns(context.cch, work.search, work.visited, work.mark[0], node, work.arcs, work.regrets)
+        score_options(policy, context, work, label, count, destination, period)
         for option in range(count):
             frontier.cost[seen] = frontier.cost[entry] - work.log_probs[option]
             frontier.parent[seen] = label

@@ -39,6 +39,7 @@ class Policy(NamedTuple):
 class Workspace(NamedTuple):
     """One thread's scratch arrays. A label is one node of a partial path, with the LSTM's state there."""
 
+    search: Search  # for the costs to the destination
     node: Ints  # per label
     parent: Ints  # per label; -1 at the origin
     regret: Floats  # per label, summed from the origin
@@ -60,6 +61,7 @@ class Workspace(NamedTuple):
         width = len(policy.from_state)
         options = max_out_degree(context)
         return cls(
+            search=Search.on(context.cch),
             node=np.zeros(nodes, np.int64),
             parent=np.zeros(nodes, np.int64),
             regret=np.empty(nodes, np.float32),
@@ -212,22 +214,14 @@ def _attend(policy: Policy, work: Workspace, label: int, result: Floats) -> None
 
 @inline_kernel
 def score_options(
-    policy: Policy,
-    context: RoutingContext,
-    search: Search,
-    work: Workspace,
-    label: int,
-    count: int,
-    destination: int,
-    period: int,
+    policy: Policy, context: RoutingContext, work: Workspace, label: int, count: int, destination: int, period: int
 ) -> None:
     """Write the log probability of each option in `work.arcs` to `work.log_probs`.
 
     Args:
         policy: The weights.
         context: The graph and its costs.
-        search: A search that is set to `destination`.
-        work: It holds the labels, and the options with their regrets.
+        work: It holds the labels, the options with their regrets, and a search that is set to `destination`.
         label: The end of the path so far.
         count: The number of options.
         destination: The trip's last node.
@@ -250,7 +244,8 @@ def score_options(
     add_product(shared, state, policy.from_state)
     for option in range(count):
         arc = work.arcs[option]
-        describe_option(context, search, node, arc, destination, work.regrets[option], regret_so_far, work.features)
+        regret = work.regrets[option]
+        describe_option(context, work.search, node, arc, destination, regret, regret_so_far, work.features)
         for at in range(width):
             hidden[at] = shared[at] + policy.arc_hidden[arc, at]
         add_product(hidden, work.features, policy.from_features)
