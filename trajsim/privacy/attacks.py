@@ -71,6 +71,12 @@ def hashed(*columns: Array) -> Array:
     return digest
 
 
+def owners_of(value: Ints, owner: Ints) -> Ints:
+    """Count the distinct owners of each value. Each row has a `value` and an `owner`, both numbered from 0."""
+    owners = owner.max(initial=0) + 1
+    return np.bincount(np.unique(value * owners + owner) // owners)
+
+
 def sequence_hashes(records: Records) -> Array:
     """Give a number for the whole route or day of each of the `records`."""
     nodes, offsets = records.sequence
@@ -125,9 +131,7 @@ def _rare_sub_routes(synthetic: Records, real: Records, unit: Ints) -> tuple[Arr
     """Count each real record's sub-routes that no other unit has: those in the synthetic data, and all of them."""
     sub_route, row = _sub_routes(real)
     distinct, which = np.unique(sub_route, return_inverse=True)
-    units = unit.max() + 1
-    owners = np.bincount(np.unique(which * units + unit[row]) // units)
-    rare = owners[which] == 1
+    rare = owners_of(which, unit[row])[which] == 1
     copied = np.isin(distinct, _sub_routes(synthetic)[0])[which]
     return np.bincount(row, rare & copied, len(unit)), np.bincount(row, rare, len(unit))
 

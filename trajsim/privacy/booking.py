@@ -3,7 +3,7 @@
 import numpy as np
 
 from trajsim._support import Floats, TrajsimError
-from trajsim.privacy.ledger import Ledger, now
+from trajsim.privacy.ledger import Ledger, enter_charge, now
 from trajsim.privacy.options import ReleaseOptions
 from trajsim.privacy.tables import Measurements
 from trajsim.privacy.totals import Measure
@@ -80,6 +80,5 @@ class Booking:
             )
             values = (state, sha256, self._recipient, self._output, self._number, _UNFINISHED)
             if database.execute(update, values).rowcount and refund:
-                note = "refused as mostly noise; only the first look is spent"
-                database.execute("INSERT INTO charges VALUES (?, ?, ?)", (now(), -refund, note))
+                enter_charge(database, -refund, "refused as mostly noise; only the first look is spent")
             database.execute("DELETE FROM noisy_tables WHERE release = ?", (self._number,))

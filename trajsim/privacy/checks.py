@@ -7,8 +7,7 @@ import numpy as np
 
 from trajsim._support import Balance, PathLike, Report, TrajsimError, clock, is_scratch, listed, sift
 from trajsim.data import SKIPPED_WORKSHEET, Trips, Unit, rival_ids, trip_tables
-from trajsim.privacy.tables import DATES
-from trajsim.privacy.units import units_of
+from trajsim.privacy.units import reasons_not_counted, units_of
 
 
 def require_apart(folder: PathLike, *private: PathLike | None) -> None:
@@ -63,15 +62,9 @@ def require_public_layout(trips: Trips, unit: Unit) -> None:
 
 def counted(trips: Trips, unit: Unit, period: range | None) -> Report:
     """Report the `trips` that a release by this `unit` for this `period` would count, and refuse it if that is none."""
-    span = period or DATES
     number = units_of(trips, unit)
     day = clock.local_day(trips.depart_ms, trips.timezone)
-    faults = {
-        "without a person": number < 0,
-        "outside the period": (day < span.start) | (day >= span.stop),
-        f"not made by {trips.network.vclass}": trips.vclasses != trips.network.vclass,
-    }
-    kept, unused = sift(faults)
+    kept, unused = sift(reasons_not_counted(trips, number, day, period))
     if not kept.any():
         raise TrajsimError(f"No trip would be counted ({listed(unused)}); check `period` and `vclass`.")
     figures = {"input": trips.report, "units": len(np.unique(number[kept])), "trips_not_counted": unused}

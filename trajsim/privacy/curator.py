@@ -6,17 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
-from trajsim._support import Floats, Ints, TrajsimError, clock, row_of, row_sums
+from trajsim._support import Floats, Ints, TrajsimError, clock, row_of, row_sums, sift
 from trajsim.data import Trips, Unit, stray_days
 from trajsim.privacy import tables, totals
 from trajsim.privacy.noise import TICKS, with_noise
 from trajsim.privacy.tables import Measurements
-from trajsim.privacy.units import units_of
+from trajsim.privacy.units import reasons_not_counted, units_of
 
 # Units are matched side by side, so rounding may move another's times by a hundredth of a second. This allows for it.
 _ROOM = 0.999
 _MARGIN = 0.5  # deviations by which a rehearsal's histograms are lowered, since the noise may hide that much
-_SURE_DATE = 3.0  # likewise for the dates
+_SURE_DATE = 3.0  # deviations by which a rehearsal's dates are lowered
 _LENIENCY = 2.0  # the noise may let a release pass that is this much too noisy
 _FEWEST_SURE_DATES = 0.96
 
@@ -33,8 +33,7 @@ class Curator:
     def __init__(self, trips: Trips, unit: Unit, period: range | None) -> None:
         number = units_of(trips, unit)
         day = clock.local_day(trips.depart_ms, trips.timezone)
-        span = period or tables.DATES
-        kept = (number >= 0) & (day >= span.start) & (day < span.stop) & (trips.vclasses == trips.network.vclass)
+        kept = sift(reasons_not_counted(trips, number, day, period))[0]
         self._trips = trips if kept.all() else trips[kept]
         self._day = day[kept]
         self._unit = np.unique(number[kept], return_inverse=True)[1].astype(np.int64)

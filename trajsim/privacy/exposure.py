@@ -12,7 +12,7 @@ import numpy as np
 from scipy.stats import poisson
 
 from trajsim._support import Array, Bools, Floats, Ints
-from trajsim.privacy.attacks import Records, hashed, place_pairs, sequence_hashes
+from trajsim.privacy.attacks import Records, hashed, owners_of, place_pairs, sequence_hashes
 
 _FALSE_ALARMS = 0.003  # for each trait, over all the training people
 _ABOVE_THE_CONTROLS = 1.5  # times the exposure of the worst of them
@@ -61,7 +61,7 @@ def worst_exposed(synthetic: Records, real: Records, person: Ints, member: Bools
 def _chance_of_values(values: Ints, person: Ints, possible: int) -> Floats:
     """For each record, give the chance that a stranger has its one of the `values`, by what other people have."""
     value = np.unique(values, return_inverse=True)[1]
-    people = np.bincount(np.unique(value * (person.max() + 1) + person) // (person.max() + 1))
+    people = owners_of(value, person)
     unseen = (np.sum(people == 1) + 1) / (people.sum() + 1)  # Good and Turing
     return np.asarray((people[value] - 1) / people.sum() + max(unseen, 0.1) / max(possible, len(people)))
 
@@ -75,8 +75,8 @@ def _exposures(real: Array, synthetic: Array, chance: Floats, person: Ints, is_c
     """Give each person's exposure by one trait: many of their own values are matched, or one is matched often."""
     people = len(is_control)
     values, first, which = np.unique(real, return_index=True, return_inverse=True)
-    owners = np.bincount(np.unique(which * people + person) // people)
-    values, owner, chance = (each[owners == 1] for each in (values, person[first], chance[first]))
+    is_own = owners_of(which, person) == 1
+    values, owner, chance = (each[is_own] for each in (values, person[first], chance[first]))
     made, counts = np.unique(synthetic, return_counts=True)
     at = np.minimum(np.searchsorted(made, values), len(made) - 1)
     matches = counts[at] * (made[at] == values)

@@ -94,7 +94,7 @@ class Ledger:
                 f"{state['largest_next_release']:g} at delta {state['delta']:g}; ask for less, "
                 "or use `Ledger.raise_budget`."
             )
-        database.execute("INSERT INTO charges VALUES (?, ?, ?)", (now(), rho, note))
+        enter_charge(database, rho, note)
         return rho
 
     def _reopen_terms(
@@ -104,8 +104,7 @@ class Ledger:
         state = self._state(database)
         if unit in UNITS[UNITS.index(state["unit"]) + 1 :]:
             database.execute("UPDATE terms SET unit = ?", (unit,))
-            more = _SMALLER_UNIT * looks - state["rho_spent"]
-            database.execute("INSERT INTO charges VALUES (?, ?, ?)", (now(), more, _CARRIED_OVER))
+            enter_charge(database, _SMALLER_UNIT * looks - state["rho_spent"], _CARRIED_OVER)
         is_default = database.execute("SELECT reason FROM budgets ORDER BY rowid DESC").fetchone()[0] == _BY_DEFAULT
         if is_default and (budget or epsilon > state["budget"]):
             self._set_budget(database, budget or epsilon, "named by the owner" if budget else _BY_DEFAULT)
@@ -126,7 +125,7 @@ class Ledger:
             note: Why it is refunded.
         """
         with self.transaction() as database:
-            database.execute("INSERT INTO charges VALUES (?, ?, ?)", (now(), -rho, note))
+            enter_charge(database, -rho, note)
 
     def raise_budget(self, epsilon: float, reason: str) -> None:
         """Allow more to be spent in total.
@@ -221,6 +220,11 @@ class Ledger:
             raise TrajsimError(
                 f"{self.path} can't be used as a ledger ({error}); restore it, or check the path."
             ) from None
+
+
+def enter_charge(database: sqlite3.Connection, rho: float, note: str) -> None:
+    """Write a charge of `rho` with its `note` into an open ledger. A refund is negative."""
+    database.execute("INSERT INTO charges VALUES (?, ?, ?)", (now(), rho, note))
 
 
 def _refused_looks(database: sqlite3.Connection) -> float | None:

@@ -5,9 +5,10 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow.compute as pc
 
-from trajsim._support import Ints, TrajsimError, clock
+from trajsim._support import Bools, Ints, TrajsimError, clock
 from trajsim.data import Days, Trips, Unit
 from trajsim.privacy.options import SplitOptions
+from trajsim.privacy.tables import DATES
 
 Data = TypeVar("Data", Trips, Days)
 
@@ -40,6 +41,16 @@ def units_of(data: Trips | Days, unit: Unit) -> Ints:
         days = np.unique((number << 20) | (day + 1), return_inverse=True)[1]
         return np.where(number < 0, -1, days)
     return number
+
+
+def reasons_not_counted(trips: Trips, number: Ints, day: Ints, period: range | None) -> dict[str, Bools]:
+    """Tell by cause which `trips`, each with its unit's `number` and its `day`, a release for a `period` leaves out."""
+    span = period or DATES
+    return {
+        "without a person": number < 0,
+        "outside the period": (day < span.start) | (day >= span.stop),
+        f"not made by {trips.network.vclass}": trips.vclasses != trips.network.vclass,
+    }
 
 
 def split(data: Data, options: SplitOptions | None = None, **keywords: Any) -> tuple[Data, Data]:
