@@ -13,7 +13,8 @@ from trajsim.models.ts_trajgen.batches import buckets, padded
 from trajsim.network import Graph
 from trajsim.routing import Paths
 
-MOST_TRIPS = 50_000
+MOST_TRIPS = 50_000  # that a predictor learns from
+_ROADS_AT_ONCE = 50_000  # when it is scored
 CUTOFFS = (1, 2, 3, 5)
 _WIDTH = 32
 _UPDATES = 300
@@ -97,7 +98,7 @@ def _trained(graph: Graph, paths: Paths, seed: int) -> NextRoad:
 def _score(predictor: NextRoad, paths: Paths) -> Scores:
     """Compute recall and NDCG on `paths`. Ties count against the predictor."""
     ranks = []
-    for rows in buckets(paths.sizes, 50_000, np.random.default_rng(0)):
+    for rows in buckets(paths.sizes, _ROADS_AT_ONCE, np.random.default_rng(0)):
         log_probability, choice, taken = (tensor.numpy() for tensor in predictor(paths.take(rows)))
         ranks.append(np.bincount(choice, log_probability >= log_probability[taken][choice], len(taken)))
     rank = np.concatenate(ranks) if sum(map(len, ranks)) else np.ones(1)

@@ -23,7 +23,7 @@ class Tally:
     Attributes:
         passing: For each of the `counts`, the vehicles that passed in its interval.
         vehicles: Those on each road, as (2, 24, roads): on a working day and on a day off, by the hour.
-        seconds: The time that they took on it, likewise, without their first and last roads.
+        seconds: The time that they took on it, in the same shape, without their first and last roads.
         timed: The vehicles whose time that is.
     """
 

@@ -17,7 +17,7 @@ class DayTypes(NamedTuple):
     """A group is the days of one modality on working days, on rest days, or on both. The first are the modalities."""
 
     group_of: Ints  # (2, modalities): on a working day, and on a rest day
-    people: Floats  # likewise, how many there are on such a day
+    people: Floats  # (2, modalities): how many there are on a working day, and on a rest day
     weekend: Ints
     holidays: Ints  # in days since 1970
     dates: Floats  # how many working days were logged, and how many rest days

@@ -41,7 +41,7 @@ def download(place: str, *, overpass_url: str | None, nominatim_url: str | None)
     Args:
         place: A name, or WEST,SOUTH,EAST,NORTH in degrees.
         overpass_url: The server that is asked for the streets, or None for osmnx's own choice.
-        nominatim_url: The server that looks up the name, or None likewise.
+        nominatim_url: The server that looks up the name, or None for osmnx's own choice.
 
     Returns:
         The ways that reach into the place.
