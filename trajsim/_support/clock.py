@@ -66,11 +66,6 @@ def weekday(day: Ints) -> Ints:
     return (day + 3) % 7  # 1970 began on a Thursday
 
 
-def day_type(day: Ints) -> Ints:
-    """For each `day`, counted from 1970, give 1 if it is a Saturday or a Sunday and otherwise 0."""
-    return (weekday(day) >= 5).astype(np.int32)
-
-
 def local_day(instant_ms: Ints, timezone: str) -> Ints:
     """Give the date in `timezone` of each of `instant_ms`, in days since 1970."""
     return to_local(instant_ms, timezone) // DAY_MS

@@ -72,7 +72,7 @@ def find_stops(network: RoadNetwork, cch: CustomisedHierarchy, steps: Steps, tra
         is_stop |= is_idle & stands & ~is_inner  # standing before a trip sets off, or after it has arrived
         is_stop |= stands & steps.at_a_turn
         doubtful = np.flatnonzero(is_idle & is_inner & ~is_stop)
-        is_stop[doubtful] = _turns_back(network, cch, steps, doubtful, np.flatnonzero(is_idle | is_stop | ~is_inner))
+        is_stop[doubtful] = _turns_back(cch, steps, doubtful, np.flatnonzero(is_idle | is_stop | ~is_inner))
         halts = doubtful[points.kind[doubtful] == HALT]
         stops, all_halts = (np.bincount(track[halts], weights)[track[halts]] for weights in (is_stop[halts], None))
         is_tour = (stops >= _TOUR_STOPS) & (stops >= _TOUR_SHARE * all_halts)
@@ -105,7 +105,7 @@ def _pace(steps: Steps, track: Ints, stop_s: float) -> Floats:
     return pace
 
 
-def _turns_back(network: RoadNetwork, cch: CustomisedHierarchy, steps: Steps, asked: Ints, marks: Ints) -> Bools:
+def _turns_back(cch: CustomisedHierarchy, steps: Steps, asked: Ints, marks: Ints) -> Bools:
     """Tell whether the route goes out of its way to pass each of the points `asked`.
 
     It is judged twice: close around the point, and between its neighbours among `marks`, which include the asked.

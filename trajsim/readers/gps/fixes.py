@@ -89,7 +89,7 @@ def fixes_of(sheets: Iterable[Sheet], options: ReadOptions, source: str, scratch
             problem = f"rows that can't be read ({listed(dropped)})" if dropped.total() else "no rows under its header"
             raise TrajsimError(f"{source} has {problem}; export it again.")
         sample = sample_of(pieces)
-        cells = _cells(sample, names, options, source)
+        cells = _cells(sample, options, source)
         _require_readable(sample, cells, names, source)
         lon, lat = (cells.lon, cells.lat) if cells.row is None else np.empty((2, 0))
         corrected = corrected_roles(cells.labels, lon, lat, cells.times.ms, options.columns, len(sample) / rows)
@@ -109,19 +109,15 @@ def fixes_of(sheets: Iterable[Sheet], options: ReadOptions, source: str, scratch
         done = 0
         for table in map(read_piece, pieces):
             if table is not sample or corrected:
-                cells = _cells(
-                    pa.table({real: table[role] for role, real in kept.items() if role in table.column_names}),
-                    names,
-                    options,
-                    source,
-                )
+                columns = {real: table[role] for role, real in kept.items() if role in table.column_names}
+                cells = _cells(pa.table(columns), options, source)
             usable, left_out = _usable(table, cells, done, names, options, source)
             yield Fixes(usable, dropped + left_out, cells.times.idle_options(), used, bool(guessed), reading)
             done += len(table)
             dropped = Counter()
 
 
-def _cells(table: pa.Table, names: dict[str, str], options: ReadOptions, source: str) -> _Cells:
+def _cells(table: pa.Table, options: ReadOptions, source: str) -> _Cells:
     cells = {role: table[role] for role in table.column_names}
     try:
         times = values.times(cells["time"], cells.get("date"), options, source)
