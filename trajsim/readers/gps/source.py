@@ -183,8 +183,8 @@ class GpsSource:
             folders = partition_values(path)
             chosen = {role: column for role, column in options.columns.items() if column in folders}
             own = reader.own_options(options)
-            chunks = reader.read(path, replace(own, columns={**own.columns, **dict.fromkeys(chosen, "")}))
-            chunks = (_with_folders(chunk, folders, chosen, own, str(path)) for chunk in chunks)
+            in_file = replace(own, columns={**own.columns, **dict.fromkeys(chosen, "")})
+            chunks = (_with_folders(chunk, folders, chosen, in_file, str(path)) for chunk in reader.read(path, in_file))
             for fixes in self._interpret(chunks, own, reader.options, str(path), scratch):
                 if person_by_file or len(files) > 1:
                     table = _kept_apart(fixes.table, name, as_person=person_by_file)
@@ -204,7 +204,7 @@ class GpsSource:
 
         def sheets() -> Iterator[Sheet]:
             for chunk in islice(chunks, _CHUNKS_OF_A_SAMPLE if self._sample else None):
-                sheet = chunk if isinstance(chunk, Sheet) else _with_roles(chunk, options, name)
+                sheet = _with_roles(chunk, options, name)
                 self._header = self._header or sheet.header
                 yield sheet
 
@@ -239,7 +239,9 @@ class GpsSource:
         return replace(traces, layout=layout)
 
 
-def _with_roles(table: pa.Table, options: ReadOptions, source: str) -> Sheet:
+def _with_roles(table: pa.Table | Sheet, options: ReadOptions, source: str) -> Sheet:
+    if isinstance(table, Sheet):
+        return table
     places = require_columns(table.column_names, options.columns, source)
     names = {role: table.column_names[place] for role, place in places.items()}
     roles = pa.table({role: table[place] for role, place in places.items()})
@@ -251,8 +253,7 @@ def _with_folders(
     chunk: pa.Table | Sheet, folders: dict[str, str | None], chosen: dict[str, str], options: ReadOptions, source: str
 ) -> Sheet:
     """Give a chunk its roles, and add those that it lacks and that its file's KEY=VALUE `folders` have."""
-    in_file = replace(options, columns={**options.columns, **dict.fromkeys(chosen, "")})
-    sheet = chunk if isinstance(chunk, Sheet) else _with_roles(chunk, in_file, source)
+    sheet = _with_roles(chunk, options, source)
     keys = list(folders)
     sheet = sheet._replace(header=[*sheet.header, *keys])
     for role, place in find_columns(keys, dict.fromkeys(options.columns, "") | chosen).items():
