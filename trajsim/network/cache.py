@@ -2,11 +2,9 @@
 
 import contextlib
 import hashlib
-import json
 import os
 from pathlib import Path
 
-import numpy as np
 import safetensors.numpy
 
 from trajsim import __version__
@@ -14,7 +12,6 @@ from trajsim.network.net_file import NetTables, parse_net
 
 _FEWEST_EDGES = 5000  # a smaller network is parsed in a moment
 _KEPT = 8
-_OTHER_FIELDS = "json"
 
 
 def _folder() -> Path:
@@ -26,10 +23,7 @@ def tables_of(source: bytes, name: str) -> NetTables:
     """Do what `parse_net` does with a `source` and its `name`. The file's content is the key, so no entry is stale."""
     key = f"{__version__}-{hashlib.sha256(source).hexdigest()}.safetensors"
     with contextlib.suppress(OSError, RuntimeError, LookupError, TypeError, ValueError, safetensors.SafetensorError):
-        arrays = safetensors.numpy.load((_folder() / key).read_bytes())
-        tables = NetTables(**json.loads(arrays.pop(_OTHER_FIELDS).tobytes()) | arrays)
-        tables.check()
-        return tables
+        return NetTables.from_arrays(safetensors.numpy.load((_folder() / key).read_bytes()))[0]
     tables = parse_net(source, name)
     if len(tables.edge_ids) >= _FEWEST_EDGES:
         with contextlib.suppress(OSError, RuntimeError):  # a cache that can't be written is done without
@@ -38,11 +32,9 @@ def tables_of(source: bytes, name: str) -> NetTables:
 
 
 def _keep(tables: NetTables, path: Path) -> None:
-    arrays = {name: np.ascontiguousarray(each) for name, each in vars(tables).items() if isinstance(each, np.ndarray)}
-    text = json.dumps({name: each for name, each in vars(tables).items() if name not in arrays})
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     draft = path.with_suffix(f".{os.getpid()}")
-    draft.write_bytes(safetensors.numpy.save(arrays | {_OTHER_FIELDS: np.frombuffer(text.encode(), np.uint8)}))
+    draft.write_bytes(safetensors.numpy.save(tables.to_arrays()))
     draft.replace(path)
     for old in sorted(path.parent.iterdir(), key=lambda each: each.stat().st_mtime)[:-_KEPT]:
         old.unlink()

@@ -1,14 +1,16 @@
 """One streaming pass over a SUMO network file, into flat arrays."""
 
 import io
+import json
 import math
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
 
-from trajsim._support import Bools, Floats, Ints, TrajsimError, offsets_of, root_tag, scan_xml
+from trajsim._support import Array, Bools, Floats, Ints, TrajsimError, offsets_of, root_tag, scan_xml
 
 # A class's place here is its bit in the permission masks that models store: add to the end only.
 VEHICLE_CLASSES: tuple[str, ...] = (
@@ -21,6 +23,7 @@ _EVERY_CLASS = (1 << 62) - 1
 _CURVE = 1.25  # a lane on the outside of a bend, or across a junction, is longer than its edge's shape
 _SLACK_M = 50.0
 _LANE_WIDTH_M = 3.2  # SUMO's default
+_OTHER_FIELDS = "json"  # the stored array that holds whatever is no array
 
 _Lane = tuple[int, float, float, float]  # classes, speed, width, length
 
@@ -54,6 +57,20 @@ class NetTables:
     given_lengths: list[list[float]] = field(default_factory=list)  # an edge and its length, if not that of its shape
     lane_changes: list[list[int]] = field(default_factory=list)  # an edge, then each lane's classes to left and right
     lane_links: list[list[int]] = field(default_factory=list)  # at those edges: edge, lane, next edge, lane, classes
+
+    def to_arrays(self, **notes: str) -> dict[str, Array]:
+        """Give the tables as plain arrays by name, with any `notes` to keep beside them."""
+        arrays = {name: np.ascontiguousarray(each) for name, each in vars(self).items() if isinstance(each, np.ndarray)}
+        text = json.dumps({**notes, "tables": {name: each for name, each in vars(self).items() if name not in arrays}})
+        return arrays | {_OTHER_FIELDS: np.frombuffer(text.encode(), np.uint8)}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> tuple["NetTables", dict[str, str]]:
+        """Give the checked tables and the notes for which `to_arrays` gave these `arrays`."""
+        notes = json.loads(arrays[_OTHER_FIELDS].tobytes())
+        tables = cls(**notes.pop("tables") | {name: each for name, each in arrays.items() if name != _OTHER_FIELDS})
+        tables.check()
+        return tables, notes
 
     @property
     def ends_at_signal(self) -> Bools:
