@@ -74,15 +74,9 @@ def thread_limit(threads: int) -> Iterator[None]:
 
 
 def in_parallel(work: Callable[[int, int], Result], count: int, *, least: int = 16) -> list[Result]:
-    """Share rows of work among threads.
+    """Call `work(start, stop)` on threads for slices of `count` rows, and give the results in order.
 
-    Args:
-        work: Is called as `work(start, stop)` for each slice of the rows.
-        count: The number of rows.
-        least: The fewest rows that are worth a slice of their own.
-
-    Returns:
-        The result of each slice, in order.
+    No slice has fewer than `least` rows, unless it is the only one.
     """
     threads = thread_count()
     pieces = min(4 * threads, count // least)

@@ -41,15 +41,9 @@ def parquet_columns(path: PathLike) -> list[str]:
 
 
 def stored_metadata(schema: pa.Schema, name: str, newest_format: int) -> dict[str, Any]:
-    """Read trajsim's own metadata from a Parquet file's schema.
+    """Read trajsim's own metadata from the `schema` of the Parquet file called `name`.
 
-    Args:
-        schema: The file's schema.
-        name: What messages call the file.
-        newest_format: The newest format that the caller can read. A newer file is refused.
-
-    Returns:
-        The metadata, which is empty for a file from another program.
+    A file from another program has none. One that is newer than the caller's `newest_format` is refused.
     """
     stored: dict[str, Any] = json.loads((schema.metadata or {}).get(METADATA_KEY, "{}"))
     if stored.get("format", 0) > newest_format:

@@ -33,15 +33,9 @@ class DaysOff:
 
 
 def stray_days(day: Ints) -> Ints:
-    """Find the dates that come from a wrong clock.
+    """Give in order the dates that come from a wrong clock, from each trip's local `day`, counted from 1970.
 
     Such a date lies well apart from the others, and holds only a trickle of trips, or lies years away.
-
-    Args:
-        day: Each trip's local date, in days since 1970.
-
-    Returns:
-        The stray dates, in order.
     """
     dates, counts = np.unique(day, return_counts=True)
     if len(dates) < 2:

@@ -18,17 +18,9 @@ _SHORTEST_M = 500.0
 
 
 def simulated_trips(network: RoadNetwork, count: int, seed: int) -> Trips:
-    """Simulate the morning trips of three weekdays, between a few busy places.
+    """Simulate `count` morning trips of three weekdays between a few busy places, in order of departure.
 
     The drivers dislike signals, left turns and one district, and each type of driver perceives costs differently.
-
-    Args:
-        network: The road network.
-        count: How many trips.
-        seed: The same seed gives the same trips.
-
-    Returns:
-        The trips, in order of departure.
     """
     rng = np.random.default_rng(seed)
     graph = network.graph
@@ -76,16 +68,9 @@ def _od_pairs(network: RoadNetwork, count: int, rng: np.random.Generator) -> tup
 
 
 def simulated_gps(trips: Trips, seed: int, *, every_s: float = 10.0, noise_m: float = 6.0) -> pa.Table:
-    """Simulate GPS fixes from the middle of each trip's first road to the middle of its last.
+    """Simulate a table of trip_id, time, lon and lat, from the middle of each trip's first road to that of its last.
 
-    Args:
-        trips: The trips that are driven.
-        seed: The same seed gives the same noise.
-        every_s: The seconds between fixes.
-        noise_m: The standard deviation of the error on each axis, in metres.
-
-    Returns:
-        A table of trip_id, time, lon and lat.
+    There is a fix `every_s` seconds, and its error on each axis has a standard deviation of `noise_m`.
     """
     network = trips.network
     last = trips.offsets[1:] - 1

@@ -14,19 +14,10 @@ _MINUTES_PER_KM = (20.0, 8.0, 4.0)
 
 
 def simulated_people(network: RoadNetwork, people: int, days: int, seed: int) -> pa.Table:
-    """Simulate the GPS of people who walk, cycle or drive, with a fix every five minutes.
+    """Simulate the GPS of `people` who walk, cycle or drive, with a fix every five minutes from 05:00 to 21:00.
 
-    Each goes from home to work and back. Walkers work near home, and the others run errands on the way back.
-
-    Args:
-        network: The road network, on whose roads the places lie.
-        people: How many people.
-        days: How many days each is followed, from 05:00 to 21:00.
-        seed: The same seed gives the same people.
-
-    Returns:
-        A table of person_id, time, lon, lat and mode, which `read_traces` accepts. The mode is empty while the person
-        stays.
+    On each of the `days` they go from home to work and back. Walkers work near home, and the others run errands on the
+    way back. The table has person_id, time, lon, lat and mode, which is empty while the person stays.
     """
     rng = np.random.default_rng(seed)
     places = network.centre_xy[network.main_part]

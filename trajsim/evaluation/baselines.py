@@ -37,17 +37,10 @@ class Baselines:
         return _with_paths(like, least_paths(cch, like.first_edge, like.last_edge))
 
     def markov(self, like: Trips, learned_from: Trips, seed: int) -> Trips:
-        """Route trips by a first-order Markov chain of turns, which knows nothing of the destination.
+        """Reroute the trips `like` by a first-order Markov chain of the turns in the trips `learned_from`.
 
-        A walk stops on reaching the destination, at a dead end, or after as many roads as the real trip has.
-
-        Args:
-            like: The trips to reroute.
-            learned_from: The trips whose turns are counted.
-            seed: The same seed gives the same walks.
-
-        Returns:
-            One trip for each of `like`.
+        It knows nothing of the destination. A walk stops on reaching that, at a dead end, or after as many roads as the
+        real trip has.
         """
         graph = self.network.graph
         turns = graph.arcs_along(*learned_from.paths)

@@ -15,16 +15,7 @@ def _synthetic_days(days: Days, cells: Ints) -> Days:
 
 
 def staying(days: Days, count: int, rng: np.random.Generator) -> Days:
-    """Generate days that begin like a real one and never move.
-
-    Args:
-        days: The real days, whose first cells are drawn from.
-        count: How many days to generate.
-        rng: The source of random numbers.
-
-    Returns:
-        The generated days.
-    """
+    """Generate `count` days that each begin in the first cell of one of the real `days`, and never move."""
     return _synthetic_days(days, np.repeat(rng.choice(days.cells[:, 0], count)[:, None], days.frame.slots, axis=1))
 
 

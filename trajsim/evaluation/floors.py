@@ -10,16 +10,9 @@ _FEWEST_PAIRS = 10
 
 
 def city_floor(real: Trips, other: Trips | None, size: int, rng: np.random.Generator) -> tuple[Scores, str]:
-    """Score real trips against real trips by `city_scores`.
+    """Give the mean `city_scores` of a few draws of `size` real trips against `real`, and a note on the method.
 
-    Args:
-        real: The trips to score against.
-        other: Other real trips, such as the training trips. If they are too few, `real` is resampled.
-        size: How many trips are scored.
-        rng: The source of random numbers.
-
-    Returns:
-        The mean scores of a few draws, and a note on how they were found.
+    They are drawn from `other`, such as the training trips. If those are too few, `real` is resampled.
     """
     if other is not None and len(other) >= size:
         draws = [city_scores(real, other[rng.permutation(len(other))[:size]]) for _ in range(_REPEATS)]
@@ -37,15 +30,9 @@ def city_floor(real: Trips, other: Trips | None, size: int, rng: np.random.Gener
 
 
 def route_floor(real: Trips, other: Trips | None, rng: np.random.Generator) -> tuple[Scores, str]:
-    """Score real routes against other real routes of the same OD pair by `route_scores`.
+    """Give the `route_scores` of the `real` routes against real ones of the same OD pair, and a note on the method.
 
-    Args:
-        real: The trips to score against.
-        other: The trips among which partners are sought. By default it is `real` itself.
-        rng: The source of random numbers.
-
-    Returns:
-        The scores, which are empty if too few trips have a partner, and a note on how they were found.
+    Partners are sought in `other`, or else in `real` itself. There are no scores if too few trips have one.
     """
     pool = real if other is None else other
     keys, pool_keys = (trips.first_edge * np.int64(len(real.network)) + trips.last_edge for trips in (real, pool))

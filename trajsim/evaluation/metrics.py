@@ -59,15 +59,9 @@ def city_scores(real: Trips, generated: Trips) -> Scores:
 
 
 def route_scores(real: Trips, generated: Trips, second_draw: Trips | None) -> Scores:
-    """Compare each generated route with the real one in the same row.
+    """Compare each `generated` route with the `real` one in the same row, which has the same origin and destination.
 
-    Args:
-        real: The real trips.
-        generated: Trips with the same origins and destinations, in the same order.
-        second_draw: Another such draw, for the energy score, or None.
-
-    Returns:
-        The scores by name.
+    The energy score needs a `second_draw` of such routes.
     """
     network = real.network
     real_paths = real[:PAIRS].paths

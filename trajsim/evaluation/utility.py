@@ -53,16 +53,9 @@ class NextRoad(nn.Module):
 
 
 def utility_study(real: Trips, synthetic: Trips, test: Trips, seed: int) -> dict[str, Scores]:
-    """Train next-road predictors on equally many synthetic, mixed and real trips, and test each.
+    """Train next-road predictors on equally many `synthetic`, mixed and `real` trips.
 
-    Args:
-        real: The real trips to train on.
-        synthetic: The generated trips to train on.
-        test: Other real trips.
-        seed: It fixes the samples and the training.
-
-    Returns:
-        Recall@k and NDCG@k of each predictor.
+    Give each one's Recall@k and NDCG@k on the `test` trips, which are other real ones.
     """
     rng = np.random.default_rng(seed)
     count = min(len(real), len(synthetic), MOST_TRIPS)

@@ -34,14 +34,8 @@ _COLD_START_M = 500.0  # a receiver that was switched off may be carried this fa
 def find_spikes(xy: Floats, time_s: Floats, offsets: Ints) -> tuple[Bools, Bools]:
     """Find the fixes that no vehicle could have reached in time from the last sound one of their track.
 
-    Args:
-        xy: Each fix's position in metres.
-        time_s: Each fix's time.
-        offsets: Where each track begins, and where the last ends.
-
-    Returns:
-        Whether each fix is a spike, from which the track soon comes back, and whether it is a jump, after which the
-        track stays there.
+    `offsets` divides the fixes into tracks. Give whether each is a spike, from which the track soon comes back, and
+    whether it is a jump, after which the track stays there.
     """
     is_spike = np.zeros(len(time_s), np.bool_)
     is_jump = np.zeros(len(time_s), np.bool_)
@@ -60,16 +54,9 @@ def find_spikes(xy: Floats, time_s: Floats, offsets: Ints) -> tuple[Bools, Bools
 
 
 def ends_a_run(step_m: Floats, gap_s: Floats, *, stop_s: float, moving: float) -> Bools:
-    """Tell which gaps between fixes hide driving that can't be known.
+    """Tell which gaps between fixes hide driving that can't be known, by the distance and the time across each.
 
-    Args:
-        step_m: The straight distance across each gap.
-        gap_s: Its duration.
-        stop_s: A gap shorter than this hides no stop.
-        moving: A gap that is crossed faster than this, in m/s, is a tunnel.
-
-    Returns:
-        Whether each gap is long, leads far, and is no tunnel.
+    Such a gap lasts `stop_s` or more, leads far, and is no tunnel, which is crossed at `moving` m/s or faster.
     """
     is_tunnel = (step_m >= moving * gap_s) & (gap_s <= _LONGEST_TUNNEL_S)
     ends: Bools = (gap_s >= stop_s) & (step_m > _COLD_START_M) & ~is_tunnel

@@ -35,16 +35,7 @@ class OnTheMap(NamedTuple):
 
 
 def on_the_map(network: RoadNetwork, grid: RoadGrid, points: Waypoints) -> OnTheMap:
-    """Keep the waypoints that are near a road, and begin a new run wherever a track comes back onto the map.
-
-    Args:
-        network: The roads.
-        grid: Their index.
-        points: All the waypoints.
-
-    Returns:
-        What can be matched.
-    """
+    """Keep the waypoints that are near a road, and begin a new run wherever a track comes back onto the map."""
     states = candidates_for(grid, points.xy)
     on_road = states.size > 0
     is_away, is_long_away = _is_away(grid, points, on_road)

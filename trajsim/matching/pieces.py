@@ -86,13 +86,7 @@ class Pieces(NamedTuple):
     def timed(self, network: RoadNetwork, steps: Steps, timing: Timing) -> tuple[Floats, Paths, Floats]:
         """Share the time of each step among its roads, by their free-flow times.
 
-        Args:
-            network: The roads.
-            steps: The routes that the pieces are of.
-            timing: How long the vehicle drove and waited along them.
-
-        Returns:
-            Each piece's departure in seconds since 1970, its roads, and for each of those when it is left.
+        Give each piece's departure in seconds since 1970, its roads, and for each of those when it is left.
         """
         # This clock runs only while the vehicle drives or waits in traffic.
         leave_s = np.cumsum(timing.wait_s + np.append(0, timing.drive_s))

@@ -70,11 +70,7 @@ class RoadFit:
     def shift(self, matched_closeness: float) -> Shift | None:
         """Give the move that brings the fixes much closer to the roads, if there is one.
 
-        Args:
-            matched_closeness: The mean closeness of those fixes that were matched where they are.
-
-        Returns:
-            The move, or None.
+        `matched_closeness` is the mean closeness of those fixes that were matched where they are.
         """
         here = self._on_the_map
         now = self._closeness(here).mean() if len(here) else 0.0

@@ -62,16 +62,8 @@ def driven_steps(network: RoadNetwork, direct: CustomisedHierarchy, mapped: OnTh
 
     Where the map lacks a road or a turn, or a driver turned in mid-road, the matcher finds a way round. Such a detour
     gives itself away: there was no time to drive it, or it misses the fixes that were taken on the way. It may only
-    have avoided the penalty of a U-turn, so the most direct way is tried before the route is cut.
-
-    Args:
-        network: The roads.
-        direct: Its hierarchy, customised for free-flow times without penalties for turning.
-        mapped: The waypoints that were matched.
-        matched: Their routes.
-
-    Returns:
-        The steps between the waypoints that lie on the routes.
+    have avoided the penalty of a U-turn, so the most direct way is tried before the route is cut. `direct` finds that,
+    as it is customised for free-flow times without penalties for turning.
     """
     steps = _measured(network, mapped, matched)
     joined = ~matched.starts[matched.place >= 0][1:]

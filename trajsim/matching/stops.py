@@ -44,17 +44,9 @@ class Timing(NamedTuple):
 
 
 def find_stops(network: RoadNetwork, cch: CustomisedHierarchy, steps: Steps, track: Ints, stop_s: float) -> Timing:
-    """Find the stops along some matched routes.
+    """Find the stops along some matched routes, given each point's `track` and a `cch` for the fastest paths.
 
-    Args:
-        network: The roads.
-        cch: Its hierarchy, customised for the fastest paths.
-        steps: The routes.
-        track: Each point's track.
-        stop_s: An idle time of this long is a stop wherever it is. Above the default, no shorter one is.
-
-    Returns:
-        The stops, and the time that is left for driving.
+    An idle time of `stop_s` is a stop wherever it is. If that is above the default, no shorter one is.
     """
     points = steps.points
     stands = points.stands

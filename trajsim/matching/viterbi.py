@@ -95,14 +95,10 @@ class Matched(NamedTuple):
 
 
 def best_routes(roads: Roads, turns: Turns) -> tuple[OnTheMap, Matched]:
-    """Find the likeliest routes through some waypoints.
+    """Find the likeliest routes through the waypoints of `turns`, each of which has a candidate or more.
 
-    Args:
-        roads: The network.
-        turns: The waypoints, each with a candidate or more. No route leads from one run into the next.
-
-    Returns:
-        The waypoints, with only those copies at which the vehicle did turn on the spot, and the routes through them.
+    No route leads from one run into the next. Give the waypoints, with only those copies at which the vehicle did turn
+    on the spot, and the routes through them.
     """
     mapped = turns.mapped
     matched = _solve(roads, _lattice(roads, turns))

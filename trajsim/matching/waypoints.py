@@ -59,14 +59,9 @@ class Waypoints(NamedTuple):
 
 
 def waypoints_of(fixes: Fixes, stop_s: float) -> tuple[Waypoints, Bools]:
-    """Find the waypoints of some runs.
+    """Give the waypoints of some runs of `fixes`, and whether each fix is of a parked vehicle.
 
-    Args:
-        fixes: The runs.
-        stop_s: A standstill of this long or more is a staypoint.
-
-    Returns:
-        The waypoints, and whether each fix is of a parked vehicle.
+    A standstill of `stop_s` or more is a staypoint.
     """
     count = len(fixes.time_s)
     found = _Found(fixes.xy.copy(), np.arange(count), np.zeros(count, np.int8), np.ones(count, np.bool_))

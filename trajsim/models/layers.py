@@ -39,10 +39,7 @@ def exp(value: np.float32) -> np.float32:
 def add_product(total: Floats, vector: Floats, matrix: Floats) -> None:
     """Add `vector @ matrix` to `total`, four rows at a time so that `total` is read and written less.
 
-    Args:
-        total: (columns,), changed in place.
-        vector: (rows,).
-        matrix: (rows, columns). Any further rows are ignored.
+    Any rows of `matrix` beyond the length of `vector` are ignored.
     """
     whole = len(vector) // 4 * 4
     for row in range(0, whole, 4):

@@ -68,15 +68,9 @@ def training() -> Iterator[None]:
 
 
 def optimiser_for(module: nn.Module, rate: float, decay: float) -> AdamW:
-    """Make an AdamW optimiser.
+    """Make an AdamW optimiser for a `module`, with this learning `rate`.
 
-    Args:
-        module: What it trains.
-        rate: The learning rate.
-        decay: The weight decay. It acts only on the per-road and per-place tables, whose names end in `_table`.
-
-    Returns:
-        The optimiser.
+    The weight `decay` acts only on the per-road and per-place tables, whose names end in `_table`.
     """
     tables = [value for name, value in module.named_parameters() if name.endswith("_table")]
     shared = [value for name, value in module.named_parameters() if not name.endswith("_table")]
@@ -153,16 +147,7 @@ def set_weights(module: nn.Module, weights: Arrays) -> None:
 
 
 def segment_log_softmax(scores: Tensor, segment: Tensor, segments: int) -> Tensor:
-    """Take a log-softmax over the rows that share a segment.
-
-    Args:
-        scores: The logits, as (rows, ...).
-        segment: Each row's segment.
-        segments: The number of segments.
-
-    Returns:
-        The log probabilities, in the shape of `scores`.
-    """
+    """Take a log-softmax over the rows of `scores` that share a `segment`, of which there are `segments`."""
     shape = (segments, *scores.shape[1:])
     index = segment.view(-1, *[1] * (scores.dim() - 1)).expand_as(scores)
     top = scores.new_zeros(shape).scatter_reduce(0, index, scores.detach(), "amax", include_self=False)

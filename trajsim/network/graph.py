@@ -39,14 +39,9 @@ class Graph(NamedTuple):
         return row_of(self.first)
 
     def arcs_along(self, path: Ints, offsets: Ints) -> Ints:
-        """Find the arcs that some paths take.
+        """Give the arc that led to each node of some paths, which lie end to end in `path` and have these `offsets`.
 
-        Args:
-            path: The nodes of all the paths, end to end.
-            offsets: Where each path begins in `path`, and where the last ends.
-
-        Returns:
-            For each node, the arc that led to it: `PATH_START` for a path's first, and `NO_ARC` if none exists.
+        It is `PATH_START` for a path's first node, and `NO_ARC` if none exists.
         """
         arcs = np.full(len(path), PATH_START, np.int32)
         _find_arcs(self, path, offsets, arcs)

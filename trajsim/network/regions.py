@@ -10,15 +10,9 @@ _IMBALANCE = 0.1
 
 
 def partition(network: RoadNetwork, count: int, seed: int) -> Ints:
-    """Divide the roads into regions with the KaFFPa graph partitioner.
+    """Divide the roads into about `count` regions with the KaFFPa graph partitioner.
 
-    Args:
-        network: The network to divide.
-        count: The number of regions to aim for.
-        seed: Seeds the partitioner.
-
-    Returns:
-        Each road's region, numbered from 0 without gaps. Roads that are closed to the class get -1.
+    Give each road's region, numbered from 0 without gaps. Roads that are closed to the class get -1.
     """
     roads = np.flatnonzero(network.allowed)
     count = min(count, len(roads))

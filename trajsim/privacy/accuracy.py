@@ -32,15 +32,9 @@ _SAFETY = 1.3
 
 
 def ranges_of(measured: Measurements, model: TripModel, seed: int) -> dict[str, Any]:
-    """Give ranges that hold the real figures at least nine times in ten.
+    """Give ranges that hold the real figures at least nine times in ten, for a `model` built from `measured` tables.
 
-    Args:
-        measured: The noisy tables.
-        model: The model that was built from them.
-        seed: It fixes the trips that are drawn from the model.
-
-    Returns:
-        The ranges of the trips of a day, of a trip's mean duration and distance, and of the flows on main roads.
+    They are of the trips of a day, of a trip's mean duration and distance, and of the flows on main roads.
     """
 
     def span(quantity: str, value: float, *, is_never_raised: bool = False) -> list[float]:

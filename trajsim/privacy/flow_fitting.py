@@ -24,16 +24,9 @@ _DECAY = 0.02  # it draws each cost back towards free flow
 def fit_to_flows(
     measured: Measurements, start: LogitRouteChoice, demand: ODDemand, rng: np.random.Generator
 ) -> tuple[LogitRouteChoice, ODDemand]:
-    """Make dearer the roads that drawn trips use more than the noisy flows say, and make the others cheaper.
+    """Give a route choice and a demand that are fitted to the `measured` tables, from `start` and `demand`.
 
-    Args:
-        measured: The noisy tables.
-        start: The route choice to start from.
-        demand: The demand to start from.
-        rng: The source of random numbers.
-
-    Returns:
-        The fitted route choice and demand.
+    The roads that drawn trips use more than the noisy flows say are made dearer, and the others cheaper.
     """
     network = start.network
     noisy = measured.tables["flows"]

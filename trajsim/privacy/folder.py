@@ -30,17 +30,7 @@ class Disclosure(NamedTuple):
 
 
 def write_folder(folder: Path, model: TripModel, measured: Measurements, disclosure: Disclosure) -> Report:
-    """Fill an empty folder from the private model.
-
-    Args:
-        folder: The folder.
-        model: The private model.
-        measured: The noisy tables, which the manifest describes.
-        disclosure: The public facts.
-
-    Returns:
-        The manifest.
-    """
+    """Fill an empty `folder` from the private `model`, and give its manifest, which describes the `measured` tables."""
     terms = disclosure.terms
     network = model.network
     model.save(folder / "model.trajsim")

@@ -29,17 +29,10 @@ def require_auditable(real: Trips, holdout: Trips, unit: Unit) -> None:
 
 
 def write_owner_report(folder: Path, real: Trips, holdout: Trips | None, page: Path, *, unit: Unit) -> dict[str, Any]:
-    """Score and audit a release, and write the owner's page.
+    """Score the release in `folder` against the `real` trips that it was made from, and audit it if given a `holdout`.
 
-    Args:
-        folder: The released folder.
-        real: The trips that it was made from.
-        holdout: The held-out trips. Without them no audit is run.
-        page: The HTML file to write, which the caller has checked may be replaced.
-        unit: The privacy unit.
-
-    Returns:
-        The headline figures of utility, the audit, and the page's path.
+    Write the owner's `page`, which the caller has checked may be replaced. Give the headline figures of utility, the
+    audit, and the page's path.
     """
     synthetic = read_trips(folder / "trips.parquet", real.network)
     evaluation = evaluate(

@@ -26,14 +26,9 @@ _NORM = 0.55  # times the upper bound of a usual unit's bin; clipping most units
 
 
 def measure_all(survey: Survey, network: RoadNetwork) -> Measurements:
-    """Measure every table. The stronger the signal, the more tables there are, and the finer their places and zones.
+    """Measure every table of a `survey`, and give them with the bounds and zones that were chosen from them.
 
-    Args:
-        survey: The way to the real trips, and the budget.
-        network: The road network.
-
-    Returns:
-        The noisy tables, and the bounds and zones that were chosen from them.
+    The stronger the signal, the more tables there are, and the finer their places and zones.
     """
     measured = survey.measured
     measure_totals(survey)

@@ -70,16 +70,7 @@ def find_columns(names: Sequence[str], chosen: Mapping[str, str], usual: Mapping
 
 
 def require_columns(names: Sequence[str], chosen: Mapping[str, str], source: str) -> dict[str, int]:
-    """Find the columns of a GPS table, and refuse one that is missing or ambiguous.
-
-    Args:
-        names: The columns' names.
-        chosen: As in `find_columns`.
-        source: What messages call the table.
-
-    Returns:
-        The position of each role that was found.
-    """
+    """Do what `find_columns` does for the GPS table called `source`, and refuse a missing or ambiguous column."""
     found = find_columns(names, chosen)
     has = ", ".join(name[:40] for name in names[:30] if name and not name.startswith("@"))
     has += "; without a header, columns go by their positions" if names[:1] == ["1"] else ""

@@ -93,15 +93,9 @@ def read_csv(path: Path, rules: HeaderRules, encoding: str | None) -> Sheet:
 
 
 def stream_csv(path: Path, rules: HeaderRules, encoding: str | None) -> Iterator[Sheet]:
-    """Read a CSV file, perhaps compressed, a chunk at a time.
+    """Read the columns that `rules` choose from a CSV file, perhaps compressed, as text and a chunk at a time.
 
-    Args:
-        path: The file.
-        rules: How to find its header and its columns.
-        encoding: The file's encoding, or None for UTF-8.
-
-    Yields:
-        The chosen columns, as text. There is always a chunk.
+    There is always a chunk. Without an `encoding`, the file is UTF-8.
     """
     import pandas as pd
 

@@ -239,15 +239,9 @@ def to_degrees(x: Floats, y: Floats, crs: str) -> tuple[Floats, Floats]:
 
 
 def instants(times: Times, zone: str | None, source: str) -> tuple[Ints, Bools]:
-    """Convert times to UTC.
+    """Give `times` in milliseconds since 1970 (UTC), and which of them a change of the clocks makes ambiguous.
 
-    Args:
-        times: The times as they were read.
-        zone: The time zone of those that name none. Without it they are refused.
-        source: What messages call the table.
-
-    Returns:
-        Milliseconds since 1970, and which of them a change of the clocks makes ambiguous.
+    Those that name no time zone are in `zone`. Without that, the table called `source` is refused.
     """
     ms = np.nan_to_num(times.ms).astype(np.int64)
     ambiguous = np.zeros(len(times.ms), np.bool_)

@@ -111,15 +111,9 @@ def clear_nearby_destinations(search: HubSearch) -> None:
 def add_nearby_destination(
     cch: CustomisedHierarchy, hubs: HubLabels, search: HubSearch, destination: int, end_cost: float, limit: float
 ) -> None:
-    """Add a destination to a search by hub labels.
+    """Add to a `search` by hub labels the node `destination`, at which ending costs `end_cost` (not negative).
 
-    Args:
-        cch: The hierarchy.
-        hubs: Its labels.
-        search: The search to add it to.
-        destination: The node.
-        end_cost: What it costs to end there; not negative.
-        limit: The highest cost that is of interest, with `end_cost` included.
+    `limit` is the highest cost that is of interest, with `end_cost` included.
     """
     down = hubs.down
     rank = cch.rank[destination]

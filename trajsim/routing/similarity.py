@@ -41,16 +41,9 @@ def overlaps(first: Paths, second: Paths, length: Floats) -> Floats:
 
 
 def energy_score(real: Paths, made: Paths, made_again: Paths, length: Floats) -> float:
-    """Score generated routes against real ones by the energy score, with 1 - overlap as the distance.
+    """Score two independent draws of routes for the ends of the `real` ones, with 1 - overlap as the distance.
 
-    Args:
-        real: The real routes.
-        made: A route drawn for the origin and destination of each real one.
-        made_again: A second, independent draw.
-        length: Each node's length.
-
-    Returns:
-        The score. It is lowest when the drawn routes are near the real ones and as varied as those are.
+    The score is lowest when the drawn routes are near the real ones and as varied as those are.
     """
     miss = 1 - overlaps(made, real, length).mean()
     spread = 1 - overlaps(made, made_again, length).mean()
@@ -58,17 +51,9 @@ def energy_score(real: Paths, made: Paths, made_again: Paths, length: Floats) ->
 
 
 def dtw_distances(first: Paths, first_rows: Ints, second: Paths, second_rows: Ints, xy: Floats) -> Floats:
-    """Measure the dynamic time warping (DTW) distance of some pairs of routes.
+    """Measure the dynamic time warping (DTW) distance from each of `first_rows` to its partner in `second_rows`.
 
-    Args:
-        first: Some routes.
-        first_rows: For each pair, its row of `first`.
-        second: Some more routes.
-        second_rows: For each pair, its row of `second`.
-        xy: Each node's position in metres.
-
-    Returns:
-        For each pair, the summed metres between the nodes that the warping matches.
+    It is the summed metres between the nodes that the warping matches, whose positions are `xy`.
     """
     points = xy.astype(np.float64)
 

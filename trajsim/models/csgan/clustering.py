@@ -25,16 +25,9 @@ class Modalities:
 
     @classmethod
     def fit(cls, days: Days, method: Cluster, k: int | None, seed: int) -> "Modalities":
-        """Cluster days.
+        """Cluster real `days` by their `features`, and keep the modalities that have any day, from the slowest.
 
-        Args:
-            days: The real days.
-            method: S, M or E; see `features`.
-            k: The number of clusters. With None the elbow method chooses it.
-            seed: It starts k-means.
-
-        Returns:
-            The modalities that have any day, from the slowest.
+        There are `k` clusters, or with None as many as the elbow method chooses.
         """
         if method == "E" and (days.modes is None or not days.modes.any()):
             raise TrajsimError("`cluster='E'` needs mode labels, and the data has none; use `cluster='S'` or M.")
@@ -86,16 +79,7 @@ class Modalities:
         return np.asarray(self.distances(self.features(days)).argmin(axis=1))
 
     def centres_of(self, features: Floats, k: int, seed: int) -> Floats:
-        """Find centres by k-means; or for E by k-medoids, as the Jaccard distance has no mean.
-
-        Args:
-            features: A row for each day.
-            k: The number of centres.
-            seed: It starts k-means.
-
-        Returns:
-            The centres, as (k, features).
-        """
+        """Find `k` centres of the rows of `features` by k-means; or for E by k-medoids, as Jaccard has no mean."""
         if self.method != "E":
             return k_means(features / self.scale, np.ones(len(features)), k, seed, _RESTARTS) * self.scale
         rows, weight = np.unique(features, axis=0, return_counts=True)

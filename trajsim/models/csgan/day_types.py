@@ -24,15 +24,9 @@ class DayTypes(NamedTuple):
 
     @classmethod
     def fit(cls, data: Days, modality: Ints, options: CalendarOptions) -> tuple["DayTypes", Ints, dict[str, Any]]:
-        """Find the calendar of some real days from their moves.
+        """Find the calendar of some real days, each of some `modality`, from their moves and the user's `options`.
 
-        Args:
-            data: The days.
-            modality: That of each.
-            options: What the user knows better.
-
-        Returns:
-            The kinds of day, the group of each real day, and the calendar in plain values.
+        Give the kinds of day, the group of each real day, and the calendar in plain values.
         """
         timezone = data.frame.timezone
         day, slot = np.nonzero(np.column_stack([~data.step_m.any(axis=1), data.step_m]))

@@ -47,17 +47,9 @@ class Sampler(NamedTuple):
 
     @classmethod
     def of(cls, arrays: dict[str, Floats], xy: Floats, slots: int, modalities: int, *, plain: bool) -> "Sampler":
-        """Check a generator's weights, as kernels check no bounds.
+        """Check the `arrays` that `networks.sampler_arrays` gave for a generator, as kernels check no bounds.
 
-        Args:
-            arrays: What `networks.sampler_arrays` gave.
-            xy: Each place's position, as (places, 2).
-            slots: The slots of a day.
-            modalities: How many modalities the generator is conditioned on.
-            plain: Whether it has one softmax over all places.
-
-        Returns:
-            The sampler. Weights that do not fit raise a `ValueError`.
+        `xy` holds the places' positions, as (places, 2). Weights that do not fit raise a `ValueError`.
         """
         places = len(xy)
         shapes = {

@@ -39,14 +39,9 @@ _ROLLOUT_POINTS = 7
 
 
 class Trainer:
-    """One run of training.
+    """One run of training on the `real` days, each of some `modality`.
 
-    Args:
-        real: The real days. Some are held out, and decide when to stop and which weights to keep.
-        modality: Each day's modality.
-        config: The model's settings.
-        seed: It starts the random numbers.
-        device: Where torch works.
+    Some days are held out, and decide when to stop and which weights to keep.
     """
 
     def __init__(self, real: Days, modality: Ints, config: CSGANConfig, seed: int, device: torch.device) -> None:

@@ -37,16 +37,9 @@ class Calendar:
     def of(
         cls, depart_ms: Ints, timezone: str, person_id: pa.Array | None = None, options: CalendarOptions | None = None
     ) -> "Calendar":
-        """Find the calendar of some real trips.
+        """Find the calendar of some real trips, from their departures and from their people or vehicles if known.
 
-        Args:
-            depart_ms: Each trip's departure, in milliseconds since 1970.
-            timezone: The city's.
-            person_id: Each trip's person or vehicle, if that is known.
-            options: What the user knows better.
-
-        Returns:
-            The calendar.
+        The `options` hold what the user knows better.
         """
         options = options or CalendarOptions()
         slot = clock.to_local(depart_ms, timezone) // SLOT_MS

@@ -53,13 +53,9 @@ class AdversarialTrainer:
         }
 
     def run(self, advance: Callable[[float], None]) -> dict[str, Any]:
-        """Train in place. The generator ends with the weights that scored best on the validation trips.
+        """Train in place, and tell `advance` of each round. Give each round's energy score, and which was kept.
 
-        Args:
-            advance: It is told the number of rounds as they are done.
-
-        Returns:
-            The energy score after each round, and the round that was kept.
+        The generator ends with the weights that scored best on the validation trips.
         """
         task = self.task
         entry = f"{task.name}.adversarial"

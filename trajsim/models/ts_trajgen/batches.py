@@ -49,16 +49,7 @@ def padded(paths: Paths) -> tuple[Ints, Ints]:
 
 
 def batch_of(context: RoutingContext, examples: Examples, device: torch.device) -> Batch:
-    """Turn paths into tensors.
-
-    Args:
-        context: The graph and its costs.
-        examples: The paths and their periods.
-        device: Where the tensors are put.
-
-    Returns:
-        The paths, and the options at each choice along them.
-    """
+    """Turn `examples`, and the options at each choice along them, into tensors on a `device`."""
     paths = examples.paths
     choices = choices_along(context, paths)
     nodes, place = padded(paths)
@@ -78,15 +69,9 @@ def batch_of(context: RoutingContext, examples: Examples, device: torch.device) 
 
 
 def buckets(sizes: Ints, nodes_each: int, rng: np.random.Generator) -> list[Ints]:
-    """Group paths of similar length, so that little of a batch is padding.
+    """Group the rows of paths with similar `sizes`, so that little of a batch is padding.
 
-    Args:
-        sizes: The number of nodes of each path.
-        nodes_each: About how many nodes a group holds.
-        rng: The source of random numbers.
-
-    Returns:
-        The rows of each group. The groups are in random order.
+    A group holds about `nodes_each` nodes. The groups are in random order.
     """
     order = np.argsort(sizes * rng.uniform(0.85, 1.15, len(sizes)))
     bucket = offsets_of(sizes[order])[:-1] // nodes_each

@@ -40,16 +40,9 @@ class Decoder(NamedTuple):
     context: RoutingContext
 
     def sample(self, origins: Ints, destinations: Ints, period: Ints, key: Ints) -> Paths:
-        """Draw a route for each row. Where every attempt ends in a dead end, take the likeliest route.
+        """Draw a route for each row, whose `key` alone decides its random draws.
 
-        Args:
-            origins: The first node of each route.
-            destinations: The last node of each route.
-            period: The hour and day type of each departure.
-            key: A number for each route, which alone decides its random draws.
-
-        Returns:
-            The routes.
+        Where every attempt ends in a dead end, take the likeliest route.
         """
         rank = self.context.cch.rank
         # Trips that are alike share the CPU's cache.
@@ -62,16 +55,9 @@ class Decoder(NamedTuple):
         return paths.with_rows(stuck, self.best(origins[stuck], destinations[stuck], period[stuck]))
 
     def complete(self, prefixes: Paths, destinations: Ints, period: Ints, key: Ints) -> Paths:
-        """Draw the rest of routes that have begun.
+        """Draw the rest of routes that begin with `prefixes`. Each one's `key` alone decides its random draws.
 
-        Args:
-            prefixes: The nodes with which each route begins.
-            destinations: The last node of each route.
-            period: The hour and day type of each departure.
-            key: A number for each route, which alone decides its random draws.
-
-        Returns:
-            The whole routes. A route is empty if every attempt ended in a dead end.
+        A route is empty if every attempt ended in a dead end.
         """
         requests = _Requests(prefixes, destinations.astype(np.int64), period.astype(np.int64))
         key = key.astype(np.int64)
@@ -83,16 +69,7 @@ class Decoder(NamedTuple):
         return collect_paths(new_writer, len(key), self.context.cch.graph.nodes)
 
     def best(self, origins: Ints, destinations: Ints, period: Ints) -> Paths:
-        """Search for the likeliest route for each row.
-
-        Args:
-            origins: The first node of each route.
-            destinations: The last node of each route.
-            period: The hour and day type of each departure.
-
-        Returns:
-            The routes.
-        """
+        """Search for the likeliest route for each row, whose `period` is the hour and day type of its departure."""
         requests = _Requests(_single(origins), destinations.astype(np.int64), period.astype(np.int64))
         graph = self.context.cch.graph
 

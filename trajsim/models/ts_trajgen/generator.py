@@ -151,15 +151,9 @@ class Expected(nn.Module):
         self.representation.copy_(self.roads(np.arange(len(self.representation))))
 
     def forward(self, batch: Batch, next_node: Tensor, states: Tensor | None) -> Tensor:
-        """Score the options.
+        """Give the logits, (O,), of the options of `batch`, which enter `next_node`.
 
-        Args:
-            batch: The paths and their options.
-            next_node: The node that each option enters, (O,).
-            states: g's states, (B * T, W). Without them h is trained alone, and only then does the GAT run.
-
-        Returns:
-            The logits, (O,).
+        `states` are g's, (B * T, W). Without them h is trained alone, and only then does the GAT run.
         """
         wanted = torch.cat([next_node, batch.destination])
         if states is None:

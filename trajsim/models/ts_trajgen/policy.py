@@ -84,16 +84,9 @@ def arc_inputs(level: Level, cost: Floats) -> Floats:
 
 
 def pack_policy(weights: Arrays, level: Level, cost: Floats, *, attention: bool) -> Policy:
-    """Arrange a generator's weights for the compiled step.
+    """Arrange for the compiled step the `weights` of a `Generator` on a `level` whose arcs have this learned `cost`.
 
-    Args:
-        weights: Those of a `Generator`, by name.
-        level: The graph that it was trained on.
-        cost: The learned cost of each arc.
-        attention: Whether g attends to the path so far.
-
-    Returns:
-        The policy. Weights that do not fit the level raise a `ValueError`.
+    Weights that do not fit the level raise a `ValueError`.
     """
     nodes = level.graph.nodes
     arcs = len(level.graph.head)
@@ -139,16 +132,9 @@ def _checked(array: Floats, *shape: int) -> Floats:
 def extend_path(
     policy: Policy, work: Workspace, label: int, parent: int, node: int, regret: float, period: int
 ) -> None:
-    """Add a node to a partial path, and take the LSTM's step.
+    """Add `node` to a partial path as the new `label`, and take the LSTM's step.
 
-    Args:
-        policy: The weights.
-        work: It holds the labels.
-        label: The new label.
-        parent: The label that it follows, or -1 at the origin.
-        node: Its node.
-        regret: That of the turn into `node`.
-        period: The trip's hour and day type.
+    It follows the label `parent`, which is -1 at the origin, by a turn with this `regret`.
     """
     width = len(policy.from_state)
     gates = work.gates
@@ -216,16 +202,9 @@ def _attend(policy: Policy, work: Workspace, label: int, result: Floats) -> None
 def score_options(
     policy: Policy, context: RoutingContext, work: Workspace, label: int, count: int, destination: int, period: int
 ) -> None:
-    """Write the log probability of each option in `work.arcs` to `work.log_probs`.
+    """Write the log probability of each of the `count` options in `work.arcs` to `work.log_probs`.
 
-    Args:
-        policy: The weights.
-        context: The graph and its costs.
-        work: It holds the labels, the options with their regrets, and a search that is set to `destination`.
-        label: The end of the path so far.
-        count: The number of options.
-        destination: The trip's last node.
-        period: The trip's hour and day type.
+    They leave the end of the path so far, which is `label`. The search of `work` must be set to `destination`.
     """
     log_probs = work.log_probs
     if count < 2:

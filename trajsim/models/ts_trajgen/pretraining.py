@@ -116,15 +116,9 @@ class TrainingTask:
 
 
 def pretrain(generator: Generator, task: TrainingTask, advance: Callable[[float], None]) -> dict[str, float]:
-    """Train a generator by likelihood, in each of the phases.
+    """Train a `generator` in place by likelihood, and give each phase's validation loss in nats per trip.
 
-    Args:
-        generator: It is trained in place.
-        task: What it learns from.
-        advance: It is told the number of updates as they are made.
-
-    Returns:
-        Each phase's validation loss, in nats per trip.
+    `advance` is told the number of updates as they are made.
     """
     groups = buckets(task.validation.paths.sizes, _BATCH_NODES[1], task.rng())
     validation = [batch_of(task.fold_contexts[0], task.validation.take(rows), task.device) for rows in groups]

@@ -47,12 +47,9 @@ class Discriminator(nn.Module):
 
 
 class Yaw:
-    """Eq. 16: a route's least DTW distance from the real routes with the same origin and destination.
+    """Eq. 16: a route's least DTW distance from the `real` routes with the same origin and destination.
 
-    Args:
-        real: The real routes.
-        zone: Each node's zone.
-        xy: Each node's position.
+    `zone` and `xy` hold each node's zone and position.
     """
 
     def __init__(self, real: Paths, zone: Ints, xy: Floats) -> None:

@@ -25,16 +25,7 @@ _FEWEST_TO_SPLIT = 20  # with fewer trips none can be spared, and the training t
 
 
 def split(sizes: Ints, config: TSTrajGenConfig, seed: int) -> tuple[Ints, Ints]:
-    """Hold some trips out for validation.
-
-    Args:
-        sizes: The number of roads of each trip.
-        config: It gives the share to hold out.
-        seed: It decides which trips they are.
-
-    Returns:
-        The rows to train on, and the rows to validate on.
-    """
+    """Give the rows to train on and those held out for validation, of trips with these `sizes` in roads."""
     count = len(sizes)
     rows = np.random.default_rng(seed).permutation(count)
     if count < _FEWEST_TO_SPLIT:
@@ -44,13 +35,9 @@ def split(sizes: Ints, config: TSTrajGenConfig, seed: int) -> tuple[Ints, Ints]:
 
 
 def train_generator(task: TrainingTask) -> tuple[Arrays, dict[str, Any]]:
-    """Train the generator of one level.
+    """Train the generator of one level. Give its weights with the learned `cost`, and how its training went.
 
-    Args:
-        task: What it learns from. The learning of costs starts from the task's.
-
-    Returns:
-        Its weights together with the learned `cost`, and how its training went.
+    The learning of costs starts from those of the `task`.
     """
     name = task.name
     config = task.config

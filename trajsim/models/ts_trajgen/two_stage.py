@@ -27,16 +27,7 @@ class Regions:
 
     @classmethod
     def of(cls, network: RoadNetwork, region: Ints, turn_visits: Floats) -> "Regions":
-        """Build the graph of regions.
-
-        Args:
-            network: The roads.
-            region: Each road's region, or -1 if it has none.
-            turn_visits: The number of training trips on each turn.
-
-        Returns:
-            The regions.
-        """
+        """Build the graph from each road's `region`, or -1 for none, and the training trips on each turn."""
         turns = network.graph
         count = int(region.max()) + 1
         roads = np.flatnonzero(region >= 0)
@@ -80,19 +71,9 @@ def two_stage(
     period: Ints,
     key: Ints,
 ) -> Paths:
-    """Find routes by the paper's Algorithm 1.
+    """Find routes without loops by the paper's Algorithm 1, with a decoder for each of the two levels.
 
-    Args:
-        roads: The decoder of the road level.
-        between_regions: The decoder of the region level.
-        regions: The regions and their boundary roads.
-        origins: The first road of each route.
-        destinations: The last road of each route. There must be a way to it.
-        period: The hour and day type of each departure.
-        key: A number for each route, which alone decides its boundary roads.
-
-    Returns:
-        The routes, without loops.
+    There must be a way to each destination. Each route's `key` alone decides its boundary roads.
     """
     region_route = between_regions.best(regions.region[origins], regions.region[destinations], period)
     borders = regions.level.graph.arcs_along(*region_route)

@@ -114,13 +114,7 @@ def listed_columns(table: pd.DataFrame) -> str:
 def amounts(cells: pd.Series, path: Path, *, are_whole: bool) -> Floats:
     """Read numbers of vehicles, whose thousands may be set off. A cell without a number gives NaN.
 
-    Args:
-        cells: The column.
-        path: Its file, for a message.
-        are_whole: Whether such numbers usually have no fractions.
-
-    Returns:
-        The numbers.
+    `are_whole` says whether such numbers usually have no fractions.
     """
     text = cells.str.replace("(?<=\\d)[ '\u00a0\u202f\u2019](?=\\d{3})", "", regex=True)
     text = text.str.replace(r"([.,])(?=(?:\d{3}\1)*\d{3}(?!\1)[.,]\d+$)", "", regex=True)

@@ -12,16 +12,9 @@ from trajsim._support import TrajsimError
 def read_columns(
     path: Path, types: dict[str, pa.DataType], *, skip: int, separator: str
 ) -> tuple[pa.Table, dict[str, int]]:
-    """Read a text file whose columns are known beforehand.
+    """Read a text file whose columns have these names and `types`, in order, below `skip` other lines.
 
-    Args:
-        path: The file.
-        types: Each column's name and type, in the file's order.
-        skip: How many lines come before the rows.
-        separator: The character between cells.
-
-    Returns:
-        The whole rows, and the others counted by cause.
+    Give the whole rows, and the others counted by cause.
     """
     dropped = Counter[str]()
 

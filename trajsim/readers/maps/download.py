@@ -36,15 +36,9 @@ class Download(NamedTuple):
 
 
 def download(place: str, *, overpass_url: str | None, nominatim_url: str | None) -> Download:
-    """Download the drivable streets of a place.
+    """Download the drivable ways that reach into a `place`, which is a name or WEST,SOUTH,EAST,NORTH in degrees.
 
-    Args:
-        place: A name, or WEST,SOUTH,EAST,NORTH in degrees.
-        overpass_url: The server that is asked for the streets, or None for osmnx's own choice.
-        nominatim_url: The server that looks up the name, or None for osmnx's own choice.
-
-    Returns:
-        The ways that reach into the place.
+    Nominatim looks up a name, and Overpass sends the streets. A server without a URL is osmnx's own choice.
     """
     import osmnx
     import pyproj

@@ -35,15 +35,9 @@ class GraphMlReader(MapReader):
 
 
 def lines_of_graph(graph: Any, chosen: Mapping[str, str], crs: str | None) -> Lines:
-    """Take the roads from a networkx or osmnx graph.
+    """Make a line of each edge of a networkx or osmnx `graph`, whose nodes have `x` and `y`, or `pos`.
 
-    Args:
-        graph: The graph. Each node has `x` and `y`, or `pos`.
-        chosen: The user's choice of edge attribute for some roles.
-        crs: The coordinate system. By default it is the graph's own.
-
-    Returns:
-        One line for each edge.
+    The user may have `chosen` the edge attribute of some roles, and a `crs` in place of the graph's own.
     """
     try:
         xy = {

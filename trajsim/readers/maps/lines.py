@@ -51,15 +51,9 @@ class _Piece(NamedTuple):
 
 
 def write_plain_xml(lines: Lines, folder: Path, options: BuildOptions) -> tuple[list[str], set[str], Report]:
-    """Write the files of nodes, edges and turns that netconvert reads.
+    """Write into `folder` the files of nodes, edges and turns that netconvert reads.
 
-    Args:
-        lines: The roads.
-        folder: Where to write.
-        options: What the user has said of the columns and the axes.
-
-    Returns:
-        netconvert's options for those files, the edge ids in them, and a count of the rows left out.
+    Give netconvert's options for those files, the edge ids in them, and a count of the rows left out.
     """
     tags = road_tags(lines.cells, lines.names, options.columns, len(lines.shapes), lines.name)
     is_road = np.array([road.is_road for road in tags], np.bool_)

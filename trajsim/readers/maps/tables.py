@@ -116,16 +116,7 @@ def _find_roles(
 
 
 def attribute_columns(names: Sequence[str], chosen: Mapping[str, str], source: str) -> dict[str, int]:
-    """Find the columns that describe roads, other than their geometry.
-
-    Args:
-        names: The columns' names.
-        chosen: The user's choice of name for some roles. Each must be there.
-        source: What messages call the table.
-
-    Returns:
-        The position of each role that was found.
-    """
+    """Give the position of each role of a road but its geometry. A column that the user has `chosen` must be there."""
     places = _find_roles(names, chosen, USUAL_NAMES, (), source)
     places.pop("geometry", None)
     return places
@@ -139,17 +130,9 @@ def csv_cells(
     needed: Sequence[str],
     encoding: str | None = None,
 ) -> tuple[dict[str, list[str]], dict[str, str]]:
-    """Read a CSV file of roads or turns.
+    """Read a CSV file of roads or turns, which must have the `needed` roles. Give each role's cells and column name.
 
-    Args:
-        path: The file.
-        chosen: The user's choice of name for some roles.
-        usual: Each role's usual names.
-        needed: The roles that must be there.
-        encoding: The file's encoding, or None for UTF-8.
-
-    Returns:
-        The cells of each role that was found, as text, and the name of its column.
+    The roles go by their `usual` names, unless the user has `chosen` others.
     """
 
     def pick(names: Sequence[str], guessed: Mapping[str, str] = {}) -> dict[str, int]:
@@ -167,16 +150,9 @@ def csv_cells(
 
 
 def lines_of_frame(frame: Any, chosen: Mapping[str, str], crs: str | None, name: str) -> Lines:
-    """Take the roads from a GeoDataFrame.
+    """Make a line of each row of the GeoDataFrame called `name`. A named index counts as columns.
 
-    Args:
-        frame: The frame. A named index counts as columns.
-        chosen: The user's choice of column for some roles.
-        crs: The coordinate system. By default it is the frame's own.
-        name: What messages call the frame.
-
-    Returns:
-        One line for each row.
+    The user may have `chosen` the column of some roles, and a `crs` in place of the frame's own.
     """
     table = frame.reset_index(drop=not any(frame.index.names))
     places = attribute_columns(list(map(str, table.columns)), chosen, name)
