@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trajsim._support import Bools, Floats, Ints, inline_kernel
+from trajsim._support import Bools, Floats, Ints, inline_kernel, kernel
 
 # A fix's status says what becomes of it. Each step of matching may change it.
 USED = 0
@@ -13,7 +13,6 @@ OFF_ROAD = 4
 OUTLIER = 5
 STRANDED = 6
 AT_THE_EDGE = 7
-STATUS_COUNT = 8
 CAUSES: dict[int, str] = {
     SPIKE: "speed spike",
     STOPPED: "during a long stop",
@@ -31,35 +30,33 @@ _LONGEST_TUNNEL_S = 1800.0
 _COLD_START_M = 500.0  # a receiver that was switched off may be carried this far before its first fix
 
 
+@kernel
 def find_spikes(xy: Floats, time_s: Floats, offsets: Ints) -> tuple[Bools, Bools]:
-    """Find the fixes that no vehicle could have reached in time.
+    """Find the fixes that no vehicle could have reached in time from the last sound one of their track.
 
-    Args:
-        xy: Each fix's position in metres.
-        time_s: Each fix's time.
-        offsets: Where each track begins, and where the last ends.
-
-    Returns:
-        Whether each fix is a spike, from which the track soon comes back, and whether it is a jump, after which the
-        track stays there.
+    `offsets` divides the fixes into tracks. Give whether each is a spike, from which the track soon comes back, and
+    whether it is a jump, after which the track stays there.
     """
     is_spike = np.zeros(len(time_s), np.bool_)
     is_jump = np.zeros(len(time_s), np.bool_)
-    _mark_spikes(xy, time_s, offsets, is_spike, is_jump)
+    for track in range(len(offsets) - 1):
+        last = offsets[track]
+        for fix in range(offsets[track] + 1, offsets[track + 1]):
+            if not _is_reachable(xy, time_s, last, fix):
+                for later in range(fix + 1, min(fix + 1 + _LONGEST_SPIKE, offsets[track + 1])):
+                    if _is_reachable(xy, time_s, last, later) and distance(xy, last, later) < distance(xy, fix, later):
+                        is_spike[fix] = True
+                if is_spike[fix]:
+                    continue
+                is_jump[fix] = True
+            last = fix
     return is_spike, is_jump
 
 
 def ends_a_run(step_m: Floats, gap_s: Floats, *, stop_s: float, moving: float) -> Bools:
-    """Tell which gaps between fixes hide driving that can't be known.
+    """Tell which gaps between fixes hide driving that can't be known, by the distance and the time across each.
 
-    Args:
-        step_m: The straight distance across each gap.
-        gap_s: Its duration.
-        stop_s: A gap shorter than this hides no stop.
-        moving: A gap that is crossed faster than this, in m/s, is a tunnel.
-
-    Returns:
-        Whether each gap is long, leads far, and is no tunnel.
+    Such a gap lasts `stop_s` or more, leads far, and is no tunnel, which is crossed at `moving` m/s or faster.
     """
     is_tunnel = (step_m >= moving * gap_s) & (gap_s <= _LONGEST_TUNNEL_S)
     ends: Bools = (gap_s >= stop_s) & (step_m > _COLD_START_M) & ~is_tunnel
@@ -76,19 +73,3 @@ def distance(xy: Floats, a: int, b: int) -> float:
 def _is_reachable(xy: Floats, time_s: Floats, a: int, b: int) -> bool:
     """Tell whether a vehicle at top speed could get from fix `a` to fix `b` in time."""
     return bool(distance(xy, a, b) <= _JITTER_M + _TOP_SPEED * (time_s[b] - time_s[a]))
-
-
-@inline_kernel
-def _mark_spikes(xy: Floats, time_s: Floats, offsets: Ints, is_spike: Bools, is_jump: Bools) -> None:
-    """Compare each fix with the last sound one of its track."""
-    for track in range(len(offsets) - 1):
-        last = offsets[track]
-        for fix in range(offsets[track] + 1, offsets[track + 1]):
-            if not _is_reachable(xy, time_s, last, fix):
-                for later in range(fix + 1, min(fix + 1 + _LONGEST_SPIKE, offsets[track + 1])):
-                    if _is_reachable(xy, time_s, last, later) and distance(xy, last, later) < distance(xy, fix, later):
-                        is_spike[fix] = True
-                if is_spike[fix]:
-                    continue
-                is_jump[fix] = True
-            last = fix

@@ -44,17 +44,9 @@ class Timing(NamedTuple):
 
 
 def find_stops(network: RoadNetwork, cch: CustomisedHierarchy, steps: Steps, track: Ints, stop_s: float) -> Timing:
-    """Find the stops along some matched routes.
+    """Find the stops along some matched routes, given each point's `track` and a `cch` for the fastest paths.
 
-    Args:
-        network: The roads.
-        cch: Its hierarchy, customised for the fastest paths.
-        steps: The routes.
-        track: Each point's track.
-        stop_s: An idle time of this long is a stop wherever it is. Above the default, no shorter one is.
-
-    Returns:
-        The stops, and the time that is left for driving.
+    An idle time of `stop_s` is a stop wherever it is. If that is above the default, no shorter one is.
     """
     points = steps.points
     stands = points.stands
@@ -72,7 +64,7 @@ def find_stops(network: RoadNetwork, cch: CustomisedHierarchy, steps: Steps, tra
         is_stop |= is_idle & stands & ~is_inner  # standing before a trip sets off, or after it has arrived
         is_stop |= stands & steps.at_a_turn
         doubtful = np.flatnonzero(is_idle & is_inner & ~is_stop)
-        is_stop[doubtful] = _turns_back(network, cch, steps, doubtful, np.flatnonzero(is_idle | is_stop | ~is_inner))
+        is_stop[doubtful] = _turns_back(cch, steps, doubtful, np.flatnonzero(is_idle | is_stop | ~is_inner))
         halts = doubtful[points.kind[doubtful] == HALT]
         stops, all_halts = (np.bincount(track[halts], weights)[track[halts]] for weights in (is_stop[halts], None))
         is_tour = (stops >= _TOUR_STOPS) & (stops >= _TOUR_SHARE * all_halts)
@@ -105,7 +97,7 @@ def _pace(steps: Steps, track: Ints, stop_s: float) -> Floats:
     return pace
 
 
-def _turns_back(network: RoadNetwork, cch: CustomisedHierarchy, steps: Steps, asked: Ints, marks: Ints) -> Bools:
+def _turns_back(cch: CustomisedHierarchy, steps: Steps, asked: Ints, marks: Ints) -> Bools:
     """Tell whether the route goes out of its way to pass each of the points `asked`.
 
     It is judged twice: close around the point, and between its neighbours among `marks`, which include the asked.
@@ -134,6 +126,6 @@ def _longest_wait_s(network: RoadNetwork, steps: Steps, asked: Ints) -> Floats:
     """Give how long traffic may have to wait at each of the points `asked`. A signal may be unmapped."""
     road = steps.roads[steps.place[asked]]
     passed_m = steps.share[asked] * network.shape_length_m[road]
-    has_signal = network.tables.junction_signal[network.tables.to_junction[road]]
+    has_signal = network.tables.ends_at_signal[road]
     is_before = network.shape_length_m[road] - passed_m < np.where(has_signal, _BEFORE_SIGNAL_M, _BEFORE_JUNCTION_M)
     return np.where(is_before | (passed_m < _AFTER_JUNCTION_M), np.where(has_signal, _SIGNAL_S, _JUNCTION_S), 0.0)

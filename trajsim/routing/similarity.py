@@ -14,17 +14,14 @@ def _route(paths: Paths, row: int) -> Ints:
     return paths.nodes[paths.offsets[row] : paths.offsets[row + 1]]
 
 
+@kernel
 def overlaps(first: Paths, second: Paths, length: Floats) -> Floats:
     """For each pair of routes in `first` and `second`, give twice their shared length over their summed lengths.
 
     `length` holds each node's length. A node counts once however often a route passes it.
     """
-    return _overlaps(first, second, length.astype(np.float64))
-
-
-@kernel
-def _overlaps(first: Paths, second: Paths, length: Floats) -> Floats:
-    """Stamp each node with the last row whose route passed it, so that nothing is cleared between rows."""
+    # Each node is stamped with the last row whose route passed it, so that nothing is cleared between rows.
+    length = length.astype(np.float64)
     in_first = np.full(len(length), -1)
     in_second = np.full(len(length), -1)
     result = np.empty(len(first.offsets) - 1)
@@ -44,16 +41,9 @@ def _overlaps(first: Paths, second: Paths, length: Floats) -> Floats:
 
 
 def energy_score(real: Paths, made: Paths, made_again: Paths, length: Floats) -> float:
-    """Score generated routes against real ones by the energy score, with 1 - overlap as the distance.
+    """Score two independent draws of routes for the ends of the `real` ones, with 1 - overlap as the distance.
 
-    Args:
-        real: The real routes.
-        made: A route drawn for the origin and destination of each real one.
-        made_again: A second, independent draw.
-        length: Each node's length.
-
-    Returns:
-        The score. It is lowest when the drawn routes are near the real ones and as varied as those are.
+    The score is lowest when the drawn routes are near the real ones and as varied as those are.
     """
     miss = 1 - overlaps(made, real, length).mean()
     spread = 1 - overlaps(made, made_again, length).mean()
@@ -61,17 +51,9 @@ def energy_score(real: Paths, made: Paths, made_again: Paths, length: Floats) ->
 
 
 def dtw_distances(first: Paths, first_rows: Ints, second: Paths, second_rows: Ints, xy: Floats) -> Floats:
-    """Measure the dynamic time warping (DTW) distance of some pairs of routes.
+    """Measure the dynamic time warping (DTW) distance from each of `first_rows` to its partner in `second_rows`.
 
-    Args:
-        first: Some routes.
-        first_rows: For each pair, its row of `first`.
-        second: Some more routes.
-        second_rows: For each pair, its row of `second`.
-        xy: Each node's position in metres.
-
-    Returns:
-        For each pair, the summed metres between the nodes that the warping matches.
+    It is the summed metres between the nodes that the warping matches, whose positions are `xy`.
     """
     points = xy.astype(np.float64)
 

@@ -17,22 +17,16 @@ class DayTypes(NamedTuple):
     """A group is the days of one modality on working days, on rest days, or on both. The first are the modalities."""
 
     group_of: Ints  # (2, modalities): on a working day, and on a rest day
-    people: Floats  # likewise, how many there are on such a day
+    people: Floats  # (2, modalities): how many there are on a working day, and on a rest day
     weekend: Ints
     holidays: Ints  # in days since 1970
     dates: Floats  # how many working days were logged, and how many rest days
 
     @classmethod
     def fit(cls, data: Days, modality: Ints, options: CalendarOptions) -> tuple["DayTypes", Ints, dict[str, Any]]:
-        """Find the calendar of some real days from their moves.
+        """Find the calendar of some real days, each of some `modality`, from their moves and the user's `options`.
 
-        Args:
-            data: The days.
-            modality: That of each.
-            options: What the user knows better.
-
-        Returns:
-            The kinds of day, the group of each real day, and the calendar in plain values.
+        Give the kinds of day, the group of each real day, and the calendar in plain values.
         """
         timezone = data.frame.timezone
         day, slot = np.nonzero(np.column_stack([~data.step_m.any(axis=1), data.step_m]))

@@ -39,6 +39,7 @@ class Policy(NamedTuple):
 class Workspace(NamedTuple):
     """One thread's scratch arrays. A label is one node of a partial path, with the LSTM's state there."""
 
+    search: Search  # for the costs to the destination
     node: Ints  # per label
     parent: Ints  # per label; -1 at the origin
     regret: Floats  # per label, summed from the origin
@@ -60,6 +61,7 @@ class Workspace(NamedTuple):
         width = len(policy.from_state)
         options = max_out_degree(context)
         return cls(
+            search=Search.on(context.cch),
             node=np.zeros(nodes, np.int64),
             parent=np.zeros(nodes, np.int64),
             regret=np.empty(nodes, np.float32),
@@ -82,16 +84,9 @@ def arc_inputs(level: Level, cost: Floats) -> Floats:
 
 
 def pack_policy(weights: Arrays, level: Level, cost: Floats, *, attention: bool) -> Policy:
-    """Arrange a generator's weights for the compiled step.
+    """Arrange for the compiled step the `weights` of a `Generator` on a `level` whose arcs have this learned `cost`.
 
-    Args:
-        weights: Those of a `Generator`, by name.
-        level: The graph that it was trained on.
-        cost: The learned cost of each arc.
-        attention: Whether g attends to the path so far.
-
-    Returns:
-        The policy. Weights that do not fit the level raise a `ValueError`.
+    Weights that do not fit the level raise a `ValueError`.
     """
     nodes = level.graph.nodes
     arcs = len(level.graph.head)
@@ -137,16 +132,9 @@ def _checked(array: Floats, *shape: int) -> Floats:
 def extend_path(
     policy: Policy, work: Workspace, label: int, parent: int, node: int, regret: float, period: int
 ) -> None:
-    """Add a node to a partial path, and take the LSTM's step.
+    """Add `node` to a partial path as the new `label`, and take the LSTM's step.
 
-    Args:
-        policy: The weights.
-        work: It holds the labels.
-        label: The new label.
-        parent: The label that it follows, or -1 at the origin.
-        node: Its node.
-        regret: That of the turn into `node`.
-        period: The trip's hour and day type.
+    It follows the label `parent`, which is -1 at the origin, by a turn with this `regret`.
     """
     width = len(policy.from_state)
     gates = work.gates
@@ -212,26 +200,11 @@ def _attend(policy: Policy, work: Workspace, label: int, result: Floats) -> None
 
 @inline_kernel
 def score_options(
-    policy: Policy,
-    context: RoutingContext,
-    search: Search,
-    work: Workspace,
-    label: int,
-    count: int,
-    destination: int,
-    period: int,
+    policy: Policy, context: RoutingContext, work: Workspace, label: int, count: int, destination: int, period: int
 ) -> None:
-    """Write the log probability of each option in `work.arcs` to `work.log_probs`.
+    """Write the log probability of each of the `count` options in `work.arcs` to `work.log_probs`.
 
-    Args:
-        policy: The weights.
-        context: The graph and its costs.
-        search: A search that is set to `destination`.
-        work: It holds the labels, and the options with their regrets.
-        label: The end of the path so far.
-        count: The number of options.
-        destination: The trip's last node.
-        period: The trip's hour and day type.
+    They leave the end of the path so far, which is `label`. The search of `work` must be set to `destination`.
     """
     log_probs = work.log_probs
     if count < 2:
@@ -250,7 +223,8 @@ def score_options(
     add_product(shared, state, policy.from_state)
     for option in range(count):
         arc = work.arcs[option]
-        describe_option(context, search, node, arc, destination, work.regrets[option], regret_so_far, work.features)
+        regret = work.regrets[option]
+        describe_option(context, work.search, node, arc, destination, regret, regret_so_far, work.features)
         for at in range(width):
             hidden[at] = shared[at] + policy.arc_hidden[arc, at]
         add_product(hidden, work.features, policy.from_features)
