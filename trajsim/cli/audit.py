@@ -4,7 +4,7 @@ import click
 
 import trajsim
 from trajsim._support import Report
-from trajsim.cli.declaring import PATH, flags
+from trajsim.cli.declaring import GRID, PATH, flags
 from trajsim.cli.shell import command
 from trajsim.cli.wording import saying
 from trajsim.matching.options import RealDataOptions
@@ -22,7 +22,7 @@ _SHOW = saying(
 @click.argument("synthetic", type=PATH)
 @click.option("--train", type=PATH, required=True, help="The real data that it was made from.")
 @click.option("--holdout", type=PATH, required=True, help="Units kept out of that at random, by `trajsim split`.")
-@flags(options=AuditOptions, city=CityOptions, gps=RealDataOptions, without=["scheduler"])
+@flags(options=AuditOptions, city=CityOptions, gps=RealDataOptions, without=["scheduler", *GRID])
 def audit(
     synthetic: Path, train: Path, holdout: Path, options: AuditOptions, city: CityOptions, gps: RealDataOptions
 ) -> Report:

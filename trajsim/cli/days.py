@@ -18,7 +18,7 @@ _SHOW = saying(
 @command(_SHOW)
 @click.argument("source", metavar="GPS", type=PATH)
 @output_flag("days file (.parquet)")
-@flags(city=CityOptions, gps=RealDaysOptions, without=["net", "vclass"])
+@flags(city=CityOptions, gps=RealDaysOptions, without=["net", "vclass", "classes"])
 def days(source: Path, output: Path, force: bool, city: CityOptions, gps: RealDaysOptions) -> Report:
     """Turn GPS into whole days of one grid cell per time slot, for CSGAN."""
     from trajsim.cli import sources

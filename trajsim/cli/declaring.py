@@ -13,6 +13,7 @@ import click
 from trajsim._support import Options, default_of, spec_of, type_of
 
 PATH = click.Path(path_type=Path)
+GRID = ("cell_m", "slot_minutes", "hours")  # real days that are judged against take these from the other side
 PLUGIN_PREFIX = "plugin_"  # of the parameters that plug-ins add
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -135,8 +136,11 @@ def _settings_of(declared: Field[Any]) -> dict[str, Any]:
     }
 
 
-def with_flags(message: str, parameters: Iterable[click.Parameter]) -> str:
-    """A message of the SDK, with each `keyword` or `keyword=value` of this command as the user would type it."""
+def with_flags(message: str, parameters: Iterable[click.Parameter], given: Mapping[str, Any]) -> str:
+    """A message of the SDK, with each `keyword` or `keyword=value` of this command as the user would type it.
+
+    A switch with two flags is named by the value in the message, or else by the one that was `given`.
+    """
     options = {
         each.declared.name if isinstance(each, PluginFlag) else each.name: each
         for each in reversed(list(parameters))
@@ -148,7 +152,8 @@ def with_flags(message: str, parameters: Iterable[click.Parameter]) -> str:
         if name not in options:
             return _OTHER_NAMES.get(name, found[0])
         option = options[name]
-        flag = (option.secondary_opts or option.opts)[-1]
+        is_off = (literal or str(given.get(str(option.name)))) == "False"
+        flag = (option.secondary_opts if is_off and option.secondary_opts else option.opts)[-1]
         if literal is None or option.is_flag:
             return flag
         try:

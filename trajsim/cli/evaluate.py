@@ -6,7 +6,7 @@ import click
 
 import trajsim
 from trajsim._support import Report, TrajsimError, refuse_unused
-from trajsim.cli.declaring import FORCE_FLAG, PATH, flags
+from trajsim.cli.declaring import FORCE_FLAG, GRID, PATH, flags
 from trajsim.cli.shell import check_output, command
 from trajsim.cli.wording import saying
 from trajsim.evaluation.options import EvaluateOptions, ValidateOptions
@@ -35,7 +35,7 @@ _SHOW = saying(
     options=EvaluateOptions,
     city=CityOptions,
     gps=RealDataOptions,
-    without=["like", "close", "through", "router", "scheduler", "unit"],
+    without=["like", "close", "through", "router", "scheduler", "unit", *GRID],
 )
 def evaluate(
     source: Path,

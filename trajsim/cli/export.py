@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 import trajsim
-from trajsim._support import Options, Report
+from trajsim._support import Options, Report, refuse_unused
 from trajsim.cli.declaring import PATH, flags, output_flag
 from trajsim.cli.shell import command
 from trajsim.cli.wording import saying
@@ -58,6 +58,7 @@ def export(
     formats = [name for name in ("sumo", "geojson", "csv") if chosen[name]] + list(others)
     with_speeds = "observed_speeds" in plugin_options
     sumocfg = plugin_options.get("sumocfg")
+    refuse_unused(plugin_options if days else {}, (), "days of cells")
     if sumocfg and city.net:
         plugin_options["replace_network"] = True
     city = sources.in_scenario(city, sumocfg)

@@ -71,7 +71,7 @@ def command(
                 with show_progress(), protecting_inputs():
                     result = body(**given)
             except TrajsimError as error:
-                raise TrajsimError(with_flags(str(error), [*in_use, *made.params])) from error
+                raise TrajsimError(with_flags(str(error), [*in_use, *made.params], given)) from error
             page = {"html": str(given["html"])} if given.get("html") else {}
             click.echo(json.dumps(_with_balances(result), allow_nan=False) if as_json else show({**result, **page}))
             if passed and not passed(result):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from trajsim._support import TrajsimError, stage
+from trajsim._support import TrajsimError, refuse_unused, stage
 from trajsim.data import Trips
 from trajsim.evaluation.baselines import Baselines
 from trajsim.evaluation.floors import city_floor, route_floor
@@ -103,8 +103,8 @@ def _on_network_of(source: Model | Trips, trips: Trips, name: str) -> Trips:
 
 
 def _draws(model: Model, real: Trips, second: Trips | None, drawing: DrawOptions) -> _Draws:
-    if drawing.like is not None or second is not None:
-        raise TrajsimError("`like` and `second` have no effect on a model, which draws such trips itself; drop them.")
+    given = {name: each for name, each in (("like", drawing.like), ("second", second)) if each is not None}
+    refuse_unused(given, (), "a model, which draws such trips itself")
     free = model.generate(len(real) if drawing.n is None else None, drawing)
     if "like" not in model.draw_options:
         return free, None, None

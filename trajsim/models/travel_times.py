@@ -80,7 +80,7 @@ class TravelTimes:
     @classmethod
     def plain(cls, network: RoadNetwork) -> "TravelTimes":
         """Give the times of a `network` without GPS: a little over free flow, and a wait at each signal."""
-        seconds = 1.15 * network.free_flow_s + 12 * network.tables.junction_signal[network.tables.to_junction]
+        seconds = 1.15 * network.free_flow_s + 12 * network.tables.ends_at_signal
         table = np.tile(seconds.clip(0.01, 60_000).astype(np.float16), (PERIODS, 1))
         return cls(table, np.ones(2), np.empty(0), 0.9 + 0.2 * LEVELS[None], np.array([0.5]))
 

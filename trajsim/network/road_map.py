@@ -114,7 +114,7 @@ class Changes:
     def more_signals(self) -> Ints:
         """For each new road, 1 if it now ends at a signal, -1 if it no longer does, and otherwise 0."""
         last = self.old_ends[1]
-        now, before = (each.tables.junction_signal[each.tables.to_junction] for each in (self.new, self.old))
+        now, before = (each.tables.ends_at_signal for each in (self.new, self.old))
         ends_as_before = self.new_ends[1, last] == np.arange(len(self.new))
         return np.asarray((now.astype(np.int64) - (before[last] & ends_as_before)) * self.is_known)
 

@@ -29,7 +29,7 @@ class SumoRun(NamedTuple):
 
     trips: Trips  # those that got onto the network, as far as they came, with SUMO's departures and times
     waiting_s: Floats  # for each of those, how long it waited to get on
-    has_arrived: Bools  # likewise
+    has_arrived: Bools  # for each of those, whether it reached its destination
     left_outside: int  # the trips that never got on
     vehicle_hours: float  # of all, with the waits to get on
     figures: dict[str, Any]  # the model that ran, and the verdict

@@ -29,7 +29,7 @@ _UNUSED = 0.02  # of the weight of a turn with the mean flow
 
 def signal_delay_s(network: RoadNetwork, times: TravelTimes) -> float:
     """Give what a signal adds to the time of the road before it, as the `times` on a `network` show it."""
-    has_signal = network.tables.junction_signal[network.tables.to_junction][network.allowed]
+    has_signal = network.tables.ends_at_signal[network.allowed]
     if min(has_signal.sum(), (~has_signal).sum()) < _FEWEST_SIGNALS:
         return _USUAL_SIGNAL_S
     delay_s = (times.seconds.mean(axis=0, dtype=float) - network.free_flow_s)[network.allowed]
@@ -111,7 +111,7 @@ def _features(network: RoadNetwork) -> Floats:
     """Describe each turn by its angle, and by the two roads that it joins."""
     graph = network.graph
     of_road = np.column_stack([
-        network.speed, network.lanes, np.diff(graph.first), network.tables.junction_signal[network.tables.to_junction],
+        network.speed, network.lanes, np.diff(graph.first), network.tables.ends_at_signal,
     ])  # fmt: skip
     return np.column_stack([of_road[graph.head], of_road[graph.tail], network.length_m[graph.head], network.turn_angle])
 

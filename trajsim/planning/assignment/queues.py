@@ -122,7 +122,7 @@ def delays_by_slice(roads: int, paths: Paths, depart_s: Floats, enter_s: Floats,
         paths: The routes.
         depart_s: Their departures, from 0.
         enter_s: For each road of each route, the seconds from the departure until it is entered.
-        waits: Likewise, the wait on it.
+        waits: For each road of each route, the wait on it.
         slices: How many there are.
 
     Returns:

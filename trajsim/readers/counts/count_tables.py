@@ -13,7 +13,8 @@ from trajsim.readers.columns import find_columns
 from trajsim.readers.contract import CountReader, Sheet
 from trajsim.readers.counts.intervals import SPAN, TIME_ROLES, class_of
 from trajsim.readers.counts.marks import MARK_ROLE
-from trajsim.readers.counts.tables import SHEET, listed_columns, read_table, roles_in
+from trajsim.readers.counts.tables import listed_columns, read_table, roles_in
+from trajsim.readers.excel import SHEET
 from trajsim.readers.options import CountOptions
 
 COUNT_ROLES = {

@@ -15,7 +15,8 @@ from trajsim.readers.columns import find_columns, plain
 from trajsim.readers.counts.intervals import TIME_ROLES, classes_of, intervals_of, is_within
 from trajsim.readers.counts.marks import MARK_ROLE, marked_provenance
 from trajsim.readers.counts.sumo_counts import sumo_seconds, xml_root
-from trajsim.readers.counts.tables import SHEET, amounts, listed_columns, read_table, roles_in
+from trajsim.readers.counts.tables import amounts, listed_columns, read_table, roles_in
+from trajsim.readers.excel import SHEET
 from trajsim.readers.options import CountOptions
 
 MATRIX_ROLES = {

@@ -12,7 +12,7 @@ import pyarrow as pa
 from trajsim._support import Floats, TrajsimError, parquet_columns
 from trajsim.readers import values
 from trajsim.readers.columns import find_columns
-from trajsim.readers.excel import SHEET as SHEET, text_rows, worksheets_of
+from trajsim.readers.excel import SHEET, text_rows, worksheets_of
 from trajsim.readers.sheets import TITLE_LINES, HeaderRules, cell_text, read_csv
 
 Score = Callable[[Sequence[str]], int]
