@@ -1,64 +1,143 @@
-"""No flag is accepted and then ignored, by any command on any kind of input.
+"""Every flag of every command works with a valid value, and none is accepted and then ignored.
 
-Each command is run plainly, and then once with each of its flags. The flag must change what the command prints or
-writes, or make it fail. A new flag fails this test until it has a value in `TRIALS`.
+Each flag is added to each plain run of its command. On at least one it must succeed and change what is printed or
+written, by more than an echo of the setting. On the others it must do the same, or be refused by name.
+A new flag fails this test until it has a value in `TRIALS`. The inputs and the `bench` are in conftest.py.
 """
 
-import hashlib
-import json
-import os
-import pickle
 import re
-import shutil
-import threading
-import zipfile
-from dataclasses import replace
-from unittest.mock import patch
+from fnmatch import fnmatch
+from typing import NamedTuple
 
 import click
-import libsumo
-import numpy as np
-import pyarrow as pa
-import pyarrow.csv
-import pyarrow.parquet as pq
 import pytest
 
-import trajsim
-from support import routes
-from trajsim.cli import commands, run
-from trajsim.demo.drivers import simulated_gps
-from trajsim.demo.people import simulated_people
-from trajsim.privacy import curator, flow_fitting, noise
-from trajsim_sumo import runner, worker
+from trajsim._support import INVENTORY
+from trajsim.cli import commands
 
-# Where a flag's honest use is slow, its value is one that fails as soon as it is acted on.
+
+class Trial(NamedTuple):
+    """A valid use of a flag. All but the value holds for the run that it is compared with too."""
+
+    value: str = ""
+    beside: str = ""  # the flags without which it is refused. It is tried without them too.
+    given: str = ""  # the flags under which it has something to act on
+    without: str = ""  # the plain run's flags that are left out
+    variant: str = ""  # of the inputs, which calls for the flag; see conftest.py
+    occupied: str = ""  # the outputs in whose place the user has files of their own, as a pattern
+    conflict: str = ""  # what a refusal may say in place of the flag's name, as a pattern
+
+
+NO_TRIPS = "Days of cells can't be driven"
+NO_DAYS = "whole days need raw GPS"
+OTHER_NETWORK = "made on another network"
+TWO_ROUNDS = "--gap 0 --rounds 2"
+# A trial is under its flag. One under the command and the flag goes before that, and one under an input before both.
 TRIALS = {
-    "--net": "{other_net}", "--vclass": "tank", "--timezone": "Mars/Olympus", "--output": "{out}/elsewhere",
-    "--columns": "lon=nowhere", "--crs": "EPSG:25833", "--clock-zone": "Asia/Tokyo", "--date-order": "month-first",
-    "--encoding": "utf-32", "--radius": "0.001", "--stop": "1", "--with-empty-cabs": "", "--keep-poor": "",
-    "--force": "", "--swap-axes": "",
-    "--scheduler": "nonsense://",
-    "--cell": "7", "--slot": "11", "--hours": "07:00-07:01", "--most-guessed": "0", "--fewest-cells": "99",
-    "--seed": "7", "-n": "7", "--date": "1800-01-01", "--begin": "08:30", "--end": "08:00", "--scale": "2",
-    "--like": "{trips}", "--decode": "two-stage", "--close": "nowhere", "--mix": "9=1", "--router": "{other_net}",
-    "--days": "", "--sumo": "", "--geojson": "", "--csv": "", "--format": "nonsense", "--csv-rows": "road",
-    "--model": "nonsense", "--device": "cuda", "--epochs": "3", "--adversarial-rounds": "1", "--cluster": "S",
-    "-k": "1", "--real": "{other_net}", "--train": "{other_net}", "--holdout": "{other_net}",
-    "--second": "{other_net}", "--html": "{out}", "--utility": "", "--no-utility": "", "--observed-speeds": "",
-    "--epsilon": "31", "--delta": "1e-5", "--unit": "person-day", "--period": "1999-01-01..1999-01-02",
-    "--ledger": "{other_net}", "--budget": "0.5", "--report": "{out}", "--share": "0.5", "--raise-to": "9",
-    "--reason": "why", "--sidewalks": "", "--overpass-url": "nonsense://", "--nominatim-url": "nonsense://",
-    "--sumocfg": "{other_net}", "--gui": "--port 1", "--port": "1 -- --step-length 2", "--order": "1", "--endless": "",
-    "--classes": "barge=ship", "--weekend": "mon-wed", "--holidays": "2024-05-07", "--day-types": "mon,tue-sun",
-    "--logged": "2024-05-01..2024-05-20", "--time-of-day": "hhmmss", "--keep-habits": "", "--dry-run": "",
-    "--from-net": "{other_net}", "--cut-out": "", "--no-cut-out": "",
-    "--counts": "{other_net}", "--od": "{other_net}", "--zones": "{other_net}", "--zone-column": "nowhere",
-    "--detectors": "{other_net}", "--through": "nowhere", "--interval": "7", "--simulate": "", "--mesosim": "",
-    "--no-mesosim": "",
-    "--fleet": "tank=1", "--rerouting-share": "2", "--zero-at": "25:61", "--log": "{other_net}", "--rounds": "-1",
-    "--gap": "2", "--sumo-rounds": "1", "--seeds": "2", "--scheme-net": "{other_net}",
-    "--people": "9", "--recipient": "the city",
+    # The city, and the outputs.
+    "--net": Trial("{cut_net}", conflict=OTHER_NETWORK),
+    "split --net": Trial("{cut_net}", variant="dense", conflict=OTHER_NETWORK),
+    "adapt --net": "{slow_net}",
+    "{other_logs} --net": "{slow_net}",
+    "--vclass": Trial("bus", variant="by bus"),
+    "--timezone": "Asia/Kolkata",
+    "compare --timezone": Trial("Asia/Kolkata", variant="without geography"),
+    "{train} --timezone": Trial("Asia/Kolkata", variant="without geography"),
+    "{other_logs} --timezone": Trial("Asia/Kolkata", variant="without a zone"),
+    "--output": "{out}/elsewhere", "--html": "{out}/page.html", "--seed": "7", "--scheduler": "{scheduler}",
+    "--force": Trial(occupied="*"),
+    "evaluate --force": Trial(beside="--html {out}/page.html", occupied="*"),
+    "compare --force": Trial(beside="--html {out}/page.html", occupied="*"),
+    "release --force": Trial(occupied="*.html"),
+    # Reading.
+    "--columns": Trial("lon=across,lat=up", variant="renamed"),
+    "{counts} --columns": Trial("count=seen", variant="renamed"),
+    "{matrix} --columns": Trial("count=seen", variant="renamed"),
+    "network --columns": Trial("speed=tempo", variant="renamed"),
+    "--classes": Trial("K7=truck", variant="with types"),
+    "release --classes": Trial("K7=passenger", variant="with types"),
+    "--crs": Trial("EPSG:25833", variant="in metres"),
+    "--swap-axes": Trial(variant="swapped"),
+    "--clock-zone": Trial("UTC", variant="without a zone"),
+    "--date-order": Trial("day-first", variant="day first"),
+    "--time-of-day": Trial("seconds", beside="--clock-zone Europe/Berlin", variant="in seconds"),
+    "--encoding": Trial("cp500", variant="in EBCDIC"),
+    "--detectors": Trial("{detectors}", variant="of loops"),
+    "--sidewalks": "", "--overpass-url": "http://127.0.0.1:{port}", "--nominatim-url": "http://127.0.0.1:{port}",
+    # Matching, and days.
+    "--radius": "12", "--stop": "60", "--with-empty-cabs": Trial(variant="with fares"),
+    "--keep-poor": Trial(variant="poor"), "match --unit": Trial("person-day", variant="at midnight"),
+    "--cell": "300", "--slot": "30", "--hours": "07:00-19:00", "--most-guessed": "0.1", "--fewest-cells": "3",
+    # Training.
+    "--model": "logit",
+    "{logs} --model": Trial("ts-trajgen", given="--epochs 0.05 --adversarial-rounds 0"),
+    "--weekend": "mon", "--holidays": "2024-05-07", "--day-types": "mon,tue-sun", "--logged": "2024-05-01..2024-05-20",
+    "--keep-habits": "", "--cluster": "S", "-k": "1", "--epochs": "2", "{training_trips} --epochs": "0.2",
+    "--adversarial-rounds": "1",
+    # Drawing.
+    "-n": "15", "--date": "2024-06-03", "--begin": "08:00", "--end": "08:00", "--scale": "2", "--decode": "best",
+    "{counts} --end": "09:00", "compare --date": Trial("2024-06-03", without="-n"),
+    "--like": Trial("{few_trips}", without="-n --begin --end"), "--close": "c3-d3,d3-c3,d3-e3,e3-d3",
+    "--through": "c3-d3,d3-c3,d3-e3,e3-d3", "--mix": "1,0", "--router": "{logit_model}",
+    "--days": Trial(conflict="--net has no effect on .* days"),
+    "assign --mix": Trial("1,0", beside="-n 400", variant="of days"),
+    "simulate --router": Trial("{model}", beside="--observed-speeds"),
+    "simulate --mix": Trial("1,0", beside="-n 400", variant="of days"),
+    # Exports.
+    "--sumo": Trial(conflict=NO_TRIPS), "--geojson": "", "--csv": "", "--format": Trial("flows", conflict=NO_TRIPS),
+    "--csv-rows": Trial("road", beside="--csv"), "--interval": Trial("15", beside="--format flows"),
+    "--zones": "{polygons}", "--zone-column": Trial("district", beside="--zones {polygons}"),
+    # SUMO.
+    "--fleet": "truck=1", "--rerouting-share": "1", "--zero-at": "07:00", "--observed-speeds": "",
+    "--sumocfg": "{scenario}", "--log": "{out}/sumo.log", "--order": "2", "--simulate": "",
+    "--endless": Trial(without="--end -n", given="--scale 0.03 -- --end=120000 --step-length=10"),
+    "{few_trips} --endless": Trial(given="-- --end=30000"),
+    "--mesosim": Trial(beside="--simulate"), "--no-mesosim": Trial(beside="--simulate --mesosim"),
+    "--sumo-rounds": Trial("1", beside="--simulate --sumo-rounds 2", given="--gap 0"),
+    "{logit_model} --sumo-rounds": Trial("1", beside="--simulate --sumo-rounds 2", given="--gap 0 -n 100 --end 07:56"),
+    "--seeds": Trial("3", beside="--simulate --seeds 2"),
+    "compare --sumocfg": Trial("{scenario}", given="--simulate --seeds 2"),
+    "compare --mesosim": Trial(beside="--simulate --seeds 2"),
+    "compare --no-mesosim": Trial(beside="--simulate --seeds 2 --mesosim"),
+    # Planning. Only a jam makes drivers look for other routes.
+    "--od": Trial("{other_matrix}", beside="--zones {zones}"), "--from-net": "{slow_net}",
+    "--cut-out": Trial(given="--net {district} --no-cut-out"), "--no-cut-out": Trial(given="--net {district}"),
+    "--rounds": Trial("1", given=f"{TWO_ROUNDS} -n 3000"), "--gap": Trial("1", given=f"{TWO_ROUNDS} -n 3000"),
+    "{crowd} --rounds": Trial("1", given=TWO_ROUNDS, variant="jammed"),
+    "{crowd} --gap": Trial("1", given=TWO_ROUNDS, variant="jammed"),
+    "{crowd} --seed": Trial("7", given=TWO_ROUNDS, variant="jammed"),
+    "{crowd} --router": Trial("{logit_model}", given=TWO_ROUNDS, variant="jammed"),
+    # Scores.
+    "--counts": Trial("{other_counts}", conflict="no effect on a validation against counts"),
+    "--real": Trial("{holdout}", conflict=NO_DAYS), "{day_model_alone} --real": "{other_people}",
+    "--train": Trial("{train}", conflict=NO_DAYS), "{train} --train": "{logs}", "--holdout": "{other_logs}",
+    "{other_logs} --holdout": "{holdout}", "{other_people} --holdout": "{people}",
+    "{other_people} --train": "{fewer_people}",
+    "--second": "{second}", "{generated} --second": Trial("{second}", given="--real {some_trips}"),
+    "--utility": "", "--no-utility": Trial(without="--no-utility"), "--scheme-net": "{slow_net}",
+    # Privacy.
+    "--unit": "trip", "--share": "0.5", "--epsilon": "80", "--delta": "1e-5", "--period": "2024-05-06..2024-05-07",
+    "--ledger": "{out}/other.ledger", "--budget": Trial("100", given="--epsilon 80"), "--report": "{out}/page.html",
+    "--recipient": "Mitte", "--dry-run": Trial(given="--people 5000"),
+    "--people": Trial("9000", beside="--dry-run --people 5000"),
+    "--raise-to": Trial("9", given="--raise-to 5 --reason audit"), "--reason": Trial("audit", beside="--raise-to 9"),
 }  # fmt: skip
+
+LIFT_A_REFUSAL = ("--force", "--keep-poor")
+# These are not run at all.
+NOT_RUN = {
+    "--gui": "It needs a display.",
+    "--device": "Only cuda differs from the default, and that needs a GPU; see models/test_devices.py.",
+    "--port": "See test_it_joins_a_waiting_sumo_beside_another_client in live/test_simulate.py.",
+}
+# These need a server that no plain run has, so here they need only be refused.
+SHOWN_ELSEWHERE = {
+    "--order": NOT_RUN["--port"],
+    "--overpass-url": "See test_a_place_or_a_box_is_downloaded in readers/test_maps.py.",
+    "--nominatim-url": "See test_a_place_or_a_box_is_downloaded in readers/test_maps.py.",
+}
+
+RELEASE = "--net {net} --epsilon 100 -n 20 --period 2024-05-06..2024-05-08 --ledger {out}/new.ledger -o {out}/partner"
 # A plain run spells out the switches that only confirm what it does anyway, as `--days` does for a file of days.
 PLAIN = [
     "match {gps} --net {net} -o {out}/t",
@@ -68,116 +147,61 @@ PLAIN = [
     "match {trips} --net {net} -o {out}/t",
     "days {people} -o {out}/d",
     "days {days} -o {out}/d",
-    "train {gps} --net {net} --model logit -o {out}/m",
-    "train {trips} --net {net} --epochs 0.05 --adversarial-rounds 0 --device cpu -o {out}/m",
+    "train {logs} --net {net} --model logit -o {out}/m",
+    "train {training_trips} --net {net} --epochs 0.05 --adversarial-rounds 0 --device cpu -o {out}/m",
     "train {days} --model csgan -k 2 --epochs 1 --adversarial-rounds 0 --device cpu -o {out}/m",
-    "adapt {logit_model} --net {net} --no-cut-out -o {out}/m",
-    "adapt {trips} --from-net {net} --net {net} --no-cut-out -o {out}/t",
+    "train {people} --slot 120 --model csgan -k 2 --epochs 1 --adversarial-rounds 0 --device cpu -o {out}/m",
+    "adapt {logit_model} --net {cut_net} -o {out}/m",
+    "adapt {some_trips} --from-net {net} --net {cut_net} -o {out}/t",
     "calibrate {logit_model} --counts {counts} -o {out}/m",
     "calibrate --net {net} --od {matrix} --zones {zones} -o {out}/m",
     "evaluate {logit_model} --counts {counts}",
-    "evaluate {trips} --net {net} --counts {counts}",
-    "export {trips} --net {net} --format od --zones {zones} -o {out}",
-    "assign {logit_model} -n 50 -o {out}/t",
-    "assign {crowd} --net {net} -o {out}/t",
-    "compare {logit_model} {model} -n 20 --begin 08:00 --end 08:10",
-    "compare {few_trips} {few_trips} --net {net}",
+    "evaluate {few_trips} --net {net} --counts {counts}",
+    "export {some_trips} --net {net} --format od --zones {zones} -o {out}",
+    "assign {logit_model} -n 20 --begin 07:55 --end 08:05 --gap 1 -o {out}/t",
+    "assign {crowd} --net {net} --gap 1 -o {out}/t",
+    "compare {logit_model} {logit_model} --scheme-net {cut_net} -n 40 --begin 07:55 --end 08:05",
+    "compare {few_trips} {slowed} --net {net}",
     "generate {model} -n 50 -o {out}/t",
     "generate {day_model} -n 20 -o {out}/t",
     "generate {day_model_alone} -n 20 --days -o {out}/t",
+    "generate {day_model_alone} --net {net} -n 20 -o {out}/t",
     "export {model} -n 50 --format libcity -o {out}",
-    "export {trips} --net {net} --csv -o {out}",
+    "export {some_trips} --net {net} --csv -o {out}",
+    "export {some_trips} --net {net} --sumo -o {out}",
+    "export {day_model} -n 20 --csv -o {out}",
     "export {days} --days --csv -o {out}",
     "export {days} --net {net} --csv -o {out}",
-    "evaluate {model} --real {trips} --no-utility",
-    "evaluate {generated} --net {net} --real {gps} --no-utility",
+    "evaluate {model} --real {some_trips} --no-utility",
+    "evaluate {generated} --net {net} --real {logs} --no-utility",
     "evaluate {day_model_alone} --real {people} --utility",
-    "evaluate {days} --real {days} --utility",
+    "evaluate {generated_days} --real {days} --utility",
     "split {trips} --net {net} --seed 1 -o {out}",
+    "split {logs} --net {net} --seed 1 -o {out}",
     "split {people} --seed 1 -o {out}",
+    "audit {generated} --train {logs} --holdout {other_logs} --net {net}",
     "audit {generated} --train {train} --holdout {holdout} --net {net}",
-    "audit {days} --train {people} --holdout {days}",
-    "release {trips} --net {net} --epsilon 100 -n 20 --period 2024-05-06..2024-05-08 "
-    "--ledger {out}/ledger -o {out}/partner",
+    "audit {generated_days} --train {people} --holdout {other_people}",
+    "release {trips} " + RELEASE,
+    "release {logs} " + RELEASE,
     "ledger {out}/old.ledger",
     "network {lines} -o {out}/n.net.xml",
     "network {osm} -o {out}/n.net.xml",
-    "simulate {logit_model} -n 3",
-    "simulate {few_trips} --net {net}",
+    "simulate {logit_model} -n 20 --begin 07:55 --end 08:05 -- --tripinfo-output={out}/driven.xml",
+    "simulate {few_trips} --net {net} -- --tripinfo-output={out}/driven.xml",
     "info {trips}",
     "demo -o {out}",
 ]
 
 
-@pytest.fixture(scope="module")
-def inputs(tmp_path_factory, town, town_file, other_town_file, model_file, model, logit_model, held_out):
-    """Small files of every kind, all in the town."""
-    folder = tmp_path_factory.mktemp("inputs")
-    paths = {"net": town_file, "other_net": other_town_file, "model": model_file}
+def differ(before, after, flag, value):
+    """Whether more has changed than what is printed under the flag's name or with its value."""
 
-    def named(name, suffix=".parquet"):
-        paths[name] = folder / f"{name}{suffix}"
-        return paths[name]
+    def is_echo(path):
+        name = [key for key in path if isinstance(key, str)][-1].replace("_", "-")
+        return path[0] == "printed" and (name == flag.lstrip("-") or str(after.facts.get(path)) == value)
 
-    trips = replace(held_out[::3], extras={"person_id": pa.array([f"p{row // 2}" for row in range(334)])})
-    trips.save(named("trips"))
-    trips[:3].save(named("few_trips"))
-    crowd = trajsim.Trips.from_routes(town, routes(held_out), depart_ms=trips.depart_ms[[0] * len(held_out)])
-    crowd.save(named("crowd"))
-    for name, part in zip(("train", "holdout"), trajsim.split(trips, share=0.5, seed=0), strict=True):
-        part.save(named(name))
-    logit_model.save(named("logit_model", ".trajsim"))
-    model.generate(200).save(named("generated"))
-    gps = simulated_gps(trips[::8], seed=0)
-    pq.write_table(gps, named("gps"))
-    logs = gps.rename_columns({"trip_id": "vehicle"})
-    pyarrow.csv.write_csv(logs, named("logs", ".csv"))
-    fixes = trajsim.read_traces(gps)
-    rows = zip(fixes.lat, fixes.lon, np.arange(len(fixes)) % 50 < 25, fixes.time_ms // 1000, strict=True)
-    named("cabs", ".txt").write_text("".join(f"{lat} {lon} {taken:d} {time}\n" for lat, lon, taken, time in rows))
-    trajsim.export(trips[:20], "sumo", folder)
-    paths["routes"] = folder / "trips.rou.xml"
-    people = simulated_people(town, people=24, days=2, seed=0)
-    pq.write_table(people.filter(np.arange(len(people)) % 400 > 30), named("people"))
-    days = trajsim.to_days(trajsim.read_traces(paths["people"]), cell_m=200, slot_minutes=60)
-    days.save(named("days"))
-    day_model = trajsim.CSGAN(k=2, epochs=3, adversarial_rounds=0).fit(days)
-    day_model.save(named("day_model_alone", ".trajsim"))
-    day_model.on(town).save(named("day_model", ".trajsim"))
-    town.to_geodataframe().to_csv(named("lines", ".csv"), index=False)
-    named("osm", ".osm").write_text(
-        '<osm><node id="1" lon="13.4" lat="52.5"/><node id="2" lon="13.41" lat="52.5"/><way id="1"><nd ref="1"/>'
-        '<nd ref="2"/><tag k="highway" v="secondary"/></way></osm>'
-    )
-    named("counts", ".csv").write_text("edge,begin,end,count\nc3-d3,08:00,09:00,90\nc3-d3,07:00,08:00,70\n")
-    named("matrix", ".csv").write_text("origin,destination,begin,end,count\nA,B,07:00,08:00,9\nA,B,08:00,09:00,7\n")
-    west, east = (" ".join(edge for edge in town.tables.edge_ids if edge[0] in side) for side in ("abc", "defg"))
-    named("zones", ".taz.xml").write_text(f'<tazs><taz id="A" edges="{west}"/><taz id="B" edges="{east}"/></tazs>')
-    trajsim.Ledger(named("ledger", ".ledger")).charge(unit="trip", epsilon=1, delta=1e-8, budget=None, note="")
-    return paths
-
-
-def simulate_in_this_process(job, log, endless):
-    """In place of the child process, which takes seconds to start."""
-    source, options = pickle.loads(job.read_bytes())
-    try:
-        with patch.dict(os.environ):
-            return worker.run(*worker._opened(source, options), options, lambda _: None, threading.Event())
-    except libsumo.TraCIException as error:
-        raise trajsim.TrajsimError(str(error)) from None
-
-
-@pytest.fixture(autouse=True)
-def quick_and_repeatable(monkeypatch):
-    monkeypatch.setattr(curator, "with_noise", lambda ticks, *_: ticks / noise.TICKS)
-    monkeypatch.setattr(runner, "_run_child", simulate_in_this_process)
-    monkeypatch.setattr(flow_fitting, "_ROUNDS", 2)
-    monkeypatch.setattr("trajsim.privacy.owner.write_report", lambda _, page, title, force: page.write_text(title))
-    monkeypatch.setattr("trajsim.evaluation.utility._UPDATES", 2)
-    monkeypatch.setattr("trajsim.models.csgan.training._CALIBRATION_ROUNDS", 1)
-    monkeypatch.setattr("trajsim.models.csgan.training._FIRST_DISCRIMINATOR_UPDATES", 1)
-    monkeypatch.setattr("trajsim.models.ts_trajgen.adversarial._FIRST_DISCRIMINATOR_UPDATES", 1)
-    monkeypatch.setattr("trajsim.demo.run_demo", lambda folder, force, **more: {"folder": str(folder), **more})
+    return not all(is_echo(path) for path, _ in before.facts.items() ^ after.facts.items())
 
 
 def flags_of(name):
@@ -188,47 +212,98 @@ def flags_of(name):
     return [flag for flag in flags if flag not in ("--json", "--help")]
 
 
-def content_of(path):
-    """Of a model, all but the manifest, which would repeat a setting that was ignored."""
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as model:
-            return b"".join(model.read(name) for name in model.namelist() if name != "trajsim.json")
-    return b"" if "ledger" in path.name else path.read_bytes()
+def keys_for(plain, flag):
+    """Where a flag's trial on a plain run may be in `TRIALS`, in the order of precedence."""
+    return [f"{word} {flag}" for word in [*re.findall(r"{\w+}", plain), plain.split()[0]]] + [flag]
+
+
+def trial_of(plain, flag):
+    keys = [key for key in keys_for(plain, flag) if key in TRIALS]
+    assert keys, f"{flag} has no valid value in TRIALS."
+    trial = TRIALS[keys[0]]
+    return trial if isinstance(trial, Trial) else Trial(trial)
+
+
+def with_flags(line, more):
+    """A command line with `more` flags. What follows `--` in either stays last."""
+    ours, theirs = zip(*(f" {each} ".partition(" -- ")[::2] for each in (line, more)), strict=True)
+    return " ".join(" ".join([*ours, "--" * any(theirs), *theirs]).split())
+
+
+def files_in_the_way(bench, line, trial):
+    """The outputs of a command line that the trial finds occupied."""
+    written = [path[1] for path in bench.outcome(line).facts if path[0] == "files"] if trial.occupied else []
+    return tuple(name for name in written if fnmatch(name, trial.occupied) and name != INVENTORY)
+
+
+def verdict(bench, line, flag, trial):
+    """Add a flag to a command line. Give "works", "changes", "refused", or what is wrong."""
+    users_files = files_in_the_way(bench, line, trial)
+    after = bench.outcome(with_flags(line, f"{flag} {trial.value}"), trial.variant, users_files)
+    if re.search(r"`[a-z_]+[`=]", after.error):
+        return f"a keyword in place of a flag: {after.error}"
+    if re.search("|".join(filter(None, [rf"(?<![\w-]){flag}(?![\w-])", trial.conflict])), after.error):
+        return "refused"
+    before = bench.outcome(line, trial.variant, users_files)
+    if after.error:
+        companion_is_refused = trial.beside and bench.outcome(line).error
+        return "refused" if companion_is_refused else f"another error: {after.error}"
+    if flag in LIFT_A_REFUSAL and not before.error:
+        return "nothing is refused without it"
+    if not differ(before, after, flag, " ".join(bench.words(trial.value))):
+        return "ignored"
+    return "changes" if after.code else "works"  # a failed audit or a gridlock is a result, but no success
+
+
+def attempts(plain, flag):
+    """The command lines that a flag is added to, for one plain run, each with its trial."""
+    trial = trial_of(plain, flag)
+    for unwanted in trial.without.split():
+        plain = re.sub(rf" {unwanted}( [^- ]\S*)?(?= |$)", "", plain)
+    if not trial.value and flag in plain.split():
+        return
+    line = with_flags(plain, trial.given)
+    if trial.beside:
+        yield line, trial._replace(beside="", variant="", occupied="")
+    yield with_flags(line, trial.beside), trial
+
+
+COMMANDS = commands.list_commands(None)
+FLAGS = [(name, flag) for name in COMMANDS for flag in flags_of(name)]
 
 
 def test_every_command_has_a_plain_run():
-    assert {line.split()[0] for line in PLAIN} == set(commands.list_commands(None))
+    assert {line.split()[0] for line in PLAIN} == set(COMMANDS)
+
+
+def test_no_trial_or_exemption_is_left_over():
+    keys = {key for name, flag in FLAGS for line in PLAIN if line.split()[0] == name for key in keys_for(line, flag)}
+    assert {*TRIALS, *NOT_RUN, *SHOWN_ELSEWHERE} <= keys
 
 
 @pytest.mark.parametrize("plain", PLAIN, ids=lambda line: re.sub(r"[{}]| -o .*", "", line))
-def test_each_flag_has_an_effect_or_is_refused(plain, inputs, tmp_path, capfd):
-    out = tmp_path / "out"
+def test_a_plain_run_gives_the_same_each_time(plain, bench):
+    """Otherwise any flag would seem to change it."""
+    assert not bench.outcome(plain).error
+    if " -o " in plain:  # the trial of --force is a second run already
+        again = bench.outcome(f"{plain} --force", "", files_in_the_way(bench, plain, trial_of(plain, "--force")))
+    else:
+        again = bench.run(plain)
+    assert again == bench.outcome(plain)
 
-    def outcome(more=""):
-        shutil.rmtree(out, ignore_errors=True)
-        out.mkdir()
-        shutil.copy(inputs["ledger"], out / "old.ledger")
-        name, *words = (word.format(out=out, **inputs) for word in f"{plain} {more}".split())
-        run([name, "--json", *words])
-        printed = json.loads(capfd.readouterr().out)
-        printed.pop("seconds", None)
-        files = {path: hashlib.sha256(content_of(path)).hexdigest() for path in out.rglob("*") if path.is_file()}
-        return printed, files
 
-    before = outcome()
-    assert "error" not in before[0]
-    assert outcome() == before
-    ignored = []
-    for flag in flags_of(plain.split()[0]):
-        if flag == "--keep-poor" and re.search("{(gps|logs|cabs|routes)}", plain):
-            continue  # it lifts a refusal that these inputs don't meet; see matching/test_diagnosis.py
-        if flag == "--recipient":
-            continue  # it reaches only the ledger, whose times differ from run to run; see privacy/test_ledger.py
-        if flag == "--force":
-            continue  # it lifts a refusal too; see test_overwriting.py
-        if TRIALS[flag] or flag not in plain.split():
-            after = outcome(f"{flag} {TRIALS[flag]}")
-            assert not re.search(r"`[a-z_]+[`=]", after[0].get("error", "")), "a keyword in place of a flag"
-            if after == before:
-                ignored.append(flag)
-    assert ignored == []
+@pytest.mark.parametrize(("name", "flag"), [(name, flag) for name, flag in FLAGS if flag not in NOT_RUN])
+def test_a_valid_value_changes_the_result_or_is_refused_by_name(name, flag, bench, request):
+    if flag == "--scheduler":
+        request.getfixturevalue("cluster")
+    verdicts = {
+        with_flags(line, f"{flag} {trial.value}"): verdict(bench, line, flag, trial)
+        for plain in PLAIN
+        if plain.split()[0] == name
+        for line, trial in attempts(plain, flag)
+    }
+    faults = [f"{line}: {each}" for line, each in verdicts.items() if each not in ("works", "changes", "refused")]
+    if "works" not in verdicts.values() and flag not in SHOWN_ELSEWHERE:
+        faults.append(f"{name} {flag} works on no plain run.")
+    if faults:
+        pytest.fail("\n".join(faults), pytrace=False)

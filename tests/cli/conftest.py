@@ -1,0 +1,396 @@
+"""For test_options.py: small inputs with variants that call for one flag each, and a bench to run commands on."""
+
+import hashlib
+import json
+import os
+import pickle
+import re
+import shutil
+import socket
+import threading
+import zipfile
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+from unittest.mock import patch
+
+import libsumo
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pyproj
+import pytest
+from distributed import LocalCluster
+
+import trajsim
+from schemes import converted
+from support import LAT, LON, STEP_LAT, STEP_LON, along
+from trajsim._support import INVENTORY
+from trajsim.cli import run
+from trajsim.demo.drivers import simulated_gps
+from trajsim.demo.people import simulated_people
+from trajsim.network import parse_net
+from trajsim.privacy import curator, flow_fitting, noise
+from trajsim_sumo import runner, worker
+
+TO_METRES = pyproj.Transformer.from_crs("EPSG:4326", "EPSG:25833", always_xy=True)
+BUS_ROUTE = along("a1 b1 c1 d1 e1")
+
+
+class Inputs(dict):
+    """Paths by name. That of a variant is under the input's name and the variant's."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def new(self, file, variant=None):
+        """The path for a new `file`. A variant has the same file name, in a folder of its own."""
+        name = file.partition(".")[0]
+        path = self.folder / (variant or "").replace(" ", "-") / file
+        path.parent.mkdir(exist_ok=True)
+        self[(name, variant) if variant else name] = path
+        return path
+
+    def add_table(self, file, table, variants):
+        """Write a table and its `variants`. A CSV file gets one more, in an encoding that can't be guessed."""
+        for variant, each in {None: table, **variants}.items():
+            if file.endswith(".csv"):
+                each.to_csv(self.new(file, variant), index=False)
+            else:
+                each.to_parquet(self.new(file, variant), index=False)
+        if file.endswith(".csv"):
+            table.to_csv(self.new(file, "in EBCDIC"), index=False, encoding="cp500")
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory, town, town_file, model_file, model, held_out):
+    """Small files of every kind, all in the town."""
+    made = Inputs(tmp_path_factory.mktemp("inputs"))
+    made |= {"net": town_file, "model": model_file}
+    monday = held_out.depart_ms < held_out.depart_ms[0] + 12 * 3_600_000
+    quiet_monday = held_out[~monday | (held_out.period == 8)]  # so that the date matters
+    trajsim.LogitModel().fit(quiet_monday, day_types="mon,tue-sun").save(made.new("logit_model.trajsim"))
+    add_maps(made, town)
+    trips = add_trips(made, model, held_out)
+    add_gps(made, trips)
+    add_days(made, town)
+    add_counts(made)
+    trajsim.Ledger(made.new("ledger.ledger")).charge(unit="trip", epsilon=1, delta=1e-8, budget=None, note="")
+    return made
+
+
+def add_maps(made, town):
+    slower = "".join(f'<edge id="{edge}" speed="4"/>' for edge in along("a3 b3 c3 d3 e3 f3 g3 f3 e3 d3 c3 b3 a3"))
+    made["slow_net"] = converted(made["net"], made.folder, name="slow", edge=slower)
+    made["cut_net"] = converted(made["net"], made.folder, "--remove-edges.explicit", "d3-e3,e3-d3", name="cut")
+    box = f"{LON - 0.001},{LAT - 0.001},{LON + 3.5 * STEP_LON},{LAT + 1}"
+    made["district"] = converted(made["net"], made.folder, "--keep-edges.in-geo-boundary", box, name="district")
+    unplaced = re.sub(r'projParameter="[^"]*"', 'projParameter="!"', made["net"].read_text())
+    made.new("net.net.xml", "without geography").write_text(unplaced)
+    x, y = TO_METRES.transform(LON, LAT)
+
+    def lines(points):
+        return pd.DataFrame({"id": ["a"], "geometry": ["LINESTRING ({} {}, {} {})".format(*points)]})
+
+    table = lines([LON, LAT, LON + 0.01, LAT])
+    variants = {
+        "in metres": lines([x, y, x + 500, y]),
+        "swapped": lines([LAT, LON, LAT, LON + 0.01]),
+        "renamed": table.assign(tempo=30),
+    }
+    made.add_table("lines.csv", table, variants)
+    made.new("osm.osm").write_text(
+        '<osm><node id="1" lon="13.4" lat="52.5"/><node id="2" lon="13.41" lat="52.5"/><way id="1"><nd ref="1"/>'
+        '<nd ref="2"/><tag k="highway" v="secondary"/></way></osm>'
+    )
+    west, east = (" ".join(edge for edge in town.tables.edge_ids if edge[0] in side) for side in ("abc", "defg"))
+    made.new("zones.taz.xml").write_text(f'<tazs><taz id="A" edges="{west}"/><taz id="B" edges="{east}"/></tazs>')
+
+    def rows(first, last, **names):
+        corners = [(-1, first), (7, first), (7, last), (-1, last), (-1, first)]
+        ring = [[LON + column * STEP_LON, LAT + row * STEP_LAT] for column, row in corners]
+        return {"type": "Feature", "properties": names, "geometry": {"type": "Polygon", "coordinates": [ring]}}
+
+    features = [rows(-1, 3.2, id="A", district="B"), rows(3.2, 7, id="B", district="A")]
+    made.new("polygons.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    made.new("scenario.sumocfg").write_text(
+        f'<configuration><net-file value="{made["net"]}"/><step-length value="2"/>'
+        '<default.speeddev value="0.3"/></configuration>'
+    )
+
+
+def by_bus(trips):
+    """The same trips, but that the first takes the road for buses."""
+    network = trips.network.view("bus")
+    bus = trajsim.Trips.from_routes(network, [BUS_ROUTE], depart_ms=trips.depart_ms[:1])
+    bus = replace(bus, trip_id=trips.trip_id[:1], extras=trips[:1].extras, provenance=trips.provenance)
+    return trajsim.Trips.concat([bus, replace(trips[1:], network=network)])
+
+
+def add_trips(made, model, held_out):
+    trips = replace(held_out[::3], extras={"person_id": pa.array([f"p{row // 2}" for row in range(334)])})
+    eight = trips.depart_ms[0] // 86_400_000 * 86_400_000 + 6 * 3_600_000
+    few = trips[[0, 1, *[row for row in range(2, len(trips)) if "c3-d3" in trips.route(row)][:4]]]
+    few = replace(few, depart_ms=eight + 100_000 * np.arange(-3, 3))
+    train, holdout = trajsim.split(trips, share=0.5, seed=0)
+
+    def crowd(count):
+        routes = [along("a0 b0 c0 c1 c2 d2"), along("c0 c1 c2 c3")] * (count // 2)
+        return trajsim.Trips.from_routes(trips.network, routes, depart_ms=np.full(count, eight))
+
+    files = {
+        "trips": trips,
+        "some_trips": trips[::6],
+        "few_trips": few,
+        "training_trips": trips[::20],
+        "slowed": replace(few, exit_s=2 * few.exit_s),
+        "train": train,
+        "holdout": holdout,
+        "generated": model.generate(like=trips[::6], seed=0),
+        "second": model.generate(like=trips[::6], seed=1),
+        "crowd": crowd(40),
+    }
+    for name, each in files.items():
+        each.save(made.new(f"{name}.parquet"))
+        # A table of the user's own records neither its class nor its time zone.
+        pq.write_table(by_bus(each).to_arrow().replace_schema_metadata(), made.new(f"{name}.parquet", "by bus"))
+        local = each.to_arrow().to_pandas().assign(depart=lambda table: table["depart"].dt.tz_localize(None))
+        local.to_parquet(made.new(f"{name}.parquet", "without geography"))
+    crowd(1500).save(made.new("crowd.parquet", "jammed"))
+    routes = [trips.route(row) for row in range(6)]
+    for variant, more in ((None, []), ("poor", [["nowhere"]] * 12), ("by bus", [BUS_ROUTE])):
+        vehicles = [
+            f'<vehicle id="{number}" depart="{number}"><route edges="{" ".join(route)}"/></vehicle>'
+            for number, route in enumerate(routes + more)
+        ]
+        made.new("routes.rou.xml", variant).write_text(f"<routes>{''.join(vehicles)}</routes>")
+    return trips
+
+
+def add_gps(made, trips):
+    def fixes_of(part, file):
+        fixes = with_a_pause(simulated_gps(part, seed=0).to_pandas())
+        if "logs" not in file:
+            return fixes
+        vehicle = [f"{file[0]}{number % 34}" for number in pd.factorize(fixes["trip_id"])[0]]  # some drive twice
+        return fixes.assign(trip_id=vehicle).rename(columns={"trip_id": "vehicle"})
+
+    for file, part in {"gps.parquet": trips[::24], "logs.csv": trips[::8], "other_logs.csv": trips[4::8]}.items():
+        fixes = fixes_of(part, file)
+        variants = variants_of(fixes) | {"by bus": fixes_of(by_bus(part), file)}
+        made.add_table(file, fixes, variants)
+    jumping = fixes.assign(lon=LON + STEP_LON * np.random.default_rng(0).uniform(0, 6, len(fixes)))
+    for variant, each in ((None, fixes), ("poor", pd.concat([fixes, jumping])), ("by bus", variants["by bus"])):
+        seconds = (pd.to_datetime(each["time"], utc=True) - pd.Timestamp(0, tz="UTC")) // pd.Timedelta(seconds=1)
+        cab = each.assign(taken=(np.arange(len(each)) % 100 < 70).astype(int), time=seconds)
+        cab[["lat", "lon", "taken", "time"]].to_csv(made.new("cabs.txt", variant), sep=" ", header=False, index=False)
+
+
+def with_a_pause(fixes):
+    """Each vehicle stands for 100 s half way, which is too short to end its trip."""
+    trip = fixes.groupby("trip_id", sort=False)
+    beyond = trip.cumcount() - trip["lon"].transform("size") // 2
+    fixes = fixes.assign(late=100 * (beyond > 0)).loc[fixes.index.repeat(1 + 10 * (beyond == 0))]
+    late = pd.to_timedelta(fixes.pop("late") + 10 * fixes.groupby(level=0).cumcount(), unit="s")
+    time = pd.to_datetime(fixes["time"], format="ISO8601") + late
+    return fixes.assign(time=time.dt.strftime("%Y-%m-%dT%H:%M:%S%z")).reset_index(drop=True)
+
+
+def variants_of(fixes):
+    """The same GPS in forms that are refused or misread without some flag."""
+    time = pd.to_datetime(fixes["time"], format="ISO8601")
+    track = pd.factorize(fixes.iloc[:, 0])[0]
+    x, y = TO_METRES.transform(fixes["lon"], fixes["lat"])
+    seconds = (time - time.dt.normalize()).dt.seconds
+    like_hhmmss = (seconds % 100 < 60) & (seconds // 100 % 100 < 60)
+    to_midnight = time[3].normalize() + pd.Timedelta(days=1) - time[3]
+    return {
+        "renamed": fixes.rename(columns={"lon": "across", "lat": "up"}),
+        "in metres": fixes.assign(lon=x, lat=y),
+        "swapped": fixes.assign(lon=fixes["lat"], lat=fixes["lon"]),
+        "without a zone": fixes.assign(time=time.dt.tz_convert("UTC").dt.strftime("%Y-%m-%d %H:%M:%S")),
+        "day first": fixes.assign(time=time.dt.strftime("%d/%m/%Y %H:%M:%S%z")),
+        "in seconds": fixes.assign(date=time.dt.strftime("%Y-%m-%d"), time=seconds)[like_hhmmss],
+        "with types": fixes.assign(vehicle_type=np.where(track % 2, "K7", "car")),
+        "with fares": fixes.assign(occupied=(track % 4 > 0).astype(int)),
+        "at midnight": fixes.assign(time=(time + to_midnight).dt.strftime("%Y-%m-%dT%H:%M:%S%z")),
+        "poor": pd.concat([fixes, *[fixes.assign(lon=np.nan)] * 2]),
+    }
+
+
+def add_days(made, town):
+    fixes = simulated_people(town, people=48, days=2, seed=0).to_pandas()
+    fixes = fixes[(np.arange(len(fixes)) % 400 > 40) & (np.arange(len(fixes)) % 3 == 0)]
+    person = fixes["person_id"].str[1:].astype(int)
+    fixes[person < 22].to_csv(made.new("fewer_people.csv"), index=False)
+    for name, part in (("people", fixes[person < 24]), ("other_people", fixes[person >= 24])):
+        part = part.reset_index(drop=True)
+        made.add_table(f"{name}.csv", part, variants_of(part))
+    days = trajsim.to_days(trajsim.read_traces(made["people"]), cell_m=200, slot_minutes=60)
+    days.save(made.new("days.parquet"))
+    day_model = trajsim.CSGAN(k=2, epochs=3, adversarial_rounds=0).fit(days, weekend="mon")
+    day_model.save(made.new("day_model_alone.trajsim"))
+    day_model.on(town).save(made.new("day_model.trajsim"))
+    made["people", "dense"] = made["logs"]
+    made["logit_model", "of days"] = made["day_model"]
+    day_model.generate_days(40).save(made.new("generated_days.parquet"))
+
+
+def add_counts(made):
+    hours = {"begin": ["07:00", "08:00", "09:00"], "end": ["08:00", "09:00", "10:00"]}
+    counts = pd.DataFrame({"edge": "c3-d3", **hours, "count": [70, 90, 40]})
+    counts.assign(edge="d3-c3").to_csv(made.new("other_counts.csv"), index=False)
+    matrix = pd.DataFrame({"origin": "A", "destination": "B", **hours, "count": [9, 7, 4]})
+    matrix.assign(count=[20, 3, 1]).to_csv(made.new("other_matrix.csv"), index=False)
+    x, y = TO_METRES.transform(LON + 2.5 * STEP_LON, LAT + 3 * STEP_LAT)
+    in_metres = {"in metres": counts.drop(columns="edge").assign(x=x, y=y, direction="east")}
+    for file, table, more in (("counts.csv", counts, in_metres), ("matrix.csv", matrix, {})):
+        variants = {
+            "renamed": table.rename(columns={"count": "seen"}),
+            "day first": table.assign(date="06/05/2024"),
+            "with types": table.assign(vehicle_type=["K7", "car", "car"]),
+        }
+        made.add_table(file, table, variants | more)
+    made.new("counts.xml", "of loops").write_text(
+        '<detector><interval id="loop" begin="28800" end="32400" nVehContrib="90"/></detector>'
+    )
+    made.new("detectors.add.xml").write_text('<additional><inductionLoop id="loop" lane="c3-d3_0"/></additional>')
+
+
+remembered_epsilon_of = cache(noise.epsilon_of)
+remembered_parse_net = cache(parse_net)
+
+
+def simulate_in_this_process(job, log, endless):
+    """In place of the child process, which takes seconds to start."""
+    source, options = pickle.loads(job.read_bytes())
+    try:
+        with patch.dict(os.environ):
+            return worker.run(*worker._opened(source, options), options, lambda _: None, threading.Event())
+    except libsumo.TraCIException as error:
+        raise trajsim.TrajsimError(str(error)) from None
+
+
+@pytest.fixture
+def quick_and_repeatable(monkeypatch, town):
+    """No noise, no pictures, and far fewer rounds and samples than a good result needs."""
+    monkeypatch.setattr(curator, "with_noise", lambda ticks, *_: ticks / noise.TICKS)
+    monkeypatch.setattr(runner, "_run_child", simulate_in_this_process)
+    monkeypatch.setattr(flow_fitting, "_ROUNDS", 2)
+    monkeypatch.setattr(flow_fitting, "_TRIPS_PER_ROUND", 300)
+    monkeypatch.setattr(noise, "epsilon_of", remembered_epsilon_of)
+    monkeypatch.setattr("trajsim.network.cache.parse_net", remembered_parse_net)
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
+    monkeypatch.setattr("trajsim_exporters.speeds._TRIALS", 1)
+    monkeypatch.setattr("trajsim.models.csgan.training._CALIBRATION_DAYS", 100)
+    monkeypatch.setattr("trajsim.models.logit_fitting._TRIPS_FOR_SCALE", 100)
+    monkeypatch.setattr("trajsim.models.demand.od._TRIAL_TRIPS", 200)
+    monkeypatch.setattr("trajsim.models.ts_trajgen.balancing._ROUNDS", 1)
+    monkeypatch.setattr("trajsim.privacy.owner.write_report", lambda _, page, title, force: page.write_text(title))
+    monkeypatch.setattr("trajsim.evaluation.utility._UPDATES", 2)
+    monkeypatch.setattr("trajsim.models.csgan.training._CALIBRATION_ROUNDS", 1)
+    monkeypatch.setattr("trajsim.models.csgan.training._FIRST_DISCRIMINATOR_UPDATES", 1)
+    monkeypatch.setattr("trajsim.models.ts_trajgen.adversarial._FIRST_DISCRIMINATOR_UPDATES", 1)
+    # The demo runs on a few trips in the town, with the quicker model and without its study.
+    monkeypatch.setattr("trajsim.demo.chain.TSTrajGen", trajsim.LogitModel)
+    monkeypatch.setattr("trajsim.demo.chain.run_study", lambda *_: {})
+    monkeypatch.setattr("trajsim.demo.chain.berlin", lambda: town)
+    monkeypatch.setattr("trajsim.demo.chain._TRIPS", 150)
+
+
+class Outcome(NamedTuple):
+    code: int
+    error: str
+    facts: dict  # each figure that was printed, and each file's content, under its path
+
+
+class Bench:
+    """Runs command lines in one folder, which is emptied each time, and remembers their outcomes."""
+
+    def __init__(self, inputs, out, port):
+        self.inputs = inputs
+        self.out = out
+        self.count_tasks = lambda: 0  # of a cluster
+        self.places = {"out": out, "port": port}
+        self.capture = None
+        self.known = {}
+
+    def words(self, line, variant=""):
+        paths = {name: self.inputs.get((name, variant), path) for name, path in self.inputs.items()}
+        return [word.format_map(paths | self.places) for word in line.split()]
+
+    def outcome(self, line, variant="", users_files=()):
+        key = (*self.words(line, variant), users_files)
+        if key not in self.known:
+            self.known[key] = self.run(line, variant, users_files)
+        return self.known[key]
+
+    def run(self, line, variant="", users_files=()):
+        shutil.rmtree(self.out)
+        self.out.mkdir()
+        if "old.ledger" in line:
+            shutil.copy(self.inputs["ledger"], self.out / "old.ledger")
+        for file in users_files:
+            (self.out / file).write_text("mine")
+        name, *words = self.words(line, variant)
+        tasks = self.count_tasks()
+        code = run([name, "--json", *words])
+        printed = json.loads(self.capture.readouterr().out)
+        if "error" in printed:
+            return Outcome(code, printed["error"], {})
+        files = {str(path.relative_to(self.out)): content_of(path) for path in self.out.rglob("*") if path.is_file()}
+        whole = {"printed": printed, "files": files, "the cluster worked": self.count_tasks() > tasks}
+        return Outcome(code, "", dict(leaves(whole)))
+
+
+@pytest.fixture(scope="module")
+def shared_bench(inputs, tmp_path_factory):
+    with socket.socket() as closed:  # for the flags that name a server, and that no plain run may ask
+        closed.bind(("127.0.0.1", 0))
+        yield Bench(inputs, tmp_path_factory.mktemp("out"), closed.getsockname()[1])
+
+
+@pytest.fixture
+def bench(shared_bench, quick_and_repeatable, capfd):
+    shared_bench.capture = capfd
+    return shared_bench
+
+
+@pytest.fixture
+def cluster(bench, monkeypatch):
+    """A Dask cluster on loopback. Its threads would slow the other runs, so it lasts for one test."""
+    on_loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0", "silence_logs": 100}
+    with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **on_loopback) as started:
+        monkeypatch.setitem(bench.places, "scheduler", started.scheduler_address)
+        monkeypatch.setattr(bench, "count_tasks", lambda: started.scheduler.n_tasks)
+        yield
+
+
+def content_of(path):
+    """What a file holds, without the descriptions that would repeat a setting that was ignored."""
+    content = path.read_bytes()
+    if path.suffix == ".ledger":
+        return trajsim.Ledger(path).describe()
+    if path.name in (INVENTORY, "manifest.json") or path.suffix == ".md":
+        return "a description"
+    if content.startswith(b"PAR1"):
+        table = pq.read_table(path).replace_schema_metadata().combine_chunks()
+        content = b"".join([str(table.schema.types).encode(), *(rows.serialize() for rows in table.to_batches())])
+    elif zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as model:
+            content = b"".join(model.read(name) for name in model.namelist() if name != "trajsim.json")
+            content += json.dumps(json.loads(model.read("trajsim.json"))["network"]).encode()
+    elif path.suffix == ".xml":
+        content = re.sub(rb"(?s)<!--.*?-->", b"", content)  # SUMO notes the time there
+    return hashlib.sha256(content).hexdigest()
+
+
+def leaves(tree, path=()):
+    """Each value in nested dicts and lists with its path, but for those that differ from run to run."""
+    if isinstance(tree, dict | list):
+        for key, branch in tree.items() if isinstance(tree, dict) else enumerate(tree):
+            if key not in ("seconds", "time", "sha256"):
+                yield from leaves(branch, (*path, key))
+    else:
+        yield path, tree
