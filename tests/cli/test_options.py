@@ -130,6 +130,8 @@ NOT_RUN = {
     "--device": "Only cuda differs from the default, and that needs a GPU; see models/test_devices.py.",
     "--port": "See test_it_joins_a_waiting_sumo_beside_another_client in live/test_simulate.py.",
 }
+# A model has its own time zone, so here the flag can only confirm that one, and any other is refused.
+ONLY_CONFIRMS = [("generate", "--timezone")]
 # These need a server that no plain run has, so here they need only be refused.
 SHOWN_ELSEWHERE = {
     "--order": NOT_RUN["--port"],
@@ -303,7 +305,7 @@ def test_a_valid_value_changes_the_result_or_is_refused_by_name(name, flag, benc
         for line, trial in attempts(plain, flag)
     }
     faults = [f"{line}: {each}" for line, each in verdicts.items() if each not in ("works", "changes", "refused")]
-    if "works" not in verdicts.values() and flag not in SHOWN_ELSEWHERE:
+    if "works" not in verdicts.values() and flag not in SHOWN_ELSEWHERE and (name, flag) not in ONLY_CONFIRMS:
         faults.append(f"{name} {flag} works on no plain run.")
     if faults:
         pytest.fail("\n".join(faults), pytrace=False)

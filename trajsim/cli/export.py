@@ -58,7 +58,7 @@ def export(
     formats = [name for name in ("sumo", "geojson", "csv") if chosen[name]] + list(others)
     with_speeds = "observed_speeds" in plugin_options
     sumocfg = plugin_options.get("sumocfg")
-    refuse_unused(plugin_options if days else {}, (), "days of cells")
+    refuse_unused({"sumocfg": sumocfg} if days and sumocfg else {}, (), "days of cells")
     if sumocfg and city.net:
         plugin_options["replace_network"] = True
     city = sources.in_scenario(city, sumocfg)
