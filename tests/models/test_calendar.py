@@ -49,6 +49,15 @@ def test_a_stray_date_is_no_day_of_logging(stray_ms):
     assert (len(described["stray_dates"]), described["trips_not_counted"]) == (1, 1)
 
 
+def test_the_minutes_in_which_a_log_ends_make_no_holiday():
+    whole_days = departures([9000] * 9, hours=(0, 24))
+    rates, described = fitted(
+        np.append(whole_days, whole_days.max() + 60_000 * np.arange(1, 13)), logged="2024-05-06..2024-05-15T00:15"
+    )
+    assert described["holidays"] == []
+    assert week_of(rates) == pytest.approx([9000] * 7, rel=0.02)
+
+
 @given(st.integers(0, 1000))
 def test_a_thin_fleets_empty_days_count(seed):
     per_day = np.bincount([0, 59, *np.random.default_rng(seed).integers(60, size=48)])

@@ -12,7 +12,7 @@ from trajsim.planning.options import AssignOptions
 
 _SHOW = saying(
     "Assigned {trips} trips, of which {trips_rerouted} took another route.",
-    "Vehicle-hours went from {rounds.first.vehicle_hours} to {rounds.last.vehicle_hours}.",
+    "By the model of queues, vehicle-hours went from {rounds.first.vehicle_hours} to {rounds.last.vehicle_hours}.",
     "Vehicle-km went from {vehicle_km.before} to {vehicle_km.after}.",
     lambda result: f"It {'converged' if result['converged'] else 'did not converge'}: the gap is {result['gap']:.2%}.",
     "In SUMO the traffic {sumo.verdict}: {sumo.why}.",

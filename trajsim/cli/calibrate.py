@@ -12,8 +12,8 @@ from trajsim.planning.options import CalibrateOptions
 
 _SHOW = saying(
     "Calibrated a {origin} model of {data.trips_per_day} trips a day.",
-    "Of {fitted.counts} counts, {fitted.geh_under_5:.0%} are met with a GEH under 5.",
-    "Of counts on streets that were left out in turn, {left_out_streets.geh_under_5:.0%} are met.",
+    "Of {fitted.counts} counts, {fitted.geh_under_5:.1%} are met with a GEH under 5.",
+    "Of counts on streets that were left out in turn, {left_out_streets.geh_under_5:.1%} are met.",
     "On those, R² is {left_out_streets.r2:.2f}.",
     "Counted on a working day: {hours.working_day.counted}.",
     "Counted on a day off: {hours.day_off.counted}.",

@@ -19,6 +19,7 @@ _SHOW = saying(
     "and changes vehicle-hours by {scheme.vehicle_hours_percent:+.1f}%.",
     "Open {map}, {validation} and {before_and_after}.",
     "Drive it with: sumo -c {scenario}",
+    findings=False,
 )
 
 

@@ -10,6 +10,7 @@ from trajsim._support import Bools, Floats, Ints
 _MONDAY, _WEDNESDAY, _THURSDAY, _FRIDAY, _SATURDAY, _SUNDAY = 0, 2, 3, 4, 5, 6
 _QUIET = 0.75  # of a working day's trips
 _HOLIDAY = 0.7  # of the trips of its weekday
+_ENOUGH_LOGGED = 0.25  # of a day, by its usual trips; the minutes in which a log ends say nothing of their date
 _SURE = 4.0  # standard deviations
 _MOST_HOLIDAYS = 0.2  # of the dates; more are the fleet's ordinary ups and downs
 _PARTS_OF_A_DAY = 8
@@ -77,7 +78,8 @@ class DayComparison:
                     "lower" if peers is dates else "higher"
                 )  # a weekday may rest as a rule; most working days don't
                 expected[date] = np.quantile(self._level[peers[peers != date]], 0.5, method=middle)
-        judged = np.flatnonzero(expected > 0)
+        logged = self._usual.sum(axis=1)
+        judged = np.flatnonzero((expected > 0) & (logged >= _ENOUGH_LOGGED * logged.max()))
         if not len(judged):
             return judged
         shortfall = 1 - self._level[judged] / expected[judged]
