@@ -82,7 +82,7 @@ class DemandInjector:
         route_source = router or source
         self.network.require_same(route_source.network.fingerprint, "The router")
         self._days_off = route_source.days_off
-        self._detours = Detours(self.network, self._router.route_choices if self._router else {})
+        self._detours = Detours(self.network, self._router)
         self._hook: StepHook | None = None
         self._is_attached = False
         self.watches_others = True  # whether other TraCI code may close roads under our waiting vehicles

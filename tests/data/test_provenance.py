@@ -9,7 +9,9 @@ from hypothesis import given, strategies as st
 
 import trajsim
 from commuters import commuters, standing_out
+from schemes import scheme
 from studies import quarters_file
+from support import same_trips
 from trajsim import TrajsimError, Trips
 
 ORDER = ["real", "like-real", "synthetic", "private"]
@@ -89,19 +91,30 @@ def test_segments_a_router_and_observed_speeds_count_as_inputs(private, with_hab
     assert "private" not in (tmp_path / "trips.csv").read_text() + (tmp_path / "trips.rou.xml").read_text()
 
 
-def test_a_route_file_of_real_trips_is_blurred_and_one_of_unknown_origin_is_not_called_synthetic(berlin, tmp_path):
+def test_a_model_of_routes_without_their_people_is_not_called_synthetic(berlin, tmp_path):
     trips, (homes, *_) = commuters(berlin, 20, days=10)
     trajsim.export(trips, "sumo", tmp_path)
     ours = tmp_path / "trips.rou.xml"
     (tmp_path / "other").mkdir()
     unknown = tmp_path / "other" / "r.rou.xml"
     unknown.write_text(ours.read_text().replace("trajsim.origin", "note"))
-    shown = {}
-    for path in (ours, unknown):
+    trajsim.read_trips(ours, berlin).save(tmp_path / "t.parquet")
+    shown = []
+    for path in (tmp_path / "t.parquet", unknown):
         made = trajsim.LogitModel(cost_rounds=2).fit(trajsim.read_trips(path, berlin)).generate(10_000)
-        shown[made.provenance] = standing_out(np.bincount(made.first_edge, minlength=len(berlin)), berlin, homes).sum()
-    assert shown["synthetic"] <= 1
-    assert shown["like-real"] >= 15
+        assert made.provenance == "like-real"
+        shown.append(standing_out(np.bincount(made.first_edge, minlength=len(berlin)), berlin, homes).sum())
+    assert shown[0] <= 1, "the daily habits in our own export are blurred"
+    assert shown[1] >= 15
+    assert trajsim.LogitModel(cost_rounds=0).fit(made[:500]).provenance == "like-real"
+
+
+def test_a_label_that_the_user_states_holds_and_changes_no_trip(with_habits, town_file, tmp_path):
+    adapted = trajsim.adapt(with_habits, scheme(town_file, tmp_path, "--remove-edges.explicit", "c3-d3"))
+    stated = adapted.replace(provenance="synthetic")
+    assert same_trips(stated.generate(), adapted.generate())
+    assert stated.replace(departures=replace(stated.departures)).provenance == "synthetic"
+    assert with_habits.replace(departures=replace(with_habits.departures)).provenance == "like-real"
 
 
 def test_a_route_file_has_the_least_safe_label_of_its_vehicles(town, tmp_path):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 from hypothesis import given, settings, strategies as st
@@ -102,6 +103,23 @@ def test_segments_keep_their_trips_through_a_scheme_and_a_file(both, lorries, to
     closed = trajsim.avoiding(adapted.route_choice, trajsim.roads_at(slowed, ["e3-f3"]))
     rerouted = of_segment(adapted.replace(route_choice=closed).generate(seed=2), "")
     assert flow_on(rerouted[rerouted.first_edge != slowed.index_of(["e3-f3"])], "e3-f3") == 0 < flow_on(after, "e3-f3")
+
+
+def test_a_second_segment_of_a_class_keeps_its_own_route_choice(logit_model, town, tmp_path):
+    (cars,) = logit_model.segments
+    banned = trajsim.avoiding(cars.route_choice, trajsim.roads_at(town, ["c3-d3"]))
+    model = logit_model.replace(segments=[cars, cars.replace(key="banned", route_choice=banned)])
+    rush = {"n": 1500, "begin": "07:55", "end": "08:05"}
+    assigned = trajsim.assign(model, rounds=3, **rush)
+    assert assigned.report["trips_rerouted"] > 100
+    for trips in (assigned, model.generate(like=model.generate(**rush))):
+        passing = trips[trips.first_edge != town.index_of(["c3-d3"])]
+        assert flow_on(of_segment(passing, "banned"), "c3-d3") == 0 < flow_on(passing, "c3-d3")
+    vehicles = pa.array(["trajsim.s0-banned-7.2", "s0-7", "theirs", "s0-banned-8"])
+    choices = model.route_choices(vehicles, np.array(["passenger"] * 3 + ["bus"], object))
+    assert choices == [banned, cars.route_choice, cars.route_choice, None]
+    with pytest.raises(TrajsimError, match="'banned' is a second one of passenger"):
+        trajsim.calibrate(model, counts=tmp_path / "counts.csv")
 
 
 def test_segments_that_cannot_be_of_one_model_are_refused(both, lorries, other_town_file):

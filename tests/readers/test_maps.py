@@ -143,6 +143,7 @@ def test_libcity_files_round_trip(cli, town, tmp_path):
     network = trajsim.read_network(tmp_path / "n.net.xml")
     assert len(turns(network)) == len(turns(town))
     again = trajsim.real_trips(tmp_path / "trips.libcity.csv", network)
+    assert (again.provenance, again.reading.has_lost_its_people) == ("real", True)
     assert again.trip_id == trips.trip_id
     assert again.distance_m == pytest.approx(trips.distance_m, abs=2)
     assert again.enter_s == pytest.approx(trips.enter_s, abs=1.01)

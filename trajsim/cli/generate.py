@@ -10,7 +10,9 @@ from trajsim.cli.wording import saying
 from trajsim.models.options import DrawOptions
 from trajsim.network import CityOptions
 
-_SHOW = saying("Generated {trips} trips.", "They are those of {people} people.", "Generated {days} whole days.")
+_SHOW = saying(
+    "Generated {trips} {origin} trips.", "They are those of {people} people.", "Generated {days} {origin} days."
+)
 
 
 @command(_SHOW)
@@ -28,6 +30,6 @@ def generate(model: Path, output: Path, force: bool, days: bool, drawing: DrawOp
     made = sources.draw(opened, drawing, city, days=days)
     if isinstance(made, trajsim.Days):
         made.save(output, force=force)
-        return Report({"days": len(made), "output": str(output)})
+        return Report({"days": len(made), "origin": made.provenance, "output": str(output)})
     trajsim.write_trips(sources.with_progress("Generating", made), output, force=force)
-    return made.report.adding({"output": str(output)})
+    return made.report.adding({"origin": made.provenance, "output": str(output)})

@@ -16,6 +16,7 @@ _FINDINGS = {
     "defaults": "Assumed: {defaults}.",
     "files_not_read": "Files that were not read: {files_not_read}.",
     "rows_dropped": "Rows left out: {rows_dropped}.",
+    "tracks_without_a_trip": "{tracks_without_a_trip?} of {tracks} tracks gave no trip.",
     "days_left_out": "Days left out: {days_left_out}.",
     "left_out": "Left out: {left_out}.",
     "left_out_of_the_scenario": "Left out of the scenario: {left_out_of_the_scenario}.",
@@ -51,7 +52,13 @@ LEDGER = (
 )
 MODEL: tuple[str | Show, ...] = (  # what a model's summary says of its data
     "Origin: {origin}.",
-    "The habits of its {data.people_blurred} people are blurred.",
+    lambda result: filled(
+        "It may show single people's habits, as they were kept or the data does not say who is who. Keep it as safe "
+        "as the data."
+        if result.get("origin") == "like-real"
+        else "The habits of its {data.people_blurred} people are blurred.",
+        result,
+    ),
     "Trips a day by class: {data.classes}.",
     "Logged: {calendar.logged}. The weekend is {calendar.weekend}.",
     lambda result: "\n".join(

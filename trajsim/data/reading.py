@@ -20,6 +20,7 @@ class Reading:
     rival_ids: Sequence[str] = ()  # other columns that could name the person
     units: Sequence[str] = UNITS  # the privacy units whose trips were each matched from their own rows alone
     is_simulated: bool = False  # as the vehicles in SUMO's files are
+    has_lost_its_people: bool = False  # as real trips have in our exports of routes
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> "Reading":
@@ -41,6 +42,7 @@ class Reading:
             rival_ids=tuple(dict.fromkeys([*self.rival_ids, *other.rival_ids])),
             units=tuple(unit for unit in self.units if unit in other.units),
             is_simulated=self.is_simulated and other.is_simulated,
+            has_lost_its_people=self.has_lost_its_people or other.has_lost_its_people,
         )
 
     def naming_options(self) -> dict[str, Any]:

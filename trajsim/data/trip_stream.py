@@ -28,6 +28,7 @@ class TripStream:
 
     def __init__(self, batches: Iterable[Trips], requested: int, figures: Mapping[str, Any] | None = None) -> None:
         self.requested = requested
+        self.provenance: Provenance | None = None  # the least safe of the batches that have been read
         self._batches: Iterable[Trips] | None = batches
         self._figures = figures or {"requested": requested}
         self._came_in = 0.0
@@ -43,6 +44,7 @@ class TripStream:
         self._batches = None  # a reader that stops then lets the workers go
         for batch in batches:
             balance = batch.report.balances.get("trips") or Balance(len(batch), len(batch))
+            self.provenance = least_safe(self.provenance or batch.provenance, batch.provenance)
             self._came_in += balance.came_in
             self._made += len(batch)
             self._ends_moved += batch.report.get("ends_moved", 0)

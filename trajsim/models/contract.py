@@ -7,12 +7,15 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self, TypeVar
 
-from trajsim._support import Ints, Options, PathLike, Registry, TrajsimError, open_parquet
+import pyarrow as pa
+
+from trajsim._support import Array, Ints, Options, PathLike, Registry, TrajsimError, open_parquet
 from trajsim.data import Days, DaysOff, Frame, Provenance, Trips, TripStream, stream_trips
 from trajsim.models.checkpoint import Checkpoint, read_checkpoint, reporting_damage, write_checkpoint
 from trajsim.models.options import DrawOptions, FitOptions
 from trajsim.models.route_choice import RouteChoice
 from trajsim.models.segments import Segment
+from trajsim.models.shards import segment_numbers
 from trajsim.models.travel_times import TravelTimes
 from trajsim.network import Changes, Places, RoadNetwork
 from trajsim.readers.routes.opening import read_trips, route_reader_for
@@ -118,11 +121,13 @@ class Model(ABC):
 
     # What users call
 
-    @property
-    def route_choices(self) -> dict[str, RouteChoice]:
-        """The route choice of each vehicle class that it has one for."""
-        own = [self.route_choice, *(each.route_choice for each in reversed(self.segments))]  # the first segment's holds
-        return {each.network.vclass: each for each in own if each}
+    def route_choices(self, trip_ids: pa.StringArray, vclasses: Array) -> list[RouteChoice | None]:
+        """Give the route choice of each of the trips with these `trip_ids` and `vclasses`, if it has one for that."""
+        if not self.segments:
+            own = self.route_choice
+            return [own if own and own.network.vclass == vclass else None for vclass in vclasses]
+        of_segments = [*(each.route_choice for each in self.segments), None]
+        return [of_segments[number] for number in segment_numbers(self.segments, trip_ids, vclasses).tolist()]
 
     def fit(self, data: Any, options: FitOptions | None = None, **keywords: Any) -> Self:
         """Learn from real data.

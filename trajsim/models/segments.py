@@ -98,7 +98,8 @@ class Segment:
         if "route_choice" in new:
             fields["keeps_routes"] = "demand" in new
         # A baseline holds the old parts, which must not travel under a safer label that is meant for the new ones.
-        if "demand" in new or provenance in PROVENANCES[PROVENANCES.index(self.provenance) + 1 :]:
+        is_safer = least_safe(provenance, self.provenance) != provenance
+        if "demand" in new or (is_safer and (new or not self.keeps_routes)):
             fields["baseline"] = None
         return self.derived(**fields)
 
@@ -144,20 +145,19 @@ class Segment:
         require_table("travel_times.seconds", self.travel_times.seconds, (PERIODS, roads))
         if departures.weekday_type.max() + len(departures.holidays) >= len(departures.rate):
             raise TrajsimError("The model's departures.rate lacks a row for some type of day; add it.")
-        if self.provenance == "like-real":
-            vars(self).update({name: _marked(getattr(self, name)) for name in PARTS})
+        vars(self).update({name: _marked(getattr(self, name), self.provenance == "like-real") for name in PARTS})
 
 
 def _provenance_of(*parts: object) -> Provenance:
     return "like-real" if any(getattr(part, "keeps_habits", False) for part in parts) else "synthetic"
 
 
-def _marked(part: Any) -> Any:
-    """Give a twin of a `part` that says that it keeps habits. One without that attribute stays as it is."""
-    if getattr(part, "keeps_habits", True):
+def _marked(part: Any, keeps_habits: bool) -> Any:
+    """Give a `part`, or its twin, that says whether it `keeps_habits`. One without that attribute stays as it is."""
+    if getattr(part, "keeps_habits", keeps_habits) == keeps_habits:
         return part
     twin = object.__new__(type(part))
-    vars(twin).update(vars(part), keeps_habits=True)  # with all that it has worked out already
+    vars(twin).update(vars(part), keeps_habits=keeps_habits)  # with all that it has worked out already
     return twin
 
 

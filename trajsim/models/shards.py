@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim._support import Floats, Ints, clock
+from trajsim._support import Array, Floats, Ints, clock
 from trajsim.data import Trips, in_batches
 from trajsim.models.demand.departures import SHARD
 from trajsim.models.options import DrawOptions
@@ -104,12 +104,22 @@ def _cut(batches: Iterable[Ints]) -> Iterator[Ints]:
         yield held.copy()
 
 
+def segment_numbers(segments: Sequence[Segment], trip_ids: pa.StringArray, vclasses: Array) -> Ints:
+    """Give each trip the one of some `segments` whose key is in its id, or else the first of its class, or else -1."""
+    keys = pc.struct_field(pc.extract_regex(trip_ids, r"s\d+-(?:(?P<key>.+)-)?\d+"), "key")
+    numbers = np.full(len(vclasses), -1)
+    for number, segment in enumerate(segments):
+        is_named = np.array(pc.equal(keys, segment.key).fill_null(False))
+        numbers[(vclasses == segment.vclass) & (is_named | (numbers < 0))] = number
+    return numbers
+
+
 def shards_like(batches: Iterable[Trips], segments: Sequence[Segment]) -> Iterator[Shard]:
-    """Give trips with the ids, ends and departures of others. Each is of the first segment of its class, if any."""
+    """Give trips with the ids, ends and departures of others. A class without a segment becomes the main one."""
     network = segments[0].network
     for number, trips in enumerate(filter(len, in_batches(batches, SHARD))):
         network.require_same(trips.network.fingerprint, "The table of trips to be like")
         periods = segments[0].departures.days_off.periods(trips.depart_ms, network.timezone)
-        own = np.argmax([trips.vclasses == each.vclass for each in segments], axis=0)
+        own = segment_numbers(segments, trips.trip_id, trips.vclasses).clip(0)
         od = np.stack([trips.first_edge, trips.last_edge])
         yield Shard(trips.trip_id, trips.depart_ms, Request(number, periods, own, od=od))

@@ -8,7 +8,7 @@ import numpy as np
 from trajsim._support import PERIODS, Floats, Ints, row_cumsums, row_of, row_sums
 from trajsim.data import Trips, in_batches
 from trajsim.models.blur.evidence import has_enough_people
-from trajsim.models.blur.people import is_left_unblurred, people_of
+from trajsim.models.blur.people import may_keep_habits, people_of
 from trajsim.network import RoadNetwork, Zones
 from trajsim.routing import Paths
 
@@ -73,7 +73,7 @@ class TravelTimes:
             class_bounds=np.empty(0),
             pace=np.ones((1, len(LEVELS))),
             delay_spread=np.ones(1),
-            keeps_habits=is_left_unblurred(trips, keep_habits),
+            keeps_habits=may_keep_habits(trips, keep_habits),
         )
         return times._with_spread(trips[:: trips.offsets[-1] // _SPREAD_PASSES + 1])
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trajsim._support import Bools, Ints, TrajsimError, clock
-from trajsim.data import Days, Trips, shows_people
+from trajsim.data import Days, Reading, Trips, shows_people
 from trajsim.models.blur.evidence import FEWEST_PEOPLE
 
 _PLACE_M = 120.0  # GPS puts the same door on any road this near
@@ -23,9 +23,15 @@ def people_of(data: Trips | Days, keep_habits: bool) -> Ints | None:
     return None if keep_habits or is_simulated or not shows_people(data.provenance) else likely_people(data)
 
 
-def is_left_unblurred(trips: Trips, keep_habits: bool) -> bool:
-    """Tell whether what is learned from `trips` may show single people's habits, and so is like-real."""
-    return keep_habits or (trips.reading.is_simulated and shows_people(trips.provenance))
+def may_keep_habits(data: Trips | Days, keep_habits: bool) -> bool:
+    """Tell whether what is learned from `data` may show single people's habits, and so is like-real.
+
+    That is so if the user says to `keep_habits`, and wherever trajsim has lost track of who is who: in like-real data,
+    in SUMO's files and in its own exports of routes. Guessing the people then blurs only some of their habits.
+    """
+    reading = data.reading if isinstance(data, Trips) else Reading()
+    is_unknown = reading.is_simulated or reading.has_lost_its_people or data.provenance == "like-real"
+    return keep_habits or (is_unknown and shows_people(data.provenance))
 
 
 def likely_people(data: Trips | Days) -> Ints:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from trajsim._support import Floats, Ints, Run, TrajsimError, by_rows, clock, log, worker_pool
 from trajsim.data import Days, DaysOff, Frame
 from trajsim.models.blur.days import blurred_days
-from trajsim.models.blur.people import people_of, require_enough
+from trajsim.models.blur.people import may_keep_habits, people_of, require_enough
 from trajsim.models.csgan.clustering import Modalities
 from trajsim.models.csgan.config import CSGANConfig
 from trajsim.models.csgan.day_types import DayTypes
@@ -83,6 +83,7 @@ def fit_parts(data: Days, config: CSGANConfig, options: FitOptions) -> Parts:
     from trajsim.models.torch_tools import choose_device, training
 
     person = people_of(data, options.keep_habits)
+    origin = {"origin": "like-real"} if may_keep_habits(data, options.keep_habits) else {}
     if person is not None:
         require_enough(person)
         data = blurred_days(data, person, options.network, options.seed)
@@ -94,11 +95,7 @@ def fit_parts(data: Days, config: CSGANConfig, options: FitOptions) -> Parts:
         weights, report = trainer.run()
     arrays = _tables(data, trainer.days, group, trainer.places) | weights | prefixed(day_types=day_types._asdict())
     arrays |= {"cells": trainer.places.cells, "centres": modalities.centres, "scale": modalities.scale}
-    summary: dict[str, Any] = (
-        _summary(data, modality)
-        | {"calendar": calendar, "training": report}
-        | ({"origin": "like-real"} if options.keep_habits else {})
-    )
+    summary: dict[str, Any] = _summary(data, modality) | {"calendar": calendar, "training": report} | origin
     summary["data"]["people_blurred"] = None if person is None else int(person.max()) + 1
     return Parts(config, data.frame, data.mode_names, arrays, summary)
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from trajsim._support import PERIODS, Bools, Floats, Ints, TrajsimError, row_sums
 from trajsim.data import Trips
-from trajsim.models.blur.people import is_left_unblurred, people_of
+from trajsim.models.blur.people import may_keep_habits, people_of
 from trajsim.models.blur.places import blurred_ends, blurred_zones, length_jitter
 from trajsim.models.checkpoint import arrays_of
 from trajsim.models.demand.contract import Demand, require_table
@@ -106,7 +106,7 @@ class ODDemand(Demand):
         demand = cls.all_day(
             zone, pairs if person is None else balanced(pairs, od_zones), counts + ends.spread, district
         )
-        demand = replace(demand, keeps_habits=is_left_unblurred(trips, keep_habits))
+        demand = replace(demand, keeps_habits=may_keep_habits(trips, keep_habits))
 
         by_hour = partial(blurred_zones, person=person, rng=blurring, apart=trips.period)
         hourly_zones = np.concatenate([by_hour(each[None], zones.centre_xy) for each in od_zones])

@@ -1,12 +1,13 @@
 """`assign`: spread routes until they agree with the congestion that they cause."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from trajsim._support import Balance, Floats, Report, TrajsimError, clock, log, stage
+from trajsim._support import Balance, Floats, Ints, Report, TrajsimError, clock, log, stage
 from trajsim.data import PUBLIC, Trips, least_safe
 from trajsim.models.contract import Model, opened
 from trajsim.models.generation import new_trips
@@ -114,16 +115,19 @@ def _hours(trips: Trips) -> float:
     return round(float(trips.duration_s.sum(dtype=float)) / 3600, 1)
 
 
-def _route_choices(router: Model | None, trips: Trips, drawing: DrawOptions) -> dict[str, RouteChoice]:
-    """Give a route choice to each class of some `trips` that picks its own routes: that of a `router` if it has one."""
+def _route_choices(router: Model | None, trips: Trips, drawing: DrawOptions) -> list[tuple[RouteChoice, Ints]]:
+    """Give each route choice with the rows of those `trips` that follow it. It is that of a `router`, if any."""
     if router:
         trips.network.require_same(router.network.fingerprint, "The router")
-    learned = router.route_choices if router else {}
+    learned = router.route_choices(trips.trip_id, trips.vclasses) if router else [None] * len(trips)
+    groups = defaultdict[tuple[str, int], list[int]](list)
+    for row in np.flatnonzero(~np.isin(trips.vclasses, _KEEP_THEIR_ROUTES)).tolist():
+        groups[trips.vclasses[row], id(learned[row])].append(row)
     closed = roads_at(trips.network, drawing.close or ())
-    return {
-        vclass: avoiding(learned.get(vclass) or LogitRouteChoice(trips.network.view(vclass)), closed)
-        for vclass in sorted(set(trips.vclasses) - set(_KEEP_THEIR_ROUTES))
-    }
+    return [
+        (avoiding(learned[rows[0]] or LogitRouteChoice(trips.network.view(vclass)), closed), np.array(rows))
+        for (vclass, _), rows in groups.items()
+    ]
 
 
 def _held_delays(segments: Sequence[Segment], drawing: DrawOptions, drivers: Drivers) -> Floats | float:

@@ -4,7 +4,7 @@ Each keeps a route while it is not much worse, beside the best, than when it was
 new one from the route choice under the learned costs plus the delays. So a trip that meets no delay keeps its route.
 """
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -22,16 +22,17 @@ _LEAST_DELAY_S = 0.5
 
 
 class Drivers:
-    """Some `trips`, those of whose classes have one of the `route_choices` may change their routes, by `rng`.
+    """Some `trips`, of which those at the rows of one of the `route_choices` may change their routes, by `rng`.
 
     Attributes:
         trips: The trips on their present routes, with the times that they take without this traffic.
         is_changed: For each, whether its route is not its first.
     """
 
-    def __init__(self, trips: Trips, route_choices: Mapping[str, RouteChoice], rng: np.random.Generator) -> None:
+    def __init__(
+        self, trips: Trips, route_choices: Sequence[tuple[RouteChoice, Ints]], rng: np.random.Generator
+    ) -> None:
         self.first = self.trips = trips
-        self.route_choices = route_choices
         self.rng = rng
         self.zero_ms = int(trips.depart_ms.min()) // (1000 * SLICE_S) * (1000 * SLICE_S)
         self.depart_s = (trips.depart_ms - self.zero_ms) / 1000
@@ -40,10 +41,9 @@ class Drivers:
         self.is_changed = np.zeros(len(trips), np.bool_)
         self.usual_s = _mean_times(trips)
         self.pace = trips.duration_s / row_sums(self.usual_s[trips.edges], trips.offsets)
-        self.groups = []  # the rows of one class in one slice
+        self.groups = []  # the rows of one route choice in one slice
         self.first_cost, self.first_least = np.zeros((2, len(trips)))
-        for vclass, route_choice in route_choices.items():
-            rows = np.flatnonzero(trips.vclasses == vclass)
+        for route_choice, rows in route_choices:
             self.first_cost[rows] = _costs(route_choice, trips.paths.take(rows))
             self.first_least[rows] = route_choice.least_costs(trips.first_edge[rows], trips.last_edge[rows])
             rows = rows[np.isfinite(self.first_cost[rows]) & (trips.first_edge[rows] != trips.last_edge[rows])]

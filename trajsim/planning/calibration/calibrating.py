@@ -122,6 +122,12 @@ def _network_of(model: Model) -> RoadNetwork:
     if not getattr(model, "segments", ()):
         kind = getattr(model, "kind", type(model).__name__)
         raise TrajsimError(f"A {kind} can't be calibrated; use a trip model, or start from the network alone.")
+    classes = [each.vclass for each in model.segments]
+    if further := [each for at, each in enumerate(model.segments) if each.vclass in classes[:at]]:
+        raise TrajsimError(
+            f"Calibration fits one segment for each class, and {further[0].key!r} is a second one of "
+            f"{further[0].vclass}; calibrate the model without it, and add it afterwards."
+        )
     return model.network
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trajsim._support import TrajsimError, log, offsets_of, row_sums
-from trajsim.data import Trips, distinct_ids
+from trajsim.data import Reading, Trips, distinct_ids, least_safe, provenance_named, shows_people
 from trajsim.network import RoadNetwork
 from trajsim.readers import values
 from trajsim.readers.columns import find_columns
@@ -65,6 +66,9 @@ class LibCityTripReader(RouteReader):
         trips = drivable_trips(network, ids, depart_ms, roads.filter(timed), exit_s, left_out, str(path))
         if "person" in table.column_names:
             trips.extras["person_id"] = table["person"].combine_chunks().take(pc.index_in(trips.trip_id, ids))
+        if "origin" in table.column_names:  # one of our own exports
+            provenance = least_safe(*map(provenance_named, table["origin"].unique().to_pylist()))
+            return replace(trips, provenance=provenance, reading=Reading(has_lost_its_people=shows_people(provenance)))
         return trips
 
 

@@ -92,4 +92,8 @@ class Vehicles:
             counts = Counter(vtypes)
             trips.report[f"undefined_types_taken_as_{network.vclass}"] = {name: counts[name] for name in undefined}
         provenance, is_simulated = self.types.provenance(class_of)
-        return replace(trips, provenance=provenance, reading=Reading(is_simulated=is_simulated))
+        return replace(
+            trips,
+            provenance=provenance,
+            reading=Reading(is_simulated=is_simulated, has_lost_its_people=not is_simulated),
+        )
