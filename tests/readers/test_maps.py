@@ -3,6 +3,7 @@ import gzip
 import json
 import threading
 import zipfile
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import geopandas
@@ -143,7 +144,9 @@ def test_libcity_files_round_trip(cli, town, tmp_path):
     network = trajsim.read_network(tmp_path / "n.net.xml")
     assert len(turns(network)) == len(turns(town))
     again = trajsim.real_trips(tmp_path / "trips.libcity.csv", network)
-    assert (again.provenance, again.reading.has_lost_its_people) == ("real", True)
+    assert (again.provenance, again.reading.has_lost_its_people) == ("synthetic", False)
+    trajsim.export(replace(trips, provenance="real"), "libcity", tmp_path / "real")
+    assert trajsim.real_trips(tmp_path / "real" / "trips.libcity.csv", network).reading.has_lost_its_people
     assert again.trip_id == trips.trip_id
     assert again.distance_m == pytest.approx(trips.distance_m, abs=2)
     assert again.enter_s == pytest.approx(trips.enter_s, abs=1.01)

@@ -164,7 +164,7 @@ def _marked(part: Any, keeps_habits: bool) -> Any:
 def all_departures(segments: Sequence[Segment]) -> Departures:
     """Add up the departures of some `segments`, and refuse segments that can't be of one model."""
     if not segments or not all(isinstance(each, Segment) for each in segments):
-        raise TrajsimError("`segments` must be a list of one Segment or more; correct it.")
+        raise TrajsimError("The segments of a model must be a list of one Segment or more; correct them.")
     keys = [each.key for each in segments]
     if twice := [key for key in keys if keys.count(key) > 1]:
         raise TrajsimError(f"Two segments have the key {twice[0]!r}; give each its own.")
