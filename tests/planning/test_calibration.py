@@ -70,6 +70,16 @@ def test_other_hours_follow_the_stated_profile(calibrated):
     assert calibrated.nominal_date.weekday() < 5
 
 
+def test_another_segment_takes_the_pools_routes_only_where_it_may_drive(calibrated, town):
+    (cars,) = calibrated.segments
+    banned = trajsim.avoiding(cars.route_choice, trajsim.roads_at(town, ["c3-d3"]))
+    segment = trajsim.Segment("", cars.departures, cars.demand, banned, cars.travel_times)
+    before, after = (each.generate(**HOUR) for each in (calibrated, calibrated.replace(segments=[segment])))
+    passing = after[after.first_edge != town.index_of(["c3-d3"])]
+    assert flow_on(passing, "c3-d3") == 0 < flow_on(before, "c3-d3")
+    assert {tuple(each) for each in routes(before) if "c3-d3" not in each} <= set(map(tuple, routes(after)))
+
+
 def test_it_is_a_model_like_any_other(calibrated, town_file, tmp_path):
     base = calibrated.generate(**HOUR)
     assert same_trips(base, calibrated.generate(**HOUR))

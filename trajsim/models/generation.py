@@ -146,6 +146,8 @@ class _Router:
         self.closed = closed
         self.route_choice = avoiding(segment.route_choice, closed)
         self.decode = decode if decode in self.route_choice.decodes else "sample"  # only TS-TrajGen has two stages
+        # A proposed route that takes a banned turn is drawn anew. The last two stand for NO_ARC and PATH_START.
+        self.is_banned = np.append(np.isinf(self.route_choice.costs), [True, False])
         self.base = None
         if baseline := segment.baseline:
             self.base = _Router(baseline.segment, decode, np.zeros(len(baseline.segment.network), np.bool_))
@@ -162,7 +164,8 @@ class _Router:
         if od is None:  # on the open network, so that a closure leaves the demand alone
             od, paths, own_keys = segment.demand.propose(segment.route_choice, periods, picks, rng)
             keys = np.where(own_keys >= 0, own_keys, keys)
-        is_blocked = row_sums(self.closed[paths.nodes], paths.offsets) > 0 if self.closed.any() else False
+        turns = segment.network.graph.arcs_along(*paths)
+        is_blocked = row_sums(self.is_banned[turns], paths.offsets) > 0
         rows = np.flatnonzero((paths.sizes == 0) | is_blocked | (self.decode != "sample") | (not segment.keeps_routes))
         if len(rows):
             routes = self._routes(periods, keys, od, rows)

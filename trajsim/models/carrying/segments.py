@@ -42,7 +42,9 @@ def _moved(segment: Segment, changes: Changes) -> Segment:
     if hasattr(segment.route_choice, "carried"):
         route_choice = segment.route_choice.carried(changes, costs)
     else:
-        log.warning("A %s has no `carried`, so it becomes a logit over its costs.", type(segment.route_choice).__name__)
+        log.warning(
+            "A %s cannot carry itself, so it becomes a logit over its costs.", type(segment.route_choice).__name__
+        )
         route_choice = LogitRouteChoice(changes.new, costs)
     return segment.derived(
         demand=segment.demand.carried(changes),
