@@ -84,7 +84,7 @@ def _demand_type(kind: str, owner: Owner) -> Any:
 
 def _require_type(part: object, stored_type: type | None) -> None:
     if type(part) is not stored_type:
-        outcome = f"would open again as a {stored_type.__name__}" if stored_type else "has no `kind` to be saved under"
+        outcome = f"would open again as a {stored_type.__name__}" if stored_type else "has no kind to be saved under"
         raise TrajsimError(f"A {type(part).__name__} {outcome}; register a model that stores it.")
 
 

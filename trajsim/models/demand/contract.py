@@ -112,12 +112,12 @@ class Demand(Protocol):
 
     def to_arrays(self) -> Arrays:
         """Give its arrays, under the names that a model file has for them."""
-        raise TrajsimError(f"A {type(self).__name__} can't be saved; give it `to_arrays` and `from_arrays`.")
+        raise TrajsimError(f"A {type(self).__name__} can't be saved; give it the methods to_arrays and from_arrays.")
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Demand":
         """Open the demand that `to_arrays` gave these `arrays` for."""
-        raise TrajsimError(f"A {cls.__name__} can't be opened; give it `from_arrays`.")
+        raise TrajsimError(f"A {cls.__name__} can't be opened; give it the method from_arrays.")
 
 
 def lies_on(demand: Demand, network: RoadNetwork) -> bool:
