@@ -113,7 +113,7 @@ class Model(ABC):
 
     def generate_days(self, n: int | None = None, options: DrawOptions | None = None, **keywords: Any) -> Days:
         """Draw `n` whole days by some `options` or `keywords`, if it `makes_days`."""
-        raise TrajsimError(f"A {self.kind} model makes trips, not days; ask it for trips.")
+        raise TrajsimError(f"A {self.kind} model makes trips, not days; drop `days`, or give it trips.")
 
     def surge(self, depart_ms: Ints, *, origin: Places = (), destination: Places = (), seed: int = 0) -> TripStream:
         """Draw extra trips at `depart_ms` from an `origin` or to a `destination`, by a `seed`. A trip model can."""
