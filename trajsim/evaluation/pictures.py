@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from trajsim._support import Array, Floats, Ints, row_of
-from trajsim.data import Trips
+from trajsim.data import Provenance, Trips, shows_people
 from trajsim.evaluation import maps
 from trajsim.evaluation.metrics import hour_of, radius_m
 
@@ -98,7 +98,9 @@ def distributions(real: Trips, generated: Trips) -> Figure:
     return figure
 
 
-def draw_histograms(axes: Axes, real: Array, generated: Array, provenance: str, bins: Array | None = None) -> None:
+def draw_histograms(
+    axes: Axes, real: Array, generated: Array, provenance: Provenance, bins: Array | None = None
+) -> None:
     """Draw two histograms in percent, without the bars that too few real values fall into.
 
     Args:
@@ -116,7 +118,7 @@ def draw_histograms(axes: Axes, real: Array, generated: Array, provenance: str, 
     counts = np.histogram(real, bins)[0]
     generated_counts = np.histogram(generated, bins)[0]
     enough = counts >= FEWEST_TRIPS
-    shown = enough | (provenance in ("synthetic", "private"))
+    shown = enough | (not shows_people(provenance))
     axes.stairs(enough * 100 * counts / len(real), bins, fill=True, color="0.72", label="real")
     axes.stairs(
         shown * 100 * generated_counts / len(generated), bins, color=GENERATED_COLOUR, linewidth=1.5, label="generated"

@@ -4,7 +4,7 @@ from html import escape
 from typing import Any
 
 from trajsim._support import PathLike
-from trajsim.data import Days
+from trajsim.data import Days, shows_people
 from trajsim.evaluation import day_pictures, pictures
 from trajsim.evaluation.comparison.comparing import Comparison
 from trajsim.evaluation.comparison.page import write_comparison_page
@@ -64,6 +64,6 @@ def write_report(
         *(f'<p class="note">{escape(note)}</p>' for note in result["notes"]),
     ]
     # Any other trips may have real people's origins and destinations.
-    if "free" in result and generated.provenance in ("synthetic", "private"):
+    if "free" in result and not shows_people(generated.provenance):
         body += ["<h2>Sample routes</h2>", image(pictures.sample_routes(generated), "Some generated routes")]
     write_page(path, title, body, _STYLE, force=force)
