@@ -14,7 +14,9 @@ _SHOW = cli.saying(
     lambda result: " ".join(
         f"{name.replace('_', ' ').capitalize()}: {result[name]:,}." for name in _EVENTS if result.get(name)
     ),
-    "The trouble began at {stopped_at}, and was worst at junction {junctions.first.junction}. {advice}",
+    "The trouble began at {stopped_at}.",
+    "It was worst at junction {junctions.first.junction}.",
+    "{advice}",
     "SUMO's messages are in {log}.",
 )
 

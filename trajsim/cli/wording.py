@@ -43,7 +43,12 @@ _FINDINGS = {
     "overloaded_roads": "Roads with more traffic than they can carry: {overloaded_roads}.",
     "note": "{note}",
 }
-_FILES = ("Wrote {output}.", "Wrote {files:all}.", "Wrote {html}.", "Removed {removed:all}, of an earlier export.")
+_FILES = (
+    "Wrote {output}.",
+    "Wrote {files:all}.",
+    "Wrote {html}.",
+    "{files:if}Removed {removed:all}, of an earlier export.",
+)
 
 LEDGER = (
     "By {unit}, the ledger has spent an epsilon of {spent} of its budget of {budget}, at delta {delta}.",
@@ -84,7 +89,7 @@ def saying(*sentences: str | Show, findings: bool = True) -> Show:
     def show(result: Result) -> str:
         lines = [each(result) if callable(each) else filled(each, result) for each in sentences]
         lines += _findings(result) if findings else []
-        lines += [filled(each, result) for each in _FILES if "files" in result or "removed" not in each]
+        lines += [filled(each, result) for each in _FILES]
         return "\n".join(dict.fromkeys(filter(None, lines)))
 
     return show
