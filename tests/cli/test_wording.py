@@ -36,9 +36,10 @@ def test_a_study_from_gps_to_a_comparison(printed, gps_file, town_file, tmp_path
         "edge,begin,end,count\nc3-d3,08:00,09:00,90\nd3-c3,08:00,09:00,80\nmars,08:00,09:00,7\n"
     )
     calibrated = printed("calibrate", "m", "--counts", "c.csv", "-o", "all")
-    assert {"Of 2 counts, 100.0% are met with a GEH under 5.", "Counts that are not on the network: mars."} < set(
-        calibrated
-    )
+    assert {
+        "Of 2 hourly counts, 100.0% are met with a GEH under 5.",
+        "Counts that are not on the network: mars.",
+    } < set(calibrated)
     assert printed("evaluate", "all", "--counts", "c.csv", "--html", "v.html")[-1] == "Wrote v.html."
 
     edited = converted(town_file, tmp_path, "--remove-edges.explicit", "c3-d3")

@@ -12,9 +12,13 @@ from trajsim.planning.options import CalibrateOptions
 
 _SHOW = saying(
     "Calibrated a {origin} model of {data.trips_per_day} trips a day.",
-    "Of {fitted.counts} counts, {fitted.geh_under_5:.1%} are met with a GEH under 5.",
+    "Of {fitted.hourly_counts?} hourly counts, {fitted.geh_under_5:.1%} are met with a GEH under 5.",
     "Of counts on streets that were left out in turn, {left_out_streets.geh_under_5:.1%} are met.",
-    "On those, R² is {left_out_streets.r2:.2f}.",
+    "At {fitted.totals.counts} totals of a day or of several hours, the root mean square error is "
+    "{fitted.totals.rmse_over_mean:.0%} of the mean count.",
+    "At totals on streets that were left out in turn, it is {left_out_streets.totals.rmse_over_mean:.0%}, and their "
+    "sum is off by {left_out_streets.totals.error_of_the_sum:+.0%}.",
+    "On the streets that were left out, R² is {left_out_streets.r2:.2f}.",
     "Counted on a working day: {hours.working_day.counted}.",
     "Counted on a day off: {hours.day_off.counted}.",
     "From a usual daily profile: {hours.working_day.from_the_daily_profile}.",

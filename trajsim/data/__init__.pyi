@@ -7,6 +7,7 @@ from .counts import (
     Site as Site,
     count_scores as count_scores,
     geh as geh,
+    is_in_a_total as is_in_a_total,
     is_in_flow_band as is_in_flow_band,
 )
 from .dates import DaysOff as DaysOff, stray_days as stray_days

@@ -146,6 +146,11 @@ class Counts:
         return rows[is_pass], site[link][is_pass], seconds[is_pass]
 
 
+def is_in_a_total(vclass: Array | str, network: RoadNetwork) -> Bools:
+    """Tell whether a count without a class includes each `vclass`: motor vehicles, and the `network`'s own class."""
+    return ~np.isin(vclass, [each for each in ("pedestrian", "wheelchair", "bicycle") if each != network.vclass])
+
+
 def geh(flow: Floats, count: Floats) -> Floats:
     """Give the GEH statistic of each modelled `flow` against its `count`, both in vehicles an hour."""
     return np.asarray(np.sqrt(2 * (flow - count) ** 2 / np.maximum(flow + count, 1e-9)))

@@ -1,4 +1,4 @@
-"""The checks of the UK's TAG unit M3.1, and the likely reasons for the worst misses."""
+"""The check of journey times by the UK's TAG unit M3.1, and the likely reasons for the worst misses."""
 
 from typing import Any
 
@@ -6,43 +6,17 @@ import numpy as np
 import pandas as pd
 
 from trajsim._support import Floats, row_sums
-from trajsim.data import GOOD_GEH, Counts, Trips, count_scores, geh
+from trajsim.data import Counts, Trips
 from trajsim.evaluation.validation.tally import Tally, counted_hours
 from trajsim.network import Capacity, cluster
+from trajsim.planning.calibration.criteria import MOST, misses
+from trajsim.planning.calibration.slices import SLOTS_AN_HOUR, coverage
 
-_MOST = 0.85  # of the counts, or of the journeys
-_SCREENLINE = 0.05
-_NEARLY_ALL = 0.95
 _JOURNEY = 0.15
 _JOURNEY_S = 60.0
 _TRIPS_FOR_A_ZONE = 40
 _MOST_ZONES = 12
 _FEWEST_TRIPS = 5  # of a journey
-
-
-def link_checks(flow: Floats, count: Floats) -> dict[str, Any]:
-    """Score each hourly `flow` against its `count`. The check is passed if 85% are near enough by either measure."""
-    scores = count_scores(flow, count)
-    return scores | {
-        "geh_passes": scores["geh_under_5"] >= _MOST,
-        "flow_bands_pass": scores["in_flow_band"] >= _MOST,
-        "passes": max(scores["geh_under_5"], scores["in_flow_band"]) >= _MOST,
-    }
-
-
-def screenline_checks(counts: Counts, flow: Floats) -> dict[str, Any]:
-    """Compare the sum of the `counts` on each screenline, in each interval, with that of the hourly `flow`."""
-    names = np.array([site.screenline for site in counts.sites])[counts.site]
-    rows = np.flatnonzero(names != "")
-    if not len(rows):
-        return {}
-    labels = pd.DataFrame({"time": [counts.label(row)["time"] for row in rows.tolist()], "vclass": counts.vclass[rows]})
-    table = labels.assign(screenline=names[rows], count=counts.per_hour[rows], flow=flow[rows])
-    sums = table.groupby(["screenline", "time", "vclass"], as_index=False).sum().round()
-    sums["passes"] = (sums["flow"] - sums["count"]).abs() <= _SCREENLINE * sums["count"]
-    lines = [{name: value for name, value in line.items() if value != ""} for line in sums.to_dict("records")]
-    share = float(sums["passes"].mean())
-    return {"within_5_percent": round(share, 3), "passes": share >= _NEARLY_ALL, "lines": lines}
 
 
 def journey_checks(real: Trips, tally: Tally) -> dict[str, Any]:
@@ -73,7 +47,7 @@ def journey_checks(real: Trips, tally: Tally) -> dict[str, Any]:
         "real_trips": len(real),
         "within_15_percent_or_a_minute": round(share, 3),
         "model_over_real": round(float(table["model_s"].sum() / table["real_s"].sum()), 3),
-        "passes": share >= _MOST,
+        "passes": share > MOST,
     }
 
 
@@ -90,16 +64,17 @@ def likely_reasons(counts: Counts, flow: Floats, rows: list[int], tally: Tally, 
         count = counts.per_hour[row]
         site = counts.sites[counts.site[row]]
         road = site.roads[0]
-        opposite = tally.vehicles[
-            int(counts.is_off[row]), counts.begin_s[row] // 3600, network.tables.opposite(road)
-        ].sum()
-        is_one_road = site.links == ((road, -1),) and opposite > 0 and counts.hours[row] <= 1
+        one = counts[np.array([row])]
+        slots = coverage(one.begin_s, one.end_s, one.is_off).ravel()
+        by_hour = tally.vehicles[:, :, network.tables.opposite(road)].reshape(48, -1).sum(axis=1)
+        opposite = np.average(np.repeat(by_hour, SLOTS_AN_HOUR), weights=slots, keepdims=True)
+        is_one_road = site.links == ((road, -1),) and opposite[0] > 0
         candidates = {
             faults.get(counts.label(row)["edge"], ""): True,
             f"the model has {level:.2f} times the counted traffic as a whole": not 2 / 3 < level < 1.5
             and (flow[row] > count) == (level > 1),
-            "the count fits the opposite direction": is_one_road and geh(opposite, count) < GOOD_GEH,
-            "the count fits both directions together": is_one_road and geh(flow[row] + opposite, count) < GOOD_GEH,
+            "the count fits the opposite direction": is_one_road and misses(one, opposite)[0] < 1,
+            "the count fits both directions together": is_one_road and misses(one, flow[row] + opposite)[0] < 1,
             "no trip passes it; check the edge, its permissions and its turns": flow[row] == 0,
             "the count is near the road's capacity; check its lanes and signal": count
             > capacity.practical[site.roads].sum(),

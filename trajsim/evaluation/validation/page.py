@@ -1,20 +1,23 @@
 """The page of a validation: its checks, a scatter of flows against counts, and a map."""
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from trajsim._support import PathLike
+from trajsim._support import Floats, PathLike
 from trajsim.data import GOOD_GEH
 from trajsim.evaluation.map_page import Layer, Marker, write_map_page
 from trajsim.evaluation.tables import table_of
 from trajsim.evaluation.validation.tally import counted_hours
 from trajsim.evaluation.validation.text import headline, validation_tables
 from trajsim.evaluation.validation.validating import Validation
+from trajsim.planning.calibration.criteria import is_total, misses, own_hours
 
 _MOST_HOURS = 4  # on the map: the busiest of those with counts
 _MOST_LISTED = 300
-_LINE = "{when}: count {count:.0f}, flow {flow:.0f}, GEH {geh:.1f}"
-_COLOURS = {"GEH under 5": "#009e73", "GEH 5 to 10": "#e69f00", "GEH over 10": "#d5005e", "worth counting": "#0072b2"}
+_LINE = "{when}: count {count:,.0f}, flow {flow:,.0f} {unit}"
+_MISSES = {"met": "#009e73", "missed": "#e69f00", "missed by twice the limit": "#d5005e"}
+_COLOURS = _MISSES | {"worth counting": "#0072b2"}
 
 
 def write_validation_page(validation: Validation, path: PathLike, title: str, *, force: bool) -> None:
@@ -23,7 +26,11 @@ def write_validation_page(validation: Validation, path: PathLike, title: str, *,
     report = validation.report
     totals = (validation.road_flows.sum(axis=2) + 1) * counted_hours(counts)
     periods = sorted(period for period in np.argsort(-totals.ravel())[:_MOST_HOURS].tolist() if totals.flat[period])
-    layers = []
+    layers = [
+        Layer("Flow over " + ("a working day", "a day off")[is_off], {"vehicles a day": flows.sum(axis=0)})
+        for is_off, flows in enumerate(validation.road_flows)
+        if counted_hours(counts)[is_off].all() and is_total(counts).any()
+    ]
     for is_off, hour in (divmod(period, 24) for period in periods):
         when = f"{hour:02d}:00-{hour + 1:02d}:00" + " on a day off" * is_off
         fields = {"vehicles an hour": validation.road_flows[is_off, hour]}
@@ -34,10 +41,15 @@ def write_validation_page(validation: Validation, path: PathLike, title: str, *,
         if validation.ranges:
             layers.append(Layer(f"Width of the range, {when}", {"width of the range": high - low} | fields))
     markers = []
+    miss = misses(counts, validation.flow)
     for site in np.unique(counts.site).tolist():
         rows = [report["sites"][row] for row in np.flatnonzero(counts.site == site)]
-        kind = list(_COLOURS)[np.digitize(max(row["geh"] for row in rows), [GOOD_GEH, 2 * GOOD_GEH])]
-        lines = [_LINE.format(when=f"{row['time']} {row.get('vclass', '')}".strip(), **row) for row in rows]
+        kind = list(_MISSES)[np.digitize(miss[counts.site == site].max(), [1, 2])]
+        lines = [
+            _LINE.format(when=f"{row['time']} {row.get('vclass', '')}".strip(), **row)
+            + ("" if row["geh"] is None else f", GEH {row['geh']:.1f}")
+            for row in rows
+        ]
         name = f"Count {rows[0].get('site', '')} on {rows[0]['edge']}" + ", fitted" * rows[0]["fitted"]
         markers += [
             Marker(road, kind, [name, *lines]) for road in dict.fromkeys(link[0] for link in counts.sites[site].links)
@@ -55,22 +67,31 @@ def write_validation_page(validation: Validation, path: PathLike, title: str, *,
 
 
 def scatter(validation: Validation) -> Figure:
-    """Draw the flows of a `validation` against its counts, with the band in which GEH is under 5."""
-    count = validation.counts.per_hour
-    figure = Figure(figsize=(6, 5.6), layout="constrained")
-    axes = figure.subplots()
-    top = 1.05 * max(count.max(), validation.flow.max(), 10)
-    line = np.linspace(0, top, 200)
-    middle = line + GOOD_GEH**2 / 4
-    half = GOOD_GEH / 4 * np.sqrt(16 * line + GOOD_GEH**2)
-    axes.fill_between(line, (middle - half).clip(0), middle + half, color="0.9", label="GEH under 5")
-    axes.plot(line, line, color="0.5", linewidth=0.8)
-    for rows, label, colour in (
-        (validation.is_fitted, "fitted", "#0072b2"),
-        (~validation.is_fitted, "not fitted", "#d55e00"),
-    ):
-        if rows.any():
-            axes.scatter(count[rows], validation.flow[rows], s=12, alpha=0.6, color=colour, linewidths=0, label=label)
-    axes.set(xlim=(0, top), ylim=(0, top), xlabel="counted, vehicles an hour", ylabel="modelled, vehicles an hour")
-    axes.legend(loc="upper left")
+    """Draw the flows of a `validation` against its counts. Hourly counts and totals each have a plot."""
+    counts = validation.counts
+    count, flow = (each * own_hours(counts) for each in (counts.per_hour, validation.flow))
+    kinds = np.unique(is_total(counts)).tolist()
+    figure = Figure(figsize=(6 * len(kinds), 5.6), layout="constrained")
+    for axes, is_long in zip(figure.subplots(1, len(kinds), squeeze=False)[0], kinds, strict=True):
+        is_shown = is_total(counts) == is_long
+        top = 1.05 * max(count[is_shown].max(), flow[is_shown].max(), 10)
+        line = np.linspace(0, top, 200)
+        if not is_long:
+            _shade_good_geh(axes, line)
+        axes.plot(line, line, color="0.5", linewidth=0.8)
+        for rows, label, colour in (
+            (is_shown & validation.is_fitted, "fitted", "#0072b2"),
+            (is_shown & ~validation.is_fitted, "not fitted", "#d55e00"),
+        ):
+            if rows.any():
+                axes.scatter(count[rows], flow[rows], s=12, alpha=0.6, color=colour, linewidths=0, label=label)
+        unit = "vehicles in all" if is_long else "vehicles an hour"
+        axes.set(xlim=(0, top), ylim=(0, top), xlabel=f"counted, {unit}", ylabel=f"modelled, {unit}")
+        axes.legend(loc="upper left")
     return figure
+
+
+def _shade_good_geh(axes: Axes, count: Floats) -> None:
+    middle = count + GOOD_GEH**2 / 4
+    half = GOOD_GEH / 4 * np.sqrt(16 * count + GOOD_GEH**2)
+    axes.fill_between(count, (middle - half).clip(0), middle + half, color="0.9", label="GEH under 5")

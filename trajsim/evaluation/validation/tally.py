@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from trajsim._support import Bools, Floats, Ints, clock
-from trajsim.data import DAY_S, Counts, Trips
+from trajsim.data import DAY_S, Counts, Trips, is_in_a_total
 from trajsim.models.contract import Model
 from trajsim.models.demand.departures import NoDepartures
 from trajsim.models.options import DrawOptions
@@ -39,8 +39,9 @@ class Tally:
         depart_s = clock.to_local(trips.depart_ms, trips.timezone) % clock.DAY_MS / 1000
         row, site, later_s = counts.passes(trips.paths, trips.exit_s)
         keys = 2 * DAY_S * site + (depart_s[row] + later_s) % DAY_S
+        classes = trips.vclasses
         for vclass in set(counts.vclass):
-            is_of_class = trips.vclasses[row] == vclass if vclass else np.ones(len(row), np.bool_)
+            is_of_class = (classes == vclass if vclass else is_in_a_total(classes, counts.network))[row]
             passes = np.sort(np.concatenate([keys[is_of_class], keys[is_of_class] + DAY_S]))
             first, last = np.searchsorted(passes, 2 * DAY_S * counts.site + np.stack([counts.begin_s, counts.end_s]))
             self.passing += weight * (last - first) * (counts.vclass == vclass) * (counts.is_off == is_off)

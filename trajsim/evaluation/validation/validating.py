@@ -6,14 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from trajsim._support import Bools, Floats, PathLike, Report, TrajsimError, clock, stage
-from trajsim.data import DAY_S, GOOD_GEH, Counts, Trips, geh, in_batches, is_in_flow_band
+from trajsim._support import Bools, Floats, PathLike, Report, TrajsimError, clock, nonzero, stage
+from trajsim.data import DAY_S, Counts, Trips, geh, in_batches, is_in_flow_band
 from trajsim.evaluation.options import ValidateOptions
 from trajsim.evaluation.validation import checks
+from trajsim.evaluation.validation.links import by_link, class_scores
+from trajsim.evaluation.validation.screenlines import BOTH_WAYS, screenline_checks
 from trajsim.evaluation.validation.tally import WARM_UP_IN_SUMO_S, WARM_UP_S, Tally, counted_hours, drawn_for
 from trajsim.models.contract import Model
 from trajsim.models.demand.ranges import FEWEST_LEFT_OUT, FlowRanges
 from trajsim.models.options import DrawOptions
+from trajsim.planning.calibration.criteria import is_accepted, is_total, judged, misses, own_hours
 from trajsim.planning.calibration.screening import screened
 from trajsim.planning.sumo_runs import drive
 from trajsim.readers.counts.opening import read_counts
@@ -30,7 +33,7 @@ class Validation:
     """The result of `validate`. `write_report` makes a page of it.
 
     Attributes:
-        counts: The counts that were scored. Those shorter than an hour are added up by the hour.
+        counts: The counts that were scored. A site's classes are added up, and so are the parts of an hour.
         flow: The vehicles an hour that passed each.
         is_fitted: For each, whether the model was calibrated to a count on its road.
         road_flows: The vehicles on each road, as (2, 24, roads): on a working day and on a day off, by the hour.
@@ -62,7 +65,7 @@ def validate(
     real: Trips | None = None,
     **keywords: Any,
 ) -> Validation:
-    """Score a model or trips against traffic counts, by the checks of the UK's TAG unit M3.1.
+    """Score a model or trips against counts: hourly ones by TAG unit M3.1, and longer totals by Ohio's standard.
 
     Args:
         source: A model, which draws the counted hours and a warm-up before them; or finished trips.
@@ -92,15 +95,14 @@ def validate(
     ranges = next((each.demand.ranges for each in (model.segments if model else ()) if each.demand.ranges), None)
     if not is_covered.any():
         raise TrajsimError("No trip departs in the counts' hours on their kind of day; check the times of both.")
-    hourly, (flow,) = counts[is_covered].by_hour(tally.passing[is_covered])
-    flow = flow / hourly.hours
+    hourly, flow, without_a_motor = by_link(counts[is_covered], tally.passing[is_covered])
     count = hourly.per_hour
     roads = len(counts.network)
     is_fitted = np.array([bool(ranges and ranges.is_counted[site.roads].all()) for site in counts.sites])[hourly.site]
-    figures: dict[str, Any] = {"all_sites": checks.link_checks(flow, count)}
+    figures: dict[str, Any] = {"all_sites": judged(hourly, flow)}
     if model and ranges:
         groups = {"fitted_sites": is_fitted, "left_out_sites": ~is_fitted}
-        figures |= {name: checks.link_checks(flow[rows], count[rows]) for name, rows in groups.items() if rows.any()}
+        figures |= {name: judged(hourly[rows], flow[rows]) for name, rows in groups.items() if rows.any()}
         if streets := model.summary.get("calibration", {}).get("left_out_streets"):
             figures["left_out_streets_in_calibration"] = streets
         if is_fitted.all():
@@ -112,48 +114,75 @@ def validate(
             "The ranges come from the errors at these counts. They are too narrow if the trips were fitted to them."
         )
     sites = [hourly.label(row) for row in range(len(hourly))]
+    is_long, unit, miss = is_total(hourly), own_hours(hourly), misses(hourly, flow)
     columns = {
-        "count": count.round(1),
-        "flow": flow.round(1),
-        "geh": geh(flow, count).round(2),
-        "in_flow_band": is_in_flow_band(flow, count),
+        "count": (count * unit).round(1),
+        "flow": (flow * unit).round(1),
+        "unit": np.where(is_long, "vehicles", "vehicles an hour"),
+        "geh": np.where(is_long, np.array(None), geh(flow, count).round(2)),
+        "in_flow_band": np.where(is_long, np.array(None), is_in_flow_band(flow, count)),
+        "accepted": np.where(is_long, miss < 1, is_accepted(flow, count)),
         "fitted": is_fitted,
     }
     if ranges:
         low, high = ranges.around(
             flow, np.array([ranges.doubt[site.roads].max() for site in counts.sites])[hourly.site]
         )
-        columns |= {"low": low.round(1), "high": high.round(1)}
+        columns |= {"low": (low * unit).round(1), "high": (high * unit).round(1)}
         if has_own_ranges and not is_fitted.all():
             holds = (low <= count) & (count <= high)
             figures["left_out_sites"]["within_the_80_percent_range"] = round(float(holds[~is_fitted].mean()), 3)
     for name, column in columns.items():
         for site, value in zip(sites, column.tolist(), strict=True):
             site[name] = value
-    figures["screenlines"] = checks.screenline_checks(hourly, flow)
+    figures["screenlines"] = screenline_checks(hourly, flow)
+    figures["classes"] = class_scores(counts[is_covered], tally.passing[is_covered])
     figures["journey_times"] = (
         {} if real is None else checks.journey_checks(replace(real, days_off=source.days_off), tally)
     )
-    worst = [
-        row for row in np.argsort(-columns["geh"], kind="stable")[:_WORST].tolist() if columns["geh"][row] >= GOOD_GEH
-    ]
+    worst = [row for row in np.argsort(-miss, kind="stable")[:_WORST].tolist() if miss[row] >= 1]
     faults = {each["edge"]: each["why"].partition(";")[0] for found in screened(counts)[1].values() for each in found}
     reasons = checks.likely_reasons(hourly, flow, worst, tally, faults)
-    shown = ("site", "edge", "time", "vclass", "count", "flow", "geh")
-    judged = [figures.get(name, {}) for name in ("all_sites", "left_out_sites", "screenlines", "journey_times")]
-    figures = {"passes": all(each.get("passes", True) for each in judged), **figures} | {
+    shown = ("site", "edge", "time", "vclass", "count", "flow", "unit", "geh")
+    verdicts = [figures.get(name, {}) for name in ("all_sites", "left_out_sites", "screenlines", "journey_times")]
+    figures = {"passes": all(each.get("passes", True) for each in verdicts), **figures} | {
         "worst_sites": [
             {name: sites[row][name] for name in shown if name in sites[row]} | {"likely_reason": reason}
             for row, reason in zip(worst, reasons, strict=True)
         ],
         "count_next": _worth_counting(tally, ranges) if ranges and has_own_ranges else [],
         "sumo": runs,
-        "not_scored": {"outside the hours of the trips": int(np.sum(~is_covered))} if not is_covered.all() else {},
-        "notes": notes,
+        "not_scored": nonzero(
+            {
+                "outside the hours of the trips": int(np.sum(~is_covered)),
+                "not of motor vehicles, so only in the classes' scores": without_a_motor,
+            }
+        ),
+        "notes": notes + _cautions(hourly, figures),
         "input": counts.report,
         "sites": sites,
     }
     return Validation(hourly, flow, is_fitted, tally.vehicles, ranges, Report(figures))
+
+
+def _cautions(counts: Counts, figures: dict[str, Any]) -> list[str]:
+    """Say what the verdict in some `figures` on these `counts` does not show."""
+    notes = []
+    if short := int(np.sum(counts.hours < 1)):
+        notes.append(
+            f"Counts of less than an hour ({short:,}) are scaled up to an hour. Chance is scaled up with them, so they "
+            "are harder to meet."
+        )
+    level = figures["all_sites"].get("flow_over_count", 1)
+    if figures["all_sites"]["passes"] and not 2 / 3 < level < 1.5:
+        notes.append(f"The model has {level:.2f} times the counted traffic. Counts as small as these pass regardless.")
+    crossings = figures["screenlines"].get("crossings", [])
+    if two_way := [each["screenline"] for each in crossings if each["direction"] == BOTH_WAYS]:
+        notes.append(
+            "A count of both directions can't be split, so such counts are summed apart, and their directions are not "
+            f"checked. That concerns these screenlines: {', '.join(two_way)}."
+        )
+    return notes
 
 
 def _add(trips: Trips, tally: Tally, options: ValidateOptions, is_off: bool, weight: float) -> list[dict[str, Any]]:

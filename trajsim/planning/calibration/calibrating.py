@@ -8,7 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from trajsim._support import Floats, PathLike, Report, TrajsimError, clock, stage
-from trajsim.data import DAY_S, Counts, DaysOff, ODMatrix, Provenance, made_from
+from trajsim.data import DAY_S, Counts, DaysOff, ODMatrix, Provenance, is_in_a_total, made_from
 from trajsim.models.contract import Model
 from trajsim.models.demand.calendar import SLOT_MS, SLOTS
 from trajsim.models.demand.contract import lies_on
@@ -167,13 +167,15 @@ def _drivers(model: Model | None, network: RoadNetwork, *, is_main: bool) -> Dri
 
 
 def _counts_of(counts: Counts, vclass: str, others: list[_Fitted], *, is_main: bool) -> Counts:
-    """Give the `counts` of one class. Those of all vehicles, less what the `others` drive, are the main one's."""
+    """Give the `counts` of one class. Those of no class, less the `others`' motor vehicles, are the main one's."""
     rows = np.column_stack([counts.site, counts.begin_s, counts.end_s, counts.is_off])
     when = np.unique(rows, axis=0, return_inverse=True)[1].ravel()
     is_own = counts.vclass == vclass
     is_total = (counts.vclass == "") & is_main & ~np.isin(when, when[is_own])
     count = counts.count.copy()
     for demand, drivers in others if is_total.any() else ():
+        if not is_in_a_total(drivers.route_choice.network.vclass, counts.network):
+            continue
         paths = _routes(demand, drivers.route_choice)
         route, site, _ = counts.passes(paths, np.zeros(len(paths.nodes)))
         passing = np.column_stack([np.bincount(site, each[route], len(counts.sites)) for each in demand.weights])

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trajsim._support import Bools, Floats, Ints, TrajsimError, stage
-from trajsim.data import GOOD_GEH, Counts, count_scores, geh
+from trajsim.data import Counts
 from trajsim.models.demand.contract import Demand
 from trajsim.models.demand.ranges import FlowRanges
 from trajsim.models.demand.routes import RouteDemand
@@ -14,6 +14,7 @@ from trajsim.models.route_choice import RouteChoice
 from trajsim.models.travel_times import TravelTimes
 from trajsim.network import Capacity
 from trajsim.planning.calibration import streets
+from trajsim.planning.calibration.criteria import judged, misses
 from trajsim.planning.calibration.fitting import Problem, Settings
 from trajsim.planning.calibration.pool import (
     CROSSING,
@@ -98,12 +99,12 @@ def fit_to_counts(
     settings, weights, predicted = _fitted(problem, fold, _smaller(problem, drivers, covered, rng))
     hourly, (flow,) = counts.by_hour(problem.flows(weights) * counts.hours)
     flow /= hourly.hours
-    figures: dict[str, Any] = {"fitted": count_scores(flow, hourly.per_hour)}
+    figures: dict[str, Any] = {"fitted": judged(hourly, flow)}
     doubt, of_sites = streets.doubts(problem, weights, fold)
     left_out = np.empty(0)
     if fold is not None:
         left_out = counts.by_hour(predicted * counts.hours)[1][0] / hourly.hours
-        figures["left_out_streets"] = count_scores(left_out, hourly.per_hour)
+        figures["left_out_streets"] = judged(hourly, left_out)
     is_counted = np.isin(
         np.arange(len(doubt)), [road for site in np.unique(counts.site) for road in counts.sites[site].roads]
     )
@@ -111,7 +112,7 @@ def fit_to_counts(
 
     mix, is_held = _within_capacity(problem, weights)
     trips = weights @ mix.sum(axis=0)
-    is_missed = geh(flow, hourly.per_hour) >= GOOD_GEH
+    is_missed = misses(hourly, flow) >= 1
     is_counted_slot = covered.sum(axis=1) > 0
     figures |= {
         "chosen": {"freedom_of_the_fit": settings.freedom, "by_left_out_streets": fold is not None},
