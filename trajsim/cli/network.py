@@ -12,6 +12,8 @@ from trajsim.readers.options import BuildOptions
 _SHOW = saying(
     "The network has {roads} roads and {turns} turns for {vclass}, and is {length_km} km long.",
     "{share_connected:.1%} of its roads are joined to each other. Its time zone is {timezone}.",
+    "Overpasses, where lines share a point but not a level and were kept apart: {overpasses?}.",
+    "Columns that were not taken as levels: {levels_not_used:all}.",
 )
 
 

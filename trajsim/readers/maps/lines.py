@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from xml.sax.saxutils import quoteattr
 
 import numpy as np
@@ -17,9 +17,13 @@ from trajsim.data import SWAPPED
 from trajsim.network import legal_id, xml_text
 from trajsim.readers.columns import plain
 from trajsim.readers.maps.driving_side import drives_on_the_left
+from trajsim.readers.maps.levels import LevelColumns, heights
+from trajsim.readers.maps.overpasses import decks
 from trajsim.readers.maps.road_tags import RoadTags, road_tags
 from trajsim.readers.options import BuildOptions
 from trajsim.readers.values import to_degrees
+
+_LISTED = 100
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,8 @@ def write_plain_xml(lines: Lines, folder: Path, options: BuildOptions) -> tuple[
     """
     tags = road_tags(lines.cells, lines.names, options.columns, len(lines.shapes), lines.name)
     is_road = np.array([road.is_road for road in tags], np.bool_)
-    pieces, in_degrees = _pieces(lines, is_road, swap_axes=options.swap_axes)
+    levels = LevelColumns.of(lines.cells, lines.names, options.columns, lines.name)
+    pieces, in_degrees, overpasses = _pieces(lines, is_road, levels, options)
     ways = _directions(lines, pieces, tags)
     own_ids = [lines.cell("id", piece.row) or str(piece.row) for piece in pieces]
     nodes = dict[str, Floats]()
@@ -102,17 +107,22 @@ def write_plain_xml(lines: Lines, folder: Path, options: BuildOptions) -> tuple[
             "not a line, or of no length": is_road.sum() - len(ids_of),
         }
     )
-    return (
-        arguments,
-        taken,
-        Report({**_roles(lines), "rows": rows, "left_out": left_out}, rows=Balance(rows, len(ids_of), left_out)),
-    )
+    figures = {
+        **_roles(lines, levels.unused),
+        "rows": rows,
+        "left_out": left_out,
+        "overpasses": len(overpasses),
+        "overpasses_at": overpasses[:_LISTED].round(6).tolist(),
+    }
+    return arguments, taken, Report(figures, rows=Balance(rows, len(ids_of), left_out))
 
 
-def _pieces(lines: Lines, is_road: Bools, *, swap_axes: bool) -> tuple[list[_Piece], bool]:
-    """Cut the lines from junction to junction, and tell whether their points are degrees.
+def _pieces(
+    lines: Lines, is_road: Bools, levels: LevelColumns, options: BuildOptions
+) -> tuple[list[_Piece], bool, Floats]:
+    """Cut the lines from junction to junction. Tell whether their points are degrees, and where the overpasses are.
 
-    Without columns for their end nodes, lines meet wherever they share a point.
+    Without columns for their end nodes, lines meet wherever they share a point and a level.
     """
     is_line = np.isin(shapely.get_type_id(lines.shapes), (1, 5)) & (shapely.length(lines.shapes) > 0)
     if not is_line.any():
@@ -123,29 +133,54 @@ def _pieces(lines: Lines, is_road: Bools, *, swap_axes: bool) -> tuple[list[_Pie
             f"No line of {lines.name} is a road that is built and open; check its columns of types and access."
         )
     parts, owner = shapely.get_parts(shapely.line_merge(lines.shapes[usable], directed=True), return_index=True)
-    points, part_of = shapely.get_coordinates(parts, return_index=True)
-    points, in_degrees = _in_degrees(points[:, ::-1] if swap_axes else points, lines)
-    spots, spot = np.unique(points.round(6 if in_degrees else 1), axis=0, return_inverse=True)
-    named = {"from", "to"} <= lines.cells.keys()
+    xyz, part_of = shapely.get_coordinates(parts, include_z=True, return_index=True)
+    points, in_degrees = _in_degrees(xyz[:, 1::-1] if options.swap_axes else xyz[:, :2], lines)
+    spot = np.unique(points.round(6 if in_degrees else 1), axis=0, return_inverse=True)[1].ravel()
     starts = np.searchsorted(part_of, np.arange(len(parts) + 1))
     rows = usable[owner].tolist()
+    # A point that repeats the one before it is the same visit to its spot. A row's ends are its first and last visit.
+    is_new = np.append(True, (np.diff(spot) != 0) | (np.diff(part_of) != 0))
+    visit = np.cumsum(is_new) - 1
+    row_of_visit = usable[owner][part_of[is_new]]
+    is_start, is_end = np.diff(row_of_visit, prepend=-1) != 0, np.diff(row_of_visit, append=-1) != 0
+    named = {"from", "to"} <= lines.cells.keys()
+    names = np.array([f"at{each}" for each in spot[is_new].tolist()], object)
+    place = spot[is_new]
+    if named:
+        for role, is_there in (("from", is_start), ("to", is_end)):
+            given = np.array(lines.cells[role], object)[row_of_visit[is_there]]
+            names[is_there] = np.where(given == "", names[is_there], given)
+        is_node = np.isin(np.arange(len(names)), visit[np.append(starts[:-1], starts[1:] - 1)])
+        place = np.arange(len(names))
+        place[is_node] = len(names) + np.unique(names[is_node], return_inverse=True)[1]
+    sources = levels.at_points(row_of_visit, is_start, is_end)
+    if levels.ends is None and options.columns.get("level") != "":
+        sources += heights(xyz[is_new, 2], part_of[is_new], _metres(lines.crs))
+    deck = decks(points[is_new], part_of[is_new], place, sources if lines.turns is None else [])
+    names[deck > 0] += [f"_deck{each}" for each in deck[deck > 0].tolist()]
+    overpasses = points[is_new][deck > 0][np.unique(place[deck > 0], return_index=True)[1]]
+    spot = spot + deck[visit] * (spot.max() + 1)
     if not named:  # a line's twin in the other direction, or its own repeated point, makes no junction
         steps = np.unique(np.sort(np.column_stack([spot[:-1], spot[1:]])[np.diff(part_of) == 0], axis=1), axis=0)
-        is_junction = np.bincount(steps[steps[:, 0] != steps[:, 1]].ravel(), minlength=len(spots)) > 2
+        is_junction = np.bincount(steps[steps[:, 0] != steps[:, 1]].ravel(), minlength=spot.max() + 1) > 2
         is_junction[spot[starts[:-1]]] = True
         is_junction[spot[starts[1:] - 1]] = True
     pieces = []
     for part, (first, stop) in enumerate(pairwise(starts.tolist())):
         row = rows[part]
         inner = [] if named else (first + 1 + np.flatnonzero(is_junction[spot[first + 1 : stop - 1]])).tolist()
-        junctions = {at: f"at{spot[at]}" for at in [first, *inner, stop - 1]}
-        if named and (part == 0 or rows[part - 1] != row):
-            junctions[first] = lines.cell("from", row) or junctions[first]
-        if named and (part + 1 == len(rows) or rows[part + 1] != row):
-            junctions[stop - 1] = lines.cell("to", row) or junctions[stop - 1]
+        junctions = {at: names[visit[at]] for at in [first, *inner, stop - 1]}
         for a, b in pairwise(junctions):
             pieces += _without_ring(_Piece(row, junctions[a], junctions[b], points[a : b + 1]), f"loop{a}")
-    return pieces, in_degrees
+    return pieces, in_degrees, overpasses
+
+
+def _metres(crs: str | None) -> float:
+    """Give the metres in a unit of height, which is that of the last axis of a `crs` unless that is an angle."""
+    import pyproj
+
+    axis = pyproj.CRS(crs).axis_info[-1] if crs else None
+    return float(axis.unit_conversion_factor) if axis and re.search("foot|feet", axis.unit_name) else 1.0
 
 
 def _without_ring(piece: _Piece, middle: str) -> list[_Piece]:
@@ -219,8 +254,8 @@ def _edge(road: RoadTags, piece: _Piece, edge: str, own_id: str, *, is_reversed:
     )
 
 
-def _roles(lines: Lines) -> dict[str, dict[str, str]]:
-    """Say which column took which role, and what stands in for the others."""
+def _roles(lines: Lines, unused: dict[str, str]) -> dict[str, Any]:
+    """Say which column took which role, what stands in for the others, and why some levels are `unused`."""
     roles = lines.cells.keys()
     defaults = {
         "id": "the row's number",
@@ -232,6 +267,7 @@ def _roles(lines: Lines) -> dict[str, dict[str, str]]:
     }
     given = {*roles, *["oneway"] * (bool(lines.directed) or not roles.isdisjoint({"direction", "reverse_cost"}))}
     return {
-        "columns": dict(lines.names),
+        "columns": {role: name for role, name in lines.names.items() if role not in unused},
+        "levels_not_used": [f"{lines.names[role]} ({why})" for role, why in unused.items()],
         "defaults": {role: what for role, what in defaults.items() if role not in given},
     }

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 from trajsim._support import TrajsimError
 from trajsim.network import VEHICLE_CLASSES
 from trajsim.readers.columns import plain
+from trajsim.readers.maps.levels import LEVEL_ROLES
 from trajsim.readers.maps.osm import type_files
 
 _OTHER_KMH = 50.0
@@ -107,7 +108,7 @@ def road_tags(
     def tags_of(row: tuple[str, ...]) -> RoadTags:
         return _road(dict(zip(roles, row, strict=True)), names, words, source)
 
-    roles = [role for role in cells if role not in ("id", "from", "to")]
+    roles = [role for role in cells if role not in ("id", "from", "to", *LEVEL_ROLES)]
     return [tags_of(tuple(cells[role][row] for role in roles)) for row in range(rows)]
 
 

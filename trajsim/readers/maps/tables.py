@@ -24,6 +24,15 @@ USUAL_NAMES = {
     "id": "geoid roadid linkid edgeid segmentid id osmid wayid gid fid",
     "from": "from u source fromnode startnode fromnodeid fnode anode",
     "to": "to v target tonode endnode tonodeid tnode bnode",
+    "from_level": "fromlevel fzlev fzlevel fromzlev fromzlevel felev felevation fromelev fromelevation flevel flev "
+    "frmlvlco fromlevelcode nodelevelf startgradeseparation startgrade startlevel startzlevel zlevelfrom zlevfrom "
+    "levelfrom elevfrom refzlevel fromz zfrom startz",
+    "to_level": "tolevel tzlev tzlevel tozlev tozlevel telev televation toelev toelevation tlevel tlev "
+    "tolvlco tolevelcode nodelevelt endgradeseparation endgradese endlevel endzlevel zlevelto zlevto "
+    "levelto elevto nrefzlevel toz zto endz",
+    "level": "zlevel zlev layer level physicallevel verticallevel",
+    "bridge": "bridge isbridge",
+    "tunnel": "tunnel istunnel",
     "oneway": "oneway dirflag directed",
     "direction": "dirtravel",
     "cost": "cost",
