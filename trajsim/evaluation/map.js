@@ -11,6 +11,7 @@ const LOSS_COLOURS = ["#c5d6f2", "#a3bffa", "#7c9ff9", "#5977e3", "#3b4cc0", "#2
 const SIDE_PX = 2;
 const REACH_PX = 12;
 const view = { x: 0, y: 0, scale: 1 }; // the centre in metres, and pixels for each metre
+const overlay = { draw() {}, click: () => false }; // a page's own script may draw on the map, and take a click
 let selected = -1;
 let isDue = false;
 
@@ -73,8 +74,8 @@ function draw() {
   canvas.height = canvas.clientHeight * devicePixelRatio;
   context.scale(devicePixelRatio, devicePixelRatio);
   context.lineCap = "round";
-  stroke(data.lines.keys(), "#ddd", 0.7);
-  for (const each of data.layers[chooser.value].classes) stroke(each.roads, each.colour, each.width);
+  stroke(data.lines.keys(), data.layers.length ? "#ddd" : "#bbb", 0.7);
+  for (const each of data.layers[chooser.value]?.classes ?? []) stroke(each.roads, each.colour, each.width);
   if (selected >= 0) stroke([selected], "#00b0f0", 6);
   for (const marker of data.markers) {
     context.beginPath();
@@ -82,6 +83,7 @@ function draw() {
     context.fillStyle = data.colours[marker.kind];
     context.fill();
   }
+  overlay.draw();
   const metres = 10 ** Math.floor(Math.log10(200 / view.scale));
   context.fillStyle = "#222";
   context.fillRect(12, canvas.clientHeight - 14, metres * view.scale, 2);
@@ -97,41 +99,51 @@ function showLayer() {
   const layer = data.layers[chooser.value];
   layer.classes ??= classesOf(layer);
   const keys = [...layer.classes].sort((a, b) => a.from - b.from).map((each) => [`from ${each.from}`, each.colour, "▬"]);
-  const legend = document.getElementById("legend");
-  legend.replaceChildren(`${layer.fields[0][0]}: `);
-  for (const [name, colour, sign] of [...keys, ...Object.entries(data.colours).map((each) => [...each, "●"])]) {
+  const dots = Object.entries(data.colours).map((each) => [...each, "●"]);
+  showKey("legend", `${layer.fields[0][0]}: `, [...keys, ...dots]);
+  select(selected);
+}
+
+function showKey(id, opening, keys) {
+  const legend = document.getElementById(id);
+  legend.replaceChildren(opening);
+  for (const [name, colour, sign] of keys) {
     const swatch = Object.assign(document.createElement("b"), { textContent: sign });
     swatch.style.color = colour;
     legend.appendChild(document.createElement("span")).append(swatch, ` ${name}`);
     legend.append(" ");
   }
-  select(selected);
 }
 
 function select(road) {
   selected = road;
   if (road >= 0) {
-    const figures = data.layers[chooser.value].fields.map(([name, values]) => `${name}: ${values[road]}`);
+    const figures = data.layers[chooser.value]?.fields.map(([name, values]) => `${name}: ${values[road]}`) ?? [];
     const notes = data.markers.filter((marker) => marker.road === road).flatMap((marker) => marker.lines);
     details.textContent = [`Edge ${data.ids[road]}`, ...figures, ...notes].join("\n");
   }
   redraw();
 }
 
+function distanceTo(points, x, y) {
+  let least = Infinity;
+  for (let at = 1; at < points.length; at++) {
+    const [startX, startY] = points[at - 1];
+    const alongX = points[at][0] - startX;
+    const alongY = points[at][1] - startY;
+    const share = ((x - startX) * alongX + (y - startY) * alongY) / (alongX ** 2 + alongY ** 2 || 1);
+    const within = Math.min(Math.max(share, 0), 1);
+    least = Math.min(least, Math.hypot(startX + within * alongX - x, startY + within * alongY - y));
+  }
+  return least;
+}
+
 function roadAt(x, y) {
   let nearest = -1;
   let least = REACH_PX;
   for (const road of data.lines.keys()) {
-    const points = pointsOf(road);
-    for (let at = 1; at < points.length; at++) {
-      const [startX, startY] = points[at - 1];
-      const alongX = points[at][0] - startX;
-      const alongY = points[at][1] - startY;
-      const share = ((x - startX) * alongX + (y - startY) * alongY) / (alongX ** 2 + alongY ** 2 || 1);
-      const within = Math.min(Math.max(share, 0), 1);
-      const distance = Math.hypot(startX + within * alongX - x, startY + within * alongY - y);
-      if (distance < least) [nearest, least] = [road, distance];
-    }
+    const distance = distanceTo(pointsOf(road), x, y);
+    if (distance < least) [nearest, least] = [road, distance];
   }
   return nearest;
 }
@@ -143,11 +155,14 @@ function zoom(factor, x = canvas.clientWidth / 2, y = canvas.clientHeight / 2) {
   redraw();
 }
 
-function showAll() {
-  const [xs, ys] = [0, 1].map((axis) => data.lines.flatMap((line) => [line[axis], line.at(axis - 2)]).sort((a, b) => a - b));
+// Bring some points into view, with a margin of so many metres.
+function showAll(points, margin) {
+  const [xs, ys] = [0, 1].map((axis) => points.map((point) => point[axis]).sort((a, b) => a - b));
+  const [width, height] = [xs, ys].map((values) => values.at(-1) - values[0] + 2 * margin);
   view.x = (xs[0] + xs.at(-1)) / 2;
   view.y = (ys[0] + ys.at(-1)) / 2;
-  view.scale = 0.95 * Math.min(canvas.clientWidth / (xs.at(-1) - xs[0] + 1), canvas.clientHeight / (ys.at(-1) - ys[0] + 1));
+  view.scale = 0.95 * Math.min(canvas.clientWidth / width, canvas.clientHeight / height);
+  redraw();
 }
 
 let dragged = null; // pixels since the button went down
@@ -165,7 +180,8 @@ canvas.onpointermove = (event) => {
   redraw();
 };
 canvas.onpointerup = (event) => {
-  if (dragged && dragged.far < 4) select(roadAt(event.offsetX, event.offsetY));
+  const { offsetX: x, offsetY: y } = event;
+  if (dragged && dragged.far < 4 && !overlay.click(x, y)) select(roadAt(x, y));
   dragged = null;
 };
 canvas.onwheel = (event) => {
@@ -183,5 +199,6 @@ document.getElementById("find").onchange = (event) => {
 data.layers.forEach((layer, number) => chooser.add(new Option(layer.name, number)));
 chooser.onchange = showLayer;
 window.onresize = redraw;
-showAll();
-showLayer();
+showAll(data.lines.flatMap((line) => [line.slice(0, 2), line.slice(-2)]), 0.5);
+chooser.hidden = !data.layers.length;
+if (data.layers.length) showLayer();

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from html import escape
 from importlib import resources
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -39,6 +39,16 @@ class Marker(NamedTuple):
     lines: list[str]  # what a click shows
 
 
+class Overlay(NamedTuple):
+    """What a page draws on the map by itself, and shows right below it."""
+
+    script: str  # a file of this package, which runs after map.js
+    data: Mapping[str, Any]  # the script finds it as data.overlay
+    body: str
+    style: str
+    roads: Sequence[int]  # those that the map must have
+
+
 def write_map_page(
     path: PathLike,
     title: str,
@@ -51,6 +61,7 @@ def write_map_page(
     markers: Sequence[Marker] = (),
     colours: Mapping[str, str] | None = None,
     picture: Figure | None = None,
+    overlay: Overlay | None = None,
     force: bool,
 ) -> None:
     """Write the page.
@@ -60,12 +71,13 @@ def write_map_page(
         title: Its title.
         paragraphs: What stands below that.
         network: The roads of the map.
-        layers: Its views.
-        tables: The first stands above the map, and the others below.
+        layers: Its views, if the roads have figures.
+        tables: They stand below the map. The first stands above it, unless there is an overlay.
         more_roads: The lines of roads that the network lacks, by name. Their numbers follow those of its own.
         markers: Dots on the map.
         colours: That of each kind of marker.
         picture: A figure to show below the map.
+        overlay: What else the map shows.
         force: Whether to replace a file that is not an unedited page of ours.
     """
     more_roads = more_roads or {}
@@ -73,6 +85,7 @@ def write_map_page(
     has_a_value = np.any([next(iter(layer.fields.values())) for layer in layers], axis=0)
     is_shown = np.append(network.allowed, np.ones(len(more_roads), np.bool_)) | has_a_value
     is_shown[[marker.road for marker in markers]] = True
+    is_shown[list(overlay.roads) if overlay else []] = True
     roads = np.flatnonzero(is_shown)
     ids = [*network.tables.edge_ids, *more_roads]
     data = {
@@ -85,18 +98,22 @@ def write_map_page(
         ],
         "markers": [marker._replace(road=int(np.searchsorted(roads, marker.road)))._asdict() for marker in markers],
         "colours": colours or {},
+        "overlay": overlay.data if overlay else None,
     }
     embedded = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
-    script = resources.files(__package__).joinpath("map.js").read_text("utf-8")
+    scripts = ["map.js", *([overlay.script] if overlay else [])]
+    script = "".join(resources.files(__package__).joinpath(name).read_text("utf-8") for name in scripts)
+    above = 0 if overlay else 1
     body = [
         *(f"<p>{escape(paragraph)}</p>" for paragraph in paragraphs),
-        *map(table, tables[:1]),
+        *map(table, tables[:above]),
         '<h2>Map</h2><p><select id="layer" aria-label="What the map shows"></select> <button id="in">Zoom in</button> '
         '<button id="out">Zoom out</button> <input id="find" placeholder="Find an edge" aria-label="Find an edge"></p>'
         '<div id="frame"><canvas id="map"></canvas><div id="details">Drag to pan, scroll to zoom, click a road.</div>'
         '</div><p id="legend"></p>',
         *([image(picture, "Modelled flows against counts")] if picture else []),
-        *map(table, tables[1:]),
+        *([overlay.body] if overlay else []),
+        *map(table, tables[above:]),
         f'<script id="data" type="application/json">{embedded}</script><script>{script}</script>',
     ]
-    write_page(path, title, body, _STYLE, force=force)
+    write_page(path, title, body, _STYLE + (overlay.style if overlay else ""), force=force)

@@ -4,10 +4,11 @@ from html import escape
 from typing import Any
 
 from trajsim._support import PathLike
-from trajsim.data import Days, shows_people
+from trajsim.data import Counts, Days, shows_people
 from trajsim.evaluation import day_pictures, pictures
 from trajsim.evaluation.comparison.comparing import Comparison
 from trajsim.evaluation.comparison.page import write_comparison_page
+from trajsim.evaluation.count_page import write_counts_page
 from trajsim.evaluation.page import image, table, write_page
 from trajsim.evaluation.tables import Evaluation, headline, text_tables
 from trajsim.evaluation.validation.page import write_validation_page
@@ -22,20 +23,25 @@ td:last-child, .note { color: #666 }
 
 
 def write_report(
-    evaluation: Evaluation[Any] | Validation | Comparison,
+    evaluation: Evaluation[Any] | Validation | Comparison | Counts,
     path: PathLike,
     *,
-    title: str = "trajsim evaluation",
+    title: str | None = None,
     force: bool = False,
 ) -> None:
     """Write an evaluation's scores and pictures as one page. Of the real trips, no id or rarely used road is shown.
 
     Args:
-        evaluation: What `evaluate`, `evaluate_days`, `validate` or `compare` returned.
+        evaluation: What `evaluate`, `evaluate_days`, `validate` or `compare` returned; or counts, to see their sites
+            on a map and each one's day.
         path: The HTML file to write.
-        title: The page's title.
+        title: The page's title, in place of a general one.
         force: Whether to replace a file that is not an unedited one of ours, of the same kind.
     """
+    if isinstance(evaluation, Counts):
+        write_counts_page(evaluation, path, title or "Traffic counts", force=force)
+        return
+    title = title or "trajsim evaluation"
     if isinstance(evaluation, Validation):
         write_validation_page(evaluation, path, title, force=force)
         return

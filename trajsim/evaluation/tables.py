@@ -142,7 +142,7 @@ def table_of(title: str, rows: Sequence[Mapping[str, Any]]) -> TextTable:
 def _cell(value: Any) -> str:
     if isinstance(value, bool):
         return "pass" if value else "fail"
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return " ".join(map(_cell, value))
     return "" if value is None else value if isinstance(value, str) else f"{value:,.10g}"
 
