@@ -28,6 +28,7 @@ class Site(NamedTuple):
     screenline: str = ""
     position: tuple[float, float] | None = None  # where the file puts it, in the network's coordinates
     direction: str = ""  # as the file has it
+    via: tuple[int, ...] = ()  # the roads inside a junction that may lie between the two roads of a turn
 
     @property
     def roads(self) -> list[int]:
@@ -122,6 +123,11 @@ class Counts:
         road, onto, site = links.reshape(-1, 3).T
         return offsets_of(np.bincount(road, minlength=len(self.network))), onto, site
 
+    @cached_property
+    def _via(self) -> Ints:
+        """A key for each site and each road that its turns may lead over."""
+        return np.array([at * len(self.network) + road for at, site in enumerate(self.sites) for road in site.via], int)
+
     def passes(self, paths: Paths, exit_s: Floats) -> tuple[Ints, Ints, Floats]:
         """Find where some routes pass the sites.
 
@@ -131,15 +137,28 @@ class Counts:
 
         Returns:
             For each pass, the row of its route, its site, and the seconds since the departure. A road is passed in
-            the middle of the time on it, and a turn at the end of the first road.
+            the middle of the time on it, and a turn at the end of the first road. A route makes a turn if nothing
+            but the site's `via` lies between the two roads.
         """
         offsets, onto, site = self._links
         places = np.flatnonzero(np.diff(offsets)[paths.nodes])
         link, of_places = take_rows(offsets, paths.nodes[places])
         places = places[row_of(of_places)]
-        goes_on = has_next(paths.offsets)[places]
+        is_followed = has_next(paths.offsets)
+        goes_on = is_followed[places]
         is_road = onto[link] < 0
         is_pass = is_road | (goes_on & (paths.nodes[places + goes_on] == onto[link]))
+        if len(self._via):
+            # The routes that may yet make their turn all move on by one road at a time, until they leave the junction.
+            pending = np.flatnonzero(goes_on & ~is_pass)
+            at = places[pending] + 1
+            while len(pending):
+                is_inside = is_followed[at] & np.isin(
+                    site[link[pending]] * len(self.network) + paths.nodes[at], self._via
+                )
+                pending, at = pending[is_inside], at[is_inside] + 1
+                is_pass[pending] = is_out = paths.nodes[at] == onto[link[pending]]
+                pending, at = pending[~is_out], at[~is_out]
         rows = np.searchsorted(paths.offsets, places, side="right") - 1
         enter_s = np.where(places > paths.offsets[rows], exit_s[places - 1], 0)
         seconds = np.where(is_road, (enter_s + exit_s[places]) / 2, exit_s[places])

@@ -2,6 +2,7 @@ from . import sumo_ids as sumo_ids
 from .areas import Places as Places, roads_at as roads_at
 from .capacity import CAR_UNITS as CAR_UNITS, SPACING_M as SPACING_M, Capacity as Capacity
 from .graph import NO_ARC as NO_ARC, Graph as Graph
+from .junctions import MOVEMENTS as MOVEMENTS, Junction as Junction, Junctions as Junctions
 from .lane_changes import passes_any as passes_any
 from .net_file import VEHICLE_CLASSES as VEHICLE_CLASSES, NetTables as NetTables, parse_net as parse_net
 from .options import CityOptions as CityOptions

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+from dataclasses import fields
 from pathlib import Path
 
 import safetensors.numpy
@@ -20,8 +21,11 @@ def _folder() -> Path:
 
 
 def tables_of(source: bytes, name: str) -> NetTables:
-    """Do what `parse_net` does with a `source` and its `name`. The file's content is the key, so no entry is stale."""
-    key = f"{__version__}-{hashlib.sha256(source).hexdigest()}.safetensors"
+    """Do what `parse_net` does with a `source` and its `name`.
+
+    The key is the file's content and the number of tables, so no entry is stale or lacks a table.
+    """
+    key = f"{__version__}-{len(fields(NetTables))}-{hashlib.sha256(source).hexdigest()}.safetensors"
     with contextlib.suppress(OSError, RuntimeError, LookupError, TypeError, ValueError, safetensors.SafetensorError):
         return NetTables.from_arrays(safetensors.numpy.load((_folder() / key).read_bytes()))[0]
     tables = parse_net(source, name)

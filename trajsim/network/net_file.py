@@ -57,6 +57,9 @@ class NetTables:
     given_lengths: list[list[float]] = field(default_factory=list)  # an edge and its length, if not that of its shape
     lane_changes: list[list[int]] = field(default_factory=list)  # an edge, then each lane's classes to left and right
     lane_links: list[list[int]] = field(default_factory=list)  # at those edges: edge, lane, next edge, lane, classes
+    # These two are empty in a model that was stored without them. Its SUMO file has them.
+    junction_ids: list[str] = field(default_factory=list)
+    roundabout_edges: list[int] = field(default_factory=list)
 
     def to_arrays(self, **notes: str) -> dict[str, Array]:
         """Give the tables as plain arrays by name, with any `notes` to keep beside them."""
@@ -100,6 +103,8 @@ class NetTables:
             all(v.shape == (size,) and ((v >= 0) & (v < limit)).all() for v, size, limit in indices)
             and all(len(v) == edges + 1 and (v[0], v[-1]) == (0, end) and min(np.diff(v)) > 0 for v, end in ragged)
             and all(0 <= row[0] < edges for rows in (self.given_lengths, self.lane_changes) for row in rows)
+            and len(self.junction_ids) in (0, junctions)
+            and all(0 <= edge < edges for edge in self.roundabout_edges)
             and (np.diff(self.turn_from) >= 0).all()
             and self.shape_xy.shape[1:] == self.junction_xy.shape[1:] == (2,)
             and all(np.isfinite(v).all() for v in (self.shape_xy, self.junction_xy, self.lane_speed))
@@ -154,6 +159,7 @@ class _Collector:
         self.changes: dict[str, dict[int, tuple[int, int]]] = {}  # by edge and lane, the classes that may change
         self.links: list[tuple[str, int, str, int, int]] = []
         self.turns = defaultdict[tuple[str, str], int](int)  # the classes that may take each
+        self.roundabout_edges: set[str] = set()
 
     def element(self, tag: str, attributes: dict[str, str]) -> None:
         if tag == "lane":
@@ -171,6 +177,8 @@ class _Collector:
             self.junctions[attributes["id"]] = (float(attributes["x"]), float(attributes["y"]), signal)
         elif tag == "param" and attributes.get("key") == "origId" and self.open_lanes is not None:
             self.source_ids.setdefault(next(reversed(self.edges)), attributes.get("value", ""))
+        elif tag == "roundabout":
+            self.roundabout_edges.update(attributes.get("edges", "").split())
         elif tag == "location":
             self.location = attributes
 
@@ -243,6 +251,8 @@ class _Collector:
             lane_links=[
                 [edge_index[a], lane, edge_index[b], onto, classes] for a, lane, b, onto, classes in self.links
             ],
+            junction_ids=list(self.junctions),
+            roundabout_edges=[index for index, edge in enumerate(ids) if edge in self.roundabout_edges],
         )
 
     def change_masks(self, edge: str) -> list[int]:
