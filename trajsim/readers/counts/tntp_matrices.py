@@ -36,9 +36,11 @@ def read_tntp(text: str, path: Path) -> pd.DataFrame:
     origin = coded(origins, np.repeat(np.arange(len(origins)), [len(own) for own in entries]))
     rows = cells(origin, destinations, count, path)
 
-    zones = len({*origins, *destinations})
+    zones = len(set(origins))  # a published file may have further zones that only receive trips
     if (most := stated.get("NUMBER OF ZONES")) and zones > numbers([most], path)[0]:
-        raise TrajsimError(f"{path} has {zones:,} zones, but its NUMBER OF ZONES is {most}; correct one or the other.")
+        raise TrajsimError(
+            f"{path} has {zones:,} origins, but its NUMBER OF ZONES is {most}; correct one or the other."
+        )
     if total := stated.get("TOTAL OD FLOW"):
         gap = abs(count.sum() - numbers([total], path)[0])
         exponent = Decimal(total).as_tuple().exponent
