@@ -19,6 +19,7 @@ _STAGGER_M = 25.0  # between the nodes of one junction
 _MEDIAN_M = 40.0  # between the two carriageways of one street
 _WIDEST_M = 60.0  # across a junction that is no roundabout, without its slip lanes
 _ISLAND_M = 100.0  # from a junction to the tip of an island
+_SHORTCUT = 0.95  # a slip lane is shorter than this share of the way through the junction; a block's far side is not
 _PARALLEL = 30.0  # degrees
 
 _Angle = TypeVar("_Angle", float, Floats)
@@ -164,20 +165,21 @@ class _Groups:
     def _island(self, node: int, core: list[int]) -> list[int]:
         """Find one or two forks on the arms of a group that a one-way link joins to it or to each other."""
         arms = [
-            (tip, link)
+            (at, tip, link)
             for at, link in self.arms(node)
             if (tip := link.beyond(at)) not in self.on_ring
             and link.length_m <= _ISLAND_M
             and len(self.arms(tip)) == 3
             and min(self.apart_m(tip, each) for each in core) <= _ISLAND_M
         ]
-        for (tip, link), (other_tip, other) in combinations(arms, 2):
+        for (root, tip, link), (other_root, other_tip, other) in combinations(arms, 2):
             if self.of[tip] == self.of[other_tip]:
                 if link.is_one_way or other.is_one_way:
                     return [tip]
                 continue
+            through_m = link.length_m + self.apart_m(root, other_root) + other.length_m
             for at, slip in self.arms(tip):
-                is_slip = slip.is_one_way and slip.length_m <= link.length_m + other.length_m + _STAGGER_M
+                is_slip = slip.is_one_way and slip.length_m < _SHORTCUT * through_m
                 if is_slip and self.of[slip.beyond(at)] == self.of[other_tip]:
                     return [tip, other_tip]
         return []

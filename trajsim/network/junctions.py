@@ -1,6 +1,5 @@
 """Junctions as a traffic surveyor sees them: arms with headings, and movements to the left, through and right."""
 
-from collections import defaultdict
 from functools import cached_property
 from typing import Any
 
@@ -258,36 +257,70 @@ class Junction:
     def _outward(self) -> dict[int, float]:
         return {road: self._junctions._arm(road, onward=True)[0] for road in self.leaving}
 
+    @cached_property
+    def _opposite(self) -> dict[int, list[int]]:
+        """For each leaving road, the entering roads between the same two nodes. A one-way road has none."""
+        start, end = self._junctions.network.tables.from_junction, self._junctions.network.tables.to_junction
+        return {
+            road: [each for each in self.entering if (start[each], end[each]) == (end[road], start[road])]
+            for road in self.leaving
+        }
+
     def _movements(self, entry: int) -> dict[int, str]:
         """Name the movement from an `entry` to each leaving road. Bans don't change what the others are called."""
-        if entry not in self._labels:
-            heading, from_xy = self._junctions._arm(entry, onward=False)
-            turns = {road: turn_between(heading, onto) for road, onto in self._outward.items()}
-            back = self._way_back(entry, turns)
-            through = self._through({road: turn for road, turn in turns.items() if road not in back})
-            labels = {}
-            for road, turn in turns.items():
-                side = turn - turns.get(through, 0)
-                if abs(turn) > _BACK:  # two arms that run side by side may well converge
-                    east, north = self._junctions._arm(road, onward=True)[1] - from_xy
-                    side = turn_between(heading, np.degrees(np.arctan2(east, north)))
-                labels[road] = (
-                    "u" if road in back else "through" if road == through else "right" if side > 0 else "left"
-                )
-            self._labels[entry] = labels
-        return self._labels[entry]
+        if entry in self._labels:
+            return self._labels[entry]
+        heading, from_xy = self._junctions._arm(entry, onward=False)
+        turns = {road: turn_between(heading, onto) for road, onto in self._outward.items()}
+        back = self._way_back(entry, turns)
+        turns = {road: turn for road, turn in turns.items() if road not in back}
+        through = self._through(turns)
+        if through < 0:
+            through = self._along_a_curve(entry, turns)
+
+        def clockwise(road: int) -> float:
+            """Give the angle around the junction from the arm of the entry to that of a leaving `road`."""
+            arms = np.array([from_xy, self._junctions._arm(road, onward=True)[1]]) - self.xy
+            return float(np.diff(np.degrees(np.arctan2(*arms.T)))[0] % 360)
+
+        labels = dict.fromkeys(back, "u")
+        for road, turn in turns.items():
+            # Arms that run side by side may converge, so their order counts and not their headings.
+            if abs(turn) > _BACK:
+                is_right = clockwise(road) > 180
+            elif through >= 0 and abs(turn - turns[through]) < _ROUGHLY:
+                is_right = clockwise(road) > clockwise(through)
+            else:
+                is_right = turn > turns.get(through, 0)
+            labels[road] = "through" if road == through else "right" if is_right else "left"
+        # A carriageway beside the one that goes through is no turn where a real turn to that side exists.
+        beside = {road for road in turns if through >= 0 and abs(turns[road] - turns[through]) <= _ALIKE}
+        turning = {labels[road] for road in turns.keys() - beside}
+        labels |= {road: "through" for road in beside if labels[road] in turning}
+        self._labels[entry] = labels
+        return labels
 
     def _way_back(self, entry: int, turns: dict[int, float]) -> list[int]:
         """Find the leaving roads on the arm of an `entry`: its other direction, or else the other carriageway."""
-        tables = self._junctions.network.tables
-        start, end = tables.from_junction, tables.to_junction
-        arriving = defaultdict[tuple[int, int], list[int]](list)
-        for road in self.entering:
-            arriving[end[road], start[road]].append(road)
-        opposites = {road: arriving[start[road], end[road]] for road in turns}
-        if own := [road for road in turns if entry in opposites[road]]:
+        if own := [road for road in turns if entry in self._opposite[road]]:
             return [max(own, key=lambda road: abs(turns[road]))]
-        return [road for road in turns if abs(turns[road]) > _BACK and (entry in self.inner or not opposites[road])]
+        is_inside = entry in self.inner
+        return [road for road in turns if abs(turns[road]) > _BACK and (is_inside or not self._opposite[road])]
+
+    def _along_a_curve(self, entry: int, turns: dict[int, float]) -> int:
+        """Find the road by which a curved two-way street goes on from an `entry` without a kink, or give -1."""
+        junctions = self._junctions
+        if not any(entry in each for each in self._opposite.values()):
+            return -1
+        smooth = [road for road in junctions._turns(entry, onward=True) if junctions._bend(entry, road) <= _ALIKE]
+        if len(smooth) != 1:
+            return -1
+        road = smooth[0]
+        for _ in range(len(self.inner)):
+            if road in self.inner:
+                following = junctions._turns(road, onward=True)
+                road = next((each for each in following if junctions._bend(road, each) <= _ALIKE), -1)
+        return road if road in turns and self._opposite[road] and abs(turns[road]) < 90 - _ALIKE else -1
 
     def _through(self, turns: dict[int, float]) -> int:
         """Choose the road that goes straight on, given the `turns` onto the leaving roads; or -1."""
