@@ -8,7 +8,7 @@ import shapely
 from scipy.sparse import csgraph, csr_array
 from scipy.spatial import KDTree
 
-from trajsim._support import Array, Bools, Floats, Ints, TrajsimError, row_cumsums, row_sums
+from trajsim._support import Array, Bools, Floats, Ints, TrajsimError, offsets_of, row_cumsums, row_sums
 from trajsim.data import Counts
 from trajsim.models.demand.contract import Demand
 from trajsim.models.demand.od import ODDemand
@@ -173,8 +173,9 @@ def with_routes_via(
     wanting = np.flatnonzero((busiest > 0) & (passing < np.maximum(_FEWEST_PASSING, busiest / 4)))
     wanting = wanting[np.argsort(-busiest[wanting] / (passing[wanting] + 1), kind="stable")[:_MOST_SITES]]
     is_joined = _joined(network)
-    links = [(road, road if onto < 0 else onto) for each in wanting for road, onto in counts.sites[each].links]
-    links = [link for link in links if is_joined[list(link)].all()]
+    ways = [_way(network, *link, counts.sites[each].via) for each in wanting for link in counts.sites[each].links]
+    ways = [way for way in ways if is_joined[way].all()]
+    links = [(way[0], way[-1]) for way in ways]
     if not links:
         return pool
     via = np.repeat(np.array(links, np.int32), _TRIED, axis=0).T
@@ -208,7 +209,8 @@ def with_routes_via(
     periods = np.full(len(best), period)
     there = lane_by_lane(route_choice, ends[0, best], via[0, best], periods, keys)
     onward = lane_by_lane(route_choice, via[1, best], ends[1, best], periods, keys)
-    paths, is_sound = _end_to_end(network, there, onward)
+    across = Paths(np.concatenate(ways).astype(np.int32), offsets_of(np.array([len(way) for way in ways])))
+    paths, is_sound = _end_to_end(network, there, across.take(best // _TRIED), onward)
     total = pool.prior.sum(axis=1) * (pool.kind != FLEET)
     usual = np.median(np.bincount(site, total[route])[np.unique(site)]) if len(site) else total.sum() / 10
     by_slice = pool.prior[parent[best]] if pool.is_of_a_matrix else np.tile(pool.prior.sum(axis=0), (len(best), 1))
@@ -222,11 +224,31 @@ def with_routes_via(
     return more.take(np.flatnonzero(np.append(np.ones(pool.paths.rows, np.bool_), is_sound)))
 
 
-def _end_to_end(network: RoadNetwork, first: Paths, second: Paths) -> tuple[Paths, Bools]:
-    """Join each of the `first` paths to one of the `second`, and tell which results are legal and have no loop."""
-    both = Paths.concat([first, second]).take(np.arange(2 * first.rows).reshape(2, -1).T.ravel())
-    joined = Paths(both.nodes, both.offsets[::2].copy()).without_loops()
-    is_sound = (first.sizes > 0) & (second.sizes > 0) & (joined.sizes >= first.sizes + second.sizes - 1)
+def _way(network: RoadNetwork, road: int, onto: int, via: tuple[int, ...]) -> list[int]:
+    """Give the fewest roads that pass a link: its `road`, and for a turn any of `via` and then the one it is `onto`."""
+    if onto < 0:
+        return [road]
+    graph = network.graph
+    unseen = set(via)
+    ways = [[road]]
+    for way in ways:  # the list grows, breadth first
+        following = graph.head[graph.first[way[-1]] : graph.first[way[-1] + 1]].tolist()
+        if onto in following:
+            return [*way, onto]
+        ways += [[*way, each] for each in following if each in unseen]
+        unseen.difference_update(following)
+    return [road, onto]
+
+
+def _end_to_end(network: RoadNetwork, *parts: Paths) -> tuple[Paths, Bools]:
+    """Join the paths in each row of some `parts`, each of which begins with the road that the one before ends with.
+
+    Tell which results are legal and have no loop.
+    """
+    rows = Paths.concat(parts).take(np.arange(len(parts) * parts[0].rows).reshape(len(parts), -1).T.ravel())
+    joined = Paths(rows.nodes, rows.offsets[:: len(parts)].copy()).without_loops()
+    sizes = np.array([part.sizes for part in parts])
+    is_sound = sizes.all(axis=0) & (joined.sizes == (sizes - 1).sum(axis=0) + 1)
     is_sound &= row_sums(network.graph.arcs_along(*joined) < -1, joined.offsets) == 0
     return joined, is_sound & ~passes_any(network.impossible_runs, *joined) if network.impossible_runs else is_sound
 
