@@ -9,6 +9,7 @@ from ._support import (
     Report as Report,
     TrajsimError as TrajsimError,
     clock as clock,
+    csv_cells as csv_cells,
     existing_file as existing_file,
     option as option,
     progress as progress,

@@ -8,11 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim import Days, Export, Exporter, Options, Trips, clock, option
+from trajsim import Days, Export, Exporter, Options, Trips, clock, csv_cells, option
 from trajsim_exporters.day_tables import day_batches
-from trajsim_exporters.text import decimals, integers, joined, listed, plain_extras, write_all
+from trajsim_exporters.text import decimals, integers, listed, plain_extras, write_all
 
-_FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _OWN_COLUMNS = [
     "duration_s",
     "distance_m",
@@ -34,19 +33,6 @@ _OWN_COLUMNS = [
     "to_x",
     "to_y",
 ]
-_NO_FORMULA = r"^-\d+(#\d+)?$"  # a negative number, or SUMO's id for the far side of an OSM way
-
-
-def cells(column: pa.Array) -> pa.StringArray:
-    """Spell a `column` as CSV cells. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    if pa.types.is_floating(column.type):
-        return pc.round(column.cast(pa.float64()), 3).cast(pa.string()).fill_null("")
-    text = column.cast(pa.string()).fill_null("")
-    is_formula = pc.and_not(pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _NO_FORMULA))
-    text = joined(pc.if_else(is_formula, "'", ""), text)
-    # A spreadsheet set to semicolons or tabs would split there, so those are quoted too.
-    quoted = joined('"', pc.replace_substring(text, '"', '""'), '"')
-    return pc.if_else(pc.match_substring_regex(text, '[",;\t\r\n]'), quoted, text)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +50,7 @@ class CsvExporter(Exporter):
     def __init__(self, export: Export) -> None:
         super().__init__(export)
         network = export.network
-        self.edge_ids = cells(network.edge_ids)
+        self.edge_ids = csv_cells(network.edge_ids, are_ids=True)
         names = ("lon", "lat") if network.has_geography else ("x", "y")
         self.places = {}  # the columns that say where each road starts and ends
         for end, xy in (("from", network.start_xy), ("to", network.end_xy)):
@@ -75,9 +61,9 @@ class CsvExporter(Exporter):
     def write(self, trips: Trips) -> None:
         network = trips.network
         columns = {
-            "trip_id": cells(trips.trip_id),
+            "trip_id": csv_cells(trips.trip_id),
             "depart": pa.array(clock.iso_times(trips.depart_ms, trips.timezone), pa.string()),
-            **{name: cells(column) for name, column in plain_extras(trips, _OWN_COLUMNS).items()},
+            **{name: csv_cells(column) for name, column in plain_extras(trips, _OWN_COLUMNS).items()},
         }
         if self.export.options.csv_rows == "trip":
             first = trips.first_edge
@@ -87,10 +73,10 @@ class CsvExporter(Exporter):
                 "distance_m": decimals(trips.distance_m, 1),
                 "from_edge": self.edge_ids.take(first),
                 "to_edge": self.edge_ids.take(last),
-                "edges": cells(listed(network.edge_ids.take(trips.edges), trips.offsets, " ")),
+                "edges": csv_cells(listed(network.edge_ids.take(trips.edges), trips.offsets, " "), are_ids=True),
             }
             if network.tables.source_ids:
-                columns["source_ids"] = cells(listed(network.source_ids.take(trips.edges), trips.offsets, "|"))
+                columns["source_ids"] = csv_cells(listed(network.source_ids.take(trips.edges), trips.offsets, "|"))
         else:
             first = last = trips.edges
             row = np.repeat(np.arange(len(trips)), trips.sizes)
@@ -102,7 +88,7 @@ class CsvExporter(Exporter):
                 "length_m": decimals(network.length_m[trips.edges], 1),
             }
             if network.tables.source_ids:
-                columns["source_id"] = cells(network.source_ids.take(trips.edges))
+                columns["source_id"] = csv_cells(network.source_ids.take(trips.edges))
         for end, edges in (("from", first), ("to", last)):
             columns |= {name: axis.take(edges) for name, axis in self.places[end].items()}
         _write_rows(self.file, columns, trips.provenance)
@@ -118,17 +104,17 @@ class CsvExporter(Exporter):
         with (folder / "days.csv").open("wb") as file:
             for batch, day_columns, lon, lat in day_batches(days):
                 row, slot = np.divmod(np.arange(batch.cells.size), days.frame.slots)
-                columns = {name: cells(column).take(row) for name, column in day_columns.items()}
+                columns = {name: csv_cells(column).take(row) for name, column in day_columns.items()}
                 columns["time"] = pa.array(
                     clock.iso_times(batch.start_ms[row] + slot * days.frame.slot_ms, days.frame.timezone)
                 )
                 columns |= {"cell": integers(batch.cells.ravel()), "lon": lon, "lat": lat}
                 if batch.modes is not None:
-                    columns["mode"] = cells(pa.array(batch.mode_names)).take(batch.modes.ravel())
+                    columns["mode"] = csv_cells(pa.array(batch.mode_names)).take(batch.modes.ravel())
                 _write_rows(file, columns, days.provenance)
 
 
 def _write_rows(file: BinaryIO, columns: dict[str, pa.StringArray], provenance: str) -> None:
     if not file.tell():
-        file.write(",".join([*cells(pa.array(list(columns))).to_pylist(), "origin\n"]).encode())
+        file.write(",".join([*csv_cells(pa.array(list(columns))).to_pylist(), "origin\n"]).encode())
     write_all(file, pc.binary_join_element_wise(*columns.values(), f"{provenance}\n", ","))

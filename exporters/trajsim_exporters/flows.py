@@ -5,8 +5,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from trajsim import Export, Exporter, Ints, Trips
-from trajsim_exporters.csv import cells
+from trajsim import Export, Exporter, Ints, Trips, clock, csv_cells
 from trajsim_exporters.intervals import IntervalOptions, Intervals
 from trajsim_exporters.sumo_text import attribute_text, opening
 
@@ -27,6 +26,7 @@ class FlowExporter(Exporter):
 
     def write(self, trips: Trips) -> None:
         trips = trips[trips.vclasses != "pedestrian"]
+        self.intervals.note(trips)
         roads = len(trips.network)
         depart_ms = np.repeat(trips.depart_ms, trips.sizes)
         on_road = self.intervals.of(depart_ms + 500.0 * (trips.enter_s + trips.exit_s))
@@ -44,30 +44,33 @@ class FlowExporter(Exporter):
     def finish(self) -> None:
         export = self.export
         network = export.network
-        in_csv = cells(network.edge_ids).to_pylist()
+        in_csv = csv_cells(network.edge_ids, are_ids=True).to_pylist()
         in_xml = attribute_text(network.edge_ids).to_pylist()
         per_hour = 60 / export.options.interval
         names = "flows.csv", "turns.csv", "flows.xml", "turns.xml"
         road_csv, turn_csv, road_xml, turn_xml = (export.open(name) for name in names)
-        road_csv.write(b"edge,begin,end,count,vehicles_per_hour,trajsim_origin\n")
-        turn_csv.write(b"from,to,begin,end,count,vehicles_per_hour,trajsim_origin\n")
+        road_csv.write(b"edge,begin,end,count,vehicles_per_hour,trajsim_origin,date\n")
+        turn_csv.write(b"from,to,begin,end,count,vehicles_per_hour,trajsim_origin,date\n")
         remark = f"Written by trajsim. Origin: {export.provenance}."
         road_xml.write(opening("meandata", "meandata_file", remark).encode())
         turn_xml.write(opening("data", "datamode_file", remark).encode())
         intervals = sorted({*self.passing, *self.turning})
-        for interval in intervals:
-            times = self.intervals.as_cells(interval, intervals[-1])
+        for interval, alike in self.intervals.by_time_of_day(intervals).items():
+            times, date = self.intervals.as_cells(interval)
+            # What has traffic at this time on another date gets a 0, so that a mean over the dates is true.
+            is_used = np.any([self.passing[each] for each in alike], axis=0)
+            used_turns = sorted(set[int]().union(*(self.turning[each] for each in alike)))
             roads = [
                 (road, int(self.passing[interval][road]), int(self.departing[interval][road]))
-                for road in np.flatnonzero(self.passing[interval])
+                for road in np.flatnonzero(is_used)
             ]
-            turns = [(*divmod(turn, len(network)), count) for turn, count in sorted(self.turning[interval].items())]
+            turns = [(*divmod(turn, len(network)), self.turning[interval][turn]) for turn in used_turns]
             road_csv.writelines(
-                f"{in_csv[road]},{times},{count},{count * per_hour:.8g},{export.provenance}\n".encode()
+                f"{in_csv[road]},{times},{count},{count * per_hour:.8g},{export.provenance},{date}\n".encode()
                 for road, count, _ in roads
             )
             turn_csv.writelines(
-                f"{in_csv[a]},{in_csv[b]},{times},{count},{count * per_hour:.8g},{export.provenance}\n".encode()
+                f"{in_csv[a]},{in_csv[b]},{times},{count},{count * per_hour:.8g},{export.provenance},{date}\n".encode()
                 for a, b, count in turns
             )
             edges = (
@@ -89,7 +92,9 @@ class FlowExporter(Exporter):
         """Write a line for each road that is used, with its vehicles an hour under the beginning of each interval."""
         network = self.export.network
         lines = np.split(network.to_lonlat(network.tables.shape_xy).round(6), network.tables.shape_offsets[1:-1])
-        names = [self.intervals.as_cells(each, intervals[-1]).partition(",")[0] for each in intervals]
+        midnight_ms = self.intervals.local_ms(0) // clock.DAY_MS * clock.DAY_MS
+        times = [clock.format_time(self.intervals.local_ms(each) - midnight_ms) for each in intervals]
+        names = [time + " again" * (time in times[:at]) for at, time in enumerate(times)]  # where the clocks go back
         counts = np.array([self.passing[each] for each in intervals]).reshape(-1, len(network))
         features = [
             {

@@ -4,8 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim import Export, Exporter, TrajsimError, Trips
-from trajsim_exporters.csv import cells
+from trajsim import Export, Exporter, TrajsimError, Trips, csv_cells
 from trajsim_exporters.text import decimals, integers, joined, listed, write_all
 
 
@@ -19,10 +18,15 @@ class LibCityExporter(Exporter):
         self.geo_id = integers(np.cumsum(network.allowed) - 1)
         lon, lat = network.to_lonlat(tables.shape_xy).T
         line = listed(joined("[", decimals(lon, 7), ",", decimals(lat, 7), "]"), tables.shape_offsets, ",")
-        highway = cells(pa.array([name.rpartition(".")[2] for name in tables.road_types]).take(tables.road_type))
+        highway = csv_cells(pa.array([name.rpartition(".")[2] for name in tables.road_types]).take(tables.road_type))
         columns = [decimals(network.length_m, 1), highway, integers(network.lanes), decimals(3.6 * network.speed, 1)]
         rows = pc.binary_join_element_wise(
-            self.geo_id, "LineString", joined('"[', line, ']"'), *columns, cells(network.edge_ids), ","
+            self.geo_id,
+            "LineString",
+            joined('"[', line, ']"'),
+            *columns,
+            csv_cells(network.edge_ids, are_ids=True),
+            ",",
         )
         geo = export.open("roads.geo")
         geo.write(b"geo_id,type,coordinates,length,highway,lanes,maxspeed,sumo_edge\n")
@@ -44,7 +48,7 @@ class LibCityExporter(Exporter):
         stamps = joined(pa.array(np.datetime_as_string(entered.astype("datetime64[s]"))), "Z")
         times = listed(stamps, trips.offsets, ",")
         roads = listed(self.geo_id.take(trips.edges), trips.offsets, ",")
-        write_all(self.file, joined(cells(trips.trip_id), ',"', roads, '","', times, f'",{trips.provenance}\n'))
+        write_all(self.file, joined(csv_cells(trips.trip_id), ',"', roads, '","', times, f'",{trips.provenance}\n'))
 
     def finish(self) -> None:
         """These files have no ending."""

@@ -8,8 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 import trajsim
-from trajsim import Export, Exporter, PathLike, TrajsimError, Trips, Zones, option
-from trajsim_exporters.csv import cells
+from trajsim import Export, Exporter, PathLike, TrajsimError, Trips, Zones, csv_cells, option
 from trajsim_exporters.intervals import IntervalOptions, Intervals
 from trajsim_exporters.sumo_text import attribute_text, opening
 
@@ -51,6 +50,7 @@ class MatrixExporter(Exporter):
     def write(self, trips: Trips) -> None:
         from scipy.sparse import csr_array, diags_array
 
+        self.intervals.note(trips)
         interval = self.intervals.of(trips.depart_ms)
         origins = self.shares[0][trips.first_edge]
         destinations = self.shares[1][trips.last_edge]
@@ -65,9 +65,9 @@ class MatrixExporter(Exporter):
 
     def finish(self) -> None:
         export = self.export
-        in_csv = cells(self.names).to_pylist()
+        in_csv = csv_cells(self.names, are_ids=True).to_pylist()
         in_xml = attribute_text(self.names).to_pylist()
-        lines = ["origin,destination,begin,end,count,trajsim_origin\n"]
+        lines = ["origin,destination,begin,end,count,trajsim_origin,date\n"]
         elements = [opening("data", "datamode_file", f"Written by trajsim. Origin: {export.provenance}.")]
         for interval, table in sorted(self.tables.items()):
             entries = table.sorted_indices().tocoo()
@@ -76,9 +76,10 @@ class MatrixExporter(Exporter):
                 for *pair, count in zip(*entries.coords, entries.data.round(3), strict=True)
                 if count
             ]
-            times = self.intervals.as_cells(interval, max(self.tables))
+            times, date = self.intervals.as_cells(interval)
             lines += [
-                f"{in_csv[origin]},{in_csv[to]},{times},{count},{export.provenance}\n" for origin, to, count in pairs
+                f"{in_csv[origin]},{in_csv[to]},{times},{count},{export.provenance},{date}\n"
+                for origin, to, count in pairs
             ]
             elements.append(f'    <interval id="DEFAULT_VEHTYPE" {self.intervals.as_attributes(interval)}>\n')
             elements += [

@@ -166,10 +166,10 @@ def test_omx_zones_come_from_the_lookup_or_count_from_one(omx):
 def test_omx_makes_no_guess_among_matrices_or_lookups(omx):
     path = omx({"car": SQUARE, "hov": 2 * SQUARE, "time": SQUARE + 1}, taz=[1, 2, 3], node=[7, 8, 9])
     for options, cause in (
-        ({}, r"\(car, hov, time\).*`table`"),
+        ({}, r"\(car, hov, time\).*'count': 'car'"),
         ({"table": "car+bus"}, "no matrix 'bus'"),
         ({"table": "car+car"}, "twice"),
-        ({"table": "car"}, r"\(node, taz\).*`lookup`"),
+        ({"table": "car"}, r"\(node, taz\).*'zone': 'node'"),
         ({"table": "car", "lookup": "zone"}, "no lookup 'zone'"),
     ):
         with pytest.raises(TrajsimError, match=cause):

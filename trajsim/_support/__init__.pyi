@@ -15,6 +15,7 @@ from .compiled import (
     kernel as kernel,
     keyed_uniform as keyed_uniform,
 )
+from .csv_text import csv_cells as csv_cells
 from .divergence import binned_jsd as binned_jsd, counted_jsd as counted_jsd, frequencies as frequencies, jsd as jsd
 from .drafts import is_scratch as is_scratch, scratch_folder as scratch_folder
 from .errors import TrajsimError as TrajsimError, UnusedOption as UnusedOption
@@ -73,6 +74,7 @@ from .seals import (
     PAGE_MARK as PAGE_MARK,
     FileKind as FileKind,
     checksum as checksum,
+    sealed_table as sealed_table,
     sealed_text as sealed_text,
     unedited_kind as unedited_kind,
     zip_seal as zip_seal,

@@ -9,10 +9,11 @@ import zlib
 from pathlib import Path
 from typing import Literal
 
-FileKind = Literal["trips file", "days file", "model", "network", "page"]
+FileKind = Literal["trips file", "days file", "model", "network", "page", "table of counts", "matrix"]
 
 PARQUET_SEAL = "trajsim.seal"  # in the footer: the length and the checksum of all that comes before it
 PAGE_MARK = '<meta name="generator" content="trajsim">'
+_TABLE_SEAL = 16  # characters
 _TEXT_SEAL = re.compile(rb"<!-- Written by trajsim\. sha256 ([0-9a-f]{64}) -->\n\Z")
 
 
@@ -32,6 +33,11 @@ def sealed_text(text: bytes) -> bytes:
     return text + f"<!-- Written by trajsim. sha256 {hashlib.sha256(text).hexdigest()} -->\n".encode()
 
 
+def sealed_table(text: bytes) -> bytes:
+    """Give the CSV `text`, whose last cell is empty, with its seal in that cell."""
+    return text + b"s" + hashlib.sha256(text).hexdigest()[:_TABLE_SEAL].encode() + b"\n"
+
+
 def zip_seal(archive: zipfile.ZipFile) -> bytes:
     """Give the seal of an `archive`, which is kept as its comment."""
     members = [(member.filename, member.CRC, member.file_size) for member in archive.infolist()]
@@ -47,6 +53,8 @@ def unedited_kind(path: Path) -> FileKind | None:
             return _parquet_kind(path)
         if start == b"PK\x03\x04":
             return _zip_kind(path)
+        if start in (b"edge", b"orig"):
+            return _table_kind(path)
         if start[:1] == b"<" or start[:2] == b"\x1f\x8b":
             return _text_kind(path, packed=start[:1] != b"<")
     except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile, zlib.error):
@@ -64,6 +72,15 @@ def _parquet_kind(path: Path) -> FileKind | None:
         return None
     kinds: dict[str, FileKind] = {"trips": "trips file", "days": "days file"}
     return kinds[json.loads(marks[b"trajsim"])["kind"]]
+
+
+def _table_kind(path: Path) -> FileKind | None:
+    with path.open("rb") as file:
+        header = file.readline(1000)
+        text = header + file.read() if header.endswith(b",trajsim_seal\n") else b""
+    if text != sealed_table(text[: -_TABLE_SEAL - 2]):
+        return None
+    return "table of counts" if header.startswith(b"edge") else "matrix"
 
 
 def _zip_kind(path: Path) -> FileKind | None:

@@ -6,6 +6,7 @@ import trajsim
 from trajsim._support import Report, TrajsimError
 from trajsim.cli.declaring import PATH, flags, output_flag
 from trajsim.cli.shell import check_output, command
+from trajsim.cli.tables import per_file_flag
 from trajsim.cli.wording import saying
 from trajsim.network import CityOptions
 from trajsim.planning.options import CalibrateOptions
@@ -29,26 +30,29 @@ _SHOW = saying(
 @command(_SHOW)
 @click.argument("model", type=PATH, required=False)
 @output_flag("model")
-@click.option("--counts", type=PATH, help="Traffic counts: a table, or SUMO's edge data, turns or loop output.")
-@click.option("--od", type=PATH, help="A matrix: a list, a square table, SUMO's tazRelation or VISUM's O format.")
+@click.option(
+    "--counts", type=PATH, multiple=True, help="Traffic counts: a table, or SUMO's output. It may be repeated."
+)
+@click.option("--od", type=PATH, multiple=True, help="A matrix: a table, OMX, VISUM, TNTP or XML. Several add up.")
 @click.option("--zones", type=PATH, help="The matrix's zones: a TAZ file, or polygons.")
 @flags(options=CalibrateOptions, city=CityOptions)
+@per_file_flag("options")
 def calibrate(
     model: Path | None,
     output: Path,
     force: bool,
-    counts: Path | None,
-    od: Path | None,
+    counts: tuple[Path, ...],
+    od: tuple[Path, ...],
     zones: Path | None,
     options: CalibrateOptions,
     city: CityOptions,
 ) -> Report:
     """Fit a model of all traffic to counts, a matrix or both. Without MODEL it starts from --net alone."""
-    check_output(output, "model", model, counts, od, zones, city.net, options.detectors, force=force)
+    check_output(output, "model", model, *counts, *od, zones, city.net, options.sites, options.detectors, force=force)
     if not (model or city.net):
         raise TrajsimError("There is nothing to start from; name a model, or a network with `net`.")
     source = trajsim.load_for_city(model, city) if model else trajsim.read_city(city)
-    calibrated = trajsim.calibrate(source, options, counts=counts, od=od, zones=zones)
+    calibrated = trajsim.calibrate(source, options, counts=counts or None, od=od or None, zones=zones)
     calibrated.save(output, force=force)
     summary = calibrated.summary
     return Report(

@@ -162,6 +162,6 @@ def with_flags(message: str, parameters: Iterable[click.Parameter], given: Mappi
             value = literal
         if isinstance(value, dict):
             value = ",".join(f"{role}={column}" for role, column in value.items())
-        return f"{flag} {value}"
+        return f'{flag} "{value}"' if re.search(r"[ |*&()<>;']", str(value)) else f"{flag} {value}"
 
     return _KEYWORD.sub(typed, message)

@@ -8,6 +8,7 @@ import trajsim
 from trajsim._support import Report, TrajsimError, refuse_unused
 from trajsim.cli.declaring import FORCE_FLAG, GRID, PATH, flags
 from trajsim.cli.shell import check_output, command
+from trajsim.cli.tables import per_file_flag
 from trajsim.cli.wording import saying
 from trajsim.evaluation.options import EvaluateOptions, ValidateOptions
 from trajsim.evaluation.tables import as_text
@@ -25,7 +26,9 @@ _SHOW = saying(
 @command(_SHOW)
 @click.argument("source", type=PATH)
 @click.option("--real", type=PATH, help="Real trips, days or GPS that the model has not learned from.")
-@click.option("--counts", type=PATH, help="Validate against these traffic counts. Real trips then give journey times.")
+@click.option(
+    "--counts", type=PATH, multiple=True, help="Validate against these counts. --real then gives journey times."
+)
 @click.option("--train", type=PATH, help="What it did learn from; it gives a truer floor and baselines.")
 @click.option("--second", type=PATH, help="A second --like draw, for the energy score of finished trips.")
 @click.option("--html", type=PATH, help="Also write a page with pictures.")
@@ -37,10 +40,11 @@ _SHOW = saying(
     gps=RealDataOptions,
     without=["like", "close", "through", "router", "scheduler", "unit", *GRID],
 )
+@per_file_flag("validating")
 def evaluate(
     source: Path,
     real: Path | None,
-    counts: Path | None,
+    counts: tuple[Path, ...],
     train: Path | None,
     second: Path | None,
     html: Path | None,
@@ -54,7 +58,7 @@ def evaluate(
     from trajsim.cli import sources
 
     if html:
-        check_output(html, "page", source, real, counts, train, second, city.net, force=force)
+        check_output(html, "page", source, real, *counts, validating.sites, train, second, city.net, force=force)
     elif force:
         refuse_unused({"force": force}, (), "a run without `html`")
     city = sources.in_scenario(city, validating.sumocfg)
@@ -64,7 +68,12 @@ def evaluate(
         refuse_unused(options.changed() | others, ValidateOptions.names(), "a validation against counts")
         validation = _validated(scored, counts, real, validating, city, gps)
         if html:
-            trajsim.write_report(validation, html, title=f"{source.name} against {counts.name}", force=force)
+            trajsim.write_report(
+                validation,
+                html,
+                title=f"{source.name} against {', '.join(each.name for each in counts[:3])}",
+                force=force,
+            )
         return validation.report
     if not real:
         raise TrajsimError("There is nothing to score against; add `real` or `counts`.")
@@ -89,14 +98,21 @@ def evaluate(
 
 
 def _validated(
-    scored: Any, counts: Path, real: Path | None, options: ValidateOptions, city: CityOptions, gps: RealDataOptions
+    scored: Any,
+    counts: tuple[Path, ...],
+    real: Path | None,
+    options: ValidateOptions,
+    city: CityOptions,
+    gps: RealDataOptions,
 ) -> "trajsim.Validation":
-    """The options that counts and GPS have in common are those of the counts."""
+    """The options that counts and GPS have in common are those of the counts, but for the zone of the GPS's clock."""
     from trajsim.cli import sources
 
     if isinstance(scored, trajsim.Days):
         raise TrajsimError("Days of cells pass no roads; export them onto a network, and validate those trips.")
-    gps = replace(gps, **{name: getattr(RealDataOptions(), name) for name in set(gps.names()) & set(options.names())})
+    shared = set(gps.names()) & set(options.names()) - ({"clock_zone"} if real else set())
+    gps = replace(gps, **{name: getattr(RealDataOptions(), name) for name in shared})
+    options = replace(options, clock_zone=None) if real else options
     if not real:
         gps.refuse_unused((), "a run without `real`")
     trips = sources.real_trips([real], city, gps, scored.network)[0] if real else None

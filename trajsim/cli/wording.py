@@ -9,6 +9,7 @@ Show = Callable[[Result], str]
 
 _FIELD = re.compile(r"\{([\w.]+)(\??)(?::([^}]*))?\}")
 _LISTED = 3
+_SCREENED = 5
 
 # What any step may have to report, by its key. Each is said wherever in a result it stands, unless it is empty.
 _FINDINGS = {
@@ -34,7 +35,6 @@ _FINDINGS = {
     "edges_that_the_network_lacks": "The zones name edges that the network lacks: {edges_that_the_network_lacks}.",
     "without_a_road": "Zones without a road: {without_a_road}.",
     "not_joined": "Zones that no route joins: {not_joined}.",
-    "given_twice_and_averaged": "Counts that were given twice, and averaged: {given_twice_and_averaged}.",
     "over_capacity": "Counts above their road's capacity: {over_capacity}.",
     "contradictory": "Counts that contradict each other: {contradictory}.",
     "on_no_route": "Counts that no route passes: {on_no_route}.",
@@ -130,12 +130,24 @@ def _text(value: Any, form: str) -> str:
 
 def _findings(result: Result) -> Iterator[str]:
     for key, value in result.items():
-        if key in _FINDINGS:
+        if key == "understood":
+            yield from value
+        elif key == "screened":
+            yield from _screened(value, result["screened_in_all"])
+        elif key in _FINDINGS:
             total = result.get(f"{key}_in_all", len(value)) if isinstance(value, list) else 0
             is_cut = total > _LISTED + 1 and f"{{{key}}}" in _FINDINGS[key]
             yield filled(_FINDINGS[key], result) + f" There are {total:,} in all; --json lists them." * is_cut
         elif isinstance(value, Mapping):
             yield from _findings(value)
+
+
+def _screened(entries: list[dict[str, str]], total: int) -> Iterator[str]:
+    for each in entries[:_SCREENED]:
+        where = ", ".join([each["edge"], *(f"{name} {each[name]}" for name in ("detector", "lane") if name in each)])
+        yield f"Left out as {each['why']}: {where}, {each['time']} ({each['counts']})."
+    if total > _SCREENED:
+        yield f"Screening left out {total:,} such stretches in all; --json lists up to 1,000."
 
 
 def outline(result: Result, indent: str = "") -> str:

@@ -2,14 +2,30 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from trajsim._support import Array, Bools, Floats, Ints, Report, clock, has_next, offsets_of, row_of, take_rows
+from trajsim._support import (
+    Array,
+    Bools,
+    Floats,
+    Ints,
+    PathLike,
+    Report,
+    clock,
+    has_next,
+    offsets_of,
+    row_of,
+    take_rows,
+)
 from trajsim.data.provenance import PUBLIC, Provenance
+from trajsim.data.tidy import when_and_what, write_tidy
 from trajsim.network import RoadNetwork
 from trajsim.routing import Paths
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 DAY_S = 86_400
 GOOD_GEH = 5.0
@@ -80,6 +96,35 @@ class Counts:
     def per_hour(self) -> Floats:
         """Each row's count, in vehicles an hour."""
         return np.asarray(self.count / self.hours)
+
+    def to_dataframe(self) -> "pd.DataFrame":
+        """Give the tidy table. A road's count has an `edge`, and a turn's has `from` and `to`."""
+        import pandas as pd
+
+        ids = self.network.tables.edge_ids
+        places = []
+        for site in self.sites:
+            starts, ends = (
+                " + ".join(dict.fromkeys(ids[r] for r in each if r >= 0)) for each in zip(*site.links, strict=True)
+            )
+            places.append(
+                ("" if ends else starts, starts if ends else "", ends, site.name, site.street, site.screenline)
+            )
+        xy = np.array([site.position or (np.nan, np.nan) for site in self.sites]).reshape(-1, 2)
+        is_placed = np.isfinite(xy).all(axis=1)
+        if self.network.has_geography and is_placed.any():
+            xy[is_placed] = self.network.to_lonlat(xy[is_placed])
+        edge, start, end, name, street, screenline = np.array(places, object).reshape(-1, 6)[self.site].T
+        columns = {"edge": edge, "from": start, "to": end}
+        columns |= when_and_what(self.begin_s, self.end_s, self.is_off, self.vclass, self.count)
+        columns |= {"speed_kmh": self.speed_kmh, "days": self.days, "spread": self.spread}
+        columns |= {"site": name, "street": street, "screenline": screenline}
+        table = pd.DataFrame(columns | dict(zip(("lon", "lat"), xy[self.site].T, strict=True)))
+        return table.sort_values(["from", "to", "edge", "lon", "lat"], kind="stable", ignore_index=True)
+
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        """Write the tidy table at `path` as CSV, which reads back the same. `force` lets it replace any other file."""
+        write_tidy(self.to_dataframe(), self.provenance, path, "table of counts", force=force)
 
     def label(self, row: int) -> dict[str, str]:
         """Say where and when the count in a `row` was taken."""

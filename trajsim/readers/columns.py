@@ -25,6 +25,7 @@ _USUAL = {
     "polyline": "polyline",
     "incomplete": "missingdata",
 }
+SHAPE = re.compile(r"(?i)(SRID=\d+;)?(MULTI)?(POINT|LINESTRING) ?[ZM]* ?\([\s(]*[+-]?\d|0[01]0[0-9a-f]{30}")
 _WORDS = {"lon": "longitude", "lat": "latitude", "time": "time"}
 
 
@@ -48,7 +49,7 @@ def find_columns(names: Sequence[str], chosen: Mapping[str, str], usual: Mapping
     for role in chosen:
         if role not in usual:
             raise TrajsimError(f"`columns` knows no {role!r}; use {', '.join(usual)}.")
-    plain_names = [plain(name) for name in names]
+    plain_names = ["" if SHAPE.match(name) else plain(name) for name in names]  # POINT (1 2) is a value, not a name
     found = {}
     for role, name in chosen.items():
         if name in names:
@@ -64,7 +65,7 @@ def find_columns(names: Sequence[str], chosen: Mapping[str, str], usual: Mapping
             if name in plain_names and plain_names.index(name) not in found.values():
                 found[role] = plain_names.index(name)
                 break
-    if "time" not in found and "time" not in chosen and "date" in found:
+    if usual is _USUAL and "time" not in found and "time" not in chosen and "date" in found:
         found["time"] = found.pop("date")
     return found
 

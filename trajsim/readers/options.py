@@ -9,6 +9,7 @@ from trajsim._support import Options, PathLike, option, role_pairs
 
 DateOrder = Literal["day-first", "month-first"]
 TimeOfDay = Literal["seconds", "hhmmss"]
+TimeUnit = Literal["seconds", "minutes", "hours", "hhmm", "intervals", "excel"]
 
 
 def _columns(help: str) -> Any:
@@ -18,16 +19,18 @@ def _columns(help: str) -> Any:
     )
 
 
+def _pairs(keyword: str, form: str, help: str) -> Any:
+    """Declare the option `keyword`, which holds pairs of this `form`."""
+    return option({}, help, metavar=f"{form},...", parse=partial(role_pairs, keyword=keyword, form=form))
+
+
 @dataclass(frozen=True, kw_only=True)
 class TableOptions(Options):
     """What any table of traffic may be unable to say about itself."""
 
     columns: Mapping[str, str] = _columns("Columns by name or position.")
-    classes: Mapping[str, str] = option(
-        {},
-        "The SUMO class of each of the file's vehicle types whose name doesn't tell it.",
-        metavar="TYPE=CLASS,...",
-        parse=partial(role_pairs, keyword="classes", form="TYPE=CLASS"),
+    classes: Mapping[str, str] = _pairs(
+        "classes", "TYPE=CLASS", "The SUMO class of each of the file's vehicle types whose name doesn't tell it."
     )
     crs: Any = option(None, "The coordinates' system, if they are not longitude and latitude.", metavar="CRS")
     date_order: DateOrder | None = option(None, "For dates like 03/06/08.")
@@ -73,11 +76,31 @@ class CountOptions(TableOptions):
     """What a file of counts, or a matrix, can't say about itself."""
 
     columns: Mapping[str, str] = _columns(
-        "Columns by name or position, such as edge, lon, lat, direction, origin, destination, begin, end, count."
+        "Columns by name or position, such as edge, site, lane, direction, origin, destination, begin, end, count."
     )
-    detectors: PathLike | None = option(
-        None, "The file that places the induction loops of SUMO's output.", metavar="PATH"
+    sites: PathLike | None = option(None, "A table that places the counts' sites, by their ids.", metavar="PATH")
+    detectors: PathLike | None = option(None, "The SUMO file that places the induction loops.", metavar="PATH")
+    where: Mapping[str, str] = _pairs("where", "COLUMN=VALUE", "Use only these rows. A|B allows either value.")
+    every_row: Mapping[str, str] = _pairs("every_row", "ROLE=VALUE", "What holds for every row, such as edge=A0B0.")
+    directions: Mapping[str, str] = _pairs(
+        "directions", "CODE=MEANING", "What the file's codes for directions and turns mean, such as 1=N,5=S."
     )
+    day_names: Mapping[str, str] = _pairs(
+        "day_names", "NAME=DAY", "What the file's names for days mean, such as 6=sat,7=sun. Others are working days."
+    )
+    missing: Sequence[str] = option(
+        (), "Codes that stand for a missing count.", metavar="CODE,...", parse=lambda text: tuple(text.split(","))
+    )
+    decimal: Literal["point", "comma"] | None = option(None, "The decimal mark, for numbers like 1.200.")
+    count_unit: Literal["vehicles", "per-hour"] | None = option(None, "Whether the numbers are counts or rates.")
+    speed_unit: Literal["km/h", "mph", "m/s"] | None = option(None, "The unit of speeds whose name has none.")
+    time_unit: TimeUnit | None = option(None, "For times that are plain numbers.")
+    labelled_by: Literal["begin", "end"] | None = option(None, "Which end of its interval a lone time is.")
+    date_format: str | None = option(None, "For dates like 240518, as in %y%m%d.", metavar="FORMAT")
+    clock_zone: str | None = option(None, "The zone of times that carry none, if not the city's.", metavar="ZONE")
+    repeats: Literal["add", "average"] | None = option(None, "For rows that no column tells apart.")
+    screening: bool = option(True, "Keep stuck and dead detectors, and unusual days.")
+    per_file: Mapping[PathLike, Mapping[str, Any]] = option({}, "Options for single files, by path.", flag=False)
     begin: str | None = option(None, "Use rows from this time on. Rows without times begin then.", metavar="HH:MM")
     end: str | None = option(None, "Use rows up to this time. Rows without times end then.", metavar="HH:MM")
 

@@ -5,14 +5,16 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from trajsim._support import TrajsimError, refuse_archive_bomb
+from trajsim.readers.columns import SHAPE
 from trajsim.readers.contract import Sheet
 
 _SEPARATORS = ",;\t| "
@@ -22,8 +24,7 @@ _LONGEST_LINE = 16 << 20  # bytes
 _SPARE_CELLS = 8
 CELLS_AT_ONCE = 2_000_000
 
-_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
-_SHAPE = re.compile(r"(?i)(SRID=\d+;)?(MULTI)?(POINT|LINESTRING) ?[ZM]* ?\(|0[01]0[0-9a-f]{30}")
+_VALUE = re.compile(r"[+-]?\d+([.,]\d+)?|(\d[\d./-]{5,9}[T ])?\d\d?:\d\d[\d:.+Z-]*")  # a number or a time
 _DEGREES = r"^[+-]?\d+\.\d+$"
 
 
@@ -43,6 +44,17 @@ class HeaderRules(NamedTuple):
         """
         header = [*map(str, range(1, len(rows[0]) + 1)), *more]
         return header, (self.guess(rows) if self.guess else self.pick)(header)
+
+
+class Top(NamedTuple):
+    """What the first lines of a CSV file show."""
+
+    skipped: int  # lines, the header included
+    separator: str
+    header: list[str]
+    places: dict[str, int]  # the position of each role
+    above: int  # rows of data above the header
+    titles: list[list[str]]  # all the rows above it
 
 
 class _Bounded(io.RawIOBase):
@@ -81,8 +93,8 @@ def cell_text(value: object) -> str:
 
 
 def is_data(cells: Sequence[str]) -> bool:
-    """Tell whether the `cells` of a row hold positions, as those of a header or a title never do."""
-    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) >= 2 or any(map(_SHAPE.match, cells))
+    """Tell whether the `cells` of a row hold values such as positions and times, as no header or title does."""
+    return sum(bool(_VALUE.fullmatch(cell)) for cell in cells) >= 2 or any(map(SHAPE.match, cells))
 
 
 def read_csv(path: Path, rules: HeaderRules, encoding: str | None) -> Sheet:
@@ -97,6 +109,21 @@ def stream_csv(path: Path, rules: HeaderRules, encoding: str | None) -> Iterator
 
     There is always a chunk. Without an `encoding`, the file is UTF-8.
     """
+    with csv_chunks(path, rules, encoding, "object") as (top, chunks):
+        tables = ([pa.array(chunk[place], pa.string()) for place in chunk] for chunk in chunks)
+        sheets = sheets_of((unswallowed(cells, top, path) for cells in tables), top.header, top.places)
+        yield next(sheets)._replace(dropped={"above the header": top.above}, separator=top.separator)
+        yield from sheets
+
+
+@contextmanager
+def csv_chunks(
+    path: Path, rules: HeaderRules, encoding: str | None, dtype: Literal["object", "category"]
+) -> Iterator[tuple[Top, Iterator[Any]]]:
+    """Give the top of the CSV file at `path` by some `rules`, and its rows as DataFrames of text of this `dtype`.
+
+    Their columns are numbered, and some spare ones follow those of the header. Without an `encoding`, it is UTF-8.
+    """
     import pandas as pd
 
     encoding = encoding or "utf-8-sig"
@@ -109,30 +136,31 @@ def stream_csv(path: Path, rules: HeaderRules, encoding: str | None) -> Iterator
             lines = list(islice(iter(lambda: text.readline(_LONGEST_HEADER), ""), TITLE_LINES))
         if any("\0" in line for line in lines):
             raise UnicodeError
-        skipped, separator, header, places, above = _header(lines, rules, path)
+        top = _top(lines, rules, path)
         with opened() as text:
-            for _ in range(skipped):
+            for _ in range(top.skipped):
                 text.readline()
-            width = len(header) + _SPARE_CELLS
+            width = len(top.header) + _SPARE_CELLS
             chunks = pd.read_csv(
                 text,
-                sep=separator,
+                sep=top.separator,
                 names=range(width),
                 index_col=False,
-                dtype=object,
+                dtype=dtype,
                 na_filter=False,
+                decimal=",",  # with the default, pandas turns categories such as 007 into numbers
                 skipinitialspace=True,
+                low_memory=False,
                 chunksize=CELLS_AT_ONCE // width + 1,
             )
-            tables = ([pa.array(chunk[place], pa.string()) for place in range(width)] for chunk in chunks)
-            sheets = sheets_of((_unswallowed(cells, separator, len(header), path) for cells in tables), header, places)
-            yield next(sheets)._replace(dropped={"above the header": above}, separator=separator)
-            yield from sheets
+            yield top, chunks
     except (UnicodeError, csv.Error):
         raise TrajsimError(
             f"{path} is not {encoding.removesuffix('-sig')} text; save it as CSV UTF-8, or name its encoding "
             "with `encoding` (such as cp1252 or utf-16)."
         ) from None
+    except (IndexError, KeyError):
+        raise
     except LookupError:
         raise TrajsimError(f"{encoding!r} is not an encoding; use a name such as cp1252 or utf-16.") from None
     except (pd.errors.ParserError, OSError) as error:
@@ -140,9 +168,10 @@ def stream_csv(path: Path, rules: HeaderRules, encoding: str | None) -> Iterator
         raise TrajsimError(f"{path} can't be read below its header ({cause}); mend or export it again.") from None
 
 
-def _unswallowed(cells: list[pa.Array], separator: str, columns: int, path: Path) -> list[pa.Array]:
-    """Give the `cells` of a chunk, unless a stray quotation mark has made one cell of several rows."""
-    line = f"([^\n]*[{separator}]){{{columns - 1}}}"
+def unswallowed(cells: list[pa.Array], top: Top, path: Path) -> list[pa.Array]:
+    """Give the `cells` below the `top` of the file at `path`, unless a stray quotation mark has joined rows in one."""
+    columns = len(top.header)
+    line = f"([^\n]*[{top.separator}]){{{columns - 1}}}"
     for column in cells[:columns] if columns > 2 else ():
         broken = column.filter(pc.match_substring(column, "\n"))
         if swallowed := broken.filter(pc.match_substring_regex(broken, f"\n{line}")):
@@ -161,10 +190,17 @@ def _splits(lines: list[str]) -> Iterator[tuple[int, str, list[str]]]:
             yield number, separator, [cell.strip() for cell in cells]
 
 
-def _header(lines: list[str], rules: HeaderRules, path: Path) -> tuple[int, str, list[str], dict[str, int], int]:
-    """Give the lines to skip, the separator, the header, each role's position, and the rows above the header."""
+def _top(lines: list[str], rules: HeaderRules, path: Path) -> Top:
     splits = list(_splits(lines))
-    number, separator, header = max(splits, key=lambda split: rules.score(split[2]), default=(0, "", []))
+    rows_as_wide = Counter((separator, len(cells)) for _, separator, cells in splits)
+
+    def merit(split: tuple[int, str, list[str]]) -> tuple[int, bool]:
+        """Among rows with as many known names, one that is split like most of the file comes first."""
+        _, separator, cells = split
+        is_split = separator != " " and len(cells) > 1
+        return rules.score(cells), is_split and 2 * rows_as_wide[separator, len(cells)] * len(_SEPARATORS) > len(splits)
+
+    number, separator, header = max(splits, key=merit, default=(0, "", []))
     if not any(header):
         raise TrajsimError(f"{path} is empty; save or download it again.")
     data = [split for split in splits if is_data(split[2])]
@@ -172,9 +208,10 @@ def _header(lines: list[str], rules: HeaderRules, path: Path) -> tuple[int, str,
     if own and rules.score(header) <= rules.score([""] * len(header)):  # no name in it is known
         separator = max(own, key=lambda split: (split[1] != " ", len(split[2])))[1]
         rows = [cells for at, used, cells in splits if used == separator and at >= number]
-        return number, separator, *rules.without_a_header(rows), 0
+        return Top(number, separator, *rules.without_a_header(rows), 0, [])
     above = sum(at < number and used == separator and len(cells) == len(header) for at, used, cells in data)
-    return number + 1, separator, header, rules.pick(header), above
+    titles = [cells for at, used, cells in splits if at < number and used == separator]
+    return Top(number + 1, separator, header, rules.pick(header), above, titles)
 
 
 def sheets_of(chunks: Iterable[list[pa.Array]], header: Sequence[str], places: dict[str, int]) -> Iterator[Sheet]:

@@ -1,12 +1,11 @@
 """`validate`: score a model or trips against traffic counts."""
 
-import os
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from trajsim._support import Bools, Floats, PathLike, Report, TrajsimError, clock, nonzero, stage
+from trajsim._support import Bools, Floats, Report, TrajsimError, clock, nonzero, stage
 from trajsim.data import DAY_S, Counts, Trips, geh, in_batches, is_in_flow_band
 from trajsim.evaluation.options import ValidateOptions
 from trajsim.evaluation.validation import checks
@@ -20,6 +19,7 @@ from trajsim.planning.calibration.criteria import is_accepted, is_total, judged,
 from trajsim.planning.calibration.screening import screened
 from trajsim.planning.sumo_runs import drive
 from trajsim.readers.counts.opening import read_counts
+from trajsim.readers.counts.sources import Files
 from trajsim.readers.options import CountOptions
 
 _WORST = 10
@@ -59,7 +59,7 @@ class Validation:
 
 def validate(
     source: Model | Trips,
-    counts: Counts | PathLike,
+    counts: Counts | Files,
     options: ValidateOptions | None = None,
     *,
     real: Trips | None = None,
@@ -69,7 +69,7 @@ def validate(
 
     Args:
         source: A model, which draws the counted hours and a warm-up before them; or finished trips.
-        counts: The counts, or their file.
+        counts: The counts, or their file, or a list of files.
         options: What is drawn, whether SUMO drives it, and what the file can't say about itself.
         real: Real trips, against which journey times are checked.
         **keywords: The same options, one by one; see `ValidateOptions`.
@@ -79,7 +79,7 @@ def validate(
     """
     options = ValidateOptions.of(options, **keywords)
     reading = CountOptions.among(vars(options))
-    if isinstance(counts, str | os.PathLike):
+    if not isinstance(counts, Counts):
         counts = read_counts(counts, source.network, reading, days_off=source.days_off)
     else:
         reading.refuse_unused((), "counts that have been read already")

@@ -64,7 +64,7 @@ class Calendar:
         if options.holidays is None:
             holidays = dates[comparison.holidays(weekend)].tolist()
         else:
-            holidays = [clock.day_number(clock.parse_date(date)) for date in _items(options.holidays)]
+            holidays = list(parse_holidays(options.holidays))
         is_ordinary = ~np.isin(dates, holidays) & logged.any(axis=1)
         if not counts[is_ordinary].any():
             raise TrajsimError("Every date with trips is among `holidays`, which leaves no ordinary day; name fewer.")
@@ -116,6 +116,11 @@ def _items(given: str | Iterable[dt.date | str] | None) -> list[str]:
 def parse_weekend(given: str | Iterable[str]) -> tuple[int, ...]:
     """Give the weekdays, from 0 for Monday, that the option `weekend` is `given` as."""
     return _parse_weekdays(_items(given), "weekend")
+
+
+def parse_holidays(given: str | Iterable[dt.date | str]) -> tuple[int, ...]:
+    """Give the days, counted from 1970, that the option `holidays` is `given` as."""
+    return tuple(clock.day_number(clock.parse_date(date)) for date in _items(given))
 
 
 def _parse_weekdays(names: Iterable[str], keyword: str) -> tuple[int, ...]:

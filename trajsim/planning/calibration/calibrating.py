@@ -27,6 +27,7 @@ from trajsim.planning.calibration.screening import screened
 from trajsim.planning.calibration.slices import SLOTS_AN_HOUR, coverage, with_both_days
 from trajsim.planning.calibration.to_counts import Drivers, fit_to_counts
 from trajsim.planning.options import CalibrateOptions
+from trajsim.readers.counts.sources import Files
 from trajsim.routing import Paths
 
 _ROUTES_FOR_A_ROAD = 4
@@ -43,8 +44,8 @@ def calibrate(
     source: Model | RoadNetwork,
     options: CalibrateOptions | None = None,
     *,
-    counts: Counts | PathLike | None = None,
-    od: ODMatrix | PathLike | None = None,
+    counts: Counts | Files | None = None,
+    od: ODMatrix | Files | None = None,
     zones: Zones | PathLike | None = None,
     **keywords: Any,
 ) -> TripModel:
@@ -53,8 +54,8 @@ def calibrate(
     Args:
         source: A trip model, whose route choice and travel times are kept; or a network, which gets plain ones.
         options: What the files can't say about themselves, and the seed.
-        counts: Traffic counts, or their file.
-        od: A matrix, or its file. Alone it is reproduced as it is, and with counts it is their prior.
+        counts: Traffic counts, or their file, or a list of files.
+        od: A matrix, or its files. Alone it is reproduced as it is, and with counts it is their prior.
         zones: The zones of the matrix's file, or their file.
         **keywords: The same options, one by one; see `CalibrateOptions`.
 

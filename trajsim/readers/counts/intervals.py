@@ -1,170 +1,342 @@
-"""When the rows of a table of counts or trips were counted, and of which vehicles."""
+"""When the numbers of a table were counted: each one's day, its kind of day, and its interval of local time."""
 
+import re
 from collections.abc import Mapping
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from trajsim._support import Array, Bools, Floats, TrajsimError, UnusedOption, clock
-from trajsim.data import DAY_S, DaysOff, vehicle_class
+from trajsim._support import Array, Bools, Floats, Ints, TrajsimError, clock
+from trajsim.data import DAY_S, DaysOff
 from trajsim.readers import values
-from trajsim.readers.columns import plain
-from trajsim.readers.options import CountOptions, ReadOptions
+from trajsim.readers.counts.clocks import Clocks, read_dates, read_times, to_local
+from trajsim.readers.counts.sources import Source
+from trajsim.readers.counts.words import is_total, words_of
 
 TIME_ROLES: dict[str, str] = {
-    "begin": "begin start starttime begintime timefrom fromtime intervalstart intervalbegin periodstart timestamp "
-    "datetime time period timeperiod",
-    "end": "end endtime timeto totime intervalend periodend until",
-    "hour": "hour hourofday hourbeginning",
-    "minutes": "minutes intervalminutes intervalmin durationminutes durationmin",
-    "date": "date countdate surveydate day weekday dayofweek daytype",
-    "vclass": "vclass vehicleclass class vehicletype vehtype vtype vehiclecategory",
+    "begin": "begin start starttime begintime timefrom fromtime intervalstart intervalbegin periodstart "
+    "hourbeginning starthour timestart",
+    "end": "end endtime timeto totime intervalend periodend until hourending endhour timeend",
+    "time": "timestamp datetime time timeperiod uhrzeit zeit",
+    "hour": "hour hourofday hh hr stunde hora heure uur",
+    "minutes": "minutes intervalminutes intervalmin durationminutes durationmin intervallength",
+    "date": "date countdate surveydate datum fecha",
+    "year": "year yr yyyy jahr yearrecord",
+    "month": "month m mo monat mes monthrecord mm",
+    "day": "day d dd dayofmonth tag dia dayrecord",
+    "minute": "minute min mi mm",
+    "quarter": "quarter quarterhour",
+    "day_type": "daytype weekday dayofweek dow",
+    "holiday": "publicholiday holiday isholiday",
 }
-_CLOCK = r"(?i)^(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s*(?:([AP])\.?M\.?)?$"
-SPAN = r"^(\d\d?:\d\d(?:\s*[AaPp][Mm])?)\s*(?:-|\u2013|to)\s*(\d\d?:\d\d(?:\s*[AaPp][Mm])?)$"
-_ALL_VEHICLES = ("", "all", "total", "allvehicles", "allmotorvehicles", "any", "kfz")
-_DAY_AND_MONTH = r"\D*\d\d?[^\d:]+\d\d?[^\d:]+\d"
-_NO_DATE = -1
+NO_DAY = -1
+_OFF_NAMES = r"weekend|.*holiday|(day)?off$|non.?working"
+_WORKING_NAMES = r"week.?day|work|$"
+_YES = ("1", "true", "t", "yes", "y")
+_OWN_STEP = 3  # so many times show that a place has longer intervals than others in its file
+
+
+def labels_of(
+    cells: pd.DataFrame, names: Mapping[str, str], source: Source, timezone: str | None, days_off: DaysOff
+) -> pd.DataFrame:
+    """Read what a table says of its times.
+
+    Args:
+        cells: The distinct texts of its columns of time, which are called by their roles.
+        names: What the file calls those.
+        source: The file.
+        timezone: The city's, if it is known.
+        days_off: They tell the names of weekdays apart.
+
+    Returns:
+        For each row: `at_s`, the time that labels it, or NaN; `is_dated` and `is_zoned`, as `Clocks` has them;
+        `is_lone`, whether that is its only time, and `is_end`, whether it ends the interval; `length_s`, or NaN if
+        it is not given; `day`, that of a column of dates;
+        `name`, a day's name where there is no date; `is_off`, if that name or a column of holidays says so;
+        and `is_timed`, whether it has a time of day at all.
+    """
+    text = {role: cells[role].to_numpy(object) for role in cells if (cells[role] != "").any()}
+    rows = len(cells)
+    date_s, is_date_zoned, name = _dates(text, rows, names, source)
+    role = next((each for each in ("begin", "time", "hour", "end") if each in text), None)
+    length_s = np.full(rows, np.nan)
+    if role is None:
+        at = Clocks(date_s, np.isfinite(date_s), is_date_zoned, length_s)
+    elif role != "end" and "end" in text:
+        both = read_times(np.concatenate([text[role], text["end"]]), source, "hours" if role == "hour" else None)
+        at, end = (Clocks._make(each[half] for each in both) for half in (slice(rows), slice(rows, None)))
+        length_s = _between(at, end, timezone, source)
+    else:
+        at = read_times(text[role], source, _unit_of_hours(text[role]) if role == "hour" else None)
+        length_s = at.span_s
+    at_s = at.seconds
+    if "hour" in text and role != "hour" and at.is_dated.any() and not np.nansum(at_s % DAY_S):
+        # What was taken for the time is a date, at midnight.
+        return labels_of(
+            cells.drop(columns="date", errors="ignore").rename(columns={role: "date"}),
+            names,
+            source,
+            timezone,
+            days_off,
+        )
+    if "minute" in text and role:
+        at_s = at_s + 60 * _numbers(text["minute"])
+    elif "quarter" in text and role:
+        quarter = _numbers(text["quarter"])
+        at_s = at_s + 900 * (quarter - (np.nanmin(quarter) > 0))
+        length_s = np.full(rows, 900.0)
+    if "minutes" in text and "end" not in text.keys() - {role}:
+        length_s = 60 * _numbers(pd.Series(text["minutes"]).str.replace(r"(?i)\s*min.*", "", regex=True))
+    elif role == "hour" and np.isnan(length_s).all() and not np.nansum(at_s % 3600) and "minute" not in text:
+        length_s = np.full(rows, 3600.0)
+
+    # A date that was saved in UTC stands for the city's midnight.
+    day = np.where(date_s % DAY_S == 0, date_s, to_local(date_s, is_date_zoned, timezone, source)) // DAY_S
+    local_s = to_local(at_s, at.is_zoned, timezone, source)
+    is_midnight = at.is_dated & ((local_s % DAY_S == 0) | (at_s % DAY_S == 0))
+    is_timed = np.isfinite(length_s) | ~(is_midnight | np.isnan(at_s)).all()
+    is_timed &= True if role is None else text[role] != ""
+    if not is_timed.any():
+        day = np.where(at.is_dated, np.where(at_s % DAY_S == 0, at_s, local_s) // DAY_S, day)
+    is_end = is_timed.any() and _are_ends(role, text, at_s + DAY_S * np.nan_to_num(day) * ~at.is_dated, at, source)
+    if is_end and (is_last := (at_s == 0) & (day == np.nanmax(day, initial=0))).any():
+        # Beside a date, 00:00 may end that date. It does if the last date has more than that.
+        at_s = at_s + DAY_S * (at_s == 0) * (np.sum(day == day[is_last][0]) > is_last.sum())
+    has_date = np.isfinite(day) & ~at.is_dated
+    labels = pd.DataFrame({
+        "at_s": at_s + np.where(has_date, DAY_S * day, 0),
+        "is_dated": at.is_dated | has_date,
+        "is_zoned": at.is_zoned,
+        "is_end": is_end,
+        "is_lone": is_timed & np.isnan(at.span_s) & (role == "end" or "end" not in text),
+        "length_s": length_s,
+        "day": np.where(at.is_dated & is_timed, np.nan, day),
+        "name": np.where(at.is_dated | has_date, "", name),
+        "is_timed": is_timed,
+        "is_total": [is_total(each) for each in text[role]] if role and np.isnan(at_s).any() else False,
+    })  # fmt: skip
+    is_holiday = np.isin(np.char.lower(text.get("holiday", np.array([""])).astype(str)), _YES)
+    labels["is_off"] = _are_off(labels["name"], names, source, days_off) | is_holiday
+    return _in_utc(labels, names, source)
+
+
+def _numbers(cells: Array | pd.Series) -> Floats:
+    return values.numbers(pa.array(cells, pa.string()))
+
+
+def _unit_of_hours(cells: Array) -> str | None:
+    numbers = _numbers(cells)
+    return "hours" if np.nanmax(numbers, initial=0) <= 25 and not np.nansum(numbers % 1) else None
+
+
+def _dates(
+    text: Mapping[str, Array], rows: int, names: Mapping[str, str], source: Source
+) -> tuple[Floats, Bools, Array]:
+    """Give each row's date in seconds, whether that is in UTC, and the name of its day if it has no date."""
+    cells = text.get("date", text.get("day", np.full(rows, "", object)))
+    if "date" not in text and {"year", "month", "day"} <= text.keys():
+        year = np.where(_numbers(text["year"]) < 100, "20" + text["year"], text["year"])
+        is_named = np.isnan(_numbers(text["month"]))
+        month_and_day = text["month"] + "-" + text["day"]
+        cells = np.where(is_named, text["day"] + " " + text["month"] + " " + year, year + "-" + month_and_day)
+    seconds, is_zoned = read_dates(cells, source)
+    if short := [each for each in set(cells[np.isnan(seconds)]) if re.fullmatch(r"\d{6}", each)]:
+        raise TrajsimError(
+            f"In {source}, dates such as {min(short)} could begin with the year, the month or the day; "
+            "say which, as in `date_format='%y%m%d'`."
+        )
+    if np.isfinite(seconds).any():
+        return seconds, is_zoned, np.where(np.isnan(seconds), "?", "")
+    return seconds, is_zoned, np.where(cells == "", text.get("day_type", ""), cells)
+
+
+def _are_off(days: pd.Series, names: Mapping[str, str], source: Source, days_off: DaysOff) -> Bools:
+    """Tell which of the names of some `days` are those of days off."""
+    meanings = {name.casefold(): meaning for name, meaning in source.options.day_names.items()}
+    weekdays = [name[:3].lower() for name in clock.WEEKDAYS]
+    is_off = {}
+    for name in sorted(set(days) - {"?"}):
+        meaning = meanings.get(name.casefold(), name).casefold().replace("_", "").replace(" ", "")
+        if name.casefold() in meanings:
+            source.take("day_names")
+        if meaning[:3] in weekdays:
+            is_off[name] = weekdays.index(meaning[:3]) in days_off.weekend
+        elif re.match(_OFF_NAMES, meaning):
+            is_off[name] = True
+        elif name.casefold() in meanings and not re.match(_WORKING_NAMES, meaning):
+            raise TrajsimError(f"{meaning!r} in `day_names` is no day; use a weekday such as sat, or working or off.")
+        elif not (re.match(_WORKING_NAMES, meaning) or meanings or "date" in source.options.columns):
+            column = next(names[role] for role in ("date", "day", "day_type") if role in names)
+            raise TrajsimError(
+                f"In {source}, {name!r} under {column!r} is neither a date nor a weekday; give the dates' form with "
+                f"`date_format`, or name the days off, as in `day_names={{{name!r}: 'off'}}` or "
+                f"`day_names={{{name!r}: 'working'}}`."
+            )
+    return np.asarray(days.isin([name for name in is_off if is_off[name]]))
+
+
+def _between(begin: Clocks, end: Clocks, timezone: str | None, source: Source) -> Floats:
+    """Give the seconds from each `begin` to its `end`, whatever the clocks did between."""
+    first, last = (to_local(each.seconds, each.is_zoned, timezone, source) for each in (begin, end))
+    length = last - first
+    are_dated = begin.is_dated & end.is_dated
+    at = np.flatnonzero(are_dated & (np.abs(length) < DAY_S / 2) & bool(timezone))
+    if len(at) and timezone:
+        (early, late), (early_end, late_end) = (_instants(each[at], timezone) for each in (first, last))
+        elapsed = np.where(length[at] > 0, np.minimum(length[at], early_end - early), late_end - early)
+        is_zoned = (begin.is_zoned & end.is_zoned)[at]
+        elapsed = np.where(is_zoned, (end.seconds - begin.seconds)[at], elapsed)
+        length[at] = np.where((elapsed > 0) | (early != late), elapsed, length[at])
+    is_plain = (begin.is_dated == end.is_dated) & (length > 0)
+    return np.where(is_plain, length, (length - 1) % DAY_S + 1)
+
+
+def _instants(local_s: Floats, timezone: str) -> Floats:
+    """Give the first and the second instant at which the clocks show `local_s`. They differ only at a change."""
+    local_ms = np.rint(1000 * local_s).astype(np.int64)
+    return np.array([clock.from_local(local_ms, timezone, fold=fold) / 1000 for fold in (0, 1)])
+
+
+def _are_ends(role: str | None, text: Mapping[str, Array], at_s: Floats, at: Clocks, source: Source) -> bool:
+    """Tell whether the lone times in the column of this `role` are the ends of their intervals."""
+    if (role != "end" and "end" in text) or np.isfinite(at.span_s).any():
+        return False
+    if source.options.labelled_by:
+        return bool(source.take("labelled_by") == "end")
+    if role in ("begin", "end"):
+        return role == "end"
+    times = np.unique(at_s[np.isfinite(at_s)])
+    if len(times) and ((times % 300 >= 240) & np.isin(times % 60, (0, 59))).all():  # as in 08:14 and 08:29
+        return True
+    written = at.seconds[~at.is_dated]
+    if (written == DAY_S).any() and not (written == 0).any():  # as in hours from 1 to 24
+        return True
+    # Whole days of timestamps begin one step after midnight, and end at midnight.
+    is_whole = len(times) > 2 and not at.is_zoned.any() and times[-1] % DAY_S == 0 and times[-1] - times[0] > DAY_S / 2
+    return bool(is_whole and times[0] % DAY_S == times[1] - times[0] <= 3600)
+
+
+def _in_utc(labels: pd.DataFrame, names: Mapping[str, str], source: Source) -> pd.DataFrame:
+    """Turn dated times into UTC, if the options or their column's name put them in another zone than the city's."""
+    is_naive = (labels["is_dated"] & labels["is_timed"] & ~labels["is_zoned"] & labels["at_s"].notna()).to_numpy()
+    says_utc = any({"utc", "gmt"} & set(words_of(names[role])) for role in names.keys() & TIME_ROLES.keys())
+    if is_naive.any() and (zone := source.take("clock_zone") or ("UTC" if says_utc else None)):
+        labels.loc[is_naive, "at_s"] = _instants(labels["at_s"].to_numpy()[is_naive], zone)[0]
+        labels.loc[is_naive, ["is_zoned", "day"]] = True, np.nan
+    return labels
+
+
+def steps_of(labels: pd.DataFrame, time: Ints, place: Ints, source: Source) -> Floats:
+    """Give the length of each place's intervals, where a table has none: the step between its times.
+
+    Args:
+        labels: What `labels_of` gave, as many for each distinct time as the table has times in its header.
+        time: For each row of the table, its distinct time.
+        place: For each row, its place.
+        source: The file.
+
+    Returns:
+        The seconds for each place.
+    """
+    minute = np.rint(labels["at_s"].to_numpy() % DAY_S / 60) % 1440
+    minute = np.where(labels["is_timed"] & np.isfinite(minute), minute, 1440).astype(np.int16)
+    minute = minute.reshape(int(time.max()) + 1, -1)
+    minutes, which = np.unique(minute, return_inverse=True)
+    has = np.zeros((int(place.max()) + 1, len(minutes)), np.bool_)
+    for column in which.reshape(minute.shape).astype(np.int16).T:
+        has[place, column[time]] = True
+    has = has[:, minutes < 1440]
+    minutes = minutes[minutes < 1440].astype(np.int64)
+    origin = minutes[has.argmax(axis=1)] if len(minutes) else 0
+    own = np.gcd.reduce(has * (minutes - np.reshape(origin, (-1, 1))), axis=1)
+    step = int(np.gcd.reduce(own)) or int(np.gcd.reduce(np.diff(minutes)))
+    if not 0 < step <= 60 or step != np.diff(minutes).min() > step:
+        raise TrajsimError(
+            f"{source} does not say how long its intervals are; give their minutes, as in "
+            "`every_row={'minutes': '60'}`."
+        )
+    is_own = (has.sum(axis=1) >= _OWN_STEP) & (own <= 60)
+    return np.asarray(60.0 * np.where(is_own, own, step))
 
 
 def intervals_of(
-    rows: pd.DataFrame, options: CountOptions, timezone: str, days_off: DaysOff, path: Path, *, is_daily: bool
+    labels: pd.DataFrame, source: Source, timezone: str | None, days_off: DaysOff, *, daily: str | None
 ) -> pd.DataFrame:
-    """Read the times of a table.
+    """Work out the intervals of local time.
 
     Args:
-        rows: The table, with its columns called by their roles.
-        options: `begin` and `end` are the times of a table that has none.
-        timezone: The city's.
+        labels: What `labels_of` gave, with every length that there is.
+        source: The file. Its `begin` and `end` choose among the intervals, or are those of rows without times.
+        timezone: The city's, if it is known.
         days_off: They tell the dates apart.
-        path: The file, for a message.
-        is_daily: Whether rows without times are known to be totals of a day.
+        daily: The column that says that the numbers are totals of a day, if one does.
 
     Returns:
-        For each row: `begin_s` and `end_s` since local midnight, or NaN if they can't be read; `day`, which tells
-        the days apart; `is_off`; and `days`, the number of days that the row is the sum of.
+        For each row: `day`, counted from 1970, or `NO_DAY`; `name`, that of a day without a date; `is_off`;
+        `begin_s` and `end_s` since local midnight; `days`, how many it is the sum of; `is_twice`, whether the clocks
+        show it twice; and `fault`, why it can't be used, or empty text.
     """
-    rows = rows.copy()
-    if not any(rows[role].str.match(_DAY_AND_MONTH).any() for role in ("date", "begin") if role in rows):
-        options.refuse_unused(set(options.names()) - {"date_order"}, f"the times in {path}")
-    if "hour" in rows and "begin" not in rows:
-        rows["begin"] = rows["hour"].str.replace(r"^(\d\d?)$", r"\1:00", regex=True)
-    if "begin" in rows and "end" not in rows and (span := rows["begin"].str.extract(SPAN))[0].notna().any():
-        rows["begin"], rows["end"] = span[0].fillna(""), span[1].fillna("")
-    day, is_off = _days(rows.get("date", pd.Series([""] * len(rows))), options, days_off, path)
-    if "begin" in rows and rows["begin"].any():
-        begin, is_dated = _seconds(rows["begin"], options, timezone, path)
-        if "end" in rows:
-            end, has_date = _seconds(rows["end"], options, timezone, path)
-            length = np.where((is_dated == has_date) & (end > begin), end - begin, (end - begin - 1) % DAY_S + 1)
-            _refuse_bare_hours(rows, path)
-        else:
-            length = _lengths(rows, begin, path)
-        is_blank = (rows["begin"] == "").to_numpy() & (rows.get("end", "") == "") & is_daily
-        begin = np.where(is_blank, 0, begin)
-        length = np.where(is_blank, DAY_S, length)
-        later = np.nan_to_num(begin // DAY_S).astype(np.int64)
-        is_off = np.where(is_dated, days_off.include(later), is_off)
-        day = np.where(is_dated | (day == _NO_DATE), later, day)
-    elif options.begin is not None or options.end is not None or is_daily or "date" in rows:
-        first, last = options.window_s()
-        begin = np.full(len(rows), float(first))
-        length = np.full(len(rows), float(last - first))
-    else:
-        raise TrajsimError(
-            f"{path} does not say when its numbers were counted; add the columns begin and end, or give the hours "
-            "with `begin` and `end`. For totals of a day those are 00:00 and 24:00."
-        )
+    is_timed = labels["is_timed"].to_numpy() & (daily is None)
+    is_dated = labels["is_dated"].to_numpy()
+    is_zoned = labels["is_zoned"].to_numpy()
     # An interval may be written with its last minute or second, as in 08:00 to 08:59.
-    length = np.where(length % 300 == 240, length + 60, length + (length % 60 == 59))
-    begin = np.rint(begin) % DAY_S
-    days = np.maximum(length / DAY_S, 1)
-    end = begin + np.rint(length / days).clip(1)
-    return pd.DataFrame({"begin_s": begin, "end_s": end, "day": day, "is_off": is_off, "days": days})
+    length, at_s = labels["length_s"].to_numpy(), labels["at_s"].to_numpy()
+    length = np.rint(np.where(length % 300 == 240, length + 60, length + (length % 60 == 59)))
+    at_s = np.where(labels["is_end"], np.where(at_s % 300 == 240, at_s + 60, at_s + (at_s % 60 == 59)) - length, at_s)
+    at_s = np.where(length % 60 == 0, 60 * np.rint(at_s / 60), np.rint(at_s))
+    local_s = to_local(at_s, is_zoned & is_timed, timezone, source)
+    written_day = labels["day"].to_numpy()
+    day = np.where(is_timed, np.fmin(written_day, local_s // DAY_S), written_day)  # a date may run on past 24:00
+    first, last = source.options.window_s()
+    if daily is None or last - first == DAY_S:
+        source.take("begin"), source.take("end")
+    else:
+        source.idle |= dict.fromkeys(("begin", "end"), f"{daily!r} holds totals of a whole day")
+        first, last = 0, DAY_S
+    begin = np.where(is_timed, local_s % DAY_S, first)
+    length = np.where(is_timed, length, last - first)
+    is_readable = np.isfinite(begin + length) & (labels["name"] != "?").to_numpy()
+    is_twice, is_skipped = np.zeros((2, len(labels)), np.bool_)
+    if timezone and len(at := np.flatnonzero(is_dated & is_timed & is_readable)):
+        early, late = _instants(local_s[at], timezone)
+        is_twice[at] = (early < late) | np.less(*_instants(local_s[at] + length[at], timezone))
+        is_skipped[at] = (early > late) & (length[at] <= 3600)
+    faults = {
+        "a total": labels["is_total"].to_numpy() & ~is_readable,
+        "unreadable time": ~is_readable,
+        "in the hour that the clocks skip": is_skipped,
+        "outside the hours asked for": ((begin - first) % DAY_S + length > last - first) & (last - first < DAY_S),
+    }
+    days = np.maximum(np.nan_to_num(length) / DAY_S, 1)
+    has_day = is_dated & np.isfinite(day)
+    later = np.nan_to_num(day).astype(np.int64)
+    name = labels["name"].to_numpy(object)
+    return pd.DataFrame({
+        "day": np.where(has_day, later, NO_DAY),
+        "name": np.where(has_day | (later <= 0) | (name != ""), name, later.astype(str)),
+        "is_off": labels["is_off"].to_numpy() | (has_day & days_off.include(later)),
+        "begin_s": np.nan_to_num(begin).astype(np.int64),
+        "end_s": np.nan_to_num(begin + np.rint(length / days).clip(1)).astype(np.int64),
+        "days": days,
+        "is_twice": is_twice,
+        "fault": np.select(list(faults.values()), list(faults), ""),
+    })  # fmt: skip
 
 
-def _refuse_bare_hours(rows: pd.DataFrame, path: Path) -> None:
-    cells = pd.concat([rows["begin"], rows["end"]])
-    if cells.str.fullmatch(r"[01]?\d|2[0-4]").all() or cells.str.fullmatch(r"0\d[0-5]\d").any():
-        raise TrajsimError(f"The times in {path}, such as {cells.iloc[-1]}, could be seconds; write them as HH:MM.")
-
-
-def _lengths(rows: pd.DataFrame, begin: Floats, path: Path) -> Floats:
-    """Give the seconds of intervals that have no end: by their minutes, or by the step between their beginnings."""
-    if "minutes" in rows:
-        return 60 * values.numbers(pa.array(rows["minutes"], pa.string()))
-    if "hour" in rows:
-        return np.full(len(rows), 3600.0)
-    steps = np.diff(np.unique(begin[np.isfinite(begin)]))
-    if (begin[np.isfinite(begin)] % DAY_S == 0).all() and np.nanmax(begin, initial=0) > DAY_S:
-        return np.full(len(rows), float(DAY_S))
-    if not len(steps) or steps.min() > 3600 or (steps % steps.min()).any():
-        raise TrajsimError(f"{path} does not say when its intervals end; add a column called end.")
-    return np.full(len(rows), steps.min())
-
-
-def _seconds(cells: pd.Series, options: CountOptions, timezone: str, path: Path) -> tuple[Floats, Bools]:
-    """Read times of day as seconds since midnight and timestamps as local seconds since 1970, and tell those apart."""
-    parts = cells.str.extract(_CLOCK)
-    hour, minute, second = (pd.to_numeric(parts[at]).to_numpy(float) for at in range(3))
-    half = parts[3].fillna("").str.upper().to_numpy()
-    hour = np.where(half == "", hour, hour % 12 + 12 * (half == "P"))
-    seconds = 3600 * hour + 60 * minute + np.nan_to_num(second)
-    number = values.numbers(pa.array(cells, pa.string()))
-    seconds = np.where((number >= 0) & (number < 1e7), number, seconds)
-    is_dated = np.isnan(seconds) & (cells != "").to_numpy()
-    if is_dated.any():
-        stamps = cells[is_dated]
-        stamps = stamps.where(stamps.str.contains(r":|^\d{9,}"), stamps + " 00:00")
-        read = values.times(pa.chunked_array([pa.array(stamps, pa.string())]), None, _reading(options), str(path))
-        local = clock.to_local(np.nan_to_num(read.ms).astype(np.int64), timezone)
-        seconds[is_dated] = np.where(read.zoned & np.isfinite(read.ms), local, read.ms) / 1000
-    return seconds, is_dated
-
-
-def _reading(options: CountOptions) -> ReadOptions:
-    return ReadOptions(date_order=options.date_order)
-
-
-def _days(cells: pd.Series, options: CountOptions, days_off: DaysOff, path: Path) -> tuple[Array, Bools]:
-    """Read dates, names of weekdays or other labels of days. Give a number for each day, and whether it is off."""
-    which, texts = pd.factorize(cells)
-    stamps = pa.chunked_array(
-        [pa.array(texts.str.replace(r"[T ]\d\d?:\d\d.*", "", regex=True) + " 00:00", pa.string())]
-    )
-    read = values.times(stamps, None, _reading(options), str(path)).ms // clock.DAY_MS
-    is_dated = np.isfinite(read)
-    day = np.where(is_dated, read, np.where(texts == "", _NO_DATE, -2 - np.arange(len(texts)))).astype(np.int64)
-    off_names = ("weekend", "holiday", *(clock.WEEKDAYS[each][:3].lower() for each in days_off.weekend))
-    is_off = np.where(is_dated, days_off.include(day), [text.lower().startswith(off_names) for text in texts])
-    return day[which], is_off[which].astype(np.bool_)
-
-
-def class_of(label: str, chosen: Mapping[str, str]) -> str | None:
-    """Give the SUMO class that a `label` means, by the user's `chosen` ones; empty for all vehicles; or None."""
-    return "" if plain(label) in _ALL_VEHICLES else vehicle_class(label, chosen)
-
-
-def classes_of(rows: pd.DataFrame, chosen: Mapping[str, str], path: Path) -> Array:
-    """Give the class of each of the `rows` of the table at `path`, by the user's `chosen` ones or by its name."""
-    which, labels = pd.factorize(rows.get("vclass", pd.Series([""] * len(rows))))
-    classes = [class_of(label, chosen) for label in labels]
-    if chosen and {name.casefold() for name in chosen}.isdisjoint(label.casefold() for label in labels):
-        raise UnusedOption(
-            f"{path} has none of the types that `classes` names; check their spelling, or drop it.", "classes"
-        )
-    if None in classes:
-        label = labels[classes.index(None)]
-        raise TrajsimError(
-            f"The class {label!r} in {path} is unknown; name it, as in `classes={{{label!r}: 'truck'}}`."
-        )
-    return np.asarray(np.array(classes, object)[which])
-
-
-def is_within(times: pd.DataFrame, options: CountOptions) -> Bools:
-    """Tell which intervals of some `times` lie from the `begin` to the `end` of the `options`."""
-    first, last = options.window_s()
-    length = times["end_s"] - times["begin_s"]
-    return np.asarray(((times["begin_s"] - first) % DAY_S + length <= last - first) | (last - first == DAY_S))
+def described(intervals: pd.DataFrame, labels: pd.DataFrame, what: str) -> str:
+    """Say how long some `intervals` of `what` are, and how their `labels` were read."""
+    used = intervals[intervals["fault"] == ""]
+    lengths = sorted(set(used["end_s"] - used["begin_s"]))
+    if not lengths:
+        return ""
+    if lengths == [DAY_S]:
+        return f"It has {what} for whole days."
+    spans = [f"{each // 3600}-hour" if each % 3600 == 0 else f"{each / 60:g}-minute" for each in lengths]
+    span = " and ".join(spans) if len(spans) <= 3 else f"{spans[0]} to {spans[-1]}"
+    hours = "-".join(clock.format_time(1000 * int(each)) for each in (used["begin_s"].min(), used["end_s"].max()))
+    is_by_end = labels["is_end"].any()
+    label = f", labelled by their {'end' if is_by_end else 'beginning'}" if labels["is_lone"].any() else ""
+    label += ", in local time" * bool(labels["is_zoned"].any())
+    has = f"{span} {what}" if what == "counts" else f"{what} for {span} intervals"
+    return f"It has {has} within {hours}{label}."

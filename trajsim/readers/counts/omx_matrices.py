@@ -63,17 +63,17 @@ def _chosen(matrices: dict[str, Any], table: str | None, path: Path) -> list[str
         raise TrajsimError(f"{path} is an HDF5 file without OMX matrices; save it as OMX.")
     if not table and len(matrices) > 1:
         raise TrajsimError(
-            f"{path} has several matrices ({', '.join(matrices)}); name the one with the trips with `table`, "
-            "or join several with +."
+            f"{path} has several matrices ({', '.join(matrices)}); name the one with the trips, as in "
+            f"`columns={{'count': {next(iter(matrices))!r}}}`, or join several with +."
         )
     if not table:
         return list(matrices)
     names = [table] if table in matrices else [name.strip() for name in table.split("+")]
     for name in names:
         if name not in matrices:
-            raise TrajsimError(f"{path} has no matrix {name!r}; give `table` one of {', '.join(matrices)}.")
+            raise TrajsimError(f"{path} has no matrix {name!r}; give `columns` one of {', '.join(matrices)}.")
         if names.count(name) > 1:
-            raise TrajsimError(f"`table` names the matrix {name!r} twice; name it once.")
+            raise TrajsimError(f"`columns` names the matrix {name!r} twice; name it once.")
     return names
 
 
@@ -82,13 +82,14 @@ def _zones(lookups: dict[str, Any], lookup: str | None, size: int, path: Path) -
     fitting = {name: ids for name, each in lookups.items() if len(each) == size and (ids := _ids(each[()]))}
     if lookup:
         if lookup not in fitting:
-            fix = f"give `lookup` one of {', '.join(fitting)}" if fitting else "drop `lookup`"
+            fix = f"give `columns` one of {', '.join(fitting)}" if fitting else "drop it from `columns`"
             raise TrajsimError(f"{path} has no lookup {lookup!r} with ids for its {size:,} zones; {fix}.")
         return fitting[lookup]
     possible = {name: ids for name, ids in fitting.items() if len(set(ids)) == size}
     if len(set(map(tuple, possible.values()))) > 1:
         raise TrajsimError(
-            f"{path} has several lookups that may be the zones' ids ({', '.join(possible)}); name one with `lookup`."
+            f"{path} has several lookups that may be the zones' ids ({', '.join(possible)}); name one, as in "
+            f"`columns={{'zone': {next(iter(possible))!r}}}`."
         )
     return next(iter(possible.values()), [str(zone + 1) for zone in range(size)])
 

@@ -1,168 +1,222 @@
-"""`read_counts`: from the rows that a reader gives to the counts of a typical day at sites on the network."""
+"""`read_counts`: from any number of files to the counts of a typical day at sites on the network."""
 
-import re
+from collections import Counter
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from trajsim._support import Balance, Floats, Ints, PathLike, Report, TrajsimError, existing_file, listed, sift
-from trajsim.data import Counts, DaysOff, Site, geh
+from trajsim._support import Balance, Report, TrajsimError, listed, nonzero, stage
+from trajsim.data import Counts, DaysOff, least_safe
 from trajsim.network import RoadNetwork
-from trajsim.readers import values
 from trajsim.readers.contract import CountReader, reader_for
-from trajsim.readers.counts.intervals import classes_of, intervals_of, is_within
+from trajsim.readers.counts.cells import Cells, cells_of
 from trajsim.readers.counts.marks import marked_provenance
-from trajsim.readers.counts.snapping import BOTH, REACH_M, Snapper, bearing_of
-from trajsim.readers.counts.tables import amounts
+from trajsim.readers.counts.moments import Calendar
+from trajsim.readers.counts.placing import OUTSIDE, Placer
+from trajsim.readers.counts.positions import positions_of
+from trajsim.readers.counts.ratios import turns_by_ratios
+from trajsim.readers.counts.roles import COUNT_ROLES, Table, known_names, refuse_mixed_states, with_roles
+from trajsim.readers.counts.site_tables import NOT_LISTED, SiteTable
+from trajsim.readers.counts.sources import Files, Source, Sources, listed_files, some, understood
+from trajsim.readers.counts.sumo_counts import on_lanes, read_sumo_counts
+from trajsim.readers.counts.survey import Survey
+from trajsim.readers.counts.tables import distinct, listed_columns, of_arrow, open_table
+from trajsim.readers.counts.typical_day import typical_day
+from trajsim.readers.counts.words import NO_CLASS, meant_directions
 from trajsim.readers.options import CountOptions
 
-_PLACE = ["edge", "from", "to", "lon", "lat", "direction"]
-_LABELS = ["site", "street", "screenline"]
-_PER_HOUR = re.compile(r"(?i)/\s*h|per.?h|vph|veh_?h\b")
+_KINDS = "a table as CSV, Excel, Parquet or a GIS layer, or SUMO's edge data, edge relations or output of loops"
 _MOST_UNPLACED = 0.5
-_DISAGREEING_GEH = 5.0
+_MOST_NAMED = 1000
+_PLACES = ({"edge"}, {"from", "to"}, {"x", "y"}, {"junction"}, {"approach"}, {"is_unlisted"})
 
 
 def read_counts(
-    path: PathLike,
+    path: Files,
     network: RoadNetwork,
     options: CountOptions | None = None,
     *,
     days_off: DaysOff | None = None,
     **keywords: Any,
 ) -> Counts:
-    """Read traffic counts.
+    """Read, place and screen traffic counts.
 
     Args:
-        path: A CSV, Excel or Parquet table, or SUMO's edge data, edge relations or output of induction loops.
+        path: One file, or a list of them. Each is a table, or SUMO's edge data, edge relations or output of loops.
         network: The network that they were counted on.
-        options: What the file can't say about itself.
+        options: What the files can't say about themselves.
         days_off: The dates that are no working days. By default they are Saturdays and Sundays.
         **keywords: The same options, one by one; see `CountOptions`.
 
     Returns:
-        The counts. Lanes are added up, and days of one kind are averaged. The report says which column took which
-        role, which edge each position was snapped to, and which rows were left out.
+        The counts. Lanes and other parts are added up, and days of one kind are averaged. The report says how each
+        file was understood, which edge each position was snapped to, and what was screened or left out.
     """
-    options = CountOptions.of(options, **keywords)
-    path = existing_file(path)
-    reader = reader_for(path, CountReader)  # type: ignore[type-abstract]
-    assert reader
-    options.refuse_unused([*reader.options, "begin", "end"], str(path))
-    sheet = reader.read(path, network, options)
-    rows = sheet.table.to_pandas().astype(object)
+    sources = Sources(CountOptions.of(options, **keywords), len(listed_files(path)))
+    with sources.reading():
+        return counts_in(sources, path, network, days_off or DaysOff())
+
+
+def counts_in(sources: Sources, paths: Files, network: RoadNetwork, days_off: DaysOff) -> Counts:
+    """Do what `read_counts` does with `paths`, `network` and `days_off`, as one step of reading some `sources`."""
+    opened = sources.open(paths)
+    site_paths = dict.fromkeys(each.options.sites for each in opened if each.options.sites)
+    site_tables = {path: SiteTable(sources.open_beside(path), network) for path in site_paths}
+    placer = Placer(network)
+    calendar = Calendar(network.timezone, days_off)
+    with stage("Reading the counts"):
+        files = [_placed(each, site_tables.get(each.options.sites or ""), placer, calendar) for each in opened]
+        if all(each.are_ratios for each in files):
+            raise TrajsimError(f"{opened[0]} has turn ratios alone; add a file with the counts of their approaches.")
+        survey = Survey([each for each in files if not each.are_ratios], placer.sites, network)
+        rows = typical_day(survey)
+    _say_how(survey)
+    for file in files if len(rows) else ():
+        if file.are_ratios:
+            rows = turns_by_ratios(typical_day(Survey([file], placer.sites, network)), rows, placer.sites, file.source)
+    left_out = sum((each.left_out for each in opened), Counter[str]())
     if not len(rows):
-        raise TrajsimError(f"{path} holds no counts ({listed(sheet.dropped)}); check the file.")
-    is_daily = "count" not in rows
-    rows["count"] = rows["daily" if is_daily else "count"]
-    times = intervals_of(rows, options, network.timezone, days_off or DaysOff(), path, is_daily=is_daily)
-    count = amounts(rows["count"], path, are_whole=True)
-    is_rate = _PER_HOUR.search(sheet.names.get("count", ""))
-    count = count * (times["end_s"] - times["begin_s"]) / 3600 if is_rate else count / times["days"]
-    rows = rows.assign(**{name: "" for name in [*_PLACE, *_LABELS, "lane", "sheet"] if name not in rows})
-    sites, site, faults, snapped = _sites(rows, network, options, path)
-    is_kept, dropped = sift(
-        {
-            "blank": (rows["count"] == "").to_numpy(),
-            "no number of vehicles": ~np.asarray(count >= 0),
-            "unreadable time": times["end_s"].isna().to_numpy(),
-            "outside the hours asked for": ~is_within(times, options),
-        }
-        | {cause: faults == cause for cause in sorted(set(faults) - {""})}
-    )
-    dropped |= {cause: number for cause, number in sheet.dropped.items() if number}
-    unplaced = rows.loc[faults != "", _PLACE].drop_duplicates().apply(lambda row: " ".join(filter(None, row)), axis=1)
-    if not is_kept.any() or np.mean(faults[np.isfinite(count)] != "") > _MOST_UNPLACED:
-        example = f", such as {unplaced.iloc[0]!r}" if len(unplaced) else ""
-        raise TrajsimError(
-            f"Too few of the counts in {path} can be used ({listed(dropped)}{example}); "
-            "check that they belong to this network, and the columns' roles."
-        )
-    times = times.assign(site=site, count=count, vclass=classes_of(rows, options.classes, path))
-    labels = {"label": rows.get("vclass", ""), "lane": rows["lane"], "sheet": rows["sheet"]}
-    typical = _typical_day(times.assign(**labels)[is_kept])
-    types = {"site": np.int64, "begin_s": np.int64, "end_s": np.int64, "count": float, "vclass": object, "is_off": bool}
-    counts = Counts(network, sites, **{name: typical[name].to_numpy(kind) for name, kind in types.items()})
-    apart = geh(typical["most"].to_numpy() / counts.hours, typical["least"].to_numpy() / counts.hours)
+        keep = ", or keep what looks faulty with `screening=False`" * bool(survey.screened)
+        raise TrajsimError(f"No count in {some(map(str, opened))} can be used ({listed(left_out)}); check that{keep}.")
+    rows = rows.sort_values(["site", "is_off", "vclass", "begin_s", "end_s"])
+    lines = pd.concat([each.lines for each in files])
+    unplaced = list(dict.fromkeys(lines["place"][lines["is_lost"]]))
     figures = {
-        "columns": sheet.names,
-        "sites": len(np.unique(counts.site)),
-        "counts": len(counts),
-        "days": int(times["day"][is_kept].nunique()),
-        "left_out": dropped,
-        "not_on_the_network": list(unplaced) if len(unplaced) else [],
-        "snapped": snapped,
-        "given_twice_and_averaged": [
-            counts.label(row) | {"counts": f"{typical['least'][row]:g} and {typical['most'][row]:g}"}
-            for row in np.flatnonzero(apart > _DISAGREEING_GEH).tolist()
-        ],
+        **understood(opened),
+        "sites": int(rows["site"].nunique()),
+        "counts": len(rows),
+        "days": len({date for _, _, date in survey.dates}),
+        "screened": survey.screened[:_MOST_NAMED],
+        "screened_in_all": len(survey.screened),
+        "left_out": nonzero(left_out),
+        "not_on_the_network": unplaced,
+        "snapped": placer.snapped,
     }
-    kept = int(is_kept.sum())
-    report = Report(figures, rows=Balance(kept + sum(dropped.values()), kept, dropped))
-    return replace(counts, report=report, provenance=marked_provenance(path, rows.get("provenance", ())))
+    came_in = int(lines["cells"].sum()) + sum(each.skipped for each in files)
+    report = Report(figures, rows=Balance(came_in, came_in - left_out.total(), nonzero(left_out)))
+    types = {"site": int, "begin_s": int, "end_s": int, "count": float, "vclass": object, "is_off": bool, "days": int}
+    columns = {name: rows[name].to_numpy(kind) for name, kind in (types | {"spread": float}).items()}
+    marks = [
+        marked_provenance(
+            each.source.path, distinct(each.table.roles["provenance"]) if "provenance" in each.table.roles else ()
+        )
+        for each in files
+    ]
+    speed_kmh = rows["speed"].to_numpy(float)
+    return Counts(network, placer.sites, **columns, speed_kmh=speed_kmh, report=report, provenance=least_safe(*marks))
 
 
-def _typical_day(rows: pd.DataFrame) -> pd.DataFrame:
-    """Average rows that repeat each other, add up lanes and the labels of one class, and average the days."""
-    keys = ["site", "is_off", "vclass", "begin_s", "end_s"]
-    once = rows.groupby([*keys, "day", "sheet", "lane", "label"])["count"].agg(count="mean", least="min", most="max")
-    days = once.groupby([*keys, "day", "sheet"]).sum()
-    return days.groupby(keys).mean().reset_index()
+def _table_of(source: Source, network: RoadNetwork) -> Table:
+    names: dict[str, str] = {}
+    if reader := reader_for(source.path, CountReader):  # type: ignore[type-abstract]
+        for name in reader.options:
+            source.used |= {(name, ""), *((name, role) for role in source.options.columns if name == "columns")}
+        sheet = reader.read(source.path, network, source.options)
+        source.left_out.update(sheet.dropped)
+        source.options = replace(source.options, columns={})
+        whole, names = of_arrow(sheet.table, source), sheet.names
+    elif (whole := read_sumo_counts(source, network)) is None:
+        whole = open_table(source, known_names(source, COUNT_ROLES), _KINDS)
+    if not len(whole):
+        raise TrajsimError(f"{source} holds no counts ({listed(source.left_out)}); check the file.")
+    table = with_roles(whole, source, COUNT_ROLES)
+    refuse_mixed_states(table, source)
+    source.columns = names if reader or whole.attrs.get("has_own_names") else table.names
+    return table
 
 
-def _sites(
-    rows: pd.DataFrame, network: RoadNetwork, options: CountOptions, path: Path
-) -> tuple[list[Site], Ints, Any, list[dict[str, Any]]]:
-    """Give the sites; each row's site, and the reason if it has none; and what was snapped where."""
-    which = rows.groupby(_PLACE, sort=False).ngroup().to_numpy()
-    places = rows.iloc[np.unique(which, return_index=True)[1]]
-    index = {edge: road for road, edge in enumerate(network.tables.edge_ids)}
-    snapper = Snapper(network) if (places["lon"] != "").any() or (places["direction"] != "").any() else None
-    xy = _positions(places, network, options, path)
-    sites: dict[tuple[tuple[int, int], ...], tuple[int, Site]] = {}
-    numbers = []
-    faults = []
-    snapped = []
-    for place, point in zip(places.to_dict("records"), xy, strict=True):
-        edges = [place["edge"]] if place["edge"] in index else re.split(r"\s*[+;|,]\s*|\s+", place["edge"])
-        bearing = bearing_of(place["direction"])
-        roads: list[int] = []
-        links: tuple[tuple[int, int], ...] = ()
-        fault = "on an edge that the network lacks"
-        if place["from"] in index and place["to"] in index:
-            links = ((index[place["from"]], index[place["to"]]),)
-        elif all(edge in index for edge in edges):
-            roads = sorted({index[edge] for edge in edges})
-            if snapper and place["direction"] and bearing == BOTH and len(roads) == 1:
-                roads = snapper.with_opposite(roads[0])
-        elif snapper and place["lon"] and np.isnan(bearing):
-            fault = "unknown direction"
-        elif snapper and place["lon"]:
-            roads, metres = snapper.roads_at(point, bearing)
-            fault = f"no road of that direction within {REACH_M:g} m"
-            if roads:
-                at = " ".join(filter(None, (place["site"], place["lon"], place["lat"], place["direction"])))
-                edge = " + ".join(network.tables.edge_ids[road] for road in roads)
-                snapped.append({"position": at, "edge": edge, "metres": round(metres)})
-        links = links or tuple((road, -1) for road in roads)
-        if links:
-            sites.setdefault(links, (len(sites), Site(place["site"], links, place["street"], place["screenline"])))
-        numbers.append(sites[links][0] if links else -1)
-        faults.append("" if links else fault)
-    return [site for _, site in sites.values()], np.array(numbers)[which], np.array(faults, object)[which], snapped
+def _placed(source: Source, sites: SiteTable | None, placer: Placer, calendar: Calendar) -> Cells:
+    """Read a `source`. Each of its lines gets the site that it is `at`, or -1 if it is left out."""
+    network = placer.network
+    table = _table_of(source, network)
+    ids: dict[str, dict[str, str]] = {}
+    if sites:
+        sites.find_ids(table, source)
+    if not (table.roles.keys() & {"edge", "junction", "approach"} or sites or source.options.detectors):
+        _find_edges(table, placer)
+    if not table.roles.keys() & {"edge", "from", "lon", "point", "junction", "site", "detector"}:
+        ids = {name: {"edge": name} for name in table.others if name in placer.index}
+        ids = ids or {name: {"site": own} for name, own in (sites.ids_among(table.others) if sites else {}).items()}
+    cells = cells_of(table, source, calendar, ids)
+    lines = positions_of(meant_directions(cells.lines, table.names, source), network, source)
+    lines = sites.placed(lines, table.names, source) if sites else lines
+    is_of_loops = "detector" in lines and (source.options.detectors or table.whole.attrs.get("is_of_loops"))
+    if is_of_loops or (source.options.detectors and "site" in lines):
+        lines = on_lanes(lines, source, network)
+    if not any(roles <= set(lines) for roles in _PLACES):
+        if sites:
+            raise TrajsimError(
+                f"No column of {source} has the ids in {sites.source} ({listed_columns(table.whole)}); check that the "
+                "two belong together, or name the column with `columns={'site': 'NAME'}`."
+            )
+        raise TrajsimError(
+            f"{source} has no column for the edge, nor for lon and lat ({listed_columns(table.whole)}); name one with "
+            "`columns={'edge': 'NAME'}`, or place its sites with `sites`, its loops with `detectors`, or all its rows "
+            "with `every_row={'edge': 'ID'}`."
+        )
+    found = placer.place(lines, source)
+    is_unplaced = found["fault"] != ""
+    has_bicycles = network.permits("bicycle")
+    faults = {
+        "of a class that is not asked for": lines["vclass"] == NO_CLASS,
+        "of pedestrians": lines["vclass"] == "pedestrian",
+        "of bicycles, which the network has no lane for": (lines["vclass"] == "bicycle") & (not has_bicycles),
+        NOT_LISTED: is_unplaced & lines.get("is_unlisted", False),
+    } | {cause: lines["fault"] == cause for cause in set(lines.get("fault", [])) - {""}}
+    fault = pd.Series(np.select(list(faults.values()), list(faults), found["fault"].to_numpy(object)))
+    is_read = (fault == found["fault"]).to_numpy()
+    size, vehicles = cells.sums(is_unplaced.to_numpy())
+    skipped = source.left_out.total()
+    source.left_out.update(pd.Series(size).groupby(fault).sum().drop("", errors="ignore").astype(int).to_dict())
+    is_lost = is_unplaced & (is_read | (fault == NOT_LISTED)) & (vehicles > 0)  # a banned turn has a column of zeros
+    lines = lines.assign(at=found["site"].where(fault == "", -1), whole_at=found["approach"].where(is_read, -1))
+    lines = lines.assign(cells=size, place=found["place"], is_lost=is_lost)
+    lost = lines["place"][is_lost & ~fault.isin([OUTSIDE, NOT_LISTED])].nunique()
+    placed = lines["place"][fault == ""].nunique()
+    if not placed or lost > _MOST_UNPLACED * (lost + placed):
+        example = f", such as {lines['place'][is_lost].iloc[0]!r}" if is_lost.any() else ""
+        raise TrajsimError(
+            f"Too few of the counts in {source} can be used ({listed(source.left_out)}{example}); check that they "
+            "belong to this network, and the columns' roles. If the ids are the agency's own, place them with `sites`."
+        )
+    return replace(cells, lines=lines, skipped=skipped)
 
 
-def _positions(places: pd.DataFrame, network: RoadNetwork, options: CountOptions, path: Path) -> Floats:
-    """Give each place's position on the network. On one without geography, positions are its own metres."""
-    x, y = (values.degrees(pa.chunked_array([pa.array(places[axis], pa.string())])) for axis in ("lon", "lat"))
-    if not np.isfinite(x).any():
-        options.refuse_unused(set(options.names()) - {"crs"}, f"{path}, which has no positions")
-    if not np.isfinite(x).any() or not (network.has_geography or options.crs):
-        return np.column_stack([x, y])
-    if not options.crs and np.nanmedian(np.abs(y)) > 180 and (places["edge"] == "").any():
-        raise TrajsimError(f"The positions in {path} are not in degrees; name their system with `crs`.")
-    return network.to_xy(*(values.to_degrees(x, y, options.crs) if options.crs else (x, y)))
+def _find_edges(table: Table, placer: Placer) -> None:
+    """Take a column for that of the edges if it has their ids. Small numbers may be any id."""
+    for name in [table.names.get("site", ""), *table.others]:
+        texts = distinct(table.whole[name])[:1000] if name else []
+        if 2 * sum(text in placer.index and not (text.isdecimal() and len(text) < 6) for text in texts) > len(texts):
+            if name == table.names.get("site"):
+                table.take_back("site")
+            table.give("edge", name)
+            return
+
+
+def _say_how(survey: Survey) -> None:
+    """Tell the source of each file in a `survey` what was added and averaged."""
+    for number, file in enumerate(survey.files):
+        if (parts := survey.found[number, "parts"]) > 1:
+            roles = {"detector": "detectors", "lane": "lanes", "movement": "movements", "direction": "directions"}
+            varying = [word for role, word in roles.items() if role in file.lines and file.lines[role].nunique() > 1]
+            file.source.say(f"Up to {parts} {next(iter(varying), 'parts')} are added at a site.")
+        if number >= survey.first_read:
+            continue
+        if classes := sorted(set(file.lines["vclass"][file.lines["at"] >= 0]) - {""}):
+            file.source.say(f"It tells these classes apart: {', '.join(classes)}.")
+        days = Counter(is_off for own, is_off, _ in survey.dates if own == number)
+        if days and (file.is_dated or days.total() > 2):
+            kinds = [_several(days[False], "working day", "working days"), _several(days[True], "day off", "days off")]
+            how = "; the days of each kind are averaged" if max(days.values()) > 1 else ""
+            file.source.say(f"It has {' and '.join(filter(None, kinds))}{how}.")
+        elif days and not days[True] and "day_type" not in file.table.roles:
+            file.source.say("It has no dates, and stands for a working day.")
+        if not file.source.options.screening and file.is_measured:
+            file.source.take("screening")
+        file.source.idle["screening"] = "its flows were not measured by detectors"
+
+
+def _several(number: int, one: str, many: str) -> str:
+    return f"{number:,} {one if number == 1 else many}" * bool(number)

@@ -1,45 +1,16 @@
 """Find the roads that a count is on, from its position and its direction."""
 
-import re
-
 import numpy as np
 import shapely
 
 from trajsim._support import Floats
 from trajsim.network import RoadNetwork
+from trajsim.readers.counts.words import BOTH
 
 REACH_M = 50.0
-BOTH = -1.0  # in place of a bearing
 _WIDEST = np.cos(np.radians(68))  # a street that is called northbound may run well off north
 _ASKEW_M = 30.0  # what a right angle to the stated direction would add to a road's distance
 _OPPOSITE = -np.cos(np.radians(25))
-_POINTS = "n nne ne ene e ese se sse s ssw sw wsw w wnw nw nnw".split()  # noqa: SIM905
-_BOTH_WORDS = {
-    "",
-    "both",
-    "bothdirections",
-    "bothways",
-    "twoway",
-    "2way",
-    "bidirectional",
-    "combined",
-    "total",
-    "all",
-    "c",
-}
-
-
-def bearing_of(text: str) -> float:
-    """Read a `text` such as NB, south-west or 270 as degrees from north. It may mean `BOTH`, and is else NaN."""
-    if re.fullmatch(r"\d+([.,]\d+)?°?", text):
-        return float(text.rstrip("°").replace(",", ".")) % 360
-    word = re.sub(r"[\W_]", "", text.lower())
-    if word in _BOTH_WORDS:
-        return BOTH
-    word = re.sub(r"bound|wards?|b", "", re.sub(r"(north|south|east|west)", lambda found: found[0][0], word))
-    if word in ("ns", "sn", "ew", "we"):
-        return BOTH
-    return 22.5 * _POINTS.index(word) if word in _POINTS else np.nan
 
 
 class Snapper:
@@ -63,6 +34,12 @@ class Snapper:
             return [], metres
         road = int(self.road[segment])
         return ([road] if wanted is not None else self.with_opposite(road, xy, self.heading[segment])), metres
+
+    def agreement(self, road: int, bearing: float) -> float:
+        """Give the cosine of the angle between a `bearing` and the line from the start of a `road` to its end."""
+        tables = self.network.tables
+        start, end = tables.shape_xy[[tables.shape_offsets[road], tables.shape_offsets[road + 1] - 1]]
+        return float(np.cos(np.arctan2(*(end - start)) - np.radians(bearing)))
 
     def with_opposite(self, road: int, xy: Floats | None = None, heading: Floats | None = None) -> list[int]:
         """Give a `road` and its street's other direction, if it has one at `xy`, where it has this `heading`."""

@@ -36,13 +36,7 @@ def read_zones(path: PathLike, network: RoadNetwork, *, column: str | None = Non
     """
     path = Path(path) if Path(path).is_dir() else existing_file(path)
     figures: dict[str, Any] = {}
-    if path.is_file() and xml_root(path) in ("additional", "additionals", "tazs", "districts", "taz"):
-        if column:
-            raise TrajsimError(f"`zone_column` has no effect on the TAZ file {path}; drop it.")
-        weights, shapes = _read_taz(path, network, figures)
-    else:
-        weights = {}
-        shapes = _read_polygons(path, network, column, figures)
+    weights, shapes = _read(path, network, column, figures)
     weights |= _roads_in(shapes, network, figures)
     pairs = [(zone, road, *each) for zone, own in enumerate(weights.values()) for road, each in sorted(own.items())]
     if not pairs:
@@ -52,9 +46,25 @@ def read_zones(path: PathLike, network: RoadNetwork, *, column: str | None = Non
     return Zones(network, list(weights), zone, road, table[2:], Report({"zones": len(weights), **figures}))
 
 
-def _read_taz(path: Path, network: RoadNetwork, figures: dict[str, Any]) -> tuple[Weights, dict[str, Any]]:
+def zone_names(path: Path, column: str | None) -> list[str]:
+    """Give the names alone of the zones that `read_zones` finds at `path` by a `column`. That needs no network."""
+    weights, shapes = _read(path if path.is_dir() else existing_file(path), None, column, {})
+    return list({**weights, **shapes})
+
+
+def _read(
+    path: Path, network: RoadNetwork | None, column: str | None, figures: dict[str, Any]
+) -> tuple[Weights, dict[str, Any]]:
+    if not (path.is_file() and xml_root(path) in ("additional", "additionals", "tazs", "districts", "taz")):
+        return {}, _read_polygons(path, network, column, figures)
+    if column:
+        raise TrajsimError(f"`zone_column` has no effect on the TAZ file {path}; drop it.")
+    return _read_taz(path, network, figures)
+
+
+def _read_taz(path: Path, network: RoadNetwork | None, figures: dict[str, Any]) -> tuple[Weights, dict[str, Any]]:
     """Give the weights of the zones that list edges, and the shapes of the others."""
-    index = {edge: road for road, edge in enumerate(network.tables.edge_ids)}
+    index = {edge: road for road, edge in enumerate(network.tables.edge_ids if network else ())}
     weights: Weights = {}
     shapes = {}
     lists_edges = set[str]()
@@ -89,7 +99,9 @@ def _read_taz(path: Path, network: RoadNetwork, figures: dict[str, Any]) -> tupl
     return weights, {name: shape for name, shape in shapes.items() if name not in lists_edges}
 
 
-def _read_polygons(path: Path, network: RoadNetwork, column: str | None, figures: dict[str, Any]) -> dict[str, Any]:
+def _read_polygons(
+    path: Path, network: RoadNetwork | None, column: str | None, figures: dict[str, Any]
+) -> dict[str, Any]:
     """Give each zone's shape in the network's coordinates."""
     import geopandas
 
@@ -105,7 +117,7 @@ def _read_polygons(path: Path, network: RoadNetwork, column: str | None, figures
             f"{path} has no column that names the zones (it has: {', '.join(header)}); use `zone_column`."
         )
     figures["named_by"] = header[found["zone"]] if found else next(name for name in header if name != geometry.name)
-    if network.has_geography:
+    if network and network.has_geography:
         if geometry.crs is None and np.abs(geometry.total_bounds).max() > 180:
             raise TrajsimError(f"{path} does not record its coordinate system; save it with one.")
         geometry = geometry.to_crs("EPSG:4326") if geometry.crs else geometry
