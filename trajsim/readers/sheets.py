@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple, TextIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -109,7 +109,21 @@ def stream_csv(path: Path, rules: HeaderRules, encoding: str | None) -> Iterator
 
     There is always a chunk. Without an `encoding`, the file is UTF-8.
     """
-    with csv_chunks(path, rules, encoding, "object") as (top, chunks):
+    import pandas as pd
+
+    with opened_csv(path, rules, encoding) as (top, text):
+        width = len(top.header) + _SPARE_CELLS
+        chunks = pd.read_csv(
+            text,
+            sep=top.separator,
+            names=range(width),
+            index_col=False,
+            dtype=object,
+            na_filter=False,
+            skipinitialspace=True,
+            low_memory=False,
+            chunksize=CELLS_AT_ONCE // width + 1,
+        )
         tables = ([pa.array(chunk[place], pa.string()) for place in chunk] for chunk in chunks)
         sheets = sheets_of((unswallowed(cells, top, path) for cells in tables), top.header, top.places)
         yield next(sheets)._replace(dropped={"above the header": top.above}, separator=top.separator)
@@ -117,13 +131,8 @@ def stream_csv(path: Path, rules: HeaderRules, encoding: str | None) -> Iterator
 
 
 @contextmanager
-def csv_chunks(
-    path: Path, rules: HeaderRules, encoding: str | None, dtype: Literal["object", "category"]
-) -> Iterator[tuple[Top, Iterator[Any]]]:
-    """Give the top of the CSV file at `path` by some `rules`, and its rows as DataFrames of text of this `dtype`.
-
-    Their columns are numbered, and some spare ones follow those of the header. Without an `encoding`, it is UTF-8.
-    """
+def opened_csv(path: Path, rules: HeaderRules, encoding: str | None) -> Iterator[tuple[Top, TextIO]]:
+    """Give the top of the CSV file at `path` by some `rules`, and the text below. Without an `encoding` it is UTF-8."""
     import pandas as pd
 
     encoding = encoding or "utf-8-sig"
@@ -140,20 +149,7 @@ def csv_chunks(
         with opened() as text:
             for _ in range(top.skipped):
                 text.readline()
-            width = len(top.header) + _SPARE_CELLS
-            chunks = pd.read_csv(
-                text,
-                sep=top.separator,
-                names=range(width),
-                index_col=False,
-                dtype=dtype,
-                na_filter=False,
-                decimal=",",  # with the default, pandas turns categories such as 007 into numbers
-                skipinitialspace=True,
-                low_memory=False,
-                chunksize=CELLS_AT_ONCE // width + 1,
-            )
-            yield top, chunks
+            yield top, text
     except (UnicodeError, csv.Error):
         raise TrajsimError(
             f"{path} is not {encoding.removesuffix('-sig')} text; save it as CSV UTF-8, or name its encoding "

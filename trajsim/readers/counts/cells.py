@@ -6,12 +6,13 @@ millions of numbers, but few lines and few intervals, so only those are ever rea
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from trajsim._support import Bools, Floats, Ints, TrajsimError
+from trajsim._support import Bools, Floats, Ints, TrajsimError, offsets_of, take_rows
 from trajsim.readers.counts.amounts import CAUSES, NUMBER, Amounts, amounts_of, plain_amounts
 from trajsim.readers.counts.groups import grouped
 from trajsim.readers.counts.headings import RATIO, Heading
@@ -65,15 +66,44 @@ class Cells:
         """Whether its counts may come from detectors, as those in our own tables and turn ratios don't."""
         return not (self.are_ratios or self.table.roles.keys() & {"provenance", "spread"})
 
-    @property
+    @cached_property
     def omits_zeros(self) -> bool:
         """Whether its rows are those of classes, and none has a 0."""
         return "vclass" in self.table.roles and not any((each.counts.numbers == 0).any() for each in self.columns)
 
-    @property
+    @cached_property
     def headings(self) -> int:
         """How many lines each row has."""
         return max(column.heading for column in self.columns) + 1
+
+    @cached_property
+    def _by_line(self) -> tuple[Ints, Ints]:
+        """The rows in the order of their lines, and where those of each line begin."""
+        sizes = np.zeros(len(self.lines) // self.headings, np.int64)
+        order = np.empty(len(self.line_of_row), np.int32)
+        pieces = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(order), _ROWS_AT_ONCE)]
+        for rows in pieces:
+            sizes += np.bincount(self.line_of_row[rows] // self.headings, minlength=len(sizes))
+        offsets = offsets_of(sizes)
+        filled = offsets[:-1].copy()
+        for rows in pieces:  # a counting sort in pieces, as one sort of all rows would double the memory
+            line = (self.line_of_row[rows] // self.headings).astype(np.min_scalar_type(len(sizes)))
+            own = np.bincount(line, minlength=len(sizes))
+            order[np.repeat(filled - offsets_of(own)[:-1], own) + np.arange(len(line))] = rows.start + np.argsort(
+                line, kind="stable"
+            )
+            filled += own
+        return order, offsets
+
+    @cached_property
+    def _faults(self) -> tuple[Ints, list[str]]:
+        """Each interval's fault as a number, and the faults' names. The first is none."""
+        fault, names = pd.factorize(np.append("", self.moments.intervals["fault"].to_numpy(object)))
+        return fault[1:], list(names)
+
+    def _rows_of(self, lines: Ints) -> Ints:
+        order, offsets = self._by_line
+        return np.asarray(order[take_rows(offsets, lines)[0]], np.int64)
 
     def sums(self, is_wanted: Bools) -> tuple[Floats, Floats]:
         """Give for each line the number of its cells, and their sum where it `is_wanted`."""
@@ -94,7 +124,7 @@ class Cells:
         Each has its `row`, `line`, `moment` and `count`, and perhaps more. A count that is missing is NaN.
         """
         intervals = self.moments.intervals
-        fault, faults = pd.factorize(np.append("", intervals["fault"].to_numpy(object)))
+        fault, faults = self._faults
         hours = ((intervals["end_s"] - intervals["begin_s"]) / 3600).to_numpy()
         days = intervals["days"].to_numpy()
         rows_of = {}
@@ -104,11 +134,11 @@ class Cells:
             if not is_wanted[column.heading :: self.headings].any():
                 continue
             if column.heading not in rows_of:
-                rows_of[column.heading] = np.flatnonzero(np.roll(is_wanted, -column.heading)[self.line_of_row])
+                rows_of[column.heading] = self._rows_of(np.flatnonzero(is_wanted[column.heading :: self.headings]))
             rows = rows_of[column.heading]
             moment = self.moments.of_row[rows] + column.slot
             if len(faults) > 1:
-                own = fault[1:][moment]
+                own = fault[moment]
                 for cause, number in zip(faults[1:], np.bincount(own, minlength=len(faults))[1:], strict=True):
                     left_out[cause] += int(number)
                 rows, moment = rows[own == 0], moment[own == 0]

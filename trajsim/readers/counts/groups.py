@@ -86,6 +86,9 @@ def _grouped(columns: list[Array]) -> Groups:
         key += column
         key -= low
         keys *= high - low + 1
+    steps = np.diff(key, prepend=-1)
+    if (steps >= 0).all():  # in order already
+        return Groups(np.cumsum(steps > 0) - 1, np.flatnonzero(steps))
     if keys <= _DENSE * rows:
         is_there = np.zeros(keys, np.bool_)
         is_there[key] = True

@@ -183,11 +183,11 @@ def _between(begin: Clocks, end: Clocks, timezone: str | None, source: Source) -
     are_dated = begin.is_dated & end.is_dated
     at = np.flatnonzero(are_dated & (np.abs(length) < DAY_S / 2) & bool(timezone))
     if len(at) and timezone:
-        (early, late), (early_end, late_end) = (_instants(each[at], timezone) for each in (first, last))
+        (early, _), (early_end, late_end) = (_instants(each[at], timezone) for each in (first, last))
         elapsed = np.where(length[at] > 0, np.minimum(length[at], early_end - early), late_end - early)
         is_zoned = (begin.is_zoned & end.is_zoned)[at]
         elapsed = np.where(is_zoned, (end.seconds - begin.seconds)[at], elapsed)
-        length[at] = np.where((elapsed > 0) | (early != late), elapsed, length[at])
+        length[at] = np.where(elapsed > 0, elapsed, length[at])
     is_plain = (begin.is_dated == end.is_dated) & (length > 0)
     return np.where(is_plain, length, (length - 1) % DAY_S + 1)
 

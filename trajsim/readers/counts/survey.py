@@ -16,7 +16,7 @@ from trajsim.readers.counts.groups import grouped
 from trajsim.readers.counts.intervals import NO_DAY
 from trajsim.readers.counts.words import is_total
 
-_CELLS_AT_ONCE = 1_000_000
+_CELLS_AT_ONCE = 250_000
 _CHANNEL = ("detector", "lane", "direction", "approach", "movement")
 
 

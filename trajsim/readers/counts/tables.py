@@ -3,25 +3,29 @@
 Every column is categorical text. All that follows reads a column's distinct values, and never its rows one by one.
 """
 
+import csv
 import datetime as dt
+import io
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.csv as arrow_csv
 
 from trajsim._support import Array, Bools, TrajsimError, open_parquet, parquet_columns, unpacked
 from trajsim.readers.counts.layouts import apply_layout
 from trajsim.readers.counts.sources import Source
 from trajsim.readers.excel import text_rows, worksheets_of
-from trajsim.readers.sheets import TITLE_LINES, HeaderRules, cell_text, csv_chunks, is_data, unswallowed
+from trajsim.readers.sheets import TITLE_LINES, HeaderRules, Top, cell_text, is_data, opened_csv, unswallowed
 
 Score = Callable[[Sequence[str]], int]
 WORKSHEET = "worksheet"  # a column with the name of each row's worksheet
 _LAYERS = (".geojson", ".gpkg", ".shp", ".fgb")
 _OTHER_FORMATS = (b"{", b"[", b"<", b"%PDF", b"PK\x03\x04", b"\x89", b"\xd0\xcf", b"\xff\xd8", b"SQLite")
+_AT_ONCE = 24 << 20  # characters
 _MANY_VALUES = 50_000  # in one chunk; a column with more, and of an unknown name, numbers the rows
 
 
@@ -129,22 +133,45 @@ def _text(cell: object) -> str:
 
 
 def _csv(source: Source, score: Score) -> pd.DataFrame:
-    def chunks_that_fit(chunks: Iterable[pd.DataFrame]) -> Iterable[list[pd.Categorical]]:
-        for chunk in chunks:
-            columns = [chunk[place].array for place in chunk]
-            columns = [each.rename_categories(str) if each.categories.dtype == bool else each for each in columns]
-            unswallowed([pa.array(each.categories, pa.string()) for each in columns[: len(header)]], top, source.path)
-            overruns = _is_filled(columns[len(header) :], len(chunk))
-            source.left_out["more cells than the header"] += int(overruns.sum())
-            yield [_without_unused(each[~overruns]) if overruns.any() else each for each in columns[: len(header)]]
-
-    with csv_chunks(source.path, HeaderRules(score, lambda _: {}), source.take("encoding"), "category") as found:
-        top, chunks = found
-        header = _with_upper_row(top.header, top.titles)
+    with opened_csv(source.path, HeaderRules(score, lambda _: {}), source.take("encoding")) as (top, text):
         source.left_out["above the header"] += top.above
-        table = _joined(chunks_that_fit(chunks), header, score, source)
+        table = _joined(_chunks(text, top, source), _with_upper_row(top.header, top.titles), score, source)
     table.attrs["separator"] = top.separator
     return table
+
+
+def _chunks(text: TextIO, top: Top, source: Source) -> Iterator[list[pd.Categorical]]:
+    """Yield the columns of the `text` below the `top` of a `source`, some rows at a time."""
+    names = [str(place) for place in range(len(top.header))]
+    ragged: list[list[str]] = []
+
+    def mend(row: Any) -> str:
+        cells = next(csv.reader(io.StringIO(row.text), delimiter=top.separator, skipinitialspace=True), [])
+        if "".join(cells[len(names) :]).strip():
+            source.left_out["more cells than the header"] += 1
+        else:
+            ragged.append((cells + [""] * len(names))[: len(names)])
+        return "skip"
+
+    parsing = arrow_csv.ParseOptions(delimiter=top.separator, newlines_in_values=True, invalid_row_handler=mend)
+    coding = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string())))
+    while piece := text.read(_AT_ONCE) + text.readline():
+        for _ in range(TITLE_LINES):  # a cell in quotation marks may have line breaks
+            if '"' not in piece or not piece.count('"') % 2:
+                break
+            piece += text.readline()
+        content = piece.encode() + b"\n"
+        reading = arrow_csv.ReadOptions(use_threads=False, block_size=len(content) + 1, column_names=names)
+        rows = arrow_csv.read_csv(pa.py_buffer(content), reading, parsing, coding)
+        mended = [pa.array(each).dictionary_encode() for each in zip(*ragged, strict=True)]
+        ragged.clear()
+        for columns in filter(None, ([each.combine_chunks() for each in rows.columns], mended)):
+            unswallowed([each.dictionary for each in columns], top, source.path)
+            texts = [pd.Index(each.dictionary.to_numpy(zero_copy_only=False), object) for each in columns]
+            yield [
+                pd.Categorical.from_codes(each.indices.to_numpy(), own, validate=False)
+                for each, own in zip(columns, texts, strict=True)
+            ]
 
 
 def _is_filled(columns: Iterable[pd.Categorical], rows: int) -> Bools:
@@ -198,6 +225,7 @@ def _joined(
     columns = {}
     for place, name in enumerate(header):
         texts = pd.Index(list(codes.pop(place, [""])), dtype=str).str.strip()
+        texts = texts.str.replace(r'^"(.*)"$', r"\1", regex=True)  # after a blank, quotation marks are left on
         which, texts = pd.factorize(texts.str.replace(r"^'([-=+@])", r"\1", regex=True))  # as a spreadsheet reads it
         of_rows = np.concatenate([np.empty(0, np.int8), *pieces.pop(place)])
         of_rows = of_rows if len(texts) == len(which) else which.astype(of_rows.dtype)[of_rows]
