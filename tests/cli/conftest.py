@@ -244,12 +244,31 @@ def add_counts(made):
     matrix = pd.DataFrame({"origin": "A", "destination": "B", **hours, "count": [9, 7, 4]})
     matrix.assign(count=[20, 3, 1]).to_csv(made.new("other_matrix.csv"), index=False)
     x, y = TO_METRES.transform(LON + 2.5 * STEP_LON, LAT + 3 * STEP_LAT)
-    in_metres = {"in metres": counts.drop(columns="edge").assign(x=x, y=y, direction="east")}
-    for file, table, more in (("counts.csv", counts, in_metres), ("matrix.csv", matrix, {})):
+    days = [counts.assign(date=f"2024-05-0{day}", count=counts["count"] * (1 + 3 * (day == 8))) for day in (6, 7, 8)]
+    of_counts = {
+        "in metres": counts.drop(columns="edge").assign(x=x, y=y, direction="east"),
+        "by sites": counts.drop(columns="edge").assign(site="7"),
+        "with codes": counts.assign(direction=["1", "1", "2"]),
+        "with speeds": counts.assign(speed=30),
+        "with an odd day": pd.concat(days),
+        "by bus": counts.drop(columns="edge").assign(lon=LON + 1.5 * STEP_LON, lat=LAT + STEP_LAT, direction="east"),
+    }
+    made.new("sites.csv").write_text("site,edge\n7,c3-d3\n")
+    for file, table, more in (("counts.csv", counts, of_counts), ("matrix.csv", matrix, {})):
         variants = {
             "renamed": table.rename(columns={"count": "seen"}),
             "day first": table.assign(date="06/05/2024"),
             "with types": table.assign(vehicle_type=["K7", "car", "car"]),
+            "without a zone": table.assign(date="2024-05-06"),
+            "with a fault": table.assign(count=[70, 999, 40]),
+            "with a point": table.assign(count=["1.125", "9", "4"]),
+            "by quarters": table.assign(end=["07:15", "08:15", "09:15"]),
+            "by minutes": table.assign(begin=[420, 480, 540], end=[480, 540, 600]),
+            "by lone times": table.drop(columns="end"),
+            "with short dates": table.assign(date="240511"),
+            "with numbered days": table.assign(weekday=["1", "1", "7"]),
+            "twice": pd.concat([table, table.assign(count=5)]),
+            "in UTC": table.assign(**{name: [f"2024-05-06T{time}Z" for time in hours[name]] for name in hours}),
         }
         made.add_table(file, table, variants | more)
     made.new("counts.xml", "of loops").write_text(

@@ -273,7 +273,7 @@ def test_a_matrix_alone_comes_back_as_it_is(cli, town, town_file, tmp_path):
         cli(
             "export", tmp_path / "m.trajsim", "--format", "od", "--zones", zones, "--seed", seed, "-o", tmp_path / "out"
         )
-        assert set(pd.read_csv(tmp_path / "out" / "od.csv").itertuples(index=False)) == {
+        assert set(pd.read_csv(tmp_path / "out" / "od.csv").drop(columns="date").itertuples(index=False)) == {
             (*each, "synthetic") for each in cells
         }
     sumo_programs.run("od2trips", "-n", zones, "-z", tmp_path / "out" / "od.xml", "-o", tmp_path / "trips.xml")

@@ -62,7 +62,7 @@ def test_each_way_to_write_a_count_gives_the_same(text, town, tmp_path):
             {("c3-d3", "08:00-08:15", 1), ("c3-d3", "08:15-08:30", 0)},
         ),
         (
-            "edge,date,count\nc3-d3,2024-05-10,9\nc3-d3,2024-05-11,4",
+            "edge,date,daily count\nc3-d3,2024-05-10,9\nc3-d3,2024-05-11,4",
             {("c3-d3", "00:00-24:00", 9), ("c3-d3", "00:00-24:00 on a day off", 4)},
         ),
         ("edge,begin,end,count\nc3-d3,2024-05-06,2024-05-08,18", {("c3-d3", "00:00-24:00", 9)}),
@@ -92,7 +92,7 @@ def test_what_is_left_out_or_snapped_is_shown(town, tmp_path):
     rows = [
         "c3-d3,,,,5",
         "a0-b0,,,,7",
-        "a0-b0,,,,700",
+        "a0-b0,,,,7",
         "a1-b1,,,,",
         "a2-b2,,,,n/a",
         "gone,,,,3",
@@ -101,11 +101,10 @@ def test_what_is_left_out_or_snapped_is_shown(town, tmp_path):
     ]
     report = read("\n".join(["edge,lon,lat,direction,count", *rows]), town, tmp_path, begin="08:00", end="09:00").report
     assert report["left_out"] == {
-        "blank": 1, "no number of vehicles": 1, "on an edge that the network lacks": 1,
+        "blank": 1, "no number": 1, "a copy of another row": 1, "on an edge that the network lacks": 1,
         "no road of that direction within 50 m": 1,
     }  # fmt: skip
     assert [(each["edge"], each["metres"]) for each in report["snapped"]] == [("d3-c3", 11)]
-    assert [each["counts"] for each in report["given_twice_and_averaged"]] == ["7 and 700"]
 
 
 @pytest.mark.parametrize(
@@ -114,7 +113,7 @@ def test_what_is_left_out_or_snapped_is_shown(town, tmp_path):
         ("edge,count\nc3-d3,5", "does not say when", {"begin": "00:00", "end": "24:00"}),
         ("edge,hour,Anzahl\nc3-d3,8,5", "no count column", {"columns": {"count": "Anzahl"}}),
         ("edge,hour,class,count\nc3-d3,8,OGV2,5", "class 'OGV2'", {"classes": {"OGV2": "truck"}}),
-        ("edge,date,count\nc3-d3,03/06/2024,5", "day or the month", {"date_order": "day-first"}),
+        ("edge,date,hour,count\nc3-d3,03/06/2024,8,5", "day or the month", {"date_order": "day-first"}),
         ("x,y,direction,aadt\n391880,5818260,E,5", "not in degrees", {"crs": "EPSG:25833"}),
     ],
 )
@@ -136,7 +135,9 @@ def test_a_workbook_has_a_day_on_each_sheet(town, tmp_path):
         ):
             sheet.append(row)
     book.save(tmp_path / "counts.xlsx")
-    counts = trajsim.read_counts(tmp_path / "counts.xlsx", town)
+    with pytest.raises(TrajsimError, match="differ in 'worksheet'"):  # they could as well be lanes
+        trajsim.read_counts(tmp_path / "counts.xlsx", town)
+    counts = trajsim.read_counts(tmp_path / "counts.xlsx", town, columns={"date": "worksheet"})
     assert rows_of(counts) == {("c3-d3", "23:00-24:00", 200)}
     assert counts.report["left_out"] == {"on a worksheet with another header": 1}
 

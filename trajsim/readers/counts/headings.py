@@ -46,6 +46,7 @@ _NUMBERED = {
 }
 _SIDES = ("in", "out", "inbound", "outbound", "ab", "ba")
 _CLOCK_IN_A_NAME = re.compile(r"(?i)\d\d?:\d\d ?([ap]m)?( ?(-|to) ?\d\d?:\d\d ?([ap]m)?)?")
+_HOUR_BY_A_NUMBER = re.compile(r"(?i)(?<![a-z])(hour|hr|h|stunde|hora)[ _-]?#|#[ _-]?(h|uhr)(?![a-z])")
 _SLOTS_IN_A_DAY = (24, 48, 96, 144, 288)
 
 
@@ -98,11 +99,12 @@ def _times_of(names: Sequence[str]) -> dict[str, tuple[str, str]]:
             runs[found[1], found[3]][int(found[2])] = name
     for (before, after), run in runs.items():
         numbers = sorted(run)
-        rest = re.sub(r"(?i)(?<![a-z])(hour|hr|h|stunde|hora)(?![a-z])", "", f"{before} {after}").strip()
+        rest, says_hour = _HOUR_BY_A_NUMBER.subn(" ", f"{before}#{after}")
+        rest = rest.replace("#", " ").strip()
         if len(run) in _SLOTS_IN_A_DAY and numbers[-1] - numbers[0] == len(run) - 1 and numbers[0] <= 1:
             ends = [clock.format_time(1000 * DAY_S * slot // len(run)) for slot in range(len(run) + 1)]
             times |= {run[number]: (f"{ends[at]}-{ends[at + 1]}", rest) for at, number in enumerate(numbers)}
-        elif len(run) > 1 and rest != f"{before} {after}".strip() and numbers[-1] <= 24:
+        elif len(run) > 1 and says_hour and numbers[-1] <= 24:
             times |= {name: (f"{number}:00", rest) for number, name in run.items()}
         elif len(run) > 1 and all(re.search(r"(?<!\d)[0-2]\d(00|15|30|45)(?!\d)", name) for name in run.values()):
             times |= {name: (f"{number // 100}:{number % 100:02d}", rest) for number, name in run.items()}

@@ -54,7 +54,7 @@ def counted_columns(table: Table, source: Source, ids: Mapping[str, Mapping[str,
         counts = [each for each in numeric if each.measure == RATIO and (is_of_turns or "movement" in each.place)]
     counts = counts or [each for each in every if each.measure == COUNT and not each.unknown and each.vclass == ""]
     if not counts:
-        example = next((each.name for each in numeric if each.measure == UNKNOWN), "NAME")
+        example = next((each.name for each in numeric if each.measure == UNKNOWN and not each.name.isdecimal()), "NAME")
         raise TrajsimError(
             f"{source} has no count column ({listed_columns(table.whole)}); "
             f"name it, as in `columns={{'count': {example!r}}}`."

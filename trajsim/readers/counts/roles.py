@@ -67,6 +67,7 @@ _BY_WORDS = {
 }
 _LENGTHS = {"hourly": "60", "quarterly": "15", "daily": "1440"}
 _STAMP = rf"(?:{DATE})(?:[T ,]+\d\d?:\d\d.*)?"
+_HEADING = re.compile(r"(?i:\b(?:north|south|east|west) ?bound\b)|\b[NSEW]/?B\b")
 _TRIED = 200  # texts of a column
 _MOST_STATES = 8
 
@@ -326,6 +327,16 @@ def _by_values(table: Table, free: Collection[str]) -> None:
     if find("minutes", lambda text: text.casefold() in _LENGTHS):
         roles["minutes"] = roles["minutes"].map(lambda text: _LENGTHS.get(text.casefold(), "")).astype("category")
     find("direction", lambda text: bearing_of(text) >= 0 and (is_a_heading(text) or len(text) > 3))
+    for name in table.whole if "direction" in free and not roles.keys() & {"direction", "edge", "approach"} else ():
+        if any(
+            map(_HEADING.search, table.whole[name].cat.categories[:_TRIED])
+        ):  # a site's name may say which way it faces
+            own = [
+                found[0] if len(set(found)) == 1 else "" for found in map(_HEADING.findall, distinct(table.whole[name]))
+            ]
+            which, texts = pd.factorize(pd.Series(own))
+            roles["direction"] = pd.Series(pd.Categorical.from_codes(each_row(table.whole[name], which), texts))
+            break
     find("movement", lambda text: split_movement(text)[0] or (plain(text) in MOVEMENTS and len(text) > 2), 2)
     if has_header(table.whole):
         find("vclass", lambda text: len(text) < 30 and class_of(text, {}) is not None and re.search(r"\w", text), 2)

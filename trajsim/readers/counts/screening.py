@@ -96,7 +96,9 @@ def _are_stuck(count: Floats, runs: Groups, is_next: Bools) -> Bools:
     repeats = (np.diff(runs.first, append=len(count)) - 1) * (level > 0)
     pairs = np.sum(is_next & (count > 0))
     elsewhere = (repeats.sum() - repeats + 1) / (pairs - repeats + 1)
-    chance = np.maximum(elsewhere, 1 / np.sqrt(4 * np.pi * level.clip(1)))
+    alike = grouped(level.clip(max=1000).astype(np.int64))
+    at_its_level = (alike.sums(repeats > 0)[alike.of] - 1) / (alike.sums()[alike.of] + 10)
+    chance = np.maximum.reduce([elsewhere, at_its_level, 1 / np.sqrt(4 * np.pi * level.clip(1))])
     return np.asarray((-repeats * np.log(chance) > _UNLIKELY)[runs.of])
 
 

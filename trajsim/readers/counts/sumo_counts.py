@@ -31,7 +31,7 @@ def read_sumo_counts(source: Source, network: RoadNetwork) -> pd.DataFrame | Non
 
     A vehicle that departs on an edge of the `network` is counted there, as is one that enters it.
     """
-    if xml_root(source.path) is None:
+    if (xml_root(source.path) or "html").lower() in ("html", "table", "workbook"):
         return None
     rows: list[dict[str, Any]] = []
     names = defaultdict[tuple[float, float], set[str]](set)  # of the intervals with the same times

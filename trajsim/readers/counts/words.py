@@ -14,7 +14,9 @@ from trajsim.readers.counts.sources import Source
 
 NO_CLASS = "none"  # in `classes`, for what is not to be read
 BOTH = -1.0  # in place of a bearing
-TOTALS = frozenset({"all", "total", "totals", "tot", "sum", "subtotal", "grandtotal", "combined", "gesamt", "summe"})
+TOTALS = frozenset(
+    "all total totals tot sum subtotal grandtotal combined gesamt insgesamt summe totalt totale totaal totaux".split()  # noqa: SIM905
+)
 
 _ALL_VEHICLES = {"", "any", "kfz", "vehicle", "vehicles", "veh", "motor", "motorised", "motorized", "traffic", *TOTALS}
 # What surveys call their classes. The first that fits counts, and then the names of types in general.
