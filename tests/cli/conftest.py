@@ -112,7 +112,7 @@ def add_maps(made, town):
         ring = [[LON + column * STEP_LON, LAT + row * STEP_LAT] for column, row in corners]
         return {"type": "Feature", "properties": names, "geometry": {"type": "Polygon", "coordinates": [ring]}}
 
-    features = [rows(-1, 3.2, id="A", district="B"), rows(3.2, 7, id="B", district="A")]
+    features = [rows(-1, 3.2, id="A", district="B", lower="a"), rows(3.2, 7, id="B", district="A", lower="b")]
     made.new("polygons.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
     made.new("scenario.sumocfg").write_text(
         f'<configuration><net-file value="{made["net"]}"/><step-length value="2"/>'
@@ -249,10 +249,12 @@ def add_counts(made):
         "in metres": counts.drop(columns="edge").assign(x=x, y=y, direction="east"),
         "by sites": counts.drop(columns="edge").assign(site="7"),
         "with codes": counts.assign(direction=["1", "1", "2"]),
+        "at the cut": counts.assign(edge=["c3-d3", "a0-b0", "d3-e3"]),
         "with speeds": counts.assign(speed=30),
         "with an odd day": pd.concat(days),
         "by bus": counts.drop(columns="edge").assign(lon=LON + 1.5 * STEP_LON, lat=LAT + STEP_LAT, direction="east"),
     }
+    made.new("other_zones.taz.xml").write_text('<tazs><taz id="a" edges="a0-b0"/><taz id="b" edges="b0-c0"/></tazs>')
     made.new("sites.csv").write_text("site,edge\n7,c3-d3\n")
     for file, table, more in (("counts.csv", counts, of_counts), ("matrix.csv", matrix, {})):
         variants = {
@@ -260,12 +262,12 @@ def add_counts(made):
             "day first": table.assign(date="06/05/2024"),
             "with types": table.assign(vehicle_type=["K7", "car", "car"]),
             "without a zone": table.assign(date="2024-05-06"),
-            "with a fault": table.assign(count=[70, 999, 40]),
-            "with a point": table.assign(count=["1.125", "9", "4"]),
+            "with a fault": table.assign(count=[999, 90, 40]),
+            "with a point": table.assign(count=["1.200", "9", "4"]),
             "by quarters": table.assign(end=["07:15", "08:15", "09:15"]),
             "by minutes": table.assign(begin=[420, 480, 540], end=[480, 540, 600]),
             "by lone times": table.drop(columns="end"),
-            "with short dates": table.assign(date="240511"),
+            "with short dates": table.assign(date="240507"),
             "with numbered days": table.assign(weekday=["1", "1", "7"]),
             "twice": pd.concat([table, table.assign(count=5)]),
             "in UTC": table.assign(**{name: [f"2024-05-06T{time}Z" for time in hours[name]] for name in hours}),

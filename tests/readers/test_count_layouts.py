@@ -73,6 +73,14 @@ def quarters(line, *, by_end=False):
         "edge,hour,0 - 520 cm,521+ cm,Total Volume\nc3-d3,8,400,12,412",
         "edge,date,hour,count\nc3-d3,2024-05-14,8,412\nc3-d3,2024-05-15,8,-1",
         "Messquerschnitt;Datum;Stunde;q_kfz\nc3-d3;14.05.2024;8;412",
+        "edge,Uhrzeit bis,Kfz\nc3-d3,09:00,412\nc3-d3,10:00,5",
+        "Hour ending\nedge,time,count\nc3-d3,09:00,412\nc3-d3,10:00,5",
+        "edge,time,AM/PM,count\nc3-d3,8:00,AM,412\nc3-d3,9:00,AM,5\nc3-d3,8:00,PM,7",
+        "edge,time,count\nc3-d3,8.00,200\nc3-d3,8.30,212",
+        "edge,time,value,unit\nc3-d3,08:00,400,veh/h\nc3-d3,08:30,424,veh/h",
+        "edge,hour,count\nc3-d3,7,5\n,8,412",
+        "edge,hour,Mon,Tue,Sun,5 Day Ave\nc3-d3,8,400,424,7,412",
+        f"lon,lat,direction,hour,count\n{MID},From West,8,412",
         "time,c3-d3\n08:00,412\n09:00,5",
         "edge,direction,hour,count\nd3-c3,EB,8,412",
         f"name,lon,lat,hour,count\nHigh Street eastbound,{MID},8,412",
@@ -111,10 +119,13 @@ def test_classes_are_counted_once(text, read):
         ("edge,time,count\nc3-d3,08:00,412", "how long its intervals are"),
         (f"lon,lat,direction,hour,count\n{LON + 3 * STEP_LON},{LAT + 3.5 * STEP_LAT},1,8,412", "a code or degrees"),
         (
-            "edge,time,flow" + "".join(f"\nc3-d3,{h}:{m},{n}" for h, ns in ((8, (364, 444, 460, 380)), (9, (4, 8, 12, 16)),
-            (10, (24, 28, 32, 36))) for m, n in zip(("00", "15", "30", "45"), ns, strict=True)),
+            "edge,time,flow" + "".join(
+                f"\nc3-d3,{8 + at // 4}:{15 * (at % 4):02d},{4 * n}"
+                for at, n in enumerate([91, 111, 115, 95, *range(8)])
+            ),
             "multiples of 4",
         ),
+        ("edge,Strip,hour,count\nc3-d3,a,8,206\nc3-d3,b,8,206\nc3-d3,a,9,5\nc3-d3,b,9,5", "differ in 'Strip'"),
     ],
 )  # fmt: skip
 def test_the_first_advice_of_a_refusal_gives_the_right_value(text, message, read):
@@ -135,6 +146,8 @@ def test_the_first_advice_of_a_refusal_gives_the_right_value(text, message, read
         ("edge;hour;count\nc3-d3;8;1.125", {}, "1.125 could have a decimal point"),
         ("edge,hour,count\nc3-d3,8,412", {"directions": {"1": "N"}}, "`directions` has no effect"),
         ("from,to,hour,probability\nc3-d3,d3-e3,8,1", {}, "turn ratios alone"),
+        ("edge,hour,cars,OGV1,total\nc3-d3,8,300,20,320", {}, "'OGV1' stands among classes"),
+        ("edge,time,count\nc3-d3,10:00,1\nc3-d3,11:00,1\nc3-d3,12:00,2\nc3-d3,1:00,3", {}, "go on from 12 to 1"),
         ('{"counts": [1, 2]}', {}, "unknown kind"),
         ("<html><table><tr><td>1<td>2</table></html>", {}, "unknown kind"),
         ("c3-d3,2024-05-14 08:00,412\nc3-d3,2024-05-14 09:00,5", {}, "has no header"),
@@ -245,6 +258,19 @@ def test_a_fault_in_one_lane_is_named_and_its_time_left_out(rows, spoil, why, re
     assert kept.count.sum() == pytest.approx(table["count"].sum() / 5)
 
 
+def test_a_detector_may_be_dead_on_most_days(read):
+    table = week()
+    table.loc[(table["time"].dt.day > 14) & table["time"].dt.hour.between(6, 11), "count"] = 0
+    alive = table["count"][table["time"].dt.hour == 8].sum() / 2
+    assert at_eight(read(table.to_csv(index=False))) == {"c3-d3": alive}
+
+
+@pytest.mark.parametrize("half", ["AM", "PM"])
+def test_the_hour_before_noon_goes_by_its_neighbours(half, read):
+    counts = read(f"edge,10-11 AM,11-12 {half},12-1 PM\nc3-d3,10,11,12")
+    assert (counts.begin_s // 3600).tolist() == counts.count.tolist()
+
+
 @settings(max_examples=10)
 @given(st.integers(0, 1000), st.booleans())
 def test_sound_counts_keep_their_total_in_any_order(town, tmp_path_factory, seed, is_steady):
@@ -306,6 +332,8 @@ def matrix(town, tmp_path):
         ["origin,destination,total,trucks\n1,2,1200,100"],
         ["origin,destination,7:00-8:00,8:00-9:00\n1,2,500,700"],
         ["origin,destination,count\n1,2,500", "$O\n8.00 9.00\n1\n1 2 700\n"],
+        ["from,to,trips,time\n1,2,1200,7"],
+        ["to / from,1,2\n1,0,0\n2,1200,0"],
         ["destination,1,2\n1,0,0\n2,1200,0"],
     ],
 )
@@ -326,6 +354,8 @@ def test_census_blocks_add_up_in_their_tract(matrix):
     [
         ("origin,destination,count\n1,2,5\n1,2,7", "no column tells them apart"),
         ("origin,destination,year,count\n1,2,2024,5\n1,2,2035,7", "a matrix for each 'year'"),
+        ("origin,destination,period,count\n1,2,AM,5\n1,2,Daily,70", "a matrix for each 'period'"),
+        ("origin,destination,mode,count\n1,2,car,5\n1,2,walk,7", "people and not vehicles"),
         ("origin|destination|count\n1|2|41.375", "decimal point"),
     ],
 )

@@ -79,31 +79,36 @@ def _without_repeats(cells: pd.DataFrame, groups: Groups, survey: Survey) -> pd.
     rules = [file.source.options.repeats or "" for file in survey.files]
     rule = survey.of_files(rules, cells)
     differs = is_later & ~np.isclose(count, count[first], equal_nan=True) & (rule == "")
-    if differs.any():
-        _refuse_repeats(cells.iloc[[first[differs.argmax()], differs.argmax()]], survey)
+    is_copy = is_later & (rule == "")
+    if is_copy.any():
+        at = (differs if differs.any() else is_copy).argmax()
+        _refuse_repeats(cells.iloc[[first[at], at]], survey, are_equal=not differs.any())
     for file in np.unique(survey.of("file", cells)[is_later]).tolist():
         source = survey.files[file].source
         if rules[file] and "repeats" in source.given.changed():
             source.say(f"Rows of one place and time are {'added' if source.take('repeats') == 'add' else 'averaged'}.")
-    is_copy = is_later & (rule == "")
     survey.leave_out(cells, is_copy, "a copy of another row")
     share = np.where(groups.most(rule == "average") > 0, 1 / groups.sums(~is_copy), 1)[groups.of]
     return merged(_rows(cells.assign(count=count * share), ~is_copy), grouped(groups.of[~is_copy]))
 
 
-def _refuse_repeats(pair: pd.DataFrame, survey: Survey) -> None:
-    """Refuse a `pair` of cells that should be equal, and name what tells them apart."""
+def _refuse_repeats(pair: pd.DataFrame, survey: Survey, *, are_equal: bool) -> None:
+    """Refuse a `pair` of cells of one place and time, unless they `are_equal` and differ only in an id of rows."""
     line, when = int(pair["line"].iloc[0]), int(pair["when"].iloc[0])
     one, other = (survey.files[each] for each in survey.of("file", pair))
     counts = " and ".join(f"{each:g}" for each in pair["count"])
     has = f"two counts for {survey.edge_of(line)} at {survey.time_of(when, when)} ({counts})"
     either = "add them with `repeats='add'`, or take their mean with `repeats='average'`"
     if one.source is not other.source:
+        if are_equal:
+            return
         raise TrajsimError(f"{one.source} and {other.source} have {has}; leave one out, {either}.")
     names = one.table.names
     read = {column for role, column in names.items() if role not in ("site", "street", "lon", "lat")}
     rows = one.table.whole.iloc[pair["row"]]
     telling = [name for name in rows if rows[name].nunique() > 1 and name not in read and name not in one.counted]
+    if are_equal and all(len(one.table.whole[name].cat.categories) > len(one.table.whole) / 2 for name in telling):
+        return
     if not telling:
         raise TrajsimError(f"{one.source} has {has}, and no column tells them apart; {either}.")
     name = min(telling, key=lambda name: len(one.table.whole[name].cat.categories))

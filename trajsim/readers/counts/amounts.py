@@ -55,6 +55,7 @@ def amounts_of(table: pd.DataFrame, names: Sequence[str], source: Source, *, are
     texts = {name: pd.Series(distinct(table[name]), dtype=str) for name in names}
     every = pd.Series(pd.concat(texts.values()).unique(), dtype=str)
     bare = every.str.replace("(\\d)[ '\u00a0\u202f\u2019](\\d)", r"\1\2", regex=True)
+    bare = bare if are_whole else bare.str.removesuffix("%").str.strip()
     for mark in _thousands(bare, table.attrs, source, are_whole=are_whole):
         is_grouped = bare.str.fullmatch(_GROUPED.replace("MARK", re.escape(mark)).replace("OTHER", "[.,]"))
         bare = bare.where(~is_grouped, bare.str.replace(mark, ""))

@@ -4,8 +4,9 @@ A line is all that a row and a column say together, apart from the time: a place
 millions of numbers, but few lines and few intervals, so only those are ever read as text.
 """
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,13 +16,13 @@ import pandas as pd
 from trajsim._support import Bools, Floats, Ints, TrajsimError, offsets_of, take_rows
 from trajsim.readers.counts.amounts import CAUSES, NUMBER, Amounts, amounts_of, plain_amounts
 from trajsim.readers.counts.groups import grouped
-from trajsim.readers.counts.headings import RATIO, Heading
+from trajsim.readers.counts.headings import RATE, RATIO, Heading
 from trajsim.readers.counts.intervals import NO_DAY
 from trajsim.readers.counts.measures import counted_columns, speed_columns
 from trajsim.readers.counts.moments import Calendar, Moments, moments_of
 from trajsim.readers.counts.roles import PLACE_ROLES, Table
 from trajsim.readers.counts.sources import Source, some
-from trajsim.readers.counts.words import classes_of
+from trajsim.readers.counts.words import classes_of, words_of
 
 _ROWS_AT_ONCE = 4_000_000
 _BY_CHANCE = 1e-6  # multiples that are less likely than this show that counts may be rates
@@ -175,6 +176,15 @@ def cells_of(table: Table, source: Source, calendar: Calendar, ids: Mapping[str,
     is_daily = "daily" in table.chosen or all(each.is_daily and not each.time for each in headings)
     what, daily = "turn ratios" if are_ratios else "counts", headings[0].name if is_daily else None
     moments = moments_of(table, times, rows.of, source, calendar, what=what, daily=daily)
+    # A column of units, or a row of them under the header, may say what the names don't.
+    units = [text for name in table.others for text in table.whole[name].cat.categories[:1]]
+    if any(
+        re.fullmatch(rf"(\w+ )?({RATE})", " ".join(words_of(text)))
+        and "km" not in text.lower()
+        and "hourly" not in text.lower()
+        for text in units
+    ):
+        headings = [replace(each, is_rate=True) for each in headings]
     counts = amounts_of(table.whole, [each.name for each in headings], source, are_whole=not are_ratios)
     speeds = speed_columns(table, headings, source, calendar.timezone or "")
     kept: dict[str, Amounts] = {
@@ -226,7 +236,8 @@ def holds_rates(heading: Heading, counts: Amounts, moments: Moments, source: Sou
         numbers = counts.numbers[(counts.states == NUMBER) & (counts.numbers > 0)]
         times = 3600 / max(lengths, default=3600)
         are_multiples = times > 1 and times ** -len(numbers) < _BY_CHANCE and not (numbers % times).any()
-        if not is_rate and are_multiples and (numbers % 10).any():  # what was rounded to tens is a multiple of much
+        are_rounded = not (numbers % (10 if times == 2 else 100)).any()
+        if not is_rate and are_multiples and not are_rounded:
             raise TrajsimError(
                 f"In {source}, all numbers under {heading.name!r} are multiples of {times:g}, so they may be "
                 "vehicles an hour; say so with `count_unit='per-hour'`, or else `count_unit='vehicles'`."

@@ -37,6 +37,13 @@ def clock_s(text: str) -> float:
     return _seconds(*found.groups()) if found else np.nan
 
 
+def day_in(name: str) -> str:
+    """Give the date or the weekday in the `name` of a column that says nothing else, or empty text."""
+    weekday = "|".join(f"{each[:3]}(?:{each[3:]})?" for each in clock.WEEKDAYS)
+    found = re.fullmatch(rf"({weekday})?[ ,.]*({DATE})?(?: 00:00:00)?", name, re.IGNORECASE)
+    return (found[2] or found[1] or "") if found else ""
+
+
 def span_of(text: str) -> tuple[float, float]:
     """Read a `text` such as 7-8, 0700-0715 or 11:00-12:00PM as its beginning and its length in seconds, or NaN."""
     found = _SPAN.fullmatch(text)
@@ -67,6 +74,9 @@ def read_times(cells: Array, source: Source, unit: str | None = None) -> Clocks:
     Plain numbers are in `unit`, or in that of the options, or in the only one in which they are a clock's steps.
     """
     which, texts = pd.factorize(cells)
+    dotted = [text for text in texts if re.fullmatch(r"\d\d?\.\d+", text)]
+    if {text[-3:] for text in dotted} & {".15", ".30", ".45"} and all(re.search(r"\.[0-5][05]$", t) for t in dotted):
+        texts = np.array([text.replace(".", ":") if text in dotted else text for text in texts], object)
     numbers = values.numbers(pa.array(texts, pa.string()))
     is_number = (numbers >= 0) & (numbers < _LATEST)
     is_short = np.array([0 < len(text) < 24 and not re.search(DATE, text[:11]) for text in texts], np.bool_)
@@ -74,6 +84,7 @@ def read_times(cells: Array, source: Source, unit: str | None = None) -> Clocks:
     for at in np.flatnonzero(is_short & ~is_number).tolist():
         seconds[at], span_s[at] = span_of(texts[at])
         seconds[at] = clock_s(texts[at]) if np.isnan(span_s[at]) else seconds[at]
+    _mend_halves(texts, seconds, span_s, source)
     is_dated = np.isnan(seconds) & ~is_number & (texts != "")
     is_zoned = np.zeros(len(texts), np.bool_)
     if is_dated.any():
@@ -83,6 +94,17 @@ def read_times(cells: Array, source: Source, unit: str | None = None) -> Clocks:
         seconds[is_number] = _in_seconds(numbers[is_number], unit, source)
         is_dated |= is_number & (unit == "excel") & (numbers >= _EXCEL_1970)
     return Clocks(seconds[which], is_dated[which], is_zoned[which], span_s[which])
+
+
+def _mend_halves(texts: Array, seconds: Floats, span_s: Floats, source: Source) -> None:
+    """Correct the `seconds` of `texts` such as 11-12 AM, which is before noon in some files, by their neighbours."""
+    has_half = np.array([bool(re.search(r"(?i)[ap]\.?m\.?$", text)) for text in texts], np.bool_)
+    if has_half.any() and (is_bare := ~has_half & (seconds >= 3600) & (seconds < DAY_S / 2)).any():
+        raise TrajsimError(f"{source} has AM or PM after some times, but not after {texts[is_bare][0]}; add it.")
+    ends = seconds + span_s
+    gaps = np.array([seconds - np.roll(ends, 1), np.roll(seconds, -1) - ends]) % DAY_S
+    is_astray = has_half & (ends % (DAY_S / 2) == 0) & (gaps == DAY_S / 2).any(axis=0) & (gaps != 0).all(axis=0)
+    seconds[is_astray] = (seconds[is_astray] + DAY_S / 2) % DAY_S
 
 
 def read_dates(cells: Array, source: Source) -> tuple[Floats, Bools]:

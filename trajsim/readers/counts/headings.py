@@ -9,7 +9,7 @@ import numpy as np
 
 from trajsim._support import clock
 from trajsim.data import DAY_S
-from trajsim.readers.counts.clocks import clock_s, span_of
+from trajsim.readers.counts.clocks import clock_s, day_in, span_of
 from trajsim.readers.counts.words import MOVEMENTS, TOTALS, bearing_of, class_of, split_movement, words_of
 from trajsim.readers.options import CountOptions
 
@@ -25,14 +25,15 @@ _OTHER = (
     r"ids?|no|nr|num(?! of)(?! veh)|code|key|seq|index|type|name|point|site|station|date|year|duration|days|records?|"
     r"occ|occupancy|ocupacion|occupation|belegung|density|headway|gap|delay|queue|length|width|km(?! /| h)|miles|"
     r"distance|time|quality|status|flag|error|alarm|uptime|coverage|peak|max|maximum|minimum|limit|capacity|factor|"
+    r"cumulative|axle counts?|pkw e|"
     r"growth|lanes|stops?|routes?|parking|signals?|pcus?|pce|std|spread|median|percentile|(19|20)\d\d (19|20)\d\d"
 )
 _SPEED = r"speeds?|v|vmed|vitesse|velocidad|geschwindigkeit|snelheid|kmh|km / h|kph|mph|m / s|mps"
-_RATE = r"(per|/) (h|hrs?|hour)|vph|vehh|veh h|hourly|horaire|intensidad"
+RATE = r"(per|/) (h|hrs?|hour)|vph|vehh|veh h|hourly|horaire|intensidad"
 _DAILY = r"a?adt|aadf|aa?wd?t|dtv|tmja?|imd|daily|24 (h|hrs?|hours?)|(per|/) day|vpd"
 _COUNTED = (
     r"counts?|volumes?|vol|flows?|q|entered|trips|demand|value|viajes|debit|trafikkmengde|veh|vehicles?|"
-    rf"vehicules|vehiclecount|traffic|kfz|{'|'.join(sorted(TOTALS))}"
+    rf"vehicules|vehiculos|veicoli|fahrzeuge|fahrten|tv|vehiclecount|traffic|kfz|{'|'.join(sorted(TOTALS))}"
 )
 _FILLERS = r"of|the|number|num|n|motor(i[sz]ed|ises)?|avg|average|mean|passing|carriageway|/|\d+ min(ute)?s?"
 # Words that tell kinds of one class apart, where others may tell years or times of day apart.
@@ -86,12 +87,14 @@ def headings_of(names: Sequence[str], options: CountOptions) -> list[Heading]:
 
 
 def _times_of(names: Sequence[str]) -> dict[str, tuple[str, str]]:
-    """For those `names` that hold a time of day, give that time and the rest of the name."""
+    """For those `names` that hold a day or a time of day, give that and the rest of the name."""
     times = {}
     runs = defaultdict[tuple[str, str], dict[int, str]](dict)
     has_bins = any(re.fullmatch(r"\d\d? ?- ?(2[5-9]|[3-9]\d)", name) for name in names)  # such as speeds of 20-30
     for name in names:
-        if np.isfinite(clock_s(name)) or (np.isfinite(span_of(name)[0]) and (":" in name or not has_bins)):
+        if day := day_in(name):
+            times[name] = day, ""
+        elif np.isfinite(clock_s(name)) or (np.isfinite(span_of(name)[0]) and (":" in name or not has_bins)):
             times[name] = name, ""
         elif found := _CLOCK_IN_A_NAME.search(name):
             times[name] = found[0].strip(), name.replace(found[0], " ")
@@ -123,11 +126,11 @@ def _heading(name: str, options: CountOptions, *, has_compass: bool) -> Heading:
     def without(*patterns: str) -> str:
         return " ".join(re.sub(rf"(?<!\S)({'|'.join(patterns)})(?!\S)", " ", text).split())
 
-    label = without(_RATE, _DAILY, _SPEED)
+    label = without(RATE, _DAILY, _SPEED)
     vclass = class_of(label, options.classes) if label else None
-    unknown = without(_RATE, _DAILY, _SPEED, _COUNTED, _FILLERS, *[_BUILD] * bool(vclass)).split()
+    unknown = without(RATE, _DAILY, _SPEED, _COUNTED, _FILLERS, *[_BUILD] * bool(vclass)).split()
     unknown = [word for word in unknown if not class_of(word, options.classes)]
-    is_counted = has(_COUNTED) or has(_RATE) or has(_DAILY)
+    is_counted = has(_COUNTED) or has(RATE) or has(_DAILY)
     if has(_OTHER) or (has(_SPEED) and has(r"\d+")):  # the second are bins of speed, and percentiles
         measure = OTHER
     elif has(_RATIO) or has(_SPEED):
@@ -135,7 +138,7 @@ def _heading(name: str, options: CountOptions, *, has_compass: bool) -> Heading:
     else:
         measure = COUNT if vclass or is_counted or place else UNKNOWN
     vclass = "" if vclass is None and (is_counted or not unknown) else vclass
-    return Heading(name, measure, vclass, label, place, "", tuple(unknown), has(_RATE), has(_DAILY))
+    return Heading(name, measure, vclass, label, place, "", tuple(unknown), has(RATE), has(_DAILY))
 
 
 def _place_in(name: str, codes: Collection[str], *, has_compass: bool) -> tuple[dict[str, str], list[str]]:

@@ -27,12 +27,15 @@ TIME_ROLES: dict[str, str] = {
     "day": "day d dd dayofmonth tag dia dayrecord",
     "minute": "minute min mi mm",
     "quarter": "quarter quarterhour",
-    "day_type": "daytype weekday dayofweek dow",
+    "day_type": "daytype weekday dayofweek dow wochentag jour",
+    "half": "ampm",
     "holiday": "publicholiday holiday isholiday",
 }
+ENDING = r"end(ing)?|\w*ende|bis|fin|til"  # words for the end of an interval
 NO_DAY = -1
 _OFF_NAMES = r"weekend|.*holiday|(day)?off$|non.?working"
 _WORKING_NAMES = r"week.?day|work|$"
+_WEEKEND_ABROAD = {"sat": r"sa|samstag|samedi|s[aá]ba[dt]o|zaterdag", "sun": r"so|sonntag|dimanche|dom[ie]n\w+|zondag"}
 _YES = ("1", "true", "t", "yes", "y")
 _OWN_STEP = 3  # so many times show that a place has longer intervals than others in its file
 
@@ -60,6 +63,8 @@ def labels_of(
     rows = len(cells)
     date_s, is_date_zoned, name = _dates(text, rows, names, source)
     role = next((each for each in ("begin", "time", "hour", "end") if each in text), None)
+    for each in text.keys() & {"begin", "end", "time", "hour"} if "half" in text else ():
+        text[each] = text[each] + " " + text["half"]
     length_s = np.full(rows, np.nan)
     if role is None:
         at = Clocks(date_s, np.isfinite(date_s), is_date_zoned, length_s)
@@ -71,6 +76,7 @@ def labels_of(
         at = read_times(text[role], source, _unit_of_hours(text[role]) if role == "hour" else None)
         length_s = at.span_s
     at_s = at.seconds
+    _refuse_a_12_hour_clock(at, source)
     if "hour" in text and role != "hour" and at.is_dated.any() and not np.nansum(at_s % DAY_S):
         # What was taken for the time is a date, at midnight.
         return labels_of(
@@ -86,9 +92,10 @@ def labels_of(
         quarter = _numbers(text["quarter"])
         at_s = at_s + 900 * (quarter - (np.nanmin(quarter) > 0))
         length_s = np.full(rows, 900.0)
+    is_of_hours = role == "hour" or bool(role and "hour" in words_of(names.get(role, "")))
     if "minutes" in text and "end" not in text.keys() - {role}:
         length_s = 60 * _numbers(pd.Series(text["minutes"]).str.replace(r"(?i)\s*min.*", "", regex=True))
-    elif role == "hour" and np.isnan(length_s).all() and not np.nansum(at_s % 3600) and "minute" not in text:
+    elif is_of_hours and np.isnan(length_s).all() and not np.nansum(at_s % 3600) and "minute" not in text:
         length_s = np.full(rows, 3600.0)
 
     # A date that was saved in UTC stands for the city's midnight.
@@ -99,7 +106,9 @@ def labels_of(
     is_timed &= True if role is None else text[role] != ""
     if not is_timed.any():
         day = np.where(at.is_dated, np.where(at_s % DAY_S == 0, at_s, local_s) // DAY_S, day)
-    is_end = is_timed.any() and _are_ends(role, text, at_s + DAY_S * np.nan_to_num(day) * ~at.is_dated, at, source)
+    is_end = is_timed.any() and _are_ends(
+        role, text, names, at_s + DAY_S * np.nan_to_num(day) * ~at.is_dated, at, source
+    )
     if is_end and (is_last := (at_s == 0) & (day == np.nanmax(day, initial=0))).any():
         # Beside a date, 00:00 may end that date. It does if the last date has more than that.
         at_s = at_s + DAY_S * (at_s == 0) * (np.sum(day == day[is_last][0]) > is_last.sum())
@@ -119,6 +128,14 @@ def labels_of(
     is_holiday = np.isin(np.char.lower(text.get("holiday", np.array([""])).astype(str)), _YES)
     labels["is_off"] = _are_off(labels["name"], names, source, days_off) | is_holiday
     return _in_utc(labels, names, source)
+
+
+def _refuse_a_12_hour_clock(at: Clocks, source: Source) -> None:
+    """Refuse times that go on from 12 to 1, in the order of their `source`."""
+    hours = pd.unique(at.seconds[~at.is_dated & np.isfinite(at.seconds)]) // 3600
+    goes_back = (hours[:-1] == 12) & (hours[1:] == 1) & (np.arange(len(hours))[1:] > 1)
+    if len(hours) and hours.max() == 12 and (goes_back & (np.roll(hours, 1)[:-1] >= 11)).any():
+        raise TrajsimError(f"The times in {source} go on from 12 to 1; add AM and PM to them, or use 24 hours.")
 
 
 def _numbers(cells: Array | pd.Series) -> Floats:
@@ -160,6 +177,7 @@ def _are_off(days: pd.Series, names: Mapping[str, str], source: Source, days_off
         meaning = meanings.get(name.casefold(), name).casefold().replace("_", "").replace(" ", "")
         if name.casefold() in meanings:
             source.take("day_names")
+        meaning = next((day for day, words in _WEEKEND_ABROAD.items() if re.fullmatch(words, meaning)), meaning)
         if meaning[:3] in weekdays:
             is_off[name] = weekdays.index(meaning[:3]) in days_off.weekend
         elif re.match(_OFF_NAMES, meaning):
@@ -173,6 +191,8 @@ def _are_off(days: pd.Series, names: Mapping[str, str], source: Source, days_off
                 f"`date_format`, or name the days off, as in `day_names={{{name!r}: 'off'}}` or "
                 f"`day_names={{{name!r}: 'working'}}`."
             )
+        elif not re.match(_WORKING_NAMES, meaning):
+            source.say(f"Days with names such as {min(set(days) - is_off.keys())!r} are taken as working days.")
     return np.asarray(days.isin([name for name in is_off if is_off[name]]))
 
 
@@ -198,7 +218,9 @@ def _instants(local_s: Floats, timezone: str) -> Floats:
     return np.array([clock.from_local(local_ms, timezone, fold=fold) / 1000 for fold in (0, 1)])
 
 
-def _are_ends(role: str | None, text: Mapping[str, Array], at_s: Floats, at: Clocks, source: Source) -> bool:
+def _are_ends(
+    role: str | None, text: Mapping[str, Array], names: Mapping[str, str], at_s: Floats, at: Clocks, source: Source
+) -> bool:
     """Tell whether the lone times in the column of this `role` are the ends of their intervals."""
     if (role != "end" and "end" in text) or np.isfinite(at.span_s).any():
         return False
@@ -206,10 +228,14 @@ def _are_ends(role: str | None, text: Mapping[str, Array], at_s: Floats, at: Clo
         return bool(source.take("labelled_by") == "end")
     if role in ("begin", "end"):
         return role == "end"
+    if any(re.fullmatch(ENDING, word) for word in words_of(names.get(role or "date", ""))):
+        return True
     times = np.unique(at_s[np.isfinite(at_s)])
     if len(times) and ((times % 300 >= 240) & np.isin(times % 60, (0, 59))).all():  # as in 08:14 and 08:29
         return True
-    written = at.seconds[~at.is_dated]
+    written = pd.unique(at.seconds[~at.is_dated & np.isfinite(at.seconds)])  # in the order of the file
+    if len(written) > 2 and written[-1] == 0 and written[0] == written[1] - written[0] == DAY_S - written[-2]:
+        return True
     if (written == DAY_S).any() and not (written == 0).any():  # as in hours from 1 to 24
         return True
     # Whole days of timestamps begin one step after midnight, and end at midnight.

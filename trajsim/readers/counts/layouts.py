@@ -57,6 +57,11 @@ LAYOUTS = (
         },
     ),
     Layout("Paris' counts", "^Identifiant arc,.*,Date et heure de comptage,", {"labelled_by": "end"}),
+    Layout(
+        "UTD19",
+        "^day,interval,detid,flow,occ,",
+        {"columns": {"begin": "interval"}, "time_unit": "seconds", "count_unit": "per-hour"},
+    ),
     Layout("Telraam", ",uptime,.*,car_lft,", {"directions": {"lft": "both", "rgt": "both"}}),
 )
 

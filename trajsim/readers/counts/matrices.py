@@ -170,6 +170,11 @@ def _rows_of(
     intervals = moments.intervals
     labels = table.roles.get("vclass", pd.Series(constant("", size)))
     of_labels = np.array(classes_of(distinct(labels), source), object)
+    if people := {"pedestrian", "rail"} & {*of_labels, *(each.vclass for each in headings)}:
+        raise TrajsimError(
+            f"{source} has trips by mode, such as {min(people)}, so they are people and not vehicles; choose those of "
+            "drivers, by their column with `columns={'count': 'NAME'}`, or by their rows with `where`."
+        )
     is_a_total, share = np.zeros(size, np.bool_), np.ones(size)
     if not table.whole.attrs.get("adds_up"):
         keys = grouped(moments.of_row, labels, *(table.roles[end] for end in _CELL[:2] if end in table.roles))

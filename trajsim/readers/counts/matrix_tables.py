@@ -13,12 +13,16 @@ from trajsim.readers.counts.headings import COUNT, Heading
 from trajsim.readers.counts.measures import counted_columns
 from trajsim.readers.counts.roles import MATRIX_ROLES, Table, known_names, refuse_mixed_states, with_roles
 from trajsim.readers.counts.sources import Source, some
-from trajsim.readers.counts.tables import WORKSHEET, distinct, each_row, has_header, listed_columns, open_table
+from trajsim.readers.counts.tables import distinct, each_row, has_header, listed_columns, open_table
 from trajsim.readers.counts.words import TOTALS, is_total, words_of
 
 IsAZone = Callable[[str], bool]
 _KINDS = "a table as CSV, Excel or Parquet, SUMO's tazRelation, Amitran's XML, VISUM's O or V format, TNTP or OMX"
-_ALTERNATIVES = re.compile(rf"(?i)year|jahr|scenario|szenario|case|version|forecast|{WORKSHEET}")
+# Columns whose rows are different trips. Any other may hold years, periods, modes or other figures of the same trips.
+_OF_PARTS = re.compile(
+    r"\b(purposes?|motiv\w*|motif|\w*zweck|activi\w+|segment|income|renta|age|edad|sexo?|gender|distanc\w+|"
+    r"residen\w+|estudio|person|household|(trip|record|row) (id|no))\b"
+)
 _ENDS = ("origin", "destination")
 
 
@@ -33,7 +37,7 @@ def open_matrix_table(source: Source, is_a_zone: IsAZone) -> tuple[Table, list[H
     whole = open_table(source, score, _KINDS)
     if not has_header(whole) and len(whole.columns) == 3:
         source.assume({"columns": {"origin": "1", "destination": "2", "count": "3"}})
-    zones = [name for name in whole.columns[1:] if has_header(whole) and is_a_zone(name)]
+    zones = [name for name in whole.columns if has_header(whole) and is_a_zone(name)]
     table = with_roles(whole, source, MATRIX_ROLES)
     if len(zones) < 2 or (table.names.keys() >= set(_ENDS) and table.names["destination"] not in zones):
         if not table.roles.keys() >= set(_ENDS):
@@ -43,12 +47,18 @@ def open_matrix_table(source: Source, is_a_zone: IsAZone) -> tuple[Table, list[H
                 "`columns={'origin': 'NAME', 'destination': 'NAME', 'count': 'NAME'}`."
             )
         refuse_mixed_states(table, source)
+        if "time" in table.names and "time" not in source.options.columns and is_numeric(table.roles["time"]):
+            table.take_back("time")  # it is how long the trips take
         return table, counted_columns(table, source, {})
     for role in [role for role, name in table.names.items() if name in zones]:  # a zone may be called D or X
         table.take_back(role)
-    side, top = _ENDS[::-1] if "destination" in table.roles else _ENDS
+    corner = words_of(whole.columns[0])
+    is_turned = "destination" in table.roles or corner[:1] in (["to"], ["destination"], ["destinations"], ["nach"])
+    side, top = _ENDS[::-1] if is_turned else _ENDS
     if side not in table.roles:
         table.give(side, table.others.columns[0])
+    if table.names[side] in zones:
+        raise TrajsimError(f"{source} has zones across its top, but none down its side; add a column of those.")
     source.say(f"It is a square table, with the {side}s down its side and the {top}s across its top.")
     others = [name for name in table.others if name[0] != "@" and not is_total(name) and is_numeric(table.whole[name])]
     return table, [Heading(name, COUNT, "", place={top: name}) for name in dict.fromkeys([*zones, *others])]
@@ -70,20 +80,28 @@ def parts_to_add(table: Table, counted: Sequence[str], keys: Groups, source: Sou
     if not keys.has_repeats:
         return is_a_total, False
     parts = [name for role, name in table.names.items() if role.startswith("part")]
-    candidates = [name for name in table.others if name not in counted and not _has_fractions(table.whole[name])]
-    telling = [name for name in (*parts, *candidates) if grouped(keys.of, table.whole[name]).size > keys.size]
+    candidates = [name for name in table.others if name not in counted]
+    candidates.sort(key=lambda name: not _OF_PARTS.search(" ".join(words_of(name))))
+    telling = []
+    alike = keys
+    for name in (*parts, *candidates):
+        if (finer := grouped(alike.of, table.whole[name])).size > alike.size and (
+            name in parts or not _has_fractions(table.whole[name])
+        ):
+            telling.append(name)
+            alike = finer
     for name in telling:
         texts = distinct(table.whole[name])
-        if name not in parts and _ALTERNATIVES.search(name):
+        if name not in parts and not _OF_PARTS.search(" ".join(words_of(name))):
             raise TrajsimError(
                 f"{source} has a matrix for each {name!r} ({some(texts)}); choose one, as in "
-                f"`where={{{name!r}: {texts[0]!r}}}`, or add them up with `columns={{'part': {name!r}}}`."
+                f"`where={{{name!r}: {texts[0]!r}}}`, add them up with `columns={{'part': {name!r}}}`, or give the "
+                "column the role date, begin or vclass."
             )
         is_named = each_row(table.whole[name], [bool(text) and TOTALS.issuperset(words_of(text)) for text in texts])
         is_a_total |= is_named & (keys.sums(~is_named) > 0)[keys.of]
     if telling:
         source.say(f"Rows of one pair that differ in {some(telling)} are added.")
-    alike = grouped(keys.of, *(table.whole[name] for name in telling))
     if alike.has_repeats and not source.take("repeats"):
         row = int(np.argmax(alike.first[alike.of] != np.arange(len(alike.of))))
         ends = " to ".join(repr(table.roles[end].iloc[row]) for end in _ENDS if end in table.roles)

@@ -48,16 +48,15 @@ def counted_columns(table: Table, source: Source, ids: Mapping[str, Mapping[str,
             chosen = [replace(each, measure=measure, vclass=each.vclass or "") for each in every if each.name in named]
             return _with_known_classes(chosen, source)
     numeric = [each for each in every if is_numeric(others[each.name])]
-    counts = like_counts = [each for each in numeric if each.measure == COUNT]
+    counts = [each for each in numeric if each.measure == COUNT]
+    like_counts = [each for each in numeric if each.measure in (COUNT, RATIO)]
     is_of_turns = bool(table.roles.keys() & {"to", "movement"})
     if not counts:
-        counts = [each for each in numeric if each.measure == RATIO and (is_of_turns or "movement" in each.place)]
+        counts = [each for each in every if each.measure == RATIO and (is_of_turns or "movement" in each.place)]
     counts = counts or [each for each in every if each.measure == COUNT and not each.unknown and each.vclass == ""]
     if not counts:
-        example = next((each.name for each in numeric if each.measure == UNKNOWN and not each.name.isdecimal()), "NAME")
         raise TrajsimError(
-            f"{source} has no count column ({listed_columns(table.whole)}); "
-            f"name it, as in `columns={{'count': {example!r}}}`."
+            f"{source} has no count column ({listed_columns(table.whole)}); name it with `columns={{'count': 'NAME'}}`."
         )
     # Columns that lack what most others say, such as a day's total beside its hours, repeat those or are of no road.
     for says in (lambda each: each.time, lambda each: each.place.get("movement"), lambda each: each.name in ids):
@@ -68,9 +67,10 @@ def counted_columns(table: Table, source: Source, ids: Mapping[str, Mapping[str,
         tried = tried.reindex(columns=[each.name for each in every if each in numeric or each in counts])
         counts = _told_apart(counts, tried, source)
     if unread := [each.name for each in like_counts if each not in counts]:
-        source.say(f"Totals of other columns, and the like, are not counted: {some(unread)}.")
-    if "vclass" not in table.roles and all(each.vclass != "" for each in counts):
-        _refuse_unknown_classes(counts, every, numeric, source)
+        source.say(f"Totals and shares are not counted: {some(unread)}.")
+    if "vclass" not in table.roles:
+        are_whole = [each for each in numeric if not np.nansum(plain_amounts(others[each.name]).numbers % 1)]
+        _refuse_unknown_classes(counts, every, are_whole if counts[0] in are_whole else numeric, source)
     return _with_known_classes([replace(each, vclass=each.vclass or "") for each in counts], source)
 
 
@@ -176,18 +176,19 @@ def _refuse_several(headings: Sequence[Heading], source: Source) -> None:
 def _refuse_unknown_classes(
     counts: list[Heading], every: list[Heading], numeric: list[Heading], source: Source
 ) -> None:
-    """Refuse a column of numbers among or beside those of classes, if no total shows what those leave out."""
-    places = [at for at, each in enumerate(every) if each in counts and each.vclass]
-    if not places:
+    """Refuse an unknown column of numbers among those of classes or turns, or beside those if they have no total."""
+    if not any(each.vclass or "movement" in each.place for each in counts):
         return
-    is_plain = not any(each.place or each.time for each in counts)
-    for each in every[max(min(places) - (len(places) > 1), 0) : max(places) + 2]:
-        if each.vclass is None and (each in counts or (is_plain and each in numeric and each.measure == UNKNOWN)):
+    places = [at for at, each in enumerate(every) if each in counts]
+    reach = all(each.vclass != "" and not each.place and not each.time for each in counts)
+    for each in every[max(min(places) - reach, 0) : max(places) + 1 + reach]:
+        is_among_classes = each in counts and each.vclass is None and any(other.vclass for other in counts)
+        if is_among_classes or (each in numeric and each.measure == UNKNOWN):
             name = each.label if each.place else each.name
             raise TrajsimError(
-                f"In {source}, the column {each.name!r} stands among classes of vehicles, and its name is not known; "
-                f"give its class, as in `classes={{{name!r}: 'truck'}}`, or leave it out with "
-                f"`classes={{{name!r}: 'none'}}`."
+                f"In {source}, the column {each.name!r} stands among classes or turns, and its name is not known; "
+                f"give its class, as in `classes={{{name!r}: 'truck'}}`, "
+                "or all if it is a total, or none to leave it out."
             )
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from trajsim._support import Ints, TrajsimError
 from trajsim.data import DaysOff
+from trajsim.readers.counts.clocks import day_in
 from trajsim.readers.counts.groups import grouped
 from trajsim.readers.counts.intervals import TIME_ROLES, described, intervals_of, labels_of, steps_of
 from trajsim.readers.counts.roles import Table
@@ -42,7 +43,7 @@ def moments_of(
 
     Args:
         table: The table.
-        header: The times in the names of its columns, or one empty text.
+        header: The times or the days in the names of its columns, or one empty text.
         place: Each row's place. Places may differ in the length of their intervals.
         source: The file.
         calendar: The city's.
@@ -51,7 +52,11 @@ def moments_of(
     """
     columns = {role: column for role, column in table.roles.items() if role in TIME_ROLES}
     names = dict(table.names)
-    if any(header):  # the row then has no more than the date
+    has_days = bool(day_in(header[0]))
+    if has_days:
+        columns = {role: each for role, each in columns.items() if role not in ("date", "day", "day_type")}
+        names["date"] = "its header"
+    elif any(header):  # the row then has no more than the date
         dated = next((role for role in ("date", "begin", "time") if role in columns), None)
         date = {"date": columns[dated]} if dated else {}
         names |= {"date": names.get(dated, "date")} if dated else {}
@@ -62,7 +67,7 @@ def moments_of(
         index=pd.RangeIndex(times.size * len(header)),
     )
     if any(header):
-        cells["time"] = np.tile(np.array(header, object), times.size)
+        cells["date" if has_days else "time"] = np.tile(np.array(header, object), times.size)
     labels = labels_of(cells, names, source, *calendar)
     if daily and (labels["length_s"] < 86_400).any():
         daily = None  # its rows say otherwise

@@ -78,6 +78,8 @@ class Placer:
                 heading, movement = split_movement(place[role])
                 if movement:
                     place |= {role: "", "movement": movement} | ({"approach": heading} if heading else {})
+            if np.isnan(bearing_of(place["direction"])) and (place["movement"] or place["junction"]):
+                place |= {"approach": place["approach"] or place["direction"], "direction": ""}  # such as West Leg
             place["movement"] = "" if is_total(place["movement"]) else place["movement"]
             movements[place["edge"]].add(place["movement"])
             try:
@@ -192,7 +194,8 @@ class Placer:
         if junction is None:
             raise _Unplaced("at a junction that the network lacks")
         if not roads:
-            bearing = _bearing(arm or place["direction"], source)
+            bearing = bearing_of(arm, of_an_arm=True) if arm else np.nan
+            bearing = _bearing(arm or place["direction"], source) if np.isnan(bearing) else bearing
             if bearing == BOTH and not place["movement"]:
                 return _Found(tuple((road, -1) for road in junction.entering))
             if arm and not is_a_heading(arm) and bearing != BOTH:
@@ -211,10 +214,10 @@ class Placer:
 def _bearing(direction: str, source: Source, *examples: str) -> float:
     """Read a `direction` of a `source`, or refuse it with some `examples` of what it may mean."""
     if np.isnan(bearing := bearing_of(direction)):
-        first, second = examples or ("N", "S")
+        first, second = examples or ("N", "E, S, W")
         what = "may be a code or degrees" if direction.isdecimal() else "is not known"
         raise TrajsimError(
-            f"In {source}, the direction {direction!r} {what}; say what each of the file's directions means, as in "
-            f"`directions={{{direction!r}: {first!r}}}`. Others are {second}, both, or degrees."
+            f"In {source}, the direction {direction!r} {what}; say what each of the file's directions means, "
+            f"in the form `directions={{{direction!r}: {first!r}}}`. Others are {second}, both, or degrees."
         )
     return bearing

@@ -11,9 +11,9 @@ import pandas as pd
 from trajsim._support import TrajsimError, clock
 from trajsim.readers.columns import SHAPE, find_columns, plain
 from trajsim.readers.counts.amounts import is_numeric
-from trajsim.readers.counts.clocks import DATE, clock_s, span_of
+from trajsim.readers.counts.clocks import DATE, clock_s, day_in, span_of
 from trajsim.readers.counts.headings import COUNT, RATIO, SPEED, headings_of
-from trajsim.readers.counts.intervals import TIME_ROLES
+from trajsim.readers.counts.intervals import ENDING, TIME_ROLES
 from trajsim.readers.counts.marks import MARK_ROLE
 from trajsim.readers.counts.sources import Source
 from trajsim.readers.counts.tables import constant, distinct, each_row, has_header, listed_columns, only
@@ -31,7 +31,8 @@ PLACE_ROLES = {
     "junction": "junction junctionid intersection intersectionid intid node nodeid",
     "approach": "approach arm leg",
     "movement": "movement turn turningmovement manoeuvre maneuver",
-    "site": "site siteid stationid station countpointid counterid counter locationid sitename location name",
+    "site": "site siteid sitecode siteno sitenumber stationid station "
+    "countpointid counterid counter locationid sitename location name",
     "detector": "detector detectorid sensor sensorid loop loopid channel",
     "lane": "lane laneid laneindex",
     "street": "street streetname road roadname roadwayname strasse",
@@ -45,8 +46,8 @@ _OF_ANY_TABLE = {
 }
 COUNT_ROLES = {**PLACE_ROLES, **_OF_ANY_TABLE, "part": "", "days": "days", "spread": "spread"}
 MATRIX_ROLES = {
-    "origin": "origin originzone originid ozoneid fromzone fromtaz orig origen from o",
-    "destination": "destination destinationzone destinationid dzoneid tozone totaz dest destino to d",
+    "origin": "origin originzone originid ozoneid fromzone fromtaz orig origen quelle von from o",
+    "destination": "destination destinationzone destinationid dzoneid tozone totaz dest destino ziel nach to d",
     **_OF_ANY_TABLE,
     "part": "",
 }
@@ -61,13 +62,14 @@ _BY_WORDS = {
     "direction": r"(?<!ri )direction|dir|richtung|sens|sentido",
     "site": r"site|station|zst|zahlstelle|cosit|messstelle",
     "begin": r"(?<!peak )(start(ing)?|begin(ning|n)?)",
-    "end": r"(?<!peak )(end(ing|e)?)",
+    "end": rf"(?<!peak )({ENDING})",
     "time": r"(local|count|utc) time|time (utc|local)|(date|time) ?stamp",
     "status": r"status|valid(ity)?|invalid|error|flag|fault",
 }
 _LENGTHS = {"hourly": "60", "quarterly": "15", "daily": "1440"}
 _STAMP = rf"(?:{DATE})(?:[T ,]+\d\d?:\d\d.*)?"
 _HEADING = re.compile(r"(?i:\b(?:north|south|east|west) ?bound\b)|\b[NSEW]/?B\b")
+_WRITTEN_ONCE = ("edge", "site", "junction", "approach", "detector", "lane", "origin", "date")
 _TRIED = 200  # texts of a column
 _MOST_STATES = 8
 
@@ -115,7 +117,11 @@ def known_names(source: Source, usual: Mapping[str, str]) -> Callable[[Sequence[
         found |= {name for name in names if plain(name) in chosen}
         if not is_data(row):
             found |= {name for name in names if any(_has_word(name, words) for words in _BY_WORDS.values())}
-            found |= {each.name for each in headings_of(names[:50], source.options) if each.measure == COUNT}
+            found |= {
+                each.name
+                for each in headings_of(names[:50], source.options)
+                if each.measure == COUNT and not day_in(each.name)
+            }
         return len(found)
 
     return score
@@ -144,6 +150,7 @@ def with_roles(whole: pd.DataFrame, source: Source, usual: Mapping[str, str]) ->
             table.take_back(role)
     _by_words(table, free, source)
     _by_values(table, free)
+    _fill_down(table, source)
     return table
 
 
@@ -158,6 +165,21 @@ def refuse_mixed_states(table: Table, source: Source) -> None:
             f"which rows to use, as in `where={{{name!r}: {usual!r}}}`, or use all with `columns={{'status': ''}}`."
         )
     table.take_back("status")
+
+
+def _fill_down(table: Table, source: Source) -> None:
+    """Repeat the places and dates that a `table` writes only once, as merged cells do."""
+    roles = table.roles
+    has_one_kind_of_place = not ("edge" in roles and roles.keys() & {"from", "lon", "point"})
+    for role in _WRITTEN_ONCE:
+        texts = distinct(roles[role]) if role in roles else []
+        if "" not in texts or (role == "edge" and not has_one_kind_of_place):
+            continue
+        codes = roles[role].array.codes
+        is_blank = codes == texts.index("")
+        if not is_blank[0] and is_blank.mean() >= 1 / 3 and not (~is_blank[1:] & (codes[1:] == codes[:-1])).any():
+            roles[role] = roles[role].cat.remove_categories("").ffill()
+            source.say(f"A blank under {table.names[role]!r} stands for the cell above it.")
 
 
 def _check_role(role: str, option: str) -> None:
@@ -326,7 +348,10 @@ def _by_values(table: Table, free: Collection[str]) -> None:
                 table.give(role, name)
     if find("minutes", lambda text: text.casefold() in _LENGTHS):
         roles["minutes"] = roles["minutes"].map(lambda text: _LENGTHS.get(text.casefold(), "")).astype("category")
-    find("direction", lambda text: bearing_of(text) >= 0 and (is_a_heading(text) or len(text) > 3))
+    if roles.keys() & {"begin", "end", "time", "hour"}:
+        find("half", lambda text: text.upper() in ("AM", "PM"))
+    if sum(_all(table.whole[name], lambda text: bearing_of(text) >= 0) for name in _free(table)) == 1:
+        find("direction", lambda text: bearing_of(text) >= 0 and (is_a_heading(text) or len(text) > 3))
     for name in table.whole if "direction" in free and not roles.keys() & {"direction", "edge", "approach"} else ():
         if any(
             map(_HEADING.search, table.whole[name].cat.categories[:_TRIED])

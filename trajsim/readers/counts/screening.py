@@ -62,12 +62,14 @@ def _faults(count: Floats, totals: pd.DataFrame, survey: Survey) -> tuple[Ints, 
     cause = np.zeros(len(count), np.int8)
     cause[_are_codes(count, channels)] = 1
     cause[_are_stuck(count, runs, is_next) & (cause == 0)] = 2
-    is_sound = (cause == 0) & is_dated & (days.sums(count) > 0)[days.of]
+    is_sound = (cause == 0) & is_dated
+    if (is_zero := (count == 0) & is_dated).any():
+        cause[is_zero & _are_dead(count, is_sound, runs, slots)] = 3
+        # Nobody may make a turn all day, but a road's lane has some traffic.
+        is_silent = (channels.sums(count) == 0) & (channels.sums(seconds * is_dated) >= DAY_S / 2)
+        cause[is_zero & is_silent[channels.of] & survey.of("is_a_road", totals)] = 3
+        is_sound &= cause == 0
     usual = slots.medians(np.where(is_sound, count, np.nan))[slots.of]
-    # Nobody may make a turn all day, but a road's lane has some traffic.
-    is_silent = (channels.sums(count) == 0) & (channels.sums(seconds * is_dated) >= DAY_S / 2)
-    is_dead = (runs.sums(np.nan_to_num(usual)) > 2 * _UNLIKELY)[runs.of]
-    cause[(count == 0) & is_dated & (is_dead | (is_silent[channels.of] & survey.of("is_a_road", totals)))] = 3
     has_days = is_sound & (slots.sums(is_sound) >= _LEAST_DAYS)[slots.of]
     is_spike = has_days & (count > _SPIKE * usual) & ((count - usual) ** 2 > 2 * _UNLIKELY * (count + usual))
     is_odd = _are_odd_days(
@@ -83,8 +85,9 @@ def _are_codes(count: Floats, channels: Groups) -> Bools:
     is_round = np.isin(count, _CODES)
     if not is_round.any():
         return is_round
-    has_others = channels.sums(~is_round) >= 8
-    return np.asarray(is_round & (count > 2 * channels.most(count * ~is_round)[channels.of]) & has_others[channels.of])
+    others, most = channels.sums(~is_round), channels.most(count * ~is_round)
+    limit = np.select([others >= 8, (others > 0) & (most > 0)], [2 * most, np.maximum(10 * most, 1000)], np.inf)
+    return np.asarray(is_round & (count > limit[channels.of]))
 
 
 def _are_stuck(count: Floats, runs: Groups, is_next: Bools) -> Bools:
@@ -100,6 +103,15 @@ def _are_stuck(count: Floats, runs: Groups, is_next: Bools) -> Bools:
     at_its_level = (alike.sums(repeats > 0)[alike.of] - 1) / (alike.sums()[alike.of] + 10)
     chance = np.maximum.reduce([elsewhere, at_its_level, 1 / np.sqrt(4 * np.pi * level.clip(1))])
     return np.asarray((-repeats * np.log(chance) > _UNLIKELY)[runs.of])
+
+
+def _are_dead(count: Floats, is_sound: Bools, runs: Groups, slots: Groups) -> Bools:
+    """Find the runs in which a channel has many vehicles on other days. It may be dead on most days, but not on all."""
+    is_alive = is_sound & (count > 0)
+    alive = np.nan_to_num(slots.medians(np.where(is_alive, count, np.nan)))
+    share = slots.sums(is_alive) / slots.sums(is_sound).clip(1)
+    expected = alive * share * ((share >= 0.5) | ((share >= 0.2) & (alive >= 2 * _UNLIKELY)))
+    return np.asarray((runs.sums(expected[slots.of]) > 2 * _UNLIKELY)[runs.of])
 
 
 def _are_odd_days(count: Floats, usual: Floats, is_used: Bools, days: Groups, channel: Ints, is_off: Bools) -> Bools:

@@ -50,12 +50,13 @@ class SiteTable:
 
     def find_ids(self, table: Table, source: Source) -> None:
         """See that the column of ids in a `table` of counts from a `source` has a role."""
-        if table.roles.keys() & set(_IDS):
+        own = table.names.keys() & set(_IDS)
+        if any(self._column_for(table.names[role], role, distinct(table.roles[role]))[1] for role in own):
             return
         headings = headings_of(list(table.others), source.options)
         names = [each.name for each in headings if each.measure not in (COUNT, SPEED) and not each.time]
         fits = {name: self._column_for(name, "", distinct(table.whole[name])) for name in names}
-        if fitting := {name: fit for name, fit in fits.items() if fit[0] or fit[1] >= 0.5}:
+        if fitting := {name: fit for name, fit in fits.items() if fit[0] or (fit[1] >= 0.5 and not own)}:
             table.give("site", max(fitting, key=fitting.__getitem__))
 
     def _column_for(self, name: str, role: str, ids: Collection[str]) -> tuple[bool, float, int, str]:
@@ -110,7 +111,7 @@ class SiteTable:
                 if each in lines
                 else pd.Series(None if each in ("x", "y") else "", lines.index, found[each].dtype)
             )
-            is_unknown = own.isna() | (own == "") | ((each == "direction") & own.map(str).map(bearing_of).isna())
+            is_unknown = own.isna() | (own == "")
             is_known = found[each].notna() & (found[each] != "")
             lines[each] = own.where(~(is_listed & is_known & (is_unknown | (each == role))), found[each])
         self._name_directions(lines, row)

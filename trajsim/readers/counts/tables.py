@@ -6,6 +6,7 @@ Every column is categorical text. All that follows reads a column's distinct val
 import csv
 import datetime as dt
 import io
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TextIO
@@ -135,9 +136,15 @@ def _text(cell: object) -> str:
 def _csv(source: Source, score: Score) -> pd.DataFrame:
     with opened_csv(source.path, HeaderRules(score, lambda _: {}), source.take("encoding")) as (top, text):
         source.left_out["above the header"] += top.above
+        _heed_titles(top.titles, source)
         table = _joined(_chunks(text, top, source), _with_upper_row(top.header, top.titles), score, source)
     table.attrs["separator"] = top.separator
     return table
+
+
+def _heed_titles(titles: Sequence[Sequence[str]], source: Source) -> None:
+    if any(re.search(r"(?i)\b(period|hour|interval|time|minute)s? ending\b", " ".join(row)) for row in titles):
+        source.assume({"labelled_by": "end"})
 
 
 def _chunks(text: TextIO, top: Top, source: Source) -> Iterator[list[pd.Categorical]]:
@@ -269,6 +276,7 @@ def _worksheets(source: Source, score: Score) -> pd.DataFrame:
             source.left_out["on a worksheet with another header"] += len(rows)
             continue
         at = of_rows.index(best)
+        _heed_titles(rows[:at], source)
         if not best and is_data(rows[at]):
             rows = [[str(place + 1) for place in range(len(rows[at]))], *rows]
         header = [each or f"@{place}" for place, each in enumerate(_with_upper_row(rows[at], rows[:at]))]

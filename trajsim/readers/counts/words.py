@@ -21,14 +21,14 @@ TOTALS = frozenset(
 _ALL_VEHICLES = {"", "any", "kfz", "vehicle", "vehicles", "veh", "motor", "motorised", "motorized", "traffic", *TOTALS}
 # What surveys call their classes. The first that fits counts, and then the names of types in general.
 _SURVEY_CLASSES = {
-    "pedestrian": r"\b(peds?|pedestrians?|fussganger)\b",
-    "motorcycle": r"\b(motor ?(cycle|bike)s?|two wheel(ed|ers?)|krad|motos?)\b",
-    "bicycle": r"\b(pedal|cycles?|cyclists?|rad|velos?)\b",
+    "pedestrian": r"\b(peds?|pedestrians?|fussganger|walk(ing)?|foot)\b",
+    "motorcycle": r"\b(motor ?(cycle|bike)s?|two wheel(ed|ers?)|krad|motos?|mcl|m / c)\b",
+    "bicycle": r"\b(pedal|cycles?|cyclists?|rad|velos?|pcl|p / c)\b",
     "delivery": r"\b(lgvs?|lfw|light (goods|commercial))\b",
     "bus": r"\b(bus(es|ses|se)?|psvs?)\b",
-    "truck": r"\b(heavy|heavies|hvs?|lorries|sv|pl|pesados)\b",
+    "truck": r"\b(heavy|heavies|hvs?|lorries|sv|pl|lz|rigid|pesados|pesanti)\b",
 }
-_LIGHT = r"\b(lights?|lvs?|vl|ligeros)\b"
+_LIGHT = r"\b(lights?|lvs?|vl|ligeros|leggeri)\b"
 
 _POINTS = "n nne ne ene e ese se sse s ssw sw wsw w wnw nw nnw".split()  # noqa: SIM905
 _COMPASS = {
@@ -76,21 +76,24 @@ def class_of(label: str, chosen: Mapping[str, str]) -> str | None:
     words = words_of(label)
     if _ALL_VEHICLES.issuperset(words):
         return ""
-    for part in re.split(r" (?:and|und|&|\+|/) ", " ".join(words)):
+    for part in re.split(r" (?:and|or|und|&|\+|(?<!\b[mp] )/) ", " ".join(words)):
         found = next((vclass for vclass, pattern in _SURVEY_CLASSES.items() if re.search(pattern, part)), None)
         if found := found or vehicle_class(part, {}) or ("passenger" if re.search(_LIGHT, part) else None):
             return found
     return vehicle_class(label, {})
 
 
-def bearing_of(text: str) -> float:
-    """Read a `text` such as NB, Ost or 80° as degrees from north. It may mean `BOTH`, and is else NaN."""
+def bearing_of(text: str, *, of_an_arm: bool = False) -> float:
+    """Read a `text` such as NB, Ost or 80° as degrees from north. It may mean `BOTH`, and is else NaN.
+
+    Only the name `of_an_arm` may have words such as from or leg.
+    """
     if re.fullmatch(r"\d+([.,]\d+)?°", text):
         return float(text[:-1].replace(",", ".")) % 360
     word = "".join(each for each in words_of(text) if each.isalnum())
     if word in _BOTH_WORDS:
         return BOTH
-    word = re.sub(r"^from|(approach|appr|leg|arm)$", "", word)
+    word = re.sub(r"^from|(approach|appr|leg|arm)$", "", word) if of_an_arm else word
     for letter, names in _COMPASS.items():
         word = re.sub(names, letter.upper(), word)
     word = re.sub(r"bound|wards?|b|and", "", word).lower()
@@ -137,7 +140,12 @@ def meant_directions(places: pd.DataFrame, names: Mapping[str, str], source: Sou
         says_degrees = re.search(r"(?i)bearing|heading|azimuth|deg|angle", names.get(role, ""))
         are_degrees = role != "movement" and (says_degrees or _MOST_CODES < max(numbers.values(), default=0) <= 360)
         meant = {text: f"{number:g}°" for text, number in numbers.items() if are_degrees}
-        for text in texts:
+        pairs = {text: tuple(words_of(re.sub(r"\bto\b", "", text))) for text in texts}
+        for text, words in pairs.items():
+            if len(words) == 2 and bearing_of(text.replace(" to ", "")) == BOTH and words[::-1] in pairs.values():
+                meant[text] = words[1]  # as in W-E beside E-W
+            elif role == "direction" and (bearing := bearing_of(text, of_an_arm=True)) >= 0 and words[0] == "from":
+                meant[text] = f"{(bearing + 180) % 360:g}°"
             if meaning := meanings.get(id_key(text), ""):
                 source.take("directions")
                 meant[text] = meaning + "°" * meaning.isdecimal()
