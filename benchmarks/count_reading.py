@@ -20,7 +20,7 @@ def write_year(path: Path, edges: np.ndarray, *, by_detector: bool) -> float:
     times = pd.date_range("2023-01-01", periods=365 * 96, freq="15min")
     texts = pa.array(times.strftime("%Y-%m-%d %H:%M:%S"))
     usual = np.outer(rng.uniform(20, 300, len(edges)), 0.55 - 0.45 * np.cos(np.pi * times.hour / 12))
-    is_working = np.asarray(times.dayofweek < 5)
+    is_working = np.asarray(times.day_of_week < 5)
     schema = pa.schema({"edge": pa.string(), "time": pa.string(), "count": pa.int64(), "speed_kmh": pa.int64()})
     vehicles = 0
     with pyarrow.csv.CSVWriter(path, schema, write_options=pyarrow.csv.WriteOptions(quoting_style="none")) as writer:

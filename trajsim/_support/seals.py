@@ -13,7 +13,7 @@ FileKind = Literal["trips file", "days file", "model", "network", "page", "table
 
 PARQUET_SEAL = "trajsim.seal"  # in the footer: the length and the checksum of all that comes before it
 PAGE_MARK = '<meta name="generator" content="trajsim">'
-_TABLE_SEAL = 16  # characters
+_TABLE_SEAL = 15  # digits; a column of numbers may be empty elsewhere without troubling a reader of CSV
 _TEXT_SEAL = re.compile(rb"<!-- Written by trajsim\. sha256 ([0-9a-f]{64}) -->\n\Z")
 
 
@@ -35,7 +35,7 @@ def sealed_text(text: bytes) -> bytes:
 
 def sealed_table(text: bytes) -> bytes:
     """Give the CSV `text`, whose last cell is empty, with its seal in that cell."""
-    return text + b"s" + hashlib.sha256(text).hexdigest()[:_TABLE_SEAL].encode() + b"\n"
+    return text + str(int(hashlib.sha256(text).hexdigest(), 16))[-_TABLE_SEAL:].encode() + b"\n"
 
 
 def zip_seal(archive: zipfile.ZipFile) -> bytes:
@@ -78,7 +78,7 @@ def _table_kind(path: Path) -> FileKind | None:
     with path.open("rb") as file:
         header = file.readline(1000)
         text = header + file.read() if header.endswith(b",trajsim_seal\n") else b""
-    if text != sealed_table(text[: -_TABLE_SEAL - 2]):
+    if text != sealed_table(text[: -_TABLE_SEAL - 1]):
         return None
     return "table of counts" if header.startswith(b"edge") else "matrix"
 

@@ -58,6 +58,7 @@ def open_table(source: Source, score: Score, kinds: str) -> pd.DataFrame:
         table = pd.DataFrame() if is_binary or start.lstrip().startswith(_OTHER_FORMATS) else _csv(source, score)
     if len(table.columns) < 2:
         raise TrajsimError(f"{source} is of an unknown kind; give {kinds}.")
+    table = table.drop(columns="trajsim_seal", errors="ignore")
     first_row = table.iloc[0] if len(table) and not has_header(table) else table.columns
     apply_layout(",".join(first_row), source)
     return table
