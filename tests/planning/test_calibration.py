@@ -117,7 +117,7 @@ def test_a_private_model_stays_private(logit_model, tmp_path):
 def test_counts_alone_by_turn_class_and_both_directions(cli, town_file, tmp_path):
     rows = [
         ("c3-d3", "", "", "", "all", 600), ("c3-d3", "", "", "", "truck", 100), ("b5-c5", "both", "", "", "all", 300),
-        ("", "", "e1-e2", "e2-f2", "all", 150),
+        ("", "", "e1-e2", "e2-f2", "all", 150), ("c3-d3", "", "", "", "car", 400),
     ]  # fmt: skip
     counts = written(tmp_path / "counts.csv", "edge,direction,from,to,class,count", rows)
     cli(

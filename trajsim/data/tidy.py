@@ -40,20 +40,20 @@ def matrix_table(names: Sequence[str], columns: Mapping[str, Any]) -> "pd.DataFr
 
 def write_tidy(table: "pd.DataFrame", provenance: Provenance, path: PathLike, kind: FileKind, *, force: bool) -> None:
     """Write a `table` of some `kind` and `provenance` at `path` as CSV. `force` lets it replace any other file."""
-    cells = [
-        _numbers(table[name].to_numpy())
-        if table[name].dtype.kind == "f"
-        else csv_cells(pa.array(table[name].to_numpy()), are_ids=name in _IDS)
-        for name in table
-    ]
+    cells = [_numbers(table[name]) if table[name].dtype.kind == "f" else _texts(table[name]) for name in table]
     rows = pc.binary_join_element_wise(*cells, "" if provenance == PUBLIC else provenance, "", ",")
     text = "\n".join([",".join([*table.columns, "trajsim_origin", "trajsim_seal"]), *rows.to_pylist()])
     with writing_file(path, kind, force=force) as draft:
         draft.write_bytes(sealed_table(text.encode()))
 
 
-def _numbers(values: Array) -> pa.Array:
-    """Spell some `values` with up to six decimals, and never with three, which may be taken for thousands."""
-    text = pa.array(values, from_pandas=True).cast(pa.decimal128(24, 6), safe=False).cast(pa.string()).fill_null("")
-    text = pc.replace_substring_regex(pc.replace_substring_regex(text, "^0E.*", "0"), r"\.0*$|(\.\d*[1-9])0+$", r"\1")
-    return pc.replace_substring_regex(text, r"(\.\d{3})$", r"\10")
+def _texts(column: "pd.Series") -> pa.Array:
+    which, texts = column.factorize()
+    return csv_cells(pa.array(texts.tolist()), are_ids=column.name in _IDS).take(which)
+
+
+def _numbers(column: "pd.Series") -> pa.Array:
+    """Spell a `column` with up to six decimals, and never with three, which may be taken for thousands."""
+    text = pa.array(column.round(6)).cast(pa.string()).fill_null("")
+    has_three = pc.equal(pc.utf8_slice_codeunits(text, -4, -3), ".")
+    return pc.binary_join_element_wise(text, pc.if_else(has_three, "0", ""), "")

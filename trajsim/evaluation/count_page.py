@@ -53,6 +53,8 @@ def write_counts_page(counts: Counts, path: PathLike, title: str, *, force: bool
         "classes": sorted(set(counts.vclass.tolist()) - {""}),
     }
     paragraphs = list(counts.report.get("understood", []))
+    if "columns" in counts.report:  # they are the sentences on one file
+        paragraphs = [" ".join(paragraphs)]
     if shows_people(counts.provenance):
         paragraphs.append("These counts were added up from real people's trips. Keep the page as safe as those.")
     overlay = Overlay("counts.js", data, _BODY, _STYLE, [road for site in sites for road in site.roads])

@@ -171,8 +171,8 @@ def _counts_of(counts: Counts, vclass: str, others: list[_Fitted], *, is_main: b
     """Give the `counts` of one class. Those of no class, less the `others`' motor vehicles, are the main one's."""
     rows = np.column_stack([counts.site, counts.begin_s, counts.end_s, counts.is_off])
     when = np.unique(rows, axis=0, return_inverse=True)[1].ravel()
-    is_own = counts.vclass == vclass
-    is_total = (counts.vclass == "") & is_main & ~np.isin(when, when[is_own])
+    is_total = (counts.vclass == "") & is_main
+    is_own = (counts.vclass == vclass) & ~np.isin(when, when[is_total])  # a total also has the vehicles of no class
     count = counts.count.copy()
     for demand, drivers in others if is_total.any() else ():
         if not is_in_a_total(drivers.route_choice.network.vclass, counts.network):

@@ -67,7 +67,7 @@ def counted_columns(table: Table, source: Source, ids: Mapping[str, Mapping[str,
         tried = tried.reindex(columns=[each.name for each in every if each in numeric or each in counts])
         counts = _told_apart(counts, tried, source)
     if unread := [each.name for each in like_counts if each not in counts]:
-        source.say(f"Totals and shares are not counted: {some(unread)}.")
+        source.say(f"Not counted, as totals, shares or figures of no road: {some(unread)}.")
     if "vclass" not in table.roles:
         are_whole = [each for each in numeric if not np.nansum(plain_amounts(others[each.name]).numbers % 1)]
         _refuse_unknown_classes(counts, every, are_whole if counts[0] in are_whole else numeric, source)

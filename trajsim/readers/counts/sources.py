@@ -123,15 +123,14 @@ def listed_files(paths: Files) -> list[PathLike]:
 
 
 def understood(sources: Sequence[Source]) -> dict[str, Any]:
-    """Report how some `sources` were understood. Files that were understood alike share their sentences."""
+    """Report how some `sources` were understood. Files that were understood alike share a line."""
     if len(sources) == 1:
         return {"columns": sources[0].columns, "understood": sources[0].said}
     alike = defaultdict[str, list[str]](list)
     for source in sources:
         columns = ", ".join(f"{role}={name}" for role, name in source.columns.items())
-        for sentence in [f"Its columns are {columns}."] * bool(columns) + source.said:
-            alike[sentence].append(source.path.name)
-    lines = [f"{'Each file' if len(names) == len(sources) else some(names)}: {said}" for said, names in alike.items()]
+        alike[" ".join([f"Its columns are {columns}."] * bool(columns) + source.said)].append(source.path.name)
+    lines = [f"{some(names)}: {said}" for said, names in alike.items()]
     return {"understood": lines}
 
 
