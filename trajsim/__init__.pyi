@@ -116,11 +116,11 @@ from .readers.contract import (
     RouteReader as RouteReader,
     Sheet as Sheet,
 )
-from .readers.counts.matrices import read_matrix as read_matrix
 from .readers.counts.opening import read_counts as read_counts
-from .readers.counts.zones import read_zones as read_zones
 from .readers.gps.source import read_traces as read_traces
 from .readers.maps.build import build_network as build_network
+from .readers.matrices.opening import read_matrix as read_matrix
+from .readers.matrices.zones import read_zones as read_zones
 from .readers.options import BuildOptions as BuildOptions, CountOptions as CountOptions, ReadOptions as ReadOptions
 from .readers.routes.opening import read_trips as read_trips
 from .readers.routes.sumo_types import VehicleType as VehicleType, read_vehicle_types as read_vehicle_types

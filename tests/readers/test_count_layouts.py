@@ -56,6 +56,7 @@ def quarters(line, *, by_end=False):
             for hour in (7, 8, 9) for lane, n in ((0, 412), (1, 220), (2, 192))
         ),
         "edge,Hour,Lane 1 Flow (Veh/Hour),Lane 2 Flow (Veh/Hour),Flow (Veh/Hour)\nc3-d3,2024-05-14 08:00,220,192,412",
+        "edge,lane,hour,count\nc3-d3,1,8,220\nc3-d3,2,8,192\nc3-d3,,8,412",
         "edge,hour,count\nc3-d3,8,412\nc3-d3,8,412",
         "edge,date,hour,quarter,count" + "".join(f"\nc3-d3,2024-05-14,8,{q},103" for q in (1, 2, 3, 4)),
         "edge,Yr,M,D,HH,MM,Vol" + quarters("c3-d3,2024,5,14,{time},{n}").replace(":", ",") + "\nc3-d3,2024,5,18,8,0,7",

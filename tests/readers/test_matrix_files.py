@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from trajsim import TrajsimError, sumo_programs
-from trajsim.readers.counts.matrix_files import read_matrix_file
+from trajsim.readers.matrices.formats import read_matrix_file
 
 TRUE = {("1", "2"): 30, ("1", "3"): 4, ("2", "1"): 12, ("3", "2"): 8}
 SQUARE = np.array([[0, 30, 4], [12, 0, 0], [0, 8, 0]])

@@ -33,10 +33,10 @@ def matrix(
 ) -> Report:
     """Read OD matrices, and write them as one tidy table. With --net, the zones are checked against the roads."""
     from trajsim.data.tidy import matrix_table, write_tidy
-    from trajsim.readers.counts.matrices import entries_in
     from trajsim.readers.counts.moments import Calendar
     from trajsim.readers.counts.sources import Sources
-    from trajsim.readers.counts.zones import zone_names
+    from trajsim.readers.matrices.opening import entries_in
+    from trajsim.readers.matrices.zones import zone_names
 
     check_output(output, "matrix", *files, zones, city.net, force=force)
     placed = trajsim.read_zones(zones, trajsim.read_city(city), column=zone_column) if city.net else None

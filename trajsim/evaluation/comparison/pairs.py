@@ -11,7 +11,7 @@ from trajsim._support import Floats, Ints, row_of, row_sums
 from trajsim.data import Trips
 from trajsim.evaluation.options import CompareOptions
 from trajsim.network import Changes, cluster
-from trajsim.readers.counts.zones import read_zones
+from trajsim.readers.matrices.zones import read_zones
 from trajsim.routing import Paths, differing_routes
 
 LISTED = 8

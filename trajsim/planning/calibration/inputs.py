@@ -7,10 +7,10 @@ from trajsim._support import PathLike, TrajsimError, refuse_unused
 from trajsim.data import Counts, DaysOff, ODMatrix
 from trajsim.network import RoadNetwork, Zones
 from trajsim.planning.options import CalibrateOptions
-from trajsim.readers.counts.matrices import matrix_in
 from trajsim.readers.counts.opening import counts_in
 from trajsim.readers.counts.sources import Files, Sources, listed_files
-from trajsim.readers.counts.zones import read_zones
+from trajsim.readers.matrices.opening import matrix_in
+from trajsim.readers.matrices.zones import read_zones
 from trajsim.readers.options import CountOptions
 
 

@@ -1,1 +1,1 @@
-"""Readers of traffic counts, OD matrices and zones."""
+"""One reader for traffic counts in any layout. `opening` has its steps in order."""

@@ -189,3 +189,9 @@ def to_local(seconds: Floats, is_zoned: Bools, timezone: str | None, source: Sou
             raise TrajsimError(f"The times in {source} have a time zone; name the city's own with `timezone`.")
         local[at] = clock.to_local(np.rint(1000 * seconds[at]).astype(np.int64), timezone) / 1000
     return local
+
+
+def instants(local_s: Floats, timezone: str) -> Floats:
+    """Give the first and the second instant at which the clocks show `local_s`. They differ only at a change."""
+    local_ms = np.rint(1000 * local_s).astype(np.int64)
+    return np.array([clock.from_local(local_ms, timezone, fold=fold) / 1000 for fold in (0, 1)])

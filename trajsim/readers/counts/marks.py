@@ -1,8 +1,10 @@
 """The provenance of counts or of a matrix. They are public, unless trajsim added them up from some trips."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Mapping
 from pathlib import Path
+
+import pandas as pd
 
 from trajsim._support import inventory_of
 from trajsim.data import Provenance, least_safe, provenance_named
@@ -12,8 +14,9 @@ _REMARK = re.compile(rb"<!-- Written by trajsim\. Origin: ([\w-]+)")
 _START = 4096  # bytes
 
 
-def marked_provenance(path: Path, cells: Iterable[str]) -> Provenance:
-    """Give the least safe mark of the file at `path`: in the `cells` of its column, at its top, or in its folder."""
+def marked_provenance(path: Path, roles: Mapping[str, pd.Series]) -> Provenance:
+    """Give the least safe mark of the file at `path`: in a column among its `roles`, at its top, or in its folder."""
+    cells = roles["provenance"].cat.categories if "provenance" in roles else ()
     with path.open("rb") as file:
         marks = {*cells, *(each.decode() for each in _REMARK.findall(file.read(_START)))}
     if written := inventory_of(path.parent).get(path.name):

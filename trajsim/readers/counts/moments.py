@@ -10,9 +10,10 @@ from trajsim._support import Ints, TrajsimError
 from trajsim.data import DaysOff
 from trajsim.readers.counts.clocks import day_in
 from trajsim.readers.counts.groups import grouped
-from trajsim.readers.counts.intervals import TIME_ROLES, described, intervals_of, labels_of, steps_of
+from trajsim.readers.counts.intervals import described, intervals_of, steps_of
 from trajsim.readers.counts.roles import Table
 from trajsim.readers.counts.sources import Source
+from trajsim.readers.counts.time_labels import TIME_ROLES, labels_of
 
 
 class Calendar(NamedTuple):

@@ -98,12 +98,7 @@ def counts_in(sources: Sources, paths: Files, network: RoadNetwork, days_off: Da
     report = Report(figures, rows=Balance(came_in, came_in - left_out.total(), nonzero(left_out)))
     types = {"site": int, "begin_s": int, "end_s": int, "count": float, "vclass": object, "is_off": bool, "days": int}
     columns = {name: rows[name].to_numpy(kind) for name, kind in (types | {"spread": float}).items()}
-    marks = [
-        marked_provenance(
-            each.source.path, distinct(each.table.roles["provenance"]) if "provenance" in each.table.roles else ()
-        )
-        for each in files
-    ]
+    marks = [marked_provenance(each.source.path, each.table.roles) for each in files]
     speed_kmh = rows["speed"].to_numpy(float)
     return Counts(network, placer.sites, **columns, speed_kmh=speed_kmh, report=report, provenance=least_safe(*marks))
 

@@ -13,10 +13,10 @@ from trajsim.readers.columns import SHAPE, find_columns, plain
 from trajsim.readers.counts.amounts import is_numeric
 from trajsim.readers.counts.clocks import DATE, clock_s, day_in, span_of
 from trajsim.readers.counts.headings import COUNT, RATIO, SPEED, headings_of
-from trajsim.readers.counts.intervals import ENDING, TIME_ROLES
 from trajsim.readers.counts.marks import MARK_ROLE
 from trajsim.readers.counts.sources import Source
 from trajsim.readers.counts.tables import constant, distinct, each_row, has_header, listed_columns, only
+from trajsim.readers.counts.time_labels import ENDING, TIME_ROLES
 from trajsim.readers.counts.words import MOVEMENTS, bearing_of, class_of, is_a_heading, split_movement, words_of
 from trajsim.readers.sheets import is_data
 
@@ -177,7 +177,7 @@ def _fill_down(table: Table, source: Source) -> None:
             continue
         codes = roles[role].array.codes
         is_blank = codes == texts.index("")
-        if not is_blank[0] and is_blank.mean() >= 1 / 3 and not (~is_blank[1:] & (codes[1:] == codes[:-1])).any():
+        if not is_blank[0] and is_blank.mean() >= 0.5 and not (~is_blank[1:] & (codes[1:] == codes[:-1])).any():
             roles[role] = roles[role].cat.remove_categories("").ffill()
             source.say(f"A blank under {table.names[role]!r} stands for the cell above it.")
 

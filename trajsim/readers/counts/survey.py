@@ -61,7 +61,7 @@ class Survey:
             "series": grouped(channel, vclass, text["kind"]).of,
             "is_a_road": text.get("movement", pd.Series("", text.index)).fillna("").eq("").to_numpy()
             & np.array([site.links[0][1] < 0 for site in sites])[text["at"]],
-            "is_total_channel": _are_totals(parts, len(text)),
+            "is_total_channel": _are_totals([_with_blanks_named(each, station) for each in parts], len(text)),
             "is_total_kind": _are_totals([text["label"]], len(text)),
         }
         intervals = pd.concat([each.moments.intervals for each in self.files], ignore_index=True)
@@ -130,6 +130,12 @@ class Survey:
         return (
             f"{dates[0]} {begin}-{end}" if days[0] == days[1] else f"{dates[0]} {begin} to {dates[1]} {end}"
         ).strip()
+
+
+def _with_blanks_named(part: pd.Series, station: Ints) -> pd.Series:
+    """Where a `station` has lanes, a line that names none has their total. So it is with any other `part`."""
+    is_blank = part.fillna("") == ""
+    return part.mask(is_blank & (np.bincount(station, ~is_blank) > 0)[station], "total")
 
 
 def _are_totals(columns: Sequence[pd.Series], lines: int) -> Bools:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from trajsim._support import Floats, TrajsimError
 from trajsim.data import vehicle_class
-from trajsim.readers.counts.matrix_cells import cells, coded, interval, numbers
+from trajsim.readers.matrices.cells import cells, coded, interval, numbers
 
 # The flags say that there is a mode (M), that values are rounded (R), or that there are no times and no factor (N).
 VISUM_START = re.compile(

@@ -5,11 +5,11 @@ import zlib
 from pathlib import Path
 
 from trajsim._support import TrajsimError, refuse_archive_bomb, root_tag, starts_with, unpacked
-from trajsim.readers.counts.matrix_cells import MatrixFile
-from trajsim.readers.counts.omx_matrices import HDF5_MAGIC, read_omx
-from trajsim.readers.counts.tntp_matrices import TNTP_START, read_tntp
-from trajsim.readers.counts.visum_matrices import VISUM_START, read_visum
-from trajsim.readers.counts.xml_matrices import read_xml_matrix
+from trajsim.readers.matrices.cells import MatrixFile
+from trajsim.readers.matrices.omx import HDF5_MAGIC, read_omx
+from trajsim.readers.matrices.tntp import TNTP_START, read_tntp
+from trajsim.readers.matrices.visum import VISUM_START, read_visum
+from trajsim.readers.matrices.xml_formats import read_xml_matrix
 
 __all__ = ["MatrixFile", "read_matrix_file"]
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from trajsim._support import Floats, Ints, TrajsimError
-from trajsim.readers.counts.matrix_cells import MatrixFile, cells, coded
+from trajsim.readers.matrices.cells import MatrixFile, cells, coded
 
 HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
 _CELLS_AT_ONCE = 1 << 22

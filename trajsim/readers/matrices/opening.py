@@ -15,13 +15,13 @@ from trajsim.readers.counts.cells import holds_rates
 from trajsim.readers.counts.groups import grouped
 from trajsim.readers.counts.headings import COUNT, Heading
 from trajsim.readers.counts.marks import marked_provenance
-from trajsim.readers.counts.matrix_files import read_matrix_file
-from trajsim.readers.counts.matrix_tables import open_matrix_table, parts_to_add
 from trajsim.readers.counts.moments import Calendar, moments_of
 from trajsim.readers.counts.roles import Table
 from trajsim.readers.counts.sources import Files, Source, Sources, listed_files, some, understood
 from trajsim.readers.counts.tables import constant, distinct, each_row
 from trajsim.readers.counts.words import NO_CLASS, classes_of, id_key, is_total
+from trajsim.readers.matrices.formats import read_matrix_file
+from trajsim.readers.matrices.tables import open_matrix_table, parts_to_add
 from trajsim.readers.options import CountOptions
 
 _CELL = ["origin", "destination", "begin_s", "end_s", "vclass", "is_off"]
@@ -74,9 +74,7 @@ def entries_in(sources: Sources, paths: Files, names: Sequence[str], calendar: C
         rows, intervals = _rows_of(table, headings, amounts, source, zones, calendar)
         pieces.append(rows)
         days.append(intervals)
-        marks.append(
-            marked_provenance(source.path, distinct(table.roles["provenance"]) if "provenance" in table.roles else ())
-        )
+        marks.append(marked_provenance(source.path, table.roles))
         source.columns = table.names
     rows = pd.concat(pieces, ignore_index=True)
     # A pair that a day lacks had no trips on it, so each interval's sum is shared among the days that have it.

@@ -8,7 +8,7 @@ import pandas as pd
 from trajsim._support import scan_xml
 from trajsim._support.sumo_configuration import seconds_of
 from trajsim.data import vehicle_class
-from trajsim.readers.counts.matrix_cells import MatrixFile, cells, coded, interval
+from trajsim.readers.matrices.cells import MatrixFile, cells, coded, interval
 
 # By the tag of a cell: the format, and the attributes with the origin, the destination and the trips.
 _CELLS = {

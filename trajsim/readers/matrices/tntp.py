@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from trajsim._support import TrajsimError
-from trajsim.readers.counts.matrix_cells import cells, coded, numbers
+from trajsim.readers.matrices.cells import cells, coded, numbers
 
 TNTP_START = re.compile(r"(?:\s*~.*\n)*\s*<(?:NUMBER OF [A-Z]+|TOTAL OD FLOW|END OF METADATA)>", re.IGNORECASE)
 _METADATA = re.compile(r"<([^>\n]*)>(.*)")
