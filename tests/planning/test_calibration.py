@@ -197,7 +197,7 @@ def test_an_option_reaches_whichever_of_the_two_files_needs_it(tmp_path):
     trips = trajsim.calibrate(network, **files, **options).generate(**HOUR)
     assert (trips.vclasses == "truck").sum() == pytest.approx(40, abs=2)
     assert (trips.vclasses == "passenger").sum() == pytest.approx(300, rel=0.08)
-    with pytest.raises(TrajsimError, match="`crs` has no effect on the counts or the matrix"):
+    with pytest.raises(TrajsimError, match=r"`crs` has no effect on .*c\.csv or .*od\.csv"):
         trajsim.calibrate(network, **files, **options, crs="EPSG:3857")
 
 
@@ -219,9 +219,10 @@ def test_impossible_counts_are_named_and_not_forced(town, tmp_path):
     }
     assert named == {
         "over_capacity": {"d1-d2"},
-        "on_no_route": {"x-y", "b1-c1", "a2-b2 > b2-b3"},
+        "on_no_route": {"x-y", "b1-c1"},
         "contradictory": {"c3-d3 > d3-e3", "a1-a0", "a0-b0"},
     }
+    assert model.summary["calibration"]["counts"]["not_on_the_network"] == ["a2-b2 b2-b3"]  # the turn is banned
     flows = model.generate(**HOUR).flows()
     assert (flows < Capacity.of(town).most).all()
     assert flows[town.index_of(["c3-d3"])] == pytest.approx(400, rel=0.2)
