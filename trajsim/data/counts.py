@@ -51,6 +51,11 @@ class Site(NamedTuple):
         """The roads that it counts, and both roads of each turn."""
         return [road for link in self.links for road in link if road >= 0]
 
+    def edges_on(self, network: RoadNetwork) -> str:
+        """Name its roads and turns by their ids on the `network`."""
+        ids = network.tables.edge_ids
+        return " + ".join(" > ".join(ids[road] for road in link if road >= 0) for link in self.links)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Counts:
@@ -129,8 +134,7 @@ class Counts:
     def label(self, row: int) -> dict[str, str]:
         """Say where and when the count in a `row` was taken."""
         site = self.sites[self.site[row]]
-        ids = self.network.tables.edge_ids
-        edges = " + ".join(" > ".join(ids[road] for road in link if road >= 0) for link in site.links)
+        edges = site.edges_on(self.network)
         interval = "-".join(clock.format_time(1000 * int(each[row])) for each in (self.begin_s, self.end_s))
         named = {"site": site.name, "edge": edges, "time": interval + " on a day off" * bool(self.is_off[row])}
         return {name: text for name, text in (named | {"vclass": self.vclass[row]}).items() if text}

@@ -5,7 +5,7 @@ import pandas as pd
 
 from trajsim._support import Array, Bools, TrajsimError
 from trajsim.readers.counts.groups import Groups, grouped
-from trajsim.readers.counts.measures import NO_CHANCE
+from trajsim.readers.counts.measures import NO_CHANCE, is_the_sum
 from trajsim.readers.counts.screening import screen
 from trajsim.readers.counts.survey import Survey
 
@@ -61,7 +61,7 @@ def _once_each(cells: pd.DataFrame, survey: Survey) -> pd.DataFrame:
     if not groups.has_repeats:
         return merged(cells, groups)
     # Where the clocks go back, the second row of an interval is its second run.
-    later = np.flatnonzero(survey.of("is_twice", cells) & (groups.first[groups.of] != np.arange(len(cells))))
+    later = np.flatnonzero(survey.of("is_twice", cells) & groups.is_later)
     when = cells["when"].to_numpy().copy()
     when[later[np.unique(groups.of[later], return_index=True)[1]]] += 1
     is_spare = cells["count"].isna().to_numpy() & (groups.sums(cells["count"].notna()) > 0)[groups.of]
@@ -75,11 +75,11 @@ def _without_repeats(cells: pd.DataFrame, groups: Groups, survey: Survey) -> pd.
         return merged(cells, groups)
     count = cells["count"].to_numpy()
     first = groups.first[groups.of]
-    is_later = first != np.arange(len(cells))
+    is_later = groups.is_later
     rules = [file.source.options.repeats or "" for file in survey.files]
     rule = survey.of_files(rules, cells)
-    differs = is_later & ~np.isclose(count, count[first], equal_nan=True) & (rule == "")
     is_copy = is_later & (rule == "")
+    differs = is_copy & ~np.isclose(count, count[first], equal_nan=True)
     if is_copy.any():
         at = (differs if differs.any() else is_copy).argmax()
         _refuse_repeats(cells.iloc[[first[at], at]], survey, are_equal=not differs.any())
@@ -132,7 +132,7 @@ def _without_totals(cells: pd.DataFrame, group: str, member: str, survey: Survey
     is_total = is_named & (groups.sums(~is_named) > 0)[groups.of]
     count = count * ~is_total
     others = groups.sums(count)[groups.of] - count
-    is_sum = np.isclose(count, others, 0.002, 0.05)
+    is_sum = is_the_sum(count, others)
     is_telling = is_sum & (groups.sums(count > 0)[groups.of] > 2)
     is_always = np.bincount(own, ~is_sum & (others > 0) & (count > 0)) == 0
     is_total |= (is_always & (np.bincount(own, is_telling) >= NO_CHANCE))[own] & (others > 0)
@@ -161,7 +161,7 @@ def _of_stations(cells: pd.DataFrame, survey: Survey) -> pd.DataFrame:
         is_partial = present[times.of] < np.maximum(
             at_most, np.bincount(days.of[grouped(days.of, channel).first])[days.of]
         )
-        survey.note_most("parts", cells["line"].to_numpy()[times.first], present)
+        survey.note_parts(cells["line"].to_numpy()[times.first], present)
     groups = grouped(station, survey.of("vclass", cells), cells["when"])
     is_partial |= np.isnan(groups.sums(cells["count"]))[groups.of]
     survey.leave_out(cells, is_partial, "beside a lane or other part that is missing")

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from trajsim._support import Bools, Floats, Ints, TrajsimError, offsets_of, take_rows
+from trajsim._support import Bools, Floats, Ints, TrajsimError, offsets_of, ranges, take_rows
 from trajsim.readers.counts.amounts import CAUSES, NUMBER, Amounts, amounts_of, plain_amounts
 from trajsim.readers.counts.groups import grouped
 from trajsim.readers.counts.headings import RATE, RATIO, Heading
@@ -90,9 +90,7 @@ class Cells:
         for rows in pieces:  # a counting sort in pieces, as one sort of all rows would double the memory
             line = (self.line_of_row[rows] // self.headings).astype(np.min_scalar_type(len(sizes)))
             own = np.bincount(line, minlength=len(sizes))
-            order[np.repeat(filled - offsets_of(own)[:-1], own) + np.arange(len(line))] = rows.start + np.argsort(
-                line, kind="stable"
-            )
+            order[ranges(filled, own)[0]] = rows.start + np.argsort(line, kind="stable")
             filled += own
         return order, offsets
 
@@ -126,7 +124,7 @@ class Cells:
         """
         intervals = self.moments.intervals
         fault, faults = self._faults
-        hours = ((intervals["end_s"] - intervals["begin_s"]) / 3600).to_numpy()
+        hours = intervals["hours"].to_numpy()
         days = intervals["days"].to_numpy()
         rows_of = {}
         pieces = []
@@ -228,7 +226,7 @@ def _lines_under(heading: Heading, of_rows: pd.DataFrame, source: Source) -> pd.
 def holds_rates(heading: Heading, counts: Amounts, moments: Moments, source: Source) -> bool:
     """Tell whether the `counts` under a `heading` of a `source` are hourly rates, and not counts in the `moments`."""
     used = moments.intervals[moments.intervals["fault"] == ""]
-    lengths = set(used["end_s"] - used["begin_s"])
+    lengths = set((used["end_s"] - used["begin_s"]).unique())
     if unit := source.take("count_unit"):
         is_rate = bool(unit == "per-hour")
     else:

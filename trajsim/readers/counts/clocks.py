@@ -17,6 +17,7 @@ from trajsim.readers.options import ReadOptions
 _CLOCK = r"(\d{1,3}?)(?:[:.h]?([0-5]\d))??(?::([0-5]\d(?:\.\d+)?))?\s*(?:h|hrs?|uhr)?\s*(?:([ap])\.?m?\.?)?"
 _SPAN = re.compile(rf"(?i){_CLOCK}\s*(?:-|\u2013|_|to|bis)\s*{_CLOCK}")
 DATE = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?|\d\d?[- ][A-Za-z]{3,9}[- ,]+\d\d(?:\d\d)?"
+WEEKDAY = "|".join(f"{each[:3]}(?:{each[3:]})?" for each in clock.WEEKDAYS)
 _EXCEL_1970 = 25_569  # days since Excel's day 0
 _EXCEL_DATES = (_EXCEL_1970, 73_000)  # up to 2099
 _LATEST = 1e7  # a larger number is a date or a timestamp
@@ -39,8 +40,7 @@ def clock_s(text: str) -> float:
 
 def day_in(name: str) -> str:
     """Give the date or the weekday in the `name` of a column that says nothing else, or empty text."""
-    weekday = "|".join(f"{each[:3]}(?:{each[3:]})?" for each in clock.WEEKDAYS)
-    found = re.fullmatch(rf"({weekday})?[ ,.]*({DATE})?(?: 00:00:00)?", name, re.IGNORECASE)
+    found = re.fullmatch(rf"({WEEKDAY})?[ ,.]*({DATE})?(?: 00:00:00)?", name, re.IGNORECASE)
     return (found[2] or found[1] or "") if found else ""
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from trajsim._support import Array, Floats, Ints
+from trajsim._support import Array, Bools, Floats, Ints
 
 _ROWS_AT_ONCE = 2_000_000
 _DENSE = 8  # possible keys for each row, up to which a table of all keys is quicker than sorting
@@ -26,6 +26,11 @@ class Groups(NamedTuple):
     def has_repeats(self) -> bool:
         """Whether any group has several rows."""
         return len(self.first) < len(self.of)
+
+    @property
+    def is_later(self) -> Bools:
+        """For each row, whether an earlier one is in its group."""
+        return np.asarray(self.first[self.of] != np.arange(len(self.of)))
 
     def sums(self, values: Array | pd.Series | None = None) -> Floats:
         """Add up the `values` of each group's rows, or count its rows."""

@@ -59,7 +59,8 @@ def intervals_of(
 
     Returns:
         For each row: `day`, counted from 1970, or `NO_DAY`; `name`, that of a day without a date; `is_off`;
-        `begin_s` and `end_s` since local midnight; `days`, how many it is the sum of; `is_twice`, whether the clocks
+        `begin_s` and `end_s` since local midnight, and the `hours` between; `days`, how many it is the sum of;
+        `is_twice`, whether the clocks
         show it twice; and `fault`, why it can't be used, or empty text.
     """
     is_timed = labels["is_timed"].to_numpy() & (daily is None)
@@ -97,7 +98,7 @@ def intervals_of(
     has_day = is_dated & np.isfinite(day)
     later = np.nan_to_num(day).astype(np.int64)
     name = labels["name"].to_numpy(object)
-    return pd.DataFrame({
+    intervals = pd.DataFrame({
         "day": np.where(has_day, later, NO_DAY),
         "name": np.where(has_day | (later <= 0) | (name != ""), name, later.astype(str)),
         "is_off": labels["is_off"].to_numpy() | (has_day & days_off.include(later)),
@@ -107,6 +108,7 @@ def intervals_of(
         "is_twice": is_twice,
         "fault": np.select(list(faults.values()), list(faults), ""),
     })  # fmt: skip
+    return intervals.assign(hours=(intervals["end_s"] - intervals["begin_s"]) / 3600)
 
 
 def described(intervals: pd.DataFrame, labels: pd.DataFrame, what: str) -> str:

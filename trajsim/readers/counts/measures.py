@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from trajsim._support import Floats, TrajsimError
+from trajsim._support import Bools, Floats, TrajsimError
 from trajsim.readers.counts.amounts import is_numeric, plain_amounts
 from trajsim.readers.counts.headings import COUNT, RATIO, SPEED, UNKNOWN, Heading, headings_of
 from trajsim.readers.counts.roles import Table
@@ -118,14 +118,24 @@ def _parts_of(total: Heading, counts: Sequence[Heading], tried: pd.DataFrame) ->
     for parts in sets:
         values = np.nan_to_num(tried[parts].to_numpy(float))
         is_telling = ((values > 0).sum(axis=1) > 1) & (whole > 0)
-        if parts and adds_up(values.sum(axis=1), whole) and (says_so or is_telling.sum() >= NO_CHANCE):
+        if parts and _adds_up(values.sum(axis=1), whole) and (says_so or is_telling.sum() >= NO_CHANCE):
             yield parts
 
 
-def adds_up(parts: Floats, whole: Floats) -> bool:
+def is_the_sum(parts: Floats, whole: Floats) -> Bools:
+    """Tell for each sum of some `parts` whether it is the `whole`, apart from rounding."""
+    return np.isclose(parts, whole, 0.002, 0.05)
+
+
+def exceeds(parts: Floats, whole: Floats) -> Bools:
+    """Tell for each sum of some `parts` whether it is above the `whole`, by more than 2% and one vehicle."""
+    return parts > 1.02 * whole + 1
+
+
+def _adds_up(parts: Floats, whole: Floats) -> bool:
     """Tell whether the sums of some `parts` are the `whole`, apart from rounding and a few rows that were mistyped."""
     is_known = np.isfinite(whole) & (whole + parts > 0)
-    return bool(is_known.any() and np.mean(np.isclose(parts, whole, 0.002, 0.05)[is_known]) > 0.9)
+    return bool(is_known.any() and np.mean(is_the_sum(parts, whole)[is_known]) > 0.9)
 
 
 def _of_one_place(group: list[Heading], tried: pd.DataFrame, source: Source) -> list[Heading]:
@@ -147,11 +157,11 @@ def _of_one_place(group: list[Heading], tried: pd.DataFrame, source: Source) -> 
     whole = tried[wholes[0].name].to_numpy() if wholes else None
     motor = [each.name for each in classes if each.vclass not in ("bicycle", "pedestrian", NO_CLASS)]
     summed = tried[motor].sum(axis=1).to_numpy(float)
-    if whole is not None and adds_up(summed, whole):
+    if whole is not None and _adds_up(summed, whole):
         return [wholes[0], *classes]
     if whole is not None and classes:
         with_all = tried[[each.name for each in classes]].sum(axis=1).to_numpy(float)
-        if adds_up(with_all, whole):  # the total has bicycles or people in it
+        if _adds_up(with_all, whole):  # the total has bicycles or people in it
             return classes
         are_fractions = np.nanmax(summed) <= 1.01 and (summed % 1 > 0).any() and np.nanmax(whole) > 2
         if are_fractions or any(np.allclose(each[each > 0], 100, atol=2) for each in (summed, with_all) if each.any()):
@@ -203,7 +213,7 @@ def speed_columns(
     speeds = [
         each
         for each in headings_of(list(table.others), source.options)
-        if (each.name in named if named is not None else each.measure == SPEED and is_numeric(table.others[each.name]))
+        if (each.name in named if named is not None else each.measure == SPEED and is_numeric(table.whole[each.name]))
     ]
     found = {}
     for count in counts:
@@ -211,7 +221,7 @@ def speed_columns(
         fitting = [each for each in fitting if each.vclass == count.vclass] or [e for e in fitting if not e.vclass]
         if fitting:
             name = min(fitting, key=lambda each: len(each.unknown)).name
-            if unit := _unit_of(table.others[name], source, timezone):
+            if unit := _unit_of(table.whole[name], source, timezone):
                 found[count.name] = name, _KMH[unit]
     return found
 

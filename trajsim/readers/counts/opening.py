@@ -193,7 +193,7 @@ def _find_edges(table: Table, placer: Placer) -> None:
 def _say_how(survey: Survey) -> None:
     """Tell the source of each file in a `survey` what was added and averaged."""
     for number, file in enumerate(survey.files):
-        if (parts := survey.found[number, "parts"]) > 1:
+        if (parts := survey.most_parts[number]) > 1:
             roles = {"detector": "detectors", "lane": "lanes", "movement": "movements", "direction": "directions"}
             varying = [word for role, word in roles.items() if role in file.lines and file.lines[role].nunique() > 1]
             file.source.say(f"Up to {parts} {next(iter(varying), 'parts')} are added at a site.")

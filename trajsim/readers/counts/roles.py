@@ -8,16 +8,16 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
-from trajsim._support import TrajsimError, clock
+from trajsim._support import TrajsimError
 from trajsim.readers.columns import SHAPE, find_columns, plain
 from trajsim.readers.counts.amounts import is_numeric
-from trajsim.readers.counts.clocks import DATE, clock_s, day_in, span_of
+from trajsim.readers.counts.clocks import DATE, WEEKDAY, clock_s, day_in, span_of
 from trajsim.readers.counts.headings import COUNT, RATIO, SPEED, headings_of
 from trajsim.readers.counts.marks import MARK_ROLE
 from trajsim.readers.counts.sources import Source
 from trajsim.readers.counts.tables import constant, distinct, each_row, has_header, listed_columns, only
 from trajsim.readers.counts.time_labels import ENDING, TIME_ROLES
-from trajsim.readers.counts.words import MOVEMENTS, bearing_of, class_of, is_a_heading, split_movement, words_of
+from trajsim.readers.counts.words import MOVEMENTS, bearing_of, class_of, has_word, is_a_heading, split_movement
 from trajsim.readers.sheets import is_data
 
 PLACE_ROLES = {
@@ -116,7 +116,7 @@ def known_names(source: Source, usual: Mapping[str, str]) -> Callable[[Sequence[
         found = {names[at] for at in find_columns(names, {}, usual).values()}
         found |= {name for name in names if plain(name) in chosen}
         if not is_data(row):
-            found |= {name for name in names if any(_has_word(name, words) for words in _BY_WORDS.values())}
+            found |= {name for name in names if any(has_word(name, words) for words in _BY_WORDS.values())}
             found |= {
                 each.name
                 for each in headings_of(names[:50], source.options)
@@ -262,10 +262,6 @@ def _by_names(table: Table, usual: Mapping[str, str]) -> None:
         table.give(role, names[at])
 
 
-def _has_word(name: str, words: str) -> bool:
-    return bool(re.search(rf"\b({words})\b", " ".join(words_of(name))))
-
-
 def _by_words(table: Table, free: Collection[str], source: Source) -> None:
     headings = headings_of(_free(table), source.options)
     are_measures = [
@@ -277,11 +273,9 @@ def _by_words(table: Table, free: Collection[str], source: Source) -> None:
         if not (says_so and is_numeric(table.whole[each.name]))
     ]
     for role, words in _BY_WORDS.items():
-        fitting = [name for name in names if _has_word(name, words)]
+        fitting = [name for name in names if has_word(name, words)]
         if role in ("begin", "end", "time"):  # a road has a start too
-            fitting = [
-                name for name in fitting if _has_word(name, "time|hour") or _all(table.whole[name], _is_a_moment)
-            ]
+            fitting = [name for name in fitting if has_word(name, "time|hour") or _all(table.whole[name], _is_a_moment)]
         is_open = role not in table.roles or plain(table.names.get(role, "")) in ("x", "y", "easting", "northing")
         if fitting and role in free and is_open:
             table.give(role, fitting[0])
@@ -337,14 +331,13 @@ def _by_values(table: Table, free: Collection[str]) -> None:
     if not is_dated:
         is_dated = find("date", _is_a_stamp)
     if not is_dated and "day" not in roles:
-        weekdays = "|".join(f"{name[:3]}({name[3:]})?" for name in clock.WEEKDAYS)
-        find("day_type", lambda text: re.fullmatch(weekdays, text, re.IGNORECASE))
+        find("day_type", lambda text: re.fullmatch(WEEKDAY, text, re.IGNORECASE))
     if not roles.keys() & {"begin", "end", "time", "hour"}:
         clocks = [name for name in _free(table) if _all(table.whole[name], _is_a_time)]
         for role, name in zip(
             ("time",) if len(clocks) == 1 else ("begin", "end"), clocks * (len(clocks) <= 2), strict=False
         ):
-            if role in free and not _has_word(name, "peak|duration"):
+            if role in free and not has_word(name, "peak|duration"):
                 table.give(role, name)
     if find("minutes", lambda text: text.casefold() in _LENGTHS):
         roles["minutes"] = roles["minutes"].map(lambda text: _LENGTHS.get(text.casefold(), "")).astype("category")

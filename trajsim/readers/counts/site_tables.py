@@ -76,7 +76,7 @@ class SiteTable:
         fits = {role: self._column_for(names.get(role, ""), role, set(lines[role])) for role in _IDS if role in lines}
         role = max(fits, key=lambda each: fits[each][:3], default="")
         if not role or not fits[role][1]:
-            self.source.idle["sites"] = source.idle["sites"] = f"no column of it has the ids in {self.source}"
+            source.idle["sites"] = f"no column of it has the ids in {self.source}"
             return lines
         source.take("sites")
         column = fits[role][-1]

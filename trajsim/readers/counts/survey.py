@@ -1,6 +1,5 @@
 """The lines and the intervals of all files of counts together, numbered so that their cells can be compared."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -40,7 +39,7 @@ class Survey:
         self.network = network
         self.screened: list[dict[str, str]] = []
         self.dates = set[tuple[int, bool, int]]()
-        self.found = Counter[tuple[int, str]]()  # by file, figures for the sentences on how it was understood
+        self.most_parts = np.zeros(2 * len(files), np.int64)  # by file, that are added at one site
         # The movements of an edge are read a second time, as the parts of that edge's own count.
         again = [replace(each, lines=each.lines.assign(at=each.lines["whole_at"])) for each in files]
         self.files = [*files, *(each for each in again if (each.lines["at"] >= 0).any())]
@@ -109,17 +108,13 @@ class Survey:
             for file, number in zip(self.files[: self.first_read], numbers, strict=False):
                 file.source.left_out[cause] += int(number)
 
-    def note_most(self, name: str, line: Ints, values: Array) -> None:
-        """Keep for each file, under a `name`, the largest of the `values` that its `line`s have had."""
-        file = self.lines["file"][line]
-        for each in np.unique(file).tolist():
-            self.found[each, name] = max(self.found[each, name], int(values[file == each].max()))
+    def note_parts(self, line: Ints, parts: Array) -> None:
+        """Take note that so many `parts` are added at each `line`."""
+        np.maximum.at(self.most_parts, self.lines["file"][line], parts)
 
     def edge_of(self, line: int) -> str:
         """Name the edges of the site of a `line`."""
-        ids = self.network.tables.edge_ids
-        links = self.sites[self.lines["site"][line]].links
-        return " + ".join(" > ".join(ids[road] for road in link if road >= 0) for link in links)
+        return self.sites[int(self.lines["site"][line])].edges_on(self.network)
 
     def time_of(self, first: int, last: int) -> str:
         """Say which time runs from the beginning of one `first` interval to the end of a `last` one."""

@@ -101,9 +101,7 @@ def only(table: pd.DataFrame, is_kept: Bools) -> pd.DataFrame:
     return kept
 
 
-def _without_unused(column: Any) -> Any:
-    if not isinstance(column, pd.Categorical):
-        return column
+def _without_unused(column: pd.Categorical) -> pd.Categorical:
     is_used = np.zeros(len(column.categories), np.bool_)
     is_used[column.codes] = True
     return pd.Categorical.from_codes((np.cumsum(is_used, dtype=np.int32) - 1)[column.codes], column.categories[is_used])
@@ -193,16 +191,24 @@ def _is_filled(columns: Iterable[pd.Categorical], rows: int) -> Bools:
     return is_filled
 
 
+def _repeated(header: Sequence[str]) -> list[str]:
+    return [name for name, times in Counter(header).items() if name and times > 1]
+
+
+def _refuse_equal_names(header: Sequence[str], source: Source) -> None:
+    if twice := _repeated(header):
+        raise TrajsimError(f"{source} has two columns called {twice[0]!r}; rename one.")
+
+
 def _with_upper_row(header: list[str], titles: Sequence[Sequence[str]]) -> list[str]:
     """Tell equal names in a `header` apart by one of the `titles` above it, whose cells may span several columns."""
-    twice = {name for name, times in Counter(header).items() if name and times > 1}
-    if not twice:
+    if not (twice := _repeated(header)):
         return header
     start = min(map(header.index, twice))
     for title in reversed(titles):
         upper = pd.Series([*title, *[""] * len(header)][: len(header)]).replace("", None).ffill().fillna("")
         names = [f"{upper[at]} {name}".strip() if name and at >= start else name for at, name in enumerate(header)]
-        if all(times == 1 for name, times in Counter(names).items() if name):
+        if not _repeated(names):
             return names
     return header
 
@@ -211,8 +217,7 @@ def _joined(
     chunks: Iterable[Sequence[pd.Categorical]], header: Sequence[str], score: Score, source: Source
 ) -> pd.DataFrame:
     """Join the `chunks` of the columns under a `header`, with their texts trimmed. Empty rows are left out."""
-    if twice := [name for name, times in Counter(header).items() if name and times > 1]:
-        raise TrajsimError(f"{source} has two columns called {twice[0]!r}; rename one.")
+    _refuse_equal_names(header, source)
     pieces: dict[int, list[Array]] = {place: [] for place in range(len(header))}
     codes: dict[int, dict[str, int]] = {place: {} for place in pieces}
     named = {*source.options.columns.values(), *source.options.where}
@@ -281,8 +286,7 @@ def _worksheets(source: Source, score: Score) -> pd.DataFrame:
         if not best and is_data(rows[at]):
             rows = [[str(place + 1) for place in range(len(rows[at]))], *rows]
         header = [each or f"@{place}" for place, each in enumerate(_with_upper_row(rows[at], rows[:at]))]
-        if twice := [each for each, times in Counter(header).items() if times > 1]:
-            raise TrajsimError(f"{source} has two columns called {twice[0]!r}; rename one.")
+        _refuse_equal_names(header, source)
         frames[name] = pd.DataFrame(rows[at + 1 :], columns=header, dtype=object)
     if len(frames) > 1:
         frames = {name: frame.assign(**{WORKSHEET: name}) for name, frame in frames.items()}

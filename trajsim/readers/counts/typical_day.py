@@ -7,10 +7,10 @@ from trajsim._support import Floats, Ints, TrajsimError
 from trajsim.data import DAY_S, is_in_a_total
 from trajsim.readers.counts.adding import A_TOTAL, added_up, merged
 from trajsim.readers.counts.groups import grouped
+from trajsim.readers.counts.measures import exceeds
 from trajsim.readers.counts.survey import Survey
 
 COLUMNS = ["site", "is_off", "vclass", "begin_s", "end_s", "count", "speed", "days", "spread"]
-_SLACK = 0.02  # classes may exceed their total by this share and a vehicle, as their days may differ
 
 
 def typical_day(survey: Survey) -> pd.DataFrame:
@@ -33,20 +33,20 @@ def typical_day(survey: Survey) -> pd.DataFrame:
     return rows.assign(vclass=survey.classes[rows["vclass"]], days=rows["days"].fillna(1))
 
 
-def _beside_a_total(cells: pd.DataFrame, survey: Survey, time: str) -> tuple[Ints, Floats]:
+def _beside_a_total(cells: pd.DataFrame, survey: Survey, time: Ints) -> tuple[Ints, Floats]:
     """Give the rows of some `cells` that count all vehicles, and the sums of the classes at their site and `time`."""
     vclass = survey.of("vclass", cells)
     if vclass.all() or not vclass.any():
         return np.empty(0, np.int64), np.empty(0)
-    groups = grouped(survey.of("site", cells), cells["when"] if time == "when" else survey.of(time, cells))
+    groups = grouped(survey.of("site", cells), time)
     is_part = (vclass > 0) & is_in_a_total(survey.classes, survey.network)[vclass]
     totals = np.flatnonzero((vclass == 0) & (groups.sums(is_part) > 0)[groups.of])
     return totals, groups.sums(cells["count"] * is_part)[groups.of[totals]]
 
 
 def _refuse_classes_above_their_total(cells: pd.DataFrame, survey: Survey) -> None:
-    totals, classes = _beside_a_total(cells, survey, "when")
-    is_above = classes > (1 + _SLACK) * cells["count"].to_numpy()[totals] + 1
+    totals, classes = _beside_a_total(cells, survey, cells["when"].to_numpy())
+    is_above = exceeds(classes, cells["count"].to_numpy()[totals])
     if len(totals) and is_above.mean() > 0.1:
         line, when, count = cells.iloc[totals[is_above.argmax()]][["line", "when", "count"]]
         file = survey.files[survey.lines["file"][int(line)]]
@@ -61,7 +61,7 @@ def _without_totals(cells: pd.DataFrame, survey: Survey) -> pd.DataFrame:
     """Leave out the counts that others add up to: that of all classes, and that of several intervals."""
     count = cells["count"].to_numpy()
     is_total = np.zeros(len(cells), np.bool_)
-    totals, classes = _beside_a_total(cells, survey, "slot")
+    totals, classes = _beside_a_total(cells, survey, survey.of("slot", cells))
     is_total[totals] = np.isclose(classes, count[totals], 1e-4, 1e-3)
     begin, end = survey.of("begin_s", cells), survey.of("end_s", cells)
     # Sums that run through the shortest intervals of each series give the sum within any longer one.

@@ -60,6 +60,11 @@ def words_of(name: str) -> list[str]:
     return [word.lower() for word in found]
 
 
+def has_word(name: str, words: str) -> bool:
+    """Tell whether a `name` has one of some `words`, which are a regular expression."""
+    return bool(re.search(rf"\b({words})\b", " ".join(words_of(name))))
+
+
 def is_total(label: str) -> bool:
     """Tell whether a `label` says that it stands for a sum."""
     return not TOTALS.isdisjoint(words_of(label))

@@ -15,13 +15,14 @@ from trajsim.readers.counts.cells import holds_rates
 from trajsim.readers.counts.groups import grouped
 from trajsim.readers.counts.headings import COUNT, Heading
 from trajsim.readers.counts.marks import marked_provenance
+from trajsim.readers.counts.measures import exceeds
 from trajsim.readers.counts.moments import Calendar, moments_of
 from trajsim.readers.counts.roles import Table
 from trajsim.readers.counts.sources import Files, Source, Sources, listed_files, some, understood
 from trajsim.readers.counts.tables import constant, distinct, each_row
 from trajsim.readers.counts.words import NO_CLASS, classes_of, id_key, is_total
 from trajsim.readers.matrices.formats import read_matrix_file
-from trajsim.readers.matrices.tables import open_matrix_table, parts_to_add
+from trajsim.readers.matrices.tables import ENDS, open_matrix_table, parts_to_add
 from trajsim.readers.options import CountOptions
 
 _CELL = ["origin", "destination", "begin_s", "end_s", "vclass", "is_off"]
@@ -144,8 +145,6 @@ def _open(source: Source, zones: _ZoneNumbers) -> tuple[Table, list[Heading], di
     if vclass := source.options.every_row.get("vclass"):
         source.take("every_row", "vclass")
         roles["vclass"] = pd.Series(constant(vclass, len(rows)))
-    if not len(rows):
-        raise TrajsimError(f"{source} holds no trips between zones; check the file.")
     rows.attrs["adds_up"] = True  # these formats say that a pair may come twice
     amounts = Amounts(np.arange(len(count)), count, np.full(len(count), NUMBER, np.int8))
     return Table(rows, roles, {}, {}), [Heading("trips", COUNT, "")], {"trips": amounts}
@@ -175,19 +174,19 @@ def _rows_of(
         )
     is_a_total, share = np.zeros(size, np.bool_), np.ones(size)
     if not table.whole.attrs.get("adds_up"):
-        keys = grouped(moments.of_row, labels, *(table.roles[end] for end in _CELL[:2] if end in table.roles))
+        keys = grouped(moments.of_row, labels, *(table.roles[end] for end in ENDS if end in table.roles))
         is_a_total, is_averaged = parts_to_add(table, [each.name for each in headings], keys, source)
         share = 1 / keys.sums()[keys.of] if is_averaged else share
     numbers = {
         end: each_row(table.roles[end], zones.of(distinct(table.roles[end]), source))
-        for end in _CELL[:2]
+        for end in ENDS
         if end in table.roles
     }
     for end in numbers:
         is_a_total |= (numbers[end] < 0) & each_row(
             table.roles[end], [is_total(t) or not t for t in distinct(table.roles[end])]
         )
-    hours = ((intervals["end_s"] - intervals["begin_s"]) / 3600).to_numpy()
+    hours = intervals["hours"].to_numpy()
     fault, faults = pd.factorize(intervals["fault"])
     is_of_no_class = each_row(labels, of_labels == NO_CLASS)
     pieces = []
@@ -214,10 +213,10 @@ def _rows_of(
         for problem, is_faulty in problems.items():
             if (is_faulty & is_kept).any():
                 row = int((is_faulty & is_kept).argmax())
-                origin, destination = (heading.place.get(end) or table.roles[end].iloc[row] for end in _CELL[:2])
+                origin, destination = (heading.place.get(end) or table.roles[end].iloc[row] for end in ENDS)
                 raise TrajsimError(f"In {source}, the entry from {origin!r} to {destination!r} {problem}; correct it.")
         rows = np.flatnonzero(is_kept & (count > 0))
-        piece = {end: ends[end][rows] for end in _CELL[:2]} | {"moment": moment[rows], "count": count[rows]}
+        piece = {end: ends[end][rows] for end in ENDS} | {"moment": moment[rows], "count": count[rows]}
         label = labels.array.codes[rows]
         # Beside classes, a column of all vehicles or a row that is called so is their total. A blank is the rest.
         is_all = (of_labels == "") & np.array([bool(text) or "vclass" not in table.roles for text in distinct(labels)])
@@ -236,7 +235,7 @@ def _without_classes_in_totals(trips: pd.DataFrame, source: Source) -> pd.DataFr
         return trips
     groups = grouped(trips["origin"], trips["destination"], trips["moment"])
     classes, total = (groups.sums(trips["count"] * each)[groups.of] for each in (~is_all, is_all))
-    if (is_all & (classes > 1.02 * total + 1)).any():
+    if (is_all & exceeds(classes, total)).any():
         raise TrajsimError(f"In {source}, the classes add up to more than their total; name the trips with `columns`.")
     source.say("Its classes are parts of its total.")
     rest = (1 - classes / np.where(total > 0, total, 1)).round(9).clip(0)

@@ -14,16 +14,16 @@ from trajsim.readers.counts.measures import counted_columns
 from trajsim.readers.counts.roles import MATRIX_ROLES, Table, known_names, refuse_mixed_states, with_roles
 from trajsim.readers.counts.sources import Source, some
 from trajsim.readers.counts.tables import distinct, each_row, has_header, listed_columns, open_table
-from trajsim.readers.counts.words import TOTALS, is_total, words_of
+from trajsim.readers.counts.words import TOTALS, has_word, is_total, words_of
 
 IsAZone = Callable[[str], bool]
 _KINDS = "a table as CSV, Excel or Parquet, SUMO's tazRelation, Amitran's XML, VISUM's O or V format, TNTP or OMX"
 # Columns whose rows are different trips. Any other may hold years, periods, modes or other figures of the same trips.
-_OF_PARTS = re.compile(
-    r"\b(purposes?|motiv\w*|motif|\w*zweck|activi\w+|segment|income|renta|age|edad|sexo?|gender|distanc\w+|"
-    r"residen\w+|estudio|person|household|(trip|record|row) (id|no))\b"
+_OF_PARTS = (
+    r"purposes?|motiv\w*|motif|\w*zweck|activi\w+|segment|income|renta|age|edad|sexo?|gender|distanc\w+|"
+    r"residen\w+|estudio|person|household|(trip|record|row) (id|no)"
 )
-_ENDS = ("origin", "destination")
+ENDS = ("origin", "destination")
 
 
 def open_matrix_table(source: Source, is_a_zone: IsAZone) -> tuple[Table, list[Heading]]:
@@ -39,8 +39,8 @@ def open_matrix_table(source: Source, is_a_zone: IsAZone) -> tuple[Table, list[H
         source.assume({"columns": {"origin": "1", "destination": "2", "count": "3"}})
     zones = [name for name in whole.columns if has_header(whole) and is_a_zone(name)]
     table = with_roles(whole, source, MATRIX_ROLES)
-    if len(zones) < 2 or (table.names.keys() >= set(_ENDS) and table.names["destination"] not in zones):
-        if not table.roles.keys() >= set(_ENDS):
+    if len(zones) < 2 or (table.names.keys() >= set(ENDS) and table.names["destination"] not in zones):
+        if not table.roles.keys() >= set(ENDS):
             raise TrajsimError(
                 f"{source} has neither the columns origin and destination, nor the zones' names across its top and "
                 f"down its side ({listed_columns(whole)}); name them, as in "
@@ -54,7 +54,7 @@ def open_matrix_table(source: Source, is_a_zone: IsAZone) -> tuple[Table, list[H
         table.take_back(role)
     corner = words_of(whole.columns[0])
     is_turned = "destination" in table.roles or corner[:1] in (["to"], ["destination"], ["destinations"], ["nach"])
-    side, top = _ENDS[::-1] if is_turned else _ENDS
+    side, top = ENDS[::-1] if is_turned else ENDS
     if side not in table.roles:
         table.give(side, table.others.columns[0])
     if table.names[side] in zones:
@@ -81,7 +81,7 @@ def parts_to_add(table: Table, counted: Sequence[str], keys: Groups, source: Sou
         return is_a_total, False
     parts = [name for role, name in table.names.items() if role.startswith("part")]
     candidates = [name for name in table.others if name not in counted]
-    candidates.sort(key=lambda name: not _OF_PARTS.search(" ".join(words_of(name))))
+    candidates.sort(key=lambda name: not has_word(name, _OF_PARTS))
     telling = []
     alike = keys
     for name in (*parts, *candidates):
@@ -92,7 +92,7 @@ def parts_to_add(table: Table, counted: Sequence[str], keys: Groups, source: Sou
             alike = finer
     for name in telling:
         texts = distinct(table.whole[name])
-        if name not in parts and not _OF_PARTS.search(" ".join(words_of(name))):
+        if name not in parts and not has_word(name, _OF_PARTS):
             raise TrajsimError(
                 f"{source} has a matrix for each {name!r} ({some(texts)}); choose one, as in "
                 f"`where={{{name!r}: {texts[0]!r}}}`, add them up with `columns={{'part': {name!r}}}`, or give the "
@@ -103,8 +103,8 @@ def parts_to_add(table: Table, counted: Sequence[str], keys: Groups, source: Sou
     if telling:
         source.say(f"Rows of one pair that differ in {some(telling)} are added.")
     if alike.has_repeats and not source.take("repeats"):
-        row = int(np.argmax(alike.first[alike.of] != np.arange(len(alike.of))))
-        ends = " to ".join(repr(table.roles[end].iloc[row]) for end in _ENDS if end in table.roles)
+        row = int(alike.is_later.argmax())
+        ends = " to ".join(repr(table.roles[end].iloc[row]) for end in ENDS if end in table.roles)
         raise TrajsimError(
             f"{source} has several rows from {ends} for one time, and no column tells them apart; add them with "
             "`repeats='add'`, or take their mean with `repeats='average'`."
