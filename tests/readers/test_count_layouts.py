@@ -149,6 +149,13 @@ def test_the_first_advice_of_a_refusal_gives_the_right_value(text, message, read
         ("from,to,hour,probability\nc3-d3,d3-e3,8,1", {}, "turn ratios alone"),
         ("edge,hour,cars,OGV1,total\nc3-d3,8,300,20,320", {}, "'OGV1' stands among classes"),
         ("edge,time,count\nc3-d3,10:00,1\nc3-d3,11:00,1\nc3-d3,12:00,2\nc3-d3,1:00,3", {}, "go on from 12 to 1"),
+        ("edge,time,flow\nc3-d3,08:00,601\nc3-d3,08:05,722", {}, "are called a flow"),
+        ("edge,hour,Lane 1,Total\nc3-d3,8,220,412", {}, "'count': 'Total'"),
+        ("edge,begin,end,count\nc3-d3,08:00,09:00,5", {"every_row": {"minutes": "15"}}, "`every_row` has no effect"),
+        ("edge,hour,a,b\nc3-d3,8,5,1", {"columns": {"count": "a", "ratio": "b"}}, "both counts and ratios"),
+        ("edge,hour,a,b\nc3-d3,8,5,1", {"columns": {"count": "a", "daily": "b"}}, "both count and daily"),
+        ("edge,hour,Lane 1,Lane 2,b\nc3-d3,8,5,4,50", {"columns": {"speed": "b"}}, "goes with the speeds"),
+        ("detector,hour,count\n1,8,220", {"sites": "detector,edge\n1,c3-d3\n2,c3-d3"}, "lists 2 beside detectors"),
         ('{"counts": [1, 2]}', {}, "unknown kind"),
         ("<html><table><tr><td>1<td>2</table></html>", {}, "unknown kind"),
         ("c3-d3,2024-05-14 08:00,412\nc3-d3,2024-05-14 09:00,5", {}, "has no header"),
@@ -343,6 +350,18 @@ def test_each_matrix_has_the_same_trips(texts, matrix, tmp_path):
     assert ({*read.origin}, {*read.destination}, read.count.sum()) == ({0}, {1}, pytest.approx(1200))
     read.save(tmp_path / "tidy.csv")
     pd.testing.assert_frame_equal(matrix((tmp_path / "tidy.csv").read_text()).to_dataframe(), read.to_dataframe())
+
+
+def test_a_matrix_has_no_speeds(matrix):
+    with pytest.raises(TrajsimError, match="'speed' in `columns` has no effect"):
+        matrix("origin,destination,count,b\n1,2,5,40", columns={"speed": "b"})
+
+
+@pytest.mark.parametrize("flag", ["--weekend=fri", "--holidays=2024-05-14"])
+def test_days_off_need_days(flag, town_file, tmp_path, capsys):
+    (tmp_path / "c.csv").write_text("edge,hour,count\nc3-d3,8,5")
+    assert run(["counts", str(tmp_path / "c.csv"), "--net", str(town_file), "-o", str(tmp_path / "t.csv"), flag]) == 1
+    assert "no effect on files without dates" in capsys.readouterr().err
 
 
 def test_census_blocks_add_up_in_their_tract(matrix):

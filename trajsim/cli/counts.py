@@ -37,6 +37,7 @@ def counts(
     if html and html.resolve() == output.resolve():
         raise TrajsimError("The table and the page would be one file; give `html` another name.")
     read = trajsim.read_counts(files, trajsim.read_city(city), options, days_off=days.days_off())
+    days.refuse_without_days(read.report)
     read.save(output, force=force)
     if html:
         trajsim.write_report(read, html, title=f"Counts in {', '.join(each.name for each in files[:3])}", force=force)

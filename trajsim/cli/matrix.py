@@ -45,5 +45,8 @@ def matrix(
     sources = Sources(options, len(files))
     with sources.reading():
         read = entries_in(sources, files, names, calendar)
+    days.refuse_without_days(read.report)
+    if "dates" not in read.report["days_by"]:
+        city.refuse_unused(["net"], "files without dates")
     write_tidy(matrix_table(names, read.columns), read.provenance, output, "matrix", force=force)
     return read.report.adding(placed.report if placed else {}).adding({"output": str(output)})

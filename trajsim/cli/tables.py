@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from trajsim._support import Options, TrajsimError, option
+from trajsim._support import Options, Report, TrajsimError, option
 from trajsim.cli.declaring import PATH, Decorator, flags
 from trajsim.readers.options import CountOptions
 
@@ -29,6 +29,11 @@ class DayOptions(Options):
         from trajsim.models.demand.calendar import parse_holidays, parse_weekend
 
         return DaysOff(parse_weekend(self.weekend or "sat,sun"), parse_holidays(self.holidays or ()))
+
+    def refuse_without_days(self, report: Report) -> None:
+        """Refuse those that had no day to act on, by the `report` of reading."""
+        days_by = report["days_by"]
+        self.refuse_unused(["weekend"] * bool(days_by) + ["holidays"] * ("dates" in days_by), "files without dates")
 
 
 def per_file_flag(group: str) -> Decorator:

@@ -178,7 +178,7 @@ def _with_unwritten_zeros(cells: pd.DataFrame, survey: Survey) -> pd.DataFrame:
     own = own[["line", "when", "row"]].assign(**{name: survey.of(name, own) for name in ("station", "vclass", "slot")})
     kinds = own.drop_duplicates(["station", "slot", "vclass"]).drop(columns="when")
     every = own[["station", "slot", "when"]].drop_duplicates().merge(kinds)
-    absent = every.merge(own[["station", "vclass", "when"]], how="left_anti")
+    absent = every.merge(own[["station", "vclass", "when"]], how="left", indicator="side").query("side == 'left_only'")
     zeros = absent[["line", "when", "row"]].astype(np.int64).assign(count=0.0, cells=0.0)
     return pd.concat([cells.assign(cells=cells.get("cells", 1.0)), zeros], ignore_index=True)
 

@@ -22,9 +22,10 @@ from trajsim.readers.counts.measures import counted_columns, speed_columns
 from trajsim.readers.counts.moments import Calendar, Moments, moments_of
 from trajsim.readers.counts.roles import PLACE_ROLES, Table
 from trajsim.readers.counts.sources import Source, some
-from trajsim.readers.counts.words import classes_of, words_of
+from trajsim.readers.counts.words import classes_of, has_word, words_of
 
 _ROWS_AT_ONCE = 4_000_000
+_OF_A_COUNT = "total|counts?|volumes?|min|minutes?"  # with these, a flow is that of its interval
 _BY_CHANCE = 1e-6  # multiples that are less likely than this show that counts may be rates
 
 
@@ -235,9 +236,11 @@ def holds_rates(heading: Heading, counts: Amounts, moments: Moments, source: Sou
         times = 3600 / max(lengths, default=3600)
         are_multiples = times > 1 and times ** -len(numbers) < _BY_CHANCE and not (numbers % times).any()
         are_rounded = not (numbers % (10 if times == 2 else 100)).any()
-        if not is_rate and are_multiples and not are_rounded:
+        says_flow = times > 1 and has_word(heading.label, "flows?") and not has_word(heading.label, _OF_A_COUNT)
+        if not is_rate and (says_flow or (are_multiples and not are_rounded)):
+            why = f"are multiples of {times:g}" if are_multiples else "are called a flow"
             raise TrajsimError(
-                f"In {source}, all numbers under {heading.name!r} are multiples of {times:g}, so they may be "
+                f"In {source}, all numbers under {heading.name!r} {why}, so they may be "
                 "vehicles an hour; say so with `count_unit='per-hour'`, or else `count_unit='vehicles'`."
             )
     if is_rate and lengths != {3600}:

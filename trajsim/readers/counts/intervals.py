@@ -96,6 +96,8 @@ def intervals_of(
     }
     days = np.maximum(np.nan_to_num(length) / DAY_S, 1)
     has_day = is_dated & np.isfinite(day)
+    if has_day.any():
+        source.days_by.add("dates")
     later = np.nan_to_num(day).astype(np.int64)
     name = labels["name"].to_numpy(object)
     intervals = pd.DataFrame({

@@ -43,6 +43,8 @@ def counted_columns(table: Table, source: Source, ids: Mapping[str, Mapping[str,
         Heading(each.name, COUNT, "", place=ids[each.name]) if each.name in ids else each
         for each in headings_of([name for name in others if not name.startswith("@")], source.options)
     ]
+    if table.chosen.get(COUNT) and table.chosen.get(RATIO):
+        raise TrajsimError(f"`columns` names both counts and ratios in {source}; save them as two files.")
     for measure in (COUNT, RATIO):
         if named := table.chosen.get(measure):
             chosen = [replace(each, measure=measure, vclass=each.vclass or "") for each in every if each.name in named]
@@ -87,6 +89,11 @@ def _told_apart(counts: list[Heading], tried: pd.DataFrame, source: Source) -> l
     totals = []
     for each in counts:
         finer = [other for other in counts if other.vclass == each.vclass and other.place.items() > each.place.items()]
+        lanes = [other for other in finer if other.place.keys() - each.place.keys() == {"lane"}]
+        if (lanes := [other for other in lanes if other.time == each.time]) and tried[each.name].any():
+            of_lanes = tried[[other.name for other in lanes]].sum(axis=1).to_numpy(float)
+            if exceeds(tried[each.name].to_numpy(), of_lanes).mean() > 0.5:  # a lane has no column
+                _refuse_several([each, *lanes], source)
         is_a_subtotal = bool(each.vclass) and any(
             set(parts) <= by_name.keys()
             and all(by_name[part].vclass and by_name[part].time == each.time for part in parts)
@@ -216,13 +223,17 @@ def speed_columns(
         if (each.name in named if named is not None else each.measure == SPEED and is_numeric(table.whole[each.name]))
     ]
     found = {}
+    is_paired = False
     for count in counts:
         fitting = [each for each in speeds if each.where_and_when == count.where_and_when]
         fitting = [each for each in fitting if each.vclass == count.vclass] or [e for e in fitting if not e.vclass]
         if fitting:
+            is_paired = True
             name = min(fitting, key=lambda each: len(each.unknown)).name
             if unit := _unit_of(table.whole[name], source, timezone):
                 found[count.name] = name, _KMH[unit]
+    if named and not is_paired and SPEED in source.given.columns:
+        raise TrajsimError(f"No column of counts in {source} goes with the speeds in {named[0]!r}; correct `columns`.")
     return found
 
 

@@ -68,6 +68,8 @@ def counts_in(sources: Sources, paths: Files, network: RoadNetwork, days_off: Da
     calendar = Calendar(network.timezone, days_off)
     with stage("Reading the counts"):
         files = [_placed(each, site_tables.get(each.options.sites or ""), placer, calendar) for each in opened]
+        for sites in site_tables.values():
+            sites.refuse_missing_parts()
         if all(each.are_ratios for each in files):
             raise TrajsimError(f"{opened[0]} has turn ratios alone; add a file with the counts of their approaches.")
         survey = Survey([each for each in files if not each.are_ratios], placer.sites, network)

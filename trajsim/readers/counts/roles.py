@@ -44,14 +44,15 @@ _OF_ANY_TABLE = {
     "status": "",
     **MARK_ROLE,
 }
-COUNT_ROLES = {**PLACE_ROLES, **_OF_ANY_TABLE, "part": "", "days": "days", "spread": "spread"}
+_MEASURES = dict.fromkeys((COUNT, "daily", SPEED, RATIO), "")  # `columns` may name several columns for each of these
+COUNT_ROLES = {**PLACE_ROLES, **_OF_ANY_TABLE, **_MEASURES, "part": "", "days": "days", "spread": "spread"}
 MATRIX_ROLES = {
     "origin": "origin originzone originid ozoneid fromzone fromtaz orig origen quelle von from o",
     "destination": "destination destinationzone destinationid dzoneid tozone totaz dest destino ziel nach to d",
     **_OF_ANY_TABLE,
+    COUNT: "",
     "part": "",
 }
-_MEASURES = (COUNT, "daily", SPEED, RATIO)  # `columns` may name several columns for each of these
 
 # A column that none of the usual names fits has a role if its name has such a word.
 _BY_WORDS = {
@@ -134,7 +135,8 @@ def with_roles(whole: pd.DataFrame, source: Source, usual: Mapping[str, str]) ->
     for role, text in source.options.every_row.items():
         _check_role(role, "every_row")
         if role in usual and role not in settled:
-            source.take("every_row", role)
+            if role != "minutes":  # that has an effect only where the rows don't have both their ends
+                source.take("every_row", role)
             table.roles[role] = pd.Series(constant(text, len(table.whole)))
             settled.add(role)
     free = {role: names for role, names in usual.items() if role not in settled}
@@ -183,7 +185,9 @@ def _fill_down(table: Table, source: Source) -> None:
 
 
 def _check_role(role: str, option: str) -> None:
-    known = dict.fromkeys([*COUNT_ROLES, *MATRIX_ROLES, "zone", *_MEASURES * (option == "columns")])
+    known = [
+        each for each in {**COUNT_ROLES, **MATRIX_ROLES, "zone": ""} if option == "columns" or each not in _MEASURES
+    ]
     if role not in known:
         raise TrajsimError(f"`{option}` knows no {role!r}; use {', '.join(known)}.")
 
@@ -227,7 +231,7 @@ def _as_chosen(table: Table, source: Source, usual: Collection[str]) -> set[str]
     settled = set()
     for role, name in source.options.columns.items():
         _check_role(role, "columns")
-        if role not in usual and role not in _MEASURES:
+        if role not in usual:
             continue
         found = _called(table.whole, name, several=role in (*_MEASURES, "part")) if name else []
         if name and not found:
@@ -247,6 +251,8 @@ def _as_chosen(table: Table, source: Source, usual: Collection[str]) -> set[str]
         elif found and not is_taken:
             table.give(role, found[0])
     if "daily" in table.chosen:
+        if COUNT in table.chosen and COUNT in source.given.columns:
+            raise TrajsimError(f"`columns` names both count and daily in {source}; keep one.")
         table.chosen[COUNT] = table.chosen["daily"]
     return settled
 

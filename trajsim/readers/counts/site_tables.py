@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 
+import numpy as np
 import pandas as pd
 
 from trajsim._support import Array, TrajsimError
@@ -11,11 +12,12 @@ from trajsim.readers.columns import plain
 from trajsim.readers.counts.headings import COUNT, SPEED, headings_of
 from trajsim.readers.counts.positions import positions_of
 from trajsim.readers.counts.roles import PLACE_ROLES, Table, known_names, with_roles
-from trajsim.readers.counts.sources import Source
+from trajsim.readers.counts.sources import Source, some
 from trajsim.readers.counts.tables import distinct, listed_columns, open_table
 from trajsim.readers.counts.words import bearing_of, id_key, meant_directions
 
 NOT_LISTED = "not in the table of sites"
+_APART = "\n"  # between the parts of an id
 _IDS = ("site", "detector", "junction", "edge")
 _WITHIN_A_SITE = ("site", "detector", "direction", "approach", "movement", "lane")
 _PLACING = ("edge", "from", "to", "x", "y", "direction", "junction", "approach", "movement")
@@ -40,6 +42,8 @@ class SiteTable:
             )
         text = pd.DataFrame({role: column.to_numpy(object) for role, column in roles.items()})
         self.places = positions_of(meant_directions(text, self.table.names, source), network, source)
+        self._is_counted = np.zeros(len(whole), np.bool_)
+        self._ids: Array = np.full(len(whole), "", object)
 
     def ids_among(self, names: Iterable[str]) -> dict[str, str]:
         """For those `names` of columns that are ids of sites, perhaps with a remark in brackets, give the id."""
@@ -90,8 +94,8 @@ class SiteTable:
         placing = places[[each for each in _PLACING if each in places]]
         for more in (each for each in _WITHIN_A_SITE if each != role and each in lines and each in places):
             if more == "detector" or placing.assign(key=theirs).drop_duplicates()["key"].duplicated().any():
-                theirs = theirs + "\n" + places[more].map(id_key).to_numpy(object)
-                ours = ours + "\n" + lines[more].map(id_key).to_numpy(object)
+                theirs = theirs + _APART + places[more].map(id_key).to_numpy(object)
+                ours = ours + _APART + lines[more].map(id_key).to_numpy(object)
         differing = placing.assign(key=theirs).drop_duplicates()["key"]
         if twice := sorted(set(differing[differing.duplicated()]).intersection(ours)):
             raise TrajsimError(
@@ -115,7 +119,8 @@ class SiteTable:
             is_known = found[each].notna() & (found[each] != "")
             lines[each] = own.where(~(is_listed & is_known & (is_unknown | (each == role))), found[each])
         self._name_directions(lines, row)
-        self._say_what_is_missing(places, theirs, ours, source)
+        self._is_counted |= np.isin(theirs, ours)
+        self._ids = theirs
         return lines.assign(is_unlisted=~is_listed)
 
     def _name_directions(self, lines: pd.DataFrame, row: pd.Series) -> None:
@@ -130,13 +135,16 @@ class SiteTable:
                     is_meant = (lines["direction"] == number) & row.notna().to_numpy() & (own != "")
                     lines["direction"] = lines["direction"].where(~is_meant, own)
 
-    def _say_what_is_missing(self, places: pd.DataFrame, theirs: Array, ours: Array, source: Source) -> None:
-        keys = pd.Series(theirs)
-        is_counted = keys.isin(set(ours))
-        place = places.groupby([each for each in _PLACING if each in places], dropna=False).ngroup()
-        if len(silent := keys[~is_counted & place.isin(place[is_counted])].unique()):
-            example = silent[0].replace("\n", " ")
-            source.say(
-                f"It has no counts of {len(silent):,} ids that share a place with its own, such as {example}; "
-                "if those are lanes in use, its sums lack them."
+    def refuse_missing_parts(self) -> None:
+        """Refuse a lane or a detector that no file has counted, if others at its place would pass for the whole."""
+        places = self.places
+        if not self._is_counted.any() or places.columns.intersection(["detector", "lane"]).empty:
+            return
+        keys = [each for each in ("site", *_PLACING) if each in places and (each != "site" or "detector" in places)]
+        place = places.groupby(keys, dropna=False).ngroup()
+        if len(silent := self._ids[~self._is_counted & place.isin(place[self._is_counted]).to_numpy()]):
+            raise TrajsimError(
+                f"{self.source} lists {some(each.replace(_APART, ' ') for each in silent)} beside detectors that have "
+                "counts, but no file has theirs, so the sums would lack a lane; add their counts, or delete their "
+                "rows if they are not in use."
             )

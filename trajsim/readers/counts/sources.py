@@ -24,6 +24,7 @@ class Source:
         used: The options that had an effect, each with the key of its entry or with empty text.
         idle: Why an option had no effect, where that is not plain.
         columns: What it calls the column of each role.
+        days_by: Whether it tells its days by `dates`, by `weekdays`, or by neither.
         said: How the file was understood, in sentences.
         left_out: The rows or cells that were not used, by cause.
     """
@@ -36,6 +37,7 @@ class Source:
         self.used = set[tuple[str, str]]()
         self.idle: dict[str, str] = {}
         self.columns: dict[str, str] = {}
+        self.days_by = set[str]()
         self.said: list[str] = []
         self.left_out = Counter[str]()
         self._insisted = _entries(self.given if is_alone else self.own)
@@ -124,14 +126,15 @@ def listed_files(paths: Files) -> list[PathLike]:
 
 def understood(sources: Sequence[Source]) -> dict[str, Any]:
     """Report how some `sources` were understood. Files that were understood alike share a line."""
+    days = {"days_by": sorted({each for source in sources for each in source.days_by})}
     if len(sources) == 1:
-        return {"columns": sources[0].columns, "understood": sources[0].said}
+        return {"columns": sources[0].columns, "understood": sources[0].said} | days
     alike = defaultdict[str, list[str]](list)
     for source in sources:
         columns = ", ".join(f"{role}={name}" for role, name in source.columns.items())
         alike[" ".join([f"Its columns are {columns}."] * bool(columns) + source.said)].append(source.path.name)
     lines = [f"{some(names)}: {said}" for said, names in alike.items()]
-    return {"understood": lines}
+    return {"understood": lines} | days
 
 
 def some(names: Iterable[str], most: int = 4) -> str:

@@ -92,6 +92,7 @@ def labels_of(
         length_s = np.full(rows, 900.0)
     is_of_hours = role == "hour" or bool(role and "hour" in words_of(names.get(role, "")))
     if "minutes" in text and "end" not in text.keys() - {role}:
+        source.take("every_row", "minutes")
         length_s = 60 * _numbers(pd.Series(text["minutes"]).str.replace(r"(?i)\s*min.*", "", regex=True))
     elif is_of_hours and np.isnan(length_s).all() and not np.nansum(at_s % 3600) and "minute" not in text:
         length_s = np.full(rows, 3600.0)
@@ -177,6 +178,7 @@ def _are_off(days: pd.Series, names: Mapping[str, str], source: Source, days_off
             source.take("day_names")
         meaning = next((day for day, words in _WEEKEND_ABROAD.items() if re.fullmatch(words, meaning)), meaning)
         if meaning[:3] in weekdays:
+            source.days_by.add("weekdays")
             is_off[name] = weekdays.index(meaning[:3]) in days_off.weekend
         elif re.match(_OFF_NAMES, meaning):
             is_off[name] = True
