@@ -9,7 +9,7 @@ from harness import ours, parser, print_table, timed, trained_model
 
 import trajsim
 from trajsim import sumo_programs
-from trajsim.planning.sumo_runs import drive
+from trajsim.loading.sumo_runs import drive
 from trajsim.routing import overlaps
 
 HALF_WIDTH_M = 600

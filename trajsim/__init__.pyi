@@ -14,7 +14,6 @@ from ._support import (
     option as option,
     progress as progress,
     show_progress as show_progress,
-    sumo_configuration as sumo_configuration,
     sumo_programs as sumo_programs,
 )
 from .data import (
@@ -48,6 +47,10 @@ from .evaluation.report import write_report as write_report
 from .evaluation.study import evaluate as evaluate
 from .evaluation.tables import Evaluation as Evaluation
 from .evaluation.validation.validating import Validation as Validation, validate as validate
+from .loading import fleet_mix as fleet_mix, sumo_configuration as sumo_configuration
+from .loading.options import VehicleOptions as VehicleOptions
+from .loading.scenario import Scenario as Scenario
+from .loading.verdict import sumo_verdict as sumo_verdict
 from .matching.options import (
     DayOptions as DayOptions,
     MatchOptions as MatchOptions,
@@ -68,6 +71,7 @@ from .models.demand.routes import RouteDemand as RouteDemand
 from .models.logit import LogitRouteChoice as LogitRouteChoice
 from .models.logit_model import LogitConfig as LogitConfig, LogitModel as LogitModel
 from .models.options import DrawOptions as DrawOptions, FitOptions as FitOptions, split_places as split_places
+from .models.other_class import trips_for_class as trips_for_class
 from .models.route_choice import RouteChoice as RouteChoice, avoiding as avoiding, lane_by_lane as lane_by_lane
 from .models.segments import Segment as Segment
 from .models.travel_times import TravelTimes as TravelTimes
@@ -90,14 +94,12 @@ from .network import (
 from .planning.adapting import adapt as adapt
 from .planning.assignment.assigning import assign as assign
 from .planning.calibration.calibrating import calibrate as calibrate
-from .planning.loading import load_for_city as load_for_city
+from .planning.opening import load_for_city as load_for_city
 from .planning.options import (
     AdaptOptions as AdaptOptions,
     AssignOptions as AssignOptions,
     CalibrateOptions as CalibrateOptions,
 )
-from .planning.other_class import trips_for_class as trips_for_class
-from .planning.verdict import sumo_verdict as sumo_verdict
 from .privacy.accuracy import forecast_release as forecast_release
 from .privacy.audit import audit as audit
 from .privacy.ledger import Ledger as Ledger

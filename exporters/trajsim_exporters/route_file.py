@@ -7,9 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim import Trips
+from trajsim import Trips, fleet_mix
 from trajsim_exporters import sumo_text
-from trajsim_exporters.fleet_mix import REROUTING_COLUMN, SPEED_COLUMN, TYPE_COLUMN
 from trajsim_exporters.plans import PERSON_COLUMN
 from trajsim_exporters.sumo_text import attribute_text
 from trajsim_exporters.text import decimals, joined, listed
@@ -18,11 +17,11 @@ from trajsim_exporters.text import decimals, joined, listed
 def types_of(trips: Trips) -> pa.StringArray:
     """Give the SUMO type of each of some `trips`."""
     classes, which = np.unique(trips.vclasses.astype(str), return_inverse=True)
-    types = pa.array([sumo_text.type_id(vclass) for vclass in classes], pa.string()).take(which)
-    if TYPE_COLUMN in trips.extras:
-        types = pc.coalesce(trips.extras[TYPE_COLUMN], types)
-    if REROUTING_COLUMN in trips.extras:
-        types = joined(types, pc.if_else(trips.extras[REROUTING_COLUMN], sumo_text.REROUTING_SUFFIX, ""))
+    types = pa.array([fleet_mix.type_id(vclass) for vclass in classes], pa.string()).take(which)
+    if fleet_mix.TYPE_COLUMN in trips.extras:
+        types = pc.coalesce(trips.extras[fleet_mix.TYPE_COLUMN], types)
+    if fleet_mix.REROUTING_COLUMN in trips.extras:
+        types = joined(types, pc.if_else(trips.extras[fleet_mix.REROUTING_COLUMN], sumo_text.REROUTING_SUFFIX, ""))
     return types
 
 
@@ -45,11 +44,15 @@ class RouteWriter:
         """Yield the types that some `trips` need, and that have not been declared."""
         used = {
             *types_of(trips).unique().to_pylist(),
-            *[sumo_text.type_id("pedestrian")] * (PERSON_COLUMN in trips.extras),
+            *[fleet_mix.type_id("pedestrian")] * (PERSON_COLUMN in trips.extras),
         }
-        bases = {sumo_text.type_id(vclass): f'vClass="{vclass}"' for vclass in sorted({*trips.vclasses, "pedestrian"})}
+        bases = {fleet_mix.type_id(vclass): f'vClass="{vclass}"' for vclass in sorted({*trips.vclasses, "pedestrian"})}
         types = {name: (base, sumo_text.NO_REROUTING) for name, base in bases.items()}
-        theirs = trips.extras[TYPE_COLUMN].drop_null().unique().to_pylist() if TYPE_COLUMN in trips.extras else []
+        theirs = (
+            trips.extras[fleet_mix.TYPE_COLUMN].drop_null().unique().to_pylist()
+            if fleet_mix.TYPE_COLUMN in trips.extras
+            else []
+        )
         bases |= {name: f"refId={quoteattr(name)}" for name in theirs}
         types |= {name + sumo_text.REROUTING_SUFFIX: (base, sumo_text.REROUTING) for name, base in bases.items()}
         for name, (base, own) in types.items():
@@ -73,8 +76,10 @@ class RouteWriter:
         types = types_of(trips)
         depart = "triggered" if are_triggered else self._depart_s(trips)
         attributes = joined('id="', ids, '" type="', attribute_text(types), '" depart="', depart)
-        if SPEED_COLUMN in trips.extras:
-            attributes = joined(attributes, '" speedFactor="', decimals(np.array(trips.extras[SPEED_COLUMN]), 2))
+        if fleet_mix.SPEED_COLUMN in trips.extras:
+            attributes = joined(
+                attributes, '" speedFactor="', decimals(np.array(trips.extras[fleet_mix.SPEED_COLUMN]), 2)
+            )
         edges = listed(self.edge_ids.take(trips.edges), trips.offsets, " ")
         note = pc.if_else(pc.equal(ids, trips.trip_id), "", original)
         how = f'" departLane="{sumo_text.DEPART_LANE}" departSpeed="{sumo_text.DEPART_SPEED}">\n'
@@ -106,7 +111,7 @@ class RouteWriter:
         opening = joined(
             '    <person id="',
             self._ids(trips.extras[PERSON_COLUMN]),
-            f'" type="{sumo_text.type_id("pedestrian")}" depart="',
+            f'" type="{fleet_mix.type_id("pedestrian")}" depart="',
             self._depart_s(trips),
             '" departPos="',
             start,

@@ -14,18 +14,18 @@ from trajsim import (
     Exporter,
     Model,
     PathLike,
+    Scenario,
     TrajsimError,
     Trips,
+    VehicleOptions,
     clock,
+    fleet_mix,
     option,
     read_network,
     sumo_configuration,
 )
-from trajsim_exporters.fleet_mix import FleetMix
-from trajsim_exporters.options import VehicleOptions
 from trajsim_exporters.plans import is_of_a_plan, with_plans
 from trajsim_exporters.route_file import RouteWriter
-from trajsim_exporters.scenario import Scenario
 from trajsim_exporters.speeds import SAMPLE, ObservedSpeeds
 from trajsim_exporters.sumo_text import ID_PREFIX, opening
 from trajsim_exporters.text import write_all
@@ -96,7 +96,7 @@ class SumoExporter(Exporter):
                 raise TrajsimError(f"The trips are not on {net}; adapt them to it, or add `replace_network=True`.")
         self.begin_s = sumo_configuration.seconds_in(settings, "begin") or 0
         self.end_s = sumo_configuration.seconds_in(settings, "end") or math.inf
-        self.mix = FleetMix(options, self.scenario.types if self.scenario else {}, settings)
+        self.mix = fleet_mix.FleetMix(options, self.scenario.types if self.scenario else {}, settings)
         self.writer = RouteWriter(
             network.edge_ids, self.zero_ms, ID_PREFIX * ("route-files" in settings), export.provenance
         )

@@ -36,11 +36,6 @@ def opening(root: str, schema: str, remark: str) -> str:
     )
 
 
-def type_id(vclass: str) -> str:
-    """Return the id of our vehicle type for the class `vclass`."""
-    return f"trajsim_{vclass}"
-
-
 def walk_positions(trips: Trips) -> tuple[Floats, Floats]:
     """Return where on its first and last road each of the `trips` begins and ends as a walk: half way."""
     middle = trips.network.tables.lane_length[trips.network.tables.lane_offsets[:-1]].astype(float) / 2

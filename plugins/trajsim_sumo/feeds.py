@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trajsim import Trips, clock, in_order_of_departure
-from trajsim_exporters.fleet_mix import REROUTING_COLUMN, SPEED_COLUMN, TYPE_COLUMN, FleetMix
+from trajsim import Trips, clock, fleet_mix, in_order_of_departure
 from trajsim_exporters.plans import NEXT_COLUMN, PERSON_COLUMN, with_plans
 from trajsim_exporters.sumo_text import vehicle_ids, walk_positions
 
@@ -32,7 +31,7 @@ class Departure(NamedTuple):
     next_in_s: float | None = None  # until that person's next trip
 
 
-def in_batches(trips: Trips | Iterable[Trips], mix: FleetMix) -> Iterator[Trips]:
+def in_batches(trips: Trips | Iterable[Trips], mix: fleet_mix.FleetMix) -> Iterator[Trips]:
     """Yield `trips` in order of departure, with their people's plans and their vehicles from a `mix`."""
     return map(mix, in_order_of_departure(map(with_plans, [trips] if isinstance(trips, Trips) else trips)))
 
@@ -54,7 +53,7 @@ class Feed:
 
     @classmethod
     def of_trips(
-        cls, trips: Trips | Iterable[Trips], mix: FleetMix, *, zero_ms: int | None = None, zero_s: float = 0
+        cls, trips: Trips | Iterable[Trips], mix: fleet_mix.FleetMix, *, zero_ms: int | None = None, zero_s: float = 0
     ) -> "Feed":
         """Make a feed of finished `trips`, with their vehicles from a `mix`.
 
@@ -100,6 +99,12 @@ class Feed:
                 *(positions.tolist() for positions in walk_positions(trips)),
                 *(
                     trips.extras[name].to_pylist() if name in trips.extras else [None] * len(trips)
-                    for name in (TYPE_COLUMN, REROUTING_COLUMN, SPEED_COLUMN, PERSON_COLUMN, NEXT_COLUMN)
+                    for name in (
+                        fleet_mix.TYPE_COLUMN,
+                        fleet_mix.REROUTING_COLUMN,
+                        fleet_mix.SPEED_COLUMN,
+                        PERSON_COLUMN,
+                        NEXT_COLUMN,
+                    )
                 ),
             )

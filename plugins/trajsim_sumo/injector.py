@@ -21,12 +21,12 @@ from trajsim import (
     TrajsimError,
     Trips,
     clock,
+    fleet_mix,
     load,
     progress,
     read_vehicle_types,
     roads_at,
 )
-from trajsim_exporters.fleet_mix import FleetMix
 from trajsim_exporters.speeds import SAMPLE, ObservedSpeeds
 from trajsim_exporters.sumo_text import ID_PREFIX
 from trajsim_sumo.closures import Closures
@@ -103,7 +103,7 @@ class DemandInjector:
         }
         files = f"{settings['additional-files']},{settings['route-files']}".split(",")
         types = read_vehicle_types(path for each in files if (path := Path(unquote(each))).is_file())
-        self._mix = FleetMix(options, types, settings)
+        self._mix = fleet_mix.FleetMix(options, types, settings)
         self._start_s = simulation.getTime()
         self._closure_history: list[tuple[float, Callable[[Closures], None]]] = []
         if simulation.getOption("load-state"):  # the run that saved it began earlier

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from trajsim import CityOptions, DrawOptions, PathLike, TrajsimError, option, split_places
-from trajsim_exporters.options import VehicleOptions
+from trajsim import CityOptions, DrawOptions, PathLike, TrajsimError, VehicleOptions, option, split_places
 
 _DAY_S = 86_400
 

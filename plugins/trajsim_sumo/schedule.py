@@ -8,8 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trajsim import DrawOptions, Model, NoDepartures, TrajsimError, clock
-from trajsim_exporters.fleet_mix import FleetMix
+from trajsim import DrawOptions, Model, NoDepartures, TrajsimError, clock, fleet_mix
 from trajsim_sumo.feeds import Batch, Feed, in_batches
 
 _DAY_S = clock.DAY_MS // 1000
@@ -63,7 +62,7 @@ class Schedule:
         """The drawing's date, or None for average days."""
         return None if self.drawing.date is None else clock.parse_date(self.drawing.date)
 
-    def feed(self, mix: FleetMix) -> Feed:
+    def feed(self, mix: fleet_mix.FleetMix) -> Feed:
         """Return a feed of the scheduled trips, which are drawn as they are needed, with vehicles from a `mix`."""
         return Feed(self._batches(mix), self._zero_ms())
 
@@ -94,7 +93,7 @@ class Schedule:
             end=str(dt.timedelta(seconds=end)) if end else None,
         )
 
-    def _batches(self, mix: FleetMix) -> Iterator[Batch]:
+    def _batches(self, mix: fleet_mix.FleetMix) -> Iterator[Batch]:
         """Draw a day at a time. The first has the seed itself, so it is what an export with that seed holds."""
         start_s = math.ceil(self.start_s)
         empty_days = 0

@@ -7,8 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from trajsim import DrawOptions, Model, Places, Trips
-from trajsim_exporters.fleet_mix import FleetMix
+from trajsim import DrawOptions, Model, Places, Trips, fleet_mix
 from trajsim_sumo.feeds import Departure, Feed
 from trajsim_sumo.schedule import Schedule, derived_seed
 
@@ -30,7 +29,14 @@ class Supply:
     """
 
     def __init__(
-        self, source: Model | Trips, drawing: DrawOptions, mix: FleetMix, now_s: float, zero_s: float, *, endless: bool
+        self,
+        source: Model | Trips,
+        drawing: DrawOptions,
+        mix: fleet_mix.FleetMix,
+        now_s: float,
+        zero_s: float,
+        *,
+        endless: bool,
     ) -> None:
         self.seed = drawing.seed
         self.mix = mix

@@ -1,6 +1,7 @@
 """Our vehicle type, made live to match the one that a route file declares by its class alone."""
 
-from trajsim_exporters.sumo_text import NO_REROUTING, REROUTING, REROUTING_SUFFIX, type_id
+from trajsim import fleet_mix
+from trajsim_exporters.sumo_text import NO_REROUTING, REROUTING, REROUTING_SUFFIX
 from trajsim_sumo.link import Connection
 
 _BUILT_IN = {"bicycle": "DEFAULT_BIKETYPE", "taxi": "DEFAULT_TAXITYPE", "pedestrian": "DEFAULT_PEDTYPE"}
@@ -47,7 +48,7 @@ def ensure_type(connection: Connection, vclass: str) -> str:
     A type of that id which the user has defined is left as it is.
     """
     types = connection.vehicletype
-    name = type_id(vclass)
+    name = fleet_mix.type_id(vclass)
     if name not in types.getIDList():
         types.copy(_BUILT_IN.get(vclass, "DEFAULT_VEHTYPE"), name)
         types.setVehicleClass(name, vclass)

@@ -11,8 +11,8 @@ from studies import click_road, counts_file, line_network, opened_in_a_browser, 
 from support import NOON_MS, along, routes
 from trajsim import TrajsimError
 from trajsim.data import geh
+from trajsim.loading.sumo_runs import drive
 from trajsim.planning.assignment.queues import waits_of
-from trajsim.planning.sumo_runs import drive
 
 HOUR = ("--begin", "08:00", "--end", "09:00")
 WIDE = 'numLanes="3" speed="14"'

@@ -1,9 +1,4 @@
-from . import (
-    clock as clock,
-    progress as progress,
-    sumo_configuration as sumo_configuration,
-    sumo_programs as sumo_programs,
-)
+from . import clock as clock, progress as progress, sumo_programs as sumo_programs
 from .arrays import Array as Array, Bools as Bools, Floats as Floats, Ints as Ints, norms as norms
 from .balancing import Margin as Margin, fitted_to as fitted_to
 from .clock import PERIODS as PERIODS

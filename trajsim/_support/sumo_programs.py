@@ -45,6 +45,12 @@ def environment(*, packaged: bool = False) -> dict[str, str]:
     return settings
 
 
+def seconds_of(text: str) -> float:
+    """Read the `text` of one of SUMO's times, which may be written as H:M:S or D:H:M:S."""
+    parts = zip(reversed(text.split(":")), (1, 60, 3600, 86_400), strict=False)
+    return sum(float(part) * seconds for part, seconds in parts)
+
+
 def reason_in(messages: str) -> str:
     """SUMO's own account of a failure, from the `messages` that it printed."""
     start = messages.find("Error:")

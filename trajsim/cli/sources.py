@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from trajsim._support import PathLike, Report, TrajsimError, refuse_unused, stage
-from trajsim._support.sumo_configuration import hours_of_a_run, network_in, seconds_in, settings_of
 from trajsim.data import Days, Frame, Trips, TripStream, kind_of, read_days, stream_trips
 from trajsim.evaluation.options import CompareOptions
+from trajsim.loading.sumo_configuration import hours_of_a_run, network_in, seconds_in, settings_of
 from trajsim.matching.options import RealDaysOptions, RealTripsOptions
 from trajsim.models.contract import Model, opened
 from trajsim.models.csgan.journeys import trips_of_days
 from trajsim.models.options import DrawOptions
 from trajsim.network import CityOptions, RoadNetwork, read_city
-from trajsim.planning.loading import load_for_city
+from trajsim.planning.opening import load_for_city
 from trajsim.planning.options import AssignOptions
 from trajsim.readers.routes.opening import read_trips, route_reader_for
 

@@ -12,11 +12,11 @@ from trajsim._support.compiled import thread_count
 from trajsim.data import Trips
 from trajsim.evaluation.comparison import pairs
 from trajsim.evaluation.options import CompareOptions
+from trajsim.loading.sumo_runs import drive, sumo_model
 from trajsim.models.contract import Model
 from trajsim.models.options import DrawOptions
 from trajsim.network import Changes
 from trajsim.planning.relation import relate
-from trajsim.planning.sumo_runs import drive, sumo_model
 
 _SEEDS = 5
 _CONFIDENCE = 0.95

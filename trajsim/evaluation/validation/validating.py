@@ -12,12 +12,12 @@ from trajsim.evaluation.validation import checks
 from trajsim.evaluation.validation.links import by_link, class_scores
 from trajsim.evaluation.validation.screenlines import BOTH_WAYS, screenline_checks
 from trajsim.evaluation.validation.tally import WARM_UP_IN_SUMO_S, WARM_UP_S, Tally, counted_hours, drawn_for
+from trajsim.loading.sumo_runs import drive
 from trajsim.models.contract import Model
 from trajsim.models.demand.ranges import FEWEST_LEFT_OUT, FlowRanges
 from trajsim.models.options import DrawOptions
 from trajsim.planning.calibration.criteria import is_accepted, is_total, judged, misses, own_hours
 from trajsim.planning.calibration.screening import screened
-from trajsim.planning.sumo_runs import drive
 from trajsim.readers.counts.opening import read_counts
 from trajsim.readers.counts.sources import Files
 from trajsim.readers.options import CountOptions

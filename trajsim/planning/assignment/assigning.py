@@ -9,6 +9,7 @@ import numpy as np
 
 from trajsim._support import Balance, Floats, Ints, Report, TrajsimError, clock, log, stage
 from trajsim.data import PUBLIC, Trips, least_safe
+from trajsim.loading.sumo_runs import SumoRun, drive
 from trajsim.models.contract import Model, opened
 from trajsim.models.generation import new_trips
 from trajsim.models.logit import LogitRouteChoice
@@ -19,7 +20,6 @@ from trajsim.network import roads_at
 from trajsim.planning.assignment.equilibrium import Drivers
 from trajsim.planning.assignment.queues import delays_by_slice, overflowing_roads
 from trajsim.planning.options import AssignOptions
-from trajsim.planning.sumo_runs import SumoRun, drive
 from trajsim.routing import differing_routes
 
 _KEEP_THEIR_ROUTES = ("pedestrian", "bicycle", "wheelchair", "bus", "tram", "rail", "rail_urban", "subway")

@@ -10,9 +10,9 @@ import numpy as np
 
 from trajsim._support import Floats, Ints, gather_rows, row_cumsums, row_of, row_sums
 from trajsim.data import Trips
+from trajsim.models.other_class import with_routes
 from trajsim.models.route_choice import RouteChoice, lane_by_lane
 from trajsim.planning.assignment.queues import SLICE_S, car_units, delays_by_slice, waits_of
-from trajsim.planning.other_class import with_routes
 from trajsim.routing import Paths
 
 _PATIENCE_S = 4.0  # on average, a driver puts up with so much more, and with a share of the trip's cost

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from trajsim._support import TrajsimError, existing_file, root_tag, scan_xml
-from trajsim._support.sumo_configuration import seconds_of
+from trajsim._support.sumo_programs import seconds_of
 from trajsim.network import RoadNetwork
 from trajsim.readers.counts.sources import Source
 from trajsim.readers.counts.tables import of_arrow

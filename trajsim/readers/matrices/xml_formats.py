@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from trajsim._support import scan_xml
-from trajsim._support.sumo_configuration import seconds_of
+from trajsim._support.sumo_programs import seconds_of
 from trajsim.data import vehicle_class
 from trajsim.readers.matrices.cells import MatrixFile, cells, coded, interval
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from trajsim import Options, option
+from trajsim._support import Options, option
 
 
 @dataclass(frozen=True, kw_only=True)

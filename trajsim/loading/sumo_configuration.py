@@ -6,9 +6,8 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 from xml.etree import ElementTree
 
-from trajsim._support import clock, sumo_programs
-from trajsim._support.errors import TrajsimError
-from trajsim._support.files import PathLike, existing_file
+from trajsim._support import PathLike, TrajsimError, clock, existing_file, sumo_programs
+from trajsim._support.sumo_programs import seconds_of
 
 _DAY_S = 86_400
 
@@ -48,12 +47,6 @@ def settings_of(sumocfg: PathLike) -> dict[str, str]:
 def network_in(sumocfg: PathLike) -> Path:
     """Give the network that the configuration `sumocfg` names."""
     return Path(unquote(settings_of(sumocfg)["net-file"]))
-
-
-def seconds_of(text: str) -> float:
-    """Read the `text` of one of SUMO's times, which may be written as H:M:S or D:H:M:S."""
-    parts = zip(reversed(text.split(":")), (1, 60, 3600, _DAY_S), strict=False)
-    return sum(float(part) * seconds for part, seconds in parts)
 
 
 def seconds_in(settings: Mapping[str, str], name: str) -> float | None:

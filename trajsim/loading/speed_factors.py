@@ -8,7 +8,8 @@ import re
 
 import numpy as np
 
-from trajsim import Floats, VehicleType
+from trajsim._support import Floats
+from trajsim.readers.routes.sumo_types import VehicleType
 
 _USUAL_DEVIATION = 0.1
 _DEVIATIONS = {

@@ -9,15 +9,22 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from trajsim import Floats, TrajsimError, Trips, VehicleType, trips_for_class
-from trajsim_exporters.options import VehicleOptions
-from trajsim_exporters.speed_factors import speed_factors
-from trajsim_exporters.sumo_text import type_id
+from trajsim._support import Floats, TrajsimError
+from trajsim.data import Trips
+from trajsim.loading.options import VehicleOptions
+from trajsim.loading.speed_factors import speed_factors
+from trajsim.models.other_class import trips_for_class
+from trajsim.readers.routes.sumo_types import VehicleType
 
 TYPE_COLUMN = "sumo_type"  # of trips that have one of the user's types
 REROUTING_COLUMN = "reroutes"
 SPEED_COLUMN = "speed_factor"
 _IRRATIONALS = ((5**0.5 - 1) / 2, 2**0.5 - 1, 3**0.5 - 1)
+
+
+def type_id(vclass: str) -> str:
+    """Return the id of our vehicle type for the class `vclass`."""
+    return f"trajsim_{vclass}"
 
 
 def parse_shares(text: str) -> dict[str, float]:

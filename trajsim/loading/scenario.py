@@ -8,7 +8,10 @@ from pathlib import Path
 from urllib.parse import unquote
 from xml.sax.saxutils import escape, unescape
 
-from trajsim import Export, PathLike, VehicleType, existing_file, read_vehicle_types, sumo_configuration
+from trajsim._support import PathLike, existing_file
+from trajsim.data.exporting import Export
+from trajsim.loading import sumo_configuration
+from trajsim.readers.routes.sumo_types import VehicleType, read_vehicle_types
 
 _COPIED = ("route-files", "additional-files")
 _OUTPUT = re.compile(r"[\w.-]*(-output|-dump|\.output|log)|device\.\w+\.file|save-state\.(files|prefix)|output-dir")

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from trajsim._support import Bools, Floats, PathLike, TrajsimError, clock, offsets_of, scan_xml, sumo_programs
 from trajsim.data import Trips, export
+from trajsim.loading.verdict import verdict_of_files
 from trajsim.network import RoadNetwork
-from trajsim.planning.verdict import verdict_of_files
 
 _WITHOUT_JUNCTIONS = "mesoscopic without junction rules, as the network has no signals"
 _MODELS = {

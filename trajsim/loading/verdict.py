@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from trajsim._support import Floats, clock, scan_xml
-from trajsim._support.sumo_configuration import seconds_of
+from trajsim._support.sumo_programs import seconds_of
 from trajsim.network import RoadNetwork
 
 _TELEPORT = re.compile(r"Teleporting vehicle '.*?'; waited too long.*?(?:(lane)=|from edge )'([^']*)'.*time=([\d:.]+)")

@@ -1,0 +1,1 @@
+from . import fleet_mix as fleet_mix, sumo_configuration as sumo_configuration
