@@ -48,6 +48,7 @@ from .evaluation.study import evaluate as evaluate
 from .evaluation.tables import Evaluation as Evaluation
 from .evaluation.validation.validating import Validation as Validation, validate as validate
 from .loading import fleet_mix as fleet_mix, sumo_configuration as sumo_configuration
+from .loading.mesoscopic import mesoscopic_settings as mesoscopic_settings
 from .loading.options import VehicleOptions as VehicleOptions
 from .loading.scenario import Scenario as Scenario
 from .loading.verdict import sumo_verdict as sumo_verdict

@@ -25,8 +25,7 @@ class FlowExporter(Exporter):
         self.turning = defaultdict[int, Counter[int]](Counter)  # by the first road times the roads, plus the second
 
     def write(self, trips: Trips) -> None:
-        trips = trips[trips.vclasses != "pedestrian"]
-        self.intervals.note(trips)
+        trips = self.intervals.admit(trips[trips.vclasses != "pedestrian"])
         roads = len(trips.network)
         depart_ms = np.repeat(trips.depart_ms, trips.sizes)
         on_road = self.intervals.of(depart_ms + 500.0 * (trips.enter_s + trips.exit_s))
@@ -42,6 +41,8 @@ class FlowExporter(Exporter):
             self.turning[each].update(dict(zip(turns.tolist(), numbers.tolist(), strict=True)))
 
     def finish(self) -> None:
+        if left_out := self.intervals.left_out():
+            self.figures = {"left_out_of_the_flows": left_out}
         export = self.export
         network = export.network
         in_csv = csv_cells(network.edge_ids, are_ids=True).to_pylist()
@@ -51,7 +52,7 @@ class FlowExporter(Exporter):
         road_csv, turn_csv, road_xml, turn_xml = (export.open(name) for name in names)
         road_csv.write(b"edge,begin,end,count,vehicles_per_hour,trajsim_origin,date\n")
         turn_csv.write(b"from,to,begin,end,count,vehicles_per_hour,trajsim_origin,date\n")
-        remark = f"Written by trajsim. Origin: {export.provenance}."
+        remark = self.intervals.remark
         road_xml.write(opening("meandata", "meandata_file", remark).encode())
         turn_xml.write(opening("data", "datamode_file", remark).encode())
         intervals = sorted({*self.passing, *self.turning})

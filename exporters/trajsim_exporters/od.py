@@ -50,7 +50,7 @@ class MatrixExporter(Exporter):
     def write(self, trips: Trips) -> None:
         from scipy.sparse import csr_array, diags_array
 
-        self.intervals.note(trips)
+        trips = self.intervals.admit(trips)
         interval = self.intervals.of(trips.depart_ms)
         origins = self.shares[0][trips.first_edge]
         destinations = self.shares[1][trips.last_edge]
@@ -65,10 +65,11 @@ class MatrixExporter(Exporter):
 
     def finish(self) -> None:
         export = self.export
+        self.left_out.update(self.intervals.left_out())
         in_csv = csv_cells(self.names, are_ids=True).to_pylist()
         in_xml = attribute_text(self.names).to_pylist()
         lines = ["origin,destination,begin,end,count,trajsim_origin,date\n"]
-        elements = [opening("data", "datamode_file", f"Written by trajsim. Origin: {export.provenance}.")]
+        elements = [opening("data", "datamode_file", self.intervals.remark)]
         for interval, table in sorted(self.tables.items()):
             entries = table.sorted_indices().tocoo()
             pairs = [

@@ -10,19 +10,8 @@ import pyarrow.compute as pc
 from trajsim import Trips, fleet_mix
 from trajsim_exporters import sumo_text
 from trajsim_exporters.plans import PERSON_COLUMN
-from trajsim_exporters.sumo_text import attribute_text
+from trajsim_exporters.sumo_text import DrivenType, attribute_text, driven_type
 from trajsim_exporters.text import decimals, joined, listed
-
-
-def types_of(trips: Trips) -> pa.StringArray:
-    """Give the SUMO type of each of some `trips`."""
-    classes, which = np.unique(trips.vclasses.astype(str), return_inverse=True)
-    types = pa.array([fleet_mix.type_id(vclass) for vclass in classes], pa.string()).take(which)
-    if fleet_mix.TYPE_COLUMN in trips.extras:
-        types = pc.coalesce(trips.extras[fleet_mix.TYPE_COLUMN], types)
-    if fleet_mix.REROUTING_COLUMN in trips.extras:
-        types = joined(types, pc.if_else(trips.extras[fleet_mix.REROUTING_COLUMN], sumo_text.REROUTING_SUFFIX, ""))
-    return types
 
 
 def parameters(given: dict[str, str]) -> str:
@@ -31,35 +20,51 @@ def parameters(given: dict[str, str]) -> str:
 
 
 class RouteWriter:
-    """Spells trips, whose times count from `zero_ms` and whose ids get a `prefix`. Types carry their `provenance`."""
+    """Spells trips, whose times count from `zero_ms` and whose ids get a `prefix`.
 
-    def __init__(self, edge_ids: pa.StringArray, zero_ms: int, prefix: str, provenance: str) -> None:
+    Their types are those of a `mix`, and carry their `provenance`.
+    """
+
+    def __init__(
+        self, edge_ids: pa.StringArray, zero_ms: int, prefix: str, provenance: str, mix: fleet_mix.FleetMix
+    ) -> None:
+        self.mix = mix
         self.edge_ids = attribute_text(edge_ids)
         self.zero_ms = zero_ms
         self.prefix = prefix
         self.provenance = provenance
         self.declared = set[str]()
 
-    def new_types(self, trips: Trips) -> Iterator[str]:
-        """Yield the types that some `trips` need, and that have not been declared."""
-        used = {
-            *types_of(trips).unique().to_pylist(),
-            *[fleet_mix.type_id("pedestrian")] * (PERSON_COLUMN in trips.extras),
-        }
-        bases = {fleet_mix.type_id(vclass): f'vClass="{vclass}"' for vclass in sorted({*trips.vclasses, "pedestrian"})}
-        types = {name: (base, sumo_text.NO_REROUTING) for name, base in bases.items()}
-        theirs = (
-            trips.extras[fleet_mix.TYPE_COLUMN].drop_null().unique().to_pylist()
-            if fleet_mix.TYPE_COLUMN in trips.extras
-            else []
+    def _types(self, trips: Trips) -> tuple[list[DrivenType], pa.StringArray]:
+        """Give the types that some `trips` have, and then the name of each trip's."""
+        own, reroutes = (
+            trips.extras[name].to_pylist() if name in trips.extras else [None] * len(trips)
+            for name in (fleet_mix.TYPE_COLUMN, fleet_mix.REROUTING_COLUMN)
         )
-        bases |= {name: f"refId={quoteattr(name)}" for name in theirs}
-        types |= {name + sumo_text.REROUTING_SUFFIX: (base, sumo_text.REROUTING) for name, base in bases.items()}
-        for name, (base, own) in types.items():
-            if name in used - self.declared:
+        keys = list(zip(trips.vclasses, own, reroutes, strict=True))
+        types = {key: driven_type(self.mix, *key) for key in set(keys)}
+        return list(types.values()), pa.array([types[key].name for key in keys], pa.string())
+
+    def _walkers(self, trips: Trips) -> list[DrivenType]:
+        """Give the type of the person whose plan each of some `trips` is of, if there is one."""
+        people = trips.extras[PERSON_COLUMN].drop_null().to_pylist() if PERSON_COLUMN in trips.extras else []
+        theirs = list(map(self.mix.type_of_walker, people))
+        types = {own: driven_type(self.mix, "pedestrian", own, None) for own in set(theirs)}
+        return [types[own] for own in theirs]
+
+    def new_types(self, trips: Trips) -> Iterator[str]:
+        """Yield the types that some `trips` need, and that have not been declared.
+
+        SUMO multiplies a type's scale by the scenario's. Ours have the inverse, so that each trip is driven once.
+        """
+        used = {each.name: each for each in [*self._types(trips)[0], *self._walkers(trips)]}
+        for name, each in sorted(used.items()):
+            if name != each.like and name not in self.declared:
                 self.declared.add(name)
-                lines = parameters(own | {"trajsim.origin": self.provenance})
-                yield f"    <vType id={quoteattr(name)} {base}>\n{lines}    </vType>\n"
+                like = f" refId={quoteattr(each.like)}" if each.like else ""
+                scale = f' scale="{1 / self.mix.scale!r}"' if like or self.mix.scale != 1 else ""
+                lines = parameters(each.parameters | {"trajsim.origin": self.provenance})
+                yield f'    <vType id={quoteattr(name)}{like} vClass="{each.vclass}"{scale}>\n{lines}    </vType>\n'
 
     def _ids(self, names: pa.StringArray) -> pa.StringArray:
         return joined(self.prefix, sumo_text.vehicle_ids(names))
@@ -73,7 +78,7 @@ class RouteWriter:
         original = joined(
             f'        <param key="{sumo_text.ORIGINAL_ID}" value="', attribute_text(trips.trip_id), '"/>\n'
         )
-        types = types_of(trips)
+        types = self._types(trips)[1]
         depart = "triggered" if are_triggered else self._depart_s(trips)
         attributes = joined('id="', ids, '" type="', attribute_text(types), '" depart="', depart)
         if fleet_mix.SPEED_COLUMN in trips.extras:
@@ -111,7 +116,9 @@ class RouteWriter:
         opening = joined(
             '    <person id="',
             self._ids(trips.extras[PERSON_COLUMN]),
-            f'" type="{fleet_mix.type_id("pedestrian")}" depart="',
+            '" type="',
+            attribute_text(pa.array([each.name for each in self._walkers(trips)], pa.string())),
+            '" depart="',
             self._depart_s(trips),
             '" departPos="',
             start,

@@ -24,6 +24,7 @@ from trajsim import (
     read_network,
     sumo_configuration,
 )
+from trajsim_exporters.intervals import second_zero
 from trajsim_exporters.plans import is_of_a_plan, with_plans
 from trajsim_exporters.route_file import RouteWriter
 from trajsim_exporters.speeds import SAMPLE, ObservedSpeeds
@@ -80,12 +81,7 @@ class SumoExporter(Exporter):
         super().__init__(export)
         options = export.options
         network = export.network
-        self.zero_ms = export.zero_ms
-        if options.zero_at:
-            local_ms = clock.to_local(np.array([export.zero_ms]), network.timezone) + clock.parse_time(options.zero_at)
-            self.zero_ms = int(clock.from_local(local_ms, network.timezone)[0])
-        zero = clock.iso_time(self.zero_ms, network.timezone)
-        self.remark = f"Written by trajsim. Origin: {export.provenance}. Second 0 is {zero}."
+        self.zero_ms, self.remark = second_zero(export)
         self.scenario = Scenario.read(options.sumocfg) if options.sumocfg else None
         settings = self.scenario.settings if self.scenario else {}
         if self.scenario and not options.replace_network:
@@ -97,10 +93,14 @@ class SumoExporter(Exporter):
         self.begin_s = sumo_configuration.seconds_in(settings, "begin") or 0
         self.end_s = sumo_configuration.seconds_in(settings, "end") or math.inf
         self.mix = fleet_mix.FleetMix(options, self.scenario.types if self.scenario else {}, settings)
+        if not self.mix.scale > 0:
+            raise TrajsimError(
+                f"The scale in {options.sumocfg} is {self.mix.scale:g}, with which SUMO drives no vehicle of a file; "
+                "remove that setting and the scenario's own route files."
+            )
         self.writer = RouteWriter(
-            network.edge_ids, self.zero_ms, ID_PREFIX * ("route-files" in settings), export.provenance
+            network.edge_ids, self.zero_ms, ID_PREFIX * ("route-files" in settings), export.provenance, self.mix
         )
-        self.writer.declared.update(self.mix.types)  # the user may define ours
         self.held: list[Trips] = []  # from the first trip of a plan on, as a plan is written whole
         self.written = 0
         self.left_out = Counter[str]()
@@ -149,18 +149,22 @@ class SumoExporter(Exporter):
                 )
             self.figures |= {"trips": self.written, "left_out_of_the_scenario": dict(+self.left_out)}
         if self.mix.members:
-            self.figures |= {"fleet": dict(self.mix.vehicles), **+self.mix.tally}
+            self.figures |= {"fleet": dict(self.mix.vehicles)}
+        self.figures |= +self.mix.tally
         if self.held:
             self._write_plans()
         self.file.write(b"</routes>\n")
-        export.open(NETWORK).write(export.network.compressed)
         if self.usage and not self.usage.seen:  # no vehicle drives
             self.usage = None
         if self.usage:
             speeds = ObservedSpeeds.of(export.options.observed_speeds, Trips.concat(self.usage.sample))
             export.open(SPEEDS).writelines(map(str.encode, speeds.signs(self.zero_ms, self.usage.roads)))
         begin_s = 0 if export.options.zero_at else (export.first_departure_ms - self.zero_ms) // 1000
-        settings = self.scenario.copied(export) if self.scenario else {"begin": str(begin_s)}
+        if self.scenario:
+            settings = self.scenario.copied(export, NETWORK)
+        else:
+            settings = {"begin": str(begin_s)}
+            export.open(NETWORK).write(export.network.compressed)
         settings |= {"net-file": NETWORK, "duration-log.statistics": settings.get("duration-log.statistics", "true")}
         for name, file in (("route-files", ROUTES), ("additional-files", SPEEDS if self.usage else "")):
             settings[name] = ",".join(filter(None, [settings.get(name), file]))

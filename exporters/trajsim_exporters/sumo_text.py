@@ -1,21 +1,56 @@
 """How trips are spelled for SUMO, alike in files and live."""
 
+from typing import NamedTuple
 from xml.sax.saxutils import escape
 
 import pyarrow as pa
 
-from trajsim import Floats, Trips, sumo_ids
+from trajsim import Floats, Trips, VehicleType, fleet_mix, sumo_ids
 from trajsim_exporters.text import escaped
 
 DEPART_LANE = "best"  # SUMO's defaults differ by version and interface, and insert few cars on a busy road
 DEPART_SPEED = "max"
 ORIGINAL_ID = "trajsim.trip_id"  # the parameter that holds an id which had to be encoded
-NO_REROUTING = {"has.rerouting.device": "false"}  # such a device would swap a learned route for the fastest
-REROUTING = {"has.rerouting.device": "true", "device.rerouting.period": "60"}
-REROUTING_SUFFIX = "_rerouting"  # of the copy of a type for drivers who reroute
 ID_PREFIX = "trajsim."  # in a scenario with route files, where a clash of ids would make SUMO quit
 
+_NO_REROUTING = {"has.rerouting.device": "false"}  # such a device would swap a learned route for the fastest
+_REROUTING = {"has.rerouting.device": "true", "device.rerouting.period": "60"}
+_NO_DISPATCH = {"has.taxi.device": "false"}  # with it, a taxi would wait for customers and never arrive
 _ENTITIES = {'"': "&quot;", "\t": "&#9;", "\n": "&#10;", "\r": "&#13;"}
+
+
+class DrivenType(NamedTuple):
+    """The type that one of our vehicles has in SUMO."""
+
+    name: str
+    like: str | None  # the user's type that it copies, or is if the names are the same; None for a class's defaults
+    vclass: str
+    parameters: dict[str, str]
+
+
+def driven_type(mix: fleet_mix.FleetMix, vclass: str, own: str | None, reroutes: bool | None) -> DrivenType:
+    """Give the type of a vehicle of a `mix`, by its `vclass`, the user's `own` type for it, and whether it `reroutes`.
+
+    The user's type is copied where ours must differ from it: in its devices, or in that SUMO must not scale it.
+    """
+    ours = fleet_mix.type_id(vclass)
+    name = own or ours
+    like = name if name != ours or name in mix.types else None
+    parameters = {} if like else _NO_REROUTING
+    for each, default in mix.defaults.items():
+        if default == fleet_mix.DEFAULT_TYPES.get(each) and any(own == member.name for member in mix.types[default]):
+            name = fleet_mix.type_id(each) + ("" if own == default else f"_{own}")
+            parameters = _NO_REROUTING | (_NO_DISPATCH if each == "taxi" else {})
+    if reroutes:
+        name += "_rerouting"
+        parameters = parameters | _REROUTING
+    if name in mix.types:
+        like = name
+        parameters = {}
+    kind = (mix.types.get(like or "") or [VehicleType(name, vclass)])[0]
+    if name == like and (mix.scale, kind.scale) != (1, 1):
+        name += "_unscaled"
+    return DrivenType(name, like, kind.vclass, parameters)
 
 
 def opening(root: str, schema: str, remark: str) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trajsim import Trips, clock, fleet_mix, in_order_of_departure
+from trajsim_exporters.intervals import zero_of
 from trajsim_exporters.plans import NEXT_COLUMN, PERSON_COLUMN, with_plans
 from trajsim_exporters.sumo_text import vehicle_ids, walk_positions
 
@@ -34,13 +35,6 @@ class Departure(NamedTuple):
 def in_batches(trips: Trips | Iterable[Trips], mix: fleet_mix.FleetMix) -> Iterator[Trips]:
     """Yield `trips` in order of departure, with their people's plans and their vehicles from a `mix`."""
     return map(mix, in_order_of_departure(map(with_plans, [trips] if isinstance(trips, Trips) else trips)))
-
-
-def zero_of(midnight_ms: int, zero_s: float, timezone: str) -> int:
-    """Give the instant at which the clocks of `timezone` show `zero_s` seconds after `midnight_ms`."""
-    if not zero_s:
-        return midnight_ms
-    return int(clock.from_local(clock.to_local(np.array([midnight_ms]), timezone) + int(1000 * zero_s), timezone)[0])
 
 
 class Feed:

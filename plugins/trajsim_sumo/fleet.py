@@ -4,12 +4,12 @@ import contextlib
 from collections import Counter
 from collections.abc import Container
 
-from trajsim import sumo_ids
-from trajsim_exporters.sumo_text import DEPART_LANE, DEPART_SPEED, ORIGINAL_ID
+from trajsim import fleet_mix, sumo_ids
+from trajsim_exporters.sumo_text import DEPART_LANE, DEPART_SPEED, ORIGINAL_ID, driven_type
 from trajsim_sumo.feeds import Departure
 from trajsim_sumo.link import Connection, refusal_type
 from trajsim_sumo.people import People
-from trajsim_sumo.vehicle_types import ensure_rerouting_type, ensure_type
+from trajsim_sumo.vehicle_types import ensure_type
 
 
 def _route_of(vehicle: str) -> str:
@@ -17,9 +17,13 @@ def _route_of(vehicle: str) -> str:
 
 
 class Fleet:
-    """Adds and removes vehicles over `connection`, and tracks the state of ours, whose ids begin with `prefix`."""
+    """Adds and removes vehicles over `connection`, and tracks the state of ours, whose ids begin with `prefix`.
 
-    def __init__(self, connection: Connection, prefix: str) -> None:
+    Their types are those of a `mix`.
+    """
+
+    def __init__(self, connection: Connection, prefix: str, mix: fleet_mix.FleetMix) -> None:
+        self._mix = mix
         self.connection = connection
         self.prefix = prefix
         self.refusal = refusal_type(connection)
@@ -36,8 +40,8 @@ class Fleet:
 
     def _type(self, vclass: str, own: str | None = None, reroutes: bool | None = None) -> str:
         if (vclass, own, reroutes) not in self._types:
-            name = own or ensure_type(self.connection, vclass)
-            self._types[vclass, own, reroutes] = ensure_rerouting_type(self.connection, name) if reroutes else name
+            kind = driven_type(self._mix, vclass, own, reroutes)
+            self._types[vclass, own, reroutes] = ensure_type(self.connection, kind, self._mix.types)
         return self._types[vclass, own, reroutes]
 
     def _person_of(self, departure: Departure) -> str:
@@ -51,9 +55,13 @@ class Fleet:
         if departure.vclass != "pedestrian":
             self._add_vehicle(name, departure, "triggered" if departure.person else f"{depart_s:.3f}")
         if departure.person:
-            self._people.add(self._person_of(departure), name, departure, now_s, self._type("pedestrian"))
+            walker = self._type("pedestrian", self._mix.type_of_walker(departure.person))
+            self._people.add(self._person_of(departure), name, departure, now_s, walker)
         elif departure.vclass == "pedestrian":
-            sumo.person.add(name, departure.route[0], departure.walk_from_m, depart_s, self._type("pedestrian"))
+            walker = self._type("pedestrian", departure.own_type)
+            sumo.person.add(name, departure.route[0], departure.walk_from_m, depart_s, walker)
+            if departure.speed_factor is not None:
+                sumo.person.setSpeedFactor(name, departure.speed_factor)
             sumo.person.appendWalkingStage(name, departure.route, departure.walk_to_m)
         if departure.vclass == "pedestrian":
             self.walking.add(name)

@@ -99,7 +99,8 @@ class DemandInjector:
         self._step_s = simulation.getDeltaT()
         self._zero_s = clock.parse_time(options.zero_at or "00:00") / 1000
         settings = {
-            name: simulation.getOption(name) for name in ("additional-files", "route-files", "default.speeddev")
+            name: simulation.getOption(name)
+            for name in ("additional-files", "route-files", "default.speeddev", "scale")
         }
         files = f"{settings['additional-files']},{settings['route-files']}".split(",")
         types = read_vehicle_types(path for each in files if (path := Path(unquote(each))).is_file())
@@ -130,7 +131,7 @@ class DemandInjector:
         self._next_full_check_s = self._next_reconcile_s = self._next_speeds_s = self._now_s
         self._jump_s = 0.0  # the length of the last step, if it was an unannounced jump
         self._in_the_state: tuple[set[str], set[str]] = set(), set()  # its loaded vehicles, and its running ones
-        self._fleet = Fleet(self._sumo, ID_PREFIX if simulation.getOption("route-files") else "")
+        self._fleet = Fleet(self._sumo, ID_PREFIX if simulation.getOption("route-files") else "", self._mix)
         self._fleet.tally.update(skipped_before_the_start=self._supply.skipped, skipped_with_a_stray_date=self._strays)
         self._closures = Closures(self._fleet, self.network, self._detours, self._period)
 

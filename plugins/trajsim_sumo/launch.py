@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from trajsim import Model, TrajsimError, Trips, clock, sumo_configuration, sumo_programs
+from trajsim import Model, TrajsimError, Trips, clock, mesoscopic_settings, sumo_configuration, sumo_programs
 from trajsim_sumo.link import Connection
 from trajsim_sumo.options import SimulateOptions
 
@@ -82,10 +82,18 @@ def _command(options: SimulateOptions, source: Model | Trips, folder: Path) -> l
     if "--remote-port" in given:
         raise TrajsimError("trajsim opens no TraCI port; start SUMO yourself, and attach to it with `port`.")
     settings = sumo_configuration.settings_of(options.sumocfg) if options.sumocfg else {}
-    if "--mesosim" in given and "meso-junction-control" not in settings:
-        ours["--meso-junction-control",] = "true"
+    if _is_mesoscopic(theirs, settings):
+        needed = mesoscopic_settings(source.network)
+        ours |= {(f"--{name}",): value for name, value in needed.items() if name not in settings}
     kept = [word for names, value in ours.items() if given.isdisjoint(names) for word in (names[0], value)]
     return [*kept, *theirs]
+
+
+def _is_mesoscopic(arguments: list[str], settings: dict[str, str]) -> bool:
+    """Tell whether SUMO's `arguments`, or else a scenario's `settings`, choose the mesoscopic model."""
+    words = [*(word for argument in arguments for word in argument.split("=", 1)), ""]
+    value = words[words.index("--mesosim") + 1] if "--mesosim" in words else settings.get("mesosim", "false")
+    return value.lower() not in ("false", "f", "no", "off", "0", "-")
 
 
 def _begin_s(source: Model | Trips, options: SimulateOptions) -> int:

@@ -1,10 +1,11 @@
-"""Our vehicle type, made live to match the one that a route file declares by its class alone."""
+"""Our vehicle types, made live to match those that a route file declares."""
+
+from collections.abc import Container
 
 from trajsim import fleet_mix
-from trajsim_exporters.sumo_text import NO_REROUTING, REROUTING, REROUTING_SUFFIX
+from trajsim_exporters.sumo_text import DrivenType
 from trajsim_sumo.link import Connection
 
-_BUILT_IN = {"bicycle": "DEFAULT_BIKETYPE", "taxi": "DEFAULT_TAXITYPE", "pedestrian": "DEFAULT_PEDTYPE"}
 _ELECTRIC = "Zero/default"
 _DIESEL = "HBEFA3/HDV_D_EU0"
 # Setting a class over TraCI brings none of that class's defaults, so these repeat SUMO's.
@@ -12,6 +13,7 @@ _SETTINGS = (
     "Length", "Width", "Height", "Mass", "Accel", "Decel", "EmergencyDecel", "MaxSpeed", "SpeedDeviation", "MinGap",
     "Imperfection", "ShapeClass", "EmissionClass",
 )  # fmt: skip
+_CAR = {"Length": 5, "Width": 1.8, "Height": 1.5, "SpeedDeviation": 0.1, "ShapeClass": "passenger"}
 _VAN = "delivery", "HBEFA4/LCV_diesel_N1-III_Euro-6ab"
 _DEFAULTS = {
     "bus": (12, 2.5, 3.4, 12_000, 1.2, 4, 7, 100 / 3.6, 0, 2.5, 0.5, "bus", "HBEFA4/UBus_Std_gt15-18t_Euro-VI_A-C"),
@@ -42,31 +44,27 @@ _OTHER_DEFAULTS: dict[str, dict[str, float | str]] = {
 }
 
 
-def ensure_type(connection: Connection, vclass: str) -> str:
-    """Define our type for `vclass` over `connection`, and return its id.
+def ensure_type(connection: Connection, kind: DrivenType, theirs: Container[str]) -> str:
+    """Define a `kind` of vehicle over a `connection`, unless SUMO has it, and return its id.
 
-    A type of that id which the user has defined is left as it is.
+    A class's defaults are taken from none of the types that the user defines, which are `theirs`.
     """
     types = connection.vehicletype
-    name = fleet_mix.type_id(vclass)
-    if name not in types.getIDList():
-        types.copy(_BUILT_IN.get(vclass, "DEFAULT_VEHTYPE"), name)
-        types.setVehicleClass(name, vclass)
-        settings = dict(zip(_SETTINGS, _DEFAULTS.get(vclass, ()), strict=False)) | _OTHER_DEFAULTS.get(vclass, {})
+    if kind.name == kind.like or kind.name in types.getIDList():
+        return kind.name
+    if kind.like:
+        types.copy(kind.like, kind.name)
+    else:
+        base = fleet_mix.DEFAULT_TYPES.get(kind.vclass, "DEFAULT_VEHTYPE")
+        types.copy("DEFAULT_CONTAINERTYPE" if base in theirs else base, kind.name)  # that is a car but for its body
+        types.setVehicleClass(kind.name, kind.vclass)
+        settings: dict[str, object] = dict(_CAR) if base in theirs else {}
+        settings |= zip(_SETTINGS, _DEFAULTS.get(kind.vclass, ()), strict=False)
+        settings |= _OTHER_DEFAULTS.get(kind.vclass, {})
         for setting, value in settings.items():
-            getattr(types, f"set{setting}")(name, value)
+            getattr(types, f"set{setting}")(kind.name, value)
         if "Decel" in settings:
-            types.setApparentDecel(name, settings["Decel"])
-        for key, text in NO_REROUTING.items():
-            types.setParameter(name, key, text)
-    return name
-
-
-def ensure_rerouting_type(connection: Connection, base: str) -> str:
-    """Define a copy of the type `base` whose drivers reroute, over `connection`, and return its id."""
-    name = base + REROUTING_SUFFIX
-    if name not in connection.vehicletype.getIDList():
-        connection.vehicletype.copy(base, name)
-        for key, text in REROUTING.items():
-            connection.vehicletype.setParameter(name, key, text)
-    return name
+            types.setApparentDecel(kind.name, settings["Decel"])
+    for key, text in kind.parameters.items():
+        types.setParameter(kind.name, key, text)
+    return kind.name

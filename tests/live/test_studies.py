@@ -62,7 +62,7 @@ def test_a_scenario_keeps_its_parts_and_runs_alike_from_files_and_live(cli, mode
     assert result["fleet"] == pytest.approx({"passenger": 120, "van": 60, "lorry": 20}, abs=2)
     counts, from_files, _ = drive("-c", tmp_path / "out" / "scenario.sumocfg", folder=tmp_path)
     assert digests(scenario.parent) == before
-    assert {"loop.xml", "summary.xml"} <= {path.name for path in (tmp_path / "out").iterdir()}
+    assert {"loop.xml", "summary.xml"} <= {path.name for path in (tmp_path / "out" / "scenario-outputs").iterdir()}
     assert (counts["loaded"], counts["teleported"], "line.2" in from_files) == (203, 0, True)
     assert any(time % 1 for time in from_files.values())
     assert np.mean(["routing" in each["devices"] for each in infos(tmp_path / "tripinfo.xml")]) == pytest.approx(

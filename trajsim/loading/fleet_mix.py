@@ -3,23 +3,30 @@
 import re
 import zlib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
-from trajsim._support import Floats, TrajsimError
+from trajsim._support import Array, Floats, Ints, TrajsimError
 from trajsim.data import Trips
 from trajsim.loading.options import VehicleOptions
 from trajsim.loading.speed_factors import speed_factors
 from trajsim.models.other_class import trips_for_class
+from trajsim.network import VEHICLE_CLASSES
 from trajsim.readers.routes.sumo_types import VehicleType
 
 TYPE_COLUMN = "sumo_type"  # of trips that have one of the user's types
 REROUTING_COLUMN = "reroutes"
 SPEED_COLUMN = "speed_factor"
-_IRRATIONALS = ((5**0.5 - 1) / 2, 2**0.5 - 1, 3**0.5 - 1)
+_IRRATIONALS = ((5**0.5 - 1) / 2, 2**0.5 - 1, 3**0.5 - 1, 7**0.5 - 2)
+DEFAULT_TYPES = {  # SUMO's own, which a scenario may redefine
+    "passenger": "DEFAULT_VEHTYPE",
+    "bicycle": "DEFAULT_BIKETYPE",
+    "taxi": "DEFAULT_TAXITYPE",
+    "pedestrian": "DEFAULT_PEDTYPE",
+}
 
 
 def type_id(vclass: str) -> str:
@@ -43,7 +50,7 @@ class FleetMix:
     """Shares the trips of the main class among the fleet of some `options`, which may name the user's `types`.
 
     A trip's id decides its vehicle, so that it gets the same one whichever other trips there are.
-    The `settings` are those of the user's scenario.
+    The `settings` are those of the user's scenario. Where that defines a class's default type, our vehicles have it.
     """
 
     def __init__(
@@ -58,6 +65,13 @@ class FleetMix:
             for member in types.get(name) or [VehicleType("", name, 1.0)]
         ]
         self.types = types
+        self.scale = float(settings.get("scale") or 1)
+        self.defaults = {  # the user's type or distribution for each class that has one
+            vclass: name
+            for vclass in VEHICLE_CLASSES
+            for name in (DEFAULT_TYPES.get(vclass, ""), type_id(vclass))
+            if types.get(name)
+        }
         self.fixes_speeds = bool(settings.get("route-files"))
         self.deviation = float(settings.get("default.speeddev") or -1)
         self.rerouting_share = options.rerouting_share
@@ -66,53 +80,103 @@ class FleetMix:
 
     def __call__(self, trips: Trips) -> Trips:
         """Give each of some `trips` its vehicle. One that may not drive its route gets another."""
-        if not (self.members or self.rerouting_share or self.fixes_speeds) or not len(trips):
+        has_their_types = bool(self.defaults or (self.types and TYPE_COLUMN in trips.extras))
+        if not (self.members or self.rerouting_share or self.fixes_speeds or has_their_types) or not len(trips):
             return trips
-        numbers = np.array([_number_of(name) for name in trips.trip_id.to_pylist()], float)
-        for_type, for_rerouting, for_speed = (numbers * each % 1 for each in _IRRATIONALS)
+        for_type, for_rerouting, for_speed, for_member = _chances(trips.trip_id.to_pylist())
         if self.members:
-            trips = self._typed(trips, for_type)
+            member = np.where(trips.vclasses == trips.network.vclass, _dealt(self.members, for_type), -1)
+            trips = self._typed(trips, self.members, member, "`fleet` can't be met")
+            for number, each in enumerate(self.members):
+                self.vehicles[each.name or each.vclass] += int(np.sum(member == number))
+        if has_their_types:
+            trips = self._with_their_types(trips, for_member)
         if self.rerouting_share:
             reroutes = (for_rerouting < self.rerouting_share) & ~np.isin(trips.vclasses, ("pedestrian", "bicycle"))
             trips = replace(trips, extras=trips.extras | {REROUTING_COLUMN: pa.array(reroutes)})
         return self._with_speeds(trips, for_speed) if self.fixes_speeds else trips
 
+    def type_of_walker(self, person_id: str) -> str | None:
+        """Give the user's type for the person with this `person_id`, if the scenario has any for pedestrians."""
+        if "pedestrian" not in self.defaults:
+            return None
+        members = self._default_members("pedestrian")
+        return members[int(_dealt(members, _chances([person_id])[-1])[0])].name
+
+    def _default_members(self, vclass: str) -> list[VehicleType]:
+        name = self.defaults[vclass]
+        is_for_one_class = name == DEFAULT_TYPES.get(vclass) and vclass != "passenger"
+        if is_for_one_class and any(each.vclass not in (vclass, "ignoring") for each in self.types[name]):
+            raise TrajsimError(f'The scenario\'s {name} is of another class than our trips; give it vClass="{vclass}".')
+        return self.types[name]
+
+    def _with_their_types(self, trips: Trips, chance: Floats) -> Trips:
+        """Give `trips` without a type the user's for their class, and those of a distribution one of its members."""
+        pairs = list(zip(_types_of(trips), trips.vclasses, strict=True))
+        numbers = {pair: number for number, pair in enumerate(dict.fromkeys(pairs))}
+        which = np.array([numbers[pair] for pair in pairs])
+        members: list[VehicleType] = []
+        member = np.full(len(trips), -1)
+        for (own, vclass), number in numbers.items():
+            if some := self._default_members(vclass) if not own and vclass in self.defaults else self.types.get(own):
+                member[which == number] = len(members) + _dealt(some, chance[which == number])
+                members += [each._replace(vclass=vclass) if vclass == "pedestrian" else each for each in some]
+        return self._typed(trips, members, member, "The scenario's types can't drive")
+
     def _with_speeds(self, trips: Trips, chance: Floats) -> Trips:
-        theirs = trips.extras.get(TYPE_COLUMN, pa.nulls(len(trips), pa.string())).to_pylist()
+        theirs = _types_of(trips)
         names = np.array([own or type_id(vclass) for own, vclass in zip(theirs, trips.vclasses, strict=True)])
         factors = np.ones(len(trips))
         for name, first in zip(*np.unique(names, return_index=True), strict=True):
-            kind = self.types.get(name, [VehicleType(name, trips.vclasses[first], 1.0)])[0]
+            kind = (self.types.get(name) or [VehicleType(name, trips.vclasses[first])])[0]
             factors[names == name] = speed_factors(kind, chance[names == name], self.deviation)
         return replace(trips, extras=trips.extras | {SPEED_COLUMN: pa.array(factors)})
 
-    def _typed(self, trips: Trips, chance: Floats) -> Trips:
-        network = trips.network
-        member = np.searchsorted(np.cumsum([each.share for each in self.members])[:-1], chance, side="right")
-        member[trips.vclasses != network.vclass] = -1
+    def _typed(self, trips: Trips, members: list[VehicleType], member: Ints, failure: str) -> Trips:
+        """Give each of some `trips` its `member` of some `members`, unless that is -1, and a route for its class."""
         classes = trips.vclasses.copy()
-        names = np.full(len(trips), None, object)
+        names = _types_of(trips)
         tables = [trips[member < 0]]
-        for number, each in enumerate(self.members):
+        for number, each in enumerate(members):
+            is_chosen = member == number
+            vclass = "passenger" if each.vclass == "ignoring" else each.vclass
+            names[is_chosen] = each.name or None
+            if members is not self.members and (each.vclass == "ignoring" or (classes[is_chosen] == vclass).all()):
+                tables.append(trips[is_chosen])
+                continue
             try:
-                view = network.view("passenger" if each.vclass == "ignoring" else each.vclass)
+                view = trips.network.view(vclass)
             except TrajsimError as error:
                 known = f" The scenario's types are {', '.join(sorted(self.types)[:20])}." if self.types else ""
                 raise TrajsimError(
-                    f"`fleet` can't be met: {str(error).partition(';')[0]}.{known} Correct it, or add `sumocfg`."
+                    f"{failure}: {str(error).partition(';')[0]}.{known} Correct it, or add `sumocfg`."
                 ) from None
             if view.vclass == "pedestrian":
                 raise TrajsimError("`fleet` holds vehicles, and pedestrian is none; remove it.")
-            tables.append(trips_for_class(trips[member == number], view.vclass))
+            tables.append(trips_for_class(trips[is_chosen], view.vclass))
             self.tally.update(tables[-1].report)
-            self.vehicles[each.name or each.vclass] += len(tables[-1])
-            classes[member == number] = view.vclass
-            names[member == number] = each.name or None
+            classes[is_chosen] = view.vclass
         mixed = Trips.concat(tables)[np.argsort(np.argsort(member, kind="stable"))]
         return replace(
             mixed,
             extras=trips.extras | {"vclass": pa.array(classes, pa.string()), TYPE_COLUMN: pa.array(names, pa.string())},
         )
+
+
+def _types_of(trips: Trips) -> Array:
+    """Give the user's type for each of some `trips`, or None."""
+    return np.array(trips.extras.get(TYPE_COLUMN, pa.nulls(len(trips))).to_pylist(), object)
+
+
+def _dealt(members: Sequence[VehicleType], chance: Floats) -> Ints:
+    """Give the number of one of some `members` for each `chance`, in the proportions of their shares."""
+    return np.searchsorted(np.cumsum([each.share for each in members])[:-1], chance, side="right")
+
+
+def _chances(ids: Sequence[str]) -> list[Floats]:
+    """Give some `ids` four numbers each from 0 to 1, for four independent choices."""
+    numbers = np.array([_number_of(name) for name in ids], float)
+    return [numbers * each % 1 for each in _IRRATIONALS]
 
 
 def _number_of(trip_id: str) -> int:

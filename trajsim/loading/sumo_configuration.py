@@ -1,6 +1,8 @@
 """The settings of a user's SUMO configuration."""
 
 import datetime as dt
+import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import quote, unquote
@@ -10,6 +12,12 @@ from trajsim._support import PathLike, TrajsimError, clock, existing_file, sumo_
 from trajsim._support.sumo_programs import seconds_of
 
 _DAY_S = 86_400
+_VARIABLE = re.compile(r"\$\{(?!(?:LOCALTIME|UTC|PID)\})(.+?)\}")  # those three are SUMO's own, and differ by run
+
+
+def expanded(text: str) -> str:
+    """Replace each ${NAME} in a `text` by that variable of the environment, as SUMO does."""
+    return _VARIABLE.sub(lambda found: sumo_programs.environment().get(found[1], ""), text)
 
 
 def settings_of(sumocfg: PathLike) -> dict[str, str]:
@@ -20,8 +28,12 @@ def settings_of(sumocfg: PathLike) -> dict[str, str]:
     path = existing_file(sumocfg).resolve()
     with sumo_programs.temporary_folder() as folder:
         try:
-            ElementTree.parse(path)
-            (folder / "own.sumocfg").write_bytes(path.read_bytes())
+            tree = ElementTree.parse(path)
+            for element in tree.iter():  # SUMO would save variables unexpanded, and not treat them as paths
+                for key in {"value", "v"} & element.attrib.keys():
+                    element.set(key, ",".join(map(os.path.expanduser, expanded(element.attrib[key]).split(","))))
+                element.text = expanded(element.text or "")
+            tree.write(folder / "own.sumocfg", encoding="utf-8")
             (folder / "a" / "b").mkdir(parents=True)
             for saved in ("a/one.xml", "a/b/two.xml"):
                 sumo_programs.run("sumo", "-c", "own.sumocfg", "--save-configuration", saved, folder=folder)
@@ -38,7 +50,7 @@ def settings_of(sumocfg: PathLike) -> dict[str, str]:
     for name, value in settings.items():
         if value != deeper[name]:  # SUMO writes a path as seen from the saved file, and encodes it once more
             paths = (path.parent / unquote(unquote(each.strip())).removeprefix("../") for each in value.split(","))
-            settings[name] = ",".join(quote(each.as_posix(), safe="/:") for each in paths)
+            settings[name] = ",".join(quote(each.as_posix(), safe="/:${}") for each in paths)
     if "net-file" not in settings:
         raise TrajsimError(f"{sumocfg} names no network; add its net-file, or check `sumocfg`.")
     return settings

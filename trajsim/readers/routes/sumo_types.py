@@ -29,6 +29,7 @@ class VehicleType(NamedTuple):
     share: float = 1.0
     speed_factor: str = ""  # as the type gives it
     speed_deviation: str = ""
+    scale: float = 1.0  # how often SUMO inserts each of its vehicles from a file
 
 
 class VehicleTypes:
@@ -43,7 +44,6 @@ class VehicleTypes:
         self.types: dict[str, VehicleType] = {}
         self.marks: dict[str, Provenance] = {}
         self._members: dict[str, list[tuple[str, float | None]]] = {}  # of each distribution, with their weights
-        self._scales: dict[str, float] = {}
         self._open: str | None = None  # the distribution that is being read
         self._last = ""  # the type that is being read
 
@@ -75,9 +75,8 @@ class VehicleTypes:
                     attributes.get("speedFactor", like.speed_factor),
                     attributes.get("speedDev", like.speed_deviation),
                 )
-                self.types[name] = VehicleType(name, attributes.get("vClass", like.vclass), weight, *speeds)
-            if "scale" in attributes:
-                self._scales[name] = float(attributes["scale"])
+                scale = float(attributes.get("scale", like.scale))
+                self.types[name] = VehicleType(name, attributes.get("vClass", like.vclass), weight, *speeds, scale)
             if self._open:
                 self._members[self._open].append((name, weight))
         elif tag == "param" and attributes.get("key") == "trajsim.origin":
@@ -135,9 +134,13 @@ class VehicleTypes:
         return None if vclass in ("", "ignoring") else vclass
 
     def copies(self, types: Array) -> Ints:
-        """Give how often SUMO inserts each vehicle, by the `scale` of its one among `types`."""
+        """Give how often SUMO inserts each vehicle, by the `scale` of its one among `types`.
+
+        That of a type which trajsim wrote only undoes the scale of a scenario.
+        """
         copies = np.ones(len(types), np.int64)
-        for name, scale in self._scales.items():
+        for name in [name for name, each in self.types.items() if each.scale != 1 and name not in self.marks]:
+            scale = self.types[name].scale
             rows = np.flatnonzero(types == name)
             copies[rows] = np.diff(np.ceil(np.clip(scale, 0, 1e9) * np.arange(len(rows) + 1) - 1e-9))
         return copies
