@@ -26,6 +26,7 @@ from trajsim import (
     progress,
     read_vehicle_types,
     roads_at,
+    sumo_configuration,
 )
 from trajsim_exporters.speeds import SAMPLE, ObservedSpeeds
 from trajsim_exporters.sumo_text import ID_PREFIX
@@ -102,7 +103,7 @@ class DemandInjector:
             name: simulation.getOption(name)
             for name in ("additional-files", "route-files", "default.speeddev", "scale")
         }
-        files = f"{settings['additional-files']},{settings['route-files']}".split(",")
+        files = sumo_configuration.expanded(f"{settings['additional-files']},{settings['route-files']}").split(",")
         types = read_vehicle_types(path for each in files if (path := Path(unquote(each))).is_file())
         self._mix = fleet_mix.FleetMix(options, types, settings)
         self._start_s = simulation.getTime()

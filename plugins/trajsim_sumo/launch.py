@@ -82,17 +82,17 @@ def _command(options: SimulateOptions, source: Model | Trips, folder: Path) -> l
     if "--remote-port" in given:
         raise TrajsimError("trajsim opens no TraCI port; start SUMO yourself, and attach to it with `port`.")
     settings = sumo_configuration.settings_of(options.sumocfg) if options.sumocfg else {}
-    if _is_mesoscopic(theirs, settings):
-        needed = mesoscopic_settings(source.network)
+    if _is_on("mesosim", theirs, settings):
+        needed = mesoscopic_settings(source.network, has_lane_queues=_is_on("meso-lane-queue", theirs, settings))
         ours |= {(f"--{name}",): value for name, value in needed.items() if name not in settings}
     kept = [word for names, value in ours.items() if given.isdisjoint(names) for word in (names[0], value)]
     return [*kept, *theirs]
 
 
-def _is_mesoscopic(arguments: list[str], settings: dict[str, str]) -> bool:
-    """Tell whether SUMO's `arguments`, or else a scenario's `settings`, choose the mesoscopic model."""
+def _is_on(name: str, arguments: list[str], settings: dict[str, str]) -> bool:
+    """Tell whether SUMO's `arguments`, or else a scenario's `settings`, turn on the switch with this `name`."""
     words = [*(word for argument in arguments for word in argument.split("=", 1)), ""]
-    value = words[words.index("--mesosim") + 1] if "--mesosim" in words else settings.get("mesosim", "false")
+    value = words[words.index(f"--{name}") + 1] if f"--{name}" in words else settings.get(name, "false")
     return value.lower() not in ("false", "f", "no", "off", "0", "-")
 
 

@@ -138,11 +138,17 @@ def test_a_cycle_of_included_files_is_refused_by_name(home, town_file, trips, tm
 def test_a_scale_concerns_only_the_scenarios_own_vehicles(scale, home, town, town_file, trips, tmp_path):
     types = VAN + '<vType id="trajsim_truck" vClass="truck" scale="0"/>'
     sumocfg = scenario(home, town_file, types, OWN_FLOW, {"scale": scale})
-    trips = replace(trips, extras={"mode": pa.array(["walk"] + ["drive"] * 59)})
+    walk = trajsim.Trips.from_routes(town, [along("g6 f6 e6")], depart_ms=[NOON_MS], trip_ids=["walk"])
+    trips = replace(trajsim.Trips.concat([walk, trips[1:]]), extras={"mode": pa.array(["walk"] + ["drive"] * 59)})
     found = both_ways(trips, sumocfg, tmp_path, fleet="passenger=2,van=1,truck=1", rerouting_share=0.3)
     assert sum(name.startswith("trajsim.") for name in found) == 60
     assert len(found) - 60 == pytest.approx(20 * scale, abs=1)
-    assert len(trajsim.read_trips(tmp_path / "out" / "trips.rou.xml", town, vclass="truck")) <= 60
+
+
+def test_an_export_into_a_scaled_scenario_reads_back_as_it_was(home, town, town_file, trips, tmp_path):
+    sumocfg = scenario(home, town_file, '<vType id="DEFAULT_VEHTYPE" scale="3"/>', settings={"scale": 0.25})
+    trajsim.export(trips, "sumo", tmp_path / "out", sumocfg=sumocfg)
+    assert len(trajsim.read_trips(tmp_path / "out" / "trips.rou.xml", town)) == 60
 
 
 def test_trips_that_have_their_types_already_are_driven_once(home, town_file, trips, tmp_path):
@@ -167,9 +173,11 @@ DEFAULTS = {
 
 @pytest.mark.parametrize("kind", DEFAULTS)
 @pytest.mark.parametrize("is_in_routes", [False, True])
-def test_our_cars_are_the_scenarios_default_type(kind, is_in_routes, home, town_file, trips, tmp_path):
+def test_our_cars_are_the_scenarios_default_type(kind, is_in_routes, home, town_file, trips, tmp_path, monkeypatch):
+    monkeypatch.setenv("STUDY", str(home))
     files = (VAN, DEFAULTS[kind] + OWN_FLOW) if is_in_routes else (DEFAULTS[kind], "")
-    sumocfg = scenario(home, town_file, *files, {"device.rerouting.probability": 1})
+    settings = {"device.rerouting.probability": 1, "additional-files": "${STUDY}/own.add.xml"}
+    sumocfg = scenario(home, town_file, *files, settings)
     found = both_ways(trips, sumocfg, tmp_path, fleet="passenger=4,bus=1,hov=1")
     ours = [each for each in found.values() if each["vType"].startswith("trajsim")]
     cars = Counter(each["vType"] for each in ours if "passenger" in each["vType"])
@@ -182,7 +190,7 @@ def test_the_other_default_types_count_too(home, town_file, trips, tmp_path):
     types = (
         '<vType id="DEFAULT_BIKETYPE" vClass="bicycle" maxSpeed="2"/><vType id="DEFAULT_TAXITYPE" vClass="taxi" '
         'maxSpeed="2"><param key="has.taxi.device" value="true"/></vType><vTypeDistribution id="DEFAULT_PEDTYPE">'
-        '<vType id="old" vClass="pedestrian" maxSpeed="0.5"/></vTypeDistribution>'
+        '<vType id="old" vClass="pedestrian" maxSpeed="0.5" speedDev="0"/></vTypeDistribution>'
     )
     trips = replace(
         trips[:4],

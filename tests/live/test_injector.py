@@ -8,6 +8,7 @@ import trajsim
 from support import NOON_MS, adding_up, along, arrivals, drive, run_out
 from trajsim import TrajsimError, Trips
 from trajsim.network import VEHICLE_CLASSES
+from trajsim_exporters.sumo_text import DrivenType
 from trajsim_sumo import DemandInjector
 from trajsim_sumo.vehicle_types import ensure_type
 
@@ -140,10 +141,13 @@ def test_another_network_is_refused(start, model, other_town_file):
         DemandInjector(start(net=other_town_file), model)
 
 
-def test_live_vehicle_types_are_those_of_a_file(start, tmp_path):
+@pytest.mark.parametrize(
+    "default", ["", '<vType id="DEFAULT_VEHTYPE" length="9" accel="1" tau="3" minGap="1" mass="9"/>']
+)
+def test_live_vehicle_types_are_those_of_a_file(default, start, tmp_path):
     classes = VEHICLE_CLASSES
     (tmp_path / "t.xml").write_text(
-        "<routes>" + "".join(f'<vType id="{c}" vClass="{c}"/>' for c in classes) + "</routes>"
+        f"<routes>{default}" + "".join(f'<vType id="{c}" vClass="{c}"/>' for c in classes) + "</routes>"
     )
     sumo = start("-a", tmp_path / "t.xml")
     settings = {name[3:] for name in dir(sumo.vehicletype) if name[:3] == "set" and name[3:4].isupper()}
@@ -151,4 +155,8 @@ def test_live_vehicle_types_are_those_of_a_file(start, tmp_path):
     for vclass in classes:
         for setting in sorted(settings - ({"ShapeClass"} if not sumo.vehicletype.getShapeClass(vclass) else set())):
             get = getattr(sumo.vehicletype, f"get{setting}")
-            assert get(ensure_type(sumo, vclass)) == pytest.approx(get(vclass)), (vclass, setting)
+            kind = DrivenType(f"live_{vclass}", None, vclass, {})
+            assert get(ensure_type(sumo, kind, ["DEFAULT_VEHTYPE"] if default else [])) == pytest.approx(get(vclass)), (
+                vclass,
+                setting,
+            )

@@ -7,18 +7,19 @@ from trajsim.network import VEHICLE_CLASSES, RoadNetwork
 _WITHOUT_A_QUEUE = sum(1 << VEHICLE_CLASSES.index(vclass) for vclass in ("pedestrian", "bicycle"))
 
 
-def mesoscopic_settings(network: RoadNetwork) -> dict[str, str]:
+def mesoscopic_settings(network: RoadNetwork, *, has_lane_queues: bool = False) -> dict[str, str]:
     """Give SUMO's settings for a mesoscopic run on a `network`, with junction control and no cars in bus lanes.
 
     A road's lanes share one queue, whose room and capacity include those of a bus lane. Such a network therefore needs
     a queue for each lane. SUMO 1.28 then crashes where a way through a junction has more lanes than the road before
-    it, so those ways are left out.
+    it, so those ways are left out. The same goes for a run that `has_lane_queues` by the user's choice.
     """
     classes = network.tables.lane_classes
     first = network.tables.lane_offsets[:-1]
     is_for_cars = classes & 1 << VEHICLE_CLASSES.index("passenger") != 0
     is_reserved = ~is_for_cars & (classes & ~_WITHOUT_A_QUEUE != 0)
     settings = {"mesosim": "true", "meso-junction-control": "true"}
-    if (np.logical_or.reduceat(is_for_cars, first) & np.logical_or.reduceat(is_reserved, first)).any():
+    is_mixed = np.logical_or.reduceat(is_for_cars, first) & np.logical_or.reduceat(is_reserved, first)
+    if has_lane_queues or is_mixed.any():
         settings |= {"meso-lane-queue": "true", "no-internal-links": "true"}
     return settings
