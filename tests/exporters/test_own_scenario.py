@@ -108,12 +108,13 @@ def test_running_a_copy_touches_nothing_of_the_users(prefix, home, town_file, tm
         "fcd-output": "~/fcd.parquet",
         "log": home / "run.log",
         "output-prefix": prefix,
+        "no-step-log": "true",
     }
     sumocfg = scenario(home, "net.xml", additional, settings=settings)
     before = digests(home)
     trajsim.export(trips, ["sumo", "csv"], tmp_path / "out", sumocfg=sumocfg)
     exported = digests(tmp_path / "out")
-    trajsim.sumo_programs.run("sumo", "-c", tmp_path / "out" / "scenario.sumocfg", folder=home)
+    assert "Error" not in trajsim.sumo_programs.run("sumo", "-c", tmp_path / "out" / "scenario.sumocfg", folder=home)
     assert digests(home) == before
     assert exported.items() < digests(tmp_path / "out").items()
     start = prefix.rpartition("/")[2]

@@ -20,7 +20,8 @@ _OUTPUTS = "scenario-outputs"  # the folder into which a copy writes
 _INDEX = "index.txt"  # it also keeps that folder in being, since SUMO makes none
 _WITH_TYPES = ("additional-files", "route-files")  # in the order in which SUMO loads them
 _OUTPUT = re.compile(
-    r"[\w.-]*(-output|-dump|\.output|log)|device\.\w+\.file|save-state\.(files|prefix)|pedestrian\.jupedsim\.(wkt|py)"
+    r"[\w.-]*(-output|-dump|\.output)|(message-|error-)?log|device\.\w+\.file"
+    r"|save-state\.(files|prefix)|pedestrian\.jupedsim\.(wkt|py)"
 )
 _OUTPUT_PARAMETER = re.compile(r"file|device\.\w+\.file|device\.[\w.-]+\.output")
 _NO_FILES = ("", "nul", "NUL", "/dev/null", "stdout", "STDOUT", "-", "stderr", "STDERR")
