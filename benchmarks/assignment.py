@@ -9,13 +9,13 @@ from harness import ours, parser, print_table, timed, trained_model
 
 import trajsim
 from trajsim import sumo_programs
-from trajsim.loading.sumo_runs import drive
 from trajsim.routing import overlaps
 
 HALF_WIDTH_M = 600
+SEEDS = (101, 102, 103)  # which neither method has seen
 
 arguments = parser(__doc__)
-arguments.add_argument("--trips", type=int, default=5500, help="in a quarter of an hour")
+arguments.add_argument("--trips", type=int, nargs="+", default=[3500, 4500, 5500], help="in a quarter of an hour")
 arguments.add_argument("--rounds", type=int, default=10, help="of duaIterate.py; its own default is 50")
 options = arguments.parse_args()
 work = options.work.resolve()
@@ -28,37 +28,27 @@ if not (work / "jam.trajsim").exists():
     sumo_programs.run("netconvert", "-s", options.data / "sf.net.xml.gz", "--keep-edges.in-boundary", box, "-o", net)
     trajsim.adapt(model, trajsim.read_network(net)).save(work / "jam.trajsim")
 district = trajsim.load(work / "jam.trajsim")
-
-# Real trips, clipped to the district, all depart within a quarter of an hour.
-real = trajsim.adapt(test, district.network)
-real = real[real.sizes > 1][: options.trips]
+clipped = trajsim.adapt(test, district.network)
+clipped = clipped[clipped.sizes > 1]
 start_ms = district.generate(1, begin="17:00", end="17:01").depart_ms[0] // 60_000 * 60_000
-real = trajsim.Trips.from_routes(
-    district.network,
-    map(real.route, range(len(real))),
-    depart_ms=start_ms + 900_000 * np.arange(len(real)) // len(real),
-)
-real.save(work / "jam.parquet")
 rows = {}
 
 
-def score(name: str, trips: trajsim.Trips, seconds: float | None = None) -> None:
+def score(name: str, trips: trajsim.Trips, real: trajsim.Trips, seconds: float | None = None) -> None:
     trips = trips[np.argsort(np.array(trips.trip_id.to_pylist(), int))]
-    run = drive(trips, mesosim=False)
-    overlap = float(overlaps(trips.paths, real.paths, real.network.length_m).mean())
+    runs = [trajsim.loading.load(trips, mesosim=False, seed=seed) for seed in SEEDS]
+    name = f"{len(real):,} trips, {name}"
     rows[name] = {
-        "teleports": run.figures["teleports"],
-        "vehicle-hours": run.vehicle_hours,
-        "overlap with the real routes": overlap,
+        "vehicle-hours": round(np.mean([each.vehicle_hours for each in runs])),
+        "teleports": round(np.mean([each.figures["teleports"] for each in runs])),
+        "overlap with the real routes": float(overlaps(trips.paths, real.paths, real.network.length_m).mean()),
     }
     rows[name] |= {"seconds": seconds} if seconds else {}
     print(name, rows[name], flush=True)
 
 
-score("not assigned", district.generate(like=real))
-run = ours("assign", work / "jam.trajsim", "--like", work / "jam.parquet", "-o", work / "assigned.parquet")
-score("trajsim assign", trajsim.read_trips(work / "assigned.parquet", district.network), run.seconds)
-if options.rounds:
+def iterated(real: trajsim.Trips) -> tuple[trajsim.Trips, float]:
+    """Give the routes that duaIterate.py finds for the ends of some `real` trips, and its seconds."""
     shutil.rmtree(work / "dua", ignore_errors=True)
     (work / "dua").mkdir()
     lines = (
@@ -67,21 +57,23 @@ if options.rounds:
         for row in range(len(real))
     )
     (work / "dua" / "trips.xml").write_text("\n".join(["<routes>", *lines, "</routes>"]))
+    tool = sumo_programs.sumo_home() / "tools" / "assign" / "duaIterate.py"
+    words = "-n", net, "-t", "trips.xml", "-b", 61_200, "-l", options.rounds
     with chdir(work / "dua"):
-        tool = sumo_programs.sumo_home() / "tools" / "assign" / "duaIterate.py"
-        run = timed(
-            sys.executable,
-            tool,
-            "-n",
-            net,
-            "-t",
-            "trips.xml",
-            "-b",
-            61_200,
-            "-l",
-            options.rounds,
-            env=sumo_programs.environment(),
-        )
+        run = timed(sys.executable, tool, *words, env=sumo_programs.environment())
     last = next((work / "dua" / f"{options.rounds - 1:03d}").glob("*.rou.xml*"))
-    score(f"duaIterate.py, {options.rounds} rounds", trajsim.read_trips(last, district.network), run.seconds)
+    return trajsim.read_trips(last, district.network), run.seconds
+
+
+for count in options.trips:
+    # Real trips, clipped to the district, all depart within a quarter of an hour.
+    depart_ms = start_ms + 900_000 * np.arange(count) // count
+    real = trajsim.Trips.from_routes(district.network, map(clipped.route, range(count)), depart_ms=depart_ms)
+    real.save(work / f"jam-{count}.parquet")
+    score("not assigned", district.generate(like=real), real)
+    run = ours("assign", work / "jam.trajsim", "--like", work / f"jam-{count}.parquet", "-o", work / "assigned.parquet")
+    score("trajsim assign", trajsim.read_trips(work / "assigned.parquet", district.network), real, run.seconds)
+    if options.rounds:
+        routes, seconds = iterated(real)
+        score(f"duaIterate.py, {options.rounds} rounds", routes, real, seconds)
 print_table(rows)

@@ -32,7 +32,7 @@ FOR_USERS = {
     "Models and their parts": "LogitModel CSGAN Segment VehicleClass Departures ODDemand RouteDemand LogitRouteChoice "
     "TravelTimes avoiding",
     "Counts, schemes and scores": "read_counts Counts read_matrix ODMatrix validate Validation assign Comparison "
-    "evaluate evaluate_days Evaluation write_report",
+    "LinkFlows evaluate evaluate_days Evaluation write_report",
     "Live": "simulate Closure",
     "Privacy": "forecast_release Ledger split audit",
     "Reports and errors": "info Report Balance TrajsimError NoDepartures show_progress",

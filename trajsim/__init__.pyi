@@ -1,4 +1,4 @@
-from . import cli as cli, demo as demo
+from . import cli as cli, demo as demo, loading as loading
 from ._support import (
     Balance as Balance,
     Bools as Bools,
@@ -47,9 +47,10 @@ from .evaluation.report import write_report as write_report
 from .evaluation.study import evaluate as evaluate
 from .evaluation.tables import Evaluation as Evaluation
 from .evaluation.validation.validating import Validation as Validation, validate as validate
-from .loading import fleet_mix as fleet_mix, sumo_configuration as sumo_configuration
+from .loading import fleet_mix as fleet_mix, sumo_configuration as sumo_configuration, vehicle_kinds as vehicle_kinds
+from .loading.link_flows import LinkFlows as LinkFlows
 from .loading.mesoscopic import mesoscopic_settings as mesoscopic_settings
-from .loading.options import VehicleOptions as VehicleOptions
+from .loading.options import LoadOptions as LoadOptions, VehicleOptions as VehicleOptions
 from .loading.scenario import Scenario as Scenario
 from .loading.verdict import sumo_verdict as sumo_verdict
 from .matching.options import (

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from trajsim import Export, Exporter, Ints, Trips, clock, csv_cells
+from trajsim import Export, Exporter, Ints, LinkFlows, Trips, clock, csv_cells
 from trajsim_exporters.intervals import IntervalOptions, Intervals
 from trajsim_exporters.sumo_text import attribute_text, opening
 
@@ -27,18 +27,13 @@ class FlowExporter(Exporter):
     def write(self, trips: Trips) -> None:
         trips = self.intervals.admit(trips[trips.vclasses != "pedestrian"])
         roads = len(trips.network)
-        depart_ms = np.repeat(trips.depart_ms, trips.sizes)
-        on_road = self.intervals.of(depart_ms + 500.0 * (trips.enter_s + trips.exit_s))
-        at_turn = self.intervals.of(depart_ms + 1000.0 * trips.enter_s)
-        is_first = np.zeros(len(depart_ms), np.bool_)
-        is_first[trips.offsets[:-1]] = True
-        turn = np.roll(trips.edges, 1).astype(np.int64) * roads + trips.edges
-        for each in np.unique(on_road).tolist():
-            self.passing[each] += np.bincount(trips.edges[on_road == each], minlength=roads)
-            self.departing[each] += np.bincount(trips.edges[(on_road == each) & is_first], minlength=roads)
-        for each in np.unique(at_turn[~is_first]).tolist():
-            turns, numbers = np.unique(turn[(at_turn == each) & ~is_first], return_counts=True)
-            self.turning[each].update(dict(zip(turns.tolist(), numbers.tolist(), strict=True)))
+        flows = LinkFlows.as_timed(trips)
+        intervals = self.intervals.length_ms // 1000, self.intervals.zero_ms
+        for each, rows in flows.roads(*intervals, with_queues=False).groupby("interval"):
+            self.passing[each][rows["road"]] += rows["vehicles"]
+            self.departing[each][rows["road"]] += rows["departed"]
+        for each, rows in flows.turns(*intervals, with_queues=False).groupby("interval"):
+            self.turning[each].update(dict(zip(rows["road"] * roads + rows["to_road"], rows["vehicles"], strict=True)))
 
     def finish(self) -> None:
         if left_out := self.intervals.left_out():

@@ -8,7 +8,6 @@ found by driving a sample of the trips in SUMO.
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from xml.etree import ElementTree
 from xml.sax.saxutils import quoteattr
 
 import numpy as np
@@ -24,7 +23,7 @@ from trajsim import (
     Trips,
     Zones,
     clock,
-    export,
+    loading,
     progress,
     sumo_programs,
     without_parking,
@@ -36,6 +35,7 @@ _TRIAL_TRIPS = 500
 _TRIAL_HEADWAY_MS = 4000
 _TRIALS = 3
 _CLOSE_ENOUGH = 0.02
+_NETWORK = "city.net.xml.gz"
 _SLOWEST = 1.0  # m/s
 _MOST_OVER_LIMIT = 1.5
 _FACTORS = (0.5, 3.0)
@@ -97,9 +97,9 @@ class ObservedSpeeds:
         wanted = level * self.times.expected(trial.paths, trial.period).sum(dtype=float) / len(trial)
         speeds = self
         with progress.stage("Fitting observed speeds in SUMO"), sumo_programs.temporary_folder() as folder:
-            export(trial, "sumo", folder)
+            self.network.save(folder / _NETWORK)
             for _ in range(_TRIALS):
-                ratio = _mean_duration(folder, speeds.signs(zero_ms, {hour: trial.flows() > 0})) / wanted
+                ratio = _mean_duration(trial, folder, speeds.signs(zero_ms, {hour: trial.flows() > 0})) / wanted
                 # Part of a trip's time does not shrink with speed, so the factor must move more than the ratio.
                 speeds = replace(speeds, factor=float(np.clip(speeds.factor * ratio**1.3, *_FACTORS)))
                 if abs(ratio - 1) < _CLOSE_ENOUGH:
@@ -111,8 +111,9 @@ class ObservedSpeeds:
         return speeds
 
 
-def _mean_duration(folder: Path, signs: Iterable[str]) -> float:
+def _mean_duration(trips: Trips, folder: Path, signs: Iterable[str]) -> float:
+    """Drive some `trips` in SUMO, on the network in a `folder` and under these `signs`."""
     (folder / "speeds.xml").write_text("".join(signs), encoding="utf-8")
-    outputs = ["-a", folder / "speeds.xml", "--statistic-output", folder / "statistics.xml", "--no-step-log"]
-    sumo_programs.run("sumo", "-c", folder / "scenario.sumocfg", *outputs)
-    return float(next(ElementTree.parse(folder / "statistics.xml").iter("vehicleTripStatistics")).attrib["duration"])
+    settings = f'<net-file value="{_NETWORK}"/><additional-files value="speeds.xml"/>'
+    (folder / "signs.sumocfg").write_text(f"<configuration>{settings}</configuration>")
+    return float(loading.load(trips, mesosim=False, sumocfg=folder / "signs.sumocfg").driven().duration_s.mean())

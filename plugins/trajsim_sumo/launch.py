@@ -92,8 +92,8 @@ def _command(options: SimulateOptions, source: Model | Trips, folder: Path) -> l
 def _is_on(name: str, arguments: list[str], settings: dict[str, str]) -> bool:
     """Tell whether SUMO's `arguments`, or else a scenario's `settings`, turn on the switch with this `name`."""
     words = [*(word for argument in arguments for word in argument.split("=", 1)), ""]
-    value = words[words.index(f"--{name}") + 1] if f"--{name}" in words else settings.get(name, "false")
-    return value.lower() not in ("false", "f", "no", "off", "0", "-")
+    given = {name: words[words.index(f"--{name}") + 1]} if f"--{name}" in words else settings
+    return sumo_configuration.is_on(given, name)
 
 
 def _begin_s(source: Model | Trips, options: SimulateOptions) -> int:

@@ -118,6 +118,10 @@ def add_maps(made, town):
         f'<configuration><net-file value="{made["net"]}"/><step-length value="2"/>'
         '<default.speeddev value="0.3"/></configuration>'
     )
+    made.new("slow_cars.xml").write_text('<additional><vType id="DEFAULT_VEHTYPE" maxSpeed="6"/></additional>')
+    made.new("slow_scenario.sumocfg").write_text(
+        f'<configuration><net-file value="{made["net"]}"/><additional-files value="slow_cars.xml"/></configuration>'
+    )
 
 
 def by_bus(trips):

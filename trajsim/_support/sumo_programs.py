@@ -67,10 +67,15 @@ def temporary_folder() -> Iterator[Path]:
         yield Path(name)
 
 
-def run(name: str, *arguments: object, folder: Path | None = None) -> str:
-    """Run the SUMO program `name` with `arguments` to its end, within a `folder` if given, and give what it printed."""
+def run(name: str, *arguments: object, folder: Path | None = None, timeout_s: float | None = None) -> str:
+    """Run the SUMO program `name` with `arguments` to its end, within a `folder` if given, and give what it printed.
+
+    After any `timeout_s` it is stopped, and `subprocess.TimeoutExpired` is raised.
+    """
     command = [program(name), *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", env=environment(), cwd=folder)
+    done = subprocess.run(
+        command, capture_output=True, text=True, errors="replace", env=environment(), cwd=folder, timeout=timeout_s
+    )
     if done.returncode:
         raise TrajsimError(f"{name} failed: {reason_in(done.stderr) or f'exit code {done.returncode}'}")
     return done.stdout + done.stderr

@@ -6,17 +6,19 @@ import trajsim
 from trajsim._support import Report
 from trajsim.cli.declaring import PATH, flags, output_flag
 from trajsim.cli.shell import check_output, command
-from trajsim.cli.wording import saying
+from trajsim.cli.wording import filled, saying
 from trajsim.network import CityOptions
 from trajsim.planning.options import AssignOptions
 
 _SHOW = saying(
     "Assigned {trips} trips, of which {trips_rerouted} took another route.",
-    "By the model of queues, vehicle-hours went from {rounds.first.vehicle_hours} to {rounds.last.vehicle_hours}.",
+    "By {engine}, vehicle-hours went from {vehicle_hours.before} to {vehicle_hours.after}.",
     "Vehicle-km went from {vehicle_km.before} to {vehicle_km.after}.",
-    lambda result: f"It {'converged' if result['converged'] else 'did not converge'}: the gap is {result['gap']:.2%}.",
+    lambda result: filled(
+        f"It {'converged' if result.get('converged') else 'did not converge'}: the gap is {{gap:.2%}}.", result
+    ),
     "In SUMO the traffic {sumo.verdict}: {sumo.why}.",
-    "Queues are longer than their road on {overflowing_roads}.",
+    "In the queue model the traffic {queue_model.verdict}: {queue_model.why}.",
 )
 
 
@@ -28,7 +30,17 @@ def assign(source: Path, output: Path, force: bool, options: AssignOptions, city
     """Spread the routes of a model or of trips until they agree with the congestion that they cause."""
     from trajsim.cli import sources
 
-    check_output(output, "trips file", source, city.net, options.like, options.router, options.sumocfg, force=force)
+    check_output(
+        output,
+        "trips file",
+        source,
+        city.net,
+        options.like,
+        options.router,
+        options.sumocfg,
+        options.base_sumocfg,
+        force=force,
+    )
     city = sources.in_scenario(city, options.sumocfg)
     opened = sources.model_or_trips(source, city)
     if trajsim.kind_of(source) == "model":

@@ -33,15 +33,17 @@ def compare(
     from trajsim.cli import sources
 
     if html:
-        check_output(html, "page", base, scheme, city.net, scheme_net, options.zones, options.sumocfg, force=force)
+        scenarios = options.sumocfg, options.scheme_sumocfg
+        check_output(html, "page", base, scheme, city.net, scheme_net, options.zones, *scenarios, force=force)
     elif force:
         refuse_unused({"force": force}, (), "a run without `html`")
     city = sources.in_scenario(city, options.sumocfg)
     before = sources.model_or_trips(base, city)
     own_net = None if trajsim.kind_of(scheme) == "model" else city.net  # a model knows its network
-    after = sources.model_or_trips(scheme, replace(city, net=scheme_net or own_net), before.network)
+    scheme_city = sources.in_scenario(replace(city, net=scheme_net), options.scheme_sumocfg)
+    after = sources.model_or_trips(scheme, replace(city, net=scheme_city.net or own_net), before.network)
     if trajsim.kind_of(base) == "model":
-        options = sources.within_scenario(options, options.sumocfg)
+        options = sources.within_scenario(options, options.sumocfg or options.scheme_sumocfg)
     comparison = trajsim.compare(before, after, options)
     if html:
         trajsim.write_report(comparison, html, title=f"{scheme.name} against {base.name}", force=force)

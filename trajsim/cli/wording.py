@@ -22,6 +22,11 @@ _FINDINGS = {
     "left_out": "Left out: {left_out}.",
     "left_out_of_the_scenario": "Left out of the scenario: {left_out_of_the_scenario}.",
     "left_out_of_the_matrix": "Left out of the matrix: {left_out_of_the_matrix}.",
+    "left_out_of_the_flows": "Left out of the flows: {left_out_of_the_flows}.",
+    "of_a_type_that_no_scenario_defines": "{of_a_type_that_no_scenario_defines?} trips name a vehicle type that is not "
+    "defined here, and have SUMO's usual one.",
+    "settings_set_aside": "These settings of the scenario were set aside, so that each trip is driven: "
+    "{settings_set_aside:all}.",
     "trips_not_counted": "Trips that are not counted: {trips_not_counted?}.",
     "trips_by_other_modes_left_out": "Left out: {trips_by_other_modes_left_out?} trips by other modes.",
     "left_the_network_at": "Tracks left the network {left_the_network_at.first.times} times after edge "

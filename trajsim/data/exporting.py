@@ -104,7 +104,7 @@ def export(
         **keywords: The options of those formats. `csv_rows="road"` writes one CSV row for each road passed.
             `observed_speeds`, a model or trips, adds their speeds by road and hour to the SUMO scenario.
             sumo also takes `sumocfg`, `fleet`, `rerouting_share` and `zero_at`.
-            od takes `zones`, and both od and flows an `interval` in minutes.
+            od takes `zones`, and both od and flows an `interval` in minutes and `zero_at`.
 
     Returns:
         The number of trips or days, their origin, and the files. A day on which the fleet rests gives files without

@@ -21,6 +21,7 @@ class Reading:
     units: Sequence[str] = UNITS  # the privacy units whose trips were each matched from their own rows alone
     is_simulated: bool = False  # as the vehicles in SUMO's files are
     has_lost_its_people: bool = False  # as real trips have in our exports of routes
+    assigned: Sequence[str] = ()  # the marks by which `assign` knows its own result
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> "Reading":

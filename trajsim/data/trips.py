@@ -39,6 +39,7 @@ from trajsim.routing import Paths
 if TYPE_CHECKING:
     import geopandas
 
+TYPE_COLUMN = "sumo_type"  # of trips that have one of the vehicle types of a user's scenario
 BATCH_TRIPS = 50_000  # so that what is worked out for each road of a batch stays small
 
 
@@ -200,6 +201,13 @@ class Trips:
         length_m = self.network.length_m
         ends_m = length_m[self.first_edge] + length_m[self.last_edge] * (self.sizes > 1)
         return np.asarray(self.distance_m - ends_m / 2)
+
+    @property
+    def at_the_limits_s(self) -> Floats:
+        """The time that each trip's `driven_m` takes at the speed limits."""
+        free_s = self.network.free_flow_s
+        ends_s = free_s[self.first_edge] + free_s[self.last_edge] * (self.sizes > 1)
+        return np.asarray(row_sums(free_s[self.edges], self.offsets) - ends_s / 2)
 
     @cached_property
     def period(self) -> Ints:

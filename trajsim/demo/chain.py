@@ -2,7 +2,6 @@
 
 import time
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +16,7 @@ from trajsim.demo.study import FILES as STUDY_FILES, run_study
 from trajsim.evaluation import maps
 from trajsim.evaluation.baselines import Baselines
 from trajsim.evaluation.metrics import flow_r2
+from trajsim.loading import load
 from trajsim.matching.pipeline import match
 from trajsim.models.options import FitOptions
 from trajsim.models.ts_trajgen.model import TSTrajGen
@@ -70,7 +70,7 @@ def run_demo(folder: PathLike, *, seed: int = 0, device: str = "auto", force: bo
             generated.save(draft / "generated.parquet")
             export(generated, ["sumo", "geojson", "csv"], draft)
         with stage("Driving it in SUMO"):
-            driving = _drive(draft / "scenario.sumocfg", draft / "statistics.xml")
+            run = load(generated, simulate=True, seed=seed).figures
         fastest = Baselines(network).fastest(generated)
         agreement = {"generated": flow_r2(driven, generated), "fastest_paths": flow_r2(driven, fastest)}
         _draw(traces, [driven, generated, fastest], list(agreement.values()), draft / "map.png")
@@ -81,7 +81,7 @@ def run_demo(folder: PathLike, *, seed: int = 0, device: str = "auto", force: bo
         "trips_matched": len(matched),
         "trips_generated": len(generated),
         "road_flow_r2": {name: round(value, 3) for name, value in agreement.items()},
-        "sumo": driving,
+        "sumo": {"loaded": len(generated), "arrived": run["arrived"], "teleported": run["teleports"]},
         **studied,
         "seconds": round(time.monotonic() - started),
         "map": str(Path(folder) / "map.png"),
@@ -90,19 +90,6 @@ def run_demo(folder: PathLike, *, seed: int = 0, device: str = "auto", force: bo
         "scenario": str(Path(folder) / "scenario.sumocfg"),
     }
     return Report(figures)
-
-
-def _drive(scenario: Path, statistics: Path) -> dict[str, int]:
-    sumo_programs.run(
-        "sumo", "-c", scenario.name, "--no-step-log", "--statistic-output", statistics.name, folder=scenario.parent
-    )
-    found = {element.tag: element.attrib for element in ElementTree.parse(statistics).getroot()}
-    statistics.unlink()
-    return {
-        "loaded": int(found["vehicles"]["loaded"]),
-        "arrived": int(found["vehicleTripStatistics"]["count"]),
-        "teleported": int(found["teleports"]["total"]),
-    }
 
 
 def _draw(traces: Traces, tables: list[Trips], agreement: list[float], path: Path) -> None:

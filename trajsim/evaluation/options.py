@@ -4,9 +4,9 @@ import datetime as dt
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from trajsim._support import PathLike, option
+from trajsim._support import PathLike, TrajsimError, option
+from trajsim.loading.options import EngineOptions, ScenarioOptions
 from trajsim.models.options import DrawOptions, SeedOptions
-from trajsim.planning.options import SumoRunOptions
 from trajsim.readers.options import CountOptions
 
 if TYPE_CHECKING:
@@ -23,22 +23,34 @@ class EvaluateOptions(DrawOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ValidateOptions(SumoRunOptions, SeedOptions, CountOptions):
+class ValidateOptions(ScenarioOptions, SeedOptions, CountOptions):
     """What is scored against counts, and what their file can't say about itself."""
 
     date: dt.date | str | None = option(None, "The day to draw.  [default: one like the counts']", metavar="YYYY-MM-DD")
     scale: float = option(1.0, "Multiply the number of trips.", low=0, high=10**9)
+    simulate: bool = option(False, "Use what SUMO really drives.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if unused := [name for name in ("mesosim", "fleet") if getattr(self, name) is not None and not self.runs_sumo]:
+            raise TrajsimError(f"`{unused[0]}` has no effect without `simulate`; add that, or drop it.")
+
+    @property
+    def runs_sumo(self) -> bool:
+        """Whether SUMO runs."""
+        return bool(self.simulate or self.sumocfg)
 
 
 @dataclass(frozen=True, kw_only=True)
-class CompareOptions(SumoRunOptions, SeedOptions):
-    """What both models draw, whether SUMO drives it, and the zones of the result."""
+class CompareOptions(EngineOptions, SeedOptions):
+    """What both models draw, which engine drives it, and the zones of the result."""
 
     n: int | None = option(None, "How many trips.  [default: as in the data]", low=0, metavar="COUNT")
     date: dt.date | str | None = option(None, "The day to draw.  [default: an average day]", metavar="YYYY-MM-DD")
     begin: str | None = option(None, "The earliest departure, in local time.", metavar="HH:MM")
     end: str | None = option(None, "The end of departures.", metavar="HH:MM")
     scale: float = option(1.0, "Multiply the number of trips.", low=0, high=10**9)
-    seeds: int | None = option(None, "How often SUMO runs each side.  [default: 5]", low=2)
+    seeds: int | None = option(None, "How often each side is driven.  [default: up to 5]", low=2)
+    scheme_sumocfg: PathLike | None = option(None, "The scheme's scenario, if it is not the base's.", metavar="PATH")
     zones: "Zones | PathLike | None" = option(None, "Your zones: a TAZ file, or polygons.", metavar="PATH")
     zone_column: str | None = option(None, "The column that names the zones' polygons.", metavar="NAME")

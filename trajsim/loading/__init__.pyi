@@ -1,1 +1,4 @@
-from . import fleet_mix as fleet_mix, sumo_configuration as sumo_configuration
+from . import fleet_mix as fleet_mix, sumo_configuration as sumo_configuration, vehicle_kinds as vehicle_kinds
+from .link_flows import LinkFlows as LinkFlows
+from .loader import load as load
+from .options import LoadOptions as LoadOptions

@@ -8,16 +8,16 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from trajsim._support import Array, Floats, Ints, TrajsimError
-from trajsim.data import Trips
+from trajsim.data import TYPE_COLUMN as TYPE_COLUMN, Trips
 from trajsim.loading.options import VehicleOptions
 from trajsim.loading.speed_factors import speed_factors
 from trajsim.models.other_class import trips_for_class
 from trajsim.network import VEHICLE_CLASSES
 from trajsim.readers.routes.sumo_types import VehicleType
 
-TYPE_COLUMN = "sumo_type"  # of trips that have one of the user's types
 REROUTING_COLUMN = "reroutes"
 SPEED_COLUMN = "speed_factor"
 _IRRATIONALS = ((5**0.5 - 1) / 2, 2**0.5 - 1, 3**0.5 - 1, 7**0.5 - 2)
@@ -80,7 +80,8 @@ class FleetMix:
 
     def __call__(self, trips: Trips) -> Trips:
         """Give each of some `trips` its vehicle. One that may not drive its route gets another."""
-        has_their_types = bool(self.defaults or (self.types and TYPE_COLUMN in trips.extras))
+        trips = self._without_unknown_types(trips)
+        has_their_types = bool(self.defaults) or TYPE_COLUMN in trips.extras
         if not (self.members or self.rerouting_share or self.fixes_speeds or has_their_types) or not len(trips):
             return trips
         for_type, for_rerouting, for_speed, for_member = _chances(trips.trip_id.to_pylist())
@@ -95,6 +96,16 @@ class FleetMix:
             reroutes = (for_rerouting < self.rerouting_share) & ~np.isin(trips.vclasses, ("pedestrian", "bicycle"))
             trips = replace(trips, extras=trips.extras | {REROUTING_COLUMN: pa.array(reroutes)})
         return self._with_speeds(trips, for_speed) if self.fixes_speeds else trips
+
+    def _without_unknown_types(self, trips: Trips) -> Trips:
+        """Let those of some `trips` whose type the scenario does not define have the usual one of their class."""
+        if TYPE_COLUMN not in trips.extras:
+            return trips
+        named = trips.extras[TYPE_COLUMN].cast(pa.string())
+        known = pc.if_else(pc.is_in(named, pa.array(list(self.types), pa.string())), named, None)
+        self.tally["of_a_type_that_no_scenario_defines"] += known.null_count - named.null_count
+        extras = {name: column for name, column in trips.extras.items() if name != TYPE_COLUMN}
+        return replace(trips, extras=extras | ({TYPE_COLUMN: known} if known.null_count < len(known) else {}))
 
     def type_of_walker(self, person_id: str) -> str | None:
         """Give the user's type for the person with this `person_id`, if the scenario has any for pedestrians."""

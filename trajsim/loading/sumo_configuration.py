@@ -67,6 +67,11 @@ def seconds_in(settings: Mapping[str, str], name: str) -> float | None:
     return seconds if seconds >= 0 else None
 
 
+def is_on(settings: Mapping[str, str], name: str) -> bool:
+    """Tell whether the setting `name` is true among some `settings`."""
+    return settings.get(name, "false").lower() not in ("false", "f", "no", "off", "0", "-")
+
+
 def hours_of_a_run(begin_s: float, end_s: float | None, zero_at: str | None) -> tuple[str | None, str | None]:
     """Give the local times of a run from `begin_s` to `end_s`, whose second 0 is `zero_at` or midnight.
 

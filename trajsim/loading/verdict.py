@@ -1,6 +1,5 @@
 """The verdict on a run of SUMO: whether the traffic flowed, and if not, when and where it stopped."""
 
-import io
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -11,7 +10,8 @@ import numpy as np
 
 from trajsim._support import Floats, clock, scan_xml
 from trajsim._support.sumo_programs import seconds_of
-from trajsim.network import RoadNetwork
+from trajsim.loading.link_flows import LinkFlows
+from trajsim.network import RoadNetwork, parse_net
 
 _TELEPORT = re.compile(r"Teleporting vehicle '.*?'; waited too long.*?(?:(lane)=|from edge )'([^']*)'.*time=([\d:.]+)")
 _FEW_TELEPORTS = 0.001  # of the vehicles
@@ -51,7 +51,7 @@ def sumo_verdict(
     is_still = (standing >= _STANDING * running) & (standing >= _FEWEST_STANDING)
     spells = np.flatnonzero(np.diff(is_still, prepend=False, append=False)).reshape(-1, 2)
     stops_s = [time_s[first] for first, stop in spells if steps_s[first:stop].sum() >= _STANDSTILL_S]
-    reasons = [f"{len(teleports_s):,} times a vehicle was stuck until SUMO teleported it"] * bool(teleports_s)
+    reasons = [f"{len(teleports_s):,} times a vehicle was stuck until it was teleported"] * bool(teleports_s)
     reasons += ["most vehicles stood still for over ten minutes"] * bool(stops_s)
     reasons += [f"vehicles waited {mean_wait_s:.0f} s on average to get onto the network"] * (
         mean_wait_s > _LONG_WAIT_S
@@ -73,13 +73,13 @@ def sumo_verdict(
 
 def _junctions(edges: Counter[str], network: RoadNetwork) -> list[dict[str, Any]]:
     """Give the junctions before which most vehicles were stuck, from the number on each of some `edges`."""
-    junction_of = {}
-
-    def element(tag: str, given: dict[str, str]) -> None:
-        if tag == "edge" and given["id"] in edges:
-            junction_of[given["id"]] = given.get("to") or given["id"][1:].rpartition("_")[0]
-
-    scan_xml(io.BytesIO(network.compressed), "The network", element)
+    tables = network.tables
+    names = tables.junction_ids or parse_net(network.compressed, "The network").junction_ids
+    junction_of = {edge: edge[1:].rpartition("_")[0] for edge in edges if edge.startswith(":")}
+    roads = [edge for edge in edges if edge and edge not in junction_of]
+    junction_of |= {
+        edge: names[tables.to_junction[road]] for edge, road in zip(roads, network.index_of(roads), strict=True)
+    }
     stuck = Counter[str]()
     for edge, junction in junction_of.items():
         stuck[junction] += edges[edge]
@@ -92,6 +92,23 @@ def _junctions(edges: Counter[str], network: RoadNetwork) -> list[dict[str, Any]
         }
         for junction, number in stuck.most_common(_JUNCTIONS)
     ]
+
+
+def verdict_of_times(
+    flows: LinkFlows, zero_ms: int, teleports_s: Sequence[float], stuck: Counter[str]
+) -> dict[str, Any]:
+    """Judge the queue model's `flows`, whose second 0 is `zero_ms`. `teleports_s` and `stuck` are as for SUMO."""
+    depart_s = (flows.trips.depart_ms - zero_ms) / 1000
+    entered_s = depart_s + flows.waiting_s
+    arrived_s = depart_s + flows.trips.duration_s
+    time_s = np.arange(depart_s.min(), arrived_s.max() + 60, 60)
+    departed, entered, arrived = (np.searchsorted(np.sort(each), time_s) for each in (depart_s, entered_s, arrived_s))
+    course = np.column_stack([time_s, entered - arrived, 0 * time_s, departed - entered, entered])
+    counts = {
+        "inserted": int(flows.is_reached[flows.trips.offsets[:-1]].sum()),
+        "arrived": int(flows.has_arrived.sum()),
+    }
+    return counts | sumo_verdict(course, teleports_s, stuck, flows.trips.network)
 
 
 def verdict_of_files(summary: Path, log: Path, network: RoadNetwork) -> dict[str, Any]:

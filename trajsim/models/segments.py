@@ -187,15 +187,15 @@ def all_departures(segments: Sequence[Segment]) -> Departures:
     return total
 
 
-def as_counted(segments: Sequence[Segment]) -> list[Segment]:
-    """Give the traffic that was there when the counts of a calibrated model were taken, before any change to it.
+def as_observed(segments: Sequence[Segment]) -> list[Segment]:
+    """Give the traffic that was there when a model's GPS or counts were taken, before any change to it.
 
-    Calibration makes one segment for each class, so any further one is new traffic.
+    Training and calibration make one segment for each class, so any further one is new traffic.
     """
-    counted: dict[str, Segment] = {}
+    observed: dict[str, Segment] = {}
     for segment in segments:
         first = segment.before_any_scheme()[0]
-        if (rate := first.demand.rate) is not None and first.vclass not in counted:
-            departures = replace(first.departures, rate=rate[first.departures.is_off])
-            counted[first.vclass] = first.derived(key=segment.key, departures=departures, keeps_routes=True)
-    return list(counted.values()) if any(each.demand.ranges for each in counted.values()) else []
+        rate = first.departures.rate if first.demand.rate is None else first.demand.rate[first.departures.is_off]
+        own = first.derived(key=segment.key, departures=replace(first.departures, rate=rate), keeps_routes=True)
+        observed.setdefault(first.vclass, own)
+    return list(observed.values())

@@ -13,6 +13,7 @@ from trajsim.network import RoadNetwork, Zones
 from trajsim.routing import Paths
 
 LEVELS = np.concatenate([[0.001], np.linspace(0.005, 0.995, 100), [0.999]])
+_PLAIN_PACE = 0.9 + 0.2 * LEVELS[None]
 _MOST_CLASSES = 10
 _SPREAD_PASSES = 10_000_000  # of roads by trips; more say nothing new about the spread
 _SLOWEST = 20.0  # times free flow, plus a minute; any more is parking, which says nothing about the road
@@ -82,7 +83,12 @@ class TravelTimes:
         """Give the times of a `network` without GPS: a little over free flow, and a wait at each signal."""
         seconds = 1.15 * network.free_flow_s + 12 * network.tables.ends_at_signal
         table = np.tile(seconds.clip(0.01, 60_000).astype(np.float16), (PERIODS, 1))
-        return cls(table, np.ones(2), np.empty(0), 0.9 + 0.2 * LEVELS[None], np.array([0.5]))
+        return cls(table, np.ones(2), np.empty(0), _PLAIN_PACE, np.array([0.5]))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether nobody observed these times, as with those of `plain`."""
+        return self.pace.shape == _PLAIN_PACE.shape and np.allclose(self.pace, _PLAIN_PACE, atol=1e-3)
 
     def _with_spread(self, trips: Trips) -> "TravelTimes":
         """Learn how far the pace of `trips`, and the delay on their roads, stray from the means."""

@@ -1,13 +1,16 @@
 from . import sumo_ids as sumo_ids
 from .areas import Places as Places, roads_at as roads_at
-from .capacity import CAR_UNITS as CAR_UNITS, SPACING_M as SPACING_M, Capacity as Capacity
 from .graph import NO_ARC as NO_ARC, Graph as Graph
 from .junctions import MOVEMENTS as MOVEMENTS, Junction as Junction, Junctions as Junctions
 from .lane_changes import passes_any as passes_any
-from .net_file import VEHICLE_CLASSES as VEHICLE_CLASSES, NetTables as NetTables, parse_net as parse_net
+from .net_file import (
+    VEHICLE_CLASSES as VEHICLE_CLASSES,
+    NetTables as NetTables,
+    parse_net as parse_net,
+    permissions as permissions,
+)
 from .options import CityOptions as CityOptions
 from .regions import partition as partition
-from .rights_of_way import RightsOfWay as RightsOfWay
 from .road_map import Changes as Changes, RoadMap as RoadMap
 from .roads import RoadNetwork as RoadNetwork, read_city as read_city, read_network as read_network
 from .stored import network_arrays as network_arrays, network_of_arrays as network_of_arrays

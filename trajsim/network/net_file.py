@@ -140,7 +140,7 @@ def _class_mask(names: str) -> int:
 
 
 @lru_cache(1024)
-def _permissions(allow: str | None, disallow: str) -> int:
+def permissions(allow: str | None, disallow: str) -> int:
     """Give the bits of the classes that SUMO's `allow` and `disallow` attributes let through."""
     return _class_mask(allow) if allow else _EVERY_CLASS & ~_class_mask(disallow)
 
@@ -183,7 +183,7 @@ class _Collector:
             self.location = attributes
 
     def lane(self, attributes: dict[str, str]) -> None:
-        classes = _permissions(attributes.get("allow"), attributes.get("disallow", ""))
+        classes = permissions(attributes.get("allow"), attributes.get("disallow", ""))
         if self.open_lanes is not None:
             width = float(attributes.get("width", _LANE_WIDTH_M))
             if "changeLeft" in attributes or "changeRight" in attributes:
@@ -198,7 +198,7 @@ class _Collector:
         source = attributes["from"]
         target = attributes["to"]
         if source in self.lanes and target in self.lanes:
-            classes = _permissions(attributes.get("allow"), attributes.get("disallow", ""))
+            classes = permissions(attributes.get("allow"), attributes.get("disallow", ""))
             classes &= self.lanes[source][int(attributes["fromLane"])][0]
             classes &= self.lanes[target][int(attributes["toLane"])][0]
             classes &= self.inner_lane_classes.get(attributes.get("via", ""), _EVERY_CLASS)

@@ -87,6 +87,7 @@ class RoadNetwork:
         vclass: The SUMO vehicle class.
         chosen_timezone: The time zone that was asked for, if any.
         lanes: For each road, the number of its lanes that are open to the class.
+        is_open_lane: For each lane of `tables`, whether it is open to the class.
         allowed: For each road, whether it is open to the class.
         report: What building the network left out, and why.
     """
@@ -103,8 +104,8 @@ class RoadNetwork:
         self._views: dict[tuple[str, str | None], RoadNetwork] = {}
         self.report = Report()  # what building it left out, and why
         self._bit = _class_bit(vclass)
-        self._open_lane = (tables.lane_classes & self._bit) != 0
-        self.lanes: Ints = row_sums(self._open_lane, tables.lane_offsets).astype(np.int32)
+        self.is_open_lane = (tables.lane_classes & self._bit) != 0
+        self.lanes: Ints = row_sums(self.is_open_lane, tables.lane_offsets).astype(np.int32)
         self.allowed: Bools = self.lanes > 0
         if not self.allowed.any():
             raise TrajsimError(f"No road in the network allows {vclass}; choose another class with `vclass`.")
@@ -141,7 +142,7 @@ class RoadNetwork:
 
     def has_lanes_only_for(self, vclass: str) -> bool:
         """Tell whether any lane that is closed to this network's class is open to `vclass`."""
-        return bool((self.tables.lane_classes[~self._open_lane] & _class_bit(vclass)).any())
+        return bool((self.tables.lane_classes[~self.is_open_lane] & _class_bit(vclass)).any())
 
     @cached_property
     def fingerprint(self) -> str:
@@ -176,6 +177,10 @@ class RoadNetwork:
     def same_content(self, other: "RoadNetwork") -> bool:
         """Tell whether this network's file and that of `other` are the same but for comments and white space."""
         return self._words() == other._words()
+
+    def digest(self) -> bytes:
+        """Give a digest of all that its file says, but for comments and white space."""
+        return hashlib.sha256(b" ".join(self._words())).digest()
 
     def _words(self) -> list[bytes]:
         return re.sub(rb"(?s)<!--.*?-->", b"", gzip.decompress(self.compressed)).split()
@@ -258,7 +263,7 @@ class RoadNetwork:
 
     def lane_ids(self, road: int, *, every: bool = False) -> list[str]:
         """Give SUMO's ids of the lanes of the road numbered `road`: those open to the class, or `every` one."""
-        lanes = self._open_lane[self.tables.lane_offsets[road] : self.tables.lane_offsets[road + 1]]
+        lanes = self.is_open_lane[self.tables.lane_offsets[road] : self.tables.lane_offsets[road + 1]]
         return [f"{self.tables.edge_ids[road]}_{lane}" for lane in np.flatnonzero(lanes | every)]
 
     @cached_property
@@ -310,7 +315,7 @@ class RoadNetwork:
 
     def _over_open_lanes(self, combine: np.ufunc, values: Array) -> Floats:
         """For each road, `combine` the `values` of its lanes, with 0 for those closed to the class."""
-        return combine.reduceat(np.where(self._open_lane, values, 0), self.tables.lane_offsets[:-1])
+        return combine.reduceat(np.where(self.is_open_lane, values, 0), self.tables.lane_offsets[:-1])
 
     @cached_property
     def speed(self) -> Floats:

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from trajsim._support import Options, PathLike, TrajsimError, option
+from trajsim._support import Options, PathLike, option
+from trajsim.loading.options import EngineOptions
 from trajsim.models.options import DrawOptions, SeedOptions
 from trajsim.readers.options import CountOptions
 
@@ -26,30 +27,17 @@ class CalibrateOptions(SeedOptions, CountOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SumoRunOptions(Options):
-    """Whether SUMO drives the trips, and how."""
+class AssignOptions(EngineOptions, DrawOptions):
+    """What is drawn from a model to be assigned, which engines load it, and how long the assignment goes on."""
 
-    simulate: bool = option(False, "Use what SUMO really drives.")
-    mesosim: bool | None = option(
-        None, "Whether SUMO runs its mesoscopic model.  [default: for heavy demand]", flag="--mesosim/--no-mesosim"
+    rounds: int = option(100, "The most rounds on the queue model.", low=0)
+    gap: float = option(0.005, "Stop once drivers could save no more than this share of their cost.", low=0, high=1)
+    sumo_rounds: int | None = option(None, "The most rounds in SUMO.  [default: up to 8, if they are quick]", low=1)
+    base_sumocfg: PathLike | None = option(
+        None, "The scenario in which the model was observed, if the other one holds a scheme.", metavar="PATH"
     )
-    sumocfg: PathLike | None = option(None, "Have SUMO drive the trips in your own scenario.", metavar="PATH")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.mesosim is not None and not self.runs_sumo:
-            raise TrajsimError("`mesosim` has no effect without `simulate`; add that, or drop it.")
 
     @property
-    def runs_sumo(self) -> bool:
-        """Whether SUMO runs."""
-        return bool(self.simulate or self.sumocfg)
-
-
-@dataclass(frozen=True, kw_only=True)
-class AssignOptions(SumoRunOptions, DrawOptions):
-    """What is drawn from a model to be assigned, and how long the assignment goes on."""
-
-    rounds: int = option(100, "The most rounds on the capacity model.", low=0)
-    gap: float = option(0.005, "Stop once drivers could save no more than this share of their cost.", low=0, high=1)
-    sumo_rounds: int | None = option(None, "The most runs of SUMO.  [default: 8]", low=1)
+    def asks_for_sumo(self) -> bool:
+        """Whether SUMO is to run, however long it takes."""
+        return super().asks_for_sumo or self.sumo_rounds is not None

@@ -1,18 +1,17 @@
 """`compare`: what a scheme changes."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import cache
+from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
-from trajsim._support import Floats, Report, TrajsimError, row_sums, stage
-from trajsim._support.compiled import thread_count
+from trajsim._support import Floats, Report, TrajsimError, stage
 from trajsim.data import Trips
 from trajsim.evaluation.comparison import pairs
 from trajsim.evaluation.options import CompareOptions
-from trajsim.loading.sumo_runs import drive, sumo_model
+from trajsim.loading import LinkFlows
+from trajsim.loading.loader import AFFORDABLE_S, Loader, all_in_sumo
 from trajsim.models.contract import Model
 from trajsim.models.options import DrawOptions
 from trajsim.network import Changes
@@ -41,15 +40,6 @@ class Comparison:
     report: Report
 
 
-class _Outcome(NamedTuple):
-    """One side under one seed."""
-
-    totals: dict[str, float]
-    flows: Floats
-    seconds: Floats  # of each trip
-    sumo: dict[str, Any]
-
-
 def compare(
     base: Model | Trips, scheme: Model | Trips, options: CompareOptions | None = None, **keywords: Any
 ) -> Comparison:
@@ -58,44 +48,27 @@ def compare(
     Args:
         base: A model or trips, before.
         scheme: A model or trips, after. Its network may be an edited or rebuilt one.
-        options: What the models draw, and whether SUMO drives it.
+        options: What the models draw, and which engine drives it.
         **keywords: The same options, one by one; see `CompareOptions`.
 
     Returns:
-        The comparison: of the routes with their own times, or with `simulate` of SUMO's runs. Those are made with
-        several seeds, and each difference then comes with its 95% interval.
+        The comparison. Its figures are SUMO's if that takes under about three minutes, and else the queue model's; the
+        report says which. SUMO runs with several seeds, and each difference then comes with its 95% interval.
     """
     options = CompareOptions.of(options, **keywords)
     drawing = DrawOptions.among(vars(options))
-    if options.seeds is not None and not options.runs_sumo:
-        raise TrajsimError("`seeds` has no effect without `simulate`; add that, or drop it.")
     if options.zone_column and options.zones is None:
         raise TrajsimError("`zone_column` has no effect without `zones`; add them, or drop it.")
     if isinstance(base, Trips) and isinstance(scheme, Trips):
-        drawing.refuse_unused(["seed"] * options.runs_sumo, "finished trips")
+        drawing.refuse_unused(["seed"], "finished trips")
     road_map = relate(base.network, scheme.network)
     if road_map.is_cut_out or relate(scheme.network, base.network).is_cut_out:
         raise TrajsimError(
             "One network is a district of the other; cut both out with `trajsim adapt`, and compare those."
         )
     changes = Changes(base.network, scheme.network, road_map)
-    seeds = [options.seed + later for later in range((options.seeds or _SEEDS) if options.runs_sumo else 1)]
-    with stage("Drawing the trips"):
-        drawn = [[_vehicles(side, replace(drawing, seed=seed)) for side in (base, scheme)] for seed in seeds]
-    mesosim = sumo_model(drawn[0][0], options.mesosim)
-
-    def outcome(job: tuple[int, Trips]) -> _Outcome:
-        return _in_sumo(job[1], job[0], mesosim, options) if options.runs_sumo else _as_routed(job[1])
-
-    with (
-        stage("Driving both in SUMO" if options.runs_sumo else "Adding up"),
-        ThreadPoolExecutor(thread_count()) as pool,
-    ):
-        outcomes = list(
-            pool.map(outcome, [(seed, trips) for seed, both in zip(seeds, drawn, strict=True) for trips in both])
-        )
-    before, after = outcomes[::2], outcomes[1::2]
-    old_flows, new_flows = (np.mean([each.flows for each in side], axis=0) for side in (before, after))
+    drawn, before, after, notes = _loaded(base, scheme, drawing, options)
+    old_flows, new_flows = (np.mean([each.driven().flows() for each in side], axis=0) for side in (before, after))
     shared = np.bincount(road_map.new, road_map.new_share, len(new_flows))
     carried = np.bincount(road_map.new, old_flows[road_map.old] * road_map.new_share, len(new_flows)) / shared.clip(
         1e-9
@@ -104,9 +77,8 @@ def compare(
     base_flows = np.append(np.where(shared >= 0.5, carried, 0), old_flows[removed])
     scheme_flows = np.append(new_flows, np.zeros(len(removed)))
 
-    old, new = drawn[0]
+    old, new = before[0].trips, after[0].trips
     old_rows, new_rows = pairs.paired(old, new)
-    notes = []
     if len(old_rows) < max(len(old), len(new)):
         notes.append(
             f"Only {len(old_rows):,} trips are in both, of {len(old):,} and {len(new):,}, "
@@ -114,67 +86,79 @@ def compare(
             "To see a scheme's doing alone, draw both from one model with the same seed and hours."
         )
     ids = [*scheme.network.tables.edge_ids, *(base.network.tables.edge_ids[road] for road in removed)]
+    engine = before[0].figures["engine"]
+    totals = [[_totals(each) for each in side] for side in (before, after)]
     figures = {
-        "of": f"SUMO's runs with {len(seeds)} seeds" if options.runs_sumo else "the routes",
-        "totals": {
-            name: _difference(*([each.totals[name] for each in side] for side in (before, after)))
-            for name in before[0].totals
-        },
+        "engine": engine,
+        "of": f"{engine} with {len(before)} seeds" if len(before) > 1 else engine,
+        "totals": {name: _difference(*([each[name] for each in side] for side in totals)) for name in totals[0][0]},
+        "vehicle_hours_by_the_trips_own_times": _difference(
+            *([each.duration_s.sum(dtype=float) / 3600] for each in drawn)
+        ),
         **_roads(ids, base_flows, scheme_flows),
-        **pairs.zone_changes(old[old_rows], after[0].seconds[new_rows] - before[0].seconds[old_rows], options),
+        **pairs.zone_changes(old[old_rows], new.duration_s[new_rows] - old.duration_s[old_rows], options),
         "diverted": pairs.diversions(old[old_rows], new[new_rows], changes),
         "notes": notes,
+        "sumo" if "model" in before[0].figures else "queue_model": {
+            "base": [each.figures for each in before],
+            "scheme": [each.figures for each in after],
+        },
     }
-    if options.runs_sumo:
-        figures["sumo"] = {"base": [each.sumo for each in before], "scheme": [each.sumo for each in after]}
-        if locked := sum(each.sumo["verdict"] == "gridlocked" for each in outcomes):
-            notes.append(
-                f"{locked} of the {len(outcomes)} runs gridlocked, so their times say little. Assign the trips first."
-            )
+    if locked := sum(each.figures["verdict"] == "gridlocked" for each in before + after):
+        notes.append(
+            f"{locked} of the {2 * len(before)} runs gridlocked, so their times say little. Assign the trips first."
+        )
+    if set_aside := sorted({name for each in before + after for name in each.figures.get("settings_set_aside", ())}):
+        notes.append(f"So that each trip is driven, these settings were set aside: {', '.join(set_aside)}.")
     return Comparison(changes, base_flows, scheme_flows, removed, Report(figures))
 
 
-def _vehicles(source: Model | Trips, drawing: DrawOptions) -> Trips:
-    trips = source if isinstance(source, Trips) else source.generate(options=drawing)
-    if not (is_vehicle := trips.vclasses != "pedestrian").any():
-        raise TrajsimError("One side has no vehicles to compare; draw more, or choose other hours.")
-    return trips if is_vehicle.all() else trips[is_vehicle]
-
-
-def _totals(trips: int, metres: float, seconds: float, delay_s: float) -> dict[str, float]:
-    return {"trips": trips, "vehicle_km": metres / 1000, "vehicle_hours": seconds / 3600, "delay_hours": delay_s / 3600}
-
-
-def _as_routed(trips: Trips) -> _Outcome:
-    """Delay is the time beyond that at the speed limits, for half of the first and the last road."""
-    free_s = trips.network.free_flow_s
-    least_s = (
-        row_sums(free_s[trips.edges], trips.offsets)
-        - (free_s[trips.first_edge] + free_s[trips.last_edge] * (trips.sizes > 1)) / 2
-    )
-    seconds = trips.duration_s.astype(float)
-    return _Outcome(
-        _totals(len(trips), trips.driven_m.sum(), seconds.sum(), (seconds - least_s).clip(0).sum()),
-        1.0 * trips.flows(),
-        seconds,
-        {},
+def _loaded(
+    base: Model | Trips, scheme: Model | Trips, drawing: DrawOptions, options: CompareOptions
+) -> tuple[list[Trips], list[LinkFlows], list[LinkFlows], list[str]]:
+    """Load a `base` and a `scheme` by one engine. Give the first trips of each, each one's runs, and any notes."""
+    loaders = (
+        Loader(base.network, options),
+        Loader(scheme.network, replace(options, sumocfg=options.scheme_sumocfg or options.sumocfg)),
     )
 
+    @cache
+    def trips_of(side: int, seed: int | None) -> Trips:
+        source = (base, scheme)[side]
+        if isinstance(source, Trips):
+            return loaders[side].vehicles_of(source) if seed is None else trips_of(side, None)
+        return loaders[side].vehicles_of(source.generate(options=replace(drawing, seed=seed or 0)))
 
-def _in_sumo(planned: Trips, seed: int, mesosim: str, options: CompareOptions) -> _Outcome:
-    """The times include the wait to get onto the network."""
-    run = drive(planned, mesosim=mesosim, seed=seed, sumocfg=options.sumocfg)
-    trips = run.trips
-    seconds = np.zeros(len(planned))
-    seconds[np.array(pc.index_in(trips.trip_id, planned.trip_id))] = trips.duration_s + run.waiting_s
-    total_s = 3600 * run.vehicle_hours
-    totals = _totals(
-        int(run.has_arrived.sum()),
-        trips.distance_m.sum(),
-        total_s,
-        total_s - trips.network.free_flow_s[trips.edges].sum(),
-    )
-    return _Outcome(totals | {"teleports": run.figures["teleports"]}, 1.0 * trips.flows(), seconds, run.figures)
+    with stage("Drawing the trips"):
+        drawn = [trips_of(side, options.seed) for side in (0, 1)]
+    loaders[1].run_like(loaders[0])
+    with stage("Loading both by the queue model"):
+        runs = [loader.in_queues(trips, options.seed) for loader, trips in zip(loaders, drawn, strict=True)]
+    run_s = max(loader.seconds_in_sumo(flows) for loader, flows in zip(loaders, runs, strict=True))
+    in_sumo = any([loader.needs_sumo(run_s * (options.seeds or 1)) for loader in loaders])  # noqa: C419
+    usual = int(np.clip(AFFORDABLE_S // run_s, _SEEDS if options.asks_for_sumo else 1, _SEEDS)) if in_sumo else 1
+    seeds = range(options.seed, options.seed + (options.seeds or usual))
+    jobs = [(loaders[side], trips_of(side, seed), seed) for seed in seeds for side in (0, 1)]
+    driven = all_in_sumo(jobs, "Driving both in SUMO") if in_sumo else []
+    if in_sumo := len(driven) >= 2:
+        runs = driven[: len(driven) // 2 * 2]
+    else:
+        runs += [each.in_queues(trips, seed) for each, trips, seed in jobs[2:]]
+    notes = [
+        "SUMO would take over three minutes, so it has not checked these figures. You can have it simulate anyway."
+    ]
+    return drawn, runs[::2], runs[1::2], notes * (not in_sumo and options.simulate is None)
+
+
+def _totals(flows: LinkFlows) -> dict[str, float]:
+    """The hours and the delay hold the waits to enter the network."""
+    return {
+        "trips": int(flows.has_arrived.sum()),
+        "vehicle_km": flows.driven().distance_m.sum() / 1000,
+        "vehicle_hours": flows.vehicle_hours,
+        "delay_hours": (flows.delay_s.sum(dtype=float) + flows.waiting_s.sum()) / 3600,
+        "teleports": flows.figures["teleports"],
+    }
 
 
 def _difference(base: list[float], scheme: list[float]) -> dict[str, Any]:

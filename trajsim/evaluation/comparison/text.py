@@ -35,8 +35,10 @@ def comparison_tables(report: Mapping[str, Any]) -> list[TextTable]:
         "Zones whose trips lose the most time": report["zones_that_lose"],
         "Trips that divert": [diverted] if where else [],
         "Where they leave their old route": where,
-        "SUMO's verdicts": [
-            {"": side, "runs": [run["verdict"] for run in runs]} for side, runs in report.get("sumo", {}).items()
+        "Vehicle-hours by the trips' own times": [report["vehicle_hours_by_the_trips_own_times"]],
+        f"The verdicts of {report['engine']}": [
+            {"": side, "runs": [run["verdict"] for run in runs]}
+            for side, runs in (report.get("sumo") or report["queue_model"]).items()
         ],
     }
     return [table_of(title, rows) for title, rows in tables.items() if rows]

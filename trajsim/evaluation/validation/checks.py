@@ -8,7 +8,8 @@ import pandas as pd
 from trajsim._support import Floats, row_sums
 from trajsim.data import Counts, Trips
 from trajsim.evaluation.validation.tally import Tally, counted_hours
-from trajsim.network import Capacity, cluster
+from trajsim.loading.capacity import Capacity
+from trajsim.network import cluster
 from trajsim.planning.calibration.criteria import MOST, misses
 from trajsim.planning.calibration.slices import SLOTS_AN_HOUR, coverage
 

@@ -12,7 +12,7 @@ from trajsim.evaluation.validation import checks
 from trajsim.evaluation.validation.links import by_link, class_scores
 from trajsim.evaluation.validation.screenlines import BOTH_WAYS, screenline_checks
 from trajsim.evaluation.validation.tally import WARM_UP_IN_SUMO_S, WARM_UP_S, Tally, counted_hours, drawn_for
-from trajsim.loading.sumo_runs import drive
+from trajsim.loading import load
 from trajsim.models.contract import Model
 from trajsim.models.demand.ranges import FEWEST_LEFT_OUT, FlowRanges
 from trajsim.models.options import DrawOptions
@@ -190,8 +190,9 @@ def _add(trips: Trips, tally: Tally, options: ValidateOptions, is_off: bool, wei
     runs = []
     if options.runs_sumo and len(trips):
         with stage("Driving the trips in SUMO"):
-            run = drive(trips, mesosim=options.mesosim, seed=options.seed, sumocfg=options.sumocfg)
-        trips = run.trips
+            how = {name: getattr(options, name) for name in ("mesosim", "sumocfg", "fleet", "seed")}
+            run = load(trips, simulate=True, **how)
+        trips = run.driven()
         runs.append(run.figures)
     for batch in in_batches([trips]):
         tally.add(batch, is_off, weight)

@@ -1,118 +1,134 @@
 """`assign`: spread routes until they agree with the congestion that they cause."""
 
+import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from trajsim._support import Balance, Floats, Ints, Report, TrajsimError, clock, log, stage
+from trajsim._support import Balance, Ints, Report, TrajsimError, clock, log, stage
 from trajsim.data import PUBLIC, Trips, least_safe
-from trajsim.loading.sumo_runs import SumoRun, drive
+from trajsim.loading.loader import Loader, is_driven
 from trajsim.models.contract import Model, opened
-from trajsim.models.generation import new_trips
 from trajsim.models.logit import LogitRouteChoice
 from trajsim.models.options import DrawOptions
-from trajsim.models.route_choice import RouteChoice, avoiding
-from trajsim.models.segments import Segment, as_counted
-from trajsim.network import roads_at
+from trajsim.models.route_choice import LEAST_COST_S, RouteChoice, avoiding
+from trajsim.network import RoadNetwork, roads_at
+from trajsim.planning.assignment.base import Base, with_a_models_times
+from trajsim.planning.assignment.delays import Slices
 from trajsim.planning.assignment.equilibrium import Drivers
-from trajsim.planning.assignment.queues import delays_by_slice, overflowing_roads
+from trajsim.planning.assignment.searching import Search, figures_of, is_no_worse
 from trajsim.planning.options import AssignOptions
 from trajsim.routing import differing_routes
 
 _KEEP_THEIR_ROUTES = ("pedestrian", "bicycle", "wheelchair", "bus", "tram", "rail", "rail_urban", "subway")
 _LONGEST_DAYS = 7
-_SUMO_ROUNDS = 8
-_LONGEST_WAIT_S = 600.0  # on one road; in a gridlock, longer ones tell no more
+_OF_THE_SEARCH = ("seed", "rounds", "gap", "sumo_rounds", "simulate", "mesosim", "fleet")
 
 
 def assign(source: Model | Trips, options: AssignOptions | None = None, **keywords: Any) -> Trips:
-    """Find routes that answer to congestion: a stochastic equilibrium over the learned costs plus the delays.
+    """Find routes that answer to congestion: the equilibrium of the drivers' costs plus the delays.
+
+    The queue model proposes routes. SUMO then checks and refines them, if that takes under about three minutes.
+    The result never has more vehicle-hours than the source, in the last engine that ran.
 
     Args:
         source: A model, whose trips are drawn first; or finished trips.
-        options: What is drawn, and how long to go on.
+        options: What is drawn, which engines run, and how long they go on.
         **keywords: The same options, one by one; see `AssignOptions`. Finished trips choose by the route choice of a
-            `router`, or else by a plain one. With `simulate` or `sumocfg`, SUMO's own times refine the result.
+            `router`, or else by time alone.
 
     Returns:
-        The same trips, with other routes where those pay, and with the delays in their times. The report has the gap
-        round by round.
+        The same trips, with other routes where those pay. A model's keep its times, plus the change in delay from the
+        traffic that it was fitted to. Finished trips get the engine's times. The report has the gap round by round.
     """
     options = AssignOptions.of(options, **keywords)
-    if options.sumo_rounds is not None and not options.runs_sumo:
-        raise TrajsimError("`sumo_rounds` has no effect without `simulate`; add that, or drop it.")
+    if options.sumo_rounds is not None and options.simulate is False:
+        raise TrajsimError("`sumo_rounds` has no effect with `simulate=False`; drop one of them.")
     drawing = DrawOptions.among(vars(options))
+    model = None if isinstance(source, Trips) else source
+    if options.base_sumocfg and not (model and model.segments):
+        raise TrajsimError("`base_sumocfg` has no effect without a model of trips, which alone has a base; drop it.")
     if isinstance(source, Trips):
         drawing.refuse_unused(["seed", "router"], "finished trips")
-        model = None
         everyone = replace(source, report=Report(trips=Balance(len(source), len(source))))
     else:
-        model = source
-        drawing = model.with_files_opened(drawing)
+        drawing = source.with_files_opened(drawing)
         with stage("Drawing the trips"):
-            everyone = model.generate(options=drawing)
+            everyone = source.generate(options=drawing)
     router = opened(drawing.router) or model
-    is_driven = (everyone.vclasses != "pedestrian") & ~everyone.has_stray_date
-    if not is_driven.any():
-        raise TrajsimError("There are no vehicles to assign; draw more, or choose other hours.")
-    trips = everyone if is_driven.all() else everyone[is_driven]
+    loader = Loader(everyone.network, options)
+    if model is None and set(_marks(everyone, loader, options, router)) <= set(everyone.reading.assigned):
+        figures = {
+            "trips": len(everyone),
+            "trips_rerouted": 0,
+            "note": "These trips are assigned already, and stay as they are.",
+        }
+        return replace(everyone, report=everyone.report.adding(figures))
+    trips = loader.vehicles_of(everyone)
     if np.ptp(trips.depart_ms) > _LONGEST_DAYS * clock.DAY_MS:
         raise TrajsimError(f"The trips span over {_LONGEST_DAYS} days; assign those of one day at a time.")
-    drivers = Drivers(trips, _route_choices(router, trips, drawing), np.random.default_rng([options.seed, 7]))
-    held = _held_delays(model.segments if model else (), drawing, drivers)
-    rounds = []
-    with stage("Assigning", options.rounds) as advance:
-        for number in range(options.rounds + 1):
-            delays = (drivers.delays() - held).clip(0)
-            hours = _hours(drivers.delayed(delays))
-            gap, changed = drivers.respond(delays, (number < options.rounds) * max(0.6 / (1 + number / 5), 0.12))
-            rounds.append({"round": number, "gap": round(gap, 5), "vehicle_hours": hours, "routes_changed": changed})
-            advance(1)
-            if gap <= options.gap:
-                break
-    delays = (drivers.delays() - held).clip(0) if changed else delays
-    assigned = drivers.delayed(delays)
-    figures: dict[str, Any] = {
-        "rounds": rounds,
-        "gap": rounds[-1]["gap"],
-        "converged": rounds[-1]["gap"] <= options.gap,
-    }
-    if options.runs_sumo:
-        assigned, figures["sumo_rounds"], figures["sumo"] = _refined(drivers, options)
-    else:
-        figures["overflowing_roads"] = _overflows(drivers, delays)
-        if not figures["converged"]:
-            log.warning("The gap is still %.2f%%; more rounds may close it.", 100 * figures["gap"])
+    drivers = Drivers.of(trips, _route_choices(router, trips, drawing), Slices(trips))
+    base = Base(model, trips, options, loader) if model and model.segments else None
+    assigned, figures = _settled(Search(drivers, loader, base, options))
     figures["trips_rerouted"] = int(differing_routes(trips.paths, assigned.paths).sum())
     figures["vehicle_km"] = {
         name: round(float(each.driven_m.sum()) / 1000, 1) for name, each in (("before", trips), ("after", assigned))
     }
-    if not is_driven.all():
-        assigned = Trips.concat([assigned, everyone[~is_driven]])[np.argsort(np.argsort(~is_driven, kind="stable"))]
-    provenance = least_safe(everyone.provenance, router.provenance if router else PUBLIC)
-    return replace(assigned, provenance=provenance, report=everyone.report.adding({"trips": len(assigned), **figures}))
+    if (is_other := ~is_driven(everyone)).any():
+        assigned = Trips.concat([assigned, everyone[is_other]])[np.argsort(np.argsort(is_other, kind="stable"))]
+    return replace(
+        assigned,
+        provenance=least_safe(everyone.provenance, router.provenance if router else PUBLIC),
+        reading=replace(everyone.reading, assigned=_marks(assigned, loader, options, router)),
+        report=everyone.report.adding({"trips": len(assigned), **figures}),
+    )
 
 
-def _overflows(drivers: Drivers, delays: Floats) -> list[str]:
-    """Name the roads that can't hold the queues of some `delays`, and warn of them."""
-    network = drivers.trips.network
-    edges = [
-        network.tables.edge_ids[road] for road in overflowing_roads(network, drivers.trips.paths, drivers.slice, delays)
-    ]
-    if edges:
-        log.warning(
-            "The queue is longer than its road on %s. It would block the junction behind, so the real delays are "
-            "longer than these; have SUMO simulate the trips to find them.",
-            f"edge {edges[0]!r}" + (f" and {len(edges) - 1} more" if len(edges) > 1 else ""),
-        )
-    return edges
+def _settled(search: Search) -> tuple[Trips, dict[str, Any]]:
+    """Give the best trips that a `search` finds, and the figures of their report."""
+    options = search.options
+    loader = search.loader
+    loader.needs_sumo(0.0)  # what no engine may run is refused before the rounds
+    given, best, rounds = search.in_queues()
+    figures: dict[str, Any] = {"rounds": rounds}
+    run_s = max(loader.seconds_in_sumo(each.detail.runs[0]) for each in (given, best))
+    needs_sumo = loader.needs_sumo(run_s * (2 if search.base_trips else 1))
+    if checked := needs_sumo and search.in_sumo(best.drivers, run_s):
+        given, best, figures["sumo_rounds"] = checked
+        figures["sumo"] = best.detail.runs[0].figures
+    else:
+        best = best if is_no_worse(best, given) else given
+        figures["queue_model"] = best.detail.runs[0].figures
+        if options.simulate is None:
+            log.warning(
+                "SUMO has not checked these routes, as that would take over three minutes; `simulate` has it do so."
+            )
+    before, after = (figures_of(0, each) for each in (given, best))
+    figures |= {
+        "engine": best.detail.runs[0].figures["engine"],
+        "vehicle_hours": {"before": before["vehicle_hours"], "after": after["vehicle_hours"]},
+        "gap": after["gap"],
+        "converged": best.outlook.gap <= options.gap,
+    }
+    if best is given and not figures["converged"]:
+        figures["note"] = "No better routes were found, so the trips keep theirs."
+    return with_a_models_times(best.drivers, best.detail.change) if search.base else best.detail.runs[0].trips, figures
 
 
-def _hours(trips: Trips) -> float:
-    return round(float(trips.duration_s.sum(dtype=float)) / 3600, 1)
+def _marks(trips: Trips, loader: Loader, options: AssignOptions, router: Model | None) -> tuple[str, ...]:
+    """Name what an assignment of `trips` depends on: a digest of them and of the `loader`'s files, and the `options`.
+
+    Assigned trips keep these marks. A search that would only repeat the one that made them is not made again, since
+    each run of an engine differs by chance, and would move a few routes without end.
+    """
+    digest = hashlib.sha256(trips.network.digest())
+    for column in (trips.depart_ms, trips.offsets, trips.edges):
+        digest.update(column.astype(np.int64).tobytes())
+    digest.update(" ".join(trips.vclasses).encode() + loader.surroundings.digest())
+    chosen = [f"{name}={value}" for name, value in options.changed().items() if name in _OF_THE_SEARCH]
+    return digest.hexdigest()[:32], *chosen, *["router"] * bool(router)
 
 
 def _route_choices(router: Model | None, trips: Trips, drawing: DrawOptions) -> list[tuple[RouteChoice, Ints]]:
@@ -125,66 +141,12 @@ def _route_choices(router: Model | None, trips: Trips, drawing: DrawOptions) -> 
         groups[trips.vclasses[row], id(learned[row])].append(row)
     closed = roads_at(trips.network, drawing.close or ())
     return [
-        (avoiding(learned[rows[0]] or LogitRouteChoice(trips.network.view(vclass)), closed), np.array(rows))
+        (avoiding(learned[rows[0]] or _by_time(trips.network.view(vclass)), closed), np.array(rows))
         for (vclass, _), rows in groups.items()
     ]
 
 
-def _held_delays(segments: Sequence[Segment], drawing: DrawOptions, drivers: Drivers) -> Floats | float:
-    """Give the delays that drivers had already answered to when they were counted.
-
-    The routes of a model that was calibrated to counts are those of a congested city. What has changed in its
-    `segments` since, be it their traffic, their costs or their network, adds to those delays.
-    """
-    if not (counted := as_counted(segments)):
-        return 0.0
-    hours = DrawOptions(seed=drawing.seed, date=drawing.date, begin=drawing.begin, end=drawing.end)
-    trips = new_trips(counted, hours).collect()
-    trips = trips[trips.depart_ms >= drivers.zero_ms]
-    if not len(trips):
-        return 0.0
-    held = drivers.delays(trips)
-    for each in next(each for each in segments if each.key == counted[0].key).before_any_scheme()[1]:
-        held = np.array([each.carried(row) for row in held], np.float32)
-    return held
-
-
-def _refined(drivers: Drivers, options: AssignOptions) -> tuple[Trips, list[dict[str, Any]], dict[str, Any]]:
-    """Let the `drivers` answer to SUMO's times. Give the best round's trips, each round's figures, and its verdict."""
-    rounds = []
-    best: tuple[float, Trips, dict[str, Any]] | None = None
-    total = options.sumo_rounds or _SUMO_ROUNDS
-    with stage("Refining in SUMO", total) as advance:
-        for number in range(total):
-            run = drive(drivers.trips, mesosim=options.mesosim, seed=options.seed, sumocfg=options.sumocfg)
-            delays = _delays_in(run, drivers)
-            trips = drivers.delayed(delays)
-            gap, changed = drivers.respond(delays, 0.6 / (1 + number / 4))
-            hours = round(run.vehicle_hours, 1)
-            rounds.append(
-                {
-                    "round": number,
-                    "gap": round(gap, 5),
-                    "vehicle_hours": hours,
-                    "teleports": run.figures["teleports"],
-                    "routes_changed": changed,
-                }
-            )
-            misfit = gap + run.figures["teleports"] / len(trips) + run.left_outside / len(trips)
-            if best is None or misfit < best[0]:
-                best = misfit, trips, run.figures | {"round": number}
-            advance(1)
-            if misfit <= options.gap:
-                break
-    assert best
-    return best[1], rounds, best[2]
-
-
-def _delays_in(run: SumoRun, drivers: Drivers) -> Floats:
-    """Give the delays of a `run` beyond the times that its `drivers` have without this traffic."""
-    trips = run.trips
-    waits = (trips.exit_s - trips.enter_s - drivers.usual_s[trips.edges]).astype(float)
-    waits[trips.offsets[:-1]] += run.waiting_s
-    depart_s = (trips.depart_ms - drivers.zero_ms) / 1000 - run.waiting_s
-    delays = delays_by_slice(len(trips.network), trips.paths, depart_s, trips.enter_s, waits, drivers.slices)
-    return np.asarray(delays.clip(0, _LONGEST_WAIT_S))
+def _by_time(network: RoadNetwork) -> RouteChoice:
+    """Give drivers who take the quickest way on a `network`, and shun only U-turns. The delays hold what turns take."""
+    costs = network.free_flow_s[network.graph.head] + network.turn_penalty_s * network.is_u_turn
+    return LogitRouteChoice(network, np.maximum(costs, LEAST_COST_S), scale_s=0)

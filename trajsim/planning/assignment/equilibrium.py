@@ -1,138 +1,136 @@
-"""Drivers who change their routes until none gains much by it.
+"""Drivers who change their routes until none gains by it.
 
-Each keeps a route while it is not much worse, beside the best, than when it was chosen. One who gives it up draws a
-new one from the route choice under the learned costs plus the delays. So a trip that meets no delay keeps its route.
+A driver's cost is that of the route choice plus the delays. Real drivers also have reasons that no cost shows, so a
+route that was chosen although it was dearer than the best keeps that much credit with its driver. The relative gap is
+the textbook's on those costs: what all could save by taking their best route, over what all spend.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from trajsim._support import Floats, Ints, gather_rows, row_cumsums, row_of, row_sums
+from trajsim._support import Floats, Ints, row_of, row_sums
 from trajsim.data import Trips
 from trajsim.models.other_class import with_routes
-from trajsim.models.route_choice import RouteChoice, lane_by_lane
-from trajsim.planning.assignment.queues import SLICE_S, car_units, delays_by_slice, waits_of
-from trajsim.routing import Paths
+from trajsim.models.route_choice import LEAST_COST_S, RouteChoice, lane_by_lane
+from trajsim.planning.assignment.delays import Slices, Turns
+from trajsim.routing import Paths, differing_routes
 
-_PATIENCE_S = 4.0  # on average, a driver puts up with so much more, and with a share of the trip's cost
-_PATIENCE = 0.015
-_KEEN = 0.25  # of a trip's cost; a driver who would gain that much is half as ready to change as the keenest
-_LEAST_DELAY_S = 0.5
+FIRST_STEP = 0.5
+_STEPS = (0.05, 2.0)
+_SAME = 1e-5  # of a cost; float32 rounds so much
+
+Detail = TypeVar("Detail")
 
 
+class _Group(NamedTuple):
+    """The drivers of one route choice who depart in one slice."""
+
+    route_choice: RouteChoice
+    turn: Ints  # for each turn of its network, the column in a table of delays
+    slice: int
+    rows: Ints
+
+
+class Outlook(NamedTuple):
+    """What drivers would gain under some delays."""
+
+    delays: Floats
+    least: Floats  # for each, the cost of the best route
+    share: Floats  # of its cost that each would save by that
+    gap: float
+
+
+@dataclass(frozen=True, eq=False)
 class Drivers:
-    """Some `trips`, of which those at the rows of one of the `route_choices` may change their routes, by `rng`.
+    """Trips, and the route choice by which each may take another way."""
 
-    Attributes:
-        trips: The trips on their present routes, with the times that they take without this traffic.
-        is_changed: For each, whether its route is not its first.
-    """
+    trips: Trips  # on their present routes, with the times of their first ones where they still take those
+    first: Trips
+    turns: Turns
+    slice: Ints
+    groups: list[_Group]
+    cost: Floats  # of each present route, without delay
+    credit: Floats  # how much dearer than the best it was when it was chosen
+    first_cost: Floats
+    first_credit: Floats
 
-    def __init__(
-        self, trips: Trips, route_choices: Sequence[tuple[RouteChoice, Ints]], rng: np.random.Generator
-    ) -> None:
-        self.first = self.trips = trips
-        self.rng = rng
-        self.zero_ms = int(trips.depart_ms.min()) // (1000 * SLICE_S) * (1000 * SLICE_S)
-        self.depart_s = (trips.depart_ms - self.zero_ms) / 1000
-        self.slice = (self.depart_s // SLICE_S).astype(np.int64)
-        self.slices = int(self.slice.max()) + 1
-        self.is_changed = np.zeros(len(trips), np.bool_)
-        self.usual_s = _mean_times(trips)
-        self.pace = trips.duration_s / row_sums(self.usual_s[trips.edges], trips.offsets)
-        self.groups = []  # the rows of one route choice in one slice
-        self.first_cost, self.first_least = np.zeros((2, len(trips)))
+    @classmethod
+    def of(cls, trips: Trips, route_choices: Sequence[tuple[RouteChoice, Ints]], slices: Slices) -> "Drivers":
+        """Let some `trips` in these `slices` choose by one of the `route_choices`, if they are among its rows."""
+        turns = Turns(trips.network)
+        of_trip = slices.of(trips)
+        groups = []
+        cost, credit = np.zeros((2, len(trips)))
         for route_choice, rows in route_choices:
-            self.first_cost[rows] = _costs(route_choice, trips.paths.take(rows))
-            self.first_least[rows] = route_choice.least_costs(trips.first_edge[rows], trips.last_edge[rows])
-            rows = rows[np.isfinite(self.first_cost[rows]) & (trips.first_edge[rows] != trips.last_edge[rows])]
-            self.groups += [(route_choice, rows[self.slice[rows] == each]) for each in np.unique(self.slice[rows])]
-        self.cost = self.first_cost.copy()  # of the present route, without delay
-        self.slack = self.first_cost - self.first_least  # how much dearer than the best it was when it was chosen
-        self.patience = rng.exponential(_PATIENCE_S + _PATIENCE * np.nan_to_num(self.first_least, posinf=0))
+            own = _costs(route_choice, trips.paths.take(rows))
+            may_choose = np.isfinite(own) & (trips.first_edge[rows] != trips.last_edge[rows])
+            rows = rows[may_choose]
+            cost[rows] = own[may_choose]
+            credit[rows] = (cost[rows] - route_choice.least_costs(trips.first_edge[rows], trips.last_edge[rows])).clip(
+                0
+            )
+            turn = turns.between(route_choice.network.graph.tail, route_choice.network.graph.head)
+            groups += [
+                _Group(route_choice, turn, each, rows[of_trip[rows] == each]) for each in np.unique(of_trip[rows])
+            ]
+        return cls(trips, trips, turns, of_trip, groups, cost, credit, cost, credit)
 
-    def delays(self, trips: Trips | None = None) -> Floats:
-        """Give the delays, as (slices, roads), that the capacity model finds for these drivers or for other `trips`."""
-        trips = self.trips if trips is None else trips
-        depart_s = (trips.depart_ms - self.zero_ms) / 1000
-        usual_s = (trips.exit_s - trips.enter_s).astype(float)
-        waits = waits_of(trips.network, trips.paths, depart_s, usual_s, car_units(trips.vclasses))
-        enter_s = row_cumsums(usual_s + waits, trips.offsets) - usual_s - waits
-        return delays_by_slice(len(trips.network), trips.paths, depart_s, enter_s, waits, self.slices)
-
-    def delayed(self, delays: Floats) -> Trips:
-        """Give the trips with some `delays` in their times."""
-        trips = self.trips
-        later_s = row_cumsums(self._met(delays, trips.paths), trips.offsets)
-        return with_routes(trips, np.arange(len(trips)), trips.paths, trips.exit_s + later_s)
-
-    def _met(self, delays: Floats, paths: Paths) -> Floats:
-        return np.asarray(delays[self.slice[row_of(paths.offsets)], paths.nodes])
+    def met(self, delays: Floats, paths: Paths) -> Floats:
+        """Give the delay on each road of some `paths`, one for each driver, by a table of `delays`."""
+        return np.asarray(delays[self.slice[row_of(paths.offsets)], self.turns.along(paths)])
 
     def _avoidable(self, delays: Floats, paths: Paths) -> Floats:
-        """Give the delay on each of the `paths`, but for that on its first road."""
-        met = self._met(delays, paths)
-        return np.asarray(row_sums(met, paths.offsets) - met[paths.offsets[:-1]])
+        """Give the delay on each of the `paths`, but for that on its last road."""
+        met = self.met(delays, paths)
+        return np.asarray(row_sums(met, paths.offsets) - met[paths.offsets[1:] - 1])
 
-    def respond(self, delays: Floats, step: float) -> tuple[float, int]:
-        """Let some drivers answer to `delays`, each with a chance of at most `step`.
+    def outlook(self, delays: Floats) -> Outlook:
+        """Find what each driver would gain under some `delays`."""
+        spent = (self.cost + self._avoidable(delays, self.trips.paths)).clip(LEAST_COST_S)
+        least = spent.copy()
+        for group in self.groups:
+            ends = self.first.first_edge[group.rows], self.first.last_edge[group.rows]
+            least[group.rows] = _delayed(group, delays).least_costs(*ends)
+        gain = spent - self.credit - least
+        gain[gain < _SAME * spent] = 0
+        return Outlook(delays, least, gain / spent, float(gain.sum() / spent.sum()))
 
-        Returns:
-            The gap before they did: what all would gain by changing, beyond their patience, over their total cost.
-            Then how many changed.
+    def responded(self, outlook: Outlook, step: float, rng: np.random.Generator) -> "Drivers":
+        """Let each change with a chance of `step` times the share of its cost that an `outlook` saves, by `rng`.
+
+        One whose first route is among the best goes back to it. The others draw from their route choice.
         """
-        trips = self.trips
-        delays = np.where(delays < _LEAST_DELAY_S, 0, delays)
-        now = self.cost + self._avoidable(delays, trips.paths)
-        at_first = self.first_cost + self._avoidable(delays, self.first.paths)
-        may_gain = (now - self.cost > self.patience) | self.is_changed
-        chance = self.rng.random(len(trips))
-        keys = self.rng.integers(2**63, size=len(trips))
-        gains = 0.0
-        moved: list[Ints] = []
-        routes: list[Paths] = []
-        returning = [np.empty(0, np.int64)]
-        for route_choice, rows in self.groups:
-            if not len(rows := rows[may_gain[rows]]):
-                continue
-            delay = delays[self.slice[rows[0]]]
-            delayed = route_choice.with_costs(route_choice.costs + delay[route_choice.network.graph.head])
-            ends = self.first.first_edge[rows], self.first.last_edge[rows]
-            least = delayed.least_costs(*ends)
-            gain = (now[rows] - least - self.slack[rows] - self.patience[rows]).clip(0)
-            gains += gain.sum()
-            first_suits = at_first[rows] - least <= (self.first_cost - self.first_least)[rows] + self.patience[rows] / 2
-            changes = chance[rows] < step * gain / (gain + _KEEN * least)
-            returning.append(rows[changes & first_suits])
-            if (changes := changes & ~first_suits).any():
-                rows = rows[changes]
-                drawn = lane_by_lane(delayed, ends[0][changes], ends[1][changes], self.first.period[rows], keys[rows])
-                found = np.flatnonzero(drawn.sizes)
-                moved.append(rows[found])
-                routes.append(drawn.take(found))
-                self.cost[moved[-1]] = _costs(route_choice, routes[-1])
-                self.slack[moved[-1]] = _costs(delayed, routes[-1]) - least[changes][found]
-        total = now[np.isfinite(now)].sum()
-        return float(gains / max(total, 1e-9)), self._take(moved, routes, np.concatenate(returning))
-
-    def _take(self, moved: list[Ints], routes: list[Paths], back: Ints) -> int:
-        """Put the trips at the rows `moved` on their new `routes`, and those at `back` on their first."""
         first = self.first
-        rows = np.concatenate([*moved, back])
-        if not len(rows):
-            return 0
-        paths = Paths.concat([Paths.empty(0), *routes])
-        exit_s = row_cumsums(
-            self.usual_s[paths.nodes] * np.repeat(self.pace[rows[: paths.rows]], paths.sizes), paths.offsets
-        )
-        exit_s = np.append(exit_s, gather_rows(first.exit_s, first.offsets, back))
-        self.trips = with_routes(self.trips, rows, Paths.concat([paths, first.paths.take(back)]), exit_s)
-        self.cost[back] = self.first_cost[back]
-        self.slack[back] = (self.first_cost - self.first_least)[back]
-        self.is_changed[rows] = True
-        self.is_changed[back] = False
-        return len(rows)
+        changes = rng.random(len(first)) < step * outlook.share
+        keys = rng.integers(2**63, size=len(first))
+        at_first = self.first_cost - self.first_credit + self._avoidable(outlook.delays, first.paths)
+        goes_back = changes & (at_first <= outlook.least * (1 + _SAME))
+        cost = np.where(goes_back, self.first_cost, self.cost)
+        credit = np.where(goes_back, self.first_credit, self.credit)
+        moved: list[Ints] = [np.flatnonzero(goes_back)]
+        routes = [first.paths.take(moved[0])]
+        for group in self.groups:
+            if not len(rows := group.rows[(changes & ~goes_back)[group.rows]]):
+                continue
+            delayed = _delayed(group, outlook.delays)
+            drawn = lane_by_lane(delayed, first.first_edge[rows], first.last_edge[rows], first.period[rows], keys[rows])
+            rows = rows[drawn.sizes > 0]
+            moved.append(rows)
+            routes.append(drawn.take(np.flatnonzero(drawn.sizes)))
+            cost[rows] = _costs(group.route_choice, routes[-1])
+            credit[rows] = (_costs(delayed, routes[-1]) - outlook.least[rows]).clip(0)
+        paths = Paths.concat(routes)
+        trips = with_routes(self.trips, np.concatenate(moved), paths, first.network.free_flow_exits(*paths))
+        return replace(self, trips=trips, cost=cost, credit=credit)
+
+
+def _delayed(group: _Group, delays: Floats) -> RouteChoice:
+    return group.route_choice.with_costs(
+        np.maximum(group.route_choice.costs + delays[group.slice, group.turn], LEAST_COST_S)
+    )
 
 
 def _costs(route_choice: RouteChoice, paths: Paths) -> Floats:
@@ -144,12 +142,37 @@ def _costs(route_choice: RouteChoice, paths: Paths) -> Floats:
     )
 
 
-def _mean_times(trips: Trips) -> Floats:
-    """Give each road the mean time that some `trips` take on it. One that none takes is as slow as the others."""
-    free_s = trips.network.free_flow_s
-    is_inner = np.ones(len(trips.edges))
-    is_inner[trips.offsets[:-1]] = is_inner[trips.offsets[1:] - 1] = 0
-    vehicles = np.bincount(trips.edges, is_inner, len(free_s))
-    seconds = np.bincount(trips.edges, is_inner * (trips.exit_s - trips.enter_s), len(free_s))
-    slowness = (seconds.sum() + 1) / (vehicles @ free_s + 1)
-    return np.asarray((seconds + slowness * free_s) / (vehicles + 1))
+@dataclass(frozen=True, eq=False)
+class Round(Generic[Detail]):
+    """Drivers on their routes, with what a loading made of those."""
+
+    drivers: Drivers
+    outlook: Outlook
+    detail: Detail
+    routes_changed: int  # since the round before
+
+
+def rounds_from(
+    drivers: Drivers, loading: Callable[[Trips], tuple[Floats, Detail]], rng: np.random.Generator
+) -> Iterator[Round[Detail]]:
+    """Yield round after round toward the equilibrium, for as long as the caller asks.
+
+    Args:
+        drivers: They are loaded as they are in the first round.
+        loading: It gives the table of delays for some trips, and whatever else the caller wants to keep.
+        rng: It decides who changes.
+
+    Yields:
+        Each round. The step grows while the gap falls, and shrinks when the drivers overshoot.
+    """
+    step = FIRST_STEP
+    gap = np.inf
+    changed = 0
+    while True:
+        delays, detail = loading(drivers.trips)
+        outlook = drivers.outlook(delays)
+        yield Round(drivers, outlook, detail, changed)
+        step = float(np.clip(step * (1.15 if outlook.gap < gap else 0.6), *_STEPS))
+        gap = outlook.gap
+        before, drivers = drivers, drivers.responded(outlook, step, rng)
+        changed = int(differing_routes(before.trips.paths, drivers.trips.paths).sum())

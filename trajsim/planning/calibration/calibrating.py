@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from trajsim._support import Floats, PathLike, Report, TrajsimError, clock, stage
 from trajsim.data import DAY_S, Counts, DaysOff, ODMatrix, Provenance, is_in_a_total, made_from
+from trajsim.loading.capacity import CAR_UNITS, Capacity
 from trajsim.models.contract import Model
 from trajsim.models.demand.calendar import SLOT_MS, SLOTS
 from trajsim.models.demand.contract import lies_on
@@ -20,7 +21,7 @@ from trajsim.models.segments import Segment
 from trajsim.models.travel_times import TravelTimes
 from trajsim.models.trip_model import TripModel
 from trajsim.models.vehicle_classes import for_class
-from trajsim.network import CAR_UNITS, Capacity, RoadNetwork, Zones
+from trajsim.network import RoadNetwork, Zones
 from trajsim.planning.calibration.inputs import read_inputs
 from trajsim.planning.calibration.matrix import matrix_demand
 from trajsim.planning.calibration.screening import screened
@@ -93,7 +94,7 @@ def calibrate(
         if own_counts:
             capacity = Capacity.of(drivers.route_choice.network)
             most, practical = (
-                np.maximum(each - taken, _LEAST_LEFT * each) / CAR_UNITS.get(vclass, 1) for each in capacity[:2]
+                np.maximum(each - taken, _LEAST_LEFT * each) / CAR_UNITS.get(vclass, 1) for each in capacity
             )
             prior = None
             if matrix and demand:
@@ -101,9 +102,7 @@ def calibrate(
                 zone[matrix.zones.road] = matrix.zones.zone
                 prior = demand, zone
             with threadpool_limits(1):  # threads would reorder its sums
-                demand, more = fit_to_counts(
-                    drivers, own_counts, prior, Capacity(most, practical, capacity.green), routes, rng
-                )
+                demand, more = fit_to_counts(drivers, own_counts, prior, Capacity(most, practical), routes, rng)
             own |= more
         elif demand:
             demand = replace(demand, keys=np.full(len(demand.keys), -1))

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array, diags_array, hstack
 
 from trajsim._support import Bools, Floats, Ints
 from trajsim.data import Counts, geh
-from trajsim.network import Capacity
+from trajsim.loading.capacity import Capacity
 from trajsim.planning.calibration.pool import KINDS, REACH_M, Pool
 from trajsim.planning.calibration.road_features import Correction
 from trajsim.planning.calibration.slices import PROFILE, Slices

@@ -9,7 +9,7 @@ from scipy.sparse import csgraph, csr_array
 
 from trajsim._support import Floats
 from trajsim.data import GOOD_GEH, Counts, geh
-from trajsim.network import Capacity
+from trajsim.loading.capacity import Capacity
 
 _IMPLAUSIBLE = 1.5  # times the capacity; up to this, the network's lanes or signals may be at fault
 _FULL = 0.9  # of the capacity

@@ -7,12 +7,12 @@ import numpy as np
 
 from trajsim._support import Bools, Floats, Ints, TrajsimError, stage
 from trajsim.data import Counts
+from trajsim.loading.capacity import Capacity
 from trajsim.models.demand.contract import Demand
 from trajsim.models.demand.ranges import FlowRanges
 from trajsim.models.demand.routes import RouteDemand
 from trajsim.models.route_choice import RouteChoice
 from trajsim.models.travel_times import TravelTimes
-from trajsim.network import Capacity
 from trajsim.planning.calibration import streets
 from trajsim.planning.calibration.criteria import judged, misses
 from trajsim.planning.calibration.fitting import Problem, Settings

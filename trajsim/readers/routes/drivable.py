@@ -23,7 +23,7 @@ from trajsim._support import (
     row_sums,
     sift,
 )
-from trajsim.data import Trips, distinct_ids
+from trajsim.data import TYPE_COLUMN, Trips, distinct_ids
 from trajsim.network import NO_ARC, VEHICLE_CLASSES, RoadNetwork
 
 NO_VEHICLE = "a person or container"
@@ -40,6 +40,7 @@ def drivable_trips(
     classes: Array | None = None,
     *,
     ends_only: bool = False,
+    types: pa.Array | None = None,
 ) -> Trips:
     """Make trips of the routes that are drivable.
 
@@ -53,6 +54,7 @@ def drivable_trips(
         name: What messages call the file.
         classes: Each route's vehicle class. By default it is the network's.
         ends_only: Whether only the first and the last road of each route matter.
+        types: Each route's vehicle type in SUMO, if any has one of the user's.
 
     Returns:
         The trips. Their report counts the routes that were left out.
@@ -81,6 +83,7 @@ def drivable_trips(
         times = np.append(0, exit_s[part][timed[part]])
         exit_s[part] = np.interp(free_flow[part], at, times) + np.maximum(free_flow[part] - at[-1], 0)
     extras = {"vclass": pa.array(classes, pa.string())} if (classes != network.vclass).any() else {}
+    extras |= {} if types is None else {TYPE_COLUMN: types}
     trips = Trips(network, distinct_ids(ids), depart_ms, edges, offsets, exit_s.astype(np.float32), extras=extras)
     faults = {
         "on a road that the network lacks": np.array(numbers.is_null()),
@@ -97,7 +100,7 @@ def drivable_trips(
     figures: dict[str, object] = {"routes": rows, "trips": balance.came_out, "left_out": balance.left_out}
     if examples:
         figures["for_example"] = examples
-    if extras:
+    if "vclass" in extras:
         figures["classes"] = dict(Counter(classes[kept]).most_common())
     return replace(trips[kept], report=Report(figures, trips=balance))
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from trajsim._support import Array, Ints, TrajsimError, existing_file, log, root_tag, scan_xml
 from trajsim.data import Provenance, least_safe, provenance_named, shows_people, vehicle_class
@@ -30,6 +31,7 @@ class VehicleType(NamedTuple):
     speed_factor: str = ""  # as the type gives it
     speed_deviation: str = ""
     scale: float = 1.0  # how often SUMO inserts each of its vehicles from a file
+    attributes: tuple[tuple[str, str], ...] = ()  # all that it has, of which the last counts
 
 
 class VehicleTypes:
@@ -76,7 +78,10 @@ class VehicleTypes:
                     attributes.get("speedDev", like.speed_deviation),
                 )
                 scale = float(attributes.get("scale", like.scale))
-                self.types[name] = VehicleType(name, attributes.get("vClass", like.vclass), weight, *speeds, scale)
+                vclass = attributes.get("vClass", like.vclass)
+                self.types[name] = VehicleType(
+                    name, vclass, weight, *speeds, scale, (*like.attributes, *attributes.items())
+                )
             if self._open:
                 self._members[self._open].append((name, weight))
         elif tag == "param" and attributes.get("key") == "trajsim.origin":
@@ -132,6 +137,11 @@ class VehicleTypes:
         defined = self.types[name].vclass if name in self.types else _KNOWN_TYPES.get(name)
         vclass = vehicle_class(name, chosen) if name in chosen else defined
         return None if vclass in ("", "ignoring") else vclass
+
+    def users_own(self, types: Array) -> pa.Array | None:
+        """Give those of some `types` that are neither SUMO's nor ours, with null for the others; None without any."""
+        own = [None if name in _KNOWN_TYPES or name in self.marks else name for name in types]
+        return pa.array(own, pa.string()) if any(own) else None
 
     def copies(self, types: Array) -> Ints:
         """Give how often SUMO inserts each vehicle, by the `scale` of its one among `types`.

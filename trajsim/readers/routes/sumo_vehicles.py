@@ -86,6 +86,7 @@ class Vehicles:
             str(path),
             np.array([class_of[name] for name in vtypes[rows]], object),
             ends_only=ends_only,
+            types=self.types.users_own(vtypes[rows]),
         )
         if undefined := sorted(self.types.undefined(class_of) - chosen.keys()):
             log.warning("No file defines the vehicle type %r, so it is taken as %s.", undefined[0], network.vclass)

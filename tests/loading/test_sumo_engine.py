@@ -1,0 +1,82 @@
+"""The SUMO engine drives each trip once, in the user's scenario, whatever that asks SUMO to report."""
+
+import pytest
+
+import trajsim
+from junctions import configuration, crossroads, steady
+from support import drive
+from trajsim import TrajsimError
+from trajsim.loading import load
+
+
+@pytest.fixture(scope="module")
+def burst(tmp_path_factory):
+    """More cars in two minutes than can enter, with their network's file."""
+    network, net = crossroads(tmp_path_factory.mktemp("burst"), 'type="priority"')
+    return steady(network, ["wc", "ce"], 3600, 2), net
+
+
+def test_its_hours_are_those_of_the_export_with_the_waits_to_enter(burst, tmp_path):
+    trips = burst[0]
+    flows = load(trips, simulate=True, seed=5)
+    trajsim.export(trips, "sumo", tmp_path)
+    arrivals = drive("-c", tmp_path / "scenario.sumocfg", "--seed", 5, folder=tmp_path)[1]
+    first_s = (trips.depart_ms[0] - trajsim.clock.midnight_before(int(trips.depart_ms[0]), trips.timezone)) / 1000
+    assert flows.trips.duration_s.tolist() == [arrivals[str(row)] - first_s - row for row in range(len(trips))]
+    assert flows.waiting_s[-1] > 100
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"max-depart-delay": 10, "random": "true"},
+        {"scale": 0.4, "device.vehroute.probability": 0.5, "human-readable-time": "true"},
+        {"scale": 1.5, "vehroute-output": "mine.xml", "vehroute-output.intended-depart": "true", "output-prefix": "x"},
+    ],
+)
+def test_everyday_settings_change_no_figure_and_no_file(burst, tmp_path, settings):
+    trips, net = burst
+    (tmp_path / "loops.xml").write_text('<a><inductionLoop id="l" lane="ce_0" pos="9" period="60" file="out.xml"/></a>')
+    (tmp_path / "out.xml").write_text("the user's results")
+    sumocfg = configuration(tmp_path, net, additional='<include href="loops.xml"/>', **settings)
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    flows = load(trips, sumocfg=sumocfg)
+    assert (flows.trips.exit_s == load(trips, simulate=True).trips.exit_s).all()
+    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
+    assert flows.figures.get("settings_set_aside", []) == [
+        name for name in ("max-depart-delay", "random") if name in settings
+    ]
+
+
+def test_a_route_files_own_types_drive_where_the_scenario_defines_them(burst, tmp_path):
+    network, net = burst[0].network, burst[1]
+    slow = '<vType id="slow" maxSpeed="5" speedDev="0" sigma="0"/>'
+    vehicle = '<vehicle id="v" type="slow" depart="9"><route edges="wc ce"/></vehicle>'
+    (tmp_path / "given.xml").write_text(f"<routes>{slow}{vehicle}</routes>")
+    trips = trajsim.read_trips(tmp_path / "given.xml", network)
+    for simulate in (True, False):
+        flows = load(trips, simulate=simulate, sumocfg=configuration(tmp_path, net, additional=slow))
+        assert flows.trips.duration_s == pytest.approx([600 / 5], abs=3)
+    assert load(trips).trips.duration_s < 60
+    assert trajsim.export(trips, "sumo", tmp_path / "out")["of_a_type_that_no_scenario_defines"] == 1
+
+
+def test_trips_outside_the_scenarios_hours_are_refused(burst, tmp_path):
+    with pytest.raises(TrajsimError, match="outside the hours"):
+        load(burst[0], simulate=False, sumocfg=configuration(tmp_path, burst[1], end=100))
+
+
+def test_the_mesoscopic_model_keeps_cars_out_of_a_bus_lane(tmp_path):
+    nodes = "".join(f'<node id="{x}" x="{x}" y="0"/>' for x in (0, 400, 800))
+    (tmp_path / "n.xml").write_text(f"<nodes>{nodes}</nodes>")
+    last_s = []
+    for lane in ("", '<lane index="0" allow="bus"/>'):
+        edges = (
+            f'<edge id="a" from="0" to="400" numLanes="2"/><edge id="b" from="400" to="800" numLanes="2">{lane}</edge>'
+        )
+        (tmp_path / "e.xml").write_text(f"<edges>{edges}</edges>")
+        trajsim.sumo_programs.run("netconvert", "-n", "n.xml", "-e", "e.xml", "-o", "net.xml", folder=tmp_path)
+        flows = load(steady(trajsim.read_network(tmp_path / "net.xml"), ["a", "b"], 2800, 6), mesosim=True)
+        last_s.append(flows.trips.duration_s[-1])
+    assert flows.figures["engine"] == "mesoscopic SUMO"
+    assert last_s[1] > last_s[0] + 90
