@@ -140,3 +140,17 @@ def test_motion_is_what_small_steps_give(metres, speed):
     steps = np.searchsorted(np.cumsum(speeds) / 1000, metres)
     assert run(metres, speed, 14.0, 2.0) == pytest.approx((steps / 1000, speeds[steps]), abs=0.01)
     assert slowed(14.0, braking_s(14.0, speed, 4.5), 4.5) == pytest.approx(speed, abs=1e-6)
+
+
+def test_the_scenarios_buses_hold_up_a_single_lane_at_their_stop(tmp_path):
+    network, net = crossroads(tmp_path, 'type="priority"')
+    trips = steady(network, ["wc", "ce"], 700, 15)
+    noon_s = (NOON_MS - clock.midnight_before(NOON_MS, network.timezone)) // 1000
+    stop = '<vType id="bus" vClass="bus"/><busStop id="s" lane="ce_0" startPos="200" endPos="220"/>'
+    buses = f'<flow id="f" type="bus" begin="{noon_s}" end="{noon_s + 900}" period="100" departSpeed="max">'
+    buses += '<route edges="wc ce"/><stop busStop="s" duration="30"/></flow>'
+    ours, sumos = (
+        each.vehicle_hours for each in both(trips, sumocfg=configuration(tmp_path, net, additional=stop, routes=buses))
+    )
+    assert ours == pytest.approx(sumos, rel=0.1)
+    assert ours > 1.2 * load(trips, simulate=False).vehicle_hours

@@ -40,7 +40,7 @@ def in_queues(trips: Trips, surroundings: Surroundings, seed: int, *, has_rules:
         The flows.
     """
     zero_ms, end_s = surroundings.clock_of(trips)
-    others = surroundings.own_trips(zero_ms, end_s)
+    others, dwell_s = surroundings.own_traffic.within(zero_ms, end_s)
     everyone = Trips.concat([trips, others]) if others else trips
     depart_s = (everyone.depart_ms - zero_ms) / 1000
     order = np.argsort(depart_s, kind="stable")
@@ -56,6 +56,8 @@ def in_queues(trips: Trips, surroundings: Surroundings, seed: int, *, has_rules:
     links["clear_s"] = links["blocked_s"] = -np.inf
     if not has_rules:
         links["rule"] = FREE
+    choices = np.zeros(len(everyone.edges), state.CHOICE)
+    choices["dwell_s"][len(trips.edges) :] = dwell_s
     running = state.Traffic(
         HABITS,
         lanes,
@@ -68,7 +70,7 @@ def in_queues(trips: Trips, surroundings: Surroundings, seed: int, *, has_rules:
         vehicles[order],
         Agenda.for_vehicles(len(order)),
         everyone.edges.astype(np.int32),
-        np.zeros(len(everyone.edges), state.CHOICE),
+        choices,
         np.full(len(everyone.edges), np.nan),
     )
     drive_all(running, surroundings.stuck_after_s, float(end_s))

@@ -58,7 +58,9 @@ def gap_from_s(traffic: Traffic, vehicle: Any, link: Any, crossing_s: float, now
         return clear_s
     waited_s = now_s - vehicle.line_s
     patience = 1 - habits.impatience * min(waited_s / _IMPATIENT_AFTER_S, 1.0)
-    gap_s: float = clear_s + patience * (crossing_s + habits.margin_s)
+    gap_s: float = clear_s + patience * (crossing_s + habits.margin_s) * (
+        1 if link.signal == NONE else habits.at_signals
+    )
     if gap_s > now_s and waited_s < habits.hesitation_s:
         link.clear_s = now_s
     return gap_s

@@ -16,24 +16,26 @@ class Habits(NamedTuple):
     """How SUMO's drivers behave, beyond what their types say. They are fitted to `benchmarks/capacities.py`."""
 
     # In each step a driver dawdles at random. These say what that does, for each m/s of it or for a `sigma` of 1.
-    dawdling_reaction: float = 2.5  # times the seconds in which the driver brakes that much
-    dawdling_accel: float = 0.4  # the share of the acceleration that is lost
-    dawdling_stop_s: float = 1.8
-    stop_s: float = 1.2  # at a stop line, with the time to move up to it
+    dawdling_reaction: float = 2.55  # times the seconds in which the driver brakes that much
+    dawdling_accel: float = 0.38  # the share of the acceleration that is lost
+    dawdling_stop_s: float = 1.75
+    stop_s: float = 1.26  # at a stop line, with the time to move up to it
     entering_reactions: float = 1.5  # vehicles enter the network so many times `tau` apart, and so many steps
     entering_steps: float = 0.72
-    looking_speed: float = 2.75  # where one may have to give way, times the root of the metres from which one sees
+    looking_speed: float = 2.7  # where one may have to give way, times the root of the metres from which one sees
     zipper_speed: float = 4.4  # where lanes take turns, times the root of the speed limit
     yellow: float = 1.2  # times the braking distance; a driver who is nearer goes on
     # A gap must last until the junction and so many times the vehicle's room are crossed, and a margin longer.
-    body: float = 1.05
-    margin_s: float = 0.5
+    body: float = 1.4
+    margin_s: float = 0.3
+    at_signals: float = 0.87  # of that gap is enough, as the last of a green comes free of charge
     merging: float = 1.6  # one who joins a lane also leaves its traffic so many times the seconds to brake
-    merged_speed: float = 1.0  # to this speed
-    all_way: float = 0.78  # at an all-way stop, the next starts when so much of a crossing is over
-    hesitation_s: float = 25.0  # for so long, one who waits for a gap also holds up those who give way to it
-    impatience: float = 0.4  # the share by which the gap has shrunk after a long wait
-    forcing: float = 3.5  # one who has waited that long holds up the other road for so many times the crossing
+    merged_speed: float = 2.3  # to this speed
+    all_way: float = 0.76  # at an all-way stop, the next starts when so much of a crossing is over
+    hesitation_s: float = 28.0  # for so long, one who waits for a gap also holds up those who give way to it
+    impatience: float = 0.3  # the share by which the gap has shrunk after a long wait
+    forcing: float = 4.3  # one who has waited that long holds up the other road for so many times the crossing
+    changing_s: float = 0.5  # a vehicle that has had to change lanes leaves so much more headway behind it
     foresight_m: float = 300.0  # drivers look so far for the lanes that need no further change
     foresight_queue_m: float = 200.0  # half way there, they queue so much further back for such a lane
 
@@ -71,7 +73,8 @@ RUNNING_LINK = _with(
 )
 GAP = np.dtype([("time_s", "f8"), ("metres", "f4")])
 # For one road of a route: the bits of the lanes that lead on, and of those that need no change soon.
-CHOICE = np.dtype([("leading_on", "u2"), ("best", "u2"), ("worth_m", "f4")])
+# Then the metres of queue that those are worth, and the time that the vehicle stands at stops there.
+CHOICE = np.dtype([("leading_on", "u2"), ("best", "u2"), ("worth_m", "f4"), ("dwell_s", "f4")])
 MOST_LANES = 16
 VEHICLE = np.dtype(
     [
@@ -97,6 +100,7 @@ VEHICLE = np.dtype(
         ("dawdling", "f4"),  # m/s
         ("stop_s", "f4"),  # at a stop line
         ("entering_s", "f4"),  # the least headway after it, where it enters the network
+        ("has_changed", "?"),  # lanes, on this road
         ("teleports", "i4"),
         ("stuck_s", "f4"),  # when it was last teleported, and from which road
         ("stuck_on", "i4"),

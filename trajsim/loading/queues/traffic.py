@@ -118,6 +118,8 @@ def _enter(traffic: Traffic, number: int, onto: int, time_s: float, speed: float
         ):
             vehicle.link = each
     seconds, speed = run(lane.length_m, speed, cruising(vehicle, lane.speed), vehicle.accel)
+    if not lane.is_bay and traffic.choices[vehicle.at].dwell_s:  # its stops are taken to lie before any queue
+        seconds += traffic.choices[vehicle.at].dwell_s + speed / (2 * vehicle.decel) + speed / (2 * vehicle.accel)
     vehicle.line_speed = speed
     if vehicle.link != NONE:
         link = traffic.links[vehicle.link]
@@ -180,7 +182,9 @@ def _try_to_leave(traffic: Traffic, number: int, now_s: float) -> float:
     if until_s > now_s:
         return until_s if link.signal == NONE else min(until_s, next_change_s(traffic.signals, link))
     onto = chosen_lane(traffic, vehicle.at + 1, 0.0) if link.bay == NONE else link.bay
-    until_s = room_from_s(traffic, traffic.lanes[onto], link.length_m, now_s)
+    # One who gives way wants room beyond the junction, or at least as much as a short lane can have.
+    junction_m = link.length_m if rule == FREE else min(link.length_m, max(3 * vehicle.room_m - entrance.length_m, 0))
+    until_s = room_from_s(traffic, traffic.lanes[onto], junction_m, now_s)
     if until_s > now_s:
         wait_for_room(traffic, number, onto)
         return until_s + _MOMENT_S * (rule != FREE)  # the room goes to one who has the right of way
@@ -197,6 +201,7 @@ def _try_to_leave(traffic: Traffic, number: int, now_s: float) -> float:
         entrance.entry_speed = lane.exit_speed
         traffic.exit_s[vehicle.at] = now_s
         vehicle.at += 1
+    vehicle.has_changed = link.bay == NONE and not leads_to_a_best_lane(traffic, link, vehicle.at)
     seconds, speed = run(link.length_m, speed, top, vehicle.accel)
     _enter(traffic, number, onto, now_s + seconds, speed)
     return now_s
@@ -214,7 +219,7 @@ def _leave(traffic: Traffic, vehicle: Any, now_s: float, speed: float, top: floa
     lane.start_s += vehicle.reaction_s
     lane.back_m += vehicle.room_m
     seconds, lane.exit_speed = run(vehicle.room_m, speed, top, vehicle.accel)
-    lane.exit_s = now_s + vehicle.reaction_s + seconds
+    lane.exit_s = now_s + vehicle.reaction_s + seconds + traffic.habits.changing_s * vehicle.has_changed
     make_room(traffic, vehicle, now_s)
     lane.first = vehicle.behind
     lane.vehicles -= 1

@@ -36,12 +36,17 @@ class SumoRouteReader(RouteReader):
         return _Elements(path, ends_only=False).vehicles.trips(path, network, options.classes)
 
     def read_ends(self, path: Path, network: RoadNetwork, options: ReadOptions) -> Trips:
-        return _Elements(path, ends_only=True).vehicles.trips(path, network, options.classes, ends_only=True)
+        return self.vehicles_in(path).trips(path, network, options.classes, ends_only=True)
+
+    @staticmethod
+    def vehicles_in(path: Path) -> Vehicles:
+        """Give the vehicles that the file at `path` names, also those that have only their ends."""
+        return _Elements(path, ends_only=True).vehicles
 
     @staticmethod
     def describe(path: Path) -> dict[str, Any]:
         """Count the vehicles that the file at `path` names, which needs no network."""
-        vehicles = _Elements(path, ends_only=True).vehicles
+        vehicles = SumoRouteReader.vehicles_in(path)
         types = Counter(each.vtype or "DEFAULT_VEHTYPE" for each in vehicles.found)
         return {"vehicles": types.total(), "types": dict(types), "origin": vehicles.types.provenance(types)[0]}
 
@@ -147,7 +152,8 @@ class _Elements:
             chosen = int(np.searchsorted(weights, self._rng.random() * weights[-1])) if len(options) > 1 else 0
             edges, exit_s = self._driven(vehicle, options[chosen], depart_s)
             name = f"{vehicle['id']}.{number}" if is_flow else vehicle["id"]
-            self.vehicles.found.append(Vehicle(name, vehicle.get("type", ""), depart_s, edges, exit_s))
+            stops = options[chosen].stops + self._stops
+            self.vehicles.found.append(Vehicle(name, vehicle.get("type", ""), depart_s, edges, exit_s, stops))
 
     def _driven(self, vehicle: _Attributes, route: _Route, depart_s: float) -> tuple[list[str], list[float]]:
         """Give the part of a route that a vehicle drives, and when it leaves each road, without its time at stops."""

@@ -1,7 +1,7 @@
 """The vehicles that a SUMO file names, as they are found, and the trips that they make."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -47,6 +47,7 @@ class Vehicle(NamedTuple):
     depart_s: float
     edges: list[str]
     exit_s: list[float]  # after the departure; NaN where the file has none
+    stops: Sequence[Mapping[str, str]] = ()
 
 
 @dataclass
