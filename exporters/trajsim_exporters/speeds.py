@@ -116,4 +116,5 @@ def _mean_duration(trips: Trips, folder: Path, signs: Iterable[str]) -> float:
     (folder / "speeds.xml").write_text("".join(signs), encoding="utf-8")
     settings = f'<net-file value="{_NETWORK}"/><additional-files value="speeds.xml"/>'
     (folder / "signs.sumocfg").write_text(f"<configuration>{settings}</configuration>")
-    return float(loading.load(trips, mesosim=False, sumocfg=folder / "signs.sumocfg").driven().duration_s.mean())
+    plain = Trips.from_routes(trips.network, map(trips.route, range(len(trips))), depart_ms=trips.depart_ms)
+    return float(loading.load(plain, mesosim=False, sumocfg=folder / "signs.sumocfg").driven().duration_s.mean())

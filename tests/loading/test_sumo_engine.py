@@ -80,3 +80,22 @@ def test_the_mesoscopic_model_keeps_cars_out_of_a_bus_lane(tmp_path):
         last_s.append(flows.trips.duration_s[-1])
     assert flows.figures["engine"] == "mesoscopic SUMO"
     assert last_s[1] > last_s[0] + 90
+
+
+def test_what_only_sumo_can_run_goes_to_sumo_and_what_no_engine_can_is_refused(burst, tmp_path):
+    trips, net = burst
+    zones = '<taz id="W" edges="wc"/><taz id="E" edges="ce"/>'
+    sumocfg = configuration(tmp_path, net, additional=zones, routes='<trip id="t" depart="0" fromTaz="W" toTaz="E"/>')
+    with pytest.raises(TrajsimError, match="vehicles that only SUMO can route"):
+        load(trips, sumocfg=sumocfg, simulate=False)
+    sumocfg = configuration(tmp_path, net, routes='<flow id="f" begin="0" number="9" from="wc" to="ce"/>')
+    with pytest.raises(TrajsimError, match="has a number and no end"):
+        load(trips, sumocfg=sumocfg, simulate=True)
+
+
+def test_a_vehicle_that_the_scenario_removes_counts_until_then(burst, tmp_path):
+    trips, net = burst
+    calibrator = '<calibrator id="c" lane="wc_0" pos="9"><flow begin="0" end="90000" vehsPerHour="0"/></calibrator>'
+    flows = load(trips[::10], sumocfg=configuration(tmp_path, net, additional=calibrator))
+    assert flows.figures["trips_that_did_not_arrive"] == len(flows.trips)
+    assert flows.trips.duration_s.max() < 30

@@ -286,3 +286,18 @@ def test_a_signal_plan_in_the_schemes_scenario_costs_what_arithmetic_says(cli, t
         scenarios += [side, configuration(tmp_path / side[2:], net, additional=signal_plan("own", green_s))]
     report = cli("compare", tmp_path / "t.parquet", tmp_path / "t.parquet", *scenarios, *engine)
     assert 13 < 3600 * report["totals"]["vehicle_hours"]["change"] / 211 < 19
+
+
+def test_a_network_that_is_named_for_one_model_serves_both_sides_and_a_forgotten_one_is_refused(
+    cli, city, town_file, tmp_path
+):
+    slow = converted(town_file, tmp_path, "--speed.factor", 0.5)
+    model = city / "city.trajsim"
+    how = "-n", 60, "--no-simulate"
+    assert cli("compare", model, model, "--net", slow, *how)["totals"]["vehicle_hours"]["change"] == 0
+    sides = [
+        trajsim.assign(trajsim.load_for_city(model, trajsim.CityOptions(net=net)), n=60, simulate=False)
+        for net in (None, slow)
+    ]
+    with pytest.raises(TrajsimError, match="assigned on different networks"):
+        trajsim.compare(sides[0], replace(sides[1], network=sides[0].network))

@@ -39,12 +39,22 @@ def compare(
         refuse_unused({"force": force}, (), "a run without `html`")
     city = sources.in_scenario(city, options.sumocfg)
     before = sources.model_or_trips(base, city)
-    own_net = None if trajsim.kind_of(scheme) == "model" else city.net  # a model knows its network
+    # A model knows its network. Yet if that is the base model's, whatever takes its place does so on both sides.
+    kinds = trajsim.kind_of(base), trajsim.kind_of(scheme)
+    own_net = city.net if city.net and (kinds[1] != "model" or _share_a_network(base, scheme, kinds)) else None
     scheme_city = sources.in_scenario(replace(city, net=scheme_net), options.scheme_sumocfg)
     after = sources.model_or_trips(scheme, replace(city, net=scheme_city.net or own_net), before.network)
-    if trajsim.kind_of(base) == "model":
+    if "model" in kinds:
         options = sources.within_scenario(options, options.sumocfg or options.scheme_sumocfg)
     comparison = trajsim.compare(before, after, options)
     if html:
         trajsim.write_report(comparison, html, title=f"{scheme.name} against {base.name}", force=force)
     return comparison.report
+
+
+def _share_a_network(base: Path, scheme: Path, kinds: tuple[str, str]) -> bool:
+    """Tell whether the `base` and the `scheme`, which are of these `kinds`, are models of the very same network."""
+    if kinds != ("model", "model"):
+        return False
+    first, second = trajsim.load(base), trajsim.load(scheme)
+    return not second.has_network or (first.has_network and first.network.same_content(second.network))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from trajsim._support import Bools, Floats, Ints, has_next, offsets_of, row_of, row_sums
+from trajsim._support import Bools, Floats, Ints, TrajsimError, has_next, offsets_of, row_of, row_sums
 from trajsim.data import Trips
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class LinkFlows:
             trips: The trips, on the routes that were driven.
             entered_s: When each entered the network; NaN if it never did.
             exit_s: When it left each of its roads; NaN if it never did.
-            end_s: When the run ended.
+            end_s: When the run ended, or took it off the network.
             **figures: The engine, and its verdict.
 
         Returns:
@@ -56,7 +56,9 @@ class LinkFlows:
         is_reached[trips.offsets[:-1]] = np.isfinite(entered_s)
         exit_s = np.where(is_left, exit_s, np.repeat(end_s, trips.sizes)).astype(np.float32)
         waiting_s = np.where(np.isfinite(entered_s), entered_s, end_s)
-        return cls(replace(trips, exit_s=exit_s), waiting_s, is_reached, is_left[trips.offsets[1:] - 1], figures)
+        has_arrived = is_left[trips.offsets[1:] - 1]
+        figures["trips_that_did_not_arrive"] = int(np.sum(~has_arrived))
+        return cls(replace(trips, exit_s=exit_s), waiting_s, is_reached, has_arrived, figures)
 
     @property
     def vehicle_hours(self) -> float:
@@ -132,6 +134,8 @@ class LinkFlows:
     def _times(self, interval_s: int, zero_ms: int | None) -> tuple[Floats, Floats]:
         """Give the seconds since `zero_ms` at which each road of each trip is entered and left."""
         trips = self.trips
+        if not interval_s > 0:
+            raise TrajsimError(f"`interval_s` is {interval_s!r}; make it above 0.")
         if zero_ms is None:
             zero_ms = int(trips.depart_ms.min()) // (1000 * interval_s) * (1000 * interval_s) if len(trips) else 0
         depart_s = ((trips.depart_ms - zero_ms) / 1000)[row_of(trips.offsets)]

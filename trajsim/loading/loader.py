@@ -85,7 +85,7 @@ class Loader:
 
     def run_like(self, other: "Loader") -> None:
         """Have this loader and an `other`, which has its vehicles, set SUMO up alike, so that their runs compare."""
-        self.model = other.model
+        self.model = other.model = other.model if self.model in (None, MICROSCOPIC) else self.model
         self.meso = other.meso = self.meso | other.meso
 
     def _model_for(self, trips: Trips) -> str:

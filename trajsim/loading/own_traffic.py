@@ -15,6 +15,7 @@ from trajsim.loading.options import VehicleOptions
 from trajsim.loading.sumo_configuration import is_on, seconds_in
 from trajsim.models.other_class import trips_for_class
 from trajsim.network import RoadNetwork
+from trajsim.readers.routes.drivable import NO_VEHICLE
 from trajsim.readers.routes.sumo_routes import SumoRouteReader
 from trajsim.readers.routes.sumo_types import VehicleType
 from trajsim.readers.routes.sumo_vehicles import instants
@@ -27,6 +28,7 @@ class OwnTraffic(NamedTuple):
 
     trips: Trips | None
     dwell_s: Floats
+    is_whole: bool = True  # or else some vehicles are in a form that only SUMO can route
 
     @classmethod
     def read(
@@ -50,14 +52,20 @@ class OwnTraffic(NamedTuple):
             The traffic.
         """
         parts = []
-        stops = {}
+        stops: dict[str, Sequence[Mapping[str, str]]] = {}
+        is_whole = True
         for path in files:
-            if (vehicles := SumoRouteReader.vehicles_in(path)).found:
+            vehicles = SumoRouteReader.vehicles_in(path)
+            is_whole &= not (+vehicles.left_out).keys() - {NO_VEHICLE}
+            if vehicles.found:
+                for other in files:
+                    if other != path and vehicles.types.undefined(each.vtype for each in vehicles.found):
+                        vehicles.types.read(other)
                 stops |= {each.name: each.stops for each in vehicles.found if each.stops}
                 trips = vehicles.trips(path, network, {}, ends_only=True)
                 parts += [trips_for_class(trips[trips.vclasses == each], each) for each in sorted(set(trips.vclasses))]
         if not parts:
-            return cls(None, np.empty(0))
+            return cls(None, np.empty(0), is_whole)
         trips = FleetMix(VehicleOptions(), types, {})(Trips.concat(parts).sorted())
         trips = replace(trips, depart_ms=trips.depart_ms - instants(np.zeros(1), trips.timezone))
         copies = np.diff(np.ceil(float(settings.get("scale", 1)) * np.arange(len(trips) + 1) - 1e-9))
@@ -70,7 +78,7 @@ class OwnTraffic(NamedTuple):
                 edge = stop.get("edge") or lane.rpartition("_")[0]
                 if edge in (route := trips.route(row)) and not is_on(stop, "parking"):
                     dwell_s[trips.offsets[row] + route.index(edge)] += seconds_of(stop.get("duration", "0"))
-        return cls(trips, dwell_s)
+        return cls(trips, dwell_s, is_whole)
 
     def within(self, zero_ms: int, end_s: float) -> "OwnTraffic":
         """Give the trips that depart before `end_s`, in a run whose second 0 is the instant `zero_ms`."""
@@ -78,4 +86,4 @@ class OwnTraffic(NamedTuple):
             return self
         rows = np.flatnonzero(self.trips.depart_ms < 1000 * end_s)
         trips = replace(self.trips, depart_ms=zero_ms + self.trips.depart_ms)[rows]
-        return OwnTraffic(trips, gather_rows(self.dwell_s, self.trips.offsets, rows))
+        return self._replace(trips=trips, dwell_s=gather_rows(self.dwell_s, self.trips.offsets, rows))

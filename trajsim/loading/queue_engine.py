@@ -17,6 +17,7 @@ from trajsim.loading.queues.agenda import Agenda
 from trajsim.loading.queues.lanes import FREE, Layout
 from trajsim.loading.queues.traffic import drive_all
 from trajsim.loading.speed_factors import speed_factors
+from trajsim.loading.sumo_configuration import seconds_in
 from trajsim.loading.surroundings import Surroundings
 from trajsim.loading.vehicle_kinds import Driving
 from trajsim.loading.verdict import verdict_of_times
@@ -40,7 +41,7 @@ def in_queues(trips: Trips, surroundings: Surroundings, seed: int, *, has_rules:
         The flows.
     """
     zero_ms, end_s = surroundings.clock_of(trips)
-    others, dwell_s = surroundings.own_traffic.within(zero_ms, end_s)
+    others, dwell_s, _ = surroundings.own_traffic.within(zero_ms, end_s)
     everyone = Trips.concat([trips, others]) if others else trips
     depart_s = (everyone.depart_ms - zero_ms) / 1000
     order = np.argsort(depart_s, kind="stable")
@@ -106,7 +107,7 @@ def vehicles_of(trips: Trips, types: Mapping[str, list[VehicleType]], settings: 
         kind = (types.get(name or type_id(vclass)) or [VehicleType("", vclass)])[0]
         vehicles["class_bit"][rows] = -1 if kind.vclass == "ignoring" else 1 << VEHICLE_CLASSES.index(vclass)
         vehicles["speed_factor"][rows] = speed_factors(kind, chance[rows], float(settings.get("default.speeddev", -1)))
-        for field, value in manner_of(Driving.of(kind), float(settings.get("step-length", 1))).items():
+        for field, value in manner_of(Driving.of(kind), seconds_in(settings, "step-length") or 1.0).items():
             vehicles[field][rows] = value
     if SPEED_COLUMN in trips.extras:
         given: Floats = np.array(trips.extras[SPEED_COLUMN].fill_null(0))

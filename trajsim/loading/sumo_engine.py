@@ -102,6 +102,7 @@ def _driven(path: Path, planned: Trips, depart_s: Floats, end_s: int) -> LinkFlo
     routes = np.split(planned.edges, planned.offsets[1:-1])
     exits = [np.full(len(each), np.nan) for each in routes]
     entered_s = np.full(len(planned), np.nan)
+    ended_s = end_s - depart_s  # earlier for a vehicle that the scenario removes
     vehicle: dict[str, str] = {}
 
     def element(tag: str, given: dict[str, str]) -> None:
@@ -114,8 +115,9 @@ def _driven(path: Path, planned: Trips, depart_s: Floats, end_s: int) -> LinkFlo
             left = np.array([*given["exitTimes"].split(), *["-1"] * len(routes[row])][: len(routes[row])], float)
             exits[row] = np.where(left < 0, np.nan, left) - depart_s[row]
             entered_s[row] = float(vehicle["depart"]) - depart_s[row]
+            ended_s[row] = float(vehicle.get("arrival", end_s)) - depart_s[row]
 
     with path.open("rb") as file:
         scan_xml(file, "SUMO's output", element)
     driven = replace(planned, edges=np.concatenate(routes), offsets=offsets_of(np.array(list(map(len, routes)))))
-    return LinkFlows.of_a_run(driven, entered_s, np.concatenate(exits), end_s - depart_s)
+    return LinkFlows.of_a_run(driven, entered_s, np.concatenate(exits), ended_s)

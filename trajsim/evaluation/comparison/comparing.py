@@ -61,6 +61,13 @@ def compare(
         raise TrajsimError("`zone_column` has no effect without `zones`; add them, or drop it.")
     if isinstance(base, Trips) and isinstance(scheme, Trips):
         drawing.refuse_unused(["seed"], "finished trips")
+    marks = [
+        {mark for mark in each.reading.assigned if mark.startswith("network=")}
+        for each in (base, scheme)
+        if isinstance(each, Trips)
+    ]
+    if len(marks) == 2 and all(marks) and marks[0] != marks[1] and base.network.same_content(scheme.network):
+        raise TrajsimError("The two sides were assigned on different networks; give the scheme its own network too.")
     road_map = relate(base.network, scheme.network)
     if road_map.is_cut_out or relate(scheme.network, base.network).is_cut_out:
         raise TrajsimError(
@@ -108,6 +115,8 @@ def compare(
         notes.append(
             f"{locked} of the {2 * len(before)} runs gridlocked, so their times say little. Assign the trips first."
         )
+    if unfinished := max(each.figures["trips_that_did_not_arrive"] for each in before + after):
+        notes.append(f"Up to {unfinished:,} trips of a run did not arrive, so its kilometres and hours are too low.")
     if set_aside := sorted({name for each in before + after for name in each.figures.get("settings_set_aside", ())}):
         notes.append(f"So that each trip is driven, these settings were set aside: {', '.join(set_aside)}.")
     return Comparison(changes, base_flows, scheme_flows, removed, Report(figures))

@@ -13,6 +13,7 @@ from trajsim.evaluation.validation.links import by_link, class_scores
 from trajsim.evaluation.validation.screenlines import BOTH_WAYS, screenline_checks
 from trajsim.evaluation.validation.tally import WARM_UP_IN_SUMO_S, WARM_UP_S, Tally, counted_hours, drawn_for
 from trajsim.loading import load
+from trajsim.loading.sumo_configuration import seconds_in, settings_of
 from trajsim.models.contract import Model
 from trajsim.models.demand.ranges import FEWEST_LEFT_OUT, FlowRanges
 from trajsim.models.options import DrawOptions
@@ -204,10 +205,11 @@ def _draw_past(model: Model, tally: Tally, options: ValidateOptions) -> list[dic
     drawing = DrawOptions(seed=options.seed, scale=options.scale, date=options.date)
     if options.date and len(set(tally.counts.is_off)) > 1:
         raise TrajsimError("The counts are of both working days and days off, which one `date` can't be; drop it.")
+    warm_up_s = WARM_UP_IN_SUMO_S if options.runs_sumo else WARM_UP_S
+    if options.sumocfg and (begin_s := seconds_in(settings_of(options.sumocfg), "begin")):
+        warm_up_s = int(np.clip(tally.counts.begin_s.min() // 3600 * 3600 - begin_s, 0, warm_up_s))  # all that it has
     runs = []
-    for is_off, window in drawn_for(
-        model, tally.counts, drawing, WARM_UP_IN_SUMO_S if options.runs_sumo else WARM_UP_S
-    ):
+    for is_off, window in drawn_for(model, tally.counts, drawing, warm_up_s):
         with stage(f"Drawing the trips from {window.begin} to {window.end}"):
             stream = model.stream(options=window)
             for trips in [stream.collect()] if options.runs_sumo else stream:

@@ -74,7 +74,7 @@ def assign(source: Model | Trips, options: AssignOptions | None = None, **keywor
     assigned, figures = _settled(Search(drivers, loader, base, options))
     figures["trips_rerouted"] = int(differing_routes(trips.paths, assigned.paths).sum())
     figures["vehicle_km"] = {
-        name: round(float(each.driven_m.sum()) / 1000, 1) for name, each in (("before", trips), ("after", assigned))
+        name: round(float(each.distance_m.sum()) / 1000, 1) for name, each in (("before", trips), ("after", assigned))
     }
     if (is_other := ~is_driven(everyone)).any():
         assigned = Trips.concat([assigned, everyone[is_other]])[np.argsort(np.argsort(is_other, kind="stable"))]
@@ -90,11 +90,13 @@ def _settled(search: Search) -> tuple[Trips, dict[str, Any]]:
     """Give the best trips that a `search` finds, and the figures of their report."""
     options = search.options
     loader = search.loader
-    loader.needs_sumo(0.0)  # what no engine may run is refused before the rounds
+    loaders = [loader, *([search.base.loader] if search.base else [])]
+    for each in loaders:
+        each.needs_sumo(0.0)  # what no engine may run is refused before the rounds
     given, best, rounds = search.in_queues()
     figures: dict[str, Any] = {"rounds": rounds}
     run_s = max(loader.seconds_in_sumo(each.detail.runs[0]) for each in (given, best))
-    needs_sumo = loader.needs_sumo(run_s * (2 if search.base_trips else 1))
+    needs_sumo = any(each.needs_sumo(run_s * (2 if search.base_trips else 1)) for each in loaders)
     if checked := needs_sumo and search.in_sumo(best.drivers, run_s):
         given, best, figures["sumo_rounds"] = checked
         figures["sumo"] = best.detail.runs[0].figures
@@ -123,12 +125,12 @@ def _marks(trips: Trips, loader: Loader, options: AssignOptions, router: Model |
     Assigned trips keep these marks. A search that would only repeat the one that made them is not made again, since
     each run of an engine differs by chance, and would move a few routes without end.
     """
-    digest = hashlib.sha256(trips.network.digest())
+    digest = hashlib.sha256()
     for column in (trips.depart_ms, trips.offsets, trips.edges):
         digest.update(column.astype(np.int64).tobytes())
     digest.update(" ".join(trips.vclasses).encode() + loader.surroundings.digest())
     chosen = [f"{name}={value}" for name, value in options.changed().items() if name in _OF_THE_SEARCH]
-    return digest.hexdigest()[:32], *chosen, *["router"] * bool(router)
+    return digest.hexdigest()[:32], f"network={trips.network.digest().hex()[:32]}", *chosen, *["router"] * bool(router)
 
 
 def _route_choices(router: Model | None, trips: Trips, drawing: DrawOptions) -> list[tuple[RouteChoice, Ints]]:

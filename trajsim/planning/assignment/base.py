@@ -9,11 +9,13 @@ from trajsim._support import Floats, Ints, clock, row_cumsums, row_of, row_sums
 from trajsim.data import Trips
 from trajsim.loading import LinkFlows
 from trajsim.loading.loader import Loader
+from trajsim.loading.sumo_configuration import network_in
 from trajsim.models.contract import Model
 from trajsim.models.demand.departures import NoDepartures
 from trajsim.models.generation import new_trips
 from trajsim.models.options import DrawOptions
 from trajsim.models.segments import as_observed
+from trajsim.network import read_network
 from trajsim.planning.assignment.delays import DelayReader, Slices, Turns
 from trajsim.planning.assignment.equilibrium import Drivers
 from trajsim.planning.options import AssignOptions
@@ -39,9 +41,14 @@ class Base:
         self.slices = Slices(trips)
         self.asked = trips
         self.options = options
-        self.loader = Loader(
-            self.segments[0].network, replace(options, sumocfg=options.base_sumocfg or options.sumocfg)
-        )
+        self.network = self.segments[0].network
+        if options.base_sumocfg:  # its network may have other signals or lanes than the model's
+            own = read_network(
+                network_in(options.base_sumocfg), vclass=self.network.vclass, timezone=self.network.timezone
+            )
+            own.require_same(self.network.fingerprint, "The model's base")
+            self.network = own
+        self.loader = Loader(self.network, replace(options, sumocfg=options.base_sumocfg or options.sumocfg))
         self.loader.run_like(loader)
         self.is_counted = any(each.demand.ranges for each in self.segments)
 
@@ -55,7 +62,7 @@ class Base:
             begin, end = (clock.format_time(each % clock.DAY_MS) for each in (first_ms, last_ms + 60_000))
             hours = DrawOptions(seed=options.seed, date=clock.date_of(first_ms // clock.DAY_MS), begin=begin, end=end)
         try:
-            trips = new_trips(self.segments, hours).collect()
+            trips = replace(new_trips(self.segments, hours).collect(), network=self.network)
         except NoDepartures:
             return None
         return self.loader.vehicles_of(trips) if (trips.vclasses != "pedestrian").any() else None

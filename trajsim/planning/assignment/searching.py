@@ -18,7 +18,11 @@ from trajsim.planning.assignment.equilibrium import FIRST_STEP, Drivers, Round, 
 from trajsim.planning.options import AssignOptions
 from trajsim.routing import differing_routes
 
-_PATIENCE = 12  # rounds of the queue model without a better one
+_PATIENCE = 12  # rounds of the queue model without a clearly better one
+_PATIENCE_IN_A_CITY = 3  # where chance evens out, and each round takes seconds
+_CITY_PASSES = 1_000_000  # of roads by trips
+_CLEARLY = 0.997
+_STILL_JAMMED = 0.75  # of the given routes' hours
 _HEED_IN_A_JAM = 0.4
 _PATIENCE_IN_SUMO = 3
 _SUMO_ROUNDS = 8
@@ -108,7 +112,8 @@ class Search:
             return heed * delays, loaded
 
         given, best, figures = self._rounds("Assigning", partial(loading, heed=1.0))
-        if first[0].figures["teleports"] and best.outlook.gap > self.options.gap and self.options.rounds:
+        is_locked = first[0].figures["teleports"] and best.detail.hours[0] > _STILL_JAMMED * given.detail.hours[0]
+        if is_locked and best.outlook.gap > self.options.gap and self.options.rounds:
             calm = self._rounds("Assigning with less haste", partial(loading, heed=_HEED_IN_A_JAM))[1]
             if calm.detail.hours[0] < best.detail.hours[0]:
                 best = replace(calm, outlook=calm.drivers.outlook(calm.outlook.delays / _HEED_IN_A_JAM))
@@ -120,6 +125,7 @@ class Search:
     ) -> tuple[Tried, Tried, list[dict[str, Any]]]:
         """Go round with a `loading`, under a `title`, until the gap is closed or the rounds no longer get better."""
         options = self.options
+        patience = _PATIENCE if len(self.drivers.first.edges) < _CITY_PASSES else _PATIENCE_IN_A_CITY
         figures = []
         with stage(title, options.rounds + 1) as advance:
             for number, tried in enumerate(islice(rounds_from(self.drivers, loading, self.rng), options.rounds + 1)):
@@ -127,10 +133,12 @@ class Search:
                 advance(1)
                 if number == 0:
                     given = best = tried
-                    best_number = 0
+                    last_gain, bar = 0, np.inf
+                if _misfit(tried) < bar:
+                    last_gain, bar = number, _CLEARLY * _misfit(tried)
                 if tried.outlook.gap <= options.gap or _misfit(tried) < _misfit(best):
-                    best, best_number = tried, number
-                if tried.outlook.gap <= options.gap or number >= best_number + _PATIENCE:
+                    best = tried
+                if tried.outlook.gap <= options.gap or number >= last_gain + patience:
                     break
         return given, best, figures
 

@@ -45,6 +45,8 @@ def read_trips(
         raise TrajsimError(f"{loss} `trajsim match` can keep the rest, with `keep_poor=True`.")
     if left_out := trips.report.get("left_out"):
         log.warning("Some of %s is left out: %s.", path, listed(left_out))
+    if stops := trips.report.get("stops_left_out"):
+        log.warning("Trips have no stops, so the %s stops in %s are left out.", f"{stops:,}", path)
     return trips
 
 

@@ -93,6 +93,8 @@ class Vehicles:
             log.warning("No file defines the vehicle type %r, so it is taken as %s.", undefined[0], network.vclass)
             counts = Counter(vtypes)
             trips.report[f"undefined_types_taken_as_{network.vclass}"] = {name: counts[name] for name in undefined}
+        if stops := sum(len(vehicle.stops) for vehicle in vehicles):
+            trips.report["stops_left_out"] = stops
         provenance, is_simulated = self.types.provenance(class_of)
         return replace(
             trips,
