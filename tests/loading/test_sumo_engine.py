@@ -58,6 +58,7 @@ def test_a_route_files_own_types_drive_where_the_scenario_defines_them(burst, tm
         flows = load(trips, simulate=simulate, sumocfg=configuration(tmp_path, net, additional=slow))
         assert flows.trips.duration_s == pytest.approx([600 / 5], abs=3)
     assert load(trips).trips.duration_s < 60
+    assert trajsim.assign(trips, simulate=False).extras["sumo_type"].to_pylist() == ["slow"]
     assert trajsim.export(trips, "sumo", tmp_path / "out")["of_a_type_that_no_scenario_defines"] == 1
 
 

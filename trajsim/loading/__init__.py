@@ -1,4 +1,4 @@
-"""Put trips onto the network: with the queue model or in SUMO, and in a user's own scenario."""
+"""Put trips onto the network. `loading.load(trips)` takes `LoadOptions`, and gives `LinkFlows`."""
 
 import lazy_loader
 

@@ -52,6 +52,7 @@ def adapted_with_changes(source: Model | Trips, network: RoadNetwork, options: A
     with stage("Carrying the trips"):
         trips = Carrier(old, new, road_map)(source)
     km = {name: round(float(each.driven_m.sum()) / 1000, 1) for name, each in (("km_before", source), ("km", trips))}
+    trips = replace(trips, reading=replace(trips.reading, assigned=()))  # they were assigned on the old network
     return replace(trips, report=Report({"adapted": figures}).adding(trips.report).adding(km)), changes
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from trajsim._support import Balance, Ints, Report, TrajsimError, clock, log, stage
-from trajsim.data import PUBLIC, Trips, least_safe
+from trajsim.data import PUBLIC, TYPE_COLUMN, Trips, least_safe
 from trajsim.loading.loader import Loader, is_driven
 from trajsim.models.contract import Model, opened
 from trajsim.models.logit import LogitRouteChoice
@@ -78,6 +78,11 @@ def assign(source: Model | Trips, options: AssignOptions | None = None, **keywor
     }
     if (is_other := ~is_driven(everyone)).any():
         assigned = Trips.concat([assigned, everyone[is_other]])[np.argsort(np.argsort(is_other, kind="stable"))]
+    if not options.fleet:  # the types that the scenario gave or lacks are not the trips' own
+        extras = {name: column for name, column in assigned.extras.items() if name != TYPE_COLUMN}
+        assigned = replace(
+            assigned, extras=extras | {name: everyone.extras[name] for name in {TYPE_COLUMN} & everyone.extras.keys()}
+        )
     return replace(
         assigned,
         provenance=least_safe(everyone.provenance, router.provenance if router else PUBLIC),
