@@ -15,10 +15,10 @@ _CAR = manner_of(Driving(), 1.0)
 _SLOWEST_DRIVER = 0.87  # of the limit; that driver sets the pace of a queue
 _FREEWAY_SPEED = 21.0  # m/s
 # Calibration keeps the roads that nobody counted under these shares of what their worst turns let through.
-_PRACTICAL = 0.63  # turning and crossing traffic, and lanes that fill unevenly, take the rest
-_PRACTICAL_ON_FREEWAYS = 0.88
+_PRACTICAL = 0.59  # turning and crossing traffic, and lanes that fill unevenly, take the rest
+_PRACTICAL_ON_FREEWAYS = 0.82
 _PRACTICAL_AT_SIGNALS = 0.35  # above this, turning vehicles lock one another inside large junctions
-_PRACTICAL_GIVING_WAY = 0.35
+_PRACTICAL_GIVING_WAY = 0.33
 CAR_UNITS = {"truck": 2.0, "trailer": 2.5, "bus": 2.0, "coach": 2.0, "motorcycle": 0.5, "moped": 0.5, "bicycle": 0.2}
 
 
