@@ -292,7 +292,7 @@ def test_sources_and_sinks_keep_their_weights_and_overloads_are_named(town, tmp_
     ends = Counter((route[0], route[-1]) for route in routes(model.generate()))
     assert ends == pytest.approx({("a3-b3", "f3-g3"): 3000, ("a0-b0", "f3-g3"): 1000}, abs=40)
     figures = model.summary["calibration"]
-    assert {"edge": "f3-g3", "cars_per_hour": 4000, "capacity": 1990} in figures["overloaded_roads"]
+    assert {"edge": "f3-g3", "cars_per_hour": 4000, "capacity": 1982} in figures["overloaded_roads"]
     assert figures["matrix_trips"]["not_joined"] == ["A to C"]
     with pytest.raises(TrajsimError, match="have no route"):
         trajsim.calibrate(

@@ -135,7 +135,7 @@ class LinkFlows:
         """Give the seconds since `zero_ms` at which each road of each trip is entered and left."""
         trips = self.trips
         if not interval_s > 0:
-            raise TrajsimError(f"`interval_s` is {interval_s!r}; make it above 0.")
+            raise TrajsimError(f"An interval of {interval_s!r} s is none; make it above 0.")
         if zero_ms is None:
             zero_ms = int(trips.depart_ms.min()) // (1000 * interval_s) * (1000 * interval_s) if len(trips) else 0
         depart_s = ((trips.depart_ms - zero_ms) / 1000)[row_of(trips.offsets)]
