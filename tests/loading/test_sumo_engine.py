@@ -6,7 +6,8 @@ import trajsim
 from junctions import configuration, crossroads, steady
 from support import drive
 from trajsim import TrajsimError
-from trajsim.loading import load
+from trajsim.evaluation.comparison import comparing
+from trajsim.loading import load, loader
 
 
 @pytest.fixture(scope="module")
@@ -100,3 +101,23 @@ def test_a_vehicle_that_the_scenario_removes_counts_until_then(burst, tmp_path):
     flows = load(trips[::10], sumocfg=configuration(tmp_path, net, additional=calibrator))
     assert flows.figures["trips_that_did_not_arrive"] == len(flows.trips)
     assert flows.trips.duration_s.max() < 30
+
+
+def test_the_queue_model_does_not_stand_in_for_a_run_that_was_stopped(burst, monkeypatch):
+    trips = burst[0]
+    monkeypatch.setattr(loader, "_GIVEN_UP_S", 0)
+    with pytest.raises(TrajsimError, match="`simulate=True`"):
+        load(trips)
+    with pytest.raises(TrajsimError, match="`simulate=True`"):
+        trajsim.compare(trips, trips)
+    report = trajsim.assign(trips).report
+    assert report["engine"] == "the queue model"
+    assert "stopped before it had checked" in report["note"]
+    assert load(trips, simulate=True).figures["arrived"] == len(trips)
+
+
+def test_a_comparison_says_which_seeds_were_not_finished(burst, monkeypatch):
+    monkeypatch.setattr(comparing, "all_in_sumo", lambda runs, title: loader.all_in_sumo(runs[:3]))
+    report = trajsim.compare(burst[0], burst[0], seeds=2).report
+    assert [len(runs) for runs in report["sumo"].values()] == [1, 1]
+    assert "stopped after 1 of 2 seeds" in report["notes"][0]

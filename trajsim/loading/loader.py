@@ -25,6 +25,10 @@ from trajsim.network import RoadNetwork
 
 AFFORDABLE_S = 180.0  # of waiting for SUMO, on a laptop that makes two runs at once
 _GIVEN_UP_S = 240.0
+STOPPED = (
+    "SUMO did not finish in time, and the queue model is far off where traffic locks up; "
+    "let SUMO run to the end with `simulate=True`."
+)
 _MOST_MICROSCOPIC = 30_000  # trips in the busiest hour
 _FEWEST_JUNCTIONS = 3000  # a city of so many has signals, whatever its map says
 _VEHICLE_STEPS_A_SECOND = 200_000  # of microscopic SUMO
@@ -49,8 +53,11 @@ def load(trips: Trips, options: LoadOptions | None = None, **keywords: Any) -> L
     if options.asks_for_sumo:
         return loader.in_sumo(trips, options.seed)
     flows = loader.in_queues(trips, options.seed)
-    runs = all_in_sumo([(loader, trips, options.seed)]) if loader.needs_sumo(loader.seconds_in_sumo(flows)) else []
-    return runs[0] if runs else flows
+    if not loader.needs_sumo(loader.seconds_in_sumo(flows)):
+        return flows
+    if not (runs := all_in_sumo([(loader, trips, options.seed)])):
+        raise TrajsimError(STOPPED)
+    return runs[0]
 
 
 def is_driven(trips: Trips) -> Bools:

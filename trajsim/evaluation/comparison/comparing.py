@@ -11,7 +11,7 @@ from trajsim.data import Trips
 from trajsim.evaluation.comparison import pairs
 from trajsim.evaluation.options import CompareOptions
 from trajsim.loading import LinkFlows
-from trajsim.loading.loader import AFFORDABLE_S, Loader, all_in_sumo
+from trajsim.loading.loader import AFFORDABLE_S, STOPPED, Loader, all_in_sumo
 from trajsim.models.contract import Model
 from trajsim.models.options import DrawOptions
 from trajsim.network import Changes
@@ -148,15 +148,20 @@ def _loaded(
     usual = int(np.clip(AFFORDABLE_S // run_s, _SEEDS if options.asks_for_sumo else 1, _SEEDS)) if in_sumo else 1
     seeds = range(options.seed, options.seed + (options.seeds or usual))
     jobs = [(loaders[side], trips_of(side, seed), seed) for seed in seeds for side in (0, 1)]
-    driven = all_in_sumo(jobs, "Driving both in SUMO") if in_sumo else []
-    if in_sumo := len(driven) >= 2:
-        runs = driven[: len(driven) // 2 * 2]
-    else:
+    if not in_sumo:
         runs += [each.in_queues(trips, seed) for each, trips, seed in jobs[2:]]
-    notes = [
-        "SUMO would take over three minutes, so it has not checked these figures. You can have it simulate anyway."
-    ]
-    return drawn, runs[::2], runs[1::2], notes * (not in_sumo and options.simulate is None)
+        note = (
+            "SUMO would take over three minutes, so it has not checked these figures. You can have it simulate anyway."
+        )
+        return drawn, runs[::2], runs[1::2], [note] * (options.simulate is None)
+    runs = all_in_sumo(jobs, "Driving both in SUMO")
+    if not (finished := len(runs) // 2):
+        raise TrajsimError(STOPPED)
+    note = (
+        f"SUMO was stopped after {finished} of {len(seeds)} seeds, so the figures may leave out runs that lock up. "
+        "You can have it simulate to the end."
+    )
+    return drawn, runs[: 2 * finished : 2], runs[1::2], [note] * (finished < len(seeds))
 
 
 def _totals(flows: LinkFlows) -> dict[str, float]:

@@ -100,6 +100,7 @@ def _settled(search: Search) -> tuple[Trips, dict[str, Any]]:
         each.needs_sumo(0.0)  # what no engine may run is refused before the rounds
     given, best, rounds = search.in_queues()
     figures: dict[str, Any] = {"rounds": rounds}
+    notes = []
     run_s = max(loader.seconds_in_sumo(each.detail.runs[0]) for each in (given, best))
     needs_sumo = any(each.needs_sumo(run_s * (2 if search.base_trips else 1)) for each in loaders)
     if checked := needs_sumo and search.in_sumo(best.drivers, run_s):
@@ -108,7 +109,12 @@ def _settled(search: Search) -> tuple[Trips, dict[str, Any]]:
     else:
         best = best if is_no_worse(best, given) else given
         figures["queue_model"] = best.detail.runs[0].figures
-        if options.simulate is None:
+        if needs_sumo:
+            notes.append(
+                "SUMO was stopped before it had checked these routes. Its traffic has probably locked up, "
+                "and then these figures are far off. You can have it simulate to the end."
+            )
+        elif options.simulate is None:
             log.warning(
                 "SUMO has not checked these routes, as that would take over three minutes; `simulate` has it do so."
             )
@@ -120,7 +126,9 @@ def _settled(search: Search) -> tuple[Trips, dict[str, Any]]:
         "converged": best.outlook.gap <= options.gap,
     }
     if best is given and not figures["converged"]:
-        figures["note"] = "No better routes were found, so the trips keep theirs."
+        notes.append("No better routes were found, so the trips keep theirs.")
+    if notes:
+        figures["note"] = " ".join(notes)
     return with_a_models_times(best.drivers, best.detail.change) if search.base else best.detail.runs[0].trips, figures
 
 
