@@ -63,6 +63,25 @@ def test_a_route_files_own_types_drive_where_the_scenario_defines_them(burst, tm
     assert trajsim.export(trips, "sumo", tmp_path / "out")["of_a_type_that_no_scenario_defines"] == 1
 
 
+def test_a_route_files_stops_are_refused_and_count_once_they_are_in_the_scenario(burst, tmp_path):
+    network, net = burst[0].network, burst[1]
+    stop = '<stop lane="ce_0" duration="200"/>'
+    bus = f'<vehicle id="bus" depart="0"><route edges="wc ce"/>{stop}</vehicle>'
+    car = '<vehicle id="car" depart="9"><route edges="wc ce"/></vehicle>'
+    for name, text in (("both.xml", bus + car), ("car.xml", car)):
+        (tmp_path / name).write_text(f"<routes>{text}</routes>")
+    both, alone = (trajsim.read_trips(tmp_path / name, network) for name in ("both.xml", "car.xml"))
+    both[:1].save(tmp_path / "bus.parquet")
+    joined = trajsim.Trips.concat([alone, trajsim.read_trips(tmp_path / "bus.parquet", network)])
+    for trips in (both, joined):
+        for call in (load, trajsim.assign, lambda each: trajsim.compare(alone, each)):
+            with pytest.raises(TrajsimError, match="has stops"):
+                call(trips)
+    for simulate in (True, False):
+        flows = load(alone, simulate=simulate, sumocfg=configuration(tmp_path, net, routes=bus))
+        assert flows.trips.duration_s == pytest.approx([200 + 600 / 13.9], abs=15)
+
+
 def test_trips_outside_the_scenarios_hours_are_refused(burst, tmp_path):
     with pytest.raises(TrajsimError, match="outside the hours"):
         load(burst[0], simulate=False, sumocfg=configuration(tmp_path, burst[1], end=100))

@@ -21,6 +21,7 @@ class Reading:
     units: Sequence[str] = UNITS  # the privacy units whose trips were each matched from their own rows alone
     is_simulated: bool = False  # as the vehicles in SUMO's files are
     has_lost_its_people: bool = False  # as real trips have in our exports of routes
+    has_lost_its_stops: bool = False  # as the vehicles of a route file have, if any of them stopped
     assigned: Sequence[str] = ()  # the marks by which `assign` knows its own result
 
     @classmethod
@@ -44,6 +45,7 @@ class Reading:
             units=tuple(unit for unit in self.units if unit in other.units),
             is_simulated=self.is_simulated and other.is_simulated,
             has_lost_its_people=self.has_lost_its_people or other.has_lost_its_people,
+            has_lost_its_stops=self.has_lost_its_stops or other.has_lost_its_stops,
         )
 
     def naming_options(self) -> dict[str, Any]:

@@ -76,6 +76,11 @@ class Loader:
 
     def vehicles_of(self, trips: Trips) -> Trips:
         """Give those of some `trips` that are driven, each with its vehicle."""
+        if trips.reading.has_lost_its_stops:
+            raise TrajsimError(
+                "The route file of these trips has stops, which trips don't keep, so their times would be wrong; "
+                "move the vehicles that stop from that file into a scenario, and give that as `sumocfg`."
+            )
         if not (rows := is_driven(trips)).any():
             raise TrajsimError("There are no vehicles to drive; draw more, or choose other hours.")
         trips = trips if rows.all() else trips[rows]

@@ -96,8 +96,5 @@ class Vehicles:
         if stops := sum(len(vehicle.stops) for vehicle in vehicles):
             trips.report["stops_left_out"] = stops
         provenance, is_simulated = self.types.provenance(class_of)
-        return replace(
-            trips,
-            provenance=provenance,
-            reading=Reading(is_simulated=is_simulated, has_lost_its_people=not is_simulated),
-        )
+        reading = Reading(is_simulated=is_simulated, has_lost_its_people=not is_simulated, has_lost_its_stops=stops > 0)
+        return replace(trips, provenance=provenance, reading=reading)
