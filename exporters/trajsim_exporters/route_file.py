@@ -64,7 +64,8 @@ class RouteWriter:
                 like = f" refId={quoteattr(each.like)}" if each.like else ""
                 scale = f' scale="{1 / self.mix.scale!r}"' if like or self.mix.scale != 1 else ""
                 lines = parameters(each.parameters | {"trajsim.origin": self.provenance})
-                yield f'    <vType id={quoteattr(name)}{like} vClass="{each.vclass}"{scale}>\n{lines}    </vType>\n'
+                more = scale + "".join(f" {key}={quoteattr(value)}" for key, value in each.attributes)
+                yield f'    <vType id={quoteattr(name)}{like} vClass="{each.vclass}"{more}>\n{lines}    </vType>\n'
 
     def _ids(self, names: pa.StringArray) -> pa.StringArray:
         return joined(self.prefix, sumo_text.vehicle_ids(names))

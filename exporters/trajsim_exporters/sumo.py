@@ -69,6 +69,7 @@ class SumoOptions(VehicleOptions):
     )
     sumocfg: PathLike | None = option(None, "Write the trips into a copy of your own scenario.", metavar="PATH")
     replace_network: bool = option(False, "Let the trips' network take the place of the scenario's.", flag=False)
+    source_types: bool = option(False, "Define the vehicle types that trips have from their route file.", flag=False)
 
 
 class SumoExporter(Exporter):
@@ -109,6 +110,8 @@ class SumoExporter(Exporter):
         self.file.write(opening("routes", "routes_file", self.remark).encode())
 
     def prepare(self, trips: Trips) -> Trips:
+        if self.export.options.source_types:
+            self.mix.adopt_types(trips)
         return self.mix(trips)
 
     def write(self, trips: Trips) -> None:

@@ -26,6 +26,7 @@ class DrivenType(NamedTuple):
     like: str | None  # the user's type that it copies, or is if the names are the same; None for a class's defaults
     vclass: str
     parameters: dict[str, str]
+    attributes: tuple[tuple[str, str], ...] = ()  # of a type that the scenario lacks
 
 
 def driven_type(mix: fleet_mix.FleetMix, vclass: str, own: str | None, reroutes: bool | None) -> DrivenType:
@@ -34,6 +35,11 @@ def driven_type(mix: fleet_mix.FleetMix, vclass: str, own: str | None, reroutes:
     The user's type is copied where ours must differ from it: in its devices, or in that SUMO must not scale it.
     """
     ours = fleet_mix.type_id(vclass)
+    if own in mix.adopted:  # under its own name, a default type would also be that of the scenario's vehicles
+        (kind,) = mix.adopted[own]
+        given = tuple((key, value) for key, value in kind.attributes if key not in ("id", "vClass"))
+        name = f"{ours}_{own}" + "_rerouting" * bool(reroutes)
+        return DrivenType(name, None, kind.vclass, _REROUTING if reroutes else _NO_REROUTING, given)
     name = own or ours
     like = name if name != ours or name in mix.types else None
     parameters = {} if like else _NO_REROUTING

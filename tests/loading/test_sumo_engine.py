@@ -58,9 +58,52 @@ def test_a_route_files_own_types_drive_where_the_scenario_defines_them(burst, tm
     for simulate in (True, False):
         flows = load(trips, simulate=simulate, sumocfg=configuration(tmp_path, net, additional=slow))
         assert flows.trips.duration_s == pytest.approx([600 / 5], abs=3)
-    assert load(trips).trips.duration_s < 60
+        flows = load(trips, simulate=simulate, sumocfg=configuration(tmp_path, net, additional=slow.replace("5", "4")))
+        assert flows.trips.duration_s == pytest.approx([600 / 4], abs=3)
     assert trajsim.assign(trips, simulate=False).extras["sumo_type"].to_pylist() == ["slow"]
     assert trajsim.export(trips, "sumo", tmp_path / "out")["of_a_type_that_no_scenario_defines"] == 1
+
+
+SLOW = 'maxSpeed="5" speedDev="0"'
+
+
+@pytest.mark.parametrize("simulate", [True, False])
+@pytest.mark.parametrize(
+    ("types", "named"),
+    [
+        (f'<vType id="t" {SLOW} sigma="0" scale="2"/>', 'type="t"'),
+        (f'<vType id="like" vClass="truck" {SLOW}/><vType id="t" refId="like" sigma="0"/>', 'type="t"'),
+        (f'<vType id="t" {SLOW}><carFollowing-Krauss sigma="0"/></vType>', 'type="t"'),
+        (f'<vType id="DEFAULT_VEHTYPE" {SLOW} sigma="0"/>', ""),
+        (f'<vTypeDistribution id="DEFAULT_VEHTYPE"><vType id="t" {SLOW} sigma="0"/></vTypeDistribution>', ""),
+    ],
+)
+def test_a_type_that_only_the_route_file_defines_drives_as_defined(burst, tmp_path, types, named, simulate):
+    network, net = burst[0].network, burst[1]
+    vehicle = f'<vehicle id="v" {named} depart="9"><route edges="wc ce"/></vehicle>'
+    (tmp_path / "given.xml").write_text(f"<routes>{types}{vehicle}</routes>")
+    trajsim.read_trips(tmp_path / "given.xml", network)[:1].save(tmp_path / "saved.parquet")
+    trips = trajsim.read_trips(tmp_path / "saved.parquet", network)
+    assert load(trips, simulate=simulate).trips.duration_s == pytest.approx([600 / 5], abs=3)
+    # The scenario's car sets off just ahead of a usual one of ours. Neither has the route file's type.
+    sumocfg = configuration(tmp_path, net, routes='<trip id="own" depart="0" from="ec" to="cw"/>')
+    usual = trajsim.Trips.from_routes(network, [["ec", "cw"]], depart_ms=trips.depart_ms)
+    slow_s, usual_s = load(trajsim.Trips.concat([trips, usual]), simulate=simulate, sumocfg=sumocfg).trips.duration_s
+    assert slow_s == pytest.approx(600 / 5, abs=3)
+    assert usual_s < 60
+
+
+def test_two_route_files_that_differ_on_a_type_are_compared_and_not_mixed(burst, tmp_path):
+    sides = []
+    for speed in (5, 10):
+        vehicle = '<vehicle id="v" type="t" depart="9"><route edges="wc ce"/></vehicle>'
+        (tmp_path / "r.xml").write_text(f'<routes><vType id="t" maxSpeed="{speed}" sigma="0"/>{vehicle}</routes>')
+        sides.append(trajsim.read_trips(tmp_path / "r.xml", burst[0].network))
+    change = trajsim.compare(*sides, seeds=2).report["totals"]["vehicle_hours"]
+    assert change["percent"] == pytest.approx(-50, abs=2)
+    assert trajsim.assign(sides[0], simulate=False).duration_s == pytest.approx([600 / 5], abs=3)
+    with pytest.raises(TrajsimError, match="differ on the vehicle type 't'"):
+        load(trajsim.Trips.concat(sides))
 
 
 def test_a_route_files_stops_are_refused_and_count_once_they_are_in_the_scenario(burst, tmp_path):

@@ -22,6 +22,7 @@ class Reading:
     is_simulated: bool = False  # as the vehicles in SUMO's files are
     has_lost_its_people: bool = False  # as real trips have in our exports of routes
     has_lost_its_stops: bool = False  # as the vehicles of a route file have, if any of them stopped
+    vehicle_types: Sequence[Mapping[str, str]] = ()  # the attributes of each vType that a route file defined and used
     assigned: Sequence[str] = ()  # the marks by which `assign` knows its own result
 
     @classmethod
@@ -37,7 +38,8 @@ class Reading:
         return {name: value for name, value in asdict(self).items() if value != defaults[name]}
 
     def joined(self, other: "Reading") -> "Reading":
-        """Give this layout, with every doubt that the `other` one has too."""
+        """Give this layout, with every doubt that the `other` one has too, and the vehicle types of both."""
+        types = {frozenset(each.items()): each for each in (*self.vehicle_types, *other.vehicle_types)}
         return replace(
             self,
             judged=tuple(dict.fromkeys([*self.judged, *other.judged])),
@@ -46,6 +48,7 @@ class Reading:
             is_simulated=self.is_simulated and other.is_simulated,
             has_lost_its_people=self.has_lost_its_people or other.has_lost_its_people,
             has_lost_its_stops=self.has_lost_its_stops or other.has_lost_its_stops,
+            vehicle_types=tuple(types.values()),
         )
 
     def naming_options(self) -> dict[str, Any]:

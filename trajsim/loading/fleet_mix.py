@@ -16,7 +16,7 @@ from trajsim.loading.options import VehicleOptions
 from trajsim.loading.speed_factors import speed_factors
 from trajsim.models.other_class import trips_for_class
 from trajsim.network import VEHICLE_CLASSES
-from trajsim.readers.routes.sumo_types import VehicleType
+from trajsim.readers.routes.sumo_types import VehicleType, VehicleTypes
 
 REROUTING_COLUMN = "reroutes"
 SPEED_COLUMN = "speed_factor"
@@ -46,6 +46,17 @@ def parse_shares(text: str) -> dict[str, float]:
     return shares
 
 
+def source_types(trips: Trips, known: Mapping[str, list[VehicleType]]) -> dict[str, list[VehicleType]]:
+    """Give the vehicle types that the route file of some `trips` defined, but for those whose names are `known`."""
+    found = VehicleTypes()
+    for given in trips.reading.vehicle_types:
+        if given["id"] in found.types:
+            raise TrajsimError(f"The trips' route files differ on the vehicle type {given['id']!r}; rename it in one.")
+        if given["id"] not in known:
+            found.start("vType", dict(given))
+    return {name: [each] for name, each in found.types.items()}
+
+
 class FleetMix:
     """Shares the trips of the main class among the fleet of some `options`, which may name the user's `types`.
 
@@ -64,7 +75,8 @@ class FleetMix:
             for name, share in shares.items()
             for member in types.get(name) or [VehicleType("", name, 1.0)]
         ]
-        self.types = types
+        self.types = self._of_the_scenario = types
+        self.adopted: dict[str, list[VehicleType]] = {}
         self.scale = float(settings.get("scale") or 1)
         self.defaults = {  # the user's type or distribution for each class that has one
             vclass: name
@@ -96,6 +108,11 @@ class FleetMix:
             reroutes = (for_rerouting < self.rerouting_share) & ~np.isin(trips.vclasses, ("pedestrian", "bicycle"))
             trips = replace(trips, extras=trips.extras | {REROUTING_COLUMN: pa.array(reroutes)})
         return self._with_speeds(trips, for_speed) if self.fixes_speeds else trips
+
+    def adopt_types(self, trips: Trips) -> None:
+        """Know the types that the route file of some `trips` defined too. The scenario's own come first."""
+        self.adopted |= source_types(trips, self._of_the_scenario)
+        self.types = {**self.adopted, **self._of_the_scenario}
 
     def _without_unknown_types(self, trips: Trips) -> Trips:
         """Let those of some `trips` whose type the scenario does not define have the usual one of their class."""

@@ -85,6 +85,7 @@ class Loader:
             raise TrajsimError("There are no vehicles to drive; draw more, or choose other hours.")
         trips = trips if rows.all() else trips[rows]
         mix = FleetMix(VehicleOptions(fleet=self.options.fleet), self.surroundings.types, {})
+        mix.adopt_types(trips)
         trips = replace(mix(trips), provenance=trips.provenance)
         if unknown := mix.tally["of_a_type_that_no_scenario_defines"]:
             log.warning(

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from trajsim._support import Array, Floats, TrajsimError, offsets_of
 from trajsim.data import Trips
-from trajsim.loading.fleet_mix import SPEED_COLUMN, TYPE_COLUMN, type_id
+from trajsim.loading.fleet_mix import SPEED_COLUMN, TYPE_COLUMN, source_types, type_id
 from trajsim.loading.link_flows import LinkFlows
 from trajsim.loading.queues import state
 from trajsim.loading.queues.agenda import Agenda
@@ -45,7 +45,8 @@ def in_queues(trips: Trips, surroundings: Surroundings, seed: int, *, has_rules:
     everyone = Trips.concat([trips, others]) if others else trips
     depart_s = (everyone.depart_ms - zero_ms) / 1000
     order = np.argsort(depart_s, kind="stable")
-    vehicles = vehicles_of(everyone, surroundings.types, surroundings.settings, seed)
+    types = surroundings.types | source_types(trips, surroundings.types)
+    vehicles = vehicles_of(everyone, types, surroundings.settings, seed)
     vehicles["at"] = everyone.offsets[:-1]
     vehicles["stop"] = everyone.offsets[1:]
     vehicles["depart_s"] = depart_s

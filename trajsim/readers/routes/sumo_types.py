@@ -1,6 +1,6 @@
 """SUMO's vehicle types and distributions of them, as route files and additional files define them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -84,6 +84,9 @@ class VehicleTypes:
                 )
             if self._open:
                 self._members[self._open].append((name, weight))
+        elif tag.startswith("carFollowing-") and (kind := self.types.get(self._last)):
+            nested = ("carFollowModel", tag.partition("-")[2]), *attributes.items()
+            self.types[self._last] = kind._replace(attributes=(*kind.attributes, *nested))
         elif tag == "param" and attributes.get("key") == "trajsim.origin":
             self.marks[self._last] = provenance_named(attributes.get("value", ""))
 
@@ -138,9 +141,23 @@ class VehicleTypes:
         vclass = vehicle_class(name, chosen) if name in chosen else defined
         return None if vclass in ("", "ignoring") else vclass
 
-    def users_own(self, types: Array) -> pa.Array | None:
-        """Give those of some `types` that are neither SUMO's nor ours, with null for the others; None without any."""
-        own = [None if name in _KNOWN_TYPES or name in self.marks else name for name in types]
+    def defined_by_the_user(self) -> set[str]:
+        """Give the names of the types and distributions so far, but for ours."""
+        return {name for name in (*self.types, *self._members) if not name.startswith("trajsim_")} - self.marks.keys()
+
+    def definition(self, name: str, vclass: str) -> dict[str, str]:
+        """Give the attributes that define the type `name` by themselves, for vehicles that are read as of `vclass`."""
+        kind = self.types[name]
+        given = {key: value for key, value in kind.attributes if key not in ("refId", "probability", "scale")}
+        return given | {"id": name, "vClass": "ignoring" if kind.vclass == "ignoring" else vclass}
+
+    def users_own(self, types: Array, defined: Collection[str]) -> pa.Array | None:
+        """Give those of some `types` that are the user's, with null for the others; None without any.
+
+        One of SUMO's own is the user's if it is among those that the user has `defined`.
+        """
+        others = {*_KNOWN_TYPES, *self.marks}.difference(defined)
+        own = [None if name in others else name for name in types]
         return pa.array(own, pa.string()) if any(own) else None
 
     def copies(self, types: Array) -> Ints:

@@ -70,7 +70,9 @@ class Vehicles:
         Returns:
             The trips whose routes their classes may drive.
         """
-        vtypes = self.types.resolved([vehicle.vtype.partition("@")[0] for vehicle in self.found], path, chosen)
+        own = self.types.defined_by_the_user()  # before any are added from the files beside this one
+        default = "DEFAULT_VEHTYPE" if "DEFAULT_VEHTYPE" in own else ""
+        vtypes = self.types.resolved([each.vtype.partition("@")[0] or default for each in self.found], path, chosen)
         copies = self.types.copies(vtypes)
         refuse_too_many(copies.sum())
         self.left_out["removed by its type's scale"] += int(np.sum(copies == 0))
@@ -87,7 +89,7 @@ class Vehicles:
             str(path),
             np.array([class_of[name] for name in vtypes[rows]], object),
             ends_only=ends_only,
-            types=self.types.users_own(vtypes[rows]),
+            types=self.types.users_own(vtypes[rows], own),
         )
         if undefined := sorted(self.types.undefined(class_of) - chosen.keys()):
             log.warning("No file defines the vehicle type %r, so it is taken as %s.", undefined[0], network.vclass)
@@ -96,5 +98,11 @@ class Vehicles:
         if stops := sum(len(vehicle.stops) for vehicle in vehicles):
             trips.report["stops_left_out"] = stops
         provenance, is_simulated = self.types.provenance(class_of)
-        reading = Reading(is_simulated=is_simulated, has_lost_its_people=not is_simulated, has_lost_its_stops=stops > 0)
+        used = sorted(own & class_of.keys() & self.types.types.keys())
+        reading = Reading(
+            is_simulated=is_simulated,
+            has_lost_its_people=not is_simulated,
+            has_lost_its_stops=stops > 0,
+            vehicle_types=tuple(self.types.definition(name, class_of[name]) for name in used),
+        )
         return replace(trips, provenance=provenance, reading=reading)
