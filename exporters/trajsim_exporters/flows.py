@@ -30,10 +30,11 @@ class FlowExporter(Exporter):
         flows = LinkFlows.as_timed(trips)
         intervals = self.intervals.length_ms // 1000, self.intervals.zero_ms
         for each, rows in flows.roads(*intervals, with_queues=False).groupby("interval"):
-            self.passing[each][rows["road"]] += rows["vehicles"]
-            self.departing[each][rows["road"]] += rows["departed"]
+            self.passing[each][rows["road"].to_numpy()] += rows["vehicles"].to_numpy()
+            self.departing[each][rows["road"].to_numpy()] += rows["departed"].to_numpy()
         for each, rows in flows.turns(*intervals, with_queues=False).groupby("interval"):
-            self.turning[each].update(dict(zip(rows["road"] * roads + rows["to_road"], rows["vehicles"], strict=True)))
+            turns = rows["road"] * roads + rows["to_road"]
+            self.turning[each].update(dict(zip(turns.tolist(), rows["vehicles"].tolist(), strict=True)))
 
     def finish(self) -> None:
         if left_out := self.intervals.left_out():

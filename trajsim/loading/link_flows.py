@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from trajsim._support import Bools, Floats, Ints, TrajsimError, has_next, offsets_of, row_of, row_sums
+from trajsim._support import Bools, Floats, Ints, TrajsimError, has_next, offsets_of, row_sums
 from trajsim.data import Trips
 
 if TYPE_CHECKING:
@@ -98,13 +98,8 @@ class LinkFlows:
             The columns `interval`, `road`, `vehicles`, `departed` (those of them that began their trip there), their
             mean `delay_s`, and `queue`: the most vehicles that were on the road and overdue at once.
         """
-        trips = self.trips
         enter_s, exit_s = self._times(interval_s, zero_ms)
-        is_first = np.roll(~has_next(trips.offsets), 1)
-        table = self._table(
-            self.is_reached, (enter_s + exit_s) / 2, interval_s, exit_s if with_queues else None, road=trips.edges
-        )
-        return table.assign(departed=is_first[self.is_reached]).pipe(_summed, ["road"], departed=("departed", "sum"))
+        return self._table(self.is_reached, (enter_s + exit_s) / 2, interval_s, exit_s if with_queues else None)
 
     def turns(self, interval_s: int = 900, zero_ms: int | None = None, *, with_queues: bool = True) -> "pd.DataFrame":
         """Give a row for each turn and interval with traffic. A vehicle counts when it takes the turn.
@@ -121,15 +116,7 @@ class LinkFlows:
         trips = self.trips
         exit_s = self._times(interval_s, zero_ms)[1]
         is_taken = has_next(trips.offsets) & np.roll(self.is_reached, -1)
-        table = self._table(
-            is_taken,
-            exit_s,
-            interval_s,
-            exit_s if with_queues else None,
-            road=trips.edges,
-            to_road=np.roll(trips.edges, -1),
-        )
-        return table.pipe(_summed, ["road", "to_road"])
+        return self._table(is_taken, exit_s, interval_s, exit_s if with_queues else None, np.roll(trips.edges, -1))
 
     def _times(self, interval_s: int, zero_ms: int | None) -> tuple[Floats, Floats]:
         """Give the seconds since `zero_ms` at which each road of each trip is entered and left."""
@@ -138,27 +125,37 @@ class LinkFlows:
             raise TrajsimError(f"An interval of {interval_s!r} s is none; make it above 0.")
         if zero_ms is None:
             zero_ms = int(trips.depart_ms.min()) // (1000 * interval_s) * (1000 * interval_s) if len(trips) else 0
-        depart_s = ((trips.depart_ms - zero_ms) / 1000)[row_of(trips.offsets)]
+        depart_s = np.repeat((trips.depart_ms - zero_ms) / 1000, trips.sizes)
         enter_s = depart_s + trips.enter_s
         enter_s[trips.offsets[:-1]] += self.waiting_s
         return enter_s, depart_s + trips.exit_s
 
     def _table(
-        self, rows: Bools, time_s: Floats, interval_s: int, exit_s: Floats | None, **place: Ints
+        self, rows: Bools, time_s: Floats, interval_s: int, exit_s: Floats | None, to_road: Ints | None = None
     ) -> "pd.DataFrame":
-        """Give a row for each of the passes in some `rows`, with the interval of its `time_s` and its `place`.
+        """Add up the passes in some `rows` by the interval of their `time_s`, their road and any `to_road`.
 
-        With their `exit_s`, it also has the queue that each one found.
+        With their `exit_s`, it also has the queues.
         """
         import pandas as pd
 
-        columns: dict[str, Ints] = {name: each[rows].astype(np.int64) for name, each in place.items()}
+        roads = len(self.trips.network)
+        place = self.trips.edges[rows].astype(np.int64) * roads + (0 if to_road is None else to_road[rows])
+        interval = np.floor(time_s[rows] / interval_s).astype(np.int64)
+        group, keys = pd.factorize(interval * roads**2 + place, sort=True)
+        vehicles = np.bincount(group)
+        table = {"interval": keys // roads**2, "road": keys // roads % roads}
+        if to_road is None:
+            is_first = np.roll(~has_next(self.trips.offsets), 1)[rows]
+            table |= {"vehicles": vehicles, "departed": np.bincount(group[is_first], minlength=len(keys))}
+        else:
+            table |= {"to_road": keys % roads, "vehicles": vehicles}
         delay_s = self.delay_s[rows]
+        table["delay_s"] = (np.bincount(group, delay_s) / vehicles).astype(np.float32)
         if exit_s is not None:
-            key = columns["road"] * len(self.trips.network) + columns.get("to_road", 0)
-            columns["queue"] = _overdue(key, exit_s[rows] - delay_s.clip(0), exit_s[rows])
-        interval = (time_s[rows] // interval_s).astype(np.int64)
-        return pd.DataFrame({"interval": interval, **columns, "delay_s": delay_s})
+            table["queue"] = np.zeros(len(keys), np.int64)
+            np.maximum.at(table["queue"], group, _overdue(place, exit_s[rows] - delay_s.clip(0), exit_s[rows]))
+        return pd.DataFrame(table)
 
 
 def _overdue(place: Ints, due_s: Floats, exit_s: Floats) -> Ints:
@@ -166,8 +163,3 @@ def _overdue(place: Ints, due_s: Floats, exit_s: Floats) -> Ints:
     apart_s = np.unique(place, return_inverse=True)[1] * (np.ptp(np.append(exit_s, due_s)) + 1 if len(place) else 0)
     due, left = apart_s + due_s, apart_s + exit_s
     return np.searchsorted(np.sort(due), due, side="right") - np.searchsorted(np.sort(left), due, side="right")
-
-
-def _summed(passes: "pd.DataFrame", place: list[str], **more: tuple[str, str]) -> "pd.DataFrame":
-    more |= {"delay_s": ("delay_s", "mean")} | ({"queue": ("queue", "max")} if "queue" in passes else {})
-    return passes.groupby(["interval", *place], as_index=False).agg(vehicles=("delay_s", "size"), **more)
