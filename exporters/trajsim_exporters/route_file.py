@@ -36,14 +36,17 @@ class RouteWriter:
         self.declared = set[str]()
 
     def _types(self, trips: Trips) -> tuple[list[DrivenType], pa.StringArray]:
-        """Give the types that some `trips` have, and then the name of each trip's."""
-        own, reroutes = (
-            trips.extras[name].to_pylist() if name in trips.extras else [None] * len(trips)
-            for name in (fleet_mix.TYPE_COLUMN, fleet_mix.REROUTING_COLUMN)
-        )
-        keys = list(zip(trips.vclasses, own, reroutes, strict=True))
-        types = {key: driven_type(self.mix, *key) for key in set(keys)}
-        return list(types.values()), pa.array([types[key].name for key in keys], pa.string())
+        """Give the types that some `trips` have, and then the name of each trip's, as an attribute's text."""
+        names = fleet_mix.TYPE_COLUMN, fleet_mix.REROUTING_COLUMN
+        columns = [pa.array(trips.vclasses, pa.string())]
+        columns += [trips.extras.get(name, pa.nulls(len(trips))) for name in names]
+        key = np.zeros(len(trips), np.int64)
+        for column in columns:
+            values = pc.unique(column)
+            key = key * len(values) + np.array(pc.index_in(column, values))
+        _, first, which = np.unique(key, return_index=True, return_inverse=True)
+        types = [driven_type(self.mix, *(column[row].as_py() for column in columns)) for row in first]
+        return types, attribute_text(pa.array([each.name for each in types], pa.string())).take(which)
 
     def _walkers(self, trips: Trips) -> list[DrivenType]:
         """Give the type of the person whose plan each of some `trips` is of, if there is one."""
@@ -81,7 +84,7 @@ class RouteWriter:
         )
         types = self._types(trips)[1]
         depart = "triggered" if are_triggered else self._depart_s(trips)
-        attributes = joined('id="', ids, '" type="', attribute_text(types), '" depart="', depart)
+        attributes = joined('id="', ids, '" type="', types, '" depart="', depart)
         if fleet_mix.SPEED_COLUMN in trips.extras:
             attributes = joined(
                 attributes, '" speedFactor="', decimals(np.array(trips.extras[fleet_mix.SPEED_COLUMN]), 2)
