@@ -17,7 +17,7 @@ from trajsim.models.other_class import trips_for_class
 from trajsim.network import RoadNetwork
 from trajsim.readers.routes.drivable import NO_VEHICLE
 from trajsim.readers.routes.sumo_routes import SumoRouteReader
-from trajsim.readers.routes.sumo_types import VehicleType
+from trajsim.readers.routes.sumo_types import VehicleType, scaled_copies
 from trajsim.readers.routes.sumo_vehicles import instants
 
 STOPS = ("busStop", "trainStop", "containerStop", "chargingStation")
@@ -68,9 +68,9 @@ class OwnTraffic(NamedTuple):
             return cls(None, np.empty(0), is_whole)
         trips = FleetMix(VehicleOptions(), types, {})(Trips.concat(parts).sorted())
         trips = replace(trips, depart_ms=trips.depart_ms - instants(np.zeros(1), trips.timezone))
-        copies = np.diff(np.ceil(float(settings.get("scale", 1)) * np.arange(len(trips) + 1) - 1e-9))
+        copies = scaled_copies(len(trips), float(settings.get("scale", 1)))
         copies *= trips.depart_ms >= 1000 * (seconds_in(settings, "begin") or 0)
-        trips = trips[np.repeat(np.arange(len(trips)), copies.astype(np.int64))]
+        trips = trips[np.repeat(np.arange(len(trips)), copies)]
         dwell_s = np.zeros(len(trips.edges))
         for row, name in enumerate(trips.trip_id.to_pylist()):
             for stop in stops.get(name, ()):

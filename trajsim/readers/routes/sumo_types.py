@@ -167,9 +167,8 @@ class VehicleTypes:
         """
         copies = np.ones(len(types), np.int64)
         for name in [name for name, each in self.types.items() if each.scale != 1 and name not in self.marks]:
-            scale = self.types[name].scale
             rows = np.flatnonzero(types == name)
-            copies[rows] = np.diff(np.ceil(np.clip(scale, 0, 1e9) * np.arange(len(rows) + 1) - 1e-9))
+            copies[rows] = scaled_copies(len(rows), self.types[name].scale)
         return copies
 
     def undefined(self, names: Iterable[str]) -> set[str]:
@@ -204,6 +203,11 @@ class VehicleTypes:
         """
         marks = [self.marks.get(each.name, "real") for name in used for each in self.members(name)]
         return least_safe(*marks), not any(map(shows_people, self.marks.values()))
+
+
+def scaled_copies(vehicles: int, scale: float) -> Ints:
+    """Give how often SUMO inserts each of so many `vehicles` in a row, under a `scale`."""
+    return np.diff(np.ceil(np.clip(scale, 0, 1e9) * np.arange(vehicles + 1) - 1e-9)).astype(np.int64)
 
 
 def read_vehicle_types(paths: Iterable[Path]) -> dict[str, list[VehicleType]]:
