@@ -154,8 +154,7 @@ class _ClassCarrier:
     def _lane_by_lane(self) -> CustomisedHierarchy:
         """The same without the turns that need a lane change which is forbidden."""
         network = self._network
-        last_turns = np.array([run[-2:] for run in network.impossible_runs]).ravel()
-        turns = network.graph.arcs_along(last_turns, np.arange(0, len(last_turns) + 1, 2))
+        turns = network.graph.arcs_between(*np.array([run[-2:] for run in network.impossible_runs]).T)
         costs = network.fastest_costs.clip(LEAST_STEP_S)
         costs[turns[turns >= 0]] = np.inf
         return hierarchy_of(network).customise(costs)

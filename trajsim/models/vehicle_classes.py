@@ -132,7 +132,6 @@ def for_class(learned: RouteChoice, network: RoadNetwork) -> RouteChoice:
 def _cost_factors(learned: RouteChoice, network: RoadNetwork) -> Floats:
     """For each turn of `network`, give its `learned` cost over its free-flow cost; 1 where that has no such turn."""
     known = learned.network
-    turns = np.column_stack([network.graph.tail, network.graph.head]).ravel()
-    arc = known.graph.arcs_along(turns, np.arange(0, len(turns) + 1, 2))[1::2]
+    arc = known.graph.arcs_between(network.graph.tail, network.graph.head)
     factor = learned.costs / LogitRouteChoice.free_flow_costs(known)
     return np.asarray(np.where(arc >= 0, factor[arc], 1))

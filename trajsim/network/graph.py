@@ -47,6 +47,11 @@ class Graph(NamedTuple):
         _find_arcs(self, path, offsets, arcs)
         return arcs
 
+    def arcs_between(self, tail: Ints, head: Ints) -> Ints:
+        """Give the arc from each of the nodes `tail` to the same row of `head`, or -1."""
+        pairs = np.column_stack([tail, head]).ravel()
+        return self.arcs_along(pairs, np.arange(0, len(pairs) + 1, 2))[1::2].clip(-1)
+
 
 @inline_kernel
 def _find_arcs(graph: Graph, path: Ints, offsets: Ints, arcs: Ints) -> None:

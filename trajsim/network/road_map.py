@@ -129,8 +129,7 @@ class Changes:
 
     def turns_between(self, tail: Ints, head: Ints) -> Ints:
         """Give the old turn from each of the old roads `tail` to the same row of `head`, or -1."""
-        pairs = np.column_stack([tail, head]).ravel()
-        return self.old.graph.arcs_along(pairs, np.arange(0, len(pairs) + 1, 2))[1::2].clip(-1)
+        return self.old.graph.arcs_between(tail, head)
 
     @cached_property
     def is_changed(self) -> Bools:

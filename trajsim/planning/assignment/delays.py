@@ -40,7 +40,6 @@ class Turns:
 
     def __init__(self, network: RoadNetwork) -> None:
         tables = network.tables
-        self.network = network
         self.graph = Graph.from_sorted_arcs(tables.turn_from, tables.turn_to, len(network))
         self.road = np.append(tables.turn_from, np.arange(len(network)))
 
@@ -54,7 +53,8 @@ class Turns:
 
     def between(self, tail: Ints, head: Ints) -> Ints:
         """Give the turn from each of the roads `tail` to the same row of `head`. Without one, it is the tail's end."""
-        return self.along(Paths(np.column_stack([tail, head]).ravel(), 2 * np.arange(len(tail) + 1)))[::2]
+        turn = self.graph.arcs_between(tail, head)
+        return np.where(turn >= 0, turn, len(self.graph.head) + tail)
 
     def carried(self, delays: Floats, changes: Changes) -> Floats:
         """Carry a table of `delays` on these turns onto the new network of some `changes`.
