@@ -176,14 +176,13 @@ class RoadNetwork:
 
     def same_content(self, other: "RoadNetwork") -> bool:
         """Tell whether this network's file and that of `other` are the same but for comments and white space."""
-        return self._words() == other._words()
+        return self.digest == other.digest
 
+    @cached_property
     def digest(self) -> bytes:
-        """Give a digest of all that its file says, but for comments and white space."""
-        return hashlib.sha256(b" ".join(self._words())).digest()
-
-    def _words(self) -> list[bytes]:
-        return re.sub(rb"(?s)<!--.*?-->", b"", gzip.decompress(self.compressed)).split()
+        """A digest of all that its file says, but for comments and white space."""
+        words = re.sub(rb"(?s)<!--.*?-->", b"", gzip.decompress(self.compressed)).split()
+        return hashlib.sha256(b" ".join(words)).digest()
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write the SUMO network at `path`, compressed if that ends in `.gz`.

@@ -59,7 +59,8 @@ def assign(source: Model | Trips, options: AssignOptions | None = None, **keywor
             everyone = source.generate(options=drawing)
     router = opened(drawing.router) or model
     loader = Loader(everyone.network, options)
-    if model is None and set(_marks(everyone, loader, options, router)) <= set(everyone.reading.assigned):
+    marks = set(everyone.reading.assigned)
+    if model is None and marks and marks.issuperset(_marks(everyone, loader, options, router)):
         figures = {
             "trips": len(everyone),
             "trips_rerouted": 0,
@@ -143,7 +144,7 @@ def _marks(trips: Trips, loader: Loader, options: AssignOptions, router: Model |
         digest.update(column.astype(np.int64).tobytes())
     digest.update(" ".join(trips.vclasses).encode() + loader.surroundings.digest())
     chosen = [f"{name}={value}" for name, value in options.changed().items() if name in _OF_THE_SEARCH]
-    return digest.hexdigest()[:32], f"network={trips.network.digest().hex()[:32]}", *chosen, *["router"] * bool(router)
+    return digest.hexdigest()[:32], f"network={trips.network.digest.hex()[:32]}", *chosen, *["router"] * bool(router)
 
 
 def _route_choices(router: Model | None, trips: Trips, drawing: DrawOptions) -> list[tuple[RouteChoice, Ints]]:
