@@ -5,7 +5,7 @@ from xml.sax.saxutils import escape
 
 import pyarrow as pa
 
-from trajsim import Floats, Trips, VehicleType, fleet_mix, sumo_ids
+from trajsim import Floats, Trips, fleet_mix, sumo_ids
 from trajsim_exporters.text import escaped
 
 DEPART_LANE = "best"  # SUMO's defaults differ by version and interface, and insert few cars on a busy road
@@ -53,7 +53,7 @@ def driven_type(mix: fleet_mix.FleetMix, vclass: str, own: str | None, reroutes:
     if name in mix.types:
         like = name
         parameters = {}
-    kind = (mix.types.get(like or "") or [VehicleType(name, vclass)])[0]
+    kind = fleet_mix.kind_named(mix.types, like or "", vclass)
     if name == like and (mix.scale, kind.scale) != (1, 1):
         name += "_unscaled"
     return DrivenType(name, like, kind.vclass, parameters)

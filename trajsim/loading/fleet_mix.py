@@ -34,6 +34,11 @@ def type_id(vclass: str) -> str:
     return f"trajsim_{vclass}"
 
 
+def kind_named(types: Mapping[str, list[VehicleType]], name: str, vclass: str) -> VehicleType:
+    """Give the type of this `name` among some `types`, or else SUMO's usual one for the class `vclass`."""
+    return (types.get(name) or [VehicleType(name, vclass)])[0]
+
+
 def parse_shares(text: str) -> dict[str, float]:
     """Read a `text` such as passenger=0.9,truck=0.1. A name alone has the share 1."""
     try:
@@ -156,7 +161,7 @@ class FleetMix:
         names = np.array([own or type_id(vclass) for own, vclass in zip(theirs, trips.vclasses, strict=True)])
         factors = np.ones(len(trips))
         for name, first in zip(*np.unique(names, return_index=True), strict=True):
-            kind = (self.types.get(name) or [VehicleType(name, trips.vclasses[first])])[0]
+            kind = kind_named(self.types, name, trips.vclasses[first])
             factors[names == name] = speed_factors(kind, chance[names == name], self.deviation)
         return replace(trips, extras=trips.extras | {SPEED_COLUMN: pa.array(factors)})
 

@@ -73,6 +73,11 @@ class LinkFlows:
         delay_s[trips.offsets[:-1]] -= self.waiting_s * self.is_reached[trips.offsets[:-1]]
         return np.asarray(delay_s, np.float32)
 
+    @property
+    def total_delay_s(self) -> float:
+        """The delay of all trips, with their waits to enter the network."""
+        return float(self.delay_s.sum(dtype=float) + self.waiting_s.sum())
+
     def driven(self) -> Trips:
         """Give the trips that entered the network, as far as they came, and with the moments at which they entered."""
         trips = self.trips

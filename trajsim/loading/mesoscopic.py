@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from trajsim.network import VEHICLE_CLASSES, RoadNetwork
+from trajsim.network import RoadNetwork, class_bit
 
-_WITHOUT_A_QUEUE = sum(1 << VEHICLE_CLASSES.index(vclass) for vclass in ("pedestrian", "bicycle"))
+_WITHOUT_A_QUEUE = class_bit("pedestrian") | class_bit("bicycle")
 
 
 def mesoscopic_settings(network: RoadNetwork, *, has_lane_queues: bool = False) -> dict[str, str]:
@@ -16,7 +16,7 @@ def mesoscopic_settings(network: RoadNetwork, *, has_lane_queues: bool = False) 
     """
     classes = network.tables.lane_classes
     first = network.tables.lane_offsets[:-1]
-    is_for_cars = classes & 1 << VEHICLE_CLASSES.index("passenger") != 0
+    is_for_cars = classes & class_bit("passenger") != 0
     is_reserved = ~is_for_cars & (classes & ~_WITHOUT_A_QUEUE != 0)
     settings = {"mesosim": "true", "meso-junction-control": "true"}
     is_mixed = np.logical_or.reduceat(is_for_cars, first) & np.logical_or.reduceat(is_reserved, first)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from trajsim._support import Array, Floats, TrajsimError, offsets_of
 from trajsim.data import Trips
-from trajsim.loading.fleet_mix import SPEED_COLUMN, TYPE_COLUMN, source_types, type_id
+from trajsim.loading.fleet_mix import SPEED_COLUMN, TYPE_COLUMN, kind_named, source_types, type_id
 from trajsim.loading.link_flows import LinkFlows
 from trajsim.loading.queues import state
 from trajsim.loading.queues.agenda import Agenda
@@ -21,7 +21,7 @@ from trajsim.loading.sumo_configuration import seconds_in
 from trajsim.loading.surroundings import Surroundings
 from trajsim.loading.vehicle_kinds import Driving
 from trajsim.loading.verdict import verdict_of_times
-from trajsim.network import VEHICLE_CLASSES
+from trajsim.network import class_bit
 from trajsim.readers.routes.sumo_types import VehicleType
 
 NAME = "the queue model"
@@ -105,8 +105,8 @@ def vehicles_of(trips: Trips, types: Mapping[str, list[VehicleType]], settings: 
     for number, text in enumerate(names.dictionary.to_pylist()):
         rows = np.flatnonzero(np.array(names.indices) == number)
         vclass, _, name = text.partition(" ")
-        kind = (types.get(name or type_id(vclass)) or [VehicleType("", vclass)])[0]
-        vehicles["class_bit"][rows] = -1 if kind.vclass == "ignoring" else 1 << VEHICLE_CLASSES.index(vclass)
+        kind = kind_named(types, name or type_id(vclass), vclass)
+        vehicles["class_bit"][rows] = -1 if kind.vclass == "ignoring" else class_bit(vclass)
         vehicles["speed_factor"][rows] = speed_factors(kind, chance[rows], float(settings.get("default.speeddev", -1)))
         for field, value in manner_of(Driving.of(kind), seconds_in(settings, "step-length") or 1.0).items():
             vehicles[field][rows] = value

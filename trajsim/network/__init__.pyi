@@ -12,7 +12,12 @@ from .net_file import (
 from .options import CityOptions as CityOptions
 from .regions import partition as partition
 from .road_map import Changes as Changes, RoadMap as RoadMap
-from .roads import RoadNetwork as RoadNetwork, read_city as read_city, read_network as read_network
+from .roads import (
+    RoadNetwork as RoadNetwork,
+    class_bit as class_bit,
+    read_city as read_city,
+    read_network as read_network,
+)
 from .stored import network_arrays as network_arrays, network_of_arrays as network_of_arrays
 from .streets import streets_of as streets_of
 from .sumo_ids import legal_id as legal_id, xml_text as xml_text

@@ -71,7 +71,7 @@ def read_city(city: CityOptions) -> "RoadNetwork":
     return read_network(city.net, vclass=city.vclass or "passenger", timezone=city.timezone)
 
 
-def _class_bit(vclass: str) -> int:
+def class_bit(vclass: str) -> int:
     """Give the bit of `vclass` in the permission masks of lanes and turns."""
     return 1 << VEHICLE_CLASSES.index(vclass)
 
@@ -103,7 +103,7 @@ class RoadNetwork:
         self.chosen_timezone = timezone and clock.zone(timezone).key
         self._views: dict[tuple[str, str | None], RoadNetwork] = {}
         self.report = Report()  # what building it left out, and why
-        self._bit = _class_bit(vclass)
+        self._bit = class_bit(vclass)
         self.is_open_lane = (tables.lane_classes & self._bit) != 0
         self.lanes: Ints = row_sums(self.is_open_lane, tables.lane_offsets).astype(np.int32)
         self.allowed: Bools = self.lanes > 0
@@ -132,7 +132,7 @@ class RoadNetwork:
 
     def permits(self, vclass: str) -> bool:
         """Tell whether any lane is open to `vclass`."""
-        return bool((self.tables.lane_classes & _class_bit(vclass)).any())
+        return bool((self.tables.lane_classes & class_bit(vclass)).any())
 
     def drives_like(self, other: "RoadNetwork") -> bool:
         """Tell whether the `other` view of this network has the same roads, turns and speeds."""
@@ -142,7 +142,7 @@ class RoadNetwork:
 
     def has_lanes_only_for(self, vclass: str) -> bool:
         """Tell whether any lane that is closed to this network's class is open to `vclass`."""
-        return bool((self.tables.lane_classes[~self.is_open_lane] & _class_bit(vclass)).any())
+        return bool((self.tables.lane_classes[~self.is_open_lane] & class_bit(vclass)).any())
 
     @cached_property
     def fingerprint(self) -> str:

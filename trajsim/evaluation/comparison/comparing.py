@@ -75,7 +75,7 @@ def compare(
         )
     changes = Changes(base.network, scheme.network, road_map)
     drawn, before, after, notes = _loaded(base, scheme, drawing, options)
-    old_flows, new_flows = (np.mean([each.driven().flows() for each in side], axis=0) for side in (before, after))
+    (old_flows, new_flows), totals = zip(_measured(before), _measured(after), strict=True)
     shared = np.bincount(road_map.new, road_map.new_share, len(new_flows))
     carried = np.bincount(road_map.new, old_flows[road_map.old] * road_map.new_share, len(new_flows)) / shared.clip(
         1e-9
@@ -94,7 +94,6 @@ def compare(
         )
     ids = [*scheme.network.tables.edge_ids, *(base.network.tables.edge_ids[road] for road in removed)]
     engine = before[0].figures["engine"]
-    totals = [[_totals(each) for each in side] for side in (before, after)]
     figures = {
         "engine": engine,
         "of": f"{engine} with {len(before)} seeds" if len(before) > 1 else engine,
@@ -164,13 +163,19 @@ def _loaded(
     return drawn, runs[: 2 * finished : 2], runs[1::2], [note] * (finished < len(seeds))
 
 
-def _totals(flows: LinkFlows) -> dict[str, float]:
+def _measured(runs: list[LinkFlows]) -> tuple[Floats, list[dict[str, float]]]:
+    """Give the mean vehicles on each road in some `runs`, and each run's totals."""
+    driven = [each.driven() for each in runs]
+    return np.mean([each.flows() for each in driven], axis=0), list(map(_totals, runs, driven))
+
+
+def _totals(flows: LinkFlows, driven: Trips) -> dict[str, float]:
     """The hours and the delay hold the waits to enter the network."""
     return {
         "trips": int(flows.has_arrived.sum()),
-        "vehicle_km": flows.driven().distance_m.sum() / 1000,
+        "vehicle_km": driven.distance_m.sum() / 1000,
         "vehicle_hours": flows.vehicle_hours,
-        "delay_hours": (flows.delay_s.sum(dtype=float) + flows.waiting_s.sum()) / 3600,
+        "delay_hours": flows.total_delay_s / 3600,
         "teleports": flows.figures["teleports"],
     }
 

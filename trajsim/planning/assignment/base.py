@@ -90,7 +90,7 @@ class Base:
         )
         trips = self.trips or self.asked
         own_s = trips.duration_s.sum(dtype=float) - trips.at_the_limits_s.sum()
-        loaded_s = np.mean([each.delay_s.sum() + each.waiting_s.sum() for each in runs]) if runs else 1.0
+        loaded_s = np.mean([each.total_delay_s for each in runs]) if runs else 1.0
         share = float(np.clip(own_s / max(loaded_s, 1.0), 0, 1))
         turns = reader.turns
         for each in self.changes:
