@@ -75,7 +75,7 @@ def compare(
         )
     changes = Changes(base.network, scheme.network, road_map)
     drawn, before, after, notes = _loaded(base, scheme, drawing, options)
-    (old_flows, new_flows), totals = zip(_measured(before), _measured(after), strict=True)
+    (old_flows, old_totals), (new_flows, new_totals) = _measured(before), _measured(after)
     shared = np.bincount(road_map.new, road_map.new_share, len(new_flows))
     carried = np.bincount(road_map.new, old_flows[road_map.old] * road_map.new_share, len(new_flows)) / shared.clip(
         1e-9
@@ -94,6 +94,7 @@ def compare(
         )
     ids = [*scheme.network.tables.edge_ids, *(base.network.tables.edge_ids[road] for road in removed)]
     engine = before[0].figures["engine"]
+    totals = old_totals, new_totals
     figures = {
         "engine": engine,
         "of": f"{engine} with {len(before)} seeds" if len(before) > 1 else engine,

@@ -207,7 +207,7 @@ class VehicleTypes:
 
 def scaled_copies(vehicles: int, scale: float) -> Ints:
     """Give how often SUMO inserts each of so many `vehicles` in a row, under a `scale`."""
-    return np.diff(np.ceil(np.clip(scale, 0, 1e9) * np.arange(vehicles + 1) - 1e-9)).astype(np.int64)
+    return np.asarray(np.diff(np.ceil(np.clip(scale, 0, 1e9) * np.arange(vehicles + 1) - 1e-9)), np.int64)
 
 
 def read_vehicle_types(paths: Iterable[Path]) -> dict[str, list[VehicleType]]:
