@@ -27,6 +27,8 @@ from trajsim.routing import Paths
 if TYPE_CHECKING:
     import pandas as pd
 
+    from trajsim.data.trips import Trips
+
 DAY_S = 86_400
 GOOD_GEH = 5.0
 
@@ -212,6 +214,20 @@ class Counts:
         enter_s = np.where(places > paths.offsets[rows], exit_s[places - 1], 0)
         seconds = np.where(is_road, (enter_s + exit_s[places]) / 2, exit_s[places])
         return rows[is_pass], site[link][is_pass], seconds[is_pass]
+
+    def vehicles_of(self, trips: "Trips") -> Floats:
+        """Count those of some `trips` that each row would have, whatever their date. Times wrap round at midnight."""
+        depart_s = clock.to_local(trips.depart_ms, trips.timezone) % clock.DAY_MS / 1000
+        row, site, later_s = self.passes(trips.paths, trips.exit_s)
+        keys = 2 * DAY_S * site + (depart_s[row] + later_s) % DAY_S
+        classes = trips.vclasses
+        vehicles = np.zeros(len(self))
+        for vclass in set(self.vclass):
+            is_of_class = (classes == vclass if vclass else is_in_a_total(classes, self.network))[row]
+            passes = np.sort(np.concatenate([keys[is_of_class], keys[is_of_class] + DAY_S]))
+            first, last = np.searchsorted(passes, 2 * DAY_S * self.site + np.stack([self.begin_s, self.end_s]))
+            vehicles += (last - first) * (self.vclass == vclass)
+        return vehicles
 
 
 def is_in_a_total(vclass: Array | str, network: RoadNetwork) -> Bools:

@@ -1,7 +1,5 @@
 """What each lane can carry and what it costs a lone car, from the queue model's own headways and signal plans."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from trajsim._support import Floats
@@ -13,50 +11,23 @@ from trajsim.network import RoadNetwork
 
 _CAR = manner_of(Driving(), 1.0)
 _SLOWEST_DRIVER = 0.87  # of the limit; that driver sets the pace of a queue
-_FREEWAY_SPEED = 21.0  # m/s
-# Calibration keeps the roads that nobody counted under these shares of what their worst turns let through.
-_PRACTICAL = 0.59  # turning and crossing traffic, and lanes that fill unevenly, take the rest
-_PRACTICAL_ON_FREEWAYS = 0.82
-_PRACTICAL_AT_SIGNALS = 0.35  # above this, turning vehicles lock one another inside large junctions
-_PRACTICAL_GIVING_WAY = 0.33
 CAR_UNITS = {"truck": 2.0, "trailer": 2.5, "bus": 2.0, "coach": 2.0, "motorcycle": 0.5, "moped": 0.5, "bicycle": 0.2}
 
 
-class Capacity(NamedTuple):
-    """Cars an hour on each road."""
-
-    most: Floats  # when nothing crosses; beyond this a queue grows without end
-    practical: Floats  # up to this, traffic flows
-
-    @classmethod
-    def of(cls, network: RoadNetwork) -> "Capacity":
-        """Work out the capacities of the lanes that are open to the class of a `network`."""
-        tables = network.tables
-        layout = Layout.of(network)
-        lanes = len(tables.lane_speed)
-        road = layout.lanes["road"][:lanes]
-        speed = (_SLOWEST_DRIVER * network.speed[road] - _CAR["dawdling"]).clip(0.2)
-        of_lane = 3600 / (_CAR["reaction_s"] + _CAR["room_m"] / speed)
-        links = layout.links[layout.links["lane"] < lanes]
-        greens = layout.plans.greens(layout.signal_ids, links, 0.0)
-        stopping = 3600 / (_CAR["reaction_s"] + np.sqrt(2 * _CAR["room_m"] / _CAR["accel"]) + _CAR["stop_s"])
-        of_link = np.where(np.isin(links["rule"], (STOP, ALL_WAY_STOP)), stopping, of_lane[links["lane"]])
-        best = np.zeros(lanes)
-        np.maximum.at(best, links["lane"], greens.most * of_link)
-        worst = of_lane.copy()
-        np.minimum.at(worst, links["lane"], greens.usual * of_link)
-        counts = network.is_open_lane | ~network.allowed[road]  # a closed road has the capacity of all its lanes
-        most, usual = (np.bincount(road, each * counts).clip(1) for each in (np.where(best > 0, best, of_lane), worst))
-
-        has_signal = tables.ends_at_signal
-        highest = np.full(len(tables.junction_xy), np.iinfo(np.int32).min)
-        np.maximum.at(highest, tables.to_junction[network.allowed], tables.priority[network.allowed])
-        practical = np.select(
-            [has_signal, network.speed >= _FREEWAY_SPEED, tables.priority < highest[tables.to_junction]],
-            [_PRACTICAL_AT_SIGNALS, _PRACTICAL_ON_FREEWAYS, _PRACTICAL_GIVING_WAY],
-            _PRACTICAL,
-        )
-        return cls(most, usual * practical)
+def capacity_of(network: RoadNetwork) -> Floats:
+    """Give the cars an hour that each road of a `network` can carry when nothing crosses, on its class's lanes."""
+    layout = Layout.of(network)
+    lanes = len(network.tables.lane_speed)
+    road = layout.lanes["road"][:lanes]
+    speed = (_SLOWEST_DRIVER * network.speed[road] - _CAR["dawdling"]).clip(0.2)
+    of_lane = 3600 / (_CAR["reaction_s"] + _CAR["room_m"] / speed)
+    links = layout.links[layout.links["lane"] < lanes]
+    stopping = 3600 / (_CAR["reaction_s"] + np.sqrt(2 * _CAR["room_m"] / _CAR["accel"]) + _CAR["stop_s"])
+    of_link = np.where(np.isin(links["rule"], (STOP, ALL_WAY_STOP)), stopping, of_lane[links["lane"]])
+    best = np.zeros(lanes)
+    np.maximum.at(best, links["lane"], layout.plans.greens(layout.signal_ids, links, 0.0).most * of_link)
+    counts = network.is_open_lane | ~network.allowed[road]  # a closed road has the capacity of all its lanes
+    return np.bincount(road, np.where(best > 0, best, of_lane) * counts).clip(1)
 
 
 def lone_delay_s(layout: Layout, plans: Plans, time_s: float) -> Floats:

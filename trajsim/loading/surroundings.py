@@ -40,6 +40,7 @@ class Surroundings:
         self.settings = self.scenario.settings if self.scenario else {}
         self.types: dict[str, list[VehicleType]] = self.scenario.types if self.scenario else {}
         self.paths = self._additions.paths if self.scenario else []  # reading them refuses what no engine can run
+        self.time_to_clear_s = _TIME_TO_CLEAR_S
         self.stuck_after_s = _STUCK_AFTER_S
         if "time-to-teleport" in self.settings:
             self.stuck_after_s = seconds_in(self.settings, "time-to-teleport") or np.inf
@@ -71,7 +72,7 @@ class Surroundings:
                 "The route file's trips all depart after SUMO's first day, and would be moved onto it; "
                 f"let them and {self.scenario.path} begin on that day."
             )
-        return zero_ms, int(last_s) + _TIME_TO_CLEAR_S
+        return zero_ms, int(last_s) + self.time_to_clear_s
 
     @property
     def plans(self) -> Plans:

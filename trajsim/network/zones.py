@@ -24,6 +24,7 @@ class Zones:
     weight: Floats  # (2, pairs): as a source, and as a sink
     report: Report = field(default_factory=Report)
     centres: Floats | None = None  # per zone, if they are not the means of its roads
+    activity: dict[str, Floats] = field(default_factory=dict)  # any of population, households and jobs, per zone
 
     @cached_property
     def holding(self) -> Ints:

@@ -9,7 +9,7 @@ from trajsim._support import Bools, Floats, Report, TrajsimError, clock, nonzero
 from trajsim.data import DAY_S, Counts, Trips, geh, in_batches, is_in_flow_band
 from trajsim.evaluation.options import ValidateOptions
 from trajsim.evaluation.validation import checks
-from trajsim.evaluation.validation.links import by_link, class_scores
+from trajsim.planning.calibration.links import by_link, class_scores
 from trajsim.evaluation.validation.screenlines import BOTH_WAYS, screenline_checks
 from trajsim.evaluation.validation.tally import WARM_UP_IN_SUMO_S, WARM_UP_S, Tally, counted_hours, drawn_for
 from trajsim.loading import load

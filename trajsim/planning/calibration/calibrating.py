@@ -1,7 +1,9 @@
 """`calibrate`: a model of all traffic, from counts, a matrix or both."""
 
 import datetime as dt
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,13 +11,13 @@ from threadpoolctl import threadpool_limits
 
 from trajsim._support import Floats, PathLike, Report, TrajsimError, clock, stage
 from trajsim.data import DAY_S, Counts, DaysOff, ODMatrix, Provenance, is_in_a_total, made_from
-from trajsim.loading.capacity import CAR_UNITS, Capacity
+from trajsim.loading.capacity import CAR_UNITS, capacity_of
+from trajsim.loading.loader import Loader
 from trajsim.models.contract import Model
 from trajsim.models.demand.calendar import SLOT_MS, SLOTS
 from trajsim.models.demand.contract import lies_on
 from trajsim.models.demand.departures import Departures
 from trajsim.models.demand.routes import RouteDemand
-from trajsim.models.logit import LogitRouteChoice
 from trajsim.models.route_choice import RouteChoice
 from trajsim.models.segments import Segment
 from trajsim.models.travel_times import TravelTimes
@@ -23,20 +25,22 @@ from trajsim.models.trip_model import TripModel
 from trajsim.models.vehicle_classes import for_class
 from trajsim.network import RoadNetwork, Zones
 from trajsim.planning.calibration.inputs import read_inputs
-from trajsim.planning.calibration.matrix import matrix_demand
+from trajsim.planning.calibration.driving import Bench
+from trajsim.planning.calibration.given import demand_as_drawn, given_demand
+from trajsim.planning.calibration.other_hours import with_both_days
+from trajsim.planning.calibration.usual_drivers import usual_drivers
+from trajsim.planning.calibration.verdict import as_driven
 from trajsim.planning.calibration.screening import screened
-from trajsim.planning.calibration.slices import SLOTS_AN_HOUR, coverage, with_both_days
-from trajsim.planning.calibration.to_counts import Drivers, fit_to_counts
+from trajsim.planning.calibration.slices import SLOTS_AN_HOUR, coverage
+from trajsim.planning.calibration.to_counts import CountFit, Drivers
 from trajsim.planning.options import CalibrateOptions
 from trajsim.readers.counts.sources import Files
 from trajsim.routing import Paths
 
 _ROUTES_FOR_A_ROAD = 4
-_ROUTES = (12_000, 130_000)  # the fewest and the most in a pool
-_MATRIX_ROUTES = 250_000
+_ROUTES = (8000, 90_000)  # the fewest and the most in a pool
 _OTHER_CLASSES = 0.3  # of the main class's routes
 _NOMINAL_DATE = dt.date(2024, 1, 8)
-_LEAST_LEFT = 0.2  # of a road's capacity, for the main class
 _LISTED = 100
 _Fitted = tuple[RouteDemand, Drivers]  # one vehicle class
 
@@ -50,72 +54,82 @@ def calibrate(
     zones: Zones | PathLike | None = None,
     **keywords: Any,
 ) -> TripModel:
-    """Fit a model of all traffic to counts, to a matrix, or to both.
+    """Fit a model of all traffic to counts, to a matrix, or to both, so that SUMO meets the counts when it drives it.
 
     Args:
-        source: A trip model, whose route choice and travel times are kept; or a network, which gets plain ones.
-        options: What the files can't say about themselves, and the seed.
+        source: A trip model, whose route choice and travel times are kept; or a network, which gets the usual ones.
+            A calibrated model is the prior of the new fit, and keeps the classes that have no new counts.
+        options: The scenario and vehicles that SUMO drives, what the files can't say about themselves, and the seed.
         counts: Traffic counts, or their file, or a list of files.
         od: A matrix, or its files. Alone it is reproduced as it is, and with counts it is their prior.
-        zones: The zones of the matrix's file, or their file.
+        zones: Zones, or their file. Without a matrix, their population, households and jobs shape the prior.
         **keywords: The same options, one by one; see `CalibrateOptions`.
 
     Returns:
         A model like any other, with the least safe provenance of the source, the counts and the matrix. Its
-        `summary["calibration"]` has the fit at the counts and on left-out streets, the hours that were counted, and
-        the counts that could not be met.
+        `summary["calibration"]` has the verdict, the fit in SUMO and on left-out streets, the hours that were
+        counted, and the counts that could not be met.
     """
     options = CalibrateOptions.of(options, **keywords)
     model, network = (None, source) if isinstance(source, RoadNetwork) else (source, _network_of(source))
-    counts, matrix, figures = read_inputs(network, model.days_off if model else DaysOff(), counts, od, zones, options)
-    classes = _classes(
-        counts,
-        matrix,
-        network if model is None else network.view("passenger" if network.permits("passenger") else None),
-    )
-    rng = np.random.default_rng(options.seed)
+    counts, matrix, zones, figures = read_inputs(network, model.days_off if model else DaysOff(), counts, od, zones, options)
+    of_cars = network.view("passenger" if model and network.permits("passenger") else None)
+    classes = _classes(counts, matrix, of_cars)
+    tables = [each.provenance for each in (counts, matrix) if each is not None]
+    provenance = made_from(model.provenance if model else "synthetic", *tables)
+    calibrated = [each for each in (model.segments if model else ()) if isinstance(each.demand, RouteDemand)]
+    fitted = [
+        (demand_as_drawn(each), Drivers(each.route_choice, each.travel_times))
+        for each in calibrated
+        if each.vclass not in classes
+    ]
+
+    def as_model(*more: _Fitted) -> TripModel:
+        every = sorted([*fitted, *more][::-1], key=lambda each: each[1].route_choice.network.vclass != of_cars.vclass)
+        return TripModel.from_segments(_segments(every, model, matrix if counts is None else None, provenance))
+
+    def with_a_class(drivers: Drivers, demand: RouteDemand) -> TripModel:
+        return as_model((demand, drivers))
+
+    bench = None
     if counts is not None:
         counts, findings = screened(replace(counts, network=network.view(classes[-1])))
         figures |= findings
+        bench = Bench(counts, Loader(counts.network, options))
+        counts = replace(counts, count=(counts.count - bench.own_vehicles).clip(0))
+    rng = np.random.default_rng(options.seed)
     size = int(np.clip(_ROUTES_FOR_A_ROAD * network.allowed.sum(), *_ROUTES))
-    fitted: list[_Fitted] = []
-    taken = np.zeros(len(network))  # car units an hour, by the classes so far
+    driven = None
     for vclass in classes:
         is_main = vclass == classes[-1]
         drivers = _drivers(model, network.view(vclass), is_main=is_main)
-        own: dict[str, Any] = {}
-        demand = None
         routes = size if is_main else int(_OTHER_CLASSES * size)
         own_counts = None if counts is None else _counts_of(counts, vclass, fitted, is_main=is_main)
-        if matrix is not None and (rows := np.isin(matrix.vclass, [vclass, *[""] * is_main])).any():
-            with stage("Placing the matrix's trips on roads"):
-                wanted = routes if own_counts else int(np.clip(3 * matrix.count[rows].sum(), routes, _MATRIX_ROUTES))
-                demand, own["matrix_trips"] = matrix_demand(matrix, rows, drivers.route_choice, wanted, rng)
-        if own_counts:
-            capacity = Capacity.of(drivers.route_choice.network)
-            most, practical = (
-                np.maximum(each - taken, _LEAST_LEFT * each) / CAR_UNITS.get(vclass, 1) for each in capacity
-            )
-            prior = None
-            if matrix and demand:
-                zone = np.zeros(len(network), np.int64)
-                zone[matrix.zones.road] = matrix.zones.zone
-                prior = demand, zone
+        with stage("Placing the matrix's trips on roads") if matrix else nullcontext():
+            given, own = given_demand(matrix, calibrated, drivers, routes, rng, is_main=is_main, is_alone=not own_counts)
+        if own_counts and bench:
+            capacity = capacity_of(drivers.route_choice.network) / CAR_UNITS.get(vclass, 1)
             with threadpool_limits(1):  # threads would reorder its sums
-                demand, more = fit_to_counts(drivers, own_counts, prior, Capacity(most, practical), routes, rng)
+                fit = CountFit(drivers, own_counts, given or zones, capacity, routes, rng)
+                drivers = drivers._replace(fleet_share=fit.belief.fleet_share)
+                if is_main:
+                    driven = fit.in_traffic(bench, partial(with_a_class, drivers), options.seed)
+                demand, more = fit.result()
             own |= more
-        elif demand:
-            demand = replace(demand, keys=np.full(len(demand.keys), -1))
-        if demand is None:
+        elif given and given.has_level:
+            demand = replace(given.demand, keys=np.full(len(given.demand.keys), -1))
+        else:
             raise TrajsimError(f"None of the counts of {vclass} can be used; check them against their roads' lanes.")
         fitted.append((demand, drivers))
-        taken += CAR_UNITS.get(vclass, 1) * _peak_flows(demand, drivers)
         figures |= own if is_main else {"classes": figures.get("classes", {}) | {vclass: own}}
-    figures["overloaded_roads"] = _overloaded(network.view(classes[-1]), taken)
-    tables = [each.provenance for each in (counts, matrix) if each is not None]
-    provenance = made_from(model.provenance if model else "synthetic", *tables)
-    segments = _segments(fitted[::-1], model, matrix if counts is None else None, provenance)
-    return TripModel.from_segments(segments).with_segments(segments, {"calibration": _shortened(figures)})
+    result = as_model()
+    if bench:
+        on_paper = sum(_on_paper(bench.counts, *each) for each in fitted)
+        figures = as_driven(bench, driven, np.asarray(on_paper), result.travel_times) | figures
+    else:
+        flow = sum(CAR_UNITS.get(each[1].route_choice.network.vclass, 1) * _peak_flows(*each) for each in fitted)
+        figures["overloaded_roads"] = _overloaded(network.view(classes[-1]), np.asarray(flow))
+    return result.with_segments(result.segments, {"calibration": _shortened(figures)})
 
 
 def _network_of(model: Model) -> RoadNetwork:
@@ -153,17 +167,17 @@ def _classes(counts: Counts | None, matrix: ODMatrix | None, network: RoadNetwor
 def _drivers(model: Model | None, network: RoadNetwork, *, is_main: bool) -> Drivers:
     """Give what a `model` knows of the class of a `network`. The main class may learn from any fleet's demand."""
     if model is None:
-        return Drivers(LogitRouteChoice(network), TravelTimes.plain(network), None)
+        return Drivers(usual_drivers(network), TravelTimes.plain(network))
     for each in model.segments:
         if each.vclass == network.vclass:
-            return Drivers(each.route_choice, each.travel_times, each.demand)
+            return Drivers(each.route_choice, each.travel_times, each.demand, each.departures)
     main = model.segments[0]
     slower = np.where(main.network.allowed, network.free_flow_s / main.network.free_flow_s, 1)
     times = replace(
         main.travel_times, seconds=(main.travel_times.seconds * slower).clip(0.01, 60_000).astype(np.float16)
     )
     fleet = main.demand if is_main and lies_on(main.demand, network) else None
-    return Drivers(for_class(main.route_choice, network), times, fleet)
+    return Drivers(for_class(main.route_choice, network), times, fleet, main.departures)
 
 
 def _counts_of(counts: Counts, vclass: str, others: list[_Fitted], *, is_main: bool) -> Counts:
@@ -172,16 +186,23 @@ def _counts_of(counts: Counts, vclass: str, others: list[_Fitted], *, is_main: b
     when = np.unique(rows, axis=0, return_inverse=True)[1].ravel()
     is_total = (counts.vclass == "") & is_main
     is_own = (counts.vclass == vclass) & ~np.isin(when, when[is_total])  # a total also has the vehicles of no class
+    totals = counts[is_total]
     count = counts.count.copy()
-    for demand, drivers in others if is_total.any() else ():
-        if not is_in_a_total(drivers.route_choice.network.vclass, counts.network):
-            continue
-        paths = _routes(demand, drivers.route_choice)
-        route, site, _ = counts.passes(paths, np.zeros(len(paths.nodes)))
-        passing = np.column_stack([np.bincount(site, each[route], len(counts.sites)) for each in demand.weights])
-        intervals, interval = np.unique(rows[:, 1:], axis=0, return_inverse=True)
-        count -= is_total * (passing @ (demand.mix.T @ coverage(*intervals.T)))[counts.site, interval.ravel()]
+    count[is_total] -= sum(_on_paper(totals, *each) for each in others if len(totals))
     return replace(counts, count=count.clip(0))[is_own | is_total]
+
+
+def _on_paper(counts: Counts, demand: RouteDemand, drivers: Drivers) -> Floats:
+    """Give the vehicles of a `demand` at each of some `counts` that includes their class, as if they took no time."""
+    vclass = drivers.route_choice.network.vclass
+    paths = _routes(demand, drivers.route_choice)
+    route, site, _ = counts.passes(paths, np.zeros(len(paths.nodes)))
+    passing = np.column_stack([np.bincount(site, each[route], len(counts.sites)) for each in demand.weights])
+    times = np.column_stack([counts.begin_s, counts.end_s, counts.is_off])
+    intervals, interval = np.unique(times, axis=0, return_inverse=True)
+    vehicles = (passing @ (demand.mix.T @ coverage(*intervals.T)))[counts.site, interval.ravel()]
+    is_included = (counts.vclass == vclass) | ((counts.vclass == "") & is_in_a_total(vclass, counts.network))
+    return np.asarray(vehicles * is_included)
 
 
 def _routes(demand: RouteDemand, route_choice: RouteChoice) -> Paths:
@@ -202,7 +223,7 @@ def _peak_flows(demand: RouteDemand, drivers: Drivers) -> Floats:
 
 
 def _overloaded(network: RoadNetwork, flow: Floats) -> list[dict[str, Any]]:
-    most = Capacity.of(network).most
+    most = capacity_of(network)
     roads = np.flatnonzero((flow > most) & network.allowed)
     return [
         {"edge": network.tables.edge_ids[road], "cars_per_hour": round(flow[road]), "capacity": round(most[road])}
@@ -219,7 +240,7 @@ def _segments(
     """
     days_off = source.days_off if source else DaysOff()
     has_trips = np.sum([demand.rate for demand, _ in classes], axis=0).any(axis=1)
-    demands = [replace(demand, mix=with_both_days(demand.mix)) for demand, _ in classes]
+    demands = [replace(demand, mix=with_both_days(demand.mix, own.departures, own.fleet_share)) for demand, own in classes]
     day_types = [0, 1, *[1] * len(days_off.holidays)]
     rates = [each.rate[day_types] for each in demands]
     rate = np.sum(rates, axis=0)
@@ -240,7 +261,7 @@ def _segments(
         holidays=np.array(days_off.holidays, np.int64),
     )
     segments: list[Segment] = []
-    for (_, (route_choice, times, _)), demand, own in zip(classes, demands, rates, strict=True):
+    for (_, (route_choice, times, *_)), demand, own in zip(classes, demands, rates, strict=True):
         key = route_choice.network.vclass if segments else ""
         segments.append(Segment(key, replace(departures, rate=own), demand, route_choice, times, provenance=provenance))
     return segments

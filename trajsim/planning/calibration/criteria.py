@@ -68,7 +68,8 @@ def judged(counts: Counts, flow: Floats) -> dict[str, Any]:
     TAG's figures are of the hourly counts alone, and None without any. Those of the totals are under "totals".
     """
     is_long = is_total(counts)
-    scores = count_scores(flow, counts.per_hour) | {"hourly_counts": int(np.sum(~is_long))}
+    scores = count_scores(flow, counts.per_hour) | {"sites": len(np.unique(counts.site))}
+    scores["hourly_counts"] = int(np.sum(~is_long))
     modelled, counted = flow[~is_long], counts.per_hour[~is_long]
     for share, verdict, holds in (
         ("geh_under_5", "geh_passes", geh(modelled, counted) < GOOD_GEH),

@@ -5,6 +5,7 @@ from typing import Any
 
 from trajsim._support import PathLike, TrajsimError, refuse_unused
 from trajsim.data import Counts, DaysOff, ODMatrix
+from trajsim.loading.options import EngineOptions
 from trajsim.network import RoadNetwork, Zones
 from trajsim.planning.options import CalibrateOptions
 from trajsim.readers.counts.opening import counts_in
@@ -21,7 +22,7 @@ def read_inputs(
     od: ODMatrix | Files | None,
     zones: Zones | PathLike | None,
     options: CalibrateOptions,
-) -> tuple[Counts | None, ODMatrix | None, dict[str, Any]]:
+) -> tuple[Counts | None, ODMatrix | None, Zones | None, dict[str, Any]]:
     """Read what is given as a file.
 
     Args:
@@ -29,18 +30,21 @@ def read_inputs(
         days_off: The dates that are no working days.
         counts: Traffic counts, or their files.
         od: A matrix, or its files.
-        zones: The zones of the matrix's file, or their file.
+        zones: Zones, or their file.
         options: What the files can't say about themselves.
 
     Returns:
-        The counts, the matrix, and the reports of reading them.
+        The counts, the matrix, the zones if they are not the matrix's, and the reports of reading them.
     """
     if counts is None and od is None:
         raise TrajsimError("There is nothing to calibrate to; add `counts`, or `od` with `zones`.")
     count_files = [] if counts is None or isinstance(counts, Counts) else listed_files(counts)
     matrix_files = [] if od is None or isinstance(od, ODMatrix) else listed_files(od)
-    if (zones is not None) != bool(matrix_files):
-        raise TrajsimError("A matrix's file and its zones go together; give both `od` and `zones`, or neither.")
+    if matrix_files and zones is None:
+        raise TrajsimError("A matrix's file needs its zones; add `zones`.")
+    refuse_unused({"zones": True} if zones is not None and isinstance(od, ODMatrix) else {}, (), "a matrix that has its own")
+    if counts is None:
+        refuse_unused(EngineOptions.among(vars(options)).changed(), (), "a matrix alone, which is reproduced as it is")
     reading = CountOptions.among(vars(options))
     if not (count_files or matrix_files):
         reading.refuse_unused((), "counts or a matrix that have been read already")
@@ -62,4 +66,9 @@ def read_inputs(
     if od is not None:
         network.require_same(od.zones.network.fingerprint, "The matrix")
         figures["matrix"] = od.report.adding(od.zones.report)
-    return counts, od, figures
+    elif zones is not None:
+        network.require_same(zones.network.fingerprint, "The table of `zones`")
+        figures["zones"] = zones.report
+        if faulty := [name for name, each in zones.activity.items() if not (each >= 0).all()]:
+            raise TrajsimError(f"The {faulty[0]} of some zones is negative or no number; correct that column.")
+    return counts, od, None if od else zones, figures

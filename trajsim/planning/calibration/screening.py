@@ -7,12 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csgraph, csr_array
 
-from trajsim._support import Floats
+from trajsim._support import Bools
 from trajsim.data import GOOD_GEH, Counts, geh
-from trajsim.loading.capacity import Capacity
 
-_IMPLAUSIBLE = 1.5  # times the capacity; up to this, the network's lanes or signals may be at fault
-_FULL = 0.9  # of the capacity
+_MOST_IN_A_LANE = 3600  # vehicles an hour. No lane carries two thirds of it, but a map may have too few lanes
 _UNBALANCED = 0.3  # of a junction's traffic
 _WHEN = ["begin_s", "end_s", "is_off", "vclass"]
 
@@ -23,19 +21,14 @@ def screened(counts: Counts) -> tuple[Counts, Findings]:
     """Give the `counts` to fit in place of the given ones, and those that were at fault, by the kind of fault."""
     findings: Findings = {"over_capacity": [], "contradictory": []}
     network = counts.network
-    capacity = Capacity.of(network).most
-    most = np.array(
-        [sum(capacity[[road for road in link if road >= 0]].min() for link in site.links) for site in counts.sites]
-    )
-    most = most[counts.site] * counts.hours
-    is_over = (counts.count > most + 2 * np.sqrt(most)) & (counts.vclass != "bicycle")
-    is_absurd = is_over & (counts.count > _IMPLAUSIBLE * most)
-    for row in np.flatnonzero(is_over).tolist():
-        taken = "left out" if is_absurd[row] else f"taken as {_FULL * most[row]:.0f}"
-        findings["over_capacity"].append(named(counts, row, f"the road can carry about {most[row]:.0f}; {taken}"))
-    counts = replace(counts, count=np.where(is_over, _FULL * most, counts.count))[~is_absurd]
-    count = _consistent(counts, findings["contradictory"])
-    return replace(counts, count=count)[~np.isnan(count)], findings
+    lanes = np.diff(network.tables.lane_offsets)
+    most = np.array([sum(lanes[[road for road in link if road >= 0]].min() for link in site.links) for site in counts.sites])
+    most = _MOST_IN_A_LANE * most[counts.site] * counts.hours
+    is_absurd = (counts.count > most + 2 * np.sqrt(most)) & (counts.vclass != "bicycle")
+    for row in np.flatnonzero(is_absurd).tolist():
+        findings["over_capacity"].append(named(counts, row, f"no road with its lanes carries {most[row]:.0f}; left out"))
+    counts = counts[~is_absurd]
+    return counts[_is_possible(counts, findings["contradictory"])], findings
 
 
 def named(counts: Counts, row: int, why: str) -> dict[str, Any]:
@@ -43,12 +36,13 @@ def named(counts: Counts, row: int, why: str) -> dict[str, Any]:
     return counts.label(row) | {"count": round(float(counts.count[row])), "why": why}
 
 
-def _consistent(counts: Counts, found: list[dict[str, Any]]) -> Floats:
-    """Give values of the `counts` that agree along a road, and NaN for impossible turns.
+def _is_possible(counts: Counts, found: list[dict[str, Any]]) -> Bools:
+    """Tell which of the `counts` can be true: all but turns with more vehicles than their road.
 
-    What disagreed is added to `found`.
+    Those are added to `found`, and so are the counts that disagree by more than trips which begin or end explain.
     """
-    count = counts.count.copy()
+    count = counts.count
+    is_possible = np.ones(len(counts), np.bool_)
     links = np.array([site.links[0] if len(site.links) == 1 else (-1, -1) for site in counts.sites])[counts.site]
     rows = pd.DataFrame({name: getattr(counts, name) for name in _WHEN} | {"road": links[:, 0], "onto": links[:, 1]})
     rows = rows.assign(when=rows.groupby(_WHEN).ngroup(), count=count)[links[:, 0] >= 0]
@@ -59,24 +53,22 @@ def _consistent(counts: Counts, found: list[dict[str, Any]]) -> Floats:
 
     roads = rows[rows["onto"] < 0]
     along = roads.groupby(["when", _runs(counts)[roads["road"]]])["count"]
-    middle = along.transform("median")
-    for row in roads.index[is_apart(along.transform("min"), along.transform("max"), roads.index)]:
-        found.append(
-            named(counts, row, f"no junction lies between it and a very different count; taken as {middle[row]:.0f}")
-        )
-        count[row] = middle[row]
+    least, most = along.transform("min"), along.transform("max")
+    for row in roads.index[is_apart(least, most, roads.index) & (most - least > _UNBALANCED * most)]:
+        found.append(named(counts, row, "no junction lies between it and a very different count"))
 
-    of_road = roads.assign(count=count[roads.index]).groupby(["when", "road"])["count"].mean()
+    of_road = roads.groupby(["when", "road"])["count"].mean()
     turns = rows[rows["onto"] >= 0]
     for end in ("road", "onto"):
-        total = turns.assign(count=count[turns.index]).groupby(["when", end])["count"].transform("sum").to_numpy()
+        turns = turns[is_possible[turns.index]]
+        total = turns.groupby(["when", end])["count"].transform("sum").to_numpy()
         whole = of_road.reindex(pd.MultiIndex.from_frame(turns[["when", end]])).to_numpy(float)
         is_more = (total > whole) & is_apart(total, whole, turns.index)
         for row, turning, passing in zip(turns.index[is_more], total[is_more], whole[is_more], strict=True):
             found.append(
                 named(counts, row, f"{turning:.0f} turn where {passing:.0f} were counted on the road; left out")
             )
-            count[row] = np.nan
+            is_possible[row] = False
 
     # Trips may begin or end beside a junction, so a lack of balance there is only named.
     network = counts.network
@@ -94,7 +86,7 @@ def _consistent(counts: Counts, found: list[dict[str, Any]]) -> Floats:
             found += [
                 entry for row in each.rows + each.rows_out if (entry := named(counts, row, why))["edge"] not in listed
             ]
-    return count
+    return is_possible
 
 
 def _runs(counts: Counts) -> Any:

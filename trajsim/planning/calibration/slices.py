@@ -12,58 +12,17 @@ SLOT_S = SLOT_MS // 1000
 SLOTS_AN_HOUR = SLOTS // 24
 # The percentage of a day's trips that depart in each hour from midnight. These are round figures for urban streets.
 WORKING_DAY = (
-    0.8,
-    0.5,
-    0.4,
-    0.4,
-    0.7,
-    1.9,
-    4.3,
-    6.8,
-    7.2,
-    5.5,
-    4.9,
-    5.1,
-    5.5,
-    5.6,
-    6.1,
-    7,
-    7.7,
-    8,
-    6.4,
-    4.7,
-    3.6,
-    3,
-    2.3,
-    1.6,
-)
+    0.8, 0.5, 0.4, 0.4, 0.7, 1.9, 4.3, 6.8, 7.2, 5.5, 4.9, 5.1, 5.5, 5.6, 6.1, 7, 7.7, 8, 6.4, 4.7, 3.6, 3, 2.3, 1.6,
+)  # fmt: skip
 DAY_OFF = (
-    1.8,
-    1.2,
-    0.9,
-    0.6,
-    0.6,
-    0.9,
-    1.6,
-    2.5,
-    3.7,
-    5.2,
-    6.4,
-    7.1,
-    7.6,
-    7.6,
-    7.5,
-    7.4,
-    7.2,
-    6.9,
-    6.1,
-    5,
-    4,
-    3.4,
-    2.8,
-    2,
-)
+    1.8, 1.2, 0.9, 0.6, 0.6, 0.9, 1.6, 2.5, 3.7, 5.2, 6.4, 7.1, 7.6, 7.6, 7.5, 7.4, 7.2, 6.9, 6.1, 5, 4, 3.4, 2.8, 2,
+)  # fmt: skip
 PROFILE = np.repeat(np.array([WORKING_DAY, DAY_OFF]).ravel(), SLOTS_AN_HOUR) / (100 * SLOTS_AN_HOUR)
+_TIDE = (4, 7, 8.5, 12, 16, 18, 24), (0, 1, 1, 0, -0.7, -0.7, 0)  # by the hour of a working day
+# A term's variance has a part that lasts all day, one that passes in some hours, and one that is each slice's own.
+_LASTING = 0.65
+_MEMORY_H = 3.0
+_FLEETING = 0.02
 
 
 def coverage(begin_s: Ints, end_s: Ints, is_off: Bools | Ints) -> Floats:
@@ -74,12 +33,6 @@ def coverage(begin_s: Ints, end_s: Ints, is_off: Bools | Ints) -> Floats:
     edges = np.arange(2 * SLOTS + 1)[:, None] * SLOT_S
     covered = np.diff(np.clip(edges, begin_s, end_s), axis=0).reshape(2, SLOTS, -1).sum(axis=0) / SLOT_S
     return np.concatenate([covered * (is_off == 0), covered * (is_off != 0)])
-
-
-def with_both_days(mix: Floats) -> Floats:
-    """Give a `mix` in which a kind of day that has no trips is like the other."""
-    working, off = np.split(mix, 2)
-    return np.concatenate([working if working.any() else off, off if off.any() else working])
 
 
 class Slices(NamedTuple):
@@ -125,6 +78,31 @@ class Slices(NamedTuple):
     def is_own(self) -> Bools:
         """Whether each slot is in each slice, as (2 * SLOTS, slices)."""
         return np.asarray(self.own[:, None] == np.arange(self.mix.shape[1]))
+
+    @property
+    def share(self) -> Floats:
+        """Each slice's share of a day's trips, by the daily profile."""
+        return np.asarray(PROFILE @ self.is_own)
+
+    def shares_of(self, mix: Floats) -> Floats:
+        """Give the share of each pattern of a `mix` in each slice. Outside its hours, it follows the daily profile."""
+        share = mix.T @ self.is_own
+        is_outside = ~share.any(axis=0)
+        share[:, is_outside] = self.share[is_outside] / PROFILE[mix.any(axis=1)].sum()
+        return np.asarray(share)
+
+    @property
+    def tide(self) -> Floats:
+        """For each slice, from 1 where trips go from home to work, to -1 where they go back."""
+        hour = np.arange(2 * SLOTS) / SLOTS_AN_HOUR
+        return np.asarray((PROFILE * np.interp(hour, *_TIDE)) @ self.is_own / self.share)
+
+    @property
+    def correlation(self) -> Floats:
+        """How alike two slices are in the ways that their trips depart from the prior, as (slices, slices)."""
+        hour = np.arange(2 * SLOTS) @ self.is_own / self.is_own.sum(axis=0) / SLOTS_AN_HOUR
+        passing = np.exp(-np.abs(hour[:, None] - hour) / _MEMORY_H)
+        return np.asarray(_LASTING + (1 - _LASTING - _FLEETING) * passing + _FLEETING * np.eye(len(hour)))
 
     @property
     def peak(self) -> Floats:

@@ -1,26 +1,17 @@
 """Validation that leaves out whole streets. Neighbouring blocks carry the same vehicles, so less would flatter."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
-from trajsim._support import Bools, Floats, Ints, in_parallel
+from trajsim._support import Floats, Ints, in_parallel, stage
 from trajsim.data import GOOD_GEH, Counts, geh
+from trajsim.models.demand.ranges import FlowRanges
 from trajsim.network import streets_of
-from trajsim.planning.calibration.fitting import Problem, Settings
-from trajsim.planning.calibration.pool import FLEET, REACH_M
+from trajsim.planning.calibration.estimator import Estimator
 
 FOLDS = 5
 _FEWEST_STREETS = 3
-_TRIAL_STEPS = 25
-_WORTHWHILE = 0.985  # of the error; a smaller gain may be chance
-_FLEET_SHARES = (0.03, 0.5, 0.97)
-_REACHES_M = (REACH_M / 2, 2 * REACH_M)
-_FREEDOMS = (0.5, 2.0)
-_LITTLE_CROWDING = 0.02
-_CLEARLY_BETTER = 0.92  # of the error; only then may roads be fuller than is practical
-TRIALS = 2 + len(_FLEET_SHARES) + len(_REACHES_M) + len(_FREEDOMS)
+_STEPS = 40
 
 
 def folds_of(counts: Counts, rng: np.random.Generator) -> Ints | None:
@@ -34,76 +25,42 @@ def folds_of(counts: Counts, rng: np.random.Generator) -> Ints | None:
     return fold[street] if len(used) >= _FEWEST_STREETS else None
 
 
-def left_out_flows(
-    problem: Problem, fold: Ints, fit: Callable[[int, Bools], tuple[Floats, Floats]], *, and_all: bool = False
-) -> tuple[Floats, list[tuple[Floats, Floats]]]:
-    """Predict each count from a fit to the other folds.
+def left_out_vehicles(estimator: Estimator, fold: Ints) -> Floats:
+    """Predict each count of an `estimator` from a fit to the sites of another `fold` than its own."""
+    of_row = fold[estimator.counts.site]
+    with stage("Predicting the counts of streets that are left out in turn", fold.max() + 1) as advance:
+
+        def predicted(left_out: int) -> Floats:
+            solution = estimator.fit(estimator.belief(of_row != left_out), _STEPS)
+            advance(1)
+            return estimator.counted.sums(solution.weights)
+
+        parts = in_parallel(lambda start, stop: list(map(predicted, range(start, stop))), int(fold.max()) + 1, least=1)
+    return np.array([each for part in parts for each in part])[of_row, np.arange(len(of_row))]
+
+
+def ranges_of(estimator: Estimator, weights: Floats, fold: Ints | None, left_out: Floats) -> FlowRanges:
+    """Learn how far each road's flow may be off.
+
+    A road is in doubt as far as its traffic has little in common with that at any site whose count is met.
 
     Args:
-        problem: The routes and the counts.
-        fold: Each site's fold.
-        fit: From the number of the fold that is left out and the counts that are not, it gives weights and terms.
-        and_all: Whether one more fit follows, which leaves out nothing.
-
-    Returns:
-        The vehicles an hour at each count, and the fits.
-    """
-    of_row = fold[problem.counts.site]
-
-    def some(start: int, stop: int) -> list[tuple[Floats, Floats]]:
-        return [fit(left_out, of_row != left_out) for left_out in range(start, stop)]
-
-    fits = [each for part in in_parallel(some, int(fold.max()) + 1 + and_all, least=1) for each in part]
-    flows = np.array([problem.flows(weights) for weights, _ in fits])
-    return flows[of_row, np.arange(len(of_row))], fits
-
-
-def chosen_settings(problem: Problem, fold: Ints, advance: Callable[[float], None]) -> tuple[Settings, Floats]:
-    """Try one setting after another on a `problem` with each site's `fold`, and `advance` after each trial.
-
-    Returns:
-        The best settings, and the vehicles an hour that they predict at each count while it is left out.
-    """
-    has_fleet = bool((problem.pool.kind == FLEET).any())
-    best = Settings(_FLEET_SHARES[0] * has_fleet)
-    trials = [{"fleet_share": each} for each in _FLEET_SHARES[1:] if has_fleet]
-    trials += [{"crowding": _LITTLE_CROWDING}]
-    trials += [{"crowding": _LITTLE_CROWDING, "fleet_share": _FLEET_SHARES[-1]}] * has_fleet
-    trials += [{"reach_m": each} for each in _REACHES_M if not problem.pool.is_of_a_matrix]
-    trials += [{"freedom": each} for each in _FREEDOMS]
-
-    def tried(settings: Settings) -> tuple[float, Floats]:
-        flows = left_out_flows(problem, fold, lambda _, is_fitted: problem.fit(settings, is_fitted, _TRIAL_STEPS))[0]
-        advance(1)
-        return float(np.average(geh(flows, problem.counts.per_hour), weights=problem.counts.hours.clip(0, 1))), flows
-
-    least, predicted = tried(best)
-    for change in trials:
-        error, flows = tried(best._replace(**change))
-        if error < (_CLEARLY_BETTER if change.get("crowding", best.crowding) < best.crowding else _WORTHWHILE) * least:
-            best = best._replace(**change)
-            least = error
-            predicted = flows
-    return best, predicted
-
-
-def doubts(problem: Problem, weights: Floats, fold: Ints | None) -> tuple[Floats, Floats]:
-    """Say how little each road's traffic has in common with that at any site whose count is met, from 0 to 1.
-
-    Args:
-        problem: The routes and the counts.
+        estimator: The routes and the counts.
         weights: The fitted ones.
         fold: Each site's fold, if there are folds.
+        left_out: The vehicles that were then predicted at each count.
 
     Returns:
-        The doubt of each road. Then that of each site, given only the sites of other folds.
+        The ranges.
     """
-    sites = problem.counts.sites
-    is_met = geh(problem.flows(weights), problem.counts.per_hour) < GOOD_GEH
-    is_used = np.bincount(problem.counts.site, is_met, len(sites)) > np.bincount(
-        problem.counts.site, ~is_met, len(sites)
-    )
-    alike = csr_array(problem.likeness(weights.sum(axis=1)) @ diags_array(1.0 * is_used))
+    counts = estimator.counts
+    sites = counts.sites
+    hourly, (vehicles,) = counts.by_hour(estimator.counted.sums(weights))
+    is_met = geh(vehicles / hourly.hours, hourly.per_hour) < GOOD_GEH
+    is_used = np.bincount(hourly.site, np.where(is_met, 1, -1), len(sites)) > 0
+    trips = weights.sum(axis=1)
+    by_road, by_site = (1 / (each.T @ trips).clip(1e-12) for each in (estimator.pool.roads, estimator.sites))
+    alike = csr_array(diags_array(by_road) @ estimator.overlaps(trips).power(2) @ diags_array(by_site * is_used))
 
     def doubt(matrix: csr_array) -> Floats:
         return np.asarray(np.sqrt(1 - matrix.max(axis=1).toarray().ravel().clip(0, 1)))
@@ -112,4 +69,6 @@ def doubts(problem: Problem, weights: Floats, fold: Ints | None) -> tuple[Floats
     first_road = np.array([site.roads[0] for site in sites])
     for each in range(0 if fold is None else fold.max() + 1):
         of_sites[fold == each] = doubt(alike[first_road[fold == each]] @ diags_array(1.0 * (fold != each)))
-    return doubt(alike), of_sites
+    is_counted = np.isin(np.arange(len(by_road)), [road for site in np.unique(counts.site) for road in sites[site].roads])
+    predicted = np.empty(0) if fold is None else counts.by_hour(left_out)[1][0] / hourly.hours
+    return FlowRanges.fit(predicted, hourly.per_hour, of_sites[hourly.site], doubt(alike), is_counted)

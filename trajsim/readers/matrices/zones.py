@@ -14,6 +14,11 @@ from trajsim.readers.counts.sumo_counts import xml_root
 from trajsim.readers.sheets import cell_text
 
 _NAMES = {"zone": "zone zoneid taz tazid zoneno zonenumber id no code name zonename"}
+_ACTIVITY = {
+    "population": "population pop totpop totalpopulation residents inhabitants persons",
+    "households": "households hh tothh totalhouseholds dwellings",
+    "jobs": "jobs emp totemp employment totalemployment employees workplaces",
+}
 _FREEWAY_SPEED = 21.0  # m/s
 _ON_A_FREEWAY = 0.01  # of a road's weight, as few trips begin or end there
 _REACH_M = 2000.0  # from a zone without a road to the roads that serve it
@@ -32,7 +37,7 @@ def read_zones(path: PathLike, network: RoadNetwork, *, column: str | None = Non
 
     Returns:
         The zones. A TAZ's sources, sinks and weights hold. A polygon has the roads whose middle lies in it, weighted
-        by their length, or else the nearest roads.
+        by their length, or else the nearest roads. Columns of population, households and jobs are kept.
     """
     path = Path(path) if Path(path).is_dir() else existing_file(path)
     figures: dict[str, Any] = {}
@@ -43,7 +48,9 @@ def read_zones(path: PathLike, network: RoadNetwork, *, column: str | None = Non
         raise TrajsimError(f"No road of the network lies in a zone of {path}; check that the two belong together.")
     table = np.array(pairs).T
     zone, road = table[:2].astype(np.int64)
-    return Zones(network, list(weights), zone, road, table[2:], Report({"zones": len(weights), **figures}))
+    activity = {name: each.reindex(list(weights)).to_numpy() for name, each in figures.pop("activity", {}).items()}
+    report = Report({"zones": len(weights), **figures} | ({"activity": list(activity)} if activity else {}))
+    return Zones(network, list(weights), zone, road, table[2:], report, activity=activity)
 
 
 def zone_names(path: Path, column: str | None) -> list[str]:
@@ -104,6 +111,7 @@ def _read_polygons(
 ) -> dict[str, Any]:
     """Give each zone's shape in the network's coordinates."""
     import geopandas
+    import pandas as pd
 
     try:
         frame = geopandas.read_parquet(path) if path.suffix.lower() == ".parquet" else geopandas.read_file(path)
@@ -122,10 +130,15 @@ def _read_polygons(
             raise TrajsimError(f"{path} does not record its coordinate system; save it with one.")
         geometry = geometry.to_crs("EPSG:4326") if geometry.crs else geometry
         geometry = shapely.transform(np.array(geometry), lambda points: network.to_xy(*points.T))
+    names = frame[figures["named_by"]].map(lambda name: cell_text(name).strip())
+    for name, column_at in find_columns(header, {}, _ACTIVITY).items():  # what is no number stays NaN
+        cells = frame.iloc[:, column_at]
+        amounts = pd.to_numeric(cells, errors="coerce").where(cells.notna(), 0).astype(float)
+        figures.setdefault("activity", {})[name] = amounts.groupby(names).sum(skipna=False)
     parts = defaultdict[str, list[Any]](list)
-    for name, shape in zip(frame[figures["named_by"]], geometry, strict=True):
+    for name, shape in zip(names, geometry, strict=True):
         is_placed = shape is not None and np.isfinite(shapely.get_coordinates(shape)).all()
-        parts[cell_text(name).strip()] += [shapely.make_valid(shape)] if is_placed else []
+        parts[name] += [shapely.make_valid(shape)] if is_placed else []
     return {name: shapely.union_all(own) for name, own in parts.items()}
 
 

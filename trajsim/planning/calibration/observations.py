@@ -1,0 +1,93 @@
+"""Each kind of evidence as observations for the solver: counts, a road's peers, and limits."""
+
+import numpy as np
+from scipy.sparse import csr_array, eye_array, kron
+
+from trajsim._support import Floats, Ints, row_of
+from trajsim.data import Counts
+from trajsim.planning.calibration.pool import Pool
+from trajsim.planning.calibration.slices import Slices
+from trajsim.planning.calibration.solver import KNEE, Observations
+
+_LAGS = 12
+_COUNTING_ERROR = 0.02  # of a count, however many days it averages
+_LEAST_DEVIATION = 0.5
+_SAMPLED_ROADS = 3000
+_STRETCH_M = 500.0
+_LEAST_ERROR = 0.15  # of a road's flow by its peers
+_WELL_FILLED = 0.4
+_GUESSED = 5.0  # times the deviation of a limit that a loading found
+_LIMIT_DEVIATION = 0.03  # of a limit
+_LIMIT_KNEE = 0.25  # a limit pulls far less than a count can, so it moves traffic that nobody counted
+
+
+def of_counts(pool: Pool, exit_s: Floats, counts: Counts, slices: Slices) -> Observations:
+    """Observe some `counts`, by when the routes of a `pool` leave their roads (`exit_s`) after departing in `slices`.
+
+    A count is as uncertain as its own days show, or else as chance makes it.
+    """
+    route, site, lag_s = counts.passes(pool.paths, exit_s)
+    # The time from a departure to a site falls into one of a few bins, each of which stands for its mean.
+    lag = np.digitize(lag_s, np.linspace(0, np.quantile(lag_s, 0.99) if len(lag_s) else 1, _LAGS)[1:])
+    lags_s = np.bincount(lag, lag_s, _LAGS) / np.bincount(lag, minlength=_LAGS).clip(1)
+    ones = np.ones(len(route), np.float32)
+    passes = csr_array((ones, (route, site * _LAGS + lag)), (pool.paths.rows, _LAGS * len(counts.sites)))
+    times = np.column_stack([counts.begin_s, counts.end_s, counts.is_off])
+    intervals, interval = np.unique(times, axis=0, return_inverse=True)
+    shares = csr_array(slices.passing(intervals, lags_s).reshape(len(intervals), -1).round(6))[interval.ravel()]
+    columns = shares.indices + shares.shape[1] * counts.site[row_of(shares.indptr)]
+    reading = csr_array((shares.data, columns, shares.indptr), (len(counts), len(counts.sites) * shares.shape[1]))
+    of_a_day = np.where(np.isfinite(counts.spread), counts.spread**2 / counts.count.clip(1), 1).clip(1)
+    deviation = np.sqrt(of_a_day / counts.days + _COUNTING_ERROR**2 * counts.count).clip(_LEAST_DEVIATION)
+    return Observations(passes, reading, counts.count, counts.count, deviation, np.full(len(counts), KNEE))
+
+
+def of_peers(pool: Pool, vehicles: Floats, error: float, usual: float) -> Observations:
+    """Draw some roads of a `pool` towards the `vehicles` of their peers in all slices, where those are not NaN.
+
+    Counted roads, which carry a `usual` number, stray from that by the share `error`.
+    """
+    network = pool.network
+    chance = np.nan_to_num(np.sqrt(vehicles + 1)) * network.allowed
+    chance = (chance / chance.sum() * _SAMPLED_ROADS).clip(0, 1)
+    roads = np.flatnonzero(np.random.default_rng(0).random(len(network)) < chance)
+    # The roads of a stretch carry the same vehicles, so together they count once.
+    weight = network.length_m[roads].clip(20, _STRETCH_M) / _STRETCH_M / chance[roads]
+    vehicles = vehicles[roads]
+    deviation = max(error, _LEAST_ERROR) * np.sqrt((vehicles + usual / 10) / weight)
+    reading = csr_array(kron(eye_array(len(roads)), np.ones((1, pool.prior.shape[1]))))
+    return Observations(csr_array(pool.roads[:, roads]), reading, vehicles, vehicles, deviation, np.full(len(roads), KNEE))
+
+
+def of_capacities(pool: Pool, prior: Floats, slices: Slices, most: Floats) -> Observations:
+    """Keep the roads of a `pool` under the `most` an hour that they can carry, in each of some `slices`.
+
+    That is a guess, so it is held loosely. It concerns the roads that the `prior` fills well, and a sample of the rest.
+    """
+    flow = (pool.roads.T @ prior * slices.peak).max(axis=1)
+    is_sampled = np.arange(len(most)) % (1 + len(most) // _SAMPLED_ROADS) == 0
+    roads = np.flatnonzero(pool.network.allowed & ((flow > _WELL_FILLED * most) | is_sampled))
+    count = len(slices.peak)
+    in_slices = np.tile(np.diag(slices.peak), (len(roads), 1))
+    limits = of_limits(pool.roads, np.repeat(roads, count), in_slices, np.repeat(most[roads], count))
+    return limits._replace(deviation=_GUESSED * count**0.5 * limits.deviation, knee=0 * limits.knee + KNEE)
+
+
+def of_limits(passes: csr_array, place: Ints, in_slices: Floats, most: Floats) -> Observations:
+    """Hold the trips at some places to the `most` that flow there.
+
+    Args:
+        passes: Which routes pass each place, as (routes, places).
+        place: That of each limit.
+        in_slices: The share of each slice's trips that each limit is about, as (limits, slices).
+        most: The vehicles of each limit.
+
+    Returns:
+        The observations.
+    """
+    places, place = np.unique(place, return_inverse=True)
+    slices = in_slices.shape[1]
+    row, column = np.nonzero(in_slices)
+    reading = csr_array((in_slices[row, column], (row, slices * place[row] + column)), (len(most), slices * len(places)))
+    deviation = _LIMIT_DEVIATION * np.sqrt(most + 25)
+    return Observations(csr_array(passes[:, places]), reading, 0 * most, most, deviation, np.full(len(most), _LIMIT_KNEE))
