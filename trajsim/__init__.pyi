@@ -17,6 +17,7 @@ from ._support import (
     sumo_programs as sumo_programs,
 )
 from .data import (
+    UNDER_WAY as UNDER_WAY,
     Counts as Counts,
     Days as Days,
     DaysOff as DaysOff,

@@ -4,8 +4,9 @@ import json
 from collections import Counter, defaultdict
 
 import numpy as np
+import pyarrow.compute as pc
 
-from trajsim import Export, Exporter, Ints, LinkFlows, Trips, clock, csv_cells
+from trajsim import UNDER_WAY, Export, Exporter, Ints, LinkFlows, Trips, clock, csv_cells
 from trajsim_exporters.intervals import IntervalOptions, Intervals
 from trajsim_exporters.sumo_text import attribute_text, opening
 
@@ -23,9 +24,12 @@ class FlowExporter(Exporter):
         self.passing = defaultdict[int, Ints](lambda: np.zeros(roads, np.int64))
         self.departing = defaultdict[int, Ints](lambda: np.zeros(roads, np.int64))
         self.turning = defaultdict[int, Counter[int]](Counter)  # by the first road times the roads, plus the second
+        self.first = np.iinfo(np.int64).max  # interval; an earlier one has only those who were still under way in it
 
     def write(self, trips: Trips) -> None:
         trips = self.intervals.admit(trips[trips.vclasses != "pedestrian"])
+        is_asked_for = ~np.array(pc.starts_with(trips.trip_id, UNDER_WAY))
+        self.first = self.intervals.of(trips.depart_ms[is_asked_for]).min(initial=self.first)
         roads = len(trips.network)
         flows = LinkFlows.as_timed(trips)
         intervals = self.intervals.length_ms // 1000, self.intervals.zero_ms
@@ -51,7 +55,7 @@ class FlowExporter(Exporter):
         remark = self.intervals.remark
         road_xml.write(opening("meandata", "meandata_file", remark).encode())
         turn_xml.write(opening("data", "datamode_file", remark).encode())
-        intervals = sorted({*self.passing, *self.turning})
+        intervals = sorted(each for each in {*self.passing, *self.turning} if each >= self.first)
         for interval, alike in self.intervals.by_time_of_day(intervals).items():
             times, date = self.intervals.as_cells(interval)
             # What has traffic at this time on another date gets a 0, so that a mean over the dates is true.

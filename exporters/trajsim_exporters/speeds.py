@@ -62,6 +62,11 @@ class ObservedSpeeds:
             )
         if source.travel_times is None:
             raise TrajsimError(f"A {source.kind} model learns no speeds; drop `observed_speeds`.")
+        if source.travel_times.is_plain:
+            raise TrajsimError(
+                "The model's times are guesses, as it has seen no GPS and no speeds that its map lacks; "
+                "drop `observed_speeds`."
+            )
         return cls(sample.network, source.travel_times, source.days_off)._calibrated(sample)
 
     def limits(self, instant_ms: int) -> Floats:

@@ -65,7 +65,11 @@ class SumoOptions(VehicleOptions):
     """The options of the SUMO format."""
 
     observed_speeds: Model | Trips | None = option(
-        None, "Set SUMO's speed limits by road and hour, so that trips take as long as observed.", flag_type=bool
+        None,
+        "Set SUMO's speed limits by road and hour, so that trips take as long as observed.  "
+        "[default: if calibration found that SUMO is too fast]",
+        flag="--observed-speeds/--no-observed-speeds",
+        flag_type=bool,
     )
     sumocfg: PathLike | None = option(None, "Write the trips into a copy of your own scenario.", metavar="PATH")
     replace_network: bool = option(False, "Let the trips' network take the place of the scenario's.", flag=False)

@@ -88,7 +88,9 @@ class DemandInjector:
         self._is_attached = False
         self.watches_others = True  # whether other TraCI code may close roads under our waiting vehicles
         self._begin()
-        self._speeds = ObservedSpeeds.of(route_source, self._sample(source)) if options.observed_speeds else None
+        is_needed = options.observed_speeds is None and self._model is not None and self._model.needs_observed_speeds
+        has_signs = options.observed_speeds or is_needed
+        self._speeds = ObservedSpeeds.of(route_source, self._sample(source)) if has_signs else None
 
     def _begin(self) -> None:
         """Start from the present state of the simulation."""

@@ -47,8 +47,11 @@ class InjectorOptions(VehicleOptions, DrawOptions):
     """What is injected. `begin` is by default the simulation's current time, and `end` the next midnight."""
 
     endless: bool = option(False, "Let day follow day, until SUMO's own end or Ctrl-C.")
-    observed_speeds: bool = option(
-        False, "Set SUMO's speed limits by road and hour, so that trips take as long as observed."
+    observed_speeds: bool | None = option(
+        None,
+        "Set SUMO's speed limits by road and hour, so that trips take as long as observed.  "
+        "[default: if calibration found that SUMO is too fast]",
+        flag="--observed-speeds/--no-observed-speeds",
     )
 
 

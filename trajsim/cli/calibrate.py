@@ -17,6 +17,8 @@ _SHOW = saying(
     verdict_text,
     "Of {driven.hourly_counts?} hourly counts, {driven.geh_under_5:.1%} are met with a GEH under 5.",
     "Of the counted roads' speeds, {driven.speeds_within_20_percent:.0%} are within 20%.",
+    "{needs_observed_speeds?:if}The map lacks what slows the traffic, such as its signals. "
+    "So exports and live runs set SUMO's speed limits by the observed times.",
     "The trips take {driven.time_over_observed} times as long as was observed.",
     "Of counts on streets that were left out in turn, {left_out_streets.geh_under_5:.1%} are met.",
     "At {driven.totals.counts} totals of a day or of several hours, the root mean square error is "

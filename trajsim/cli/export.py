@@ -23,6 +23,8 @@ _SHOW = saying(
     "Exported {days} {origin} days.",
     "They are those of {people} people.",
     "Vehicles: {fleet}.",
+    "{under_way?} of them set out earlier and are under way at the beginning, so that the first interval is whole.",
+    "{speed_signs_by_default?:if}The map lacks what slows the traffic, so speed signs give SUMO the observed times.",
 )
 
 
@@ -56,7 +58,9 @@ def export(
     from trajsim.cli import sources
 
     formats = [name for name in ("sumo", "geojson", "csv") if chosen[name]] + list(others)
-    with_speeds = "observed_speeds" in plugin_options
+    with_speeds = plugin_options.get("observed_speeds")
+    if with_speeds is False and "sumo" in formats:
+        del plugin_options["observed_speeds"]
     sumocfg = plugin_options.get("sumocfg")
     refuse_unused({"sumocfg": sumocfg} if days and sumocfg else {}, (), "days of cells")
     if sumocfg and city.net:
@@ -64,7 +68,17 @@ def export(
     city = sources.in_scenario(city, sumocfg)
     if trajsim.kind_of(source) == "model" and not days:
         drawing = sources.within_scenario(drawing, sumocfg, plugin_options.get("zero_at"))
-    content, speeds = sources.exportable(source, drawing, city, days=days, with_speeds=with_speeds)
+    is_of_flows = set(formats) <= {"sumo", "flows"} and "zero_at" not in plugin_options
+    content, speeds = sources.exportable(
+        source,
+        drawing,
+        city,
+        days=days,
+        with_speeds=bool(with_speeds),
+        from_s=sources.begin_of(sumocfg) if is_of_flows else None,
+    )
+    is_needed = with_speeds is None and "sumo" in formats and getattr(speeds, "needs_observed_speeds", False)
+    with_speeds = with_speeds or is_needed
     if with_speeds and not isinstance(content, trajsim.Days):
         plugin_options["observed_speeds"] = speeds
     shown = (
@@ -74,4 +88,4 @@ def export(
     )
     written = trajsim.export(shown, formats, output, force=force, **plugin_options)
     drawn: Report = getattr(content, "report", None) or Report()
-    return drawn.adding(written)
+    return drawn.adding(written).adding({"speed_signs_by_default": True} if is_needed else {})

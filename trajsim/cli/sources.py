@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from trajsim._support import PathLike, Report, TrajsimError, refuse_unused, stage
+from trajsim._support import PathLike, Report, TrajsimError, clock, refuse_unused, stage
 from trajsim.data import Days, Frame, Trips, TripStream, kind_of, read_days, stream_trips
 from trajsim.evaluation.options import CompareOptions
 from trajsim.loading.sumo_configuration import hours_of_a_run, network_in, seconds_in, settings_of
@@ -65,13 +65,18 @@ def draw(model: Model, drawing: DrawOptions, city: CityOptions, *, days: bool) -
 
 
 def exportable(
-    path: Path, drawing: DrawOptions, city: CityOptions, *, days: bool, with_speeds: bool
+    path: Path, drawing: DrawOptions, city: CityOptions, *, days: bool, with_speeds: bool, from_s: float | None = None
 ) -> tuple[Days | Trips | Iterable[Trips], Model | Trips | None]:
-    """What a model, a days file or a trips file gives for an export, and what knows its observed speeds."""
+    """What a model, a days file or a trips file gives for an export, and what knows its observed speeds.
+
+    An export that counts vehicles `from_s` on also gets those that are under way, if it begins in a counted interval.
+    """
     kind = kind_of(path)
     if kind == "model":
         model = load_for_city(path, city)
         drawing = model.with_files_opened(with_router(drawing, city), by_departure=True)
+        if from_s is not None and drawing.under_way is None and _begins_in_a_count(model, drawing, from_s):
+            drawing = replace(drawing, under_way=True)
         return draw(model, drawing, city, days=days), opened(drawing.router) or model
     if kind == "trips" or route_reader_for(path):
         refuse_unused(
@@ -96,6 +101,19 @@ def exportable(
     router = load_for_city(Path(str(drawing.router)), city) if drawing.router else None
     network = router.network if router else read_city(city)
     return trips_of_days(stored, network, router=router, seed=drawing.seed, scheduler=drawing.scheduler), router
+
+
+def _begins_in_a_count(model: Model, drawing: DrawOptions, from_s: float) -> bool:
+    begin_ms = drawing.window_ms()[0]
+    days = model.summary.get("calibration", {}).get("hours", {}).values()
+    spans = [map(clock.parse_time, span.split("-")) for day in days for span in day["counted"]]
+    is_plain = drawing.n is None and drawing.like is None
+    return is_plain and begin_ms > 1000 * from_s and any(first <= begin_ms < last for first, last in spans)
+
+
+def begin_of(sumocfg: PathLike | None) -> float:
+    """The second at which the user's scenario begins, or else 0."""
+    return (seconds_in(settings_of(sumocfg), "begin") or 0) if sumocfg else 0
 
 
 def to_be_judged(path: Path, city: CityOptions) -> tuple[Any, Frame | None]:

@@ -47,7 +47,7 @@ from .traces import (
 )
 from .trip_files import read_trips as read_trips, stream_trips as stream_trips, write_trips as write_trips
 from .trip_ids import DistinctIds as DistinctIds, distinct_ids as distinct_ids, numbered_ids as numbered_ids
-from .trip_stream import TripStream as TripStream
+from .trip_stream import UNDER_WAY as UNDER_WAY, TripStream as TripStream
 from .trip_tables import NOMINAL_DEPARTURE as NOMINAL_DEPARTURE
 from .trips import BATCH_TRIPS as BATCH_TRIPS, TYPE_COLUMN as TYPE_COLUMN, Trips as Trips, in_batches as in_batches
 from .vehicle_classes import vehicle_class as vehicle_class

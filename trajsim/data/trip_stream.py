@@ -14,6 +14,7 @@ from trajsim.network import Places, roads_at
 
 _IDS_LISTED = 1000
 _BATCH = 4096
+UNDER_WAY = "earlier-"  # it begins the id of a trip that set out before the hours which were asked for
 
 
 class TripStream:

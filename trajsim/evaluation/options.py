@@ -4,8 +4,8 @@ import datetime as dt
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from trajsim._support import PathLike, TrajsimError, option
-from trajsim.loading.options import EngineOptions, ScenarioOptions
+from trajsim._support import PathLike, option, refuse_unused
+from trajsim.loading.options import EngineOptions
 from trajsim.models.options import DrawOptions, SeedOptions
 from trajsim.readers.options import CountOptions
 
@@ -23,22 +23,21 @@ class EvaluateOptions(DrawOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ValidateOptions(ScenarioOptions, SeedOptions, CountOptions):
+class ValidateOptions(EngineOptions, SeedOptions, CountOptions):
     """What is scored against counts, and what their file can't say about itself."""
 
     date: dt.date | str | None = option(None, "The day to draw.  [default: one like the counts']", metavar="YYYY-MM-DD")
     scale: float = option(1.0, "Multiply the number of trips.", low=0, high=10**9)
-    simulate: bool = option(False, "Use what SUMO really drives.")
+    simulate: bool | None = option(
+        None,
+        "Whether SUMO drives the trips, or they are scored on paper.  [default: SUMO, if it takes under three minutes]",
+        flag="--simulate/--no-simulate",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if unused := [name for name in ("mesosim", "fleet") if getattr(self, name) is not None and not self.runs_sumo]:
-            raise TrajsimError(f"`{unused[0]}` has no effect without `simulate`; add that, or drop it.")
-
-    @property
-    def runs_sumo(self) -> bool:
-        """Whether SUMO runs."""
-        return bool(self.simulate or self.sumocfg)
+        if self.simulate is False:
+            refuse_unused({name: True for name in ("sumocfg", "fleet") if getattr(self, name)}, (), "a score on paper")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -48,16 +48,7 @@ def load(trips: Trips, options: LoadOptions | None = None, **keywords: Any) -> L
         The flows. Their `figures` name the engine.
     """
     options = LoadOptions.of(options, **keywords)
-    loader = Loader(trips.network, options)
-    trips = loader.vehicles_of(trips)
-    if options.asks_for_sumo:
-        return loader.in_sumo(trips, options.seed)
-    flows = loader.in_queues(trips, options.seed)
-    if not loader.needs_sumo(loader.seconds_in_sumo(flows)):
-        return flows
-    if not (runs := all_in_sumo([(loader, trips, options.seed)])):
-        raise TrajsimError(STOPPED)
-    return runs[0]
+    return Loader(trips.network, options).load(trips, options.seed)
 
 
 def is_driven(trips: Trips) -> Bools:
@@ -73,6 +64,18 @@ class Loader:
         self.surroundings = Surroundings(network, options.sumocfg)
         self.model: str | None = None  # SUMO's; the first trips decide it, so that all runs can be compared
         self.meso = mesoscopic_settings(network, has_lane_queues=is_on(self.surroundings.settings, "meso-lane-queue"))
+
+    def load(self, trips: Trips, seed: int) -> LinkFlows:
+        """Load some `trips` once, with a `seed`, by the engine that suits them."""
+        trips = self.vehicles_of(trips)
+        if self.options.asks_for_sumo:
+            return self.in_sumo(trips, seed)
+        flows = self.in_queues(trips, seed)
+        if not self.needs_sumo(self.seconds_in_sumo(flows)):
+            return flows
+        if not (runs := all_in_sumo([(self, trips, seed)])):
+            raise TrajsimError(STOPPED)
+        return runs[0]
 
     def vehicles_of(self, trips: Trips) -> Trips:
         """Give those of some `trips` that are driven, each with its vehicle."""

@@ -63,7 +63,15 @@ def in_sumo(
     if model == MESOSCOPIC:
         settings |= meso
     with sumo_programs.temporary_folder() as folder:
-        export(numbered, "sumo", folder, sumocfg=sumocfg, replace_network=bool(sumocfg) or None, source_types=True)
+        export(
+            numbered,
+            "sumo",
+            folder,
+            observed_speeds=surroundings.observed_speeds,
+            sumocfg=sumocfg,
+            replace_network=bool(sumocfg) or None,
+            source_types=True,
+        )
         _keep_to_the_traffic(folder / "scenario.sumocfg")
         arguments = [word for name, value in settings.items() for word in (f"--{name}", value)]
         sumo_programs.run("sumo", "-c", "scenario.sumocfg", *arguments, folder=folder, timeout_s=timeout_s)

@@ -99,6 +99,11 @@ class Model(ABC):
         """Tell whether many of `trips` are known to be among the model's training data."""
         return False
 
+    @property
+    def needs_observed_speeds(self) -> bool:
+        """Whether calibration found that its map lacks what slows the traffic, so that SUMO needs speed signs."""
+        return bool(self.summary.get("calibration", {}).get("needs_observed_speeds"))
+
     def why_at_rest(self, date: dt.date) -> str | None:
         """Say why no trip at all departs on a `date`, or give None if some do."""
         return None

@@ -4,13 +4,26 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from trajsim._support import Balance, Bools, Floats, Ints, Report, gather_rows, row_sums, worker_pool
-from trajsim.data import Provenance, Trips, TripStream, least_safe
+from trajsim._support import (
+    Balance,
+    Bools,
+    Floats,
+    Ints,
+    Report,
+    TrajsimError,
+    clock,
+    gather_rows,
+    row_sums,
+    worker_pool,
+)
+from trajsim.data import UNDER_WAY, Provenance, Trips, TripStream, least_safe
 from trajsim.models.demand.contract import Proposal
 from trajsim.models.options import Decode, DrawOptions
 from trajsim.models.route_choice import avoiding, lane_by_lane
@@ -22,6 +35,7 @@ from trajsim.routing import Paths
 
 _OD_STREAM = 2  # of random numbers; departures use 0, 1, 4 and 5
 _ROUTE_STREAM = 3
+_EARLIER_SEED = 2**20
 
 
 class _Routed(NamedTuple):
@@ -37,6 +51,23 @@ def new_trips(segments: Sequence[Segment], options: DrawOptions) -> TripStream:
     shards, count = new_shards(segments, options)
     batches = generate(segments, shards, options, least_safe(*(each.provenance for each in segments)))
     return TripStream(_interleaved(batches) if len(segments) > 1 else batches, count)
+
+
+def with_those_under_way(segments: Sequence[Segment], options: DrawOptions) -> TripStream:
+    """Draw what `new_trips` does for some `segments` and `options`, after the trips that are under way as it begins."""
+    begin_ms = options.window_ms()[0]
+    if options.n is not None or not begin_ms:
+        raise TrajsimError("`under_way` needs a `begin` after 00:00, and no `n`; change those, or drop it.")
+    stream = new_trips(segments, options)
+    begin, end = (clock.format_time(each) for each in (max(begin_ms - clock.HOUR_MS, 0), begin_ms))
+    before = replace(options, begin=begin, end=end, seed=options.seed ^ _EARLIER_SEED)
+    if not new_shards(segments, before)[1]:
+        return stream
+    early = new_trips(segments, before).collect()
+    early = early[clock.to_local(early.depart_ms, early.timezone) % clock.DAY_MS + 1000 * early.duration_s > begin_ms]
+    early = replace(early, trip_id=pc.binary_join_element_wise(UNDER_WAY, early.trip_id, ""), report=Report())
+    requested = stream.requested + len(early)
+    return TripStream(chain([early], stream), requested, {"requested": requested, "under_way": len(early)})
 
 
 def generate(

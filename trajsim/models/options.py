@@ -80,6 +80,12 @@ class DrawOptions(SeedOptions):
         None, "The end of departures; if not after the beginning, on the next day.", metavar="HH:MM"
     )
     scale: float = option(1.0, "Multiply the number of trips.", low=0, high=10**9)
+    under_way: bool | None = option(
+        None,
+        "Add the trips that set out before the beginning and have not arrived by then.  "
+        "[default: in SUMO and flows exports that begin in a counted interval]",
+        flag="--under-way/--no-under-way",
+    )
     like: "Trips | TripStream | PathLike | None" = option(
         None, "Keep the ids, ends and departures of these trips.", metavar="PATH"
     )

@@ -14,6 +14,7 @@ from trajsim.routing import Paths
 
 LEVELS = np.concatenate([[0.001], np.linspace(0.005, 0.995, 100), [0.999]])
 _PLAIN_PACE = 0.9 + 0.2 * LEVELS[None]
+_MEASURED_PACE = 0.8 + 0.4 * LEVELS[None]
 _MOST_CLASSES = 10
 _SPREAD_PASSES = 10_000_000  # of roads by trips; more say nothing new about the spread
 _SLOWEST = 20.0  # times free flow, plus a minute; any more is parking, which says nothing about the road
@@ -107,6 +108,13 @@ class TravelTimes:
             pace=np.stack([np.quantile(pace[group], LEVELS) for group in classes]),
             delay_spread=np.array([np.clip(spread, 0.01, 1.5)]),
         )
+
+    def as_measured(self, roads: Ints, seconds: Floats) -> "TravelTimes":
+        """Give times in which some `roads` take these `seconds`, and the others are as much slower as most of those."""
+        table = self.seconds.astype(np.float32)
+        table *= np.median(seconds / table[:, roads].mean(axis=0))
+        table[:, roads] = seconds
+        return replace(self, seconds=table.clip(0.01, 60_000).astype(np.float16), pace=_MEASURED_PACE)
 
     def slowed(self, factor: float) -> "TravelTimes":
         """Give times that are longer by some `factor` on every road."""

@@ -16,7 +16,7 @@ from trajsim.models.checkpoint import Checkpoint
 from trajsim.models.contract import MODELS, Model
 from trajsim.models.demand.contract import Demand
 from trajsim.models.demand.departures import Departures, NoDepartures
-from trajsim.models.generation import generate, new_trips
+from trajsim.models.generation import generate, new_trips, with_those_under_way
 from trajsim.models.options import CalendarOptions, DrawOptions, FitOptions
 from trajsim.models.part_fitting import fit_parts
 from trajsim.models.route_choice import RouteChoice
@@ -45,7 +45,7 @@ class TripModel(Model):
 
     kind = "trip-model"
     fit_options: ClassVar[Collection[str]] = ("seed", "zones", "keep_habits", *CalendarOptions.names())
-    draw_options = ("n", "seed", "date", "begin", "end", "scale", "like", "decode", "close", "scheduler")
+    draw_options = ("n", "seed", "date", "begin", "end", "scale", "under_way", "like", "decode", "close", "scheduler")
     route_choice_type: ClassVar[type[RouteChoice]]  # of a subclass: it opens the route choices stored under its kind
     demand_type: ClassVar[type[Demand]]  # of a subclass: it opens the demands stored under its kind
 
@@ -248,9 +248,13 @@ class TripModel(Model):
             raise TrajsimError(f"This model's route choice has no `decode={options.decode!r}`; use {offered}.")
         like = options.like
         if isinstance(like, Trips | TripStream):
-            if options.changed().keys() & {"n", "date", "scale"} or options.window_ms() != (0, clock.DAY_MS):
+            if options.changed().keys() & {"n", "date", "scale", "under_way"} or options.window_ms() != (
+                0,
+                clock.DAY_MS,
+            ):
                 raise TrajsimError(
-                    "`like` fixes the trips' number and times; drop `n`, `date`, `begin`, `end` and `scale`."
+                    "`like` fixes the trips' number and times; "
+                    "drop `n`, `date`, `begin`, `end`, `scale` and `under_way`."
                 )
             count = len(like) if isinstance(like, Trips) else like.requested
             shards = shards_like([like] if isinstance(like, Trips) else like, self.segments)
@@ -267,7 +271,7 @@ class TripModel(Model):
             report = Report({"requested": 0, "rest_day": date.isoformat(), "note": why})
             empty = replace(Trips.from_routes(self.network, []), provenance=self.provenance, report=report)
             return TripStream([empty], 0, report)
-        return new_trips(self.segments, options)
+        return (with_those_under_way if options.under_way else new_trips)(self.segments, options)
 
     def surge(self, depart_ms: Ints, *, origin: Places = (), destination: Places = (), seed: int = 0) -> TripStream:
         """Draw extra trips of the main segment from or to some place. An end that is not named follows the demand.

@@ -24,7 +24,9 @@ class CalibrateOptions(EngineOptions, SeedOptions, CountOptions):
     """What drives the counted hours, and what the files of counts, a matrix and zones can't say about themselves."""
 
     simulate: bool | None = option(
-        None, "Whether SUMO drives the counted hours, after the queue model.  [default: yes]", flag="--simulate/--no-simulate"
+        None,
+        "Whether SUMO drives the counted hours, after the queue model.  [default: yes]",
+        flag="--simulate/--no-simulate",
     )
     zone_column: str | None = option(None, "The column that names the zones' polygons.", metavar="NAME")
 

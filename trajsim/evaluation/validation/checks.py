@@ -8,7 +8,6 @@ import pandas as pd
 from trajsim._support import Floats, row_sums
 from trajsim.data import Counts, Trips
 from trajsim.evaluation.validation.tally import Tally, counted_hours
-from trajsim.loading.capacity import Capacity
 from trajsim.network import cluster
 from trajsim.planning.calibration.criteria import MOST, misses
 from trajsim.planning.calibration.slices import SLOTS_AN_HOUR, coverage
@@ -52,13 +51,14 @@ def journey_checks(real: Trips, tally: Tally) -> dict[str, Any]:
     }
 
 
-def likely_reasons(counts: Counts, flow: Floats, rows: list[int], tally: Tally, faults: dict[str, str]) -> list[str]:
-    """Say why the `counts` at some `rows` may differ from their hourly `flow`.
+def likely_reasons(
+    counts: Counts, flow: Floats, rows: list[int], tally: Tally, faults: dict[str, str]
+) -> list[str | None]:
+    """Say why the `counts` at some `rows` may differ from their hourly `flow`, where a test finds a reason.
 
     The `tally` has the flows of the other roads, and `faults` what is wrong with some counts, by their edges.
     """
     network = counts.network
-    capacity = Capacity.of(network)
     level = flow.sum() / max(counts.per_hour.sum(), 1e-9)
     reasons = []
     for row in rows:
@@ -77,10 +77,6 @@ def likely_reasons(counts: Counts, flow: Floats, rows: list[int], tally: Tally, 
             "the count fits the opposite direction": is_one_road and misses(one, opposite)[0] < 1,
             "the count fits both directions together": is_one_road and misses(one, flow[row] + opposite)[0] < 1,
             "no trip passes it; check the edge, its permissions and its turns": flow[row] == 0,
-            "the count is near the road's capacity; check its lanes and signal": count
-            > capacity.practical[site.roads].sum(),
-            "too many routes take this road, or too many trips begin or end nearby": flow[row] > count,
-            "too few routes take this road, or a source of trips nearby is missing": True,
         }
-        reasons.append(next(reason for reason, holds in candidates.items() if reason and holds))
+        reasons.append(next((reason for reason, holds in candidates.items() if reason and holds), None))
     return reasons

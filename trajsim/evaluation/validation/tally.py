@@ -1,20 +1,17 @@
 """What some trips put past the counted sites and onto every road, hour by hour."""
 
-import datetime as dt
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from trajsim._support import Bools, Floats, Ints, clock
-from trajsim.data import DAY_S, Counts, Trips, is_in_a_total
+from trajsim.data import Counts, Trips
 from trajsim.models.contract import Model
 from trajsim.models.demand.departures import NoDepartures
 from trajsim.models.options import DrawOptions
+from trajsim.planning.calibration.driving import date_like
 from trajsim.planning.calibration.slices import SLOT_S, coverage
-
-WARM_UP_S = 3600
-WARM_UP_IN_SUMO_S = 1800
 
 
 class Tally:
@@ -37,14 +34,7 @@ class Tally:
         trips = trips[trips.vclasses != "pedestrian"] if "pedestrian" in trips.vclasses else trips
         counts = self.counts
         depart_s = clock.to_local(trips.depart_ms, trips.timezone) % clock.DAY_MS / 1000
-        row, site, later_s = counts.passes(trips.paths, trips.exit_s)
-        keys = 2 * DAY_S * site + (depart_s[row] + later_s) % DAY_S
-        classes = trips.vclasses
-        for vclass in set(counts.vclass):
-            is_of_class = (classes == vclass if vclass else is_in_a_total(classes, counts.network))[row]
-            passes = np.sort(np.concatenate([keys[is_of_class], keys[is_of_class] + DAY_S]))
-            first, last = np.searchsorted(passes, 2 * DAY_S * counts.site + np.stack([counts.begin_s, counts.end_s]))
-            self.passing += weight * (last - first) * (counts.vclass == vclass) * (counts.is_off == is_off)
+        self.passing += weight * counts.vehicles_of(trips) * (counts.is_off == is_off)
         enter_s = trips.enter_s
         hour = ((np.repeat(depart_s, trips.sizes) + (enter_s + trips.exit_s) / 2) // 3600 % 24).astype(np.int64)
         cell = hour * len(counts.network) + trips.edges
@@ -78,10 +68,7 @@ def drawn_for(model: Model, counts: Counts, drawing: DrawOptions, warm_up_s: int
         slots = np.repeat(hours, 3600 // SLOT_S)
         slots = np.any([np.roll(slots, -early) for early in range(warm_up_s // SLOT_S + 1)], axis=0)
         starts = np.flatnonzero(slots & ~np.roll(slots, 1)) if not slots.all() else np.zeros(1, np.int64)
-        days = clock.day_number(model.nominal_date) + np.arange(60)
-        date: dt.date | str = drawing.date or clock.date_of(
-            int(days[np.argmax(model.days_off.include(days) == is_off)])
-        )
+        date = drawing.date or date_like(model, is_off)
         for start in starts.tolist():
             stop = (start + np.argmin(np.roll(slots, -start))) % len(slots)
             begin, end = (clock.format_time(1000 * SLOT_S * int(slot)) for slot in (start, stop))

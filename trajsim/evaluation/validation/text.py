@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from trajsim.evaluation.tables import TextTable, laid_out, table_of
+from trajsim.planning.calibration.verdict import verdict_text
 
 _WORST_SHOWN = 3
 _GROUPS = ("all_sites", "fitted_sites", "left_out_sites", "left_out_streets_in_calibration")
@@ -13,7 +14,7 @@ def headline(report: Mapping[str, Any]) -> str:
     """Say whether the checks in a `report` are passed, and by which rules."""
     scores = report["all_sites"]
     rules = ["TAG unit M3.1"] * bool(scores["hourly_counts"]) + ["Ohio's standard for totals"] * ("totals" in scores)
-    sentences = [f"{'PASS' if report['passes'] else 'FAIL'} by {' and '.join(rules)}."]
+    sentences = [verdict_text(report), f"The counts are judged by {' and '.join(rules)}."]
     if scores["hourly_counts"]:
         sentences.append(
             f"Of {scores['hourly_counts']:,} hourly counts, {scores['accepted']:.1%} have a GEH under 5 or lie in "
@@ -74,7 +75,6 @@ def validation_text(report: Mapping[str, Any]) -> str:
                 f"At {totals['counts']:,} totals {where}, the root mean square error is "
                 f"{totals['rmse_over_mean']:.0%} of the mean count."
             )
-    lines += [f"In SUMO the traffic {run['verdict']}: {run['why']}." for run in report["sumo"]]
     if worst := _worst(report)[:_WORST_SHOWN]:
         lines.append(laid_out(table_of("The worst sites", worst)))
     return "\n".join([*lines, *report["notes"]])
@@ -91,4 +91,11 @@ def _side_by_side(groups: Mapping[str, Mapping[str, Any]]) -> list[dict[str, Any
 
 def _worst(report: Mapping[str, Any]) -> list[dict[str, Any]]:
     """Give the worst sites of a `report`, without the GEH that totals lack."""
-    return [{name: each for name, each in site.items() if each is not None} for site in report["worst_sites"]]
+    return [
+        {
+            name: each or "" if name == "likely_reason" else each
+            for name, each in site.items()
+            if name != "geh" or each is not None
+        }
+        for site in report["worst_sites"]
+    ]

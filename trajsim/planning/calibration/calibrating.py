@@ -3,7 +3,6 @@
 import datetime as dt
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,15 +23,15 @@ from trajsim.models.travel_times import TravelTimes
 from trajsim.models.trip_model import TripModel
 from trajsim.models.vehicle_classes import for_class
 from trajsim.network import RoadNetwork, Zones
-from trajsim.planning.calibration.inputs import read_inputs
 from trajsim.planning.calibration.driving import Bench
 from trajsim.planning.calibration.given import demand_as_drawn, given_demand
+from trajsim.planning.calibration.inputs import read_inputs
 from trajsim.planning.calibration.other_hours import with_both_days
-from trajsim.planning.calibration.usual_drivers import usual_drivers
-from trajsim.planning.calibration.verdict import as_driven
 from trajsim.planning.calibration.screening import screened
 from trajsim.planning.calibration.slices import SLOTS_AN_HOUR, coverage
 from trajsim.planning.calibration.to_counts import CountFit, Drivers
+from trajsim.planning.calibration.usual_drivers import usual_drivers
+from trajsim.planning.calibration.verdict import as_driven
 from trajsim.planning.options import CalibrateOptions
 from trajsim.readers.counts.sources import Files
 from trajsim.routing import Paths
@@ -72,7 +71,9 @@ def calibrate(
     """
     options = CalibrateOptions.of(options, **keywords)
     model, network = (None, source) if isinstance(source, RoadNetwork) else (source, _network_of(source))
-    counts, matrix, zones, figures = read_inputs(network, model.days_off if model else DaysOff(), counts, od, zones, options)
+    counts, matrix, zones, figures = read_inputs(
+        network, model.days_off if model else DaysOff(), counts, od, zones, options
+    )
     of_cars = network.view("passenger" if model and network.permits("passenger") else None)
     classes = _classes(counts, matrix, of_cars)
     tables = [each.provenance for each in (counts, matrix) if each is not None]
@@ -85,11 +86,9 @@ def calibrate(
     ]
 
     def as_model(*more: _Fitted) -> TripModel:
-        every = sorted([*fitted, *more][::-1], key=lambda each: each[1].route_choice.network.vclass != of_cars.vclass)
+        every = [*more, *fitted[::-1]]
+        every.sort(key=lambda each: each[1].route_choice.network.vclass != of_cars.vclass)
         return TripModel.from_segments(_segments(every, model, matrix if counts is None else None, provenance))
-
-    def with_a_class(drivers: Drivers, demand: RouteDemand) -> TripModel:
-        return as_model((demand, drivers))
 
     bench = None
     if counts is not None:
@@ -106,15 +105,17 @@ def calibrate(
         routes = size if is_main else int(_OTHER_CLASSES * size)
         own_counts = None if counts is None else _counts_of(counts, vclass, fitted, is_main=is_main)
         with stage("Placing the matrix's trips on roads") if matrix else nullcontext():
-            given, own = given_demand(matrix, calibrated, drivers, routes, rng, is_main=is_main, is_alone=not own_counts)
+            given, own = given_demand(
+                matrix, calibrated, drivers, routes, rng, is_main=is_main, is_alone=not own_counts
+            )
         if own_counts and bench:
             capacity = capacity_of(drivers.route_choice.network) / CAR_UNITS.get(vclass, 1)
             with threadpool_limits(1):  # threads would reorder its sums
                 fit = CountFit(drivers, own_counts, given or zones, capacity, routes, rng)
-                drivers = drivers._replace(fleet_share=fit.belief.fleet_share)
                 if is_main:
-                    driven = fit.in_traffic(bench, partial(with_a_class, drivers), options.seed)
+                    driven = fit.in_traffic(bench, lambda *own: as_model(own), options.seed)
                 demand, more = fit.result()
+            drivers = fit.drivers
             own |= more
         elif given and given.has_level:
             demand = replace(given.demand, keys=np.full(len(given.demand.keys), -1))
@@ -240,7 +241,9 @@ def _segments(
     """
     days_off = source.days_off if source else DaysOff()
     has_trips = np.sum([demand.rate for demand, _ in classes], axis=0).any(axis=1)
-    demands = [replace(demand, mix=with_both_days(demand.mix, own.departures, own.fleet_share)) for demand, own in classes]
+    demands = [
+        replace(demand, mix=with_both_days(demand.mix, own.departures, own.fleet_share)) for demand, own in classes
+    ]
     day_types = [0, 1, *[1] * len(days_off.holidays)]
     rates = [each.rate[day_types] for each in demands]
     rate = np.sum(rates, axis=0)

@@ -2,12 +2,11 @@
 
 import datetime as dt
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from trajsim._support import Bools, Floats, TrajsimError, clock, row_sums
+from trajsim._support import Floats, Ints, TrajsimError, clock
 from trajsim.data import DAY_S, Counts, Trips
 from trajsim.loading import LinkFlows
 from trajsim.loading.loader import Loader, all_in_sumo
@@ -16,9 +15,10 @@ from trajsim.loading.sumo_engine import MESOSCOPIC, MICROSCOPIC
 from trajsim.models.contract import Model
 from trajsim.models.demand.calendar import SLOTS
 from trajsim.models.options import DrawOptions
+from trajsim.models.travel_times import TravelTimes
 from trajsim.planning.calibration.slices import SLOT_S, SLOTS_AN_HOUR, coverage
 
-_WARM_UP_S = 1800
+WARM_UP_S = 1800
 _CLEARING_S = 600  # after the last departure; what happens later passes no count
 _MOST_TRIPS = 60_000  # in a window, unless its busiest hour has more
 _MOST_WINDOWS = 4
@@ -26,7 +26,8 @@ _MOST_MICROSCOPIC_S = 120.0
 _MESOSCOPIC_SHARE = 0.25  # of the time of a microscopic run
 _TRIPS_FOR_ONE_SEED = 30_000  # with fewer, a lone window is driven twice, side by side
 _CROSSING_SPEED = 8.0  # m/s, within a junction
-_FEWEST_TIMED = 5  # vehicles
+_FEWEST_TIMED = 5  # vehicles on a road, and roads in a town
+_TOO_QUICK = 0.8  # of the observed time
 
 
 class Window(NamedTuple):
@@ -36,6 +37,7 @@ class Window(NamedTuple):
     warm_up_from_s: int
     begin_s: int
     end_s: int
+    trips: float  # about so many depart in it
 
     def __str__(self) -> str:
         span = "-".join(clock.format_time(1000 * each) for each in (self.begin_s, self.end_s))
@@ -55,15 +57,9 @@ class Bench:
         self.counts = counts
         self.loader = loader
         loader.surroundings.time_to_clear_s = _CLEARING_S
+        self.own_vehicles = own_vehicles(counts, loader)
         settings = loader.surroundings.settings
         self._hours_s = int(seconds_in(settings, "begin") or 0), int(min(seconds_in(settings, "end") or DAY_S, DAY_S))
-
-    @cached_property
-    def own_vehicles(self) -> Floats:
-        """The vehicles of the user's scenario, such as its buses, that pass each count."""
-        zero_ms = clock.midnight_before(0, self.counts.network.timezone)
-        trips = self.loader.surroundings.own_traffic.within(zero_ms, DAY_S).trips
-        return self.counts.vehicles_of(trips) if trips else np.zeros(len(self.counts))
 
     def windows(self, model: Model) -> list[Window]:
         """Choose the counted spans. Of one in which a `model` has very many trips, that is its busiest hours."""
@@ -83,19 +79,21 @@ class Bench:
                 length = len(own) if own.sum() <= _MOST_TRIPS else min(SLOTS_AN_HOUR * hours, len(own))
                 trips = np.convolve(own, np.ones(length), "valid")[::SLOTS_AN_HOUR]
                 begin_s = (start + SLOTS_AN_HOUR * int(trips.argmax())) * SLOT_S
-                times_s = np.clip([begin_s - _WARM_UP_S, begin_s, begin_s + length * SLOT_S], first_s, last_s)
-                by_trips.append((trips.max(), Window(bool(is_off), *times_s.tolist())))
-        return sorted(window for trips, window in sorted(by_trips, reverse=True)[:_MOST_WINDOWS] if trips >= 1)
+                times_s = np.clip([begin_s - WARM_UP_S, begin_s, begin_s + length * SLOT_S], first_s, last_s)
+                by_trips.append(Window(bool(is_off), *times_s.tolist(), trips=float(trips.max())))
+        return sorted(
+            each for each in sorted(by_trips, key=lambda each: -each.trips)[:_MOST_WINDOWS] if each.trips >= 1
+        )
 
-    def _drawn(self, model: Model, window: Window, seed: int, scale: float) -> tuple[Trips, Trips]:
+    def _drawn(self, model: Model, window: Window, seed: int) -> tuple[Trips, Trips]:
         begin, end = (clock.format_time(1000 * each) for each in (window.warm_up_from_s, window.end_s))
         date = date_like(model, window.is_off)
-        drawn = model.generate(options=DrawOptions(seed=seed, scale=scale, date=date, begin=begin, end=end))
+        drawn = model.generate(options=DrawOptions(seed=seed, date=date, begin=begin, end=end))
         return drawn, self.loader.vehicles_of(drawn)
 
-    def in_queues(self, model: Model, windows: list[Window], seed: int, scale: float = 1.0) -> "Driven":
-        """Put `scale` times a `model`'s trips of some `windows` through the queue model, with a `seed`."""
-        drawn = [self._drawn(model, window, seed, scale) for window in windows]
+    def in_queues(self, model: Model, windows: list[Window], seed: int) -> "Driven":
+        """Put a `model`'s trips of some `windows` through the queue model, with a `seed`."""
+        drawn = [self._drawn(model, window, seed) for window in windows]
         flows = [self.loader.in_queues(vehicles, seed) for _, vehicles in drawn]
         return Driven(self, [Run(*each) for each in zip(windows, [trips for trips, _ in drawn], flows, strict=True)])
 
@@ -107,11 +105,11 @@ class Bench:
             loader.model = MESOSCOPIC
         return max(seconds[-1], sum(seconds) / 2) * (1 if loader.model == MICROSCOPIC else _MESOSCOPIC_SHARE)
 
-    def in_sumo(self, model: Model, windows: list[Window], seed: int, scale: float = 1.0) -> "Driven | None":
-        """Drive `scale` times a `model`'s trips of some `windows` in SUMO, with a `seed`. Give None if it locks up."""
-        jobs = [(window, seed, *self._drawn(model, window, seed, scale)) for window in windows]
+    def in_sumo(self, model: Model, windows: list[Window], seed: int) -> "Driven | None":
+        """Drive a `model`'s trips of some `windows` in SUMO, with a `seed`. Give None if it locks up."""
+        jobs = [(window, seed, *self._drawn(model, window, seed)) for window in windows]
         if len(jobs) == 1 and len(jobs[0][2]) < _TRIPS_FOR_ONE_SEED:
-            jobs.append((windows[0], seed + 1, *self._drawn(model, windows[0], seed + 1, scale)))
+            jobs.append((windows[0], seed + 1, *self._drawn(model, windows[0], seed + 1)))
         flows = all_in_sumo([(self.loader, vehicles, own_seed) for _, own_seed, _, vehicles in jobs])
         runs = [Run(window, drawn, each) for (window, _, drawn, _), each in zip(jobs, flows, strict=False)]
         return Driven(self, runs) if len(runs) == len(jobs) else None
@@ -154,32 +152,59 @@ class Driven:
         rest = (on_paper - self.passing(counts, [run.drawn for run in self.runs])).clip(0)
         return np.asarray(driven + rest * (self.share_driven(counts) < 1) + self.bench.own_vehicles)
 
-    def speeds_within_a_fifth(self) -> float | None:
-        """Give the share of the counted roads with a speed whose driven speed is within 20% of it, if there are any."""
+    def times_at_sites(self) -> tuple[Ints, Floats, Floats]:
+        """Give the roads whose speed was counted, the mean seconds that they really took, and those in the runs."""
         counts = self.bench.counts
         seconds, passes = np.sum([times_at(counts, run)[1:] for run in self.runs], axis=0)
-        is_timed = passes > 0
         real_s, driven_s, timed = (
-            np.bincount(counts.site[is_timed], each[is_timed]) for each in (observed_s(counts) * passes, seconds, passes)
+            np.bincount(counts.site, each, len(counts.sites))
+            for each in (np.nan_to_num(observed_s(counts)) * passes, seconds, passes)
         )
-        is_known = timed >= _FEWEST_TIMED
-        return float(np.mean(np.abs(real_s[is_known] / driven_s[is_known] - 1) < 0.2)) if is_known.any() else None
+        known = np.flatnonzero(timed >= _FEWEST_TIMED)
+        roads = np.array([counts.sites[site].roads[0] for site in known], np.int64)
+        return roads, real_s[known] / timed[known], driven_s[known] / timed[known]
+
+    def speeds_within_a_fifth(self) -> float | None:
+        """Give the share of those roads whose speed in the runs is within 20%, or whose time is within a second."""
+        _, real_s, driven_s = self.times_at_sites()
+        return float(np.mean(np.abs(real_s - driven_s) < 0.2 * driven_s + 1)) if len(real_s) else None
+
+    def times_that_the_map_lacks(self, times: TravelTimes) -> TravelTimes | None:
+        """Give the observed times if the runs are far quicker nearly everywhere, as on a map without its signals.
+
+        They are a model's own `times`, or else they come from the counted speeds.
+        """
+        if not times.is_plain:
+            return times if self.time_over_the_models() < _TOO_QUICK else None
+        roads, real_s, driven_s = self.times_at_sites()
+        is_too_quick = len(roads) >= _FEWEST_TIMED and np.quantile(driven_s / real_s, 2 / 3) < _TOO_QUICK
+        return times.as_measured(roads, real_s) if is_too_quick else None
 
     def time_over_the_models(self) -> float:
         """Give how long the trips that arrived took on the road, over the time that the model has for them."""
-        driven_s = sum((run.flows.trips.duration_s - run.flows.waiting_s) @ run.flows.has_arrived for run in self.runs)
-        km = [row_sums(run.flows.trips.network.length_m[run.flows.trips.edges], run.flows.trips.offsets) for run in self.runs]
-        arrived_m = sum(each @ run.flows.has_arrived for each, run in zip(km, self.runs, strict=True))
-        pace = sum(run.drawn.duration_s.sum(dtype=float) for run in self.runs) / sum(each.sum() for each in km)
-        return float(driven_s / max(arrived_m * pace, 1e-9))
+        driven_s = arrived_m = drawn_s = drawn_m = 1e-9
+        for _, drawn, flows in self.runs:
+            driven_s += (flows.trips.duration_s - flows.waiting_s) @ flows.has_arrived
+            arrived_m += flows.trips.distance_m @ flows.has_arrived
+            drawn_s += drawn.duration_s.sum(dtype=float)
+            drawn_m += drawn.distance_m.sum(dtype=float)
+        return float(driven_s / arrived_m * drawn_m / drawn_s)
 
     def figures(self) -> list[dict[str, Any]]:
         """Give each run's engine and verdict. A run ends soon after its window, so not all have arrived by then."""
         unfinished = ("trips_that_did_not_arrive", "arrived")
         return [
-            {"hours": str(run.window)} | {name: each for name, each in run.flows.figures.items() if name not in unfinished}
+            {"hours": str(run.window)}
+            | {name: each for name, each in run.flows.figures.items() if name not in unfinished}
             for run in self.runs
         ]
+
+
+def own_vehicles(counts: Counts, loader: Loader) -> Floats:
+    """Give the vehicles of a `loader`'s scenario, such as its buses, that pass each of some `counts`."""
+    zero_ms = clock.midnight_before(0, counts.network.timezone)
+    trips = loader.surroundings.own_traffic.within(zero_ms, DAY_S).trips
+    return counts.vehicles_of(trips) if trips else np.zeros(len(counts))
 
 
 def _day_of(model: Model, is_off: int) -> Any:
@@ -202,7 +227,7 @@ def observed_s(counts: Counts) -> Floats:
     return np.asarray(lane_m / speed + (network.length_m[road] - lane_m).clip(0) / np.maximum(speed, _CROSSING_SPEED))
 
 
-def times_at(counts: Counts, run: Run) -> tuple[Any, Floats, Floats]:
+def times_at(counts: Counts, run: Run) -> tuple[Ints, Floats, Floats]:
     """Find where the vehicles of a `run` were on a road whose speed some `counts` have.
 
     Returns:
@@ -225,4 +250,5 @@ def times_at(counts: Counts, run: Run) -> tuple[Any, Floats, Floats]:
     is_timed &= middle_s < np.minimum(counts.end_s[rows[before]], run.window.end_s)
     row = np.where(is_timed, rows[before], -1)
     seconds = flows.delay_s + trips.network.free_flow_s[trips.edges]
-    return row, *(np.bincount(row[is_timed], each, len(counts)) * 1.0 for each in (seconds[is_timed], None))  # type: ignore[return-value]
+    timed = row[is_timed]
+    return row, 1.0 * np.bincount(timed, seconds[is_timed], len(counts)), 1.0 * np.bincount(timed, None, len(counts))

@@ -40,7 +40,9 @@ class Ends:
         """Find the ends of a `network`, in its large parts and those with a `counted` road. `zones` shape them."""
         is_used = _in_use(network, counted)
         road_class = road_classes(network)
-        ways = [np.bincount(roads, ~network.is_u_turn, len(network)) for roads in (network.graph.head, network.graph.tail)]
+        ways = [
+            np.bincount(roads, ~network.is_u_turn, len(network)) for roads in (network.graph.head, network.graph.tail)
+        ]
         is_dead_end = (np.stack(ways) == 0) & is_used
         must_lead_on = ~has_way_back(network) | (road_class >= ARTERIAL)  # so it is no cul-de-sac, wherever it lies
         is_gate = is_dead_end & (_is_at_the_edge(network, is_used) | must_lead_on)
@@ -71,7 +73,9 @@ def _in_use(network: RoadNetwork, counted: Ints) -> Bools:
     turns = csr_array((np.ones(len(graph.head)), (graph.tail, graph.head)), (len(network),) * 2)
     part = csgraph.connected_components(turns, connection="weak")[1]
     length_m = np.bincount(part, network.length_m * network.allowed)
-    return np.asarray(network.allowed & (np.isin(part, part[counted]) | (length_m[part] >= _LARGE_PART * length_m.max())))
+    return np.asarray(
+        network.allowed & (np.isin(part, part[counted]) | (length_m[part] >= _LARGE_PART * length_m.max()))
+    )
 
 
 def _is_at_the_edge(network: RoadNetwork, is_used: Bools) -> Bools:

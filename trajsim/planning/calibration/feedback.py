@@ -1,34 +1,43 @@
-"""What a loading tells the estimator: which queues to keep, and which to clear.
+"""What a loading tells the estimator: which queues to keep, which to clear, and which are missing.
 
 A queue that was observed holds vehicles back from the counts beyond it. So the vehicles are counted again at the times
 that we believe, and the difference from their times on paper corrects each count. That is how a count at a full
 bottleneck comes to stand for a larger demand.
 
 A queue that nobody observed is invented. Each vehicle's needless delay is charged to the turn at the head of its queue,
-and that turn gets a limit under its present demand. A limit rises again where the queue has gone.
+and in part to the turns to which that one gives way. Each then gets a limit under its present demand, which rises again
+once the queue has gone. Where an observed queue is missing, its head gets a floor above its demand.
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from trajsim._support import Floats, Ints, clock, has_next, row_cumsums, row_of
 from trajsim.data import Counts, Trips
+from trajsim.loading.queues.lanes import Layout
+from trajsim.models.demand.calendar import SLOTS
 from trajsim.models.travel_times import TravelTimes
+from trajsim.network import RoadNetwork
 from trajsim.planning.calibration.driving import Driven, Run, observed_s, times_at
 from trajsim.planning.calibration.estimator import Estimator
 from trajsim.planning.calibration.observations import of_limits
-from trajsim.planning.calibration.slices import SLOT_S, SLOTS_AN_HOUR
+from trajsim.planning.calibration.slices import SLOT_S
 from trajsim.planning.calibration.solver import Observations
 
 _SLOW_S = 4.0  # of delay on a road; in a queue, a short road also takes three times as long as at the limit
 _WAITING_S = 8.0
 _TOLERATED_S = 10.0  # at the head of a queue, beyond the times that were observed
 _TOLERATED_UNSEEN_S = 50.0  # beyond those that were guessed
-_LARGEST_CUT = 0.25
-_HALF_CUT_S = 200.0  # of needless delay
-_RISE = 0.03
+_BLAME = 0.7  # of a queue's needless delay, for the traffic to which its head gives way
+_LARGEST_CUT = 0.6
+_HALF_CUT_S = 400.0  # of needless delay
+_FARTHEST = 0.7  # of the demand
+_LONG_QUEUES = 0.95  # a quantile of the observed delays
+_STUCK_S = 290.0  # SUMO soon teleports such a vehicle
+_STUCK_WEIGHT = 4.0
 _FEWEST_VEHICLES = 5
 _DAMPING = 0.7
 
@@ -40,11 +49,13 @@ class Feedback:
     estimator: Estimator
     times: TravelTimes  # the model's
     turns: csr_array  # (routes, turns): which each route takes
+    foes: csr_array  # (turns, turns): those to which each may have to give way
     block: Ints  # of each slice
-    most: Floats  # (turns, blocks): the limits, infinite where there is none
+    least: Floats  # (turns, blocks): the floors
+    most: Floats  # the limits, infinite where there is none
     held: Floats  # per count: the vehicles that observed queues hold back from it
     might_be_held: Floats  # the same by any queue, where the count is met all the same
-    invented_share: float = 0.0  # of the vehicles' time in the last loading
+    wrong_share: float = 0.0  # of the vehicles' time in the last loading, which was needless or missing
 
     @classmethod
     def at_first(cls, estimator: Estimator, times: TravelTimes) -> "Feedback":
@@ -53,10 +64,32 @@ class Feedback:
         arcs = pool.network.graph.arcs_along(*pool.paths)
         is_turn = arcs >= 0
         shape = pool.paths.rows, len(pool.network.graph.head)
-        turns = csr_array((np.ones(is_turn.sum(), np.float32), (row_of(pool.paths.offsets)[is_turn], arcs[is_turn])), shape)
+        turns = csr_array(
+            (np.ones(is_turn.sum(), np.float32), (row_of(pool.paths.offsets)[is_turn], arcs[is_turn])), shape
+        )
         block = np.unique(estimator.slices.periods, return_inverse=True)[1]
         none = np.zeros(len(estimator.counts))
-        return cls(estimator, times, turns, block, np.full((shape[1], block.max() + 1), np.inf), none, none)
+        return cls(
+            estimator,
+            times,
+            turns,
+            _foes(pool.network),
+            block,
+            np.full((shape[1], block.max() + 1), np.inf),
+            none,
+            none,
+        )
+
+    @property
+    def counts(self) -> Counts:
+        """Those of the class that is fitted, whichever vehicles a fleet mix makes of it."""
+        counts = self.estimator.counts
+        return replace(counts, vclass=np.full(len(counts), "", object))
+
+    def own(self, run: Run, trips: Trips) -> Trips:
+        """Give those of some `trips` of a `run` that are not of the model's other classes."""
+        others = set(run.drawn.vclasses) - {self.estimator.pool.network.vclass}
+        return trips[~np.isin(trips.vclasses, list(others))] if others else trips
 
     def counted(self) -> Observations:
         """Give the counts, as they would be without the queues before them."""
@@ -66,80 +99,110 @@ class Feedback:
 
     def limits(self) -> Observations:
         """Give the limits as observations."""
-        turn, block = np.nonzero(np.isfinite(self.most))
-        return of_limits(self.turns, turn, 1.0 * (block[:, None] == self.block), self.most[turn, block])
+        turn, block = np.nonzero(np.isfinite(self.most) | (self.least > 0))
+        in_slices = 1.0 * (block[:, None] == self.block)
+        return of_limits(self.turns, turn, in_slices, self.least[turn, block], self.most[turn, block])
 
     def after(self, driven: Driven, weights: Floats) -> "Feedback":
         """Learn from what was `driven` of the routes with these `weights`."""
-        counts = self.estimator.counts
-        counts = replace(counts, vclass=np.full(len(counts), "", object))
-        vclass = self.estimator.pool.network.vclass
-        others = {each for run in driven.runs for each in set(run.drawn.vclasses)} - {vclass}
-        needless_s, vehicles = np.zeros((2, *self.most.shape))
-        versions = []
-        for run in driven.runs:
-            on_paper, believed, cell, excess_s = self._read(run, counts)
-            is_turn = cell >= 0
-            needless_s += np.bincount(cell[is_turn], excess_s[is_turn], self.most.size).reshape(self.most.shape)
-            vehicles += np.bincount(cell[is_turn], minlength=self.most.size).reshape(self.most.shape)
-            is_own = ~np.isin(run.flows.trips.vclasses, list(others))
-            versions.append([each[is_own] for each in (on_paper, believed, run.flows.trips)])
-        on_paper, believed, really = (driven.passing(counts, list(each)) for each in zip(*versions, strict=True))
+        counts = self.counts
+        readings = [self._read(run, counts) for run in driven.runs]
+        on_paper, believed, really = (
+            driven.passing(counts, [self.own(run, each) for run, each in zip(driven.runs, trips, strict=True)])
+            for trips in zip(*(reading.versions for reading in readings), strict=True)
+        )
         is_met = really > counts.count - 2 * np.sqrt(counts.count)
 
+        vehicles, needless_s, missing_s = np.sum([reading.by_cell for reading in readings], axis=0)
+        is_known = vehicles >= _FEWEST_VEHICLES
+        needless_s, missing_s = is_known * needless_s, is_known * missing_s
+        blamed_s = self.foes.T @ (needless_s.clip(0) / (self.foes @ vehicles).clip(_FEWEST_VEHICLES))
+        excess_s = needless_s / vehicles.clip(1) + _BLAME * blamed_s
         demand = self.turns.T @ (weights @ np.eye(self.most.shape[1])[self.block])
-        excess_s = needless_s / vehicles.clip(1) * (vehicles >= _FEWEST_VEHICLES)
-        cut = _LARGEST_CUT * excess_s / (np.abs(excess_s) + _HALF_CUT_S)
-        is_binding = demand > (1 - _RISE) * self.most
-        most = np.select([cut > 0, is_binding & (cut < 0)], [np.minimum(demand, self.most / (1 - _RISE)) * (1 - cut), self.most * (1 - cut)], self.most)
+        wanted = demand * (1 - _LARGEST_CUT * excess_s / (np.abs(excess_s) + _HALF_CUT_S))
+        # A limit is held loosely, so each round moves it on from where it was, but never far from the demand.
+        most = (np.minimum(self.most, demand) + wanted - demand).clip(_FARTHEST * demand)
+        least = (np.maximum(self.least, demand) + wanted - demand).clip(0, demand / _FARTHEST)
+        is_missing = (missing_s > _TOLERATED_S * vehicles) & (excess_s < 0)
         hours = sum(run.flows.vehicle_hours for run in driven.runs)
         return replace(
             self,
-            most=most,
+            most=np.select([is_missing, (excess_s > 0) | (demand > self.most - 1)], [np.inf, most], self.most),
+            least=np.select([is_missing, excess_s > 0], [least, 0], self.least),
             held=self.held + _DAMPING * (on_paper - believed - self.held),
             might_be_held=(on_paper - really).clip(0) * is_met,
-            invented_share=float(needless_s.clip(0).sum() / 3600 / max(hours, 1e-9)),
+            wrong_share=float((needless_s.clip(0).sum() + missing_s.clip(0).sum()) / 3600 / max(hours, 1e-9)),
         )
 
-    def _read(self, run: Run, counts: Counts) -> tuple[Trips, Trips, Ints, Floats]:
-        """Compare a `run` with the model's times and the speeds of some `counts`.
-
-        Returns:
-            Its trips with the model's times, and with those that we believe. Then for each road of each trip, the cell
-            of the turn that ends it, or -1, and the needless delay of the queue which that turn heads.
-        """
+    def _read(self, run: Run, counts: Counts) -> "_Reading":
+        """Compare a `run` with the model's times and the speeds of some `counts`."""
         trips = run.flows.trips
-        network = trips.network
+        free_s = trips.network.free_flow_s[trips.edges]
         spent_s = trips.exit_s - trips.enter_s
         usual_s = self.times.expected(trips.paths, trips.period)
         row, driven_s, passes = times_at(counts, run)
         is_seen = row >= 0
         seen_s = observed_s(counts)
-        on_the_road_s = run.flows.delay_s + network.free_flow_s[trips.edges]
-        as_seen_s = on_the_road_s * (seen_s * passes / driven_s.clip(1e-9))[row]
-        believed_s = np.where(is_seen, as_seen_s, np.minimum(spent_s, usual_s + _TOLERATED_UNSEEN_S))
-        # The times of a fleet's model are those of a sample, so they are half way to a guess.
-        doubt = np.where(is_seen, 0, 1 if self.times.is_plain else 0.5)
+        expected_s = np.where(is_seen, seen_s[row], usual_s)
+        # Where long queues were observed on some roads, others probably have them too.
+        beyond_s = (expected_s - usual_s)[is_seen]
+        tolerated_s = max(_TOLERATED_UNSEEN_S, np.quantile(beyond_s, _LONG_QUEUES) if len(beyond_s) else 0)
+        as_seen_s = (run.flows.delay_s + free_s) * (seen_s * passes / driven_s.clip(1e-9))[row]
+        unseen_s = np.minimum(spent_s, usual_s + tolerated_s) if self.times.is_plain else usual_s
+        believed_s = np.where(is_seen, as_seen_s, unseen_s)
 
-        delay_s = spent_s - network.free_flow_s[trips.edges]
-        is_slow = (delay_s > _SLOW_S) | (delay_s > 2 * network.free_flow_s[trips.edges])
-        is_followed = has_next(trips.offsets)
-        queue = np.cumsum(~(np.roll(is_slow & is_followed, 1) & is_slow)) - 1
-        head = np.full(queue[-1] + 1, -1)
-        waits = np.flatnonzero(delay_s > _WAITING_S)
-        head[queue[waits]] = waits  # the last one stays
-        excess_s = np.bincount(queue, (spent_s - np.where(is_seen, seen_s[row], usual_s)) * run.flows.is_reached)
-        doubts = np.bincount(queue, doubt * spent_s) / np.bincount(queue, spent_s).clip(1e-9)
-        excess_s -= doubts * (_TOLERATED_UNSEEN_S - _TOLERATED_S)
-        charged_s = np.full(len(spent_s), -_TOLERATED_S)
-        charged_s[head[head >= 0]] += excess_s[head >= 0]
+        is_observed = is_seen | (not self.times.is_plain)
+        queue, head = _queues(np.maximum(spent_s, is_observed * expected_s) - free_s, free_s, trips.offsets)
+        excess_s = (spent_s - expected_s) * run.flows.is_reached
+        excess_s += _STUCK_WEIGHT * spent_s * (run.flows.delay_s > _STUCK_S) * (expected_s < _STUCK_S / 2)
+        # The times of a fleet's model are those of a sample, so they are half way to a guess.
+        doubt = np.where(is_seen, 0, np.where(is_observed, 0.5, 1))
+        doubt_s = (tolerated_s - _TOLERATED_S) * np.bincount(queue, doubt * spent_s)
+        doubt_s /= np.bincount(queue, spent_s).clip(1e-9)
+        needless_s = np.full(len(spent_s), -_TOLERATED_S)
+        needless_s[head[head >= 0]] += (np.bincount(queue, excess_s) - doubt_s)[head >= 0]
+        missing_s = np.zeros(len(spent_s))
+        missing_s[head[head >= 0]] = -np.bincount(queue, excess_s * (1 - doubt))[head >= 0]
 
         slot = clock.to_local(trips.depart_ms, trips.timezone) % clock.DAY_MS // (1000 * SLOT_S)
-        mix = self.estimator.slices.mix
-        block = self.block[mix.argmax(axis=1)[slot + run.window.is_off * 24 * SLOTS_AN_HOUR]]
+        block = self.block[self.estimator.slices.mix.argmax(axis=1)[slot + run.window.is_off * SLOTS]]
         turn = np.roll(self.estimator.pool.network.graph.arcs_along(*trips.paths), -1).astype(np.int64)
-        cell = np.where((turn >= 0) & run.flows.is_reached, turn * self.most.shape[1] + np.repeat(block, trips.sizes), -1)
-        on_paper, believed = (
+        cell = turn * self.most.shape[1] + np.repeat(block, trips.sizes)
+        rows = (turn >= 0) & run.flows.is_reached
+        by_cell = [np.bincount(cell[rows], each[rows], self.most.size) for each in (rows, needless_s, missing_s)]
+        versions = [
             replace(trips, exit_s=row_cumsums(each, trips.offsets).astype(np.float32)) for each in (usual_s, believed_s)
-        )
-        return on_paper, believed, cell, charged_s
+        ]
+        return _Reading([*versions, trips], np.reshape(by_cell, (3, *self.most.shape)))
+
+
+class _Reading(NamedTuple):
+    versions: list[Trips]  # with the model's times, with those that we believe, and as they were driven
+    by_cell: Floats  # the vehicles; the needless seconds of the queues that it heads; and their missing seconds
+
+
+def _queues(delay_s: Floats, free_s: Floats, offsets: Ints) -> tuple[Ints, Ints]:
+    """Number the runs of slow roads in trips with these `offsets`, by each road's `delay_s` beyond its `free_s`.
+
+    Returns:
+        The run of each road of each trip. Then the last road of each run on which the vehicle waited, or -1.
+    """
+    is_slow = (delay_s > _SLOW_S) | (delay_s > 2 * free_s)
+    queue = np.cumsum(~(np.roll(is_slow & has_next(offsets), 1) & is_slow)) - 1
+    head = np.full(queue[-1] + 1, -1)
+    waits = np.flatnonzero(delay_s > _WAITING_S)
+    np.maximum.at(head, queue[waits], waits)
+    return queue, head
+
+
+def _foes(network: RoadNetwork) -> csr_array:
+    """Tell to which turns of a `network` each turn may have to give way."""
+    layout = Layout.of(network)
+    links = layout.links
+    turn = network.graph.arcs_between(layout.lanes["road"][links["lane"]], links["to_road"])
+    sizes = links["stop_foe"] - links["first_foe"]
+    link = np.repeat(np.arange(len(links)), sizes)
+    foe = layout.foes[links["first_foe"][link] + np.arange(len(link)) - (np.cumsum(sizes) - sizes)[link]]
+    pairs = np.unique([turn[link], turn[foe]], axis=1)
+    pairs = pairs[:, (pairs >= 0).all(axis=0)]
+    return csr_array((np.ones(pairs.shape[1]), tuple(pairs)), (len(network.graph.head),) * 2)

@@ -42,7 +42,9 @@ def read_inputs(
     matrix_files = [] if od is None or isinstance(od, ODMatrix) else listed_files(od)
     if matrix_files and zones is None:
         raise TrajsimError("A matrix's file needs its zones; add `zones`.")
-    refuse_unused({"zones": True} if zones is not None and isinstance(od, ODMatrix) else {}, (), "a matrix that has its own")
+    refuse_unused(
+        {"zones": True} if zones is not None and isinstance(od, ODMatrix) else {}, (), "a matrix that has its own"
+    )
     if counts is None:
         refuse_unused(EngineOptions.among(vars(options)).changed(), (), "a matrix alone, which is reproduced as it is")
     reading = CountOptions.among(vars(options))

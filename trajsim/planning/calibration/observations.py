@@ -16,9 +16,8 @@ _SAMPLED_ROADS = 3000
 _STRETCH_M = 500.0
 _LEAST_ERROR = 0.15  # of a road's flow by its peers
 _WELL_FILLED = 0.4
-_GUESSED = 5.0  # times the deviation of a limit that a loading found
-_LIMIT_DEVIATION = 0.03  # of a limit
-_LIMIT_KNEE = 0.25  # a limit pulls far less than a count can, so it moves traffic that nobody counted
+_CAPACITY_ERROR = 0.15
+_LIMIT_KNEE = 0.6  # a limit pulls far less than a count can, so it moves traffic that nobody counted
 
 
 def of_counts(pool: Pool, exit_s: Floats, counts: Counts, slices: Slices) -> Observations:
@@ -56,7 +55,9 @@ def of_peers(pool: Pool, vehicles: Floats, error: float, usual: float) -> Observ
     vehicles = vehicles[roads]
     deviation = max(error, _LEAST_ERROR) * np.sqrt((vehicles + usual / 10) / weight)
     reading = csr_array(kron(eye_array(len(roads)), np.ones((1, pool.prior.shape[1]))))
-    return Observations(csr_array(pool.roads[:, roads]), reading, vehicles, vehicles, deviation, np.full(len(roads), KNEE))
+    return Observations(
+        csr_array(pool.roads[:, roads]), reading, vehicles, vehicles, deviation, np.full(len(roads), KNEE)
+    )
 
 
 def of_capacities(pool: Pool, prior: Floats, slices: Slices, most: Floats) -> Observations:
@@ -69,18 +70,20 @@ def of_capacities(pool: Pool, prior: Floats, slices: Slices, most: Floats) -> Ob
     roads = np.flatnonzero(pool.network.allowed & ((flow > _WELL_FILLED * most) | is_sampled))
     count = len(slices.peak)
     in_slices = np.tile(np.diag(slices.peak), (len(roads), 1))
-    limits = of_limits(pool.roads, np.repeat(roads, count), in_slices, np.repeat(most[roads], count))
-    return limits._replace(deviation=_GUESSED * count**0.5 * limits.deviation, knee=0 * limits.knee + KNEE)
+    limit = np.repeat(most[roads], count)
+    limits = of_limits(pool.roads, np.repeat(roads, count), in_slices, 0 * limit, limit)
+    return limits._replace(deviation=_CAPACITY_ERROR * np.sqrt(count * (limit + 25)), knee=np.full(len(limit), KNEE))
 
 
-def of_limits(passes: csr_array, place: Ints, in_slices: Floats, most: Floats) -> Observations:
-    """Hold the trips at some places to the `most` that flow there.
+def of_limits(passes: csr_array, place: Ints, in_slices: Floats, least: Floats, most: Floats) -> Observations:
+    """Hold the trips at some places within limits, far more loosely than a count does.
 
     Args:
         passes: Which routes pass each place, as (routes, places).
         place: That of each limit.
         in_slices: The share of each slice's trips that each limit is about, as (limits, slices).
-        most: The vehicles of each limit.
+        least: The fewest vehicles of each.
+        most: The most.
 
     Returns:
         The observations.
@@ -88,6 +91,7 @@ def of_limits(passes: csr_array, place: Ints, in_slices: Floats, most: Floats) -
     places, place = np.unique(place, return_inverse=True)
     slices = in_slices.shape[1]
     row, column = np.nonzero(in_slices)
-    reading = csr_array((in_slices[row, column], (row, slices * place[row] + column)), (len(most), slices * len(places)))
-    deviation = _LIMIT_DEVIATION * np.sqrt(most + 25)
-    return Observations(csr_array(passes[:, places]), reading, 0 * most, most, deviation, np.full(len(most), _LIMIT_KNEE))
+    shape = len(most), slices * len(places)
+    reading = csr_array((in_slices[row, column], (row, slices * place[row] + column)), shape)
+    ones = np.ones(len(most))
+    return Observations(csr_array(passes[:, places]), reading, least, most, ones, _LIMIT_KNEE * ones)

@@ -42,7 +42,9 @@ def with_both_days(mix: Floats, fleet: Departures | None = None, fleet_share: fl
         is_off = np.isin(np.arange(7), fleet.weekend)
         weekdays = [np.flatnonzero(fleet.weekday_seen & (is_off == kind)) for kind in (known, 1 - known)]
         if all(map(len, weekdays)):
-            seen, other = (fleet.rate[fleet.weekday_type[each]].mean(axis=0).reshape(24, -1).sum(1) for each in weekdays)
+            seen, other = (
+                fleet.rate[fleet.weekday_type[each]].mean(axis=0).reshape(24, -1).sum(1) for each in weekdays
+            )
             ratio += fleet_share * ((other + _PRIOR_TRIPS * ratio) / (seen + _PRIOR_TRIPS) - ratio)
     filled = days[known] * np.repeat(ratio, SLOTS_AN_HOUR)[:, None]
     return np.concatenate([filled, days[1]] if known else [days[0], filled])

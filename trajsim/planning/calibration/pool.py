@@ -132,7 +132,9 @@ def _candidates(network: RoadNetwork, ends: Ends, size: int, rng: np.random.Gene
     totals = [np.bincount(place, weight) for place, weight in zip(places, ends.weight, strict=True)]
     first = [np.unique(place, return_index=True)[1] for place in places]
     kind = [own[roads] for own, roads in zip(ends.kind, first, strict=True)]
-    xy = [np.column_stack([np.bincount(own, axis) / np.bincount(own) for axis in network.centre_xy.T]) for own in places]
+    xy = [
+        np.column_stack([np.bincount(own, axis) / np.bincount(own) for axis in network.centre_xy.T]) for own in places
+    ]
     apart_m = np.linalg.norm(xy[0][:, None] - xy[1], axis=2)
     pairs = (1 + apart_m / np.sqrt(np.outer(_REACH_M[kind[0]], _REACH_M[kind[1]]))) ** -_DETERRENCE
     pairs *= np.where(np.outer(kind[0] == MOTORWAY_GATE, kind[1] == MOTORWAY_GATE), _STAYING_ON_THE_MOTORWAY, 1)
@@ -172,7 +174,11 @@ def _directness(route_choice: RouteChoice, ends: Ends, od: Ints) -> Floats:
     length_m = length_m + beyond_m.sum(axis=0)
     directness = (np.linalg.norm(end - start, axis=1) / length_m).clip(0.05, 1) * np.isfinite(length_m)
     is_worth_driving = np.where(is_gate.any(axis=0), 1, np.tanh(length_m / _WALK_M / 2) ** (2 / _DIRECTNESS))
-    return np.asarray(directness * is_worth_driving * ((od[0] != od[1]) | (np.diff(network.graph.first)[od[0]] == 0) & is_gate.all(axis=0)))
+    return np.asarray(
+        directness
+        * is_worth_driving
+        * ((od[0] != od[1]) | (np.diff(network.graph.first)[od[0]] == 0) & is_gate.all(axis=0))
+    )
 
 
 def with_the_fleet(

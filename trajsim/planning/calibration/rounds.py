@@ -1,105 +1,136 @@
 """Fit, load, and fit again: first on the queue model, and then in SUMO itself. The best round is kept."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from trajsim._support import Floats, log, stage
+from trajsim._support import Floats, stage
 from trajsim.models.contract import Model
+from trajsim.models.travel_times import TravelTimes
+from trajsim.planning.calibration.criteria import misses
 from trajsim.planning.calibration.driving import Bench, Driven, Window
 from trajsim.planning.calibration.estimator import Belief
 from trajsim.planning.calibration.feedback import Feedback
-from trajsim.planning.calibration.solver import Solution
-from trajsim.planning.calibration.criteria import misses
+from trajsim.planning.calibration.solver import Solution, root
 
-_QUEUE_ROUNDS = 10
+_QUEUE_ROUNDS = 20
 _QUEUE_TRIPS = 500_000  # in all its rounds
 _SUMO_ROUNDS = 7
-_SUMO_S = 130.0  # in all its rounds, by the estimate
+_SUMO_S = 90.0  # in all its rounds, by the estimate
 _STEPS = 40
 _GOOD_ENOUGH = 0.05
-_PATIENCE = 3  # rounds without a better one
-_FULL_TELEPORTS = 0.01  # of the vehicles; so many are as bad as missing every count
+_PATIENCE = 5  # rounds without a better one
+_MANY_TELEPORTS = 0.002  # of the vehicles
+_ENOUGH_SPEEDS = 0.75  # of the counted roads; chance decides those of the rest
+
+AsModel = Callable[[Floats, TravelTimes], Model]  # from the trips on each route
 
 
 class Round(NamedTuple):
-    fault: float
+    """One fit, what was driven of it, and what that taught."""
+
     solution: Solution
     driven: Driven
-    next_feedback: Feedback
-    number: int
+    feedback: Feedback
+    fault: float
 
 
-def best_round(
-    belief: Belief, solution: Solution, feedback: Feedback, bench: Bench, as_model: Callable[[Floats], Model], seed: int
-) -> Round | None:
-    """Refit until the traffic meets the counts and flows.
+class Rounds:
+    """Refits until the traffic meets the counts and flows.
 
     Args:
         belief: That of all counts.
-        solution: The fit on paper.
-        feedback: No corrections, as yet.
         bench: It drives the trips.
-        as_model: It makes a model of the trips on each route.
+        windows: The spans of time that it drives.
+        as_model: It makes the model.
         seed: Of the first draw.
-
-    Returns:
-        The best round of the last engine that ran, or None if the counted hours have no trips.
     """
-    windows = bench.windows(as_model(solution.weights))
-    if not windows:
-        return None
-    estimator = feedback.estimator
 
-    def rounds(
-        name: str, drive: Callable[[Model, list[Window], int], Driven | None], most: Callable[[Driven], float], first: Round | None
+    def __init__(self, belief: Belief, bench: Bench, windows: list[Window], as_model: AsModel, seed: int) -> None:
+        self.belief = belief
+        self.bench = bench
+        self.windows = windows
+        self.as_model = as_model
+        self.seed = seed
+
+    def best(self, solution: Solution, feedback: Feedback) -> Round:
+        """Give the best round of the last engine that ran, from a `solution` on paper and its empty `feedback`."""
+        bench = self.bench
+        loader = bench.loader
+        trips = sum(each.trips for each in self.windows)
+        is_beyond = loader.needs_sumo(np.inf) and bool(loader.surroundings.beyond_the_queue_model)
+        most = 1 if is_beyond else min(_QUEUE_TRIPS / trips, _QUEUE_ROUNDS)  # one tells how long SUMO will take
+        proposed = self._best_of(most, "through the queue model", bench.in_queues, solution, feedback)
+        assert proposed
+        if not is_beyond:
+            solution, feedback = proposed.solution, proposed.feedback
+            if times := proposed.driven.times_that_the_map_lacks(feedback.times):
+                feedback = replace(feedback, times=times)
+                proposed = proposed._replace(feedback=feedback)
+                loader.surroundings.observed_speeds = self.as_model(solution.weights, times)
+        if loader.options.simulate is False:
+            return proposed
+        most = min(_SUMO_S / bench.seconds_in_sumo(proposed.driven), _SUMO_ROUNDS)
+        return self._best_of(most, "in SUMO", bench.in_sumo, solution, feedback) or proposed
+
+    def _best_of(
+        self,
+        most: float,
+        where: str,
+        drive: Callable[[Model, list[Window], int], Driven | None],
+        solution: Solution,
+        feedback: Feedback,
     ) -> Round | None:
-        best = None
-        fit, corrections = (first.solution, first.next_feedback) if first else (solution, feedback)
-        for number in range(1, max(_QUEUE_ROUNDS, _SUMO_ROUNDS) + 1):
-            with stage(f"Driving the counted hours {name}, round {number}"):
-                driven = drive(as_model(fit.weights), windows, seed + 2 * number)
+        """From a `solution` and a `feedback`, `drive` one round or more, up to the `most`. `where` says how."""
+        rounds: list[Round] = []
+        most = max(int(most), 1)
+        with stage(f"Driving the counted hours {where}", most) as advance:
+            for number in range(most):
+                if rounds:
+                    corrections = feedback.counted(), [feedback.limits()]
+                    solution = feedback.estimator.fit(self.belief, _STEPS, solution.values, *corrections)
+                driven = drive(self.as_model(solution.weights, feedback.times), self.windows, self.seed + 2 * number)
                 if driven is None:
                     break
-                corrections = corrections.after(driven, fit.weights)
-                own = Round(_fault(driven, corrections, fit), fit, driven, corrections, number)
-                print("DBG", name, number, round(own.fault,3), "inv", round(corrections.invented_share,3), "sp", driven.speeds_within_a_fifth(), "tele", [r.flows.figures["teleports"] for r in driven.runs], "h", [round(r.flows.vehicle_hours) for r in driven.runs], "n", len(driven.runs[0].drawn), "lim", np.isfinite(corrections.most).sum(), file=__import__("sys").stderr)
-                best = own if best is None or own.fault < best.fault else best
-                if number + 1 > most(best.driven) or own.fault < _GOOD_ENOUGH or number - best.number >= _PATIENCE:
+                feedback = feedback.after(driven, solution.weights)
+                rounds.append(Round(solution, driven, feedback, _fault(driven, feedback)))
+                print(
+                    "DBG",
+                    where,
+                    number,
+                    round(rounds[-1].fault, 3),
+                    "inv",
+                    round(feedback.wrong_share, 3),
+                    "sp",
+                    driven.speeds_within_a_fifth(),
+                    "tele",
+                    [r.flows.figures["teleports"] for r in driven.runs],
+                    "h",
+                    [round(r.flows.vehicle_hours) for r in driven.runs],
+                    "n",
+                    len(driven.runs[0].drawn),
+                    file=__import__("sys").stderr,
+                )
+                advance(1)
+                rounds = rounds[int(np.argmin([each.fault for each in rounds])) :]
+                if rounds[0].fault < _GOOD_ENOUGH or len(rounds) > _PATIENCE:
                     break
-                fit = estimator.fit(belief, _STEPS, fit.values, corrections.counted(), [corrections.limits()])
-        return best
-
-    def queue_rounds(driven: Driven) -> float:
-        if bench.loader.surroundings.beyond_the_queue_model:  # it then only tells how long SUMO will take
-            return 1
-        return min(_QUEUE_TRIPS / sum(len(run.drawn) for run in driven.runs), _QUEUE_ROUNDS)
-
-    proposed = rounds("through the queue model", bench.in_queues, queue_rounds, None)
-    assert proposed
-    if bench.loader.options.simulate is False:
-        bench.loader.needs_sumo(np.inf)  # it refuses a scenario that the queue model can't run
-        return proposed
-    affordable = min(_SUMO_S / bench.seconds_in_sumo(proposed.driven), _SUMO_ROUNDS)
-    start = None if bench.loader.surroundings.beyond_the_queue_model else proposed
-    return rounds("in SUMO", bench.in_sumo, lambda _: affordable, start) or proposed
+        return rounds[0] if rounds else None
 
 
-def _fault(driven: Driven, feedback: Feedback, solution: Solution) -> float:
-    """Sum up what is wrong with what was `driven` of a `solution`: counts, speeds, teleports and invented queues."""
-    counts = feedback.estimator.counts
-    vclass = feedback.estimator.pool.network.vclass
-    ours = [run.flows.driven() for run in driven.runs]
-    if any(len(set(run.drawn.vclasses)) > 1 for run in driven.runs):
-        ours = [trips[trips.vclasses == vclass] for trips in ours]
+def _fault(driven: Driven, feedback: Feedback) -> float:
+    """Sum up what is wrong with what was `driven`: counts, speeds, teleports, and the queues that `feedback` found."""
+    counts = feedback.counts
     rows = driven.share_driven(counts) == 1
     missed = 0.0
     if rows.any():
-        vehicles = driven.passing(counts, ours)[rows]
+        vehicles = driven.passing(counts, [feedback.own(run, run.flows.driven()) for run in driven.runs])[rows]
         hourly, (sums,) = counts[rows].by_hour(vehicles)
         missed = np.mean(np.minimum(misses(hourly, sums / hourly.hours), 1.5) ** 2) / 2
-        missed += np.mean((2 * (np.sqrt(vehicles) - np.sqrt(counts.count[rows])) / 10).clip(-1, 1) ** 2)
+        missed += np.mean(((root(vehicles) - root(counts.count[rows])) / 10).clip(-1, 1) ** 2)
     teleports = sum(run.flows.figures["teleports"] for run in driven.runs) / sum(len(run.drawn) for run in driven.runs)
     speeds = driven.speeds_within_a_fifth()
-    return float(missed + feedback.invented_share + np.sqrt(teleports / _FULL_TELEPORTS) / 3 + (0 if speeds is None else 1 - speeds) / 4)
+    too_few_speeds = 0 if speeds is None else max(_ENOUGH_SPEEDS - speeds, 0)
+    return float(missed + feedback.wrong_share + np.log1p(teleports / _MANY_TELEPORTS) / 5 + too_few_speeds / 3)

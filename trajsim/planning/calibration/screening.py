@@ -1,6 +1,5 @@
 """Find the counts that can't all be true, so that they are named and not forced."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,11 +21,15 @@ def screened(counts: Counts) -> tuple[Counts, Findings]:
     findings: Findings = {"over_capacity": [], "contradictory": []}
     network = counts.network
     lanes = np.diff(network.tables.lane_offsets)
-    most = np.array([sum(lanes[[road for road in link if road >= 0]].min() for link in site.links) for site in counts.sites])
+    most = np.array(
+        [sum(lanes[[road for road in link if road >= 0]].min() for link in site.links) for site in counts.sites]
+    )
     most = _MOST_IN_A_LANE * most[counts.site] * counts.hours
     is_absurd = (counts.count > most + 2 * np.sqrt(most)) & (counts.vclass != "bicycle")
     for row in np.flatnonzero(is_absurd).tolist():
-        findings["over_capacity"].append(named(counts, row, f"no road with its lanes carries {most[row]:.0f}; left out"))
+        findings["over_capacity"].append(
+            named(counts, row, f"no road with its lanes carries {most[row]:.0f}; left out")
+        )
     counts = counts[~is_absurd]
     return counts[_is_possible(counts, findings["contradictory"])], findings
 

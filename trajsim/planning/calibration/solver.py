@@ -111,7 +111,9 @@ def solve(prior: Floats, terms: Terms, seen: Observations, steps: int, start: Fl
     losses: list[float] = []
 
     def has_converged() -> bool:
-        return len(losses) > _LAST_STEPS and losses[-1 - _LAST_STEPS] - losses[-1] < _LAST_STEPS * _CONVERGED * losses[-1]
+        return (
+            len(losses) > _LAST_STEPS and losses[-1 - _LAST_STEPS] - losses[-1] < _LAST_STEPS * _CONVERGED * losses[-1]
+        )
 
     def watch(intermediate_result: dict[str, float]) -> None:
         losses.append(intermediate_result["fun"] + 1)

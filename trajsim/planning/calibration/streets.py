@@ -69,6 +69,8 @@ def ranges_of(estimator: Estimator, weights: Floats, fold: Ints | None, left_out
     first_road = np.array([site.roads[0] for site in sites])
     for each in range(0 if fold is None else fold.max() + 1):
         of_sites[fold == each] = doubt(alike[first_road[fold == each]] @ diags_array(1.0 * (fold != each)))
-    is_counted = np.isin(np.arange(len(by_road)), [road for site in np.unique(counts.site) for road in sites[site].roads])
+    is_counted = np.isin(
+        np.arange(len(by_road)), [road for site in np.unique(counts.site) for road in sites[site].roads]
+    )
     predicted = np.empty(0) if fold is None else counts.by_hour(left_out)[1][0] / hourly.hours
     return FlowRanges.fit(predicted, hourly.per_hour, of_sites[hourly.site], doubt(alike), is_counted)

@@ -23,7 +23,7 @@ from trajsim.planning.calibration.estimator import Estimator
 from trajsim.planning.calibration.feedback import Feedback
 from trajsim.planning.calibration.other_hours import hours_of, within_capacity
 from trajsim.planning.calibration.pool import FLEET, given_pool, usual_pool, with_the_fleet
-from trajsim.planning.calibration.rounds import best_round
+from trajsim.planning.calibration.rounds import Rounds
 from trajsim.planning.calibration.screening import named
 from trajsim.planning.calibration.slices import Slices, coverage
 from trajsim.planning.calibration.verdict import trust_in_other_roads, worth_counting
@@ -73,7 +73,6 @@ class CountFit:
         size: int,
         rng: np.random.Generator,
     ) -> None:
-        self._times = drivers.travel_times
         route_choice = drivers.route_choice
         network = route_choice.network
         given = start if isinstance(start, Given) else None
@@ -93,7 +92,9 @@ class CountFit:
         exit_s = pool.exit_s(drivers.travel_times, slices.periods)
         is_passed = np.bincount(counts.passes(pool.paths, exit_s)[1], minlength=len(counts.sites))[counts.site] > 0
         why = "no route between the zones passes it" if given else f"no route for {network.vclass} passes it"
-        self._on_no_route = [named(counts, row, why) for row in np.flatnonzero(~is_passed & (counts.count >= 1)).tolist()]
+        self._on_no_route = [
+            named(counts, row, why) for row in np.flatnonzero(~is_passed & (counts.count >= 1)).tolist()
+        ]
         if not counts.count[is_passed].any():
             raise TrajsimError(f"No count above 0 lies on a route for {network.vclass}; check the counts' edges.")
         counts = counts[is_passed | (counts.count == 0)]
@@ -102,19 +103,28 @@ class CountFit:
         with stage("Fitting the counts"):
             self.belief = self.estimator.belief(np.ones(len(counts), np.bool_))
             self.solution = self.estimator.fit(self.belief, _STEPS)
+        self.drivers = drivers._replace(fleet_share=self.belief.fleet_share)
         self._has_converged = self.solution.has_converged
         self._fold = streets.folds_of(counts, rng)
         self._left_out = np.empty(0) if self._fold is None else streets.left_out_vehicles(self.estimator, self._fold)
         self._held = np.zeros(len(counts))
 
-    def in_traffic(self, bench: Bench, as_model: Callable[[RouteDemand], Model], seed: int) -> Driven | None:
-        """Refit to what a `bench` drives of the model that `as_model` makes, by a `seed`. Give the best round's runs."""
-        feedback = Feedback.at_first(self.estimator, self._times)
-        best = best_round(self.belief, self.solution, feedback, bench, lambda each: as_model(self._demand(each)), seed)
-        if best:
-            self.solution = best.solution
-            self._held = best.next_feedback.held
-        return best and best.driven
+    def in_traffic(self, bench: Bench, as_model: Callable[[RouteDemand, Drivers], Model], seed: int) -> Driven | None:
+        """Refit to what a `bench` drives of the model that `as_model` makes, by a `seed`. Give the best runs."""
+
+        def model_of(weights: Floats, times: TravelTimes) -> Model:
+            return as_model(self._demand(weights), self.drivers._replace(travel_times=times))
+
+        times = self.drivers.travel_times
+        if not (windows := bench.windows(model_of(self.solution.weights, times))):
+            return None
+        best = Rounds(self.belief, bench, windows, model_of, seed).best(
+            self.solution, Feedback.at_first(self.estimator, times)
+        )
+        self.solution = best.solution
+        self.drivers = self.drivers._replace(travel_times=best.feedback.times)
+        self._held = best.feedback.held
+        return best.driven
 
     def _mix(self, weights: Floats) -> tuple[Floats, Any]:
         estimator = self.estimator

@@ -47,12 +47,12 @@ def as_driven(bench: Bench, driven: Driven | None, on_paper: Floats, times: Trav
         scores["speeds_within_20_percent"] = round(speeds, 3)
     if driven and not times.is_plain:
         scores["time_over_observed"] = round(driven.time_over_the_models(), 2)
-    return figures
+    return figures | {"needs_observed_speeds": bench.loader.surroundings.observed_speeds is not None}
 
 
 def trust_in_other_roads(left_out: Mapping[str, Any] | None) -> dict[str, Any]:
     """Say how far the flows of roads without a count can be trusted, by the scores of counts that were `left_out`."""
-    sites = left_out.get("sites", 0) if left_out else 0
+    sites = left_out.get("sites", left_out["counts"]) if left_out else 0
     if not left_out or sites < FEWEST_LEFT_OUT or "r2" not in left_out:
         return {"trust": "unknown", "why": f"that takes {FEWEST_LEFT_OUT} sites on several streets, to leave some out"}
     trust = "good" if left_out["r2"] >= _TRUSTED_R2 else "rough" if left_out["r2"] >= _ROUGH_R2 else "poor"

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from trajsim._support import Bools, Ints, offsets_of, row_sums
+from trajsim._support import Bools, offsets_of, row_sums
 from trajsim.data import Counts
 from trajsim.models.route_choice import RouteChoice, lane_by_lane
 from trajsim.network import RoadNetwork, passes_any
