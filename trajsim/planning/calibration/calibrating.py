@@ -37,7 +37,7 @@ from trajsim.readers.counts.sources import Files
 from trajsim.routing import Paths
 
 _ROUTES_FOR_A_ROAD = 4
-_ROUTES = (8000, 90_000)  # the fewest and the most in a pool
+_ROUTES = (6000, 70_000)  # the fewest and the most in a pool
 _OTHER_CLASSES = 0.3  # of the main class's routes
 _NOMINAL_DATE = dt.date(2024, 1, 8)
 _LISTED = 100

@@ -69,16 +69,8 @@ class Feedback:
         )
         block = np.unique(estimator.slices.periods, return_inverse=True)[1]
         none = np.zeros(len(estimator.counts))
-        return cls(
-            estimator,
-            times,
-            turns,
-            _foes(pool.network),
-            block,
-            np.full((shape[1], block.max() + 1), np.inf),
-            none,
-            none,
-        )
+        most = np.full((shape[1], block.max() + 1), np.inf)
+        return cls(estimator, times, turns, _foes(pool.network), block, np.zeros(most.shape), most, none, none)
 
     @property
     def counts(self) -> Counts:

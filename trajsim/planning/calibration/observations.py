@@ -5,7 +5,7 @@ from scipy.sparse import csr_array, eye_array, kron
 
 from trajsim._support import Floats, Ints, row_of
 from trajsim.data import Counts
-from trajsim.planning.calibration.pool import Pool
+from trajsim.planning.calibration.pool import STRETCH_M, Pool
 from trajsim.planning.calibration.slices import Slices
 from trajsim.planning.calibration.solver import KNEE, Observations
 
@@ -13,7 +13,7 @@ _LAGS = 12
 _COUNTING_ERROR = 0.02  # of a count, however many days it averages
 _LEAST_DEVIATION = 0.5
 _SAMPLED_ROADS = 3000
-_STRETCH_M = 500.0
+_FIRMNESS = 5.0  # the routes can meet few of these observations at once, so each must pull harder than its error says
 _LEAST_ERROR = 0.15  # of a road's flow by its peers
 _WELL_FILLED = 0.4
 _CAPACITY_ERROR = 0.15
@@ -42,22 +42,19 @@ def of_counts(pool: Pool, exit_s: Floats, counts: Counts, slices: Slices) -> Obs
 
 
 def of_peers(pool: Pool, vehicles: Floats, error: float, usual: float) -> Observations:
-    """Draw some roads of a `pool` towards the `vehicles` of their peers in all slices, where those are not NaN.
+    """Draw each stretch of road in a `pool` towards the `vehicles` of its roads' peers in all slices, unless NaN.
 
     Counted roads, which carry a `usual` number, stray from that by the share `error`.
     """
-    network = pool.network
-    chance = np.nan_to_num(np.sqrt(vehicles + 1)) * network.allowed
-    chance = (chance / chance.sum() * _SAMPLED_ROADS).clip(0, 1)
-    roads = np.flatnonzero(np.random.default_rng(0).random(len(network)) < chance)
-    # The roads of a stretch carry the same vehicles, so together they count once.
-    weight = network.length_m[roads].clip(20, _STRETCH_M) / _STRETCH_M / chance[roads]
-    vehicles = vehicles[roads]
+    stretches = pool.stretches
+    vehicles = stretches.of_roads.T @ vehicles
+    is_known = np.isfinite(vehicles)
+    vehicles = np.nan_to_num(vehicles)
+    weight = _FIRMNESS * stretches.length_m / STRETCH_M
     deviation = max(error, _LEAST_ERROR) * np.sqrt((vehicles + usual / 10) / weight)
-    reading = csr_array(kron(eye_array(len(roads)), np.ones((1, pool.prior.shape[1]))))
-    return Observations(
-        csr_array(pool.roads[:, roads]), reading, vehicles, vehicles, deviation, np.full(len(roads), KNEE)
-    )
+    reading = csr_array(kron(eye_array(len(vehicles)), np.ones((1, pool.prior.shape[1]))))
+    knee = np.full(len(vehicles), KNEE)
+    return Observations(stretches.of_routes, reading, vehicles, vehicles, np.where(is_known, deviation, np.inf), knee)
 
 
 def of_capacities(pool: Pool, prior: Floats, slices: Slices, most: Floats) -> Observations:

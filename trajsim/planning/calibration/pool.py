@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -12,13 +13,16 @@ from trajsim.models.demand.routes import RouteDemand
 from trajsim.models.logit import LogitRouteChoice
 from trajsim.models.route_choice import RouteChoice, lane_by_lane
 from trajsim.models.travel_times import TravelTimes
-from trajsim.network import RoadNetwork
+from trajsim.network import RoadNetwork, streets_of
+from trajsim.network.road_classes import road_classes
 from trajsim.planning.calibration.ends import MOTORWAY_GATE, STREET, Ends
 from trajsim.planning.calibration.slices import Slices
 from trajsim.routing import Paths
 
 USUAL, FLEET, VIA_A_COUNT = KINDS = range(3)
 _REACH_M = np.array([1500.0, 4000.0, 6000.0, 20_000.0])  # by kind of end; a trip this long is an eighth as likely
+_CITY_M = 15_000.0  # on a map that is wider, the reach of trips grows with the square root of the width
+STRETCH_M = 600.0
 _DETERRENCE = 3.0
 _WALK_M = 400.0  # few drive less than this
 _STAYING_ON_THE_MOTORWAY = 5.0  # times as likely
@@ -30,6 +34,12 @@ _FLEET_ROUTES = 0.5  # beside the others
 _BALANCING_ROUNDS = 8
 _MOST_BALANCED = 4.0  # times; an end that has only roundabout trips gets fewer than its share
 _TIDE = 0.6  # of the log of the trips from homes to jobs, at the height of the morning
+
+
+class Stretches(NamedTuple):
+    of_roads: csr_array  # (roads, stretches): each road's share of its stretch's length
+    of_routes: csr_array  # (routes, stretches): the share of each that a route drives
+    length_m: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +77,19 @@ class Pool:
         return csr_array(
             (ones, self.paths.nodes.copy(), self.paths.offsets.astype(np.int32)), (self.paths.rows, len(self.network))
         )
+
+    @cached_property
+    def stretches(self) -> "Stretches":
+        """The open roads, joined into stretches of one direction of one street. Each carries about the same traffic."""
+        network = self.network
+        roads = np.flatnonzero(network.allowed)
+        cell = (network.centre_xy[roads] // STRETCH_M).astype(np.int64)
+        labels = np.column_stack([streets_of(network)[roads], road_classes(network)[roads], cell])
+        stretch = np.unique(labels, axis=0, return_inverse=True)[1].ravel()
+        length_m = np.bincount(stretch, network.length_m[roads])
+        shares = (network.length_m[roads] / length_m[stretch]).astype(np.float32)
+        of_roads = csr_array((shares, (roads, stretch)), (len(network), len(length_m)))
+        return Stretches(of_roads, csr_array(self.roads @ of_roads), length_m)
 
     @cached_property
     def od(self) -> Ints:
@@ -136,7 +159,8 @@ def _candidates(network: RoadNetwork, ends: Ends, size: int, rng: np.random.Gene
         np.column_stack([np.bincount(own, axis) / np.bincount(own) for axis in network.centre_xy.T]) for own in places
     ]
     apart_m = np.linalg.norm(xy[0][:, None] - xy[1], axis=2)
-    pairs = (1 + apart_m / np.sqrt(np.outer(_REACH_M[kind[0]], _REACH_M[kind[1]]))) ** -_DETERRENCE
+    reach_m = _REACH_M * max(apart_m.max() / _CITY_M, 1) ** 0.5
+    pairs = (1 + apart_m / np.sqrt(np.outer(reach_m[kind[0]], reach_m[kind[1]]))) ** -_DETERRENCE
     pairs *= np.where(np.outer(kind[0] == MOTORWAY_GATE, kind[1] == MOTORWAY_GATE), _STAYING_ON_THE_MOTORWAY, 1)
     margins = [Margin(np.arange(len(pairs))[:, None], totals[0]), Margin(np.arange(pairs.shape[1]), totals[1])]
     pairs = fitted_to(pairs * np.outer(*totals), _BALANCING_ROUNDS * margins).ravel()

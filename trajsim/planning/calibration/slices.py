@@ -20,7 +20,7 @@ DAY_OFF = (
 PROFILE = np.repeat(np.array([WORKING_DAY, DAY_OFF]).ravel(), SLOTS_AN_HOUR) / (100 * SLOTS_AN_HOUR)
 _TIDE = (4, 7, 8.5, 12, 16, 18, 24), (0, 1, 1, 0, -0.7, -0.7, 0)  # by the hour of a working day
 # A term's variance has a part that lasts all day, one that passes in some hours, and one that is each slice's own.
-_LASTING = 0.65
+_LASTING = 0.75
 _MEMORY_H = 3.0
 _FLEETING = 0.02
 

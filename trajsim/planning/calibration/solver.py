@@ -17,7 +17,7 @@ from trajsim._support import Floats
 
 KNEE = 2.5  # standard deviations, beyond which an error or a term counts linearly
 _LARGEST_TERM = 12.0
-_CONVERGED = 1e-4  # of the loss, which the last steps gained
+_CONVERGED = 5e-4  # of the loss, which each of the last steps gained
 _LAST_STEPS = 5
 
 

@@ -21,7 +21,8 @@ DEVIATIONS = {  # of the log of a route's trips
     "cell": 0.3,
     "length": 0.4,
     "road_class": 0.3,  # for a route of the usual length that has no other class
-    "street": 0.4,  # for a route that follows it for a kilometre, or to its end
+    "stretch": 0.2,
+    "street": 0.3,  # for a route that follows it for a kilometre, or to its end
     "site": 0.4,
     "zone": 0.25,  # of a given demand
     "pair_of_zones": 0.25,
@@ -77,6 +78,7 @@ def _of_usual_trips(pool: Pool) -> list[tuple[str, csr_array]]:
         ("length", one_of(length)),
         ("road_class", of_classes),
         ("street", of_streets),
+        ("stretch", pool.stretches.of_routes),
     ]
 
 

@@ -30,7 +30,7 @@ from trajsim.planning.calibration.verdict import trust_in_other_roads, worth_cou
 from trajsim.planning.calibration.via_counts import with_routes_via
 
 _MOST_WEIGHTS = 2_500_000  # routes times slices
-_STEPS = 200
+_STEPS = 150
 _NEGLIGIBLE = 1e-4  # trips a day
 
 

@@ -19,7 +19,7 @@ COEFFICIENTS = {  # for each second at the speed limit on a class of road, each 
     "signal": 1.24,
 }
 _SECONDS = 72 / (COEFFICIENTS["kilometres"] + 72 * COEFFICIENTS["arterial"])  # so an arterial at 50 km/h costs its time
-_LEARNED_SHARE = 0.5  # they are those of taxis, which are paid by the kilometre; the rest is the time at the limits
+_LEARNED_SHARE = 0.35  # they are those of taxis, which are paid by the kilometre; the rest is the time at the limits
 _SCALE_S = 10.0
 _CYCLING_SPEED = 6.0  # m/s
 _TURN_ANGLE = np.radians(40)
