@@ -54,6 +54,11 @@ class InjectorOptions(VehicleOptions, DrawOptions):
         flag="--observed-speeds/--no-observed-speeds",
     )
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.under_way:
+            raise TrajsimError("A live run can't add the trips that are `under_way`; begin it earlier.")
+
 
 @dataclass(frozen=True, kw_only=True)
 class SimulateOptions(CityOptions, InjectorOptions):

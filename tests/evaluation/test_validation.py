@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,8 @@ from trajsim.data import Counts, Site, geh, is_in_flow_band
 from trajsim.evaluation.validation.screenlines import screenline_checks
 from trajsim.evaluation.validation.text import validation_text
 from trajsim.planning.calibration.criteria import judged, misses
+
+on_paper = partial(trajsim.validate, simulate=False)
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +44,7 @@ def test_known_flows_get_their_scores_reasons_and_screenlines(steady, tmp_path):
         ("c3-b3", "", "12:00", "13:00", 600),
         ("b3-c3", "", "17:00", "18:00", 5),
     ]
-    report = trajsim.validate(steady, written(tmp_path / "c.csv", "edge,screenline,begin,end,count", rows)).report
+    report = on_paper(steady, written(tmp_path / "c.csv", "edge,screenline,begin,end,count", rows)).report
     assert {each["edge"]: each["flow"] for each in report["sites"]} == {
         "b3-c3": 600,
         "b6-c6": 120,
@@ -113,7 +116,7 @@ def test_a_mix_must_pass_both_rules_each_in_its_own_unit(steady, town, hour, day
     report = validation.report
     assert report["passes"] is passes
     assert [(each["count"], each["flow"], each["unit"], each["geh"] is None) for each in report["sites"]] == [
-        (hour, 600, "vehicles an hour", False),
+        (hour, pytest.approx(600, abs=3), "vehicles an hour", False),
         (day, 240, "vehicles", True),
     ]
     assert "by TAG unit M3.1 and Ohio's standard for totals." in validation_text(json.loads(json.dumps(report)))
@@ -123,12 +126,12 @@ def test_a_mix_must_pass_both_rules_each_in_its_own_unit(steady, town, hour, day
 
 def test_a_total_on_the_wrong_side_is_explained(steady, town):
     counts = counted(town, ("b6-b5", 0, 24, 240), ("c3-d3", 0, 24, 1200))
-    (worst,) = trajsim.validate(steady, counts).report["worst_sites"]
+    (worst,) = on_paper(steady, counts).report["worst_sites"]
     assert worst["likely_reason"] == "the count fits the opposite direction"
 
 
 def test_a_lone_quarter_of_an_hour_is_scaled_up_and_that_is_said(steady, town):
-    report = trajsim.validate(steady, counted(town, ("b3-c3", 12, 12.25, 100))).report
+    report = on_paper(steady, counted(town, ("b3-c3", 12, 12.25, 100))).report
     assert (report["sites"][0]["count"], report["sites"][0]["flow"], report["passes"]) == (400, 600, False)
     assert "less than an hour" in report["notes"][0]
 
@@ -138,7 +141,7 @@ def test_small_classes_do_not_outvote_their_link(steady, town, main):
     small = ("delivery", "truck", "trailer", "bus", "coach", "motorcycle", "moped", "bicycle")
     rows = [("b3-c3", begin, begin + 0.5, 2.5, name) for name in small for begin in (12, 12.5)]
     halves = [("b3-c3", begin, begin + 0.5, main[0] / 2, main[1]) for begin in (12, 12.5)]
-    report = trajsim.validate(steady, counted(town, *rows, *(halves if main[1] else [("b3-c3", 12, 13, *main)]))).report
+    report = on_paper(steady, counted(town, *rows, *(halves if main[1] else [("b3-c3", 12, 13, *main)]))).report
     assert [(each["count"], each["flow"]) for each in report["sites"]] == [(1035, 600)]
     assert not report["passes"]
     assert (report["classes"]["bicycle"]["counted"], report["classes"]["truck"]["modelled"]) == (5, 0)
@@ -148,14 +151,14 @@ def test_small_classes_do_not_outvote_their_link(steady, town, main):
 def test_bicycles_are_no_part_of_a_count_without_a_class_unless_the_network_is_theirs(steady, town):
     mixed = replace(steady, extras={"vclass": pa.array(["bicycle", "truck"] * (len(steady) // 2))})
     for network, vclass, flow in ((town, "", 300), (town, "bicycle", 300), (town.view("bicycle"), "", 600)):
-        assert trajsim.validate(mixed, counted(network, ("b3-c3", 12, 13, 600, vclass))).flow.tolist() == [flow]
+        assert on_paper(mixed, counted(network, ("b3-c3", 12, 13, 600, vclass))).flow.tolist() == [flow]
 
 
 def test_calibration_takes_no_bicycles_from_a_daily_total_and_gives_it_no_geh(town):
     counts = counted(town, ("b3-c3", 0, 24, 3000), ("b3-c3", 0, 24, 1500, "bicycle"))
-    model = trajsim.calibrate(town, counts=counts)
+    model = trajsim.calibrate(town, counts=counts, simulate=False)
     assert model.summary["calibration"]["fitted"]["geh_under_5"] is None
-    assert trajsim.validate(model, counts).report["sites"][0]["flow"] == pytest.approx(3000, rel=0.1)
+    assert on_paper(model, counts).report["sites"][0]["flow"] == pytest.approx(3000, rel=0.1)
 
 
 @pytest.mark.parametrize(
@@ -177,7 +180,7 @@ def test_screenlines_are_summed_by_the_direction_of_crossing(town, ways):
 
 def test_a_two_way_site_is_summed_apart_and_totals_have_their_own_limit(steady, town):
     counts = counted(town, ("b3-c3 c3-b3", 0, 24, 1100), ("b6-c6", 0, 24, 320), screenline="river")
-    report = trajsim.validate(steady, counts).report
+    report = on_paper(steady, counts).report
     assert [
         (each["direction"], each["flow"], each["allowed"], each["passes"]) for each in report["screenlines"]["lines"]
     ] == [("both ways", 1200, 0.2, True), ("to the east", 240, 0.2, False)]
@@ -186,15 +189,15 @@ def test_a_two_way_site_is_summed_apart_and_totals_have_their_own_limit(steady, 
 
 def test_trips_of_several_days_are_averaged(held_out, town, tmp_path):
     counts = counts_file(tmp_path / "c.csv", town, passing(held_out, 8, 9) / 3, np.flatnonzero(town.allowed))
-    assert trajsim.validate(held_out, counts).report["all_sites"]["error_over_total"] == 0
+    assert on_paper(held_out, counts).report["all_sites"]["error_over_total"] == 0
 
 
 @pytest.mark.parametrize(("slower", "passes"), [(1, True), (4, False)])
 def test_journey_times_are_checked_against_real_trips(steady, slower, passes, tmp_path):
     counts = written(tmp_path / "c.csv", "edge,hour,count", [("b3-c3", 12, 600)])
-    report = trajsim.validate(steady, counts, real=replace(steady, exit_s=steady.exit_s * 2 * slower)).report
+    report = on_paper(steady, counts, real=replace(steady, exit_s=steady.exit_s * 2 * slower)).report
     assert report["journey_times"]["model_over_real"] == pytest.approx(1 / (2 * slower), abs=0.001)
-    assert report["passes"] == report["journey_times"]["passes"] == passes
+    assert (report["verdict"], report["journey_times"]["passes"]) == ("NOT CONFIRMED" if passes else "FAIL", passes)
 
 
 def test_simulating_scores_what_sumo_lets_through(steady, town, tmp_path):
@@ -202,8 +205,8 @@ def test_simulating_scores_what_sumo_lets_through(steady, town, tmp_path):
     flood = trajsim.Trips.from_routes(
         town, [along("a3 b3 c3 d3")] * 4400, depart_ms=NOON_MS + 900 * np.arange(-400, 4000)
     )
-    assert trajsim.validate(flood, counts).report["passes"]
-    report = trajsim.validate(flood, counts, simulate=True).report
+    assert on_paper(flood, counts).report["verdict"] == "NOT CONFIRMED"
+    report = trajsim.validate(flood, counts).report
     assert 1400 < report["sites"][0]["flow"] < 2600
     assert (report["passes"], report["sumo"][0]["verdict"]) == (False, "jammed")
 
@@ -214,7 +217,17 @@ def test_the_page_pans_zooms_and_shows_a_road_on_a_click(cli, steady, town, town
     rows = [(name, edge, 12, flows[road] + 30) for road, edge in enumerate(town.tables.edge_ids) if edge[0] in "bc"]
     steady.save(tmp_path / "trips.parquet")
     counts = written(tmp_path / "c.csv", "site,edge,hour,count", rows)
-    cli("evaluate", tmp_path / "trips.parquet", "--net", town_file, "--counts", counts, "--html", tmp_path / "v.html")
+    cli(
+        "evaluate",
+        tmp_path / "trips.parquet",
+        "--net",
+        town_file,
+        "--counts",
+        counts,
+        "--no-simulate",
+        "--html",
+        tmp_path / "v.html",
+    )
     with opened_in_a_browser(tmp_path / "v.html") as page:
         details = click_road(page, "b3-c3")
         for text in ("Edge b3-c3", "vehicles an hour: 600", "80% range", "count 630", name):
@@ -243,7 +256,7 @@ def test_flows_add_up_and_read_back_as_counts(steady, town, tmp_path):
     assert {each["properties"]["12:00"] for each in features} == {600, 120}
     for name in ("flows.csv", "flows.xml", "turns.csv", "turns.xml"):
         counts = trajsim.read_counts(tmp_path / name, town, begin="11:00", end="13:00")
-        assert trajsim.validate(steady, counts).report["all_sites"]["error_over_total"] == 0
+        assert on_paper(steady, counts).report["all_sites"]["error_over_total"] == 0
 
 
 def test_through_keeps_just_the_trips_that_pass(cli, logit_model, trips_file, held_out, town_file, tmp_path):

@@ -165,7 +165,7 @@ def city(logit_model, town, tmp_path_factory):
     folder = tmp_path_factory.mktemp("city")
     flows = passing(logit_model.generate(9000, begin="07:00", end="09:00"), 8, 9)
     counts = counts_file(folder / "counts.csv", town, flows, np.argsort(-flows)[:60:3])
-    trajsim.calibrate(logit_model, counts=counts).save(folder / "city.trajsim")
+    trajsim.calibrate(logit_model, counts=counts, simulate=False).save(folder / "city.trajsim")
     return folder
 
 
@@ -174,7 +174,7 @@ def test_the_congestion_that_counts_hold_is_not_counted_twice(city, town):
     counts = trajsim.read_counts(city / "counts.csv", town)
     assigned = trajsim.assign(model, begin="07:00", end="09:00", simulate=False)
     assert assigned.report["trips_rerouted"] == 0
-    assert geh(trajsim.validate(assigned, counts).flow, counts.count).max() < 5
+    assert geh(trajsim.validate(assigned, counts, simulate=False).flow, counts.count).max() < 5
     assert (
         trajsim.assign(model, begin="08:00", end="08:15", scale=3, rounds=5, simulate=False).report["trips_rerouted"]
         > 100

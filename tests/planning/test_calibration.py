@@ -13,7 +13,7 @@ from studies import counts_file, line_network, passing, quarters_file, written
 from support import drive, routes, same_trips
 from trajsim import TrajsimError, sumo_programs
 from trajsim.data import geh
-from trajsim.loading.capacity import Capacity
+from trajsim.loading.capacity import capacity_of
 from trajsim.planning.calibration.slices import PROFILE
 
 HOUR = {"begin": "08:00", "end": "09:00"}
@@ -38,7 +38,7 @@ def counted(town):
 def calibrated(logit_model, truth, counted, tmp_path_factory):
     folder = tmp_path_factory.mktemp("calibrated")
     counts = counts_file(folder / "counts.csv", truth.network, passing(truth, 8, 9), counted)
-    trajsim.calibrate(logit_model, counts=counts).save(folder / "model.trajsim")
+    trajsim.calibrate(logit_model, counts=counts, simulate=False).save(folder / "model.trajsim")
     return trajsim.load(folder / "model.trajsim")
 
 
@@ -57,7 +57,7 @@ def test_a_known_demand_is_recovered_on_roads_without_counts(calibrated, logit_m
 
 def test_the_ranges_hold_most_left_out_counts(calibrated, truth, town, tmp_path):
     every = counts_file(tmp_path / "all.csv", town, passing(truth, 8, 9), np.flatnonzero(town.main_part))
-    report = trajsim.validate(calibrated, every).report
+    report = trajsim.validate(calibrated, every, simulate=False).report
     assert (report["fitted_sites"]["counts"], report["left_out_sites"]["counts"]) == (55, town.main_part.sum() - 55)
     assert 0.65 < report["left_out_sites"]["within_the_80_percent_range"] < 0.97
 
@@ -107,7 +107,7 @@ def test_a_district_keeps_the_calibrated_flows(calibrated, town, town_file, tmp_
 
 def test_a_private_model_stays_private(logit_model, tmp_path):
     counts = written(tmp_path / "counts.csv", "edge,aadt", [("c3-d3", 5000), ("a0-b0", 0)])
-    model = trajsim.calibrate(logit_model.replace(provenance="private"), counts=counts)
+    model = trajsim.calibrate(logit_model.replace(provenance="private"), counts=counts, simulate=False)
     day = model.generate()
     assert day.provenance == "private"
     assert flow_on(day, "c3-d3") == pytest.approx(5000, rel=0.05)
@@ -212,7 +212,9 @@ def test_impossible_counts_are_named_and_not_forced(town, tmp_path):
         ("a1-a0", "", "", 500),
         ("a0-b0", "", "", 20),
     ]
-    model = trajsim.calibrate(town, counts=written(tmp_path / "c.csv", "edge,from,to,count", rows), **HOUR)
+    model = trajsim.calibrate(
+        town, counts=written(tmp_path / "c.csv", "edge,from,to,count", rows), simulate=False, **HOUR
+    )
     named = {
         kind: {each["edge"] for each in model.summary["calibration"][kind]}
         for kind in ("over_capacity", "on_no_route", "contradictory")
@@ -224,7 +226,7 @@ def test_impossible_counts_are_named_and_not_forced(town, tmp_path):
     }
     assert model.summary["calibration"]["counts"]["not_on_the_network"] == ["a2-b2 b2-b3"]  # the turn is banned
     flows = model.generate(**HOUR).flows()
-    assert (flows < Capacity.of(town).most).all()
+    assert (flows < capacity_of(town)).all()
     assert flows[town.index_of(["c3-d3"])] == pytest.approx(400, rel=0.2)
 
 
@@ -233,11 +235,12 @@ def test_through_traffic_enters_at_the_edge_and_the_default_export_flows(berlin,
     roads = np.argsort(-berlin.lanes * berlin.length_m * berlin.main_part)[:8]
     model = trajsim.calibrate(berlin, counts=counts_file(tmp_path / "c.csv", berlin, np.full(len(berlin), 300), roads))
     assert model.summary["calibration"]["share_across_the_edge"] > 0.3
-    assert model.summary["calibration"]["overloaded_roads"] == []
-    report = trajsim.validate(model, tmp_path / "c.csv", simulate=True).report
+    assert model.summary["calibration"]["verdict"] == "PASS"
+    validation = trajsim.validate(model, tmp_path / "c.csv")
+    report = validation.report
     assert report["sumo"][0]["verdict"] == "flowed"
     assert report["passes"]
-    high = trajsim.validate(model, tmp_path / "c.csv").road_ranges(8)[1]
+    high = validation.road_ranges(8)[1]
     assert high[berlin.main_part].all()
     assert not high[~berlin.allowed].any()
 
@@ -254,7 +257,7 @@ def test_capacity_is_what_sumo_discharges(tmp_path):
         trips = trajsim.Trips.from_routes(each, [["a", "b"]] * 1500)
         trajsim.export(trips, "sumo", tmp_path / "run")
         arrivals = drive("-c", tmp_path / "run" / "scenario.sumocfg", "--end", 30_700, folder=tmp_path)[1]
-        assert 2 * len(arrivals) == pytest.approx(Capacity.of(each).most[0], rel=0.2)
+        assert 2 * len(arrivals) == pytest.approx(capacity_of(each)[0], rel=0.2)
 
 
 def test_a_matrix_alone_comes_back_as_it_is(cli, town, town_file, tmp_path):
@@ -304,7 +307,7 @@ def test_counts_of_both_kinds_of_day_are_drawn_on_their_dates(town, tmp_path):
     counts = written(
         tmp_path / "c.csv", "edge,date,hour,count", [("c3-d3", "2024-05-10", 8, 500), ("c3-d3", "2024-05-11", 8, 100)]
     )
-    model = trajsim.calibrate(town, counts=counts)
+    model = trajsim.calibrate(town, counts=counts, simulate=False)
     flows = [flow_on(model.generate(date=date, **HOUR), "c3-d3") for date in (None, "2025-03-03", "2025-03-02")]
     assert flows == pytest.approx([500, 500, 100], abs=35)
 

@@ -34,10 +34,14 @@ _TOLERATED_UNSEEN_S = 50.0  # beyond those that were guessed
 _BLAME = 0.7  # of a queue's needless delay, for the traffic to which its head gives way
 _LARGEST_CUT = 0.6
 _HALF_CUT_S = 400.0  # of needless delay
+_HIGHEST_FLOOR = 1.1  # of the demand
+_MISSING_WEIGHT = 0.3
 _FARTHEST = 0.7  # of the demand
 _LONG_QUEUES = 0.95  # a quantile of the observed delays
 _STUCK_S = 290.0  # SUMO soon teleports such a vehicle
 _STUCK_WEIGHT = 4.0
+_FIRMING = 0.8
+_FIRMEST = 8.0
 _FEWEST_VEHICLES = 5
 _DAMPING = 0.7
 
@@ -53,6 +57,7 @@ class Feedback:
     block: Ints  # of each slice
     least: Floats  # (turns, blocks): the floors
     most: Floats  # the limits, infinite where there is none
+    firmness: Floats  # of each; it grows for as long as vehicles get stuck there, since that spoils other counts
     held: Floats  # per count: the vehicles that observed queues hold back from it
     might_be_held: Floats  # the same by any queue, where the count is met all the same
     wrong_share: float = 0.0  # of the vehicles' time in the last loading, which was needless or missing
@@ -70,7 +75,18 @@ class Feedback:
         block = np.unique(estimator.slices.periods, return_inverse=True)[1]
         none = np.zeros(len(estimator.counts))
         most = np.full((shape[1], block.max() + 1), np.inf)
-        return cls(estimator, times, turns, _foes(pool.network), block, np.zeros(most.shape), most, none, none)
+        return cls(
+            estimator,
+            times,
+            turns,
+            _foes(pool.network),
+            block,
+            np.zeros(most.shape),
+            most,
+            np.ones(most.shape),
+            none,
+            none,
+        )
 
     @property
     def counts(self) -> Counts:
@@ -93,7 +109,8 @@ class Feedback:
         """Give the limits as observations."""
         turn, block = np.nonzero(np.isfinite(self.most) | (self.least > 0))
         in_slices = 1.0 * (block[:, None] == self.block)
-        return of_limits(self.turns, turn, in_slices, self.least[turn, block], self.most[turn, block])
+        limits = of_limits(self.turns, turn, in_slices, self.least[turn, block], self.most[turn, block])
+        return limits._replace(knee=limits.knee * self.firmness[turn, block])
 
     def after(self, driven: Driven, weights: Floats) -> "Feedback":
         """Learn from what was `driven` of the routes with these `weights`."""
@@ -105,7 +122,7 @@ class Feedback:
         )
         is_met = really > counts.count - 2 * np.sqrt(counts.count)
 
-        vehicles, needless_s, missing_s = np.sum([reading.by_cell for reading in readings], axis=0)
+        vehicles, needless_s, missing_s, stuck = np.sum([reading.by_cell for reading in readings], axis=0)
         is_known = vehicles >= _FEWEST_VEHICLES
         needless_s, missing_s = is_known * needless_s, is_known * missing_s
         blamed_s = self.foes.T @ (needless_s.clip(0) / (self.foes @ vehicles).clip(_FEWEST_VEHICLES))
@@ -114,16 +131,21 @@ class Feedback:
         wanted = demand * (1 - _LARGEST_CUT * excess_s / (np.abs(excess_s) + _HALF_CUT_S))
         # A limit is held loosely, so each round moves it on from where it was, but never far from the demand.
         most = (np.minimum(self.most, demand) + wanted - demand).clip(_FARTHEST * demand)
-        least = (np.maximum(self.least, demand) + wanted - demand).clip(0, demand / _FARTHEST)
+        least = (np.maximum(self.least, demand) + wanted - demand).clip(0, demand * _HIGHEST_FLOOR)
         is_missing = (missing_s > _TOLERATED_S * vehicles) & (excess_s < 0)
+        stuck += _BLAME * (self.foes.T @ stuck)
+        firmness = np.where(is_missing, 1, self.firmness * (1 + _FIRMING * stuck / (stuck + 2))).clip(1, _FIRMEST)
         hours = sum(run.flows.vehicle_hours for run in driven.runs)
         return replace(
             self,
             most=np.select([is_missing, (excess_s > 0) | (demand > self.most - 1)], [np.inf, most], self.most),
             least=np.select([is_missing, excess_s > 0], [least, 0], self.least),
+            firmness=firmness,
             held=self.held + _DAMPING * (on_paper - believed - self.held),
             might_be_held=(on_paper - really).clip(0) * is_met,
-            wrong_share=float((needless_s.clip(0).sum() + missing_s.clip(0).sum()) / 3600 / max(hours, 1e-9)),
+            wrong_share=float(
+                (needless_s.clip(0).sum() + _MISSING_WEIGHT * missing_s.clip(0).sum()) / 3600 / max(hours, 1e-9)
+            ),
         )
 
     def _read(self, run: Run, counts: Counts) -> "_Reading":
@@ -146,31 +168,36 @@ class Feedback:
         is_observed = is_seen | (not self.times.is_plain)
         queue, head = _queues(np.maximum(spent_s, is_observed * expected_s) - free_s, free_s, trips.offsets)
         excess_s = (spent_s - expected_s) * run.flows.is_reached
-        excess_s += _STUCK_WEIGHT * spent_s * (run.flows.delay_s > _STUCK_S) * (expected_s < _STUCK_S / 2)
+        is_stuck = (run.flows.delay_s > _STUCK_S) & (expected_s < _STUCK_S / 2)
+        excess_s += _STUCK_WEIGHT * spent_s * is_stuck
         # The times of a fleet's model are those of a sample, so they are half way to a guess.
         doubt = np.where(is_seen, 0, np.where(is_observed, 0.5, 1))
         doubt_s = (tolerated_s - _TOLERATED_S) * np.bincount(queue, doubt * spent_s)
         doubt_s /= np.bincount(queue, spent_s).clip(1e-9)
-        needless_s = np.full(len(spent_s), -_TOLERATED_S)
-        needless_s[head[head >= 0]] += (np.bincount(queue, excess_s) - doubt_s)[head >= 0]
-        missing_s = np.zeros(len(spent_s))
-        missing_s[head[head >= 0]] = -np.bincount(queue, excess_s * (1 - doubt))[head >= 0]
+        of_queues = [
+            np.bincount(queue, excess_s) - doubt_s,
+            -np.bincount(queue, excess_s * (1 - doubt)),
+            np.bincount(queue, is_stuck),
+        ]
+        charged = np.zeros((4, len(spent_s)))
+        charged[1:, head[head >= 0]] = np.array(of_queues)[:, head >= 0]
+        charged[:2] += [[1], [-_TOLERATED_S]]
 
         slot = clock.to_local(trips.depart_ms, trips.timezone) % clock.DAY_MS // (1000 * SLOT_S)
         block = self.block[self.estimator.slices.mix.argmax(axis=1)[slot + run.window.is_off * SLOTS]]
         turn = np.roll(self.estimator.pool.network.graph.arcs_along(*trips.paths), -1).astype(np.int64)
         cell = turn * self.most.shape[1] + np.repeat(block, trips.sizes)
         rows = (turn >= 0) & run.flows.is_reached
-        by_cell = [np.bincount(cell[rows], each[rows], self.most.size) for each in (rows, needless_s, missing_s)]
+        by_cell = [np.bincount(cell[rows], each[rows], self.most.size) for each in charged]
         versions = [
             replace(trips, exit_s=row_cumsums(each, trips.offsets).astype(np.float32)) for each in (usual_s, believed_s)
         ]
-        return _Reading([*versions, trips], np.reshape(by_cell, (3, *self.most.shape)))
+        return _Reading([*versions, trips], np.reshape(by_cell, (4, *self.most.shape)))
 
 
 class _Reading(NamedTuple):
     versions: list[Trips]  # with the model's times, with those that we believe, and as they were driven
-    by_cell: Floats  # the vehicles; the needless seconds of the queues that it heads; and their missing seconds
+    by_cell: Floats  # the vehicles; and of the queues that it heads, the needless and missing seconds and the stuck
 
 
 def _queues(delay_s: Floats, free_s: Floats, offsets: Ints) -> tuple[Ints, Ints]:

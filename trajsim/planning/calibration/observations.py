@@ -17,7 +17,7 @@ _FIRMNESS = 5.0  # the routes can meet few of these observations at once, so eac
 _LEAST_ERROR = 0.15  # of a road's flow by its peers
 _WELL_FILLED = 0.4
 _CAPACITY_ERROR = 0.15
-_LIMIT_KNEE = 0.6  # a limit pulls far less than a count can, so it moves traffic that nobody counted
+_LIMIT_KNEE = 0.8  # a limit pulls far less than a count can, so it moves traffic that nobody counted
 
 
 def of_counts(pool: Pool, exit_s: Floats, counts: Counts, slices: Slices) -> Observations:

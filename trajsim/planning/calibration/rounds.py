@@ -21,7 +21,7 @@ _SUMO_ROUNDS = 7
 _SUMO_S = 90.0  # in all its rounds, by the estimate
 _STEPS = 40
 _GOOD_ENOUGH = 0.05
-_PATIENCE = 5  # rounds without a better one
+_PATIENCE = 7  # rounds without a better one
 _MANY_TELEPORTS = 0.002  # of the vehicles
 _ENOUGH_SPEEDS = 0.75  # of the counted roads; chance decides those of the rest
 
