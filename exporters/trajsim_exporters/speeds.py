@@ -33,6 +33,7 @@ from trajsim_exporters.sumo_text import opening
 SAMPLE = 4000  # trips are enough to know the mean duration
 _TRIAL_TRIPS = 500
 _TRIAL_HEADWAY_MS = 4000
+_ROAD_HEADWAY_MS = 20_000  # on the busiest road, so that few follow a slower driver
 _TRIALS = 3
 _CLOSE_ENOUGH = 0.02
 _NETWORK = "city.net.xml.gz"
@@ -91,15 +92,17 @@ class ObservedSpeeds:
         yield "</additional>\n"
 
     def _calibrated(self, sample: Trips) -> "ObservedSpeeds":
-        """Drive some of the trips, thinly spread over their busiest hour, until they take as long as they should."""
+        """Drive a few of the trips, at the speeds of their busiest hour, until they take as long as they should."""
         level = sample.duration_s.sum(dtype=float) / self.times.expected(sample.paths, sample.period).sum(dtype=float)
         trial = sample[np.random.default_rng(0).permutation(len(sample))[:_TRIAL_TRIPS]]
         busiest = sample.period == np.bincount(sample.period).argmax()
         instant = int(sample.depart_ms[busiest][0])
         zero_ms = clock.midnight_before(instant, sample.timezone)
         hour = (instant - zero_ms) // clock.HOUR_MS
-        trial = replace(trial, depart_ms=zero_ms + hour * clock.HOUR_MS + _TRIAL_HEADWAY_MS * np.arange(len(trial)))
-        wanted = level * self.times.expected(trial.paths, trial.period).sum(dtype=float) / len(trial)
+        headway_ms = max(_TRIAL_HEADWAY_MS, int(_ROAD_HEADWAY_MS * trial.flows().max() / len(trial)))
+        trial = replace(trial, depart_ms=zero_ms + hour * clock.HOUR_MS + headway_ms * np.arange(len(trial)))
+        period = np.full(len(trial), sample.period[busiest][0])
+        wanted = level * self.times.expected(trial.paths, period).sum(dtype=float) / len(trial)
         speeds = self
         with progress.stage("Fitting observed speeds in SUMO"), sumo_programs.temporary_folder() as folder:
             self.network.save(folder / _NETWORK)

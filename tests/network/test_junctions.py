@@ -13,7 +13,9 @@ from trajsim import TrajsimError, sumo_programs
 from trajsim.data import GOOD_GEH, Counts, geh
 from trajsim.data.counts import Site
 from trajsim.network import MOVEMENTS, Junctions, RoadNetwork
-from trajsim.planning.calibration.pool import Pool, with_routes_via
+from trajsim.planning.calibration.pool import Pool
+from trajsim.planning.calibration.usual_drivers import usual_drivers
+from trajsim.planning.calibration.via_counts import with_routes_via
 from trajsim.routing import Paths
 
 ARMS = {"n": (0, 300), "e": (300, 0), "s": (0, -300), "w": (-300, 0)}
@@ -250,7 +252,7 @@ def test_a_turn_is_passed_over_the_roads_inside_its_junction_only(build):
 def test_calibration_meets_turning_counts_across_a_roundabout(build):
     junctions = roundabout(build)
     true = {("w-rw", "re-e"): 300, ("w-rw", "rn-n"): 40, ("w-rw", "rs-s"): 60, ("n-rn", "rn-n"): 25}
-    model = trajsim.calibrate(junctions.network, counts=turning_counts(junctions, true))
+    model = trajsim.calibrate(junctions.network, counts=turning_counts(junctions, true), simulate=False)
     driven = [
         [edge for edge in route if edge.count("r") == 1] for route in routes(model.generate(begin="08:00", end="09:00"))
     ]
@@ -264,8 +266,8 @@ def test_calibration_adds_routes_across_a_junction_that_drivers_would_go_around(
     counts = turning_counts(Junctions(network), {("s-a", "b-n"): 200})
     around = Paths(network.index_of(["from-s", "s-n", "n-to"]), np.array([0, 3]))
     one = np.ones(1, np.int64)
-    pool = Pool(network, around, one, 0 * one, np.ones((1, 1), np.float32), [], is_of_a_matrix=True)
-    route_choice = trajsim.calibrate(network, counts=counts).route_choice
+    pool = Pool(network, around, one, 0 * one, np.ones((1, 1), np.float32), ends=None)
+    route_choice = usual_drivers(network)
     added = with_routes_via(pool, counts, route_choice, 8, np.random.default_rng(0)).paths
     assert added.rows > 1
     assert counts.passes(added, np.zeros(len(added.nodes)))[0].tolist() == list(range(1, added.rows))

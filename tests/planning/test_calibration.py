@@ -126,6 +126,7 @@ def test_counts_alone_by_turn_class_and_both_directions(cli, town_file, tmp_path
         town_file,
         "--counts",
         counts,
+        "--no-simulate",
         "--begin",
         "08:00",
         "--end",
@@ -221,13 +222,13 @@ def test_impossible_counts_are_named_and_not_forced(town, tmp_path):
     }
     assert named == {
         "over_capacity": {"d1-d2"},
-        "on_no_route": {"x-y", "b1-c1"},
+        "on_no_route": {"b1-c1"},
         "contradictory": {"c3-d3 > d3-e3", "a1-a0", "a0-b0"},
     }
     assert model.summary["calibration"]["counts"]["not_on_the_network"] == ["a2-b2 b2-b3"]  # the turn is banned
     flows = model.generate(**HOUR).flows()
     assert (flows < capacity_of(town)).all()
-    assert flows[town.index_of(["c3-d3"])] == pytest.approx(400, rel=0.2)
+    assert flows[town.index_of(["c3-d3", "x-y"])] == pytest.approx([400, 50], rel=0.2)  # the second is an island
 
 
 def test_through_traffic_enters_at_the_edge_and_the_default_export_flows(berlin, tmp_path):

@@ -15,11 +15,10 @@ HOUR = {"begin": "08:00", "end": "09:00"}
 
 
 def corridor(folder, *roads):
-    """A one-way chain of roads, each given as its id, metres and lanes."""
+    """A one-way chain of roads, each given as its id, metres and speed limit."""
     places = np.cumsum([0, *(metres for _, metres, _ in roads)])
     edges = [
-        (name, (places[at], 0), (places[at + 1], 0), f'numLanes="{lanes}" speed="13.9"')
-        for at, (name, _, lanes) in enumerate(roads)
+        (name, (places[at], 0), (places[at + 1], 0), f'speed="{speed}"') for at, (name, _, speed) in enumerate(roads)
     ]
     return line_network(folder, *edges)
 
@@ -77,9 +76,9 @@ def test_a_count_that_the_map_cannot_carry_is_kept_and_fails(crossing):
 
 
 def test_speeds_tell_the_demand_behind_a_full_bottleneck(tmp_path):
-    network = corridor(tmp_path, ("in", 100, 2), ("approach", 1700, 2), ("neck", 200, 1), ("out", 100, 2))
+    network = corridor(tmp_path, ("in", 100, 14), ("approach", 1700, 14), ("neck", 100, 4), ("out", 100, 14))
     eight_ms = clock.day_number(clock.parse_date("2024-01-08")) * clock.DAY_MS + 8 * clock.HOUR_MS
-    quarters = zip(range(-1, 4), (150, 150, 600, 150, 150), strict=True)
+    quarters = zip(range(-1, 4), (100, 100, 380, 100, 100), strict=True)
     depart_ms = np.concatenate([eight_ms + 900_000 * at + 900_000 * np.arange(n) // n for at, n in quarters])
     true = trajsim.Trips.from_routes(network, [["in", "approach", "neck", "out"]] * len(depart_ms), depart_ms=depart_ms)
     flows = trajsim.loading.load(true, simulate=False)
@@ -88,16 +87,16 @@ def test_speeds_tell_the_demand_behind_a_full_bottleneck(tmp_path):
         times = [clock.format_time(900_000 * (32 + row.interval + end)) for end in (0, 1)]
         speed = 3.6 * network.length_m[row.road] / (network.free_flow_s[row.road] + row.delay_s)
         rows.append((network.tables.edge_ids[row.road], *times, row.vehicles, round(speed, 1)))
-    assert max(row[3] for row in rows if row[0] == "neck") < 480
+    assert max(row[3] for row in rows if row[0] == "neck") < 290
     counts = written(tmp_path / "c.csv", "edge,begin,end,count,speed_kmh", rows)
     model = trajsim.calibrate(network, counts=counts, simulate=False)
-    assert flow_on(model.generate(begin="08:15", end="08:30"), "neck") == pytest.approx(600, rel=0.1)
+    assert flow_on(model.generate(begin="08:15", end="08:30"), "neck") == pytest.approx(380, rel=0.1)
     hours = trajsim.loading.load(model.generate(begin="07:45", end="09:00"), simulate=False).vehicle_hours
     assert hours == pytest.approx(flows.vehicle_hours, rel=0.2)
 
 
 def test_the_first_counted_interval_is_whole_whenever_the_export_begins(cli, tmp_path):
-    network = corridor(tmp_path, ("in", 1500, 1), ("site", 300, 1), ("out", 300, 1))
+    network = corridor(tmp_path, ("in", 1500, 14), ("site", 300, 14), ("out", 300, 14))
     counts = written(tmp_path / "c.csv", "edge,begin,end,count", [("site", "08:00", "09:00", 840)])
     trajsim.calibrate(network, counts=counts, simulate=False).save(tmp_path / "m.trajsim")
     found = []
@@ -113,7 +112,7 @@ def test_the_first_counted_interval_is_whole_whenever_the_export_begins(cli, tmp
 
 def test_a_map_that_lacks_what_slows_the_traffic_gets_speed_signs_and_no_other_does(cli, tmp_path):
     names = [f"road{at}" for at in range(6)]
-    network = corridor(tmp_path, *((name, 300, 1) for name in names))
+    network = corridor(tmp_path, *((name, 300, 14) for name in names))
     for speed_kmh, is_slowed in ((46, False), (20, True)):
         counts = written(tmp_path / "c.csv", "edge,count,speed_kmh", [(name, 200, speed_kmh) for name in names])
         model = trajsim.calibrate(network, counts=counts, **HOUR)

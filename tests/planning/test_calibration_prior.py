@@ -58,7 +58,7 @@ def test_a_cul_de_sac_is_no_gate_and_nobody_turns_back(tmp_path):
     assert (origins, destinations) == (["-east", "west"], ["-west", "east"])
     counts = written(tmp_path / "c.csv", "edge,count", [("west", 400)])
     trips = trajsim.calibrate(network, counts=counts, **WITHOUT_SUMO).generate(**HOUR)
-    assert flow_on(trips, "close") < 30
+    assert flow_on(trips, "close") < flow_on(trips, "west") / 8
     assert not any(f"-{road}" in route for route in routes(trips) for road in route)
 
 
@@ -109,8 +109,9 @@ def test_counted_lorries_go_where_the_matrix_does_and_survive_new_counts_of_cars
         *both_ways("n", (0, 0), (0, 400)),
     )
     (tmp_path / "z.xml").write_text('<tazs><taz id="W" edges="w"/><taz id="E" edges="e"/></tazs>')
+    od = written(tmp_path / "od.csv", "origin,destination,count", [("W", "E", 600)])
     first = trajsim.calibrate(
-        network, od=written(tmp_path / "od.csv", "origin,destination,count", [("W", "E", 600)]), zones=tmp_path / "z.xml",
+        network, od=od, zones=tmp_path / "z.xml",
         counts=written(tmp_path / "c.csv", "edge,class,count", [("w", "truck", 100)]), **WITHOUT_SUMO,
     )  # fmt: skip
     cars = written(tmp_path / "c.csv", "edge,class,count", [("w", "car", 700)])

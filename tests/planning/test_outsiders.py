@@ -56,7 +56,9 @@ def test_they_are_cut_to_a_district(theirs, town, town_file, tmp_path):
 def test_they_are_calibrated(theirs, town, tmp_path):
     true = passing(theirs.generate(900, begin="06:00", end="08:00"), 7, 8)
     counted = np.argsort(-true, kind="stable")[:30:2]
-    calibrated = trajsim.calibrate(theirs, counts=counts_file(tmp_path / "c.csv", town, true, counted, "07:00,08:00"))
+    calibrated = trajsim.calibrate(
+        theirs, counts=counts_file(tmp_path / "c.csv", town, true, counted, "07:00,08:00"), simulate=False
+    )
     found = passing(calibrated.generate(begin="06:00", end="08:00"), 7, 8)
     assert geh(found, true)[counted].max() < 5
     assert calibrated.summary["calibration"]["share_like_the_fleet"] > 0.5

@@ -16,6 +16,7 @@ _THROUGH_A_GATES_LANE = np.array([5, 20, 180, 280, 350, 400, 1200])
 _ALONG_A_KILOMETRE = np.array([20, 30, 30, 30, 30, 0, 0])
 _EDGE_M = 300.0  # a dead end farther than this from the map's outline is a cul-de-sac
 _CONCAVITY = 0.15
+_OUTLINE_STEPS = 50  # across the map; the outline passes through no long road
 _LARGE_PART = 0.1  # of the largest part's length
 _CELLS = 300
 _ENDS_FOR_A_RESIDENT = 1.0
@@ -83,7 +84,9 @@ def _is_at_the_edge(network: RoadNetwork, is_used: Bools) -> Bools:
     tables = network.tables
     junctions = np.stack([tables.from_junction, tables.to_junction])
     points = shapely.points(tables.junction_xy)
-    outline = shapely.concave_hull(shapely.multipoints(points[np.unique(junctions[:, is_used])]), ratio=_CONCAVITY)
+    roads = shapely.multilinestrings(shapely.linestrings(tables.junction_xy[junctions.T[is_used]]))
+    step_m = np.ptp(tables.junction_xy, axis=0).max() / _OUTLINE_STEPS + 1
+    outline = shapely.concave_hull(shapely.segmentize(roads, step_m), ratio=_CONCAVITY)
     near_m = min(_EDGE_M, outline.area**0.5 / 10 + 1)
     return np.asarray(shapely.distance(outline.boundary if outline.area else outline, points) < near_m)[junctions]
 

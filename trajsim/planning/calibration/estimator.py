@@ -18,6 +18,8 @@ from trajsim.planning.calibration.terms import terms_of
 
 _FLEET_SHARES = (0.05, 0.25, 0.5, 0.75, 0.9)
 _UNTESTED_FLEET_SHARE = 0.5  # where the counts are too few to tell
+_PEAK_HOUR = 0.075  # of a day's trips
+_PRIOR_SITES = 5  # the usual level of traffic counts as so many
 _FULL = 0.8  # of a road's capacity
 _ALL_OF_ITS_TRAFFIC = 0.9
 
@@ -83,7 +85,12 @@ class Estimator:
             expected = self._peers.of_all_roads(expected, roads, vehicles, fleet_share)
             of_other_roads.append(of_peers(pool, expected, error, vehicles.mean()))
         prior = pool.weighted(fleet_share)
-        prior = prior if self.has_level else self._levelled(prior, is_fitted)
+        if not self.has_level:
+            prior = self._levelled(prior, is_fitted)
+        if pool.ends:  # counts are taken on busy roads, so a few of them don't make the whole town as busy
+            usual = pool.ends.weight.sum() / 2 / _PEAK_HOUR * self.slices.share.sum() / prior.sum()
+            sites = len(np.unique(self.counts.site[is_fitted]))
+            prior = prior * np.float32(min(usual, 1) ** (_PRIOR_SITES / (_PRIOR_SITES + sites)))
         of_other_roads.append(of_capacities(pool, prior, self.slices, self._most(is_fitted)))
         return Belief(fleet_share, prior, of_other_roads, np.where(is_fitted, self.counted.deviation, np.inf))
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from trajsim._support import Floats, Ints, clock, has_next, row_cumsums, row_of
+from trajsim._support import Bools, Floats, Ints, clock, has_next, row_cumsums, row_of
 from trajsim.data import Counts, Trips
 from trajsim.loading.queues.lanes import Layout
 from trajsim.models.demand.calendar import SLOTS
@@ -25,7 +25,7 @@ from trajsim.planning.calibration.driving import Driven, Run, observed_s, times_
 from trajsim.planning.calibration.estimator import Estimator
 from trajsim.planning.calibration.observations import of_limits
 from trajsim.planning.calibration.slices import SLOT_S
-from trajsim.planning.calibration.solver import Observations
+from trajsim.planning.calibration.solver import KNEE, Observations, root
 
 _SLOW_S = 4.0  # of delay on a road; in a queue, a short road also takes three times as long as at the limit
 _WAITING_S = 8.0
@@ -42,8 +42,10 @@ _STUCK_S = 290.0  # SUMO soon teleports such a vehicle
 _STUCK_WEIGHT = 4.0
 _FIRMING = 0.8
 _FIRMEST = 8.0
+_SOUND_KNEE = 10.0
 _FEWEST_VEHICLES = 5
 _DAMPING = 0.7
+_MOST_HELD = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,13 +60,14 @@ class Feedback:
     least: Floats  # (turns, blocks): the floors
     most: Floats  # the limits, infinite where there is none
     firmness: Floats  # of each; it grows for as long as vehicles get stuck there, since that spoils other counts
+    is_sound: Bools  # per count: whether it was met on paper, so that it agrees with the others
     held: Floats  # per count: the vehicles that observed queues hold back from it
     might_be_held: Floats  # the same by any queue, where the count is met all the same
     wrong_share: float = 0.0  # of the vehicles' time in the last loading, which was needless or missing
 
     @classmethod
-    def at_first(cls, estimator: Estimator, times: TravelTimes) -> "Feedback":
-        """Begin with no corrections of an `estimator`, whose model has these `times`."""
+    def at_first(cls, estimator: Estimator, weights: Floats, times: TravelTimes) -> "Feedback":
+        """Begin with no corrections of an `estimator` that gave these `weights`, in a model with these `times`."""
         pool = estimator.pool
         arcs = pool.network.graph.arcs_along(*pool.paths)
         is_turn = arcs >= 0
@@ -74,19 +77,11 @@ class Feedback:
         )
         block = np.unique(estimator.slices.periods, return_inverse=True)[1]
         none = np.zeros(len(estimator.counts))
+        counted = estimator.counted
+        is_sound = np.abs(root(counted.sums(weights)) - root(counted.low)) < KNEE * counted.deviation
         most = np.full((shape[1], block.max() + 1), np.inf)
-        return cls(
-            estimator,
-            times,
-            turns,
-            _foes(pool.network),
-            block,
-            np.zeros(most.shape),
-            most,
-            np.ones(most.shape),
-            none,
-            none,
-        )
+        limits = np.zeros(most.shape), most, np.ones(most.shape)
+        return cls(estimator, times, turns, _foes(pool.network), block, *limits, is_sound, none, none)
 
     @property
     def counts(self) -> Counts:
@@ -100,10 +95,12 @@ class Feedback:
         return trips[~np.isin(trips.vclasses, list(others))] if others else trips
 
     def counted(self) -> Observations:
-        """Give the counts, as they would be without the queues before them."""
+        """Give the counts as they would be without the queues before them. No limit outweighs a sound one."""
         counted = self.estimator.counted
-        low = (counted.low + self.held).clip(0)
-        return counted._replace(low=low, high=np.maximum(low, counted.high + self.might_be_held))
+        # Mean speeds blur when a queue was at its longest, so it may have held back more.
+        ends = (counted.low + np.array([self.held, _MOST_HELD * self.held, self.might_be_held])).clip(0)
+        low, high = ends.min(axis=0), ends.max(axis=0)
+        return counted._replace(low=low, high=high, knee=counted.knee * np.where(self.is_sound, _SOUND_KNEE, 1))
 
     def limits(self) -> Observations:
         """Give the limits as observations."""
@@ -120,7 +117,7 @@ class Feedback:
             driven.passing(counts, [self.own(run, each) for run, each in zip(driven.runs, trips, strict=True)])
             for trips in zip(*(reading.versions for reading in readings), strict=True)
         )
-        is_met = really > counts.count - 2 * np.sqrt(counts.count)
+        is_met = np.abs(really - counts.count) < 2 * np.sqrt(counts.count)
 
         vehicles, needless_s, missing_s, stuck = np.sum([reading.by_cell for reading in readings], axis=0)
         is_known = vehicles >= _FEWEST_VEHICLES
@@ -135,14 +132,15 @@ class Feedback:
         is_missing = (missing_s > _TOLERATED_S * vehicles) & (excess_s < 0)
         stuck += _BLAME * (self.foes.T @ stuck)
         firmness = np.where(is_missing, 1, self.firmness * (1 + _FIRMING * stuck / (stuck + 2))).clip(1, _FIRMEST)
+        held = self.held + _DAMPING * (on_paper - believed - self.held)
         hours = sum(run.flows.vehicle_hours for run in driven.runs)
         return replace(
             self,
             most=np.select([is_missing, (excess_s > 0) | (demand > self.most - 1)], [np.inf, most], self.most),
             least=np.select([is_missing, excess_s > 0], [least, 0], self.least),
             firmness=firmness,
-            held=self.held + _DAMPING * (on_paper - believed - self.held),
-            might_be_held=(on_paper - really).clip(0) * is_met,
+            held=held,
+            might_be_held=np.where(is_met, on_paper - really, held),
             wrong_share=float(
                 (needless_s.clip(0).sum() + _MISSING_WEIGHT * missing_s.clip(0).sum()) / 3600 / max(hours, 1e-9)
             ),

@@ -21,7 +21,7 @@ _SUMO_ROUNDS = 7
 _SUMO_S = 90.0  # in all its rounds, by the estimate
 _STEPS = 40
 _GOOD_ENOUGH = 0.05
-_PATIENCE = 7  # rounds without a better one
+_AGAINST_LIMITS = 0.5  # of the deviation of a count, so that the limits move other traffic
 _MANY_TELEPORTS = 0.002  # of the vehicles
 _ENOUGH_SPEEDS = 0.75  # of the counted roads; chance decides those of the rest
 
@@ -35,6 +35,11 @@ class Round(NamedTuple):
     driven: Driven
     feedback: Feedback
     fault: float
+
+    @property
+    def is_gridlocked(self) -> bool:
+        """Whether the traffic of any run came to a halt."""
+        return any(run.flows.figures["verdict"] == "gridlocked" for run in self.driven.runs)
 
 
 class Rounds:
@@ -73,6 +78,7 @@ class Rounds:
         if loader.options.simulate is False:
             return proposed
         most = min(_SUMO_S / bench.seconds_in_sumo(proposed.driven), _SUMO_ROUNDS)
+        most = 1 if proposed.is_gridlocked and not is_beyond else most
         return self._best_of(most, "in SUMO", bench.in_sumo, solution, feedback) or proposed
 
     def _best_of(
@@ -84,13 +90,16 @@ class Rounds:
         feedback: Feedback,
     ) -> Round | None:
         """From a `solution` and a `feedback`, `drive` one round or more, up to the `most`. `where` says how."""
-        rounds: list[Round] = []
+        rounds: list[Round] = []  # from the best one on
+        first = None
         most = max(int(most), 1)
+        patience = max(most // 3, 2)  # rounds without a better one
+        belief = self.belief._replace(deviation=_AGAINST_LIMITS * self.belief.deviation)
         with stage(f"Driving the counted hours {where}", most) as advance:
             for number in range(most):
                 if rounds:
                     corrections = feedback.counted(), [feedback.limits()]
-                    solution = feedback.estimator.fit(self.belief, _STEPS, solution.values, *corrections)
+                    solution = feedback.estimator.fit(belief, _STEPS, solution.values, *corrections)
                 driven = drive(self.as_model(solution.weights, feedback.times), self.windows, self.seed + 2 * number)
                 if driven is None:
                     break
@@ -113,11 +122,13 @@ class Rounds:
                     len(driven.runs[0].drawn),
                     file=__import__("sys").stderr,
                 )
+                first = first or rounds[0]
                 advance(1)
                 rounds = rounds[int(np.argmin([each.fault for each in rounds])) :]
-                if rounds[0].fault < _GOOD_ENOUGH or len(rounds) > _PATIENCE:
+                if rounds[0].fault < _GOOD_ENOUGH or len(rounds) > patience:
                     break
-        return rounds[0] if rounds else None
+        # If no round ends a gridlock, the map is at fault, and the limits would only bend the demand.
+        return rounds[0] if rounds and not rounds[0].is_gridlocked else first
 
 
 def _fault(driven: Driven, feedback: Feedback) -> float:

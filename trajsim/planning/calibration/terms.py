@@ -12,7 +12,7 @@ from trajsim.planning.calibration.slices import Slices
 from trajsim.planning.calibration.solver import KNEE, Terms
 
 DEVIATIONS = {  # of the log of a route's trips
-    "level": 1.0,
+    "level": 3.0,  # it is wide enough for a peak within a quarter of an hour
     "kind": 0.3,  # usual, like the fleet's, or by way of a count
     "kinds_of_ends": 0.5,
     "dead_end": 0.7,

@@ -119,7 +119,7 @@ class CountFit:
         if not (windows := bench.windows(model_of(self.solution.weights, times))):
             return None
         best = Rounds(self.belief, bench, windows, model_of, seed).best(
-            self.solution, Feedback.at_first(self.estimator, times)
+            self.solution, Feedback.at_first(self.estimator, self.solution.weights, times)
         )
         self.solution = best.solution
         self.drivers = self.drivers._replace(travel_times=best.feedback.times)
