@@ -79,8 +79,10 @@ class Bench:
                 length = len(own) if own.sum() <= _MOST_TRIPS else min(SLOTS_AN_HOUR * hours, len(own))
                 trips = np.convolve(own, np.ones(length), "valid")[::SLOTS_AN_HOUR]
                 begin_s = (start + SLOTS_AN_HOUR * int(trips.argmax())) * SLOT_S
-                times_s = np.clip([begin_s - WARM_UP_S, begin_s, begin_s + length * SLOT_S], first_s, last_s)
-                by_trips.append(Window(bool(is_off), *times_s.tolist(), trips=float(trips.max())))
+                from_s, begin_s, end_s = np.clip(
+                    [begin_s - WARM_UP_S, begin_s, begin_s + length * SLOT_S], first_s, last_s
+                ).tolist()
+                by_trips.append(Window(bool(is_off), from_s, begin_s, end_s, float(trips.max())))
         return sorted(
             each for each in sorted(by_trips, key=lambda each: -each.trips)[:_MOST_WINDOWS] if each.trips >= 1
         )
@@ -184,8 +186,8 @@ class Driven:
         """Give how long the trips that arrived took on the road, over the time that the model has for them."""
         driven_s = arrived_m = drawn_s = drawn_m = 1e-9
         for _, drawn, flows in self.runs:
-            driven_s += (flows.trips.duration_s - flows.waiting_s) @ flows.has_arrived
-            arrived_m += flows.trips.distance_m @ flows.has_arrived
+            driven_s += float((flows.trips.duration_s - flows.waiting_s) @ flows.has_arrived)
+            arrived_m += float(flows.trips.distance_m @ flows.has_arrived)
             drawn_s += drawn.duration_s.sum(dtype=float)
             drawn_m += drawn.distance_m.sum(dtype=float)
         return float(driven_s / arrived_m * drawn_m / drawn_s)

@@ -51,7 +51,7 @@ class Ends:
         if not is_gate.any(axis=1).all() and not along.any():  # a closed ring of motorways
             along = is_used * network.length_m / 1000
         streets = np.stack([along, along])
-        homes = np.zeros(len(network))
+        homes: Floats = np.zeros(len(network))
         cell, centre_xy = cluster(network.centre_xy, network.length_m * is_used, min(_CELLS, is_used.sum() // 4 + 1), 0)
         district = cluster(centre_xy, np.ones(len(centre_xy)), len(centre_xy) // 8 + 1, 0)[0][cell]
         if zones is not None:
@@ -84,11 +84,13 @@ def _is_at_the_edge(network: RoadNetwork, is_used: Bools) -> Bools:
     tables = network.tables
     junctions = np.stack([tables.from_junction, tables.to_junction])
     points = shapely.points(tables.junction_xy)
-    roads = shapely.multilinestrings(shapely.linestrings(tables.junction_xy[junctions.T[is_used]]))
+    roads = shapely.linestrings(tables.junction_xy[junctions.T[is_used]])
+    roads = shapely.multilinestrings(roads[shapely.length(roads) > 0])
     step_m = np.ptp(tables.junction_xy, axis=0).max() / _OUTLINE_STEPS + 1
     outline = shapely.concave_hull(shapely.segmentize(roads, step_m), ratio=_CONCAVITY)
     near_m = min(_EDGE_M, outline.area**0.5 / 10 + 1)
-    return np.asarray(shapely.distance(outline.boundary if outline.area else outline, points) < near_m)[junctions]
+    is_near: Bools = shapely.distance(outline.boundary if outline.area else outline, points) < near_m
+    return np.asarray(is_near[junctions])
 
 
 def _shaped_by(zones: Zones, along: Floats, is_used: Bools) -> tuple[Floats, Floats]:

@@ -179,7 +179,8 @@ class Feedback:
         ]
         charged = np.zeros((4, len(spent_s)))
         charged[1:, head[head >= 0]] = np.array(of_queues)[:, head >= 0]
-        charged[:2] += [[1], [-_TOLERATED_S]]
+        charged[0] = 1
+        charged[1] -= _TOLERATED_S
 
         slot = clock.to_local(trips.depart_ms, trips.timezone) % clock.DAY_MS // (1000 * SLOT_S)
         block = self.block[self.estimator.slices.mix.argmax(axis=1)[slot + run.window.is_off * SLOTS]]

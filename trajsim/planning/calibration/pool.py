@@ -86,7 +86,7 @@ class Pool:
         cell = (network.centre_xy[roads] // STRETCH_M).astype(np.int64)
         labels = np.column_stack([streets_of(network)[roads], road_classes(network)[roads], cell])
         stretch = np.unique(labels, axis=0, return_inverse=True)[1].ravel()
-        length_m = np.bincount(stretch, network.length_m[roads])
+        length_m = np.bincount(stretch, network.length_m[roads]).astype(float)
         shares = (network.length_m[roads] / length_m[stretch]).astype(np.float32)
         of_roads = csr_array((shares, (roads, stretch)), (len(network), len(length_m)))
         return Stretches(of_roads, csr_array(self.roads @ of_roads), length_m)
@@ -139,7 +139,7 @@ def usual_pool(route_choice: RouteChoice, ends: Ends, slices: Slices, size: int,
     if not trips.any():
         raise TrajsimError(f"The network joins almost none of its roads for {network.vclass}; mend it.")
     margins = [
-        Margin(place[roads], np.bincount(place, weight)[: place[roads].max() + 1], floor=1e-3)
+        Margin(place[roads], 1.0 * np.bincount(place, weight)[: place[roads].max() + 1], floor=1e-3)
         for place, weight, roads in zip(ends.place, ends.weight, od, strict=True)
     ]
     trips *= ends.weight.sum() / 2 / trips.sum()
@@ -152,7 +152,7 @@ def usual_pool(route_choice: RouteChoice, ends: Ends, slices: Slices, size: int,
 def _candidates(network: RoadNetwork, ends: Ends, size: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
     """Draw `size` pairs of `ends` on a `network` by `rng`, as (2, pairs). Give them and the trips of each."""
     places = ends.place
-    totals = [np.bincount(place, weight) for place, weight in zip(places, ends.weight, strict=True)]
+    totals = [np.bincount(place, weight).astype(float) for place, weight in zip(places, ends.weight, strict=True)]
     first = [np.unique(place, return_index=True)[1] for place in places]
     kind = [own[roads] for own, roads in zip(ends.kind, first, strict=True)]
     xy = [
@@ -177,7 +177,7 @@ def _candidates(network: RoadNetwork, ends: Ends, size: int, rng: np.random.Gene
 
 def _evenly_drawn(chance: Floats, size: int, rng: np.random.Generator) -> Ints:
     running = np.cumsum(chance)
-    return np.searchsorted(running, (np.arange(size) + rng.uniform(0.01, 0.99)) / size * running[-1])
+    return np.asarray(np.searchsorted(running, (np.arange(size) + rng.uniform(0.01, 0.99)) / size * running[-1]))
 
 
 def _directness(route_choice: RouteChoice, ends: Ends, od: Ints) -> Floats:

@@ -21,7 +21,6 @@ _SUMO_ROUNDS = 7
 _SUMO_S = 90.0  # in all its rounds, by the estimate
 _STEPS = 40
 _GOOD_ENOUGH = 0.05
-_AGAINST_LIMITS = 0.5  # of the deviation of a count, so that the limits move other traffic
 _MANY_TELEPORTS = 0.002  # of the vehicles
 _ENOUGH_SPEEDS = 0.75  # of the counted roads; chance decides those of the rest
 
@@ -94,12 +93,11 @@ class Rounds:
         first = None
         most = max(int(most), 1)
         patience = max(most // 3, 2)  # rounds without a better one
-        belief = self.belief._replace(deviation=_AGAINST_LIMITS * self.belief.deviation)
         with stage(f"Driving the counted hours {where}", most) as advance:
             for number in range(most):
                 if rounds:
                     corrections = feedback.counted(), [feedback.limits()]
-                    solution = feedback.estimator.fit(belief, _STEPS, solution.values, *corrections)
+                    solution = feedback.estimator.fit(self.belief, _STEPS, solution.values, *corrections)
                 driven = drive(self.as_model(solution.weights, feedback.times), self.windows, self.seed + 2 * number)
                 if driven is None:
                     break

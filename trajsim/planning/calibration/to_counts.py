@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from trajsim._support import Floats, Ints, TrajsimError, stage
+from trajsim._support import Bools, Floats, Ints, TrajsimError, stage
 from trajsim.data import Counts
 from trajsim.models.contract import Model
 from trajsim.models.demand.contract import Demand
@@ -77,7 +77,7 @@ class CountFit:
         network = route_choice.network
         given = start if isinstance(start, Given) else None
         covered = coverage(*np.unique(np.column_stack([counts.begin_s, counts.end_s, counts.is_off]), axis=0).T)
-        self._is_counted = covered.any(axis=1)
+        self._is_counted = np.asarray(covered.any(axis=1))
         if given and not len(given.demand.paths.nodes):  # a matrix keeps its own hours
             covered = np.hstack([covered, given.demand.mix])
         slices = Slices.of(covered, counts, max(_MOST_WEIGHTS // size, 24))
@@ -107,7 +107,7 @@ class CountFit:
         self._has_converged = self.solution.has_converged
         self._fold = streets.folds_of(counts, rng)
         self._left_out = np.empty(0) if self._fold is None else streets.left_out_vehicles(self.estimator, self._fold)
-        self._held = np.zeros(len(counts))
+        self._held: Floats = np.zeros(len(counts))
 
     def in_traffic(self, bench: Bench, as_model: Callable[[RouteDemand, Drivers], Model], seed: int) -> Driven | None:
         """Refit to what a `bench` drives of the model that `as_model` makes, by a `seed`. Give the best runs."""
@@ -126,7 +126,7 @@ class CountFit:
         self._held = best.feedback.held
         return best.driven
 
-    def _mix(self, weights: Floats) -> tuple[Floats, Any]:
+    def _mix(self, weights: Floats) -> tuple[Floats, Bools]:
         estimator = self.estimator
         return within_capacity(estimator.slices, estimator.pool.roads.T @ weights, estimator.capacity)
 
