@@ -1,12 +1,14 @@
 """Drive a model's counted hours, by the queue model or in SUMO, and see what passes the counts."""
 
 import datetime as dt
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from trajsim._support import Floats, Ints, TrajsimError, clock
+from trajsim._support.compiled import thread_count
 from trajsim.data import DAY_S, Counts, Trips
 from trajsim.loading import LinkFlows
 from trajsim.loading.loader import Loader, all_in_sumo
@@ -78,9 +80,10 @@ class Bench:
                 hours = max(int(_MOST_TRIPS / max(SLOTS_AN_HOUR * own.max(), 1)), 1)
                 length = len(own) if own.sum() <= _MOST_TRIPS else min(SLOTS_AN_HOUR * hours, len(own))
                 trips = np.convolve(own, np.ones(length), "valid")[::SLOTS_AN_HOUR]
+                warm_up_s = WARM_UP_S if trips.max() <= _MOST_TRIPS else WARM_UP_S // 2
                 begin_s = (start + SLOTS_AN_HOUR * int(trips.argmax())) * SLOT_S
                 from_s, begin_s, end_s = np.clip(
-                    [begin_s - WARM_UP_S, begin_s, begin_s + length * SLOT_S], first_s, last_s
+                    [begin_s - warm_up_s, begin_s, begin_s + length * SLOT_S], first_s, last_s
                 ).tolist()
                 by_trips.append(Window(bool(is_off), from_s, begin_s, end_s, float(trips.max())))
         return sorted(
@@ -96,7 +99,8 @@ class Bench:
     def in_queues(self, model: Model, windows: list[Window], seed: int) -> "Driven":
         """Put a `model`'s trips of some `windows` through the queue model, with a `seed`."""
         drawn = [self._drawn(model, window, seed) for window in windows]
-        flows = [self.loader.in_queues(vehicles, seed) for _, vehicles in drawn]
+        with ThreadPoolExecutor(thread_count()) as pool:
+            flows = list(pool.map(lambda each: self.loader.in_queues(each[1], seed), drawn))
         return Driven(self, [Run(*each) for each in zip(windows, [trips for trips, _ in drawn], flows, strict=True)])
 
     def seconds_in_sumo(self, driven: "Driven") -> float:

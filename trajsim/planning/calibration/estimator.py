@@ -9,6 +9,7 @@ from scipy.sparse import csr_array, diags_array
 
 from trajsim._support import Bools, Floats, Ints
 from trajsim.data import Counts
+from trajsim.network.road_classes import RAMP
 from trajsim.planning.calibration.observations import of_capacities, of_counts, of_peers
 from trajsim.planning.calibration.peers import FEWEST_SITES, Peers
 from trajsim.planning.calibration.pool import FLEET, Pool
@@ -21,6 +22,7 @@ _UNTESTED_FLEET_SHARE = 0.5  # where the counts are too few to tell
 _PEAK_HOUR = 0.075  # of a day's trips
 _PRIOR_SITES = 5  # the usual level of traffic counts as so many
 _FULL = 0.8  # of a road's capacity
+_FULL_AMID_OTHERS = 0.5  # where it meets other roads with no signal; the capacity is that when nothing crosses
 _ALL_OF_ITS_TRAFFIC = 0.9
 
 
@@ -151,4 +153,6 @@ class Estimator:
         passing = csr_array(self._overlaps @ diags_array(1 / self._overlaps.max(axis=0).toarray().ravel().clip(1e-30)))
         passing.data = np.where(passing.data > _ALL_OF_ITS_TRAFFIC, 1.1, passing.data)
         implied = (passing @ diags_array(shown)).max(axis=1).toarray().ravel()
-        return np.asarray(np.maximum(_FULL * self.capacity, implied))
+        network = self.pool.network
+        is_free = network.tables.ends_at_signal | (self._peers.road_class >= RAMP)
+        return np.asarray(np.maximum(np.where(is_free, _FULL, _FULL_AMID_OTHERS) * self.capacity, implied))

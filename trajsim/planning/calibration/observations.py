@@ -16,7 +16,7 @@ _SAMPLED_ROADS = 3000
 _FIRMNESS = 5.0  # the routes can meet few of these observations at once, so each must pull harder than its error says
 _LEAST_ERROR = 0.15  # of a road's flow by its peers
 _WELL_FILLED = 0.4
-_CAPACITY_ERROR = 0.15
+_CAPACITY_ERROR = 0.1
 _LIMIT_KNEE = 0.8  # a limit pulls far less than a count can, so it moves traffic that nobody counted
 
 

@@ -16,10 +16,10 @@ from trajsim.planning.calibration.feedback import Feedback
 from trajsim.planning.calibration.solver import Solution, root
 
 _QUEUE_ROUNDS = 20
-_QUEUE_TRIPS = 500_000  # in all its rounds
+_QUEUE_TRIPS = 2_000_000  # in all its rounds
 _SUMO_ROUNDS = 7
 _SUMO_S = 90.0  # in all its rounds, by the estimate
-_STEPS = 40
+_STEPS = 30
 _GOOD_ENOUGH = 0.05
 _MANY_TELEPORTS = 0.002  # of the vehicles
 _ENOUGH_SPEEDS = 0.75  # of the counted roads; chance decides those of the rest
@@ -103,23 +103,6 @@ class Rounds:
                     break
                 feedback = feedback.after(driven, solution.weights)
                 rounds.append(Round(solution, driven, feedback, _fault(driven, feedback)))
-                print(
-                    "DBG",
-                    where,
-                    number,
-                    round(rounds[-1].fault, 3),
-                    "inv",
-                    round(feedback.wrong_share, 3),
-                    "sp",
-                    driven.speeds_within_a_fifth(),
-                    "tele",
-                    [r.flows.figures["teleports"] for r in driven.runs],
-                    "h",
-                    [round(r.flows.vehicle_hours) for r in driven.runs],
-                    "n",
-                    len(driven.runs[0].drawn),
-                    file=__import__("sys").stderr,
-                )
                 first = first or rounds[0]
                 advance(1)
                 rounds = rounds[int(np.argmin([each.fault for each in rounds])) :]
