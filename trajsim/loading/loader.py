@@ -147,15 +147,15 @@ class Loader:
         return False
 
 
-def all_in_sumo(runs: Sequence[tuple[Loader, Trips, int]], title: str = "") -> list[LinkFlows]:
+def all_in_sumo(runs: Sequence[tuple[Loader, Trips, int]], title: str = "", patience: float = 1.0) -> list[LinkFlows]:
     """Make several `runs` of SUMO side by side, each by its loader, of its trips and with its seed.
 
-    With a `title`, their progress is shown.
+    With a `title`, their progress is shown. `patience` multiplies the time that they are given.
     Traffic that locks up in SUMO alone takes far longer than was estimated. So unless SUMO has to run, it is stopped
     once it is clearly over its time, and only the runs before the first unfinished one are given.
     """
     must_run = any(loader.needs_sumo(np.inf) for loader, _, _ in runs)
-    deadline = time.monotonic() + _GIVEN_UP_S
+    deadline = time.monotonic() + patience * _GIVEN_UP_S
 
     def flows_of(run: tuple[Loader, Trips, int]) -> LinkFlows:
         loader, trips, seed = run
@@ -170,6 +170,6 @@ def all_in_sumo(runs: Sequence[tuple[Loader, Trips, int]], title: str = "") -> l
         except subprocess.TimeoutExpired:
             log.warning(
                 "SUMO was stopped after %d minutes. Its traffic has probably locked up, unlike the queue model's.",
-                _GIVEN_UP_S // 60,
+                patience * _GIVEN_UP_S // 60,
             )
     return done

@@ -25,6 +25,7 @@ _CLEARING_S = 600  # after the last departure; what happens later passes no coun
 _MOST_TRIPS = 60_000  # in a window, unless its busiest hour has more
 _MOST_WINDOWS = 4
 _MOST_MICROSCOPIC_S = 120.0
+_PATIENCE = 2.0  # a whole city is always checked, which takes longer than other commands wait
 _MESOSCOPIC_SHARE = 0.25  # of the time of a microscopic run
 _TRIPS_FOR_ONE_SEED = 30_000  # with fewer, a lone window is driven twice, side by side
 _CROSSING_SPEED = 8.0  # m/s, within a junction
@@ -116,7 +117,9 @@ class Bench:
         jobs = [(window, seed, *self._drawn(model, window, seed)) for window in windows]
         if len(jobs) == 1 and len(jobs[0][2]) < _TRIPS_FOR_ONE_SEED:
             jobs.append((windows[0], seed + 1, *self._drawn(model, windows[0], seed + 1)))
-        flows = all_in_sumo([(self.loader, vehicles, own_seed) for _, own_seed, _, vehicles in jobs])
+        flows = all_in_sumo(
+            [(self.loader, vehicles, own_seed) for _, own_seed, _, vehicles in jobs], patience=_PATIENCE
+        )
         runs = [Run(window, drawn, each) for (window, _, drawn, _), each in zip(jobs, flows, strict=False)]
         return Driven(self, runs) if len(runs) == len(jobs) else None
 

@@ -16,7 +16,7 @@ from trajsim.planning.calibration.feedback import Feedback
 from trajsim.planning.calibration.solver import Solution, root
 
 _QUEUE_ROUNDS = 20
-_QUEUE_TRIPS = 2_000_000  # in all its rounds
+_QUEUE_TRIPS = 1_300_000  # in all its rounds
 _SUMO_ROUNDS = 7
 _SUMO_S = 90.0  # in all its rounds, by the estimate
 _STEPS = 30
