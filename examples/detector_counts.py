@@ -24,7 +24,7 @@ if len(sys.argv) <= 3:
     path.write_text("".join(["edge,begin,end,count\n", *rows]))
 
 counts = trajsim.read_counts(path, model.network)
-calibrated = trajsim.calibrate(model, counts=counts[counts.site % 4 > 0])
+calibrated = trajsim.calibrate(model, counts=counts[counts.site % 4 > 0], simulate=False)  # validating runs SUMO
 calibrated.save(folder / "calibrated.trajsim")
 validation = trajsim.validate(calibrated, counts)
 trajsim.write_report(validation, folder / "validation.html", title="Validation against counts")

@@ -7,14 +7,20 @@ from trajsim._support import Report, TrajsimError
 from trajsim.cli.declaring import PATH, flags, output_flag
 from trajsim.cli.shell import check_output, command
 from trajsim.cli.tables import per_file_flag
-from trajsim.cli.wording import saying
+from trajsim.cli.wording import Result, saying
 from trajsim.network import CityOptions
-from trajsim.planning.calibration.verdict import verdict_text
 from trajsim.planning.options import CalibrateOptions
+
+
+def _verdict(result: Result) -> str:
+    from trajsim.planning.calibration.verdict import verdict_text  # it loads NumPy, which `--help` does without
+
+    return verdict_text(result)
+
 
 _SHOW = saying(
     "Calibrated a {origin} model of {data.trips_per_day} trips a day.",
-    verdict_text,
+    _verdict,
     "Of {driven.hourly_counts?} hourly counts, {driven.geh_under_5:.1%} are met with a GEH under 5.",
     "Of the counted roads' speeds, {driven.speeds_within_20_percent:.0%} are within 20%.",
     "{needs_observed_speeds?:if}The map lacks what slows the traffic, such as its signals. "

@@ -9,16 +9,22 @@ from trajsim._support import Report, TrajsimError, refuse_unused
 from trajsim.cli.declaring import FORCE_FLAG, GRID, PATH, flags
 from trajsim.cli.shell import check_output, command
 from trajsim.cli.tables import per_file_flag
-from trajsim.cli.wording import saying
+from trajsim.cli.wording import Result, saying
 from trajsim.evaluation.options import EvaluateOptions, ValidateOptions
 from trajsim.evaluation.tables import as_text
-from trajsim.evaluation.validation.text import validation_text
 from trajsim.matching.options import RealDataOptions
 from trajsim.models.options import DrawOptions
 from trajsim.network import CityOptions
 
+
+def _validation(result: Result) -> str:
+    from trajsim.evaluation.validation.text import validation_text  # it loads NumPy, which `--help` does without
+
+    return validation_text(result)
+
+
 _SHOW = saying(
-    lambda result: validation_text(result) if "all_sites" in result else as_text(result),
+    lambda result: _validation(result) if "all_sites" in result else as_text(result),
     "{unit:if}\n--json and --html have all the scores, and how they were found.",
 )
 

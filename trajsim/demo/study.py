@@ -37,7 +37,7 @@ def run_study(model: TripModel, everyone: Trips, folder: Path, seed: int) -> dic
     _write_counts(everyone, folder / "counts.csv", rng)
     _write_zones(network, folder / "zones.taz.xml")
     counts = read_counts(folder / "counts.csv", network)
-    calibrated = calibrate(model, counts=counts[counts.site % 4 > 0], seed=seed)
+    calibrated = calibrate(model, counts=counts[counts.site % 4 > 0], seed=seed, simulate=False)  # validating runs SUMO
     calibrated.save(folder / "calibrated.trajsim")
     validation = validate(calibrated, counts, seed=seed)
     write_report(validation, folder / "validation.html", title="The calibrated town against simulated counts")

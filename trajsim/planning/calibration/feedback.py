@@ -41,7 +41,9 @@ _LONG_QUEUES = 0.95  # a quantile of the observed delays
 _STUCK_S = 290.0  # SUMO soon teleports such a vehicle
 _STUCK_WEIGHT = 4.0
 _FIRMING = 0.8
-_FIRMEST = 8.0
+_FIRMEST = 24.0
+_MOST_CUT = 1.0  # deviations
+_FLOOR_DEVIATION = 0.5
 _SOUND_KNEE = 10.0
 _FEWEST_VEHICLES = 5
 _DAMPING = 0.7
@@ -101,6 +103,15 @@ class Feedback:
         ends = (counted.low + np.array([self.held, _MOST_HELD * self.held, self.might_be_held])).clip(0)
         low, high = ends.min(axis=0), ends.max(axis=0)
         return counted._replace(low=low, high=high, knee=counted.knee * np.where(self.is_sound, _SOUND_KNEE, 1))
+
+    def floors(self) -> Observations:
+        """Give the least to which the limits may lower each sound count."""
+        counted = self.counted()
+        low = ((root(counted.low) - _MOST_CUT * counted.deviation).clip(0) / 2) ** 2
+        deviation = np.where(self.is_sound, _FLOOR_DEVIATION, np.inf)
+        return counted._replace(
+            low=low, high=np.full(len(low), np.inf), deviation=deviation, knee=self.estimator.counted.knee
+        )
 
     def limits(self) -> Observations:
         """Give the limits as observations."""

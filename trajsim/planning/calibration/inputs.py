@@ -41,7 +41,7 @@ def read_inputs(
     count_files = [] if counts is None or isinstance(counts, Counts) else listed_files(counts)
     matrix_files = [] if od is None or isinstance(od, ODMatrix) else listed_files(od)
     if matrix_files and zones is None:
-        raise TrajsimError("A matrix's file needs its zones; add `zones`.")
+        raise TrajsimError("The matrix of `od` needs its zones; add `zones`.")
     refuse_unused(
         {"zones": True} if zones is not None and isinstance(od, ODMatrix) else {}, (), "a matrix that has its own"
     )

@@ -20,7 +20,7 @@ _QUEUE_TRIPS = 1_300_000  # in all its rounds
 _SUMO_ROUNDS = 7
 _SUMO_S = 90.0  # in all its rounds, by the estimate
 _STEPS = 30
-_GOOD_ENOUGH = 0.05
+_GOOD_ENOUGH = 0.07
 _MANY_TELEPORTS = 0.002  # of the vehicles
 _ENOUGH_SPEEDS = 0.75  # of the counted roads; chance decides those of the rest
 
@@ -96,7 +96,7 @@ class Rounds:
         with stage(f"Driving the counted hours {where}", most) as advance:
             for number in range(most):
                 if rounds:
-                    corrections = feedback.counted(), [feedback.limits()]
+                    corrections = feedback.counted(), [feedback.limits(), feedback.floors()]
                     solution = feedback.estimator.fit(self.belief, _STEPS, solution.values, *corrections)
                 driven = drive(self.as_model(solution.weights, feedback.times), self.windows, self.seed + 2 * number)
                 if driven is None:

@@ -50,14 +50,13 @@ def with_routes_via(
     via = np.repeat(np.array(links, np.int32), _TRIED, axis=0).T
     parent = rng.integers(pool.paths.rows, size=len(links) * _TRIED)
     ends = np.stack([pool.paths.origins[parent], pool.paths.destinations[parent]])
-    if pool.ends:  # one end of half of them moves near the site
-        moved = rng.integers(4, size=len(parent))
+    if pool.ends:  # half of the ends move near the site, and most of those very near
         for end, weight in enumerate(pool.ends.weight):
             roads = np.flatnonzero(weight)
-            rows = np.flatnonzero(moved == end)
+            rows = np.flatnonzero(rng.random(len(parent)) < 0.5)
             nearest = range(1, min(_NEARBY, len(roads)) + 1)
             near = KDTree(network.centre_xy[roads]).query(network.centre_xy[via[end, ::_TRIED]], nearest)[1]
-            ends[end, rows] = roads[near[rows // _TRIED, rng.integers(near.shape[1], size=len(rows))]]
+            ends[end, rows] = roads[near[rows // _TRIED, (near.shape[1] * rng.random(len(rows)) ** 3).astype(int)]]
     direct = route_choice.least_costs(*ends)
     by_way = (
         route_choice.least_costs(ends[0], via[0])
