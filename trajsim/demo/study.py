@@ -43,7 +43,7 @@ def run_study(model: TripModel, everyone: Trips, folder: Path, seed: int) -> dic
     write_report(validation, folder / "validation.html", title="The calibrated town against simulated counts")
 
     hour: dict[str, Any] = {"begin": "08:00", "end": "09:00", "seed": seed}
-    before = assign(calibrated, **hour)
+    before = assign(calibrated, simulate=False, **hour)  # comparing runs SUMO
     gate = network.tables.edge_ids[_busiest_with_a_way_round(calibrated, before)]
     with stage(f"Closing edge {gate} to cars"), sumo_programs.temporary_folder() as scratch:
         network.save(scratch / "base.net.xml.gz")
@@ -53,7 +53,7 @@ def run_study(model: TripModel, everyone: Trips, folder: Path, seed: int) -> dic
         )
         scheme = read_network(scratch / "scheme.net.xml")
     scheme.save(folder / "scheme.net.xml.gz")
-    comparison = compare(before, assign(adapt(calibrated, scheme), **hour))
+    comparison = compare(before, assign(adapt(calibrated, scheme), simulate=False, **hour))
     write_report(
         comparison, folder / "before-and-after.html", title="A bus gate in Berlin-Adlershof, with simulated drivers"
     )
