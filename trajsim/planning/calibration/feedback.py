@@ -48,6 +48,7 @@ _SOUND_KNEE = 10.0
 _FEWEST_VEHICLES = 5
 _DAMPING = 0.7
 _MOST_HELD = 2.0
+_UNSETTLED = 0.1  # of the counts
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +67,7 @@ class Feedback:
     held: Floats  # per count: the vehicles that observed queues hold back from it
     might_be_held: Floats  # the same by any queue, where the count is met all the same
     wrong_share: float = 0.0  # of the vehicles' time in the last loading, which was needless or missing
+    is_settled: bool = False  # whether the last loading changed hardly any `held` by more than chance
 
     @classmethod
     def at_first(cls, estimator: Estimator, weights: Floats, times: TravelTimes) -> "Feedback":
@@ -151,6 +153,7 @@ class Feedback:
             least=np.select([is_missing, excess_s > 0], [least, 0], self.least),
             firmness=firmness,
             held=held,
+            is_settled=bool(np.mean((held - self.held) ** 2 > counts.count / 2 + 1) < _UNSETTLED),
             might_be_held=np.where(is_met, on_paper - really, held),
             wrong_share=float(
                 (needless_s.clip(0).sum() + _MISSING_WEIGHT * missing_s.clip(0).sum()) / 3600 / max(hours, 1e-9)

@@ -106,7 +106,7 @@ class Rounds:
                 first = first or rounds[0]
                 advance(1)
                 rounds = rounds[int(np.argmin([each.fault for each in rounds])) :]
-                if rounds[0].fault < _GOOD_ENOUGH or len(rounds) > patience:
+                if (rounds[0].fault < _GOOD_ENOUGH and feedback.is_settled) or len(rounds) > patience:
                     break
         # If no round ends a gridlock, the map is at fault, and the limits would only bend the demand.
         return rounds[0] if rounds and not rounds[0].is_gridlocked else first
