@@ -22,7 +22,8 @@ FIRST = {
     "DemandInjector": ("feeds them into a running SUMO; it is in `trajsim_sumo`", ""),
     "calibrate": ("fits a model to counts or a matrix", ""),
     "adapt": ("carries a model onto an edited network", ""),
-    "compare": ("says what that edit changes", ""),
+    "forecast": ("adds growth or a development to it", ""),
+    "compare": ("says what those change", ""),
     "release": ("makes a private release for a partner", ""),
 }
 FOR_USERS = {
@@ -32,7 +33,7 @@ FOR_USERS = {
     "Models and their parts": "LogitModel CSGAN Segment VehicleClass Departures ODDemand RouteDemand LogitRouteChoice "
     "TravelTimes avoiding",
     "Counts, schemes and scores": "read_counts Counts read_matrix ODMatrix validate Validation assign Comparison "
-    "LinkFlows evaluate evaluate_days Evaluation write_report",
+    "JunctionTables LinkFlows evaluate evaluate_days Evaluation write_report",
     "Live": "simulate Closure",
     "Privacy": "forecast_release Ledger split audit",
     "Reports and errors": "info Report Balance TrajsimError NoDepartures show_progress",

@@ -39,6 +39,7 @@ from .describing import info as info
 from .evaluation import maps as maps
 from .evaluation.comparison.comparing import Comparison as Comparison, compare as compare
 from .evaluation.day_study import evaluate_days as evaluate_days
+from .evaluation.junctions.tables import JunctionTables as JunctionTables
 from .evaluation.options import (
     CompareOptions as CompareOptions,
     EvaluateOptions as EvaluateOptions,
@@ -97,11 +98,13 @@ from .network import (
 from .planning.adapting import adapt as adapt
 from .planning.assignment.assigning import assign as assign
 from .planning.calibration.calibrating import calibrate as calibrate
+from .planning.forecasting.forecasting import forecast as forecast
 from .planning.opening import load_for_city as load_for_city
 from .planning.options import (
     AdaptOptions as AdaptOptions,
     AssignOptions as AssignOptions,
     CalibrateOptions as CalibrateOptions,
+    FutureOptions as FutureOptions,
 )
 from .privacy.accuracy import forecast_release as forecast_release
 from .privacy.audit import audit as audit

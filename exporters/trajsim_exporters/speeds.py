@@ -2,11 +2,12 @@
 
 SUMO ignores a route's exit times. Nor is a road's length over its observed time the right limit: SUMO adds its own
 braking, dawdling and signal waits, which the observed time already holds. So the limits share one factor, which is
-found by driving a sample of the trips in SUMO.
+found by driving a sample of the trips in SUMO. A low limit also lowers a road's capacity, so none falls under what its
+traffic needs.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from xml.sax.saxutils import quoteattr
 
@@ -40,6 +41,8 @@ _NETWORK = "city.net.xml.gz"
 _SLOWEST = 1.0  # m/s
 _MOST_OVER_LIMIT = 1.5
 _FACTORS = (0.5, 3.0)
+_FEW_TRIPS = 300  # an hour; even the slowest lane carries them
+_MOST_DRAWN = 30_000
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,9 @@ class ObservedSpeeds:
     network: RoadNetwork
     times: TravelTimes
     days_off: DaysOff
+    model: Model | None = None  # whose traffic the limits must carry
     factor: float = 1.0
+    _slowest: dict[int, Floats] = field(default_factory=dict)  # by period
 
     @classmethod
     def of(cls, source: Model | Trips, sample: Trips) -> "ObservedSpeeds":
@@ -68,13 +73,27 @@ class ObservedSpeeds:
                 "The model's times are guesses, as it has seen no GPS and no speeds that its map lacks; "
                 "drop `observed_speeds`."
             )
-        return cls(sample.network, source.travel_times, source.days_off)._calibrated(sample)
+        return cls(sample.network, source.travel_times, source.days_off, source)._calibrated(sample)
 
     def limits(self, instant_ms: int) -> Floats:
         """Each road's limit in m/s, in the local hour of this instant."""
         period = self.days_off.periods(np.array([instant_ms]), self.network.timezone)[0]
         speed = self.factor * self.network.length_m / self.times.seconds[period]
-        return np.asarray(np.maximum(np.minimum(speed, _MOST_OVER_LIMIT * self.network.speed), _SLOWEST))
+        if period not in self._slowest:
+            self._slowest[period] = loading.slowest_limits(self.network, self._flows(instant_ms)).clip(_SLOWEST)
+        return np.asarray(np.maximum(np.minimum(speed, _MOST_OVER_LIMIT * self.network.speed), self._slowest[period]))
+
+    def _flows(self, instant_ms: int) -> Floats:
+        """Estimate the model's vehicles on each road in the local hour of this instant, where they might fill one."""
+        day, time_ms = divmod(int(clock.to_local(np.array([instant_ms]), self.network.timezone)[0]), clock.DAY_MS)
+        date, begin_ms = clock.date_of(day), time_ms // clock.HOUR_MS * clock.HOUR_MS
+        window = date, begin_ms, begin_ms + clock.HOUR_MS, self.network.timezone
+        trips = sum(each.departures.within(*window).trips.sum() for each in (self.model.segments if self.model else ()))
+        if not self.model or trips < _FEW_TRIPS:
+            return np.zeros(len(self.network))
+        scale = min(_MOST_DRAWN / trips, 1)
+        begin, end = map(clock.format_time, window[1:3])
+        return np.asarray(self.model.generate(date=date, begin=begin, end=end, scale=scale).flows() / scale)
 
     def signs(self, zero_ms: int, needed: dict[int, Bools]) -> Iterator[str]:
         """A SUMO additional file of variable speed signs, for the roads `needed` in each hour after `zero_ms`."""

@@ -27,6 +27,7 @@ from .options import (
     option as option,
     refuse_unused as refuse_unused,
     role_pairs as role_pairs,
+    shared as shared,
     spec_of as spec_of,
     type_of as type_of,
 )

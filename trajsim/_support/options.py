@@ -50,6 +50,12 @@ def option(default: Any = MISSING, help: str = "", **spec: Any) -> Any:
     return field(default=default, metadata=metadata)
 
 
+def shared(kind: type["Options"], name: str) -> Any:
+    """Declare a field as the options of another `kind` declare theirs of this `name`."""
+    declared = next(each for each in fields(kind) if each.name == name)
+    return option(default_of(declared), **vars(spec_of(declared)))
+
+
 def spec_of(declared: Field[Any]) -> OptionSpec:
     spec: OptionSpec = declared.metadata.get("option", OptionSpec())
     return spec

@@ -9,10 +9,15 @@ import zlib
 from pathlib import Path
 from typing import Literal
 
-FileKind = Literal["trips file", "days file", "model", "network", "page", "table of counts", "matrix"]
+FileKind = Literal[
+    "trips file", "days file", "model", "network", "page", "table of counts", "matrix", "table of results"
+]
 
 PARQUET_SEAL = "trajsim.seal"  # in the footer: the length and the checksum of all that comes before it
 PAGE_MARK = '<meta name="generator" content="trajsim">'
+_TABLES: dict[bytes, FileKind] = {  # by how their headers begin
+    b"edge": "table of counts", b"orig": "matrix", b"junc": "table of results", b"rout": "table of results",
+}  # fmt: skip
 _TABLE_SEAL = 15  # digits; a column of numbers may be empty elsewhere without troubling a reader of CSV
 _TEXT_SEAL = re.compile(rb"<!-- Written by trajsim\. sha256 ([0-9a-f]{64}) -->\n\Z")
 
@@ -53,8 +58,8 @@ def unedited_kind(path: Path) -> FileKind | None:
             return _parquet_kind(path)
         if start == b"PK\x03\x04":
             return _zip_kind(path)
-        if start in (b"edge", b"orig"):
-            return _table_kind(path)
+        if start in _TABLES:
+            return _TABLES[start] if _is_sealed_table(path) else None
         if start[:1] == b"<" or start[:2] == b"\x1f\x8b":
             return _text_kind(path, packed=start[:1] != b"<")
     except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile, zlib.error):
@@ -74,13 +79,11 @@ def _parquet_kind(path: Path) -> FileKind | None:
     return kinds[json.loads(marks[b"trajsim"])["kind"]]
 
 
-def _table_kind(path: Path) -> FileKind | None:
+def _is_sealed_table(path: Path) -> bool:
     with path.open("rb") as file:
-        header = file.readline(1000)
+        header = file.readline(4000)
         text = header + file.read() if header.endswith(b",trajsim_seal\n") else b""
-    if text != sealed_table(text[: -_TABLE_SEAL - 1]):
-        return None
-    return "table of counts" if header.startswith(b"edge") else "matrix"
+    return text == sealed_table(text[: -_TABLE_SEAL - 1])
 
 
 def _zip_kind(path: Path) -> FileKind | None:

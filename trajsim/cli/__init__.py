@@ -21,8 +21,8 @@ from trajsim.cli.wording import saying
 __all__ = ["command", "flags", "main", "run", "saying"]
 
 _BUILT_IN = (
-    "demo", "network", "match", "days", "train", "counts", "matrix", "calibrate", "adapt", "assign", "generate",
-    "export", "evaluate", "compare", "release", "ledger", "split", "audit", "info",
+    "demo", "network", "match", "days", "train", "counts", "matrix", "calibrate", "adapt", "forecast", "assign",
+    "generate", "export", "evaluate", "compare", "release", "ledger", "split", "audit", "info",
 )  # fmt: skip
 
 # How torch, the loader of libraries, threads and C++ say that memory has run out.

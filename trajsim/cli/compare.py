@@ -4,9 +4,10 @@ from pathlib import Path
 import click
 
 import trajsim
-from trajsim._support import Report, refuse_unused
+from trajsim._support import Report
 from trajsim.cli.declaring import FORCE_FLAG, PATH, flags
-from trajsim.cli.shell import check_output, command
+from trajsim.cli.junctions import CSV_FLAG, check_outputs
+from trajsim.cli.shell import command
 from trajsim.cli.wording import saying
 from trajsim.evaluation.comparison.text import comparison_text
 from trajsim.evaluation.options import CompareOptions
@@ -18,6 +19,7 @@ from trajsim.network import CityOptions
 @click.argument("scheme", type=PATH)
 @click.option("--scheme-net", type=PATH, help="The scheme's network, if it is not that of the base.")
 @click.option("--html", type=PATH, help="Also write a page with a map of the change.")
+@CSV_FLAG
 @FORCE_FLAG
 @flags(options=CompareOptions, city=CityOptions)
 def compare(
@@ -25,6 +27,7 @@ def compare(
     scheme: Path,
     scheme_net: Path | None,
     html: Path | None,
+    csv: Path | None,
     force: bool,
     options: CompareOptions,
     city: CityOptions,
@@ -32,11 +35,8 @@ def compare(
     """Compare two models or two sets of trips: before and after."""
     from trajsim.cli import sources
 
-    if html:
-        scenarios = options.sumocfg, options.scheme_sumocfg
-        check_output(html, "page", base, scheme, city.net, scheme_net, options.zones, *scenarios, force=force)
-    elif force:
-        refuse_unused({"force": force}, (), "a run without `html`")
+    inputs = base, scheme, city.net, scheme_net, options.zones, options.sumocfg, options.scheme_sumocfg
+    check_outputs(html, csv, options, *inputs, force=force)
     city = sources.in_scenario(city, options.sumocfg)
     before = sources.model_or_trips(base, city)
     # A model knows its network. Yet if that is the base model's, whatever takes its place does so on both sides.
@@ -49,7 +49,7 @@ def compare(
     comparison = trajsim.compare(before, after, options)
     if html:
         trajsim.write_report(comparison, html, title=f"{scheme.name} against {base.name}", force=force)
-    return comparison.report
+    return comparison.report.adding({"files": [*map(str, comparison.junctions.save(csv, force=force))]} if csv else {})
 
 
 def _share_a_network(base: Path, scheme: Path, kinds: tuple[str, str]) -> bool:

@@ -15,8 +15,7 @@ _SHOW = saying(
     "fastest paths score {road_flow_r2.fastest_paths}.",
     "In SUMO, {sumo.arrived} of {sumo.loaded} arrived, with {sumo.teleported} teleports.",
     "Calibrated, the model meets {counts_with_geh_under_5.left_out:.0%} of the counts that it was not fitted to.",
-    "Closing {scheme.closed_to_cars} diverts {scheme.trips_diverted} trips, "
-    "and changes vehicle-hours by {scheme.vehicle_hours_percent:+.1f}%.",
+    lambda result: "\n".join(result.get("scheme", {}).get("answer", [])),
     "Open {map}, {validation} and {before_and_after}.",
     "Drive it with: sumo -c {scenario}",
     findings=False,

@@ -7,10 +7,11 @@ import click
 import trajsim
 from trajsim._support import Report, TrajsimError, refuse_unused
 from trajsim.cli.declaring import FORCE_FLAG, GRID, PATH, flags
-from trajsim.cli.shell import check_output, command
+from trajsim.cli.junctions import CSV_FLAG, check_outputs
+from trajsim.cli.shell import command
 from trajsim.cli.tables import per_file_flag
 from trajsim.cli.wording import Result, saying
-from trajsim.evaluation.options import EvaluateOptions, ValidateOptions
+from trajsim.evaluation.options import USUAL_SEEDS, EvaluateOptions, ValidateOptions
 from trajsim.evaluation.tables import as_text
 from trajsim.matching.options import RealDataOptions
 from trajsim.models.options import DrawOptions
@@ -38,6 +39,7 @@ _SHOW = saying(
 @click.option("--train", type=PATH, help="What it did learn from; it gives a truer floor and baselines.")
 @click.option("--second", type=PATH, help="A second --like draw, for the energy score of finished trips.")
 @click.option("--html", type=PATH, help="Also write a page with pictures.")
+@CSV_FLAG
 @FORCE_FLAG
 @flags(
     validating=ValidateOptions,
@@ -54,6 +56,7 @@ def evaluate(
     train: Path | None,
     second: Path | None,
     html: Path | None,
+    csv: Path | None,
     force: bool,
     validating: ValidateOptions,
     options: EvaluateOptions,
@@ -63,10 +66,11 @@ def evaluate(
     """Score a model, trips or days against real ones, or against traffic counts."""
     from trajsim.cli import sources
 
-    if html:
-        check_output(html, "page", source, real, *counts, validating.sites, train, second, city.net, force=force)
-    elif force:
-        refuse_unused({"force": force}, (), "a run without `html`")
+    inputs = source, real, *counts, validating.sites, train, second, city.net
+    check_outputs(html, csv, validating, *inputs, force=force)
+    if csv and (not counts or validating.simulate is False):
+        refuse_unused({"csv": csv}, (), "a score on paper" if counts else "a run without `counts`")
+    validating = replace(validating, seeds=validating.seeds or USUAL_SEEDS) if csv else validating
     city = sources.in_scenario(city, validating.sumocfg)
     scored, frame = sources.to_be_judged(source, city)
     if counts:
@@ -80,7 +84,8 @@ def evaluate(
                 title=f"{source.name} against {', '.join(each.name for each in counts[:3])}",
                 force=force,
             )
-        return validation.report
+        files = validation.junctions.save(csv, force=force) if csv and validation.junctions else []
+        return validation.report.adding({"files": [*map(str, files)]} if files else {})
     if not real:
         raise TrajsimError("There is nothing to score against; add `real` or `counts`.")
     validating.refuse_unused([*options.names(), *gps.names()], "a run without `counts`")
@@ -99,8 +104,7 @@ def evaluate(
     if html:
         trajsim.write_report(evaluation, html, title=f"{source.name} against real data", force=force)
     reports = [each.report for each in list[Any](data)]
-    inputs = dict(zip(("real", "train"), reports, strict=False))
-    return evaluation.to_dict().adding({"input": inputs})
+    return evaluation.to_dict().adding({"input": dict(zip(("real", "train"), reports, strict=False))})
 
 
 def _validated(

@@ -128,10 +128,15 @@ def _text(value: Any, form: str) -> str:
         pairs = [(name.replace("_", " ") if form == "words" else name, each) for name, each in value.items() if each]
         return ", ".join(f"{name}={each}" if isinstance(each, str) else f"{name} ({each:,})" for name, each in pairs)
     if isinstance(value, list):
-        names = list(dict.fromkeys(str(each.get("edge") if isinstance(each, Mapping) else each) for each in value))
+        names = list(dict.fromkeys(_road(each) if isinstance(each, Mapping) else str(each) for each in value))
         shown = names if form == "all" or len(names) <= _LISTED + 1 else names[:_LISTED]
-        return ", ".join(shown) + " and more" * (len(shown) < len(names))
+        between = "; " if any(", " in name for name in shown) else ", "
+        return between.join(shown) + " and more" * (len(shown) < len(names))
     return format(value, form or ("" if isinstance(value, str) else ",.10g"))
+
+
+def _road(row: Result) -> str:
+    return f"{row['street']} ({row['edge']})" if "street" in row else str(row.get("edge"))
 
 
 def _findings(result: Result) -> Iterator[str]:

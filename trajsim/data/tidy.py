@@ -13,7 +13,7 @@ from trajsim.data.provenance import PUBLIC, Provenance
 if TYPE_CHECKING:
     import pandas as pd
 
-_IDS = ("edge", "from", "to", "origin", "destination")
+_IDS = ("edge", "from", "to", "origin", "destination", "junction")
 
 
 def when_and_what(begin_s: Array, end_s: Array, is_off: Array, vclass: Array, count: Array) -> dict[str, Array]:

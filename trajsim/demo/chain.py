@@ -39,7 +39,7 @@ def berlin() -> RoadNetwork:
 
 
 def run_demo(folder: PathLike, *, seed: int = 0, device: str = "auto", force: bool = False) -> Report:
-    """Make GPS, match, train, generate, export, run SUMO, calibrate and test a scheme, into `folder`, from `seed`.
+    """Make GPS, match, train, generate, export, run SUMO, calibrate, forecast and compare, into `folder`, from `seed`.
 
     It trains on the `device`.
     Only with `force` does it replace files that no earlier demo wrote, or that have been edited.

@@ -1,4 +1,4 @@
-"""The demo's study: counts, a calibrated town, a scheme, and before and after."""
+"""The demo's study: counts, a calibrated town, a forecast, a scheme, and before and after."""
 
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,11 @@ from trajsim.evaluation.comparison.comparing import compare
 from trajsim.evaluation.report import write_report
 from trajsim.evaluation.validation.validating import validate
 from trajsim.models.trip_model import TripModel
-from trajsim.network import RoadNetwork, read_network
+from trajsim.network import Names, RoadNetwork, read_network
 from trajsim.planning.adapting import adapt
 from trajsim.planning.assignment.assigning import assign
 from trajsim.planning.calibration.calibrating import calibrate
+from trajsim.planning.forecasting.forecasting import forecast
 from trajsim.readers.counts.opening import read_counts
 
 FILES = (
@@ -23,15 +24,24 @@ FILES = (
     "calibrated.trajsim",
     "validation.html",
     "scheme.net.xml.gz",
+    "development.csv",
+    "junctions.csv",
     "before-and-after.html",
 )
 _SITES = 48
 _CANDIDATES = 0.6  # of the roads in use; counts are taken on the busier ones
 _HOURS = (7, 8)
+_GROWTH = 1.1
+_SEEDS = 3
+_OFFICES = {"07:00,08:00": (120, 15), "08:00,09:00": (260, 40), "17:00,18:00": (30, 240)}  # arrivals and departures
+_FROM_THE_GATE_M = 300.0
 
 
 def run_study(model: TripModel, everyone: Trips, folder: Path, seed: int) -> dict[str, Any]:
-    """Calibrate a fleet's `model` to counts of `everyone`, and test a bus gate. Write into `folder`, by a `seed`."""
+    """Calibrate a fleet's `model` to counts of `everyone`, and forecast a development with a bus gate.
+
+    It writes into `folder`, by a `seed`.
+    """
     network = model.network
     rng = np.random.default_rng(seed)
     _write_counts(everyone, folder / "counts.csv", rng)
@@ -43,8 +53,10 @@ def run_study(model: TripModel, everyone: Trips, folder: Path, seed: int) -> dic
     write_report(validation, folder / "validation.html", title="The calibrated town against simulated counts")
 
     hour: dict[str, Any] = {"begin": "08:00", "end": "09:00", "seed": seed}
-    before = assign(calibrated, simulate=False, **hour)  # comparing runs SUMO
-    gate = network.tables.edge_ids[_busiest_with_a_way_round(calibrated, before)]
+    future = forecast(calibrated, growth=_GROWTH)
+    before = assign(future, simulate=False, **hour)  # comparing runs SUMO
+    closed = _busiest_with_a_way_round(calibrated, before)
+    gate = network.tables.edge_ids[closed]
     with stage(f"Closing edge {gate} to cars"), sumo_programs.temporary_folder() as scratch:
         network.save(scratch / "base.net.xml.gz")
         (scratch / "gate.edg.xml").write_text(f'<edges><edge id="{gate}" allow="bus bicycle pedestrian"/></edges>')
@@ -53,16 +65,20 @@ def run_study(model: TripModel, everyone: Trips, folder: Path, seed: int) -> dic
         )
         scheme = read_network(scratch / "scheme.net.xml")
     scheme.save(folder / "scheme.net.xml.gz")
-    comparison = compare(before, assign(adapt(calibrated, scheme), simulate=False, **hour))
-    write_report(
-        comparison, folder / "before-and-after.html", title="A bus gate in Berlin-Adlershof, with simulated drivers"
-    )
+    _write_development(before, closed, folder / "development.csv")
+    developed = forecast(adapt(future, scheme), add=folder / "development.csv")
+    comparison = compare(before, assign(developed, simulate=False, **hour), seeds=_SEEDS)
+    comparison.junctions.save(folder / "junctions.csv")
+    title = "New offices and a bus gate in Berlin-Adlershof, with simulated drivers"
+    write_report(comparison, folder / "before-and-after.html", title=title)
     return {
         "counts_with_geh_under_5": {
             name: validation.report[f"{name}_sites"]["geh_under_5"] for name in ("fitted", "left_out")
         },
         "scheme": {
             "closed_to_cars": gate,
+            "answer": comparison.report["answer"],
+            "trips_added": comparison.report["demand"]["trips_added"],
             "trips_diverted": comparison.report["diverted"]["trips"],
             **{
                 f"{name}_percent": comparison.report["totals"][name]["percent"]
@@ -85,6 +101,19 @@ def _write_counts(trips: Trips, path: Path, rng: np.random.Generator) -> None:
         for each in _HOURS
     ]
     path.write_text("".join(["edge,begin,end,count\n", *rows]))
+
+
+def _write_development(trips: Trips, gate: int, path: Path) -> None:
+    """Offices on a named side street near the `gate`, which some `trips` hardly use."""
+    network = trips.network
+    flows = trips.flows()
+    is_named = np.array(Names(network).streets) != ""
+    is_quiet = network.main_part & is_named & (flows <= np.median(flows[flows > 0])) & (network.length_m > 60)
+    apart_m = np.linalg.norm(network.centre_xy - network.centre_xy[gate], axis=1)
+    road = np.where(is_quiet, np.abs(apart_m - _FROM_THE_GATE_M), np.inf).argmin()
+    lon, lat = network.to_lonlat(network.centre_xy[[road]])[0]
+    rows = [f"{lon:.5f},{lat:.5f},{hour},{each[0]},{each[1]}\n" for hour, each in _OFFICES.items()]
+    path.write_text("".join(["lon,lat,begin,end,arrivals,departures\n", *rows]))
 
 
 def _write_zones(network: RoadNetwork, path: Path) -> None:

@@ -1,47 +1,50 @@
-"""A page with a map of what changed between two networks."""
+"""What changed between two networks: as marks for any map, and as a page of its own."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
-
 from trajsim._support import PathLike
-from trajsim.evaluation.page import image, table, write_page
+from trajsim.evaluation.map_page import Map, Marker, write_map_page
+from trajsim.evaluation.page import answer, table
+from trajsim.evaluation.tables import TextTable, table_of
 from trajsim.network import Changes
+from trajsim.planning.edits import AT_A_JUNCTION, KINDS, Edit, edits_of, in_words, removed_roads
+
+# Bands are pale, as a road's own colour lies on top.
+_COLOURS = (
+    "#8fe3b0", "#ffe14d", "#cfc3a8", "#ffd9a0", "#c9b6f2", "#a5e8f0",
+    "#d5005e", "#009e73", "#7b3294", "#8c6d31", "#e69f00", "#0072b2", "#8a9a00",
+)  # fmt: skip
+EDIT_COLOURS: dict[str, str] = dict(zip(KINDS, _COLOURS, strict=True))
+_OUTSIDE = "outside the district"
+_MOST_LISTED = 200
+
+
+def edit_markers(edits: Sequence[Edit]) -> list[Marker]:
+    """Mark some `edits`: a road by a band, and a junction by a dot."""
+    return [
+        Marker(road, kind, [text], kind in AT_A_JUNCTION, kind not in AT_A_JUNCTION) for kind, road, _, text in edits
+    ]
+
+
+def edit_tables(edits: Sequence[Edit]) -> list[TextTable]:
+    """Give the table of some `edits`, if there are any."""
+    cut = f" (the first {_MOST_LISTED} of {len(edits):,})" * (len(edits) > _MOST_LISTED)
+    rows = [{"change": each.kind, "where and how": each.text} for each in edits[:_MOST_LISTED]]
+    return [table_of(f"What was changed{cut}", rows)] if rows else []
 
 
 def write_change_page(changes: Changes, figures: Mapping[str, Any], path: PathLike, *, force: bool) -> None:
     """Draw some `changes`, and list their `figures`, on a page at `path`. `force` lets it replace any other file."""
-    new = changes.new
-    shapes = np.split(new.tables.shape_xy, new.tables.shape_offsets[1:-1])
-    is_outside = changes.road_map.is_outside
-    layers: dict[str, tuple[Any, str, float]] = {
-        "outside": (changes.road_map.old_xy[changes.old.allowed & is_outside], "0.9", 0.5),
-        "as before": ([shapes[road] for road in np.flatnonzero(changes.is_known & ~changes.is_changed)], "0.6", 0.6),
-        "changed": ([shapes[road] for road in np.flatnonzero(changes.is_changed)], "#e69f00", 2.5),
-        "added": ([shapes[road] for road in np.flatnonzero(changes.is_added)], "#0072b2", 2.5),
-        "closed or removed": (changes.road_map.old_xy[changes.is_lost & ~is_outside], "#d55e00", 2.5),
-    }
-    figure = Figure(figsize=(10, 9), layout="constrained")
-    axes = figure.subplots()
-    for name, (lines, colour, width) in layers.items():
-        if len(lines):
-            axes.add_collection(LineCollection(lines, colors=colour, linewidths=width, label=f"{name}: {len(lines):,}"))
-    axes.autoscale()
-    axes.set(aspect="equal", xlabel="metres east", ylabel="metres north")
-    axes.legend()
-    rows = [
-        [f"{group}: {name}".replace("_", " "), _text(value)]
-        for group, each in figures.items()
-        if isinstance(each, Mapping)
-        for name, value in each.items()
-        if value
+    edits = edits_of(changes)
+    markers = edit_markers(edits) + [
+        Marker(len(changes.new) + number, _OUTSIDE, [], is_a_band=True)
+        for number, road in enumerate(removed_roads(changes))
+        if changes.road_map.is_outside[road]
     ]
-    body = [image(figure, "A map of the changes"), table(("In figures", [["figure", "value"], *rows]))]
-    write_page(path, "What changed in the network", body, force=force)
-
-
-def _text(value: Any) -> str:
-    return ", ".join(value) if isinstance(value, list) else f"{value:,}"
+    phrases = in_words(edits) or ["has the same roads, turns and signal plans"]
+    opening = [f"The new network is taken as {figures['as']}.", *(f"It {phrase}." for phrase in phrases)]
+    roads = [{"roads": name.replace("_", " "), "number": each} for name, each in figures["roads"].items() if each]
+    content = Map(changes.new, (), markers, EDIT_COLOURS | {_OUTSIDE: "#f0f0f0"}, changes)
+    below = map(table, [*edit_tables(edits), table_of("What became of the roads", roads)])
+    write_map_page(path, "What changed in the network", [answer(opening)], content, below, force=force)

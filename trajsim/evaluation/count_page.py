@@ -1,6 +1,7 @@
 """The page of counts that were read: where each site lies, which way it faces, and its day."""
 
 from collections.abc import Iterator, Mapping
+from html import escape
 from itertools import pairwise
 from typing import Any
 
@@ -9,14 +10,17 @@ import shapely
 
 from trajsim._support import Floats, PathLike, row_of
 from trajsim.data import Counts, shows_people
-from trajsim.evaluation.map_page import Overlay, write_map_page
+from trajsim.evaluation.map_page import Map, Overlay, write_map_page
+from trajsim.evaluation.page import table
 from trajsim.evaluation.tables import TextTable, table_of
+from trajsim.network import Names
 from trajsim.planning.calibration.criteria import is_total
 
 _MOST_LISTED = 200
 _AROUND_M = 8.0  # a road's direction at a point is taken over so much of it on either side
-_BODY = """<h2>The day at each site</h2><p id="key"></p>
-<p><input id="filter" placeholder="Find a site, street or edge" aria-label="Find a site, street or edge">
+_BODY = """<h2>The day at each site</h2><p id="key" class="key"></p>
+<p class="controls">
+<input id="filter" placeholder="Find a site, street or edge" aria-label="Find a site, street or edge">
 <button id="earlier">Previous</button> <button id="later">Next</button> <span id="range"></span></p>
 <div id="plots"></div>"""
 _STYLE = """
@@ -25,7 +29,6 @@ figure { margin: 0; width: 270px } #plots figure { cursor: pointer }
 figure canvas { width: 270px; height: 130px; display: block }
 figcaption { font-size: 13px; line-height: 1.3; overflow-wrap: anywhere }
 #plots figcaption { white-space: pre; overflow: hidden; text-overflow: ellipsis }
-#key span { margin-right: 1.2em; white-space: nowrap }
 """
 
 
@@ -34,13 +37,14 @@ def write_counts_page(counts: Counts, path: PathLike, title: str, *, force: bool
     used = np.unique(counts.site)
     sites = [counts.sites[each] for each in used.tolist()]
     ids = counts.network.tables.edge_ids
+    names = Names(counts.network)
     arrows = iter(_arrows(counts, used.tolist()))
     days, patterns = _days(counts)
     data = {
         "sites": [
             {
                 "name": site.name,
-                "street": site.street,
+                "street": site.street or names.streets[site.roads[0]],
                 "direction": site.direction,
                 "position": site.position and [round(float(each), 1) for each in site.position],
                 "edges": [[ids[road] for road in link if road >= 0] for link in site.links],
@@ -57,9 +61,10 @@ def write_counts_page(counts: Counts, path: PathLike, title: str, *, force: bool
         paragraphs = [" ".join(paragraphs)]
     if shows_people(counts.provenance):
         paragraphs.append("These counts were added up from real people's trips. Keep the page as safe as those.")
-    overlay = Overlay("counts.js", data, _BODY, _STYLE, [road for site in sites for road in site.roads])
-    tables = list(_tables(counts.report))
-    write_map_page(path, title, paragraphs, counts.network, [], tables, overlay=overlay, force=force)
+    overlay = Overlay("counts.js", data, _STYLE, [road for site in sites for road in site.roads])
+    below = [_BODY, *map(table, _tables(names.added_to(counts.report)))]
+    above = [f"<p>{escape(each)}</p>" for each in paragraphs]
+    write_map_page(path, title, above, Map(counts.network, overlay=overlay), below, force=force)
 
 
 def _arrows(counts: Counts, sites: list[int]) -> list[list[float]]:

@@ -11,11 +11,11 @@ let chosen = [];
 let found = sites;
 let firstShown = 0;
 
-// The points of an arrow on the screen. It lies to the right of its road, and the turns from one road lie side by side.
+// The points of an arrow on the screen. It lies by the kerb of its road, and the turns from one road lie side by side.
 function arrowPoints([x, y, angle, ...onto]) {
   const size = Math.min(Math.max(40 * view.scale, sites.length > 200 ? 4 : 9), 22);
   const bend = onto.length ? Math.sin(onto[2] - angle) : 0;
-  const side = size * (onto.length ? 0.65 - 0.35 * bend : 0.3);
+  const side = data.kerb * size * (onto.length ? 0.65 - 0.35 * data.kerb * bend : 0.3);
   const along = (east, north, heading, pixels) => {
     const [left, top] = toScreen(east, north);
     const [cos, sin] = [Math.cos(heading), Math.sin(heading)];
@@ -38,9 +38,8 @@ function traceArrow(path, points) {
   }
 }
 
-function drawSites() {
-  const [width, height] = [canvas.clientWidth, canvas.clientHeight];
-  const isInView = ([x, y]) => x > -50 && x < width + 50 && y > -50 && y < height + 50;
+function drawSites(pen) {
+  const isInView = ([x, y]) => Math.max(-x, -y, x - size.width, y - size.height) < MARGIN_PX;
   const [ties, marked, ...arrows] = Array.from({ length: 2 + HEADINGS.length }, () => new Path2D());
   for (const site of sites) {
     const position = site.position && toScreen(...site.position);
@@ -58,7 +57,7 @@ function drawSites() {
   const bold = view.scale > 0.15 || sites.length <= 200 ? 2.2 : 1;
   const strokes = [[marked, "#ffe14d", 9], [ties, "#333", 0.8], ...arrows.map((path, at) => [path, HEADINGS[at][1], bold])];
   for (const [path, colour, lineWidth] of strokes) {
-    Object.assign(context, { strokeStyle: colour, lineWidth }).stroke(path);
+    Object.assign(pen, { strokeStyle: colour, lineWidth }).stroke(path);
   }
 }
 
@@ -71,9 +70,10 @@ function chooseAt(x, y) {
 }
 
 function choose(some) {
+  if (some.length || chosen.length) redraw();
   chosen = some;
   select(-1);
-  details.replaceChildren(...(some.length ? some.map(figureOf) : ["Click an arrow to see its day."]));
+  showBox(...some.map(figureOf));
 }
 
 const edgesOf = (site) => site.edges.map((link) => link.join(" > ")).join(" + ");
@@ -219,8 +219,7 @@ filter.oninput = () => {
 };
 document.getElementById("earlier").onclick = () => showPlots(firstShown - PLOTS_A_PAGE);
 document.getElementById("later").onclick = () => showPlots(firstShown + PLOTS_A_PAGE);
-Object.assign(overlay, { draw: drawSites, click: chooseAt });
+Object.assign(overlay, { draw: drawSites, forget: () => choose([]), click: chooseAt });
 if (sites.length) showAll(sites.flatMap((site) => site.arrows.map((arrow) => arrow.slice(0, 2))), 150);
 showKeys();
 showPlots(0);
-choose([]);

@@ -9,7 +9,7 @@ from trajsim.evaluation import day_pictures, pictures
 from trajsim.evaluation.comparison.comparing import Comparison
 from trajsim.evaluation.comparison.page import write_comparison_page
 from trajsim.evaluation.count_page import write_counts_page
-from trajsim.evaluation.page import image, table, write_page
+from trajsim.evaluation.page import answer, image, table, write_page
 from trajsim.evaluation.tables import Evaluation, headline, text_tables
 from trajsim.evaluation.validation.page import write_validation_page
 from trajsim.evaluation.validation.validating import Validation
@@ -61,6 +61,7 @@ def write_report(
         places = "Roads"
     few = f"fewer than {pictures.FEWEST_TRIPS} real {result['unit']}"
     body = [
+        answer(result["verdict"]),
         f"<p>{headline(result)}</p>",
         image(maps, "Maps of the real and the generated"),
         f'<p class="note">{places} used by {few}, or by fewer than {pictures.FEWEST_PEOPLE} people, are left blank, '

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from trajsim._support import Report
+from trajsim.evaluation.likeness import verdict_of
 
 Table = dict[str, dict[str, float]]  # by column (generated, floor, the baselines), then by score
 TextTable = tuple[str, list[list[str]]]  # a title, and rows of which the first is the header
@@ -85,7 +86,7 @@ class Evaluation(Generic[Data]):
     on_training_data: bool = False
 
     def to_dict(self) -> Report:
-        """Return the tables rounded to four decimals, with the notes and the numbers of trips or days."""
+        """Return the tables rounded to four decimals, with the verdict, the notes and the numbers of trips or days."""
         tables = {
             title: {
                 column: {name: round(value, 4) for name, value in scores.items()} for column, scores in table.items()
@@ -94,7 +95,8 @@ class Evaluation(Generic[Data]):
         }
         unit = "days" if "days" in tables else "trips"
         sizes = {"unit": unit, "real": len(self.real), "generated": len(self.generated)}
-        return Report({**sizes, "on_training_data": self.on_training_data, **tables, "notes": self.notes})
+        result = {**sizes, "on_training_data": self.on_training_data, **tables, "notes": self.notes}
+        return Report({"verdict": verdict_of(result)} | result)
 
 
 def headline(result: Mapping[str, Any]) -> str:
@@ -122,7 +124,7 @@ def text_tables(result: Mapping[str, Any]) -> Iterator[TextTable]:
 
 def as_text(result: Mapping[str, Any]) -> str:
     """Lay out the main scores in a `result` of `Evaluation.to_dict` for the terminal."""
-    lines = [headline(result)]
+    lines = ["\n".join(result["verdict"]), headline(result)]
     for title, (header, *rows) in text_tables(result):
         if main := [row for row in rows if row[0] in _MAIN_SCORES and not title.startswith("Days nearest")]:
             lines.append(laid_out((title, [header, *main])))
@@ -132,7 +134,7 @@ def as_text(result: Mapping[str, Any]) -> str:
 
 def table_of(title: str, rows: Sequence[Mapping[str, Any]]) -> TextTable:
     """Make a table with this `title` from some `rows` of plain values. True and false are a pass and a fail."""
-    names = list(dict.fromkeys(name for row in rows for name in row))
+    names = list(dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row))
     return title, [
         [name.replace("_", " ") for name in names],
         *([_cell(row.get(name)) for name in names] for row in rows),

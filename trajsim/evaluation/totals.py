@@ -28,7 +28,7 @@ def totals_table(source: Model | Trips, generated: Trips, real: Trips, drawing: 
     else:
         whole = replace(drawing, n=None)
         if source.segments and not whole.changed().keys() & {"date", "begin", "end"}:
-            count = drawing.scale * sum(each.departures.trips_per_day for each in source.segments)  # not rounded
+            count = drawing.scale * sum(each.trips_per_day for each in source.segments)  # not rounded
         else:
             count = source.stream(options=whole).requested
         made = daily_totals(count, [generated])

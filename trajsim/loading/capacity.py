@@ -1,5 +1,7 @@
 """What each lane can carry and what it costs a lone car, from the queue model's own headways and signal plans."""
 
+from typing import Any
+
 import numpy as np
 
 from trajsim._support import Floats
@@ -11,7 +13,26 @@ from trajsim.network import RoadNetwork
 
 _CAR = manner_of(Driving(), 1.0)
 _SLOWEST_DRIVER = 0.87  # of the limit; that driver sets the pace of a queue
+_FULL = 0.8  # of its capacity, a road carries without a lasting queue
 CAR_UNITS = {"truck": 2.0, "trailer": 2.5, "bus": 2.0, "coach": 2.0, "motorcycle": 0.5, "moped": 0.5, "bicycle": 0.2}
+
+
+def following_s(manner: Any, limit: Floats) -> Floats:
+    """Give the headway of vehicles with a `manner`, as `manner_of` has it, in a queue that moves under some `limit`."""
+    return np.asarray(
+        manner["reaction_s"] + manner["room_m"] / (_SLOWEST_DRIVER * limit - manner["dawdling"]).clip(0.2)
+    )
+
+
+def stopping_s(manner: Any) -> Floats:
+    """Give the headway of vehicles with a `manner` that each stop at a line."""
+    return np.asarray(manner["reaction_s"] + np.sqrt(2 * manner["room_m"] / manner["accel"]) + manner["stop_s"])
+
+
+def slowest_limits(network: RoadNetwork, flow: Floats) -> Floats:
+    """Give the lowest speed limit under which each road of a `network` carries its hourly `flow`, or else its own."""
+    spare_s = 3600 * _FULL * network.lanes / flow.clip(1e-9) - _CAR["reaction_s"]
+    return np.asarray(np.minimum(_CAR["room_m"] / spare_s.clip(1e-9) / _SLOWEST_DRIVER, network.speed))
 
 
 def capacity_of(network: RoadNetwork) -> Floats:
@@ -19,10 +40,9 @@ def capacity_of(network: RoadNetwork) -> Floats:
     layout = Layout.of(network)
     lanes = len(network.tables.lane_speed)
     road = layout.lanes["road"][:lanes]
-    speed = (_SLOWEST_DRIVER * network.speed[road] - _CAR["dawdling"]).clip(0.2)
-    of_lane = 3600 / (_CAR["reaction_s"] + _CAR["room_m"] / speed)
+    of_lane = 3600 / following_s(_CAR, network.speed[road])
     links = layout.links[layout.links["lane"] < lanes]
-    stopping = 3600 / (_CAR["reaction_s"] + np.sqrt(2 * _CAR["room_m"] / _CAR["accel"]) + _CAR["stop_s"])
+    stopping = 3600 / stopping_s(_CAR)
     of_link = np.where(np.isin(links["rule"], (STOP, ALL_WAY_STOP)), stopping, of_lane[links["lane"]])
     best = np.zeros(lanes)
     np.maximum.at(best, links["lane"], layout.plans.greens(layout.signal_ids, links, 0.0).most * of_link)

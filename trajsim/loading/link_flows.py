@@ -24,6 +24,8 @@ class LinkFlows:
         is_reached: For each road of each trip, whether the vehicle got onto it.
         has_arrived: For each trip, whether it reached its destination.
         figures: The engine, and its verdict on the traffic.
+        inside_s: For some turns, by their two roads, the mean wait for a gap within the junction. SUMO's times have
+            that wait on the road after the turn. It is empty unless it was asked for.
     """
 
     trips: Trips
@@ -31,6 +33,7 @@ class LinkFlows:
     is_reached: Bools
     has_arrived: Bools
     figures: dict[str, Any] = field(default_factory=dict)
+    inside_s: dict[tuple[int, int], float] = field(default_factory=dict)
 
     @classmethod
     def as_timed(cls, trips: Trips) -> "LinkFlows":
@@ -159,11 +162,11 @@ class LinkFlows:
         table["delay_s"] = (np.bincount(group, delay_s) / vehicles).astype(np.float32)
         if exit_s is not None:
             table["queue"] = np.zeros(len(keys), np.int64)
-            np.maximum.at(table["queue"], group, _overdue(place, exit_s[rows] - delay_s.clip(0), exit_s[rows]))
+            np.maximum.at(table["queue"], group, overdue(place, exit_s[rows] - delay_s.clip(0), exit_s[rows]))
         return pd.DataFrame(table)
 
 
-def _overdue(place: Ints, due_s: Floats, exit_s: Floats) -> Ints:
+def overdue(place: Ints, due_s: Floats, exit_s: Floats) -> Ints:
     """For each pass of a `place`, count those that were overdue there when it was due, by `due_s` and `exit_s`."""
     apart_s = np.unique(place, return_inverse=True)[1] * (np.ptp(np.append(exit_s, due_s)) + 1 if len(place) else 0)
     due, left = apart_s + due_s, apart_s + exit_s

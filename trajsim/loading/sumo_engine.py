@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from trajsim._support import Floats, offsets_of, scan_xml, sumo_programs
 from trajsim.data import Trips, export
 from trajsim.loading.link_flows import LinkFlows
+from trajsim.loading.queues.lanes import Layout
 from trajsim.loading.surroundings import Surroundings
 from trajsim.loading.verdict import verdict_of_files
 
@@ -20,6 +21,7 @@ MICROSCOPIC = "microscopic"
 MESOSCOPIC = "mesoscopic"
 WITHOUT_JUNCTIONS = "mesoscopic without junction rules, as the network has no signals"
 _ID = "trajsim#"
+_BAYS = "trajsim.bays.xml"
 # These would discard or postpone our trips, end the run early, or take the place of the seed.
 _SET_ASIDE = (
     "max-depart-delay", "random-depart-offset", "max-num-vehicles", "max-num-teleports", "time-to-teleport.remove",
@@ -73,9 +75,16 @@ def in_sumo(
             source_types=True,
         )
         _keep_to_the_traffic(folder / "scenario.sumocfg")
+        bays = Layout.of(trips.network).bay_edges if surroundings.watches_bays and model == MICROSCOPIC else {}
+        if bays:
+            settings["additional-files"] = _with_a_meter(folder / "scenario.sumocfg", bays)
         arguments = [word for name, value in settings.items() for word in (f"--{name}", value)]
         sumo_programs.run("sumo", "-c", "scenario.sumocfg", *arguments, folder=folder, timeout_s=timeout_s)
         flows = _driven(folder / "trajsim.driven.xml", trips, (trips.depart_ms - zero_ms) / 1000, end_s)
+        for edge in ElementTree.parse(folder / _BAYS).iter("edge") if bays else ():
+            flows.inside_s[bays[edge.attrib["id"]]] = float(edge.get("waitingTime", 0)) / max(
+                int(edge.attrib["entered"]), 1
+            )
         verdict = verdict_of_files(folder / "trajsim.summary.xml", folder / "trajsim.log", trips.network)
     flows.figures.update({"engine": f"{model.split()[0]} SUMO", "model": model} | verdict)
     if unused := [name for name in _SET_ASIDE if name in surroundings.settings]:
@@ -103,6 +112,16 @@ def _keep_to_the_traffic(sumocfg: Path) -> None:
     for section in tree.getroot():
         section[:] = [each for each in section if each.tag not in (*_reporting_settings(), *_SET_ASIDE)]
     tree.write(sumocfg, encoding="utf-8")
+
+
+def _with_a_meter(sumocfg: Path, edges: Iterable[str]) -> str:
+    """Write a file that measures some `edges` within junctions, and list it after those of our copy of a `sumocfg`."""
+    additional = ElementTree.Element("additional")
+    settings = {"withInternal": "true", "excludeEmpty": "true", "edges": " ".join(edges)}
+    ElementTree.SubElement(additional, "edgeData", settings, id=_ID, file=_BAYS)
+    ElementTree.ElementTree(additional).write(sumocfg.with_name("trajsim.add.xml"), encoding="utf-8")
+    others = [each.attrib["value"] for each in ElementTree.parse(sumocfg).iter("additional-files")]
+    return ",".join([*others, "trajsim.add.xml"])
 
 
 def _driven(path: Path, planned: Trips, depart_s: Floats, end_s: int) -> LinkFlows:

@@ -41,6 +41,7 @@ class Surroundings:
         self.types: dict[str, list[VehicleType]] = self.scenario.types if self.scenario else {}
         self.paths = self._additions.paths if self.scenario else []  # reading them refuses what no engine can run
         self.observed_speeds: object = None  # a model whose times SUMO is to keep, by speed signs
+        self.watches_bays = False  # whether SUMO is to measure the waits within junctions
         self.time_to_clear_s = _TIME_TO_CLEAR_S
         self.stuck_after_s = _STUCK_AFTER_S
         if "time-to-teleport" in self.settings:

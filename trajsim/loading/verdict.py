@@ -12,7 +12,6 @@ from trajsim._support import Floats, clock, scan_xml
 from trajsim._support.sumo_programs import seconds_of
 from trajsim.loading.link_flows import LinkFlows
 from trajsim.network import RoadNetwork
-from trajsim.network.cache import tables_of
 
 _TELEPORT = re.compile(r"Teleporting vehicle '.*?'; waited too long.*?(?:(lane)=|from edge )'([^']*)'.*time=([\d:.]+)")
 _FEW_TELEPORTS = 0.001  # of the vehicles
@@ -75,7 +74,7 @@ def sumo_verdict(
 def _junctions(edges: Counter[str], network: RoadNetwork) -> list[dict[str, Any]]:
     """Give the junctions before which most vehicles were stuck, from the number on each of some `edges`."""
     tables = network.tables
-    names = tables.junction_ids or tables_of(network.compressed, "The network").junction_ids
+    names = network.whole_tables.junction_ids
     junction_of = {edge: edge[1:].rpartition("_")[0] for edge in edges if edge.startswith(":")}
     roads = [edge for edge in edges if edge and edge not in junction_of]
     junction_of |= {

@@ -35,6 +35,7 @@ from trajsim.routing import Paths
 
 _OD_STREAM = 2  # of random numbers; departures use 0, 1, 4 and 5
 _ROUTE_STREAM = 3
+_DECLINE_STREAM = 6
 _EARLIER_SEED = 2**20
 
 
@@ -155,6 +156,10 @@ class _ShardJob:
         pace_quantiles = rng.random(len(periods))
         whole = np.ones(len(periods), np.bool_)
         left_out = []
+        is_gone = np.zeros(len(periods), np.bool_)
+        if segment.kept and given is None:
+            own = np.random.default_rng([segment.own_seed(self.seed), _DECLINE_STREAM, request.shard, *place])
+            is_gone = own.random(len(periods)) >= segment.chance_kept(od)
         for cause, hit in (
             (f"begins or ends on a road that {network.vclass} may not use", ~network.allowed[od].all(axis=0)),
             ("begins on a closed road", router.closed[od[0]]),
@@ -166,6 +171,10 @@ class _ShardJob:
         kept = np.flatnonzero(whole)
         paths = paths if whole.all() else paths.take(kept)
         exit_s = segment.travel_times.draw(network, paths, periods[kept], pace_quantiles[kept], rng)
+        if is_gone.any():  # only now, so that the other trips keep their random numbers
+            left_out.append(("no longer made in the forecast", rows[whole & is_gone]))
+            made = np.flatnonzero(~is_gone[kept])
+            kept, exit_s, paths = kept[made], gather_rows(exit_s, paths.offsets, made), paths.take(made)
         return _Routed(left_out, rows[kept], paths, exit_s, int(is_moved[:, kept].sum()))
 
 

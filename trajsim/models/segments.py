@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from trajsim._support import PERIODS, TrajsimError
+from trajsim._support import PERIODS, Floats, Ints, TrajsimError
 from trajsim.data import PROVENANCES, Provenance, least_safe
 from trajsim.models.demand.calendar import SLOTS
 from trajsim.models.demand.contract import Demand, require_table
 from trajsim.models.demand.departures import Departures
+from trajsim.models.demand.pair_weights import PairWeights
 from trajsim.models.route_choice import RouteChoice
 from trajsim.models.travel_times import TravelTimes
 from trajsim.network import Changes, RoadMap, RoadNetwork
@@ -46,6 +47,9 @@ class Segment:
     baseline: Baseline | None = None  # once it is adapted, it draws those trips and changes what the scheme concerns
     keeps_routes = True  # whether routes of the demand or the baseline hold; they don't under another route choice
     place: int | None = None  # the classes in a file of format 2 are drawn together, and this is its place among them
+    is_new = False  # whether a forecast added it, so that no GPS and no count has seen its traffic
+    kept: tuple[PairWeights, ...] = ()  # for each forecast of a decline, the chance that a trip is still made
+    share_kept = 1.0  # of its departures, by all of those
 
     def __init__(
         self,
@@ -66,7 +70,7 @@ class Segment:
         self._settle()
 
     def __repr__(self) -> str:
-        return f"<Segment {self.key!r}: {self.departures.trips_per_day:,.0f} {self.vclass} trips a day>"
+        return f"<Segment {self.key!r}: {self.trips_per_day:,.0f} {self.vclass} trips a day>"
 
     @property
     def network(self) -> RoadNetwork:
@@ -77,6 +81,15 @@ class Segment:
     def vclass(self) -> str:
         """The SUMO class of its vehicles."""
         return self.network.vclass
+
+    @property
+    def trips_per_day(self) -> float:
+        """Its trips on an average day."""
+        return self.departures.trips_per_day * self.share_kept
+
+    def chance_kept(self, ends: Ints) -> Floats:
+        """Give the chance that a trip between some `ends`, which are (2, trips), is made after any decline."""
+        return np.asarray(np.prod([np.ones(ends.shape[1]), *(each.of(ends) for each in self.kept)], axis=0))
 
     def scaled(self, factor: float) -> "Segment":
         """Give the same segment with `factor` times as many trips."""
@@ -193,9 +206,10 @@ def as_observed(segments: Sequence[Segment]) -> list[Segment]:
     Training and calibration make one segment for each class, so any further one is new traffic.
     """
     observed: dict[str, Segment] = {}
-    for segment in segments:
+    for segment in (each for each in segments if not each.is_new):
         first = segment.before_any_scheme()[0]
         rate = first.departures.rate if first.demand.rate is None else first.demand.rate[first.departures.is_off]
-        own = first.derived(key=segment.key, departures=replace(first.departures, rate=rate), keeps_routes=True)
+        departures = replace(first.departures, rate=rate)
+        own = first.derived(key=segment.key, departures=departures, keeps_routes=True, kept=(), share_kept=1.0)
         observed.setdefault(first.vclass, own)
     return list(observed.values())

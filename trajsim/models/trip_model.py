@@ -139,11 +139,11 @@ class TripModel(Model):
         self._departures = all_departures(segments)
         self.segments = tuple(segments)
         self.provenance = least_safe(*(each.provenance for each in segments))
-        data = {"trips_per_day": rounded(self.departures.trips_per_day), "nominal_date": self.nominal_date.isoformat()}
-        self._summary = {"data": data | self.demand.describe()}
         by_class = Counter[str]()
         for each in segments:
-            by_class.update({each.vclass: each.departures.trips_per_day})
+            by_class.update({each.vclass: each.trips_per_day})
+        data = {"trips_per_day": rounded(sum(by_class.values())), "nominal_date": self.nominal_date.isoformat()}
+        self._summary = {"data": data | self.demand.describe()}
         if len(by_class) > 1:
             self._summary["data"]["classes"] = {vclass: rounded(trips) for vclass, trips in by_class.items()}
 
@@ -292,7 +292,7 @@ class TripModel(Model):
                 if not (roads & network.allowed).any():
                     raise TrajsimError(f"None of the surge's roads allows {network.vclass}; choose other roads.")
                 demand = demand.confined(end, roads & network.allowed)
-        segment = self._main.derived(demand=demand, baseline=None)
+        segment = self._main.derived(demand=demand, baseline=None, kept=())
         trips = np.stack([depart_ms, self.days_off.periods(depart_ms, network.timezone), 0 * depart_ms])
         batches = generate([segment], numbered([trips], seed), DrawOptions(seed=seed), self.provenance)
         return TripStream(batches, len(depart_ms))

@@ -129,6 +129,13 @@ def for_class(learned: RouteChoice, network: RoadNetwork) -> RouteChoice:
     return LogitRouteChoice(network, costs, scale_s=getattr(learned, "scale_s", 3.0))
 
 
+def times_for_class(segment: Segment, network: RoadNetwork) -> TravelTimes:
+    """Give the travel times of a `segment` for the class of `network`, as much slower as that is at free flow."""
+    slower = np.where(segment.network.allowed, network.free_flow_s / segment.network.free_flow_s, 1)
+    seconds = (segment.travel_times.seconds * slower).clip(0.01, 60_000)
+    return replace(segment.travel_times, seconds=seconds.astype(np.float16))
+
+
 def _cost_factors(learned: RouteChoice, network: RoadNetwork) -> Floats:
     """For each turn of `network`, give its `learned` cost over its free-flow cost; 1 where that has no such turn."""
     known = learned.network

@@ -3,6 +3,7 @@ from .areas import Places as Places, roads_at as roads_at
 from .graph import NO_ARC as NO_ARC, Graph as Graph
 from .junctions import MOVEMENTS as MOVEMENTS, Junction as Junction, Junctions as Junctions
 from .lane_changes import passes_any as passes_any
+from .names import COMPASS as COMPASS, Names as Names, labelled as labelled
 from .net_file import (
     VEHICLE_CLASSES as VEHICLE_CLASSES,
     NetTables as NetTables,

@@ -1,14 +1,12 @@
 """Junctions as a traffic surveyor sees them: arms with headings, and movements to the left, through and right."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
 from trajsim._support import Bools, Floats, Ints, TrajsimError, row_of
-from trajsim.network.cache import tables_of
 from trajsim.network.junction_nodes import junction_nodes, turn_between
-from trajsim.network.net_file import NetTables
 from trajsim.network.roads import RoadNetwork
 
 MOVEMENTS = ("left", "through", "right", "u")
@@ -26,10 +24,11 @@ class Junctions:
     def __init__(self, network: RoadNetwork) -> None:
         self.network = network
         self._known: dict[int, Junction] = {}
+        self._arm = cache(self._measured_arm)
 
     def named(self, name: str) -> "Junction | None":
         """Give the junction that has the SUMO node of this `name`, if there is such a node."""
-        return self._at(self._node_of[name]) if name in self._node_of else None
+        return self.of_node(self._node_of[name]) if name in self._node_of else None
 
     def near(self, xy: Floats) -> "Junction | None":
         """Give the junction that the point `xy` lies in or nearest to, within 50 m. A mere bend is no junction."""
@@ -41,11 +40,11 @@ class Junctions:
         point = shapely.Point(xy)
         found = tree.query(point, "dwithin", _NEAR_M)
         found = found[np.argsort(shapely.distance(tree.geometries[found], point), kind="stable")]
-        return next((junction for node in nodes[found] if (junction := self._at(node)).is_real), None)
+        return next((junction for node in nodes[found] if (junction := self.of_node(node)).is_real), None)
 
     def at_end_of(self, road: int) -> "Junction":
         """Give the junction that a `road` leads to, past any mere bends. Its `exits` take that road as an entry."""
-        return self._at(self.network.tables.to_junction[self._run(road, onward=True)[-1]])
+        return self.of_node(self.network.tables.to_junction[self._run(road, onward=True)[-1]])
 
     def joining(self, name: str, other: str) -> int:
         """Give the open road from the SUMO node of one `name` to the `other`, or -1 if there is none or several."""
@@ -68,21 +67,32 @@ class Junctions:
             return () if onto in self._turns(road, onward=True, turning_back=True) else None
         return tuple(sorted({*before, *inside, *after} - {road, onto}))
 
+    def of_node(self, node: int) -> "Junction":
+        """Give the junction that has the SUMO `node` with this number."""
+        node = int(self.group[node])
+        if node not in self._known:
+            self._known[node] = Junction(self, node)
+        return self._known[node]
+
     # The nodes
 
-    @cached_property
-    def _tables(self) -> NetTables:
-        """Tables that name the nodes and the roundabouts, which those of a stored model may not."""
-        tables = self.network.tables
-        return tables if tables.junction_ids else tables_of(self.network.compressed, "The model's network")
+    @property
+    def group(self) -> Ints:
+        """For each of SUMO's nodes, the one that stands for its junction."""
+        return self._grouped[0]
+
+    @property
+    def is_inner(self) -> Bools:
+        """For each road, whether it lies inside a junction."""
+        return self._grouped[1]
 
     @cached_property
     def _node_of(self) -> dict[str, int]:
-        return {name: node for node, name in enumerate(self._tables.junction_ids)}
+        return {name: node for node, name in enumerate(self.network.whole_tables.junction_ids)}
 
     @cached_property
     def _grouped(self) -> tuple[Ints, Bools]:
-        return junction_nodes(self.network, self._tables.roundabout_edges)
+        return junction_nodes(self.network, self.network.whole_tables.roundabout_edges)
 
     @cached_property
     def _ends(self) -> tuple[Ints, Ints]:
@@ -102,12 +112,6 @@ class Junctions:
         nodes, owner = np.unique(np.append(group, self._ends[0][road[is_inner[road]]]), return_inverse=True)
         order = np.argsort(owner)
         return nodes, shapely.STRtree(shapely.convex_hull(shapely.multipoints(xy[order], indices=owner[order])))
-
-    def _at(self, node: int) -> "Junction":
-        node = int(self._grouped[0][node])
-        if node not in self._known:
-            self._known[node] = Junction(self, node)
-        return self._known[node]
 
     # The roads
 
@@ -132,14 +136,14 @@ class Junctions:
         """Follow a `road`, `onward` or else backward, for as long as no real junction is met."""
         tables = self.network.tables
         roads = [int(road)]
-        while not self._at((tables.to_junction if onward else tables.from_junction)[roads[-1]]).is_real:
+        while not self.of_node((tables.to_junction if onward else tables.from_junction)[roads[-1]]).is_real:
             following = self._turns(roads[-1], onward=onward)
             if len(following) != 1 or following[0] in roads:
                 break
             roads += following
         return roads
 
-    def _arm(self, road: int, *, onward: bool) -> tuple[float, Floats]:
+    def _measured_arm(self, road: int, *, onward: bool) -> tuple[float, Floats]:
         """Give the heading of traffic on the arm that begins with a `road`, or else ends with it, and its far point.
 
         The heading is the median along the arm, so neither a flare at the junction nor a bend further out decides it.
@@ -210,6 +214,14 @@ class Junction:
             return []
         named = [road for road, label in self._movements(entry).items() if label == movement]
         return [road for road in named if self.inside(entry, road) is not None]
+
+    def movement(self, entry: int, onto: int) -> str:
+        """Name the movement from an `entry` `onto` a leaving road, or give empty text if that is none."""
+        return self._movements(entry).get(onto, "")
+
+    def heading(self, road: int, *, is_leaving: bool) -> float:
+        """Give the bearing of the traffic on the arm of a `road` that `is_leaving` the junction, or else enters it."""
+        return self._junctions._arm(road, onward=is_leaving)[0]
 
     def inside(self, road: int, onto: int) -> set[int] | None:
         """Give the inner roads on the legal ways from a `road` `onto` another, or None if there is no way.

@@ -57,9 +57,11 @@ class NetTables:
     given_lengths: list[list[float]] = field(default_factory=list)  # an edge and its length, if not that of its shape
     lane_changes: list[list[int]] = field(default_factory=list)  # an edge, then each lane's classes to left and right
     lane_links: list[list[int]] = field(default_factory=list)  # at those edges: edge, lane, next edge, lane, classes
-    # These two are empty in a model that was stored without them. Its SUMO file has them.
+    # These are empty in a model that was stored without them. Its SUMO file has them.
     junction_ids: list[str] = field(default_factory=list)
     roundabout_edges: list[int] = field(default_factory=list)
+    street_names: list[str] = field(default_factory=list)  # per edge; one without a name has empty text
+    is_lefthand: bool = False  # whether traffic keeps to the left
 
     def to_arrays(self, **notes: str) -> dict[str, Array]:
         """Give the tables as plain arrays by name, with any `notes` to keep beside them."""
@@ -104,6 +106,7 @@ class NetTables:
             and all(len(v) == edges + 1 and (v[0], v[-1]) == (0, end) and min(np.diff(v)) > 0 for v, end in ragged)
             and all(0 <= row[0] < edges for rows in (self.given_lengths, self.lane_changes) for row in rows)
             and len(self.junction_ids) in (0, junctions)
+            and len(self.street_names) in (0, edges)
             and all(0 <= edge < edges for edge in self.roundabout_edges)
             and (np.diff(self.turn_from) >= 0).all()
             and self.shape_xy.shape[1:] == self.junction_xy.shape[1:] == (2,)
@@ -160,6 +163,7 @@ class _Collector:
         self.links: list[tuple[str, int, str, int, int]] = []
         self.turns = defaultdict[tuple[str, str], int](int)  # the classes that may take each
         self.roundabout_edges: set[str] = set()
+        self.is_lefthand = False
 
     def element(self, tag: str, attributes: dict[str, str]) -> None:
         if tag == "lane":
@@ -181,6 +185,8 @@ class _Collector:
             self.roundabout_edges.update(attributes.get("edges", "").split())
         elif tag == "location":
             self.location = attributes
+        elif tag == "net":
+            self.is_lefthand = attributes.get("lefthand", "").lower() in ("true", "1")
 
     def lane(self, attributes: dict[str, str]) -> None:
         classes = permissions(attributes.get("allow"), attributes.get("disallow", ""))
@@ -253,6 +259,8 @@ class _Collector:
             ],
             junction_ids=list(self.junctions),
             roundabout_edges=[index for index, edge in enumerate(ids) if edge in self.roundabout_edges],
+            street_names=[" ".join(edge.get("name", "").split()) for edge in edges],
+            is_lefthand=self.is_lefthand,
         )
 
     def change_masks(self, edge: str) -> list[int]:

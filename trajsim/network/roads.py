@@ -244,6 +244,11 @@ class RoadNetwork:
     # Ids
 
     @cached_property
+    def whole_tables(self) -> NetTables:
+        """Its tables with the names of streets and junctions, which those of an older model's file lack."""
+        return self.tables if self.tables.street_names else tables_of(self._source, "The model's network")
+
+    @cached_property
     def edge_ids(self) -> pa.StringArray:
         """SUMO's id of each road."""
         return pa.array(self.tables.edge_ids, pa.string())

@@ -1,11 +1,13 @@
-"""The options of adapting, calibrating and assigning."""
+"""The options of adapting, calibrating, forecasting and assigning."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, Literal
 
-from trajsim._support import Options, PathLike, option
+from trajsim._support import Options, PathLike, option, role_pairs, shared
 from trajsim.loading.options import EngineOptions
 from trajsim.models.options import DrawOptions, SeedOptions
-from trajsim.readers.options import CountOptions
+from trajsim.readers.options import CountOptions, TimeUnit
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +31,25 @@ class CalibrateOptions(EngineOptions, SeedOptions, CountOptions):
         flag="--simulate/--no-simulate",
     )
     zone_column: str | None = option(None, "The column that names the zones' polygons.", metavar="NAME")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FutureOptions(SeedOptions):
+    """What the tables of a forecast can't say about themselves. The seed draws the sample that they are spread by."""
+
+    columns: Mapping[str, str] = option(
+        {},
+        "Columns with unusual names, such as zone, factor, edge, begin, end, arrivals, departures.",
+        metavar="ROLE=NAME,...",
+        parse=role_pairs,
+    )
+    classes: Mapping[str, str] = shared(CountOptions, "classes")
+    crs: Any = shared(CountOptions, "crs")
+    encoding: str | None = shared(CountOptions, "encoding")
+    decimal: Literal["point", "comma"] | None = shared(CountOptions, "decimal")
+    time_unit: TimeUnit | None = shared(CountOptions, "time_unit")
+    day_names: Mapping[str, str] = shared(CountOptions, "day_names")
+    zone_column: str | None = shared(CalibrateOptions, "zone_column")
 
 
 @dataclass(frozen=True, kw_only=True)

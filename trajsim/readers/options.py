@@ -56,7 +56,7 @@ class BuildOptions(Options):
 
     columns: Mapping[str, str] = option(
         {},
-        "Columns with unusual names, such as id, from, to, oneway, speed, lanes, type, access, geometry.",
+        "Columns with unusual names, such as id, name, from, to, oneway, speed, lanes, type, access, geometry.",
         metavar="ROLE=NAME,...",
         parse=role_pairs,
     )

@@ -1,24 +1,32 @@
 """`compare`: what a scheme changes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from trajsim._support import Floats, Report, TrajsimError, stage
-from trajsim.data import Trips
+from trajsim.data import DAY_S, Trips
 from trajsim.evaluation.comparison import pairs
-from trajsim.evaluation.options import CompareOptions
+from trajsim.evaluation.comparison.answer import answer_of, day_of, demand_changes
+from trajsim.evaluation.intervals import half_width
+from trajsim.evaluation.junctions.period import Period
+from trajsim.evaluation.junctions.places import Places
+from trajsim.evaluation.junctions.tables import JunctionTables, Request, Side, own_traffic_notes
+from trajsim.evaluation.options import USUAL_SEEDS, CompareOptions
 from trajsim.loading import LinkFlows
 from trajsim.loading.loader import AFFORDABLE_S, STOPPED, Loader, all_in_sumo
 from trajsim.models.contract import Model
 from trajsim.models.options import DrawOptions
-from trajsim.network import Changes
+from trajsim.network import Changes, Names
+from trajsim.planning.edits import Edit, edits_of, removed_roads
 from trajsim.planning.relation import relate
 
-_SEEDS = 5
-_CONFIDENCE = 0.95
+_SAME_DEMAND = 0.9  # of the smaller side's trips are in both
+_MOST_EDITS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +39,8 @@ class Comparison:
         scheme_flows: The same in the scheme.
         removed: The roads of the base that the scheme's network lacks.
         report: The figures, as `--json` prints them.
+        junctions: The figures of each junction's approaches and movements, and of the routes that were named.
+        edits: What the scheme changes in the network and its signal plans.
     """
 
     changes: Changes
@@ -38,6 +48,8 @@ class Comparison:
     scheme_flows: Floats
     removed: list[int]
     report: Report
+    junctions: JunctionTables
+    edits: list[Edit]
 
 
 def compare(
@@ -48,7 +60,7 @@ def compare(
     Args:
         base: A model or trips, before.
         scheme: A model or trips, after. Its network may be an edited or rebuilt one.
-        options: What the models draw, and which engine drives it.
+        options: What the models draw, which engine drives it, and which junctions and routes are shown.
         **keywords: The same options, one by one; see `CompareOptions`.
 
     Returns:
@@ -61,6 +73,12 @@ def compare(
         raise TrajsimError("`zone_column` has no effect without `zones`; add them, or drop it.")
     if isinstance(base, Trips) and isinstance(scheme, Trips):
         drawing.refuse_unused(["seed"], "finished trips")
+    if (
+        options.n is not None
+        and len({sum(own.is_new or bool(own.kept) for own in getattr(each, "segments", ())) for each in (base, scheme)})
+        > 1
+    ):
+        raise TrajsimError("`n` would give a forecast as many trips as its base; drop it, or use `scale`.")
     marks = [
         {mark for mark in each.reading.assigned if mark.startswith("network=")}
         for each in (base, scheme)
@@ -74,37 +92,53 @@ def compare(
             "One network is a district of the other; cut both out with `trajsim adapt`, and compare those."
         )
     changes = Changes(base.network, scheme.network, road_map)
-    drawn, before, after, notes = _loaded(base, scheme, drawing, options)
+    request = Request(Places(scheme.network, changes), options)
+    loaders = (
+        Loader(base.network, options),
+        Loader(scheme.network, replace(options, sumocfg=options.scheme_sumocfg or options.sumocfg)),
+    )
+    surroundings = [each.surroundings for each in loaders]
+    drawn, before, after, notes = _loaded(base, scheme, loaders, drawing, options)
     (old_flows, old_totals), (new_flows, new_totals) = _measured(before), _measured(after)
     shared = np.bincount(road_map.new, road_map.new_share, len(new_flows))
     carried = np.bincount(road_map.new, old_flows[road_map.old] * road_map.new_share, len(new_flows)) / shared.clip(
         1e-9
     )
-    removed = np.flatnonzero((np.bincount(road_map.old, minlength=len(old_flows)) == 0) & base.network.allowed).tolist()
+    removed = removed_roads(changes)
     base_flows = np.append(np.where(shared >= 0.5, carried, 0), old_flows[removed])
     scheme_flows = np.append(new_flows, np.zeros(len(removed)))
 
     old, new = before[0].trips, after[0].trips
     old_rows, new_rows = pairs.paired(old, new)
-    if len(old_rows) < max(len(old), len(new)):
+    if len(old_rows) < _SAME_DEMAND * min(len(old), len(new)):
         notes.append(
             f"Only {len(old_rows):,} trips are in both, of {len(old):,} and {len(new):,}, "
             "so the totals also differ by their demand. "
             "To see a scheme's doing alone, draw both from one model with the same seed and hours."
         )
-    ids = [*scheme.network.tables.edge_ids, *(base.network.tables.edge_ids[road] for road in removed)]
+    period = _period(old, drawing)
+    sides = [Side(after, surroundings[1]), Side(before, surroundings[0])]
+    junctions = JunctionTables(request, sides, period.busiest_hour(new))
+    edits = edits_of(changes, surroundings, (period.begin_s + period.end_s) / 2 % DAY_S)
+    names, old_names = request.places.names
+    roads = [*((names, road) for road in range(len(scheme.network))), *((old_names, road) for road in removed)]
     engine = before[0].figures["engine"]
     totals = old_totals, new_totals
     figures = {
         "engine": engine,
         "of": f"{engine} with {len(before)} seeds" if len(before) > 1 else engine,
+        "day": day_of(base, old, has_a_date=options.date is not None),
+        "hours": str(period) if period.hours <= 24 else "all hours",
+        "edits": [each.text for each in edits[:_MOST_EDITS]],
+        "demand": names.added_to(demand_changes(old, new, new_rows)),
         "totals": {name: _difference(*([each[name] for each in side] for side in totals)) for name in totals[0][0]},
         "vehicle_hours_by_the_trips_own_times": _difference(
             *([each.duration_s.sum(dtype=float) / 3600] for each in drawn)
         ),
-        **_roads(ids, base_flows, scheme_flows),
+        **_roads(roads, base_flows, scheme_flows),
         **pairs.zone_changes(old[old_rows], new.duration_s[new_rows] - old.duration_s[old_rows], options),
         "diverted": pairs.diversions(old[old_rows], new[new_rows], changes),
+        "junctions": junctions.describe(),
         "notes": notes,
         "sumo" if "model" in before[0].figures else "queue_model": {
             "base": [each.figures for each in before],
@@ -119,17 +153,28 @@ def compare(
         notes.append(f"Up to {unfinished:,} trips of a run did not arrive, so its kilometres and hours are too low.")
     if set_aside := sorted({name for each in before + after for name in each.figures.get("settings_set_aside", ())}):
         notes.append(f"So that each trip is driven, these settings were set aside: {', '.join(set_aside)}.")
-    return Comparison(changes, base_flows, scheme_flows, removed, Report(figures))
+    notes += dict.fromkeys(note for each in surroundings for note in own_traffic_notes(each))
+    if getattr(base, "needs_observed_speeds", False):
+        notes.append("The map lacks what slows the real traffic, such as its signals, so the delays are too low.")
+    scenario = options.scheme_sumocfg and Path(options.scheme_sumocfg).name
+    report = Report({"answer": answer_of(figures, edits, scenario or None)} | figures)
+    return Comparison(changes, base_flows, scheme_flows, removed, report, junctions, edits)
+
+
+def _period(trips: Trips, drawing: DrawOptions) -> Period:
+    """Give the hours that the `drawing` names, or else those in which some `trips` depart."""
+    if drawing.begin is None or drawing.end is None:
+        return Period.around(trips)
+    begin_s, end_s = (each // 1000 % DAY_S for each in drawing.window_ms())
+    return Period(begin_s, begin_s + (end_s - begin_s - 1) % DAY_S + 1)
 
 
 def _loaded(
-    base: Model | Trips, scheme: Model | Trips, drawing: DrawOptions, options: CompareOptions
+    base: Model | Trips, scheme: Model | Trips, loaders: Sequence[Loader], drawing: DrawOptions, options: CompareOptions
 ) -> tuple[list[Trips], list[LinkFlows], list[LinkFlows], list[str]]:
-    """Load a `base` and a `scheme` by one engine. Give the first trips of each, each one's runs, and any notes."""
-    loaders = (
-        Loader(base.network, options),
-        Loader(scheme.network, replace(options, sumocfg=options.scheme_sumocfg or options.sumocfg)),
-    )
+    """Load a `base` and a `scheme` by their `loaders`. Give the first trips of each, each one's runs, and any notes."""
+    for loader in loaders:
+        loader.surroundings.watches_bays = True
 
     @cache
     def trips_of(side: int, seed: int | None) -> Trips:
@@ -145,7 +190,9 @@ def _loaded(
         runs = [loader.in_queues(trips, options.seed) for loader, trips in zip(loaders, drawn, strict=True)]
     run_s = max(loader.seconds_in_sumo(flows) for loader, flows in zip(loaders, runs, strict=True))
     in_sumo = any([loader.needs_sumo(run_s * (options.seeds or 1)) for loader in loaders])  # noqa: C419
-    usual = int(np.clip(AFFORDABLE_S // run_s, _SEEDS if options.asks_for_sumo else 1, _SEEDS)) if in_sumo else 1
+    usual = (
+        int(np.clip(AFFORDABLE_S // run_s, USUAL_SEEDS if options.asks_for_sumo else 1, USUAL_SEEDS)) if in_sumo else 1
+    )
     seeds = range(options.seed, options.seed + (options.seeds or usual))
     jobs = [(loaders[side], trips_of(side, seed), seed) for seed in seeds for side in (0, 1)]
     if not in_sumo:
@@ -183,28 +230,22 @@ def _totals(flows: LinkFlows, driven: Trips) -> dict[str, float]:
 
 def _difference(base: list[float], scheme: list[float]) -> dict[str, Any]:
     """Give the means of one total in the `base` and the `scheme`, and their difference, paired by seed."""
-    from scipy.stats import t
-
     change = np.subtract(scheme, base)
     figures: dict[str, Any] = {"base": np.mean(base), "scheme": np.mean(scheme), "change": change.mean()}
     figures["percent"] = 100 * change.mean() / np.mean(base) if np.mean(base) else None
     figures = {name: each if each is None else round(float(each), 2) + 0.0 for name, each in figures.items()}
     if len(change) > 1:
-        half = t.ppf((1 + _CONFIDENCE) / 2, len(change) - 1) * change.std(ddof=1) / len(change) ** 0.5
+        half = half_width(change.astype(float))
         figures["interval"] = [round(float(change.mean() + side * half), 2) + 0.0 for side in (-1, 1)]
     return figures
 
 
-def _roads(ids: list[str], base: Floats, scheme: Floats) -> dict[str, list[dict[str, Any]]]:
+def _roads(roads: list[tuple[Names, int]], base: Floats, scheme: Floats) -> dict[str, list[dict[str, Any]]]:
     def listed(sign: int) -> list[dict[str, Any]]:
         gain = sign * (scheme - base)
         return [
-            {
-                "edge": ids[road],
-                "base": round(base[road]),
-                "scheme": round(scheme[road]),
-                "change": round(scheme[road] - base[road]),
-            }
+            roads[road][0].row(roads[road][1])
+            | {"base": round(base[road]), "scheme": round(scheme[road]), "change": round(scheme[road] - base[road])}
             for road in np.argsort(-gain, kind="stable")[: pairs.LISTED]
             if gain[road] > 0.5
         ]

@@ -1,38 +1,49 @@
-"""The page of a comparison."""
+"""The page of a comparison. It answers first, and then shows the map, the junctions and the rest."""
+
+from html import escape
 
 from trajsim._support import PathLike
+from trajsim.evaluation.change_page import EDIT_COLOURS, edit_markers, edit_tables
 from trajsim.evaluation.comparison.comparing import Comparison
-from trajsim.evaluation.comparison.text import comparison_tables, headline
-from trajsim.evaluation.map_page import Layer, Marker, write_map_page
+from trajsim.evaluation.comparison.text import comparison_tables
+from trajsim.evaluation.junctions import page as junctions
+from trajsim.evaluation.map_page import Layer, Map, Marker, write_map_page
+from trajsim.evaluation.page import answer, table
 
 _LEAVING = "trips leave their old route"
-_COLOURS = {_LEAVING: "#009e73"}
+_ACCESS = "access of a development"
+_COLOURS = EDIT_COLOURS | {_ACCESS: "#e600e6", _LEAVING: "#00a0a0", junctions.MARKER: junctions.COLOUR}
 
 
 def write_comparison_page(comparison: Comparison, path: PathLike, title: str, *, force: bool) -> None:
     """Write the page of a `comparison` at `path`, under a `title`. `force` lets it replace any other file."""
-    changes = comparison.changes
+    network = comparison.changes.new
     report = comparison.report
     before = {"vehicles before": comparison.base_flows}
     after = {"vehicles after": comparison.scheme_flows}
-    change = {"change in vehicles": comparison.scheme_flows - comparison.base_flows}
+    change = {"vehicles gained or lost": comparison.scheme_flows - comparison.base_flows}
     layers = [
-        Layer("Change in flow", change | before | after, is_a_change=True),
-        Layer("Before", before | after | change),
-        Layer("After", after | before | change),
+        Layer(f"Change in flow, {report['hours']}", change | before | after, is_a_change=True),
+        Layer(f"Before, {report['hours']}", before | after | change),
+        Layer(f"After, {report['hours']}", after | before | change),
     ]
-    removed = {
-        f"{changes.old.tables.edge_ids[road]} (removed)": changes.road_map.old_xy[road] for road in comparison.removed
-    }
-    markers = [
-        Marker(
-            int(changes.new.index_of([each["onto"]])[0]),
-            _LEAVING,
-            [f"{each['trips']:,} trips leave their old route for this road, after {each['after'] or 'setting out'}."],
-        )
-        for each in report["diverted"]["where"]
+    markers = junctions.junction_markers(comparison.junctions)
+    for each in report["diverted"]["where"]:
+        text = f"{each['trips']:,} trips leave their old route for this road."
+        markers.append(Marker(int(network.index_of([each["onto"]])[0]), _LEAVING, [text]))
+    for each in report["demand"]["development"]:
+        text = f"A development has {each['arrivals']:,} arrivals and {each['departures']:,} departures here."
+        markers.append(Marker(int(network.index_of([each["edge"]])[0]), _ACCESS, [text]))
+    totals, *others = comparison_tables(report)
+    above = [
+        answer(report["answer"]),
+        table(totals),
+        *(f'<p class="note">{escape(each)}</p>' for each in report["notes"]),
     ]
-    write_map_page(
-        path, title, [headline(report), *report["notes"]], changes.new, layers, comparison_tables(report),
-        more_roads=removed, markers=markers, colours=_COLOURS, force=force,
-    )  # fmt: skip
+    below = [
+        *map(table, edit_tables(comparison.edits)),
+        *junctions.junction_sections(comparison.junctions),
+        *map(table, others),
+    ]
+    content = Map(network, layers, markers + edit_markers(comparison.edits), _COLOURS, comparison.changes)
+    write_map_page(path, title, above, content, below, force=force)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from trajsim._support import Floats, Ints, row_of, row_sums
 from trajsim.data import Trips
 from trajsim.evaluation.options import CompareOptions
-from trajsim.network import Changes, cluster
+from trajsim.network import Changes, Names, cluster
 from trajsim.readers.matrices.zones import read_zones
 from trajsim.routing import Paths, differing_routes
 
@@ -50,11 +50,16 @@ def diversions(base: Trips, scheme: Trips, changes: Changes) -> dict[str, Any]:
         {"after": ids[np.where(step[places] > 0, new.nodes[places - 1], -1)], "onto": ids[new.nodes[places]]}
     )
     where = turns.groupby(["after", "onto"]).size().sort_values(ascending=False, kind="stable").head(LISTED)
+    names = Names(scheme.network)
     return figures | {
         "share": round(len(rows) / len(base), 4),
         "mean_extra_km": round(float((scheme.driven_m - base.driven_m)[rows].mean()) / 1000, 3),
         "mean_extra_minutes": round(float((scheme.duration_s - base.duration_s)[rows].mean()) / 60, 2),
-        "where": where.reset_index(name="trips").to_dict("records"),
+        "where": [
+            ({"street": street} if (street := names.road(scheme.network.index_of([onto])[0])) else {})
+            | {"after": after, "onto": onto, "trips": trips}
+            for (after, onto), trips in where.items()
+        ],
     }
 
 
@@ -68,7 +73,7 @@ def zone_changes(base: Trips, extra_s: Floats, options: CompareOptions) -> dict[
         zone, centre_xy = cluster(network.centre_xy, 1.0 * network.allowed, _OWN_ZONES, 0)
         roads = np.flatnonzero(network.allowed)
         middles = [roads[np.linalg.norm(network.centre_xy[roads] - each, axis=1).argmin()] for each in centre_xy]
-        names = [f"around edge {network.tables.edge_ids[road]}" for road in middles]
+        names = [f"around {text}" for text in map(Names(network).with_id, middles)]
     else:
         network.require_same(zones.network.fingerprint, "The table of `zones`")
         zone = np.where(zones.holding < 0, len(zones.names), zones.holding)

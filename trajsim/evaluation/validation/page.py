@@ -1,23 +1,28 @@
 """The page of a validation: its checks, a scatter of flows against counts, and a map."""
 
+from html import escape
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from trajsim._support import Floats, PathLike
 from trajsim.data import GOOD_GEH
-from trajsim.evaluation.map_page import Layer, Marker, write_map_page
+from trajsim.evaluation.junctions import page as junctions
+from trajsim.evaluation.map_page import Layer, Map, Marker, write_map_page
+from trajsim.evaluation.page import answer, image, table
 from trajsim.evaluation.tables import table_of
 from trajsim.evaluation.validation.tally import counted_hours
-from trajsim.evaluation.validation.text import headline, validation_tables
+from trajsim.evaluation.validation.text import rules, validation_tables
 from trajsim.evaluation.validation.validating import Validation
 from trajsim.planning.calibration.criteria import is_total, misses, own_hours
+from trajsim.planning.calibration.verdict import verdict_text
 
 _MOST_HOURS = 4  # on the map: the busiest of those with counts
 _MOST_LISTED = 300
 _LINE = "{when}: count {count:,.0f}, flow {flow:,.0f} {unit}"
-_MISSES = {"met": "#009e73", "missed": "#e69f00", "missed by twice the limit": "#d5005e"}
-_COLOURS = _MISSES | {"worth counting": "#0072b2"}
+_MISSES = {"count that is met": "#009e73", "missed": "#e69f00", "missed by twice the limit": "#d5005e"}
+_COLOURS = _MISSES | {"worth counting": "#0072b2", junctions.MARKER: junctions.COLOUR}
 
 
 def write_validation_page(validation: Validation, path: PathLike, title: str, *, force: bool) -> None:
@@ -40,7 +45,7 @@ def write_validation_page(validation: Validation, path: PathLike, title: str, *,
         layers.append(Layer(f"Flow, {when}", fields))
         if validation.ranges:
             layers.append(Layer(f"Width of the range, {when}", {"width of the range": high - low} | fields))
-    markers = []
+    markers = junctions.junction_markers(validation.junctions) if validation.junctions else []
     miss = misses(counts, validation.flow)
     for site in np.unique(counts.site).tolist():
         rows = [report["sites"][row] for row in np.flatnonzero(counts.site == site)]
@@ -50,7 +55,10 @@ def write_validation_page(validation: Validation, path: PathLike, title: str, *,
             + ("" if row["geh"] is None else f", GEH {row['geh']:.1f}")
             for row in rows
         ]
-        name = f"Count {rows[0].get('site', '')} on {rows[0]['edge']}" + ", fitted" * rows[0]["fitted"]
+        name = (
+            " ".join(filter(None, ["Count", rows[0].get("site"), "on", rows[0]["edge"]]))
+            + ", fitted" * rows[0]["fitted"]
+        )
         markers += [
             Marker(road, kind, [name, *lines]) for road in dict.fromkeys(link[0] for link in counts.sites[site].links)
         ]
@@ -60,10 +68,14 @@ def write_validation_page(validation: Validation, path: PathLike, title: str, *,
     if snapped := report["input"].get("snapped"):
         farthest = sorted(snapped, key=lambda each: -each["metres"])[:_MOST_LISTED]
         tables.append(table_of("Positions that were snapped to edges, the farthest first", farthest))
-    write_map_page(
-        path, title, [headline(report), *report["notes"]], counts.network, layers, tables,
-        markers=markers, colours=_COLOURS, picture=scatter(validation), force=force,
-    )  # fmt: skip
+    above = [answer([*verdict_text(report).splitlines(), *report["failures"]])]
+    above += [
+        f"<p>{escape(' '.join(rules(report)))}</p>",
+        *(f'<p class="note">{escape(each)}</p>' for each in report["notes"]),
+    ]
+    below = [image(scatter(validation), "Modelled flows against counts"), *map(table, tables)]
+    below += junctions.junction_sections(validation.junctions) if validation.junctions else []
+    write_map_page(path, title, above, Map(counts.network, layers, markers, _COLOURS), below, force=force)
 
 
 def scatter(validation: Validation) -> Figure:

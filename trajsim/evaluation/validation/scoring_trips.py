@@ -1,18 +1,25 @@
 """Put a model's trips, or finished ones, past the counts: in SUMO where that can be done, and else on paper."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from trajsim._support import Bools, TrajsimError, clock, stage
 from trajsim.data import DAY_S, Counts, Trips, in_batches
-from trajsim.evaluation.options import ValidateOptions
-from trajsim.evaluation.validation.tally import Tally, drawn_for
-from trajsim.loading.loader import Loader
+from trajsim.evaluation.junctions.period import Period
+from trajsim.evaluation.junctions.places import Places
+from trajsim.evaluation.junctions.tables import JunctionTables, Request, Side, own_traffic_notes
+from trajsim.evaluation.options import USUAL_SEEDS, ValidateOptions
+from trajsim.evaluation.validation.tally import Tally, counted_slots, drawn_for
+from trajsim.loading import LinkFlows
+from trajsim.loading.loader import Loader, all_in_sumo
 from trajsim.loading.sumo_configuration import seconds_in
 from trajsim.models.contract import Model
 from trajsim.models.options import DrawOptions
 from trajsim.planning.calibration.driving import WARM_UP_S, own_vehicles
+from trajsim.planning.calibration.slices import SLOT_S
 
 _WARM_UP_ON_PAPER_S = 3600
 _MOST_TRIPS = 100_000  # SUMO would take over three minutes for more
@@ -35,8 +42,11 @@ class Scoring:
         self.runs: list[dict[str, Any]] = []
         self.notes: list[str] = []
         self._loader = None if options.simulate is False else Loader(source.network, options)
-        self._must_run = options.asks_for_sumo or bool(options.sumocfg or options.fleet)
+        self._must_run = options.asks_for_sumo or any(getattr(options, name) for name in options.NEED_A_RUN)
+        self._busiest: tuple[int, Period, LinkFlows, Callable[[int], Trips]] | None = None
+        self._request = Request(Places(source.network), options)
         if self._loader:
+            self._loader.surroundings.watches_bays = True
             self.tally.passing += own_vehicles(counts, self._loader)
         self.is_covered = self._add_trips(source) if isinstance(source, Trips) else self._add_model(source)
 
@@ -51,14 +61,45 @@ class Scoring:
             self._on_paper("SUMO would take long over so many; have it drive them with `simulate=True`.")
         return self._loader is not None
 
-    def _add(self, trips: Trips, is_off: bool, weight: float) -> None:
-        """Add `trips` of a day that `is_off` or not, with a `weight`."""
+    def junctions(self) -> JunctionTables | None:
+        """Measure the junctions in the busiest counted hour, if the trips were driven. It may take further runs."""
+        loader, options = self._loader, self.options
+        if not (loader and self._busiest):
+            return None
+        _, period, first, draw = self._busiest
+        count = options.seeds or (USUAL_SEEDS if options.junctions or options.routes else 1)
+        jobs = [
+            (loader, loader.vehicles_of(draw(seed)), seed) for seed in range(options.seed + 1, options.seed + count)
+        ]
+        if "model" not in first.figures:
+            runs = [loader.in_queues(trips, seed) for _, trips, seed in jobs]
+        elif len(runs := all_in_sumo(jobs, "Driving them with further seeds" * bool(jobs))) < len(jobs):
+            self.notes.append(f"SUMO was stopped, so the junctions' figures are of {1 + len(runs)} of {count} seeds.")
+        self.notes += own_traffic_notes(loader.surroundings)
+        return JunctionTables(self._request, [Side([first, *runs], loader.surroundings)], period)
+
+    def _note_the_busiest(self, run: LinkFlows, is_off: bool, draw: Callable[[int], Trips]) -> None:
+        """Keep a `run` of a day that `is_off` or not, and the way to `draw` it, if it has the busiest counted hour."""
+        is_counted = counted_slots(self.tally.counts)[int(is_off)]
+        whole = Period.around(run.trips)
+        slots = np.resize(is_counted, whole.end_s // SLOT_S + 1)
+        for start, stop in (
+            (SLOT_S * np.flatnonzero(np.diff(slots, prepend=False, append=False))).reshape(-1, 2).tolist()
+        ):
+            period = Period(max(start, whole.begin_s // SLOT_S * SLOT_S), min(stop, -(-whole.end_s // SLOT_S) * SLOT_S))
+            period = period.busiest_hour(run.trips)
+            if (trips := int(period.holds(run.trips).sum())) > (self._busiest[0] if self._busiest else 0):
+                self._busiest = trips, period, run, draw
+
+    def _add(self, trips: Trips, is_off: bool, weight: float, draw: Callable[[int], Trips]) -> None:
+        """Add `trips` of a day that `is_off` or not, with a `weight`. `draw` gives them again, by another seed."""
         if self._loader and len(trips):
             try:
                 with stage("Driving the trips in SUMO"):
                     run = self._loader.load(trips, self.options.seed)
                 trips = run.driven()
                 self.runs.append(run.figures)
+                self._note_the_busiest(run, is_off, draw)
             except TrajsimError as error:
                 if self._must_run:
                     raise
@@ -85,7 +126,7 @@ class Scoring:
         for (is_off, window), stream in zip(windows, streams, strict=True):
             with stage(f"Drawing the trips from {window.begin} to {window.end}"):
                 for trips in [stream.collect()] if is_driven else stream:
-                    self._add(trips, is_off, 1.0)
+                    self._add(trips, is_off, 1.0, partial(_drawn, model, window))
         return np.ones(len(counts), np.bool_)
 
     def _add_trips(self, source: Trips) -> Bools:
@@ -111,5 +152,10 @@ class Scoring:
                     "The trips begin with the counts, so the first interval lacks the vehicles that set out before it."
                 )
             spans_a_night = np.ptp(trips.depart_ms[rows]) < clock.DAY_MS
-            self._add(trips[rows], is_off, 1.0 if spans_a_night else 1 / len(np.unique(day[rows])))
+            weight = 1.0 if spans_a_night else 1 / len(np.unique(day[rows]))
+            self._add(trips[rows], is_off, weight, partial(_drawn, trips[rows], DrawOptions()))
         return is_covered
+
+
+def _drawn(source: Model | Trips, window: DrawOptions, seed: int) -> Trips:
+    return source if isinstance(source, Trips) else source.generate(options=window, seed=seed)

@@ -53,10 +53,15 @@ class Tally:
         return np.where(timed > 0, seconds / timed.clip(1e-9), self.counts.network.free_flow_s[roads])
 
 
-def counted_hours(counts: Counts) -> Bools:
-    """Tell which hours have any of the `counts`, as (2, 24): on a working day, and on a day off."""
+def counted_slots(counts: Counts) -> Bools:
+    """Tell which quarters of an hour have any of the `counts`, as two rows: on a working day, and on a day off."""
     intervals = np.unique(np.column_stack([counts.begin_s, counts.end_s, counts.is_off]), axis=0)
-    return np.asarray(coverage(*intervals.T).reshape(2, 24, -1).any(axis=2))
+    return np.asarray(coverage(*intervals.T).any(axis=1).reshape(2, -1))
+
+
+def counted_hours(counts: Counts) -> Bools:
+    """Tell which hours have any of the `counts`, as (2, 24)."""
+    return np.asarray(counted_slots(counts).reshape(2, 24, -1).any(axis=2))
 
 
 def drawn_for(model: Model, counts: Counts, drawing: DrawOptions, warm_up_s: int) -> Iterator[tuple[bool, DrawOptions]]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from trajsim.evaluation.junctions.text import asked_for
 from trajsim.evaluation.tables import TextTable, laid_out, table_of
 from trajsim.planning.calibration.verdict import verdict_text
 
@@ -10,11 +11,13 @@ _WORST_SHOWN = 3
 _GROUPS = ("all_sites", "fitted_sites", "left_out_sites", "left_out_streets_in_calibration")
 
 
-def headline(report: Mapping[str, Any]) -> str:
-    """Say whether the checks in a `report` are passed, and by which rules."""
+def rules(report: Mapping[str, Any]) -> list[str]:
+    """Say by which rules the counts in a `report` are judged, and how they do."""
     scores = report["all_sites"]
-    rules = ["TAG unit M3.1"] * bool(scores["hourly_counts"]) + ["Ohio's standard for totals"] * ("totals" in scores)
-    sentences = [verdict_text(report), f"The counts are judged by {' and '.join(rules)}."]
+    standards = ["TAG unit M3.1"] * bool(scores["hourly_counts"]) + ["Ohio's standard for totals"] * (
+        "totals" in scores
+    )
+    sentences = [f"The counts are judged by {' and '.join(standards)}."]
     if scores["hourly_counts"]:
         sentences.append(
             f"Of {scores['hourly_counts']:,} hourly counts, {scores['accepted']:.1%} have a GEH under 5 or lie in "
@@ -28,9 +31,9 @@ def headline(report: Mapping[str, Any]) -> str:
             f"{totals['allowed_in_the_sum']:.0%} is allowed."
         )
     for name in ("left_out_sites", "screenlines", "journey_times"):
-        if "passes" in report.get(name, {}):
-            sentences.append(f"The {name.replace('_', ' ')} {'pass' if report[name]['passes'] else 'fail'}.")
-    return "\n".join(sentences)
+        if report.get(name, {}).get("passes"):
+            sentences.append(f"The {name.replace('_', ' ')} pass.")
+    return sentences
 
 
 def validation_tables(report: Mapping[str, Any]) -> list[TextTable]:
@@ -39,6 +42,7 @@ def validation_tables(report: Mapping[str, Any]) -> list[TextTable]:
     totals = {name: each["totals"] for name, each in groups.items() if "totals" in each}
     read = report["input"]
     tables = {
+        "The worst sites": _worst(report),
         "Link flows": _side_by_side(groups),
         "Totals of a day or of several hours": _side_by_side(totals),
         "Totals by their range of traffic": totals.get("all_sites", {}).get("ranges"),
@@ -48,8 +52,9 @@ def validation_tables(report: Mapping[str, Any]) -> list[TextTable]:
         "Screenlines, by direction": report["screenlines"].get("lines"),
         "The edges that cross each screenline": report["screenlines"].get("crossings"),
         "Journey times": [report["journey_times"]] if report["journey_times"] else [],
-        "The worst sites": _worst(report),
-        "Where one more count would help most": report["count_next"],
+        "Where one more count would help most, with its 80% range in vehicles in the busiest hour": report[
+            "count_next"
+        ],
         "SUMO": [
             {name: each for name, each in run.items() if name not in ("junctions", "advice")} for run in report["sumo"]
         ],
@@ -63,7 +68,7 @@ def validation_tables(report: Mapping[str, Any]) -> list[TextTable]:
 
 def validation_text(report: Mapping[str, Any]) -> str:
     """Give the verdict of a `report` for the terminal, with the checks that fail and the worst sites."""
-    lines = [headline(report)]
+    lines = [verdict_text(report), *report["failures"], *rules(report)]
     for name, where in (("left_out_sites", "that it was not fitted to"), (_GROUPS[-1], "on streets left out in turn")):
         scores = report.get(name, {})
         if scores.get("hourly_counts"):
@@ -77,7 +82,7 @@ def validation_text(report: Mapping[str, Any]) -> str:
             )
     if worst := _worst(report)[:_WORST_SHOWN]:
         lines.append(laid_out(table_of("The worst sites", worst)))
-    return "\n".join([*lines, *report["notes"]])
+    return "\n".join([*lines, *map(laid_out, asked_for(report["junctions"])), *report["notes"]])
 
 
 def _side_by_side(groups: Mapping[str, Mapping[str, Any]]) -> list[dict[str, Any]]:

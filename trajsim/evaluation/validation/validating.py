@@ -7,13 +7,16 @@ import numpy as np
 
 from trajsim._support import Bools, Floats, Report, TrajsimError, nonzero
 from trajsim.data import Counts, Trips, geh, is_in_flow_band
+from trajsim.evaluation.junctions.tables import JunctionTables
 from trajsim.evaluation.options import ValidateOptions
 from trajsim.evaluation.validation import checks
+from trajsim.evaluation.validation.failures import failed_checks, failures
 from trajsim.evaluation.validation.scoring_trips import Scoring
 from trajsim.evaluation.validation.screenlines import BOTH_WAYS, screenline_checks
 from trajsim.evaluation.validation.tally import counted_hours
 from trajsim.models.contract import Model
 from trajsim.models.demand.ranges import FEWEST_LEFT_OUT, FlowRanges
+from trajsim.network import Names
 from trajsim.planning.calibration.criteria import is_accepted, is_total, judged, misses, own_hours
 from trajsim.planning.calibration.links import by_link, class_scores
 from trajsim.planning.calibration.screening import screened
@@ -36,6 +39,7 @@ class Validation:
         road_flows: The vehicles on each road, as (2, 24, roads): on a working day and on a day off, by the hour.
         ranges: What `road_ranges` works from, unless too little is known for that.
         report: The scores and the checks, as `--json` prints them.
+        junctions: The figures of the junctions and of any routes in the busiest counted hour, unless scored on paper.
     """
 
     counts: Counts
@@ -44,6 +48,7 @@ class Validation:
     road_flows: Floats
     ranges: FlowRanges | None
     report: Report
+    junctions: JunctionTables | None = None
 
     def road_ranges(self, hour: int, *, is_off: bool = False) -> Floats:
         """Give the 80% range of each road's flow in an `hour` of a day that `is_off` or not, as (2, roads)."""
@@ -145,8 +150,9 @@ def validate(
     faults = {each["edge"]: each["why"].partition(";")[0] for found in screened(counts)[1].values() for each in found}
     reasons = checks.likely_reasons(hourly, flow, worst, tally, faults)
     shown = ("site", "edge", "time", "vclass", "count", "flow", "unit", "geh")
-    verdicts = [figures.get(name, {}) for name in ("all_sites", "left_out_sites", "screenlines", "journey_times")]
-    verdict = verdict_of(all(each.get("passes", True) for each in verdicts), scoring.runs)
+    verdict = verdict_of(failed_checks(figures), scoring.runs)
+    verdict["failures"] = failures(figures, scoring.runs, Names(counts.network))
+    junctions = scoring.junctions()
     left_out = [figures[name] for name in ("left_out_sites", "left_out_streets_in_calibration") if name in figures]
     if has_own_ranges:
         enough = [each for each in left_out if each.get("sites", each["counts"]) >= FEWEST_LEFT_OUT]
@@ -163,6 +169,7 @@ def validate(
             ],
             "count_next": worth_counting(counts.network, busiest, ranges) if ranges and has_own_ranges else [],
             "sumo": scoring.runs,
+            "junctions": junctions.describe() if junctions else {},
             "not_scored": nonzero(
                 {
                     "outside the hours of the trips": int(np.sum(~is_covered)),
@@ -174,7 +181,8 @@ def validate(
             "sites": sites,
         }
     )
-    return Validation(hourly, flow, is_fitted, tally.vehicles, ranges, Report(figures))
+    report = Report(Names(counts.network).added_to(figures) | {"junctions": figures["junctions"]})
+    return Validation(hourly, flow, is_fitted, tally.vehicles, ranges, report, junctions)
 
 
 def _cautions(counts: Counts, figures: dict[str, Any]) -> list[str]:

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from trajsim._support import Array, Ints, offsets_of, scan_xml
+from trajsim._support import Array, Ints, offsets_of, ranges, scan_xml
 from trajsim.loading.queues.signals import Plans
 from trajsim.network import RoadNetwork, permissions
 
 # The rules of a link. At a signal, the light of the moment says whether a link that gives way has to.
-FREE, GIVE_WAY, STOP, ALL_WAY_STOP, ZIPPER = range(5)
+FREE, GIVE_WAY, STOP, ALL_WAY_STOP, ZIPPER = 0, 1, 2, 3, 4
 _RULES = {"m": GIVE_WAY, "=": GIVE_WAY, "o": GIVE_WAY, "s": STOP, "w": ALL_WAY_STOP, "Z": ZIPPER}
 _SIGHT_M = 4.5  # SUMO's default
 
@@ -58,6 +58,12 @@ class Layout(NamedTuple):
     foes: Ints  # for each link, those that it may have to give way to
     signal_ids: list[str]
     plans: Plans  # those in the network's own file
+    bay_edges: dict[str, tuple[int, int]]  # SUMO's edges within junctions that hold a bay, with the roads of the turn
+
+    def conflicts(self) -> tuple[Ints, Ints]:
+        """Pair each link with each one to which it may have to give way."""
+        sizes = self.links["stop_foe"] - self.links["first_foe"]
+        return np.repeat(np.arange(len(sizes)), sizes), self.foes[ranges(self.links["first_foe"], sizes)[0]]
 
     @classmethod
     def of(cls, network: RoadNetwork) -> "Layout":
@@ -107,6 +113,7 @@ class _Collector:
         first_lane = tables.lane_offsets.tolist()
         signals: dict[str, int] = {}
         bays: list[tuple[Any, ...]] = []
+        bay_edges = {}
         links: list[tuple[Any, ...]] = []
         foes: list[int] = []  # by their places among `links`, which are yet to be sorted
         for arriving, requests in self.junctions:
@@ -132,6 +139,7 @@ class _Collector:
                 classes = permissions(given.get("allow"), given.get("disallow", ""))
                 if via in self.onward:
                     bay = first_lane[-1] + len(bays)
+                    bay_edges[via.rpartition("_")[0]] = road, to_road
                     bays.append((road, 0, 0, length_m, speed, True, classes))
                     rule = FREE if rule == GIVE_WAY else rule
                     links.append((lane, *onto, bay, rule, *light, 0, 0, _SIGHT_M, 0.0, speed, classes))
@@ -151,4 +159,5 @@ class _Collector:
         offsets = offsets_of(np.bincount(table["lane"], minlength=len(lanes)))
         lanes["first_link"] = offsets[:-1]
         lanes["stop_link"] = offsets[1:]
-        return Layout(lanes, table[order], np.argsort(order)[np.array(foes, np.int64)], list(signals), self.plans)
+        foe_links = np.argsort(order)[np.array(foes, np.int64)]
+        return Layout(lanes, table[order], foe_links, list(signals), self.plans, bay_edges)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from trajsim._support import Array, Floats, inline_kernel
+from trajsim._support import Array, Bools, Floats, Ints, inline_kernel
 from trajsim._support.sumo_programs import seconds_of
 
 RED, YELLOW, GREEN_GIVING_WAY, GREEN, STOP_AND_GO = range(5)
@@ -64,6 +64,21 @@ class Greens(NamedTuple):
     wait_s: Floats  # the mean wait for green, which is the uniform delay of a red light
 
 
+class Cycles(NamedTuple):
+    """The phases of some links, as (links, phases) and from the present one on. A link without a signal has one."""
+
+    lights: Ints
+    least_s: Floats
+    most_s: Floats
+    usual_s: Floats
+    begin_s: Floats  # per link: when the present phase began
+
+    @property
+    def is_green(self) -> Bools:
+        """Whether each link may be driven in each phase."""
+        return self.lights > YELLOW
+
+
 class Plans:
     """Collects the programs of signals, and the times of day at which they take over. The last one loaded runs."""
 
@@ -111,25 +126,42 @@ class Plans:
         programs = [(time_s, self.programs.get((signal, name))) for time_s, name in names]
         return [(time_s, each if each and each.phases else None) for time_s, each in programs]
 
+    def cycles(self, signals: Sequence[str], links: Array, time_s: float) -> Cycles:
+        """Give the cycle that each of some `links` at these `signals` goes through, by the plans at `time_s`."""
+        running = self.started(signals, links, time_s, time_s)
+        starts = running.starts[running.state["start"]]
+        orders = []
+        for phase in starts["phase"].tolist():
+            order = [phase]
+            while (following := running.phases["next"][order[-1]]) not in order:
+                order.append(following)
+            orders.append(order)
+        phase = np.full((len(signals) + 1, max(map(len, orders), default=1)), -1)  # the last row is for no signal
+        for row, order in zip(phase, orders, strict=False):
+            row[: len(order)] = order
+        phase = phase[links["signal"]]
+        phases = np.append(running.phases, np.zeros(1, _PHASE))[phase]
+        lights = np.append(running.lights, RED)[
+            np.where(phase < 0, -1, phases["first_light"] + links["light"][:, None])
+        ]
+        is_free = links["signal"] < 0
+        lights[is_free, 0] = np.where(links["rule"][is_free], GREEN_GIVING_WAY, GREEN)
+        least_s, usual_s = phases["least_s"].clip(0, 1e6), phases["usual_s"]
+        most_s = phases["most_s"].clip(0, _LONGEST_GREEN_S)
+        for each in (least_s, most_s, usual_s):
+            each[is_free, 0] = 1
+        return Cycles(lights, least_s, most_s, usual_s, np.append(starts["begin_s"], 0)[links["signal"]])
+
     def greens(self, signals: Sequence[str], links: Array, time_s: float) -> Greens:
         """Work out the green of some `links` at these `signals`, by the plans that run at `time_s`."""
-        running = self.started(signals, links, time_s, time_s)
-        greens = Greens(np.ones(len(links)), np.ones(len(links)), np.zeros(len(links)))
-        controlled = np.flatnonzero(links["signal"] >= 0)
-        for row, signal, light in zip(controlled, links["signal"][controlled], links["light"][controlled], strict=True):
-            cycle = [running.starts["phase"][running.state["start"][signal]]]
-            while (following := running.phases["next"][cycle[-1]]) not in cycle:
-                cycle.append(following)
-            phases = running.phases[cycle]
-            is_green = running.lights[phases["first_light"] + light] > YELLOW
-            if not is_green.all():
-                extended_s = np.where(is_green, phases["most_s"].clip(0, _LONGEST_GREEN_S), phases["least_s"])
-                greens.most[row] = np.average(is_green, weights=extended_s.clip(0, 1e6))
-                usual_s = phases["usual_s"]
-                greens.usual[row] = np.average(is_green, weights=usual_s)
-                reds_s = np.bincount(np.cumsum(is_green) % max(is_green.sum(), 1), usual_s * ~is_green)
-                greens.wait_s[row] = np.sum(reds_s**2) / (2 * usual_s.sum())
-        return greens
+        cycles = self.cycles(signals, links, time_s)
+        is_green = cycles.is_green
+        extended_s = np.where(is_green, cycles.most_s, cycles.least_s)
+        red = np.cumsum(is_green, axis=1) % is_green.sum(axis=1, keepdims=True).clip(1)  # it numbers the spells of red
+        reds_s = np.zeros(red.shape)
+        np.add.at(reds_s, (np.arange(len(red))[:, None], red), cycles.usual_s * ~is_green)
+        most, usual = (np.average(is_green, axis=1, weights=each) for each in (extended_s, cycles.usual_s))
+        return Greens(most, usual, np.sum(reds_s**2, axis=1) / (2 * cycles.usual_s.sum(axis=1)))
 
     def started(self, signals: Sequence[str], links: Array, begin_s: float, end_s: float) -> Signals:
         """Start some `signals`, which control these `links`, for a run from `begin_s` to `end_s`."""
@@ -142,7 +174,7 @@ class Plans:
         lights: list[int] = []
         for number, signal in enumerate(signals):
             state["start"][number] = len(starts)
-            off = [when_off[number].get(light, RED) for light in range(max(when_off[number]) + 1)]
+            off = [when_off[number].get(light, RED) for light in range(max(when_off[number], default=0) + 1)]
             for time_s, program in self.schedule(signal, begin_s, end_s):
                 first = len(phases)
                 if program is None:

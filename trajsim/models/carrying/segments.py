@@ -20,6 +20,8 @@ def carried_segments(segments: Sequence[Segment], changes: Changes) -> list[Segm
     In a scheme each keeps the old one as its baseline. In a district it has what its trips do within the cordon.
     """
     road_map = changes.road_map
+    if road_map.is_cut_out and any(each.kept for each in segments):
+        raise TrajsimError("A forecast of fewer trips can't be cut to a district; cut out its base, and forecast that.")
     carried = []
     for number, segment in enumerate(segments):
         if road_map.is_cut_out and not changes.new.permits(segment.vclass):
@@ -52,6 +54,7 @@ def _moved(segment: Segment, changes: Changes) -> Segment:
         travel_times=carried_times(changes, segment.travel_times, signal_s),
         baseline=None,
         keeps_routes=True,
+        kept=tuple(each.carried(changes) for each in segment.kept),
     )
 
 

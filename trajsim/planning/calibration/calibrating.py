@@ -21,8 +21,8 @@ from trajsim.models.route_choice import RouteChoice
 from trajsim.models.segments import Segment
 from trajsim.models.travel_times import TravelTimes
 from trajsim.models.trip_model import TripModel
-from trajsim.models.vehicle_classes import for_class
-from trajsim.network import RoadNetwork, Zones
+from trajsim.models.vehicle_classes import for_class, times_for_class
+from trajsim.network import Names, RoadNetwork, Zones
 from trajsim.planning.calibration.driving import Bench
 from trajsim.planning.calibration.given import demand_as_drawn, given_demand
 from trajsim.planning.calibration.inputs import read_inputs
@@ -130,13 +130,15 @@ def calibrate(
     else:
         flow = sum(CAR_UNITS.get(each[1].route_choice.network.vclass, 1) * _peak_flows(*each) for each in fitted)
         figures["overloaded_roads"] = _overloaded(network.view(classes[-1]), np.asarray(flow))
-    return result.with_segments(result.segments, {"calibration": _shortened(figures)})
+    return result.with_segments(result.segments, {"calibration": Names(network).added_to(_shortened(figures))})
 
 
 def _network_of(model: Model) -> RoadNetwork:
     if not getattr(model, "segments", ()):
         kind = getattr(model, "kind", type(model).__name__)
         raise TrajsimError(f"A {kind} can't be calibrated; use a trip model, or start from the network alone.")
+    if any(each.is_new or each.kept for each in model.segments):
+        raise TrajsimError("A forecast can't be fitted to today's counts; calibrate its base, and forecast from that.")
     classes = [each.vclass for each in model.segments]
     if further := [each for at, each in enumerate(model.segments) if each.vclass in classes[:at]]:
         raise TrajsimError(
@@ -173,12 +175,8 @@ def _drivers(model: Model | None, network: RoadNetwork, *, is_main: bool) -> Dri
         if each.vclass == network.vclass:
             return Drivers(each.route_choice, each.travel_times, each.demand, each.departures)
     main = model.segments[0]
-    slower = np.where(main.network.allowed, network.free_flow_s / main.network.free_flow_s, 1)
-    times = replace(
-        main.travel_times, seconds=(main.travel_times.seconds * slower).clip(0.01, 60_000).astype(np.float16)
-    )
     fleet = main.demand if is_main and lies_on(main.demand, network) else None
-    return Drivers(for_class(main.route_choice, network), times, fleet, main.departures)
+    return Drivers(for_class(main.route_choice, network), times_for_class(main, network), fleet, main.departures)
 
 
 def _counts_of(counts: Counts, vclass: str, others: list[_Fitted], *, is_main: bool) -> Counts:

@@ -232,9 +232,7 @@ def _foes(network: RoadNetwork) -> csr_array:
     layout = Layout.of(network)
     links = layout.links
     turn = network.graph.arcs_between(layout.lanes["road"][links["lane"]], links["to_road"])
-    sizes = links["stop_foe"] - links["first_foe"]
-    link = np.repeat(np.arange(len(links)), sizes)
-    foe = layout.foes[links["first_foe"][link] + np.arange(len(link)) - (np.cumsum(sizes) - sizes)[link]]
+    link, foe = layout.conflicts()
     pairs = np.unique([turn[link], turn[foe]], axis=1)
     pairs = pairs[:, (pairs >= 0).all(axis=0)]
     return csr_array((np.ones(pairs.shape[1]), tuple(pairs)), (len(network.graph.head),) * 2)

@@ -8,23 +8,23 @@ import numpy as np
 from trajsim._support import Floats
 from trajsim.models.demand.ranges import FEWEST_LEFT_OUT, FlowRanges
 from trajsim.models.travel_times import TravelTimes
-from trajsim.network import RoadNetwork
+from trajsim.network import RoadNetwork, labelled
 from trajsim.planning.calibration.criteria import judged
 from trajsim.planning.calibration.driving import Bench, Driven
 from trajsim.planning.calibration.links import by_link
 
+NOT_MET = "the counts are not met"
 _TRUSTED_R2 = 0.8
 _ROUGH_R2 = 0.5
 _SUGGESTED = 10
 _APART_M = 400.0  # between the roads that are suggested for a count
 
 
-def verdict_of(are_met: bool, runs: list[dict[str, Any]]) -> dict[str, Any]:
-    """Judge a model by whether the checks `are_met`, and by the figures of the `runs` that the flows came from."""
+def verdict_of(failed: list[str], runs: list[dict[str, Any]]) -> dict[str, Any]:
+    """Judge a model by the checks that `failed`, and by the figures of the `runs` that the flows came from."""
     in_sumo = bool(runs) and all("SUMO" in run["engine"] for run in runs)
     engine = runs[0]["engine"] if runs else "the model's own times"
-    faults = ["the counts are not met"] * (not are_met)
-    faults += [f"the traffic {run['verdict']}: {run['why']}" for run in runs if run["verdict"] != "flowed"][:1]
+    faults = failed + [f"the traffic {run['verdict']}: {run['why']}" for run in runs if run["verdict"] != "flowed"][:1]
     if faults:
         verdict, why = "FAIL", " and ".join(faults)
     elif in_sumo:
@@ -42,7 +42,7 @@ def as_driven(bench: Bench, driven: Driven | None, on_paper: Floats, times: Trav
     hourly, flow, _ = by_link(counts[rows], vehicles[rows])
     scores = judged(hourly, flow)
     runs = driven.figures() if driven else []
-    figures = verdict_of(scores["passes"], runs) | {"driven": scores, "runs": runs}
+    figures = verdict_of([NOT_MET] * (not scores["passes"]), runs) | {"driven": scores, "runs": runs}
     if driven and (speeds := driven.speeds_within_a_fifth()) is not None:
         scores["speeds_within_20_percent"] = round(speeds, 3)
     if driven and not times.is_plain:
@@ -69,7 +69,7 @@ def verdict_text(report: Mapping[str, Any]) -> str:
     if other := report.get("other_roads"):
         lines.append(f"Trust in the roads without a count is {other['trust']}: {other['why']}.")
         if other["trust"] != "good" and (roads := report.get("count_next")):
-            lines.append(f"Count next on {', '.join(each['edge'] for each in roads[:3])}.")
+            lines.append(f"Count next on {'; '.join(map(labelled, roads[:3]))}.")
     return "\n".join(lines)
 
 

@@ -125,7 +125,7 @@ def labels_of(
         "is_total": [is_total(each) for each in text[role]] if role and np.isnan(at_s).any() else False,
     })  # fmt: skip
     is_holiday = np.isin(np.char.lower(text.get("holiday", np.array([""])).astype(str)), _YES)
-    labels["is_off"] = _are_off(labels["name"], names, source, days_off) | is_holiday
+    labels["is_off"] = are_off(labels["name"], names, source, days_off) | is_holiday
     return _in_utc(labels, names, source)
 
 
@@ -167,7 +167,7 @@ def _dates(
     return seconds, is_zoned, np.where(cells == "", text.get("day_type", ""), cells)
 
 
-def _are_off(days: pd.Series, names: Mapping[str, str], source: Source, days_off: DaysOff) -> Bools:
+def are_off(days: pd.Series, names: Mapping[str, str], source: Source, days_off: DaysOff) -> Bools:
     """Tell which of the names of some `days` are those of days off."""
     meanings = {name.casefold(): meaning for name, meaning in source.options.day_names.items()}
     weekdays = [name[:3].lower() for name in clock.WEEKDAYS]

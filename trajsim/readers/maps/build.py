@@ -44,7 +44,8 @@ def build_network(source: Any, options: BuildOptions | None = None, **keywords: 
             inputs = osm.netconvert_options(folder / "map.osm")
             edge_ids = set()
             report = Report()
-        inputs += ["--output.original-names", *["--sidewalks.guess", "--crossings.guess"] * options.sidewalks]
+        inputs += ["--output.original-names", "--output.street-names"]
+        inputs += ["--sidewalks.guess", "--crossings.guess"] * options.sidewalks
         theirs = {argument.partition("=")[0] for argument in options.netconvert_options}
         ours = [argument for argument in inputs if argument.partition("=")[0] not in theirs]
         printed = sumo_programs.run("netconvert", *ours, *options.netconvert_options, "-o", folder / "city.net.xml")

@@ -82,7 +82,8 @@ def write_plain_xml(lines: Lines, folder: Path, options: BuildOptions) -> tuple[
                 edge += "+"
             taken.add(edge)
             ids_of.setdefault(piece.row, []).append(edge)
-            edges.append(_edge(tags[piece.row], way, edge, own, is_reversed=way is not piece, shared=shared))
+            street = lines.cell("name", piece.row)
+            edges.append(_edge(tags[piece.row], way, edge, own, street, is_reversed=way is not piece, shared=shared))
     kinds = dict.fromkeys(lines.signals, ' type="traffic_light"')
     files = {
         "node": [
@@ -242,15 +243,19 @@ def _distinct(ids: list[str]) -> Iterator[str]:
         seen[name] += 1
 
 
-def _edge(road: RoadTags, piece: _Piece, edge: str, own_id: str, *, is_reversed: bool, shared: bool) -> str:
+def _edge(
+    road: RoadTags, piece: _Piece, edge: str, own_id: str, street: str, *, is_reversed: bool, shared: bool
+) -> str:
     kmh = road.kmh[is_reversed]
     lanes = int(np.clip(road.lanes // (2 if shared else 1), 1, 8))
     shape = " ".join(f"{x:.8f},{y:.8f}" for x, y in piece.points.tolist())
     classes = "" if road.classes is None else f' allow="{" ".join(sorted(road.classes))}"'
+    street = re.sub(r"""^\[(['"])(.*?)\1,.*\]$""", r"\2", street)  # osmnx lists the names of the ways that it joined
+    name = f" name={quoteattr(xml_text(street))}" * bool(street)
     origin = f'<param key="origId" value={quoteattr(xml_text(own_id))}/>'
     return (
         f'<edge id="{edge}" from="{legal_id(piece.start)}" to="{legal_id(piece.end)}" speed="{kmh / 3.6:.2f}" '
-        f'numLanes="{lanes}" priority="{round(kmh / 10)}" shape="{shape}"{classes}>{origin}</edge>'
+        f'numLanes="{lanes}" priority="{round(kmh / 10)}" shape="{shape}"{classes}{name}>{origin}</edge>'
     )
 
 

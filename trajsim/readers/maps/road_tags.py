@@ -108,7 +108,7 @@ def road_tags(
     def tags_of(row: tuple[str, ...]) -> RoadTags:
         return _road(dict(zip(roles, row, strict=True)), names, words, source)
 
-    roles = [role for role in cells if role not in ("id", "from", "to", *LEVEL_ROLES)]
+    roles = [role for role in cells if role not in ("id", "name", "from", "to", *LEVEL_ROLES)]
     return [tags_of(tuple(cells[role][row] for role in roles)) for row in range(rows)]
 
 

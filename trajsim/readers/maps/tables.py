@@ -43,6 +43,7 @@ USUAL_NAMES = {
     "lanes": "lanes numlanes",
     "type": "highway fclass roadtype linktypename facilitytype type",
     "junction": "junction",
+    "name": "streetname roadname fullname stname name street",
     "uses": "alloweduses",
     **{tag: tag.replace("_", "") for tag in ("access", "vehicle", "motor_vehicle", "motorcar", "psv", "bus")},
 }

@@ -1,0 +1,1 @@
+"""Flows, saturation, delays and queues at junctions, and journey times along routes."""

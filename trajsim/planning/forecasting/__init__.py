@@ -1,0 +1,1 @@
+"""A future year, or a development."""
