@@ -40,16 +40,17 @@ def quarters_file(path, town):
 
 
 @contextlib.contextmanager
-def opened_in_a_browser(path):
-    """The page in chromium. It must ask for nothing else, and raise no error."""
+def opened_in_a_browser(path, name="chromium", **settings):
+    """The page in chromium or firefox. It must ask for nothing else, and raise no error."""
     from playwright.sync_api import sync_playwright
 
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("chromium is not installed")
+    if not (program := next(filter(None, map(shutil.which, [name, f"{name}-browser", f"{name}-esr"])), None)):
+        pytest.skip(f"{name} is not installed")
     faults = []
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        page = browser.new_context(offline=True, viewport={"width": 1200, "height": 1600}).new_page()
+        channel = {"chromium": None, "firefox": "moz-firefox"}[name]  # the system's own, and not Playwright's build
+        browser = getattr(playwright, name).launch(executable_path=program, channel=channel)
+        page = browser.new_context(**{"viewport": {"width": 1200, "height": 1600}} | settings).new_page()
         page.on("pageerror", faults.append)
         page.on("dialog", faults.append)
         page.on("request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url))
@@ -77,3 +78,29 @@ def line_network(folder, *edges):
     (folder / "e.xml").write_text(f"<edges>{lines}</edges>")
     sumo_programs.run("netconvert", "-n", folder / "n.xml", "-e", folder / "e.xml", "-o", folder / "lines.net.xml")
     return trajsim.read_network(folder / "lines.net.xml")
+
+
+def crossroads(folder, kind="traffic_light", *options):
+    """Main Street runs from west to east, and <First> Road from south to north. `wc` leads to the centre."""
+    folder.mkdir(exist_ok=True)
+    arms = {"w": (-400, 0), "e": (400, 0), "s": (0, -400), "n": (0, 400)}
+    nodes = "".join(f'<node id="{name}" x="{x}" y="{y}"/>' for name, (x, y) in arms.items())
+    streets = dict.fromkeys("we", 'name="Main Street" priority="2"') | dict.fromkeys("sn", 'name="&lt;First&gt; Road"')
+    edges = "".join(
+        f'<edge id="{a}{b}" from="{a}" to="{b}" speed="13.9" {streets[arm]}/>'
+        for arm in arms
+        for a, b in (f"{arm}c", f"c{arm}")
+    )
+    (folder / "n.xml").write_text(f'<nodes>{nodes}<node id="c" x="0" y="0" type="{kind}"/></nodes>')
+    (folder / "e.xml").write_text(f"<edges>{edges}</edges>")
+    plain = "-n", "n.xml", "-e", "e.xml", "--no-turnarounds", "--output.street-names"
+    sumo_programs.run("netconvert", *plain, *options, "-o", "x.net.xml", folder=folder)
+    return trajsim.read_network(folder / "x.net.xml")
+
+
+def turning(network, minutes=30, **flows):
+    """Trips over `crossroads` from 08:00, at random times. `we=300` is 300 an hour from the west to the east."""
+    ways = [way for way, flow in flows.items() for _ in range(flow * minutes // 60)]
+    eight_ms = clock.day_number(clock.parse_date("2024-01-08")) * clock.DAY_MS + 8 * clock.HOUR_MS
+    depart_ms = eight_ms + np.random.default_rng(0).integers(60_000 * minutes, size=len(ways))
+    return trajsim.Trips.from_routes(network, [[f"{a}c", f"c{b}"] for a, b in ways], depart_ms=depart_ms).sorted()

@@ -58,6 +58,7 @@ def test_the_demo_runs_and_says_that_its_drivers_are_simulated(demo):
     assert result["road_flow_r2"]["generated"] > 0.9 > result["road_flow_r2"]["fastest_paths"]
     assert result["counts_with_geh_under_5"]["left_out"] >= 0.85
     assert result["scheme"]["trips_diverted"] > 100
+    assert result["scheme"]["answer"][0].startswith("The scheme closes a road (Abram-Joffe-Straße) and adds 2")
     assert "Change in flow" in (folder / result["before_and_after"]).read_text("utf-8")
     assert (folder / result["map"]).read_bytes().startswith(b"\x89PNG")
 

@@ -277,6 +277,17 @@ def add_counts(made):
             "in UTC": table.assign(**{name: [f"2024-05-06T{time}Z" for time in hours[name]] for name in hours}),
         }
         made.add_table(file, table, variants | more)
+    development = pd.DataFrame({"edge": "c3-d3", **hours, "arrivals": [7, 9, 4], "departures": 0})
+    development.assign(arrivals=5).to_csv(made.new("other_development.csv"), index=False)
+    variants = {
+        "renamed": development.rename(columns={"arrivals": "seen"}),
+        "in metres": development.drop(columns="edge").assign(x=x, y=y),
+        "with types": development.assign(vehicle_type=["K7", "car", "car"]),
+        "with a point": development.assign(arrivals=["1.200", "9", "4"]),
+        "by minutes": development.assign(begin=[420, 480, 540], end=[480, 540, 600]),
+        "with numbered days": development.assign(day=["1", "1", "7"]),
+    }
+    made.add_table("development.csv", development, variants)
     made.new("counts.xml", "of loops").write_text(
         '<detector><interval id="loop" begin="28800" end="32400" nVehContrib="90"/></detector>'
     )

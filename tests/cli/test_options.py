@@ -135,6 +135,15 @@ TRIALS = {
     "{crowd} --gap": Trial("1", given=TWO_ROUNDS, variant="jammed"),
     "{crowd} --seed": Trial("7", given=TWO_ROUNDS, variant="jammed"),
     "{crowd} --router": Trial("{logit_model}", given=TWO_ROUNDS, variant="jammed"),
+    "--growth": "1.5", "--add": "{other_development}",
+    "forecast --zones": "{polygons}", "forecast --net": "{slow_net}", "forecast --seed": "7",
+    "{development} --columns": Trial("arrivals=seen", variant="renamed"),
+    # Junctions.
+    "--junction": "a0", "--route": "east=a3-b3,e3-f3", "compare --csv": "{out}/j.csv",
+    "evaluate --junction": Trial("a0", beside="--simulate --seeds 1"),
+    "evaluate --seeds": Trial("2", beside="--simulate"),
+    "evaluate --route": Trial("east=a3-b3,e3-f3", beside="--simulate --seeds 1"),
+    "evaluate --csv": Trial("{out}/j.csv", beside="--simulate --seeds 1"),
     # Scores.
     "--counts": Trial("{other_counts}", conflict="no effect on a validation against counts"),
     "--real": Trial("{holdout}", conflict=NO_DAYS), "{day_model_alone} --real": "{other_people}",
@@ -187,6 +196,7 @@ PLAIN = [
     "matrix {matrix} --zones {zones} -o {out}/od.csv",
     "calibrate {logit_model} --counts {counts} --no-simulate -o {out}/m",
     "calibrate --net {net} --od {matrix} --zones {zones} -o {out}/m",
+    "forecast {logit_model} --add {development} -o {out}/m",
     "evaluate {logit_model} --counts {counts} --no-simulate",
     "evaluate {few_trips} --net {net} --counts {counts} --no-simulate",
     "export {some_trips} --net {net} --format od --zones {zones} -o {out}",

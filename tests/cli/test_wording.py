@@ -44,7 +44,7 @@ def test_a_study_from_gps_to_a_comparison(printed, gps_file, town_file, tmp_path
 
     edited = converted(town_file, tmp_path, "--remove-edges.explicit", "c3-d3")
     assert "Removed: c3-d3." in printed("adapt", "m", "--net", edited, "-o", "scheme")
-    assert any(line.startswith("Edge c3-d3 loses the most") for line in printed("compare", "m", "scheme"))
+    assert any(line.startswith("The largest loss is on edge c3-d3") for line in printed("compare", "m", "scheme"))
     assert printed("assign", "m", "-n", 50, "-o", "a.parquet")[0].startswith("Assigned 50 trips")
     assert printed("export", "m", "-n", 1200, "--csv", "-o", "out") == [
         "Exported 1,200 synthetic trips.",

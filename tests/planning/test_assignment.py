@@ -257,9 +257,9 @@ def test_a_removed_road_shows_in_the_tables_and_on_the_page(cli, city, town, tow
         each["change_in_hours"] for each in report["zones_that_gain"] + report["zones_that_lose"]
     ) == pytest.approx(hours, abs=0.05)
     with opened_in_a_browser(tmp_path / "page.html") as page:
-        assert f"change in vehicles: {-before}" in click_road(page, "c3-d3 (removed)")
-        page.select_option("#layer", label="After")
-        assert page.inner_text("#details").splitlines()[1] == "vehicles after: 0"
+        assert f"vehicles gained or lost: {-before}" in click_road(page, "c3-d3 (removed)")
+        page.select_option("#layer", index=2)
+        assert page.inner_text("#details").splitlines()[2] == "vehicles after: 0"
 
 
 def test_sumo_gives_each_difference_its_interval(town):

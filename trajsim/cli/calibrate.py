@@ -21,6 +21,7 @@ def _verdict(result: Result) -> str:
 _SHOW = saying(
     "Calibrated a {origin} model of {data.trips_per_day} trips a day.",
     _verdict,
+    lambda result: "The solver stopped before it had converged." * (result.get("converged") is False),
     "Of {driven.hourly_counts?} hourly counts, {driven.geh_under_5:.1%} are met with a GEH under 5.",
     "Of the counted roads' speeds, {driven.speeds_within_20_percent:.0%} are within 20%.",
     "{needs_observed_speeds?:if}The map lacks what slows the traffic, such as its signals. "

@@ -1,17 +1,19 @@
 """The demo's study: counts, a calibrated town, a forecast, a scheme, and before and after."""
 
+import gzip
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 
-from trajsim._support import clock, stage, sumo_programs
+from trajsim._support import clock, stage
 from trajsim.data import Trips
 from trajsim.evaluation.comparison.comparing import compare
 from trajsim.evaluation.report import write_report
 from trajsim.evaluation.validation.validating import validate
 from trajsim.models.trip_model import TripModel
-from trajsim.network import Names, RoadNetwork, read_network
+from trajsim.network import Names, RoadNetwork, parse_net
 from trajsim.planning.adapting import adapt
 from trajsim.planning.assignment.assigning import assign
 from trajsim.planning.calibration.calibrating import calibrate
@@ -57,13 +59,8 @@ def run_study(model: TripModel, everyone: Trips, folder: Path, seed: int) -> dic
     before = assign(future, simulate=False, **hour)  # comparing runs SUMO
     closed = _busiest_with_a_way_round(calibrated, before)
     gate = network.tables.edge_ids[closed]
-    with stage(f"Closing edge {gate} to cars"), sumo_programs.temporary_folder() as scratch:
-        network.save(scratch / "base.net.xml.gz")
-        (scratch / "gate.edg.xml").write_text(f'<edges><edge id="{gate}" allow="bus bicycle pedestrian"/></edges>')
-        sumo_programs.run(
-            "netconvert", "-s", "base.net.xml.gz", "-e", "gate.edg.xml", "-o", "scheme.net.xml", folder=scratch
-        )
-        scheme = read_network(scratch / "scheme.net.xml")
+    with stage(f"Closing edge {gate} to cars"):
+        scheme = _with_a_bus_gate(network, gate)
     scheme.save(folder / "scheme.net.xml.gz")
     _write_development(before, closed, folder / "development.csv")
     developed = forecast(adapt(future, scheme), add=folder / "development.csv")
@@ -86,6 +83,17 @@ def run_study(model: TripModel, everyone: Trips, folder: Path, seed: int) -> dic
             },
         },
     }
+
+
+def _with_a_bus_gate(network: RoadNetwork, edge: str) -> RoadNetwork:
+    """Close the car lanes of an `edge`. netconvert would also work out the right of way of other junctions anew."""
+    root = ElementTree.fromstring(gzip.decompress(network.compressed))
+    for lane in network.lane_ids(int(network.index_of([edge])[0])):
+        for element in root.iterfind(f"edge/lane[@id='{lane}']"):
+            element.attrib.pop("disallow", None)
+            element.set("allow", "bus bicycle")
+    text = ElementTree.tostring(root, encoding="utf-8")
+    return RoadNetwork(parse_net(text, "The scheme"), text)
 
 
 def _write_counts(trips: Trips, path: Path, rng: np.random.Generator) -> None:

@@ -20,6 +20,7 @@ _STYLE = """
   border: 1px solid #ccc; padding: .4em .8em; font-size: 14px }
 #details { white-space: pre-line; overflow-wrap: anywhere } #details::first-line { font-weight: 600 }
 #close { float: right; margin-left: .6em }
+#find { width: 16em }
 .controls > * { font: inherit; max-width: 100%; margin-bottom: .3em }
 .key span { margin-right: 1.2em; display: inline-block }
 @media screen and (max-width: 600px) { #box { position: static; max-width: none }

@@ -19,7 +19,8 @@ img { max-width: 100% }
 .table { overflow-x: auto }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .2em .9em; border-bottom: 1px solid #ddd; text-align: left; vertical-align: top }
-th { vertical-align: bottom } tr, figure, img, .junction { break-inside: avoid }
+th { vertical-align: bottom } th:first-child { overflow-wrap: anywhere }
+ tr, figure, img, .junction { break-inside: avoid }
 td:first-child { min-width: 7em } td.long { min-width: 13em } td.number { white-space: nowrap }
 td.part { padding-left: 2.4em } .junction tr:not(:has(.part)) { font-weight: 600; background: #f4f4f4 }
 .diagrams { display: flex; flex-wrap: wrap } .diagrams figure { flex: 1 1 280px; max-width: 480px; margin: 0 0 1em }

@@ -10,7 +10,7 @@ from trajsim._support import Bools, Ints
 from trajsim.loading.queues.lanes import Layout
 from trajsim.loading.queues.signals import GREEN
 from trajsim.loading.surroundings import Surroundings
-from trajsim.network import VEHICLE_CLASSES, Changes, Names, RoadNetwork
+from trajsim.network import Changes, Names, RoadNetwork, class_bit
 
 # Each kind of edit, as a sentence says it of one and of several.
 KINDS = {
@@ -29,6 +29,8 @@ KINDS = {
     "turning lanes": ("changes the turning lanes of a junction", "changes the turning lanes of {} junctions"),
 }
 AT_A_JUNCTION = tuple(KINDS)[6:]
+# Releases of netconvert differ in whether the rarer classes may use a street.
+_USERS = ("passenger", "taxi", "hov", "bus", "coach", "delivery", "truck", "trailer", "motorcycle", "bicycle", "tram")
 _NAMED = 2  # places of one kind in a sentence
 
 
@@ -96,11 +98,9 @@ def _of_roads(changes: Changes, old_names: Names, names: Names) -> Iterator[Edit
         np.bitwise_or.reduceat(each.tables.lane_classes, each.tables.lane_offsets[:-1]) for each in (old, new)
     )
     before = before[changes.old_ends[1]]
-    for road in np.flatnonzero(changes.is_known & ((before ^ after) & ((1 << len(VEHICLE_CLASSES)) - 1) > 0)).tolist():
+    for road in np.flatnonzero(changes.is_known & ((before ^ after) & sum(map(class_bit, _USERS)) > 0)).tolist():
         sides = {"closed to": before[road] & ~after[road], "opened to": after[road] & ~before[road]}
-        classes = {
-            how: [each for bit, each in enumerate(VEHICLE_CLASSES) if bits >> bit & 1] for how, bits in sides.items()
-        }
+        classes = {how: [each for each in _USERS if bits & class_bit(each)] for how, bits in sides.items()}
         yield edit("permissions", road, "; ".join(f"{how} {', '.join(each)}" for how, each in classes.items() if each))
 
 

@@ -71,7 +71,7 @@ def answer_of(report: Mapping[str, Any], edits: Sequence[Edit], scenario: str | 
     effects += [text for each in report["junctions"]["junctions"][:1] if (text := _at_a_junction(each))]
     return [
         f"The scheme {', '.join(first)}{' and ' * bool(first)}{last}.",
-        f"The figures are of the trips that set out in {report['hours']} on {report['day']}, by {report['of']}.",
+        f"The figures are of departures on {report['day']}, {report['hours']}, by {report['of']}.",
         "; ".join(effects) + ".",
     ]
 
@@ -92,5 +92,4 @@ def _at_a_junction(junction: Mapping[str, Any]) -> str:
         delays.append(np.average([row[f"delay_s_{side}"] for row in rows], weights=flows) if rows else 0)
     if abs(delays[1] - delays[0]) < _NOTICEABLE_S:
         return ""
-    place = junction["name"] or junction_name(junction)
-    return f"at {place}, the mean delay goes from {delays[0]:.0f} s to {delays[1]:.0f} s"
+    return f"at {junction_name(junction)}, the mean delay goes from {delays[0]:.0f} s to {delays[1]:.0f} s"

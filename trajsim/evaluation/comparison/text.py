@@ -31,7 +31,7 @@ def _total(name: str, figures: Mapping[str, Any], decimals: int) -> dict[str, st
     row = {"": name, "before": f"{figures['base']:,.{decimals}f}", "after": f"{figures['scheme']:,.{decimals}f}"}
     row["change"] = f"{round(figures['change'], decimals) + 0.0:+,.{decimals}f}"
     row["in percent"] = "" if figures["percent"] is None else f"{round(figures['percent'], 1) + 0.0:+.1f}%"
-    if "interval" in figures:
+    if len(set(figures.get("interval", ()))) > 1:
         row["95% interval of the change"] = " to ".join(
             f"{round(end, decimals) + 0.0:+,.{decimals}f}" for end in figures["interval"]
         )

@@ -19,18 +19,17 @@ _COLUMNS = {  # with the factor and the decimals of each
 
 
 def junction_name(junction: Mapping[str, Any]) -> str:
-    """Name a `junction` of a report by its streets and its id."""
-    return (
-        f"{junction['name']} (junction {junction['junction']})"
-        if junction["name"]
-        else f"junction {junction['junction']}"
-    )
+    """Name a `junction` of a report by its streets, or else by its id."""
+    return str(junction["name"] or f"junction {junction['junction']}")
 
 
 def junction_table(junction: Mapping[str, Any], period: str) -> TextTable:
     """Give the table of one `junction` of a report, for the departures of a `period`."""
     is_a_change = any("flow_veh_h_change" in row for row in junction["rows"])
-    header = ["approach, and its movements", *(title for title, *_ in _COLUMNS.values())]
+    header = [
+        f"approaches and movements of junction {junction['junction']}",
+        *(title for title, *_ in _COLUMNS.values()),
+    ]
     rows = [header + ["change in delay, s"] * is_a_change]
     for row in junction["rows"]:
         onto = row["to_street"].partition(", ")[0]
