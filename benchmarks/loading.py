@@ -95,7 +95,7 @@ def with_its_types(true: Path, own: Path, folder: Path) -> Path:
 def san_francisco(data: Path, work: Path) -> dict[str, object]:
     """Load an hour of 200,000 vehicles, of a model that is calibrated to the city's counts."""
     if not (work / "sf-counted.trajsim").exists():
-        model = trajsim.calibrate(trajsim.load(trained_model(data, work)), counts=data / "counts.csv")
+        model = trajsim.calibrate(trajsim.load(trained_model(data, work)), counts=data / "counts.csv", simulate=False)
         model.save(work / "sf-counted.trajsim")
     trips = trajsim.load(work / "sf-counted.trajsim").generate(200_000, begin="17:00", end="18:00")
     started = time.perf_counter()

@@ -27,9 +27,11 @@ with sync_playwright() as playwright:
     )
     for name, source in (("validation", "validation.html"), ("scheme", "before-and-after.html")):
         page.goto((demo / source).as_uri())
-        page.evaluate("select(data.markers[0].road); zoom(1.15)")
+        page.evaluate("select((bands[0] ?? dots.find(each => !each.is_at_its_end)).road); zoom(1.1); redraw()")
+        page.wait_for_timeout(500)
         top, bottom = (page.locator(each).bounding_box() for each in ("#frame", "#legend"))
         page.screenshot(path=pictures / f"{name}.png", clip=top | {"height": bottom["y"] + bottom["height"] - top["y"]})
+    page.locator(".junction").first.screenshot(path=pictures / "junction.png")
 
 
 def side_by_side(name: str, label: str, tables: dict[str, trajsim.Trips], per: list[float]) -> None:

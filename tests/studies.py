@@ -40,17 +40,18 @@ def quarters_file(path, town):
 
 
 @contextlib.contextmanager
-def opened_in_a_browser(path, name="chromium", **settings):
-    """The page in chromium or firefox. It must ask for nothing else, and raise no error."""
+def opened_in_a_browser(path, **settings):
+    """The page in chromium. It must ask for nothing else, and raise no error."""
     from playwright.sync_api import sync_playwright
 
-    if not (program := next(filter(None, map(shutil.which, [name, f"{name}-browser", f"{name}-esr"])), None)):
-        pytest.skip(f"{name} is not installed")
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("chromium is not installed")
     faults = []
     with sync_playwright() as playwright:
-        channel = {"chromium": None, "firefox": "moz-firefox"}[name]  # the system's own, and not Playwright's build
-        browser = getattr(playwright, name).launch(executable_path=program, channel=channel)
-        page = browser.new_context(**{"viewport": {"width": 1200, "height": 1600}} | settings).new_page()
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page = browser.new_context(
+            **{"offline": True, "viewport": {"width": 1200, "height": 1600}} | settings
+        ).new_page()
         page.on("pageerror", faults.append)
         page.on("dialog", faults.append)
         page.on("request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url))
@@ -58,6 +59,26 @@ def opened_in_a_browser(path, name="chromium", **settings):
         yield page
         browser.close()
     assert faults == []
+
+
+@contextlib.contextmanager
+def opened_in_firefox(path, width):
+    """The page in a frame of this `width`, as Firefox has no window that is as narrow as a phone."""
+    marionette = pytest.importorskip("marionette_driver.marionette")  # it may lag behind a new Python
+    if not (firefox := shutil.which("firefox") or shutil.which("firefox-esr")):
+        pytest.skip("firefox is not installed")
+    frame = path.with_name("frame.html")
+    frame.write_text(f'<iframe src="{path.name}" width="{width}" height="600"></iframe>')
+    browser = marionette.Marionette(
+        app="fxdesktop", bin=firefox, headless=True, port=0, gecko_log=str(path.with_name("gecko.log"))
+    )
+    try:
+        browser.start_session()
+        browser.navigate(frame.as_uri())
+        browser.switch_to_frame(0)
+        yield browser
+    finally:
+        browser.cleanup()
 
 
 def click_road(page, edge):
@@ -102,5 +123,5 @@ def turning(network, minutes=30, **flows):
     """Trips over `crossroads` from 08:00, at random times. `we=300` is 300 an hour from the west to the east."""
     ways = [way for way, flow in flows.items() for _ in range(flow * minutes // 60)]
     eight_ms = clock.day_number(clock.parse_date("2024-01-08")) * clock.DAY_MS + 8 * clock.HOUR_MS
-    depart_ms = eight_ms + np.random.default_rng(0).integers(60_000 * minutes, size=len(ways))
+    depart_ms = eight_ms + np.random.default_rng(len(ways)).integers(60_000 * minutes, size=len(ways))
     return trajsim.Trips.from_routes(network, [[f"{a}c", f"c{b}"] for a, b in ways], depart_ms=depart_ms).sorted()

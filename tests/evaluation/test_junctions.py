@@ -80,7 +80,9 @@ def test_a_roundabout_is_one_junction_with_the_movements_that_it_replaces(tmp_pa
             (f"c{name.lower()}", (x, y), (20 * x, 20 * y), ""),
         ]
     trips = turning(network, wn=120, we=240)
-    comparison = trajsim.compare(trips, trajsim.adapt(trips, line_network(tmp_path, *edges)), simulate=False)
+    line_network(tmp_path, *edges)
+    roundabout = scheme(tmp_path / "lines.net.xml", tmp_path, edge='<roundabout edges="SE EN NW WS"/>')
+    comparison = trajsim.compare(trips, trajsim.adapt(trips, roundabout), simulate=False)
     rows = rows_of(comparison.junctions)
     assert rows["junction"].nunique() == 1
     for side in ("before", "after"):

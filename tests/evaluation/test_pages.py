@@ -4,10 +4,10 @@ import pytest
 
 import trajsim
 from schemes import converted
-from studies import click_road, crossroads, opened_in_a_browser, turning, written
+from studies import click_road, crossroads, opened_in_a_browser, opened_in_firefox, turning, written
 
+ENTER = "\ue007"  # as WebDriver spells that key
 PHONE = {"width": 390, "height": 760}
-BROWSERS = ["chromium", "firefox"]
 
 
 @pytest.fixture(scope="module")
@@ -22,9 +22,8 @@ def pages(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("browser", BROWSERS)
-def test_on_a_phone_a_page_fits_answers_first_and_finds_a_street(pages, browser):
-    with opened_in_a_browser(pages / "comparison.html", browser, viewport=PHONE) as page:
+def test_on_a_phone_a_page_fits_answers_first_and_finds_a_street(pages):
+    with opened_in_a_browser(pages / "comparison.html", viewport=PHONE) as page:
         assert page.inner_text(".answer").startswith("The scheme retimes a signal (Main Street and <First> Road)")
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
         assert "retimed signal" in page.inner_text("#legend")
@@ -34,7 +33,8 @@ def test_on_a_phone_a_page_fits_answers_first_and_finds_a_street(pages, browser)
             "Edge wc",
             "vehicles gained or lost: 100",
         ]
-        assert "lost: -50" in click_road(page, "cw")  # the other direction of the same street
+        assert "lost: 100" in click_road(page, "ce")
+        assert "lost: -50" in click_road(page, "ec")  # the other direction of the same street
         page.locator("#map").click(position={"x": 30, "y": 30})
         assert page.is_hidden("#box")
         for text, edges in (("first", {"sc", "cs", "nc", "cn"}), ("Elm", set())):
@@ -51,6 +51,24 @@ def test_on_a_phone_a_page_fits_answers_first_and_finds_a_street(pages, browser)
         assert "count 600" in page.inner_text("#details")
         page.click("#close")
         assert page.is_hidden("#box")
+
+
+def test_in_firefox_the_page_fits_a_phone_and_its_map_is_drawn_clicked_and_searched(pages):
+    with opened_in_firefox(pages / "comparison.html", PHONE["width"]) as browser:
+
+        def value(code):
+            return browser.execute_script(f"return window.eval({code!r})", sandbox=None)
+
+        assert value("document.documentElement.scrollWidth") <= PHONE["width"]
+        x, y = map(round, value("canvas.scrollIntoView(), draw(), middleOf(data.ids.indexOf('ec'))"))
+        red, _, blue, _ = value(f"[...context.getImageData({x}, {y}, 1, 1).data]")
+        assert blue > red + 20  # it loses vehicles
+        left, top = map(round, value("[canvas.getBoundingClientRect().left, canvas.getBoundingClientRect().top]"))
+        browser.actions.sequence("pointer", "mouse").pointer_move(left + x, top + y).click().perform()
+        assert "lost: -50" in browser.find_element("id", "details").text
+        browser.find_element("id", "find").send_keys("first", ENTER)
+        assert browser.find_element("id", "found").text == "<First> Road"
+        assert not browser.find_element("id", "box").is_displayed()
 
 
 def test_two_fingers_zoom_and_paper_keeps_the_maps_shape_and_colours(pages):

@@ -35,7 +35,7 @@ def with_an_access(town_file, tmp_path_factory):
     """The town with a cul-de-sac from b5, whose directions are `in` and `out`."""
     folder = tmp_path_factory.mktemp("access")
     x, y = trajsim.read_network(town_file).to_xy(np.array([LON + 1.5 * STEP_LON]), np.array([LAT + 5.5 * STEP_LAT]))[0]
-    turns = [f'<connection from="{each}-b5" to="in"/>' for each in ("a5", "c5", "b4", "b6")]
+    turns = [f'<connection from="{each}-b5" to="in" fromLane="0" toLane="0"/>' for each in ("a5", "c5", "b4", "b6")]
     return converted(
         town_file,
         folder,
@@ -143,7 +143,7 @@ def test_a_development_on_a_new_road_gets_its_trips_in_their_intervals(cli, base
         each for each in report["development"] if each["trips"] == "arrivals" and each["class"] == "passenger"
     )
     assert spread["by_zone"] == pytest.approx(dict.fromkeys(ZONES, 0.25), abs=0.05)  # as the matrix has it
-    assert spread["mean_km"] == pytest.approx(arriving.driven_m.mean() / 1000, rel=0.1)
+    assert spread["mean_km"] == pytest.approx(arriving.distance_m.mean() / 1000, rel=0.1)
 
 
 def test_a_development_follows_the_trips_nearby_in_its_own_hour(town, zones, tmp_path):

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from trajsim._support import Report, log, stage
+from trajsim._support import Bools, Report, log, stage
 from trajsim.data import Carrier, Trips
 from trajsim.models.contract import Model
 from trajsim.network import Changes, RoadNetwork
@@ -42,6 +42,8 @@ def adapted_with_changes(source: Model | Trips, network: RoadNetwork, options: A
         changes = Changes(old, new, road_map)
         figures = described(changes)
     is_unused = changes.is_added & (np.bincount(new.graph.head, ~new.is_u_turn, len(new)) == 0)
+    is_a_way_in = changes.is_added & ~is_unused
+    is_unused &= ~np.isin(new.tables.from_junction, new.tables.to_junction[is_a_way_in]) | ~_is_at_a_dead_end(new)
     if is_unused.any():
         some = ", ".join(new.edge_ids.filter(is_unused)[:_EXAMPLES].to_pylist())
         log.warning(
@@ -54,6 +56,12 @@ def adapted_with_changes(source: Model | Trips, network: RoadNetwork, options: A
     km = {name: round(float(each.driven_m.sum()) / 1000, 1) for name, each in (("km_before", source), ("km", trips))}
     trips = replace(trips, reading=replace(trips.reading, assigned=()))  # they were assigned on the old network
     return replace(trips, report=Report({"adapted": figures}).adding(trips.report).adding(km)), changes
+
+
+def _is_at_a_dead_end(network: RoadNetwork) -> Bools:
+    """Tell which roads of a `network` are the only one to leave their junction, as the way out of a cul-de-sac is."""
+    starts = network.tables.from_junction
+    return np.asarray(np.bincount(starts, network.allowed)[starts] == 1)
 
 
 def described(changes: Changes) -> dict[str, Any]:

@@ -115,7 +115,7 @@ def read_development(source: Source, network: RoadNetwork, days_off: DaysOff) ->
     vclass = np.array(classes_of(cells.get("vclass", [""] * len(cells)), source), object)
     vclass[vclass == ""] = network.vclass
     source.left_out["of a class that is not asked for"] += int(np.sum(vclass == NO_CLASS))
-    places = positions_of(cells, network, source).reindex(columns=["edge", "x", "y"]).fillna({"edge": ""})
+    places = positions_of(cells, network, source).assign(edge=cells.get("edge", "")).reindex(columns=["edge", "x", "y"])
     accesses = []
     for (edge, x, y, own), rows in (
         places.assign(vclass=vclass).groupby([*places, "vclass"], dropna=False).indices.items()

@@ -81,9 +81,10 @@ class Places:
 
     def movement(self, entry: int, leaving: int) -> str:
         """Name the movement from the road numbered `entry` to the one numbered `leaving`."""
-        side = int(max(entry, leaving) >= self._roads)
-        roads = [self._on(side, end, number) for end, number in ((1, entry), (0, leaving))]
-        label = self._junction_of(side, roads[0], 1).movement(*roads)
+        label = ""
+        for side in range(int(max(entry, leaving) >= self._roads), len(self.networks)):
+            roads = [self._on(side, end, number) for end, number in ((1, entry), (0, leaving))]
+            label = label or (self._junction_of(side, roads[0], 1).movement(*roads) if min(roads) >= 0 else "")
         return {"u": "U-turn", "": "other"}.get(label, label)
 
     def heading(self, number: int, *, is_leaving: bool) -> float:

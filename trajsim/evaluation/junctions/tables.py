@@ -110,7 +110,8 @@ class JunctionTables:
 
     def to_dataframe(self) -> pd.DataFrame:
         """Give a row for each approach and each movement with traffic, at every junction."""
-        return self.rows([*np.flatnonzero(self.places.is_a_crossing).tolist(), *self.shown]).reset_index(drop=True)
+        with stage("Naming the junctions' movements"):
+            return self.rows([*np.flatnonzero(self.places.is_a_crossing).tolist(), *self.shown]).reset_index(drop=True)
 
     def journey_times(self) -> pd.DataFrame:
         """Give a row for each route that was named."""
