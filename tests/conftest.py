@@ -119,3 +119,9 @@ def real_days(people):
 def day_model(real_days, berlin):
     days = real_days[np.arange(len(real_days)) % 4 > 0]
     return trajsim.CSGAN(k=3, epochs=20, adversarial_rounds=1).fit(days, network=berlin)
+
+
+def pytest_collection_modifyitems(items):
+    """The two longest files go first, one to each process, so that neither is left to finish alone."""
+    first = ["test_docs.py", "cli/test_options.py"]
+    items.sort(key=lambda item: item.nodeid.partition("::")[0].removeprefix("tests/") not in first)

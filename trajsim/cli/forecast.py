@@ -13,7 +13,8 @@ from trajsim.planning.options import FutureOptions
 
 _ZONES_SHOWN = 12
 _SPREAD = (
-    "{on_a_working_day} {trips} ({class}) on a working day and {on_a_day_off} on a day off, at {at:all}.",
+    "The {trips} ({class}) at edge {at.first.edge}: {on_a_working_day} on a working day, {on_a_day_off} on a day off.",
+    "  That is {at.first.street}.",
     "  They are {mean_km} km long on average, like the model's own trips within {like_trips_within_m} m.",
 )
 
@@ -28,7 +29,7 @@ def _zones(result: Result) -> str:
 def _development(result: Result) -> str:
     lines = []
     for each in result.get("development", []):
-        lines += [filled(sentence, each) for sentence in _SPREAD]
+        lines += filter(None, (filled(sentence, each) for sentence in _SPREAD))
         for kind in ("direction", "zone"):
             shares = [f"{name} {share:.0%}" for name, share in each.get(f"by_{kind}", {}).items()][:_ZONES_SHOWN]
             lines += [f"  Their other ends by {kind}: {', '.join(shares)}."] * bool(shares)

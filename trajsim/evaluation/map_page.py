@@ -18,14 +18,14 @@ _STYLE = """
   object-fit: contain }
 #box { position: absolute; top: 8px; right: 8px; max-width: 40%; max-height: 90%; overflow: auto; background: #fffe;
   border: 1px solid #ccc; padding: .4em .8em; font-size: 14px }
-#details { white-space: pre-line; overflow-wrap: anywhere } #details::first-line { font-weight: 600 }
+#details { white-space: pre-line; overflow-wrap: anywhere }
 #close { float: right; margin-left: .6em }
 #find { width: 16em }
 .controls > * { font: inherit; max-width: 100%; margin-bottom: .3em }
 .key span { margin-right: 1.2em; display: inline-block }
 @media screen and (max-width: 600px) { #box { position: static; max-width: none }
   .controls > * { min-height: 2.4em; font-size: 16px } }
-@media print { .controls, #box, #hint { display: none } #map { height: 125mm } #atlas { break-inside: avoid } }
+@media print { .controls, #box, #hint { display: none } #map { height: 105mm } #atlas { break-inside: avoid } }
 """
 _MAP = """<section id="atlas"><h2>Map</h2><p class="controls">
 <select id="layer" aria-label="What the map shows"></select>

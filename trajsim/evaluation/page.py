@@ -27,7 +27,8 @@ td.part { padding-left: 2.4em } .junction tr:not(:has(.part)) { font-weight: 600
 figcaption, .note { color: #666; font-size: .9em }
 .answer { font-size: 1.1em; border-left: 4px solid #0072b2; padding: .1em 1em; background: #f2f7fb }
 .pass { color: #007a58; font-weight: 600 } .fail { color: #c2185b; font-weight: 600 }
-@media screen and (max-width: 600px) { body { margin: 1em auto } h1 { font-size: 1.4em } th, td { padding: .2em .5em } }
+@media screen and (max-width: 600px) { body { margin: 1em auto } h1 { font-size: 1.4em }
+  table { font-size: 13px } th, td { padding: .2em .4em } td.long { min-width: 9em } td.part { padding-left: 1.2em } }
 @media print {
   body { font-size: 9.5pt; margin: 0; max-width: none } .table { overflow: visible } table { font-size: 8pt }
   th, td { padding: .15em .5em; overflow-wrap: anywhere } td:first-child, td.long { min-width: 0 }

@@ -9,9 +9,11 @@ import numpy as np
 
 from trajsim._support import Report
 from trajsim.network.roads import RoadNetwork
+from trajsim.network.streets import streets_of
 
 COMPASS = ("north", "east", "south", "west")
 _FARTHEST_CROSSING = 12  # roads along a street
+_ALONG_ITS_STREET = np.cos(np.radians(30))
 _STREETS_OF_A_JUNCTION = 3
 
 
@@ -75,7 +77,11 @@ class Names:
 
     @cached_property
     def _quarters(self) -> list[int]:
-        bearing = np.arctan2(*(self.network.end_xy - self.network.start_xy).T)
+        """The compass point of each road. Its street's holds if that is near, so a diagonal street has just one."""
+        along = self.network.end_xy - self.network.start_xy
+        street = streets_of(self.network)
+        own, whole = np.arctan2(*along.T), np.arctan2(*(np.bincount(street, axis)[street] for axis in along.T))
+        bearing = np.where(np.cos(own - whole) > _ALONG_ITS_STREET, whole, own)
         return list((np.rint(bearing / (np.pi / 2)).astype(int) % 4).tolist())
 
     @cached_property
