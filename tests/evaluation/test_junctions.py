@@ -1,5 +1,6 @@
 """Junction tables and journey times, against what SUMO itself measures and what a designer would work out."""
 
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -47,6 +48,7 @@ def test_a_signals_figures_are_those_that_sumo_measures(tmp_path):
     assert main["queue_veh_before"] == pytest.approx(longest, abs=2.5)
     (route,) = comparison.report["junctions"]["routes"]
     assert route["time_s_before"] == pytest.approx(means["duration"]["wc_0"], rel=0.04)
+    assert route["time_s_change"] == pytest.approx(main["delay_s_change"], rel=0.03)
     assert (route["km_before"], route["share_driven_before"]) == (0.8, 1)
 
 
@@ -65,13 +67,16 @@ def test_a_queue_counts_for_its_junction_however_the_approach_is_cut(tmp_path):
         tmp_path / "x.net.xml", tmp_path, edge='<edge id="wc"><split pos="-12" idBefore="far" idAfter="wc"/></edge>'
     )
     trips = turning(network, we=700)
-    row = rows_of(trajsim.compare(trips, trajsim.adapt(trips, cut), simulate=False).junctions).loc["wc", "all"]
+    routes = {"by the old id": ["wc", "ce"], "by a new one": ["far", "ce"]}
+    tables = trajsim.compare(trips, trajsim.adapt(trips, cut), simulate=False, routes=routes).junctions
+    assert tables.journey_times()["km_change"].tolist() == [0, 0]
+    row = rows_of(tables).loc["wc", "all"]
     assert row["delay_s_after"] == pytest.approx(row["delay_s_before"], rel=0.2)
     assert row["queue_veh_after"] == pytest.approx(row["queue_veh_before"], rel=0.2)
 
 
 def test_a_roundabout_is_one_junction_with_the_movements_that_it_replaces(tmp_path):
-    network = crossroads(tmp_path, "priority")
+    network = crossroads(tmp_path)
     ring = {"S": (0, -20), "E": (20, 0), "N": (0, 20), "W": (-20, 0)}
     edges = [(a + b, ring[a], ring[b], 'speed="8" priority="3"') for a, b in ("SE", "EN", "NW", "WS")]
     for name, (x, y) in ring.items():
@@ -85,6 +90,9 @@ def test_a_roundabout_is_one_junction_with_the_movements_that_it_replaces(tmp_pa
     comparison = trajsim.compare(trips, trajsim.adapt(trips, roundabout), simulate=False)
     rows = rows_of(comparison.junctions)
     assert rows["junction"].nunique() == 1
+    assert comparison.report["diverted"]["trips"] == 0
+    assert "builds a roundabout (junction" in comparison.report["answer"][0]
+    assert "removes a signal (" in comparison.report["answer"][0]
     for side in ("before", "after"):
         assert rows[f"flow_veh_h_{side}"]["wc"].to_dict() == {"all": 360, "left": 120, "through": 240}
 
@@ -155,6 +163,19 @@ def test_a_scheme_is_told_by_its_edits_and_a_rebuilt_network_has_none(tmp_path):
         .report["edits"][0]
         .endswith("(edge cw) is banned.")
     )
+
+
+def test_sides_of_other_hours_and_a_route_that_one_side_lacks(tmp_path):
+    trips = turning(crossroads(tmp_path), we=60)
+    later = replace(trips, depart_ms=trips.depart_ms + 12 * 3_600_000)
+    assert trajsim.compare(trips, later, simulate=False).report["notes"][0] == (
+        "The two sides are of different hours: 08:00-08:30 before, and 20:00-20:30 after."
+    )
+    without = trajsim.adapt(trips, scheme(tmp_path / "x.net.xml", tmp_path, "--remove-edges.explicit", "cn"))
+    (route,) = trajsim.compare(trips, without, simulate=False, routes={"north": ["sc", "cn"]}).report["junctions"][
+        "routes"
+    ]
+    assert (route["km_before"], "km_after" in route) == (0.8, False)
 
 
 def test_roads_are_named_by_their_street_and_its_crossings_from_any_map(tmp_path):

@@ -10,6 +10,7 @@ from schemes import converted
 from studies import quarters_file, written
 from support import LAT, LON, STEP_LAT, STEP_LON, same_trips
 from trajsim import TrajsimError, clock
+from trajsim.cli import run
 from trajsim.planning.forecasting.growth import _balanced
 from trajsim_sumo import DemandInjector
 
@@ -181,6 +182,37 @@ def test_a_forecast_is_driven_live_and_compared(base, tmp_path):
         )
 
 
+def test_a_total_beside_its_parts_counts_once_and_the_command_prints_the_zones(base, tmp_path, capfd):
+    rows = [("c3-d3", "08:00", "09:00", 0, *each) for each in ((100, "office"), (10, "shop"), (110, "Total"))]
+    base.save(tmp_path / "m")
+    tables = (
+        "--add",
+        written(tmp_path / "d.csv", f"{HEADER},land_use", rows),
+        "--growth",
+        written(tmp_path / "g.csv", "zone,factor", [("SW", 1.5)]),
+    )
+    words = (
+        "forecast",
+        tmp_path / "m",
+        *tables,
+        "--zones",
+        quarters_file(tmp_path / "z.xml", base.network),
+        "-o",
+        tmp_path / "f",
+    )
+    assert run(list(map(str, words))) == 0
+    printed = capfd.readouterr().out
+    assert "110 on a working day" in printed
+    assert "Zones without a factor take the other ends of new trips" in printed
+
+
+def test_zones_without_a_factor_make_up_for_those_that_shrink():
+    trips = 50 * (1 - np.eye(4))
+    kept, added = _balanced(trips, np.tile([0.9, 0.8, np.nan, np.nan], (2, 1)), list("WENS"))
+    for axis in (0, 1):
+        assert np.sum(trips * (kept + added), axis=axis)[:2] == pytest.approx([135, 120])
+
+
 def test_a_workbook_with_a_total_and_day_types(base, tmp_path):
     rows = [
         ["c3-d3", "08:00-09:00", 10, 5, "weekday"],
@@ -200,6 +232,10 @@ def test_a_workbook_with_a_total_and_day_types(base, tmp_path):
         ("growth", "zone,factor", ["SW,1.2", "Mars,1.1"], "zones that `zones` lacks: Mars"),
         ("growth", "zone,factor", ["SW,1.2", "SW,1.1"], "the zone SW twice"),
         ("growth", "zone,factor", ["SW,15%"], "write 1.15"),
+        ("growth", "zone,growth (%)", ["SW,2"], "write 1.15"),
+        ("growth", "zone,factor", ["SW,15", "NE,5"], "a factor under 4"),
+        ("add", HEADER, ["c3-d3,23:00,01:00,50,10", "c3-d3,00:00,01:00,30,5"], "overlap"),
+        ("add", f"{HEADER},class", ["c3-d3,08:00,09:00,50,9,all", "c3-d3,08:00,09:00,5,0,truck"], "not the sum"),
         ("growth", "zone,factor", ["SW,"], "is no number"),
         ("growth", "zone,origins", ["SW,1.2"], "needs the columns"),
         ("add", HEADER, ["c3-d3,08:00,09:00,-5,1"], "is no number"),

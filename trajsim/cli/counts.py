@@ -34,8 +34,6 @@ def counts(
         check_output(html, "page", *inputs, force=force)
     if not city.net:
         raise TrajsimError("Counts are placed on a network; name it with `net`.")
-    if html and html.resolve() == output.resolve():
-        raise TrajsimError("The table and the page would be one file; give `html` another name.")
     read = trajsim.read_counts(files, trajsim.read_city(city), options, days_off=days.days_off())
     days.refuse_without_days(read.report)
     read.save(output, force=force)

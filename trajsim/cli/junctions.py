@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from trajsim._support import TrajsimError, refuse_unused
+from trajsim._support import refuse_unused
 from trajsim.cli.declaring import PATH, Decorator
 from trajsim.cli.shell import check_output
 from trajsim.evaluation.options import JunctionOptions, routes_file
@@ -20,7 +20,5 @@ def check_outputs(html: Path | None, csv: Path | None, options: JunctionOptions,
         check_output(html, "page", *inputs, force=force)
     for path in [csv, *[routes_file(csv)] * bool(options.routes)] if csv else []:
         check_output(path, "table of results", *inputs, force=force)
-        if html and html.resolve() == path.resolve():
-            raise TrajsimError("The table and the page would be one file; give `html` another name.")
     if force and not (html or csv):
         refuse_unused({"force": force}, (), "a run without `html` or `csv`")

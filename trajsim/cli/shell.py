@@ -24,6 +24,7 @@ from trajsim.cli.wording import Result, Show, outline
 
 Body = Callable[..., Result]
 PluginOptions = Callable[[], Mapping[str, type[Options]]]
+_OUTPUTS = ("output", "html", "csv")
 
 
 class _Command(click.Command):
@@ -68,6 +69,9 @@ def command(
                         (each.declared.name, value_of(each.declared, given.pop(str(each.name)))) for each in added
                     ]
                     given["plugin_options"] = {name: value for name, value in values if value is not None}
+                outputs = [each.resolve() for name in _OUTPUTS if isinstance(each := given.get(name), Path)]
+                if len(set(outputs)) < len(outputs):
+                    raise TrajsimError("The page and another output would be one file; give `html` another name.")
                 with show_progress(), protecting_inputs():
                     result = body(**given)
             except TrajsimError as error:

@@ -35,7 +35,8 @@ def verdict_of(result: Mapping[str, Any]) -> list[str]:
     ]
     if "flow_r2" in scores:
         real = f", where real trips score {floor['flow_r2']:.2f}" if "flow_r2" in floor else ""
-        text = f"They load the roads differently: R² is {scores['flow_r2']:.2f}{real}."
+        r2 = f"{scores['flow_r2']:.2f}" if scores["flow_r2"] > -1 else "under -1"
+        text = f"They load the roads differently: R² is {r2}{real}."
         findings.append((floor.get("flow_r2", 1) - scores["flow_r2"], _OF_R2, text))
     for name, what in _DIVERGENCES.items():
         if name in scores:

@@ -33,6 +33,7 @@ from trajsim.models.shards import Request, Shard, new_shards
 from trajsim.network import roads_at
 from trajsim.routing import Paths
 
+CUT_OFF = "cut off from its destination"
 _OD_STREAM = 2  # of random numbers; departures use 0, 1, 4 and 5
 _ROUTE_STREAM = 3
 _DECLINE_STREAM = 6
@@ -164,7 +165,7 @@ class _ShardJob:
             (f"begins or ends on a road that {network.vclass} may not use", ~network.allowed[od].all(axis=0)),
             ("begins on a closed road", router.closed[od[0]]),
             ("ends on a closed road", router.closed[od[1]]),
-            ("cut off from its destination", paths.sizes == 0),
+            (CUT_OFF, paths.sizes == 0),
         ):
             left_out.append((cause, rows[whole & hit]))
             whole &= ~hit

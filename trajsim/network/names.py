@@ -36,7 +36,7 @@ class Names:
             return ""
         stretch = f"from {start} " * bool(start) + f"to {end}" * bool(end)
         stretch = f"near {start}" if start and start == end else stretch.strip()
-        return ", ".join(filter(None, [self.streets[road] or "An unnamed road", self.direction(road), stretch]))
+        return ", ".join(filter(None, [self.streets[road] or "Unnamed road", self.direction(road), stretch]))
 
     def row(self, road: int) -> dict[str, str]:
         """Give the `edge` of a `road` for a table, after its `street` if it can be described."""

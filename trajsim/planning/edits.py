@@ -10,11 +10,12 @@ from trajsim._support import Bools, Ints
 from trajsim.loading.queues.lanes import Layout
 from trajsim.loading.queues.signals import GREEN
 from trajsim.loading.surroundings import Surroundings
-from trajsim.network import Changes, Names, RoadNetwork, class_bit
+from trajsim.network import Changes, Junctions, Names, RoadNetwork, class_bit
 
 # Each kind of edit, as a sentence says it of one and of several.
 KINDS = {
     "added road": ("adds a road", "adds {} roads"),
+    "new roundabout": ("builds a roundabout", "builds {} roundabouts"),
     "closed road": ("closes a road", "closes {} roads"),
     "removed road": ("removes a road", "removes {} roads"),
     "speed limit": ("changes the speed limit of a road", "changes the speed limits of {} roads"),
@@ -28,7 +29,7 @@ KINDS = {
     "right of way": ("changes the right of way of a junction", "changes the right of way of {} junctions"),
     "turning lanes": ("changes the turning lanes of a junction", "changes the turning lanes of {} junctions"),
 }
-AT_A_JUNCTION = tuple(KINDS)[6:]
+AT_A_JUNCTION = tuple(KINDS)[7:]
 # Releases of netconvert differ in whether the rarer classes may use a street.
 _USERS = ("passenger", "taxi", "hov", "bus", "coach", "delivery", "truck", "trailer", "motorcycle", "bicycle", "tram")
 _NAMED = 2  # places of one kind in a sentence
@@ -64,7 +65,7 @@ def in_words(edits: Sequence[Edit]) -> list[str]:
     """Sum up some `edits` in one phrase for each kind, such as "closes 2 roads (Main Street)"."""
     phrases = []
     for kind, (one, several) in KINDS.items():
-        if own := [each.place for each in edits if each.kind == kind]:
+        if own := list({each.text: each.place for each in edits if each.kind == kind}.values()):
             places = list(dict.fromkeys(own))
             where = "; ".join(places[:_NAMED]) + "; and more" * (len(places) > _NAMED)
             phrases.append(f"{one if len(own) == 1 else several.format(f'{len(own):,}')} ({where})")
@@ -80,8 +81,15 @@ def _of_roads(changes: Changes, old_names: Names, names: Names) -> Iterator[Edit
         place = known.streets[number] or f"edge {known.network.tables.edge_ids[number]}"
         return Edit(kind, road, place, f"{text[0].upper()}{text[1:]}: {what}.")
 
-    for road in np.flatnonzero(changes.is_added).tolist():
+    rings = np.array([road for road in new.whole_tables.roundabout_edges if changes.is_added[road]], np.int64)
+    for road in np.setdiff1d(np.flatnonzero(changes.is_added), rings).tolist():
         yield edit("added road", road, f"new for {new.vclass} vehicles")
+    junction = Junctions(new).group[new.tables.to_junction[rings]] if len(rings) else rings
+    for ring in (rings[junction == each] for each in np.unique(junction)):
+        place = _place(names, new.tables.to_junction[ring].tolist())
+        yield from (
+            Edit("new roundabout", road, place, f"At {place}: a roundabout is built.") for road in ring.tolist()
+        )
     for road in np.unique(road_map.new[old.allowed[road_map.old] & ~new.allowed[road_map.new]]).tolist():
         yield edit("closed road", road, f"closed to {new.vclass} vehicles")
     for number, road in enumerate(removed_roads(changes)):
@@ -102,6 +110,10 @@ def _of_roads(changes: Changes, old_names: Names, names: Names) -> Iterator[Edit
         sides = {"closed to": before[road] & ~after[road], "opened to": after[road] & ~before[road]}
         classes = {how: [each for each in _USERS if bits & class_bit(each)] for how, bits in sides.items()}
         yield edit("permissions", road, "; ".join(f"{how} {', '.join(each)}" for how, each in classes.items() if each))
+
+
+def _place(names: Names, nodes: list[int]) -> str:
+    return names.junction(nodes) or f"junction {names.network.whole_tables.junction_ids[nodes[0]]}"
 
 
 def _turns(surroundings: Surroundings, time_s: float) -> pd.DataFrame:
@@ -137,14 +149,16 @@ def _of_junctions(changes: Changes, before: pd.DataFrame, after: pd.DataFrame, n
     node = new.tables.to_junction
 
     def edit(kind: str, road: int, what: str) -> Edit:
-        place = names.junction([node[road]]) or f"junction {new.whole_tables.junction_ids[node[road]]}"
+        place = _place(names, [node[road]])
         return Edit(kind, road, place, f"At {place}: {what}.")
 
     for kind, side, how in (("banned turn", "left_only", "banned"), ("new turn", "right_only", "now allowed")):
         for road, onto in turns.loc[turns["side"] == side, ["road", "onto"]].to_numpy().tolist():
             yield edit(kind, road, f"the turn from {names.with_id(road)} onto {names.with_id(onto)} is {how}")
     signals = np.flatnonzero(changes.more_signals)
-    for road in signals[np.unique(node[signals], return_index=True)[1]].tolist():
+    # A signal is counted by the junction of the network that has it.
+    owner = np.where(changes.more_signals > 0, node, -1 - changes.old.tables.to_junction[changes.old_ends[1]])
+    for road in signals[np.unique(owner[signals], return_index=True)[1]].tolist():
         is_added = changes.more_signals[road] > 0
         yield edit(
             "new signal" if is_added else "removed signal", road, f"a signal is {'added' if is_added else 'removed'}"

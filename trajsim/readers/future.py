@@ -35,8 +35,9 @@ _DEVELOPMENT = {
     "departures": "departures departure depart outbound out exiting",
     "vclass": "class vclass vehicleclass vehicletype",
     "day_type": "daytype day",
+    "land_use": "landuse use purpose phase plot building",
 }
-_FACTORS = (0.0, 100.0)
+_LARGEST_FACTOR = 4.0  # more is a percentage that was taken for one
 
 
 class Access(NamedTuple):
@@ -62,11 +63,10 @@ def read_growth(source: Source, zones: Sequence[str]) -> Floats:
         )
     if "factor" in names and names.keys() & {"origins", "destinations"}:
         raise TrajsimError(f"{source} has both one factor and factors of origins or destinations; keep one kind.")
-    if percent := [cell for role in roles for cell in table[names[role]] if "%" in cell]:
+    if percent := [cell for role in roles for cell in (names[role], *table[names[role]]) if "%" in cell]:
         raise TrajsimError(f"{source} has {percent[0]!r} for a factor; write 1.15 for a growth of 15%.")
     factors = _numbers(table, [names[role] for role in roles], source, may_be_blank=False)
-    for factor in (factors.min(), factors.max()):
-        checked_factor(factor, f"A factor in {source}")
+    checked_factor(float(np.median(factors)), f"The median factor in {source}")
     index = {id_key(name): number for number, name in enumerate(zones)} | {name: at for at, name in enumerate(zones)}
     given = table[names["zone"]].tolist()
     zone = np.array([index.get(name, index.get(id_key(name), -1)) for name in given])
@@ -84,8 +84,8 @@ def read_growth(source: Source, zones: Sequence[str]) -> Floats:
 
 def checked_factor(factor: float, what: str) -> float:
     """Give a `factor` of growth, unless it can't be one. `what` names it for the message."""
-    if not _FACTORS[0] <= factor < _FACTORS[1]:
-        raise TrajsimError(f"{what} is {factor:g}; make it a number under 100, such as 1.15 for a growth of 15%.")
+    if not 0 <= factor < _LARGEST_FACTOR:
+        raise TrajsimError(f"{what} is {factor:g}; make it a factor under 4, such as 1.15 for a growth of 15%.")
     return float(factor)
 
 
@@ -98,10 +98,7 @@ def read_development(source: Source, network: RoadNetwork, days_off: DaysOff) ->
             f"{source} needs the columns edge (or lon and lat), begin, end, arrivals and departures "
             f"({listed_columns(table)}); name them with `columns={{'arrivals': 'NAME'}}`."
         )
-    is_sum = np.any([table[name].map(is_total).astype(bool) for name in table if name != names.get("vclass")], axis=0)
-    is_sum &= ~table[names["begin"]].astype(str).str.contains(r"\d").to_numpy(bool)
-    source.left_out["a row of totals"] += int(is_sum.sum())
-    table = table[~is_sum]
+    table = _without_sums(table, names, source)
     cells = pd.DataFrame({role: table[name].to_numpy(object) for role, name in names.items()})
     trips = _numbers(table, [names["departures"], names["arrivals"]], source, may_be_blank=True)
     begin_s, end_s = _intervals(cells, source)
@@ -125,7 +122,7 @@ def read_development(source: Source, network: RoadNetwork, days_off: DaysOff) ->
             accesses.append(
                 Access(roads, bool(edge), own, begin_s[rows], end_s[rows], on_days[:, rows], trips[:, rows])
             )
-            _refuse_overlaps(accesses[-1], table.iloc[rows], names, source)
+            _refuse_overlaps(accesses[-1], cells.iloc[rows], source)
     if not accesses:
         raise TrajsimError(f"{source} has no arrivals and no departures; check its columns.")
     return accesses
@@ -151,6 +148,27 @@ def _opened(source: Source, usual: Mapping[str, str], kinds: str) -> tuple[pd.Da
     if unused := [name for name in table if name not in names.values() and table[name].astype(bool).any()]:
         source.say(f"These columns are not used: {some(unused)}.")
     return table, names
+
+
+def _without_sums(table: pd.DataFrame, names: Mapping[str, str], source: Source) -> pd.DataFrame:
+    """Leave out the rows of a `table` from a `source`, with these `names`, that add up others.
+
+    Such a row calls itself a total. If it has an interval, it must be the sum of the other rows of that interval.
+    """
+    labels = [name for name in table if name != names.get("day_type")]
+    is_sum = np.any([table[name].map(is_total).astype(bool) for name in labels], axis=0)
+    trips = _numbers(table, [names["departures"], names["arrivals"]], source, may_be_blank=True)
+    when = table[[names[role] for role in ("begin", "end", "day_type") if role in names]].astype(str)
+    interval = pd.factorize(when.agg(" ".join, axis=1))[0]
+    is_dropped = is_sum & ~when[names["begin"]].str.contains(r"\d").to_numpy(bool)
+    for each in np.intersect1d(interval[is_sum & ~is_dropped], interval[~is_sum]).tolist():
+        totals, parts = (interval == each) & is_sum, (interval == each) & ~is_sum
+        if (np.abs(trips[:, totals].sum(axis=1) - trips[:, parts].sum(axis=1)) > parts.sum() / 2).any():
+            begin = when.iloc[totals.argmax(), 0]
+            raise TrajsimError(f"In {source}, the total from {begin} is not the sum of the rows beside it; remove it.")
+        is_dropped |= totals
+    source.left_out["a row of totals"] += int(is_dropped.sum())
+    return table[~is_dropped]
 
 
 def _numbers(table: pd.DataFrame, names: list[str], source: Source, *, may_be_blank: bool) -> Floats:
@@ -200,21 +218,19 @@ def _roads_at(edge: str, xy: Floats, network: RoadNetwork, vclass: str, source: 
     return road, *(each for each in snapper.with_opposite(road) if each != road)
 
 
-def _refuse_overlaps(access: Access, rows: pd.DataFrame, names: Mapping[str, str], source: Source) -> None:
-    """Refuse the `rows` of an `access` in a `source` if they overlap and no other column than the `names` parts them.
+def _refuse_overlaps(access: Access, cells: pd.DataFrame, source: Source) -> None:
+    """Refuse the rows of an `access` in a `source` if they overlap in time, unless their `cells` name other land uses.
 
     That is how a peak hour beside its period, or a day's total beside its hours, would be counted twice.
     """
-    amounts = {names[role] for role in ("begin", "end", "arrivals", "departures", "day_type") if role in names}
-    texts = [
-        name for name in rows if name not in amounts and not rows[name].astype(str).str.fullmatch(r"[\d.,]*").all()
-    ]
-    part = pd.factorize(rows[texts].astype(str).agg("|".join, axis=1))[0] if texts else np.zeros(len(rows))
+    use = pd.factorize(cells["land_use"])[0] if "land_use" in cells else np.zeros(len(cells))
     has_trips = (access.on_days[:, None] & (access.trips > 0)).reshape(4, -1).astype(int)
-    overlaps = (access.begin_s[:, None] < access.end_s) & (access.end_s[:, None] > access.begin_s)
-    if (twice := np.triu(overlaps & (part[:, None] == part) & (has_trips.T @ has_trips > 0), 1)).any():
-        first, second = (rows[names["begin"]].iloc[each[0]] for each in np.nonzero(twice))
+    begins_within = (access.begin_s[:, None] - access.begin_s) % DAY_S < access.end_s - access.begin_s
+    if (
+        twice := np.triu((begins_within | begins_within.T) & (use[:, None] == use) & (has_trips.T @ has_trips > 0), 1)
+    ).any():
+        first, second = (cells["begin"].iloc[each[0]] for each in np.nonzero(twice))
         raise TrajsimError(
-            f"In {source}, the rows from {first} and from {second} overlap at one access; remove one, or tell them "
-            "apart by a column such as land_use if they add up."
+            f"In {source}, the rows from {first} and from {second} overlap at one access and on one kind of day, "
+            "working day or day off; remove one, or if they add up, tell them apart by a column land_use."
         )

@@ -26,6 +26,7 @@ from trajsim.planning.edits import Edit, edits_of, removed_roads
 from trajsim.planning.relation import relate
 
 _SAME_DEMAND = 0.9  # of the smaller side's trips are in both
+_SAME_HOURS = 0.5  # of each side's trips depart in the hours of the other
 _MOST_EDITS = 100
 
 
@@ -73,11 +74,10 @@ def compare(
         raise TrajsimError("`zone_column` has no effect without `zones`; add them, or drop it.")
     if isinstance(base, Trips) and isinstance(scheme, Trips):
         drawing.refuse_unused(["seed"], "finished trips")
-    if (
-        options.n is not None
-        and len({sum(own.is_new or bool(own.kept) for own in getattr(each, "segments", ())) for each in (base, scheme)})
-        > 1
-    ):
+    forecasts = [
+        [own.key for own in getattr(each, "segments", ()) if own.is_new or own.kept] for each in (base, scheme)
+    ]
+    if options.n is not None and forecasts[0] != forecasts[1]:
         raise TrajsimError("`n` would give a forecast as many trips as its base; drop it, or use `scale`.")
     marks = [
         {mark for mark in each.reading.assigned if mark.startswith("network=")}
@@ -112,11 +112,15 @@ def compare(
     old_rows, new_rows = pairs.paired(old, new)
     if len(old_rows) < _SAME_DEMAND * min(len(old), len(new)):
         notes.append(
-            f"Only {len(old_rows):,} trips are in both, of {len(old):,} and {len(new):,}, "
+            f"Of {len(old):,} and {len(new):,} trips, {len(old_rows):,} are in both, "
             "so the totals also differ by their demand. "
             "To see a scheme's doing alone, draw both from one model with the same seed and hours."
         )
-    period = _period(old, drawing)
+    periods = [_period(each, drawing) for each in (old, new)]
+    period = Period(min(each.begin_s for each in periods), max(each.end_s for each in periods))
+    if min(periods[0].holds(new).mean(), periods[1].holds(old).mean()) < _SAME_HOURS:
+        notes.insert(0, f"The two sides are of different hours: {periods[0]} before, and {periods[1]} after.")
+    are_inner = [each.is_inner for each in request.places.junctions[::-1]]
     sides = [Side(after, surroundings[1]), Side(before, surroundings[0])]
     junctions = JunctionTables(request, sides, period.busiest_hour(new))
     edits = edits_of(changes, surroundings, (period.begin_s + period.end_s) / 2 % DAY_S)
@@ -129,15 +133,15 @@ def compare(
         "of": f"{engine} with {len(before)} seeds" if len(before) > 1 else engine,
         "day": day_of(base, old, has_a_date=options.date is not None),
         "hours": str(period) if period.hours <= 24 else "all hours",
-        "edits": [each.text for each in edits[:_MOST_EDITS]],
-        "demand": names.added_to(demand_changes(old, new, new_rows)),
+        "edits": list(dict.fromkeys(each.text for each in edits))[:_MOST_EDITS],
+        "demand": names.added_to(demand_changes(old, new, new_rows, drawn[1].report.get("left_out", {}))),
         "totals": {name: _difference(*([each[name] for each in side] for side in totals)) for name in totals[0][0]},
         "vehicle_hours_by_the_trips_own_times": _difference(
             *([each.duration_s.sum(dtype=float) / 3600] for each in drawn)
         ),
         **_roads(roads, base_flows, scheme_flows),
         **pairs.zone_changes(old[old_rows], new.duration_s[new_rows] - old.duration_s[old_rows], options),
-        "diverted": pairs.diversions(old[old_rows], new[new_rows], changes),
+        "diverted": pairs.diversions(old[old_rows], new[new_rows], changes, are_inner),
         "junctions": junctions.describe(),
         "notes": notes,
         "sumo" if "model" in before[0].figures else "queue_model": {
@@ -181,7 +185,8 @@ def _loaded(
         source = (base, scheme)[side]
         if isinstance(source, Trips):
             return loaders[side].vehicles_of(source) if seed is None else trips_of(side, None)
-        return loaders[side].vehicles_of(source.generate(options=replace(drawing, seed=seed or 0)))
+        trips = source.generate(options=replace(drawing, seed=seed or 0))
+        return replace(loaders[side].vehicles_of(trips), report=trips.report)
 
     with stage("Drawing the trips"):
         drawn = [trips_of(side, options.seed) for side in (0, 1)]

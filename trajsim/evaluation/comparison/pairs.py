@@ -1,13 +1,14 @@
 """The same trips before and after: who diverts, where, and which zones gain."""
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from trajsim._support import Floats, Ints, row_of, row_sums
+from trajsim._support import Bools, Floats, Ints, offsets_of, row_of, row_sums
 from trajsim.data import Trips
 from trajsim.evaluation.options import CompareOptions
 from trajsim.network import Changes, Names, cluster
@@ -27,17 +28,23 @@ def paired(base: Trips, scheme: Trips) -> tuple[Ints, Ints]:
     return rows, other[rows]
 
 
-def diversions(base: Trips, scheme: Trips, changes: Changes) -> dict[str, Any]:
-    """Say how many of the same trips take another route in a `scheme` than in its `base`, and where they turn off."""
+def diversions(base: Trips, scheme: Trips, changes: Changes, are_inner: Sequence[Bools]) -> dict[str, Any]:
+    """Say how many of the same trips take another route in a `scheme` than in its `base`, and where they turn off.
+
+    `changes` leads from the one network to the other. `are_inner` tells the roads inside the junctions of each. Those
+    that only one side has, such as a new roundabout's, make no route another.
+    """
+    is_inner = are_inner[1] & changes.is_added
+    is_lost = changes.is_lost & ~(are_inner[0] & ~np.isin(np.arange(len(changes.old)), changes.road_map.old))
+    is_outer = ~is_inner[scheme.edges]
+    outer = Paths(scheme.edges[is_outer], offsets_of(is_outer)[scheme.offsets])
     old = Paths(*changes.translated(*base.paths)[:2])
-    rows = np.flatnonzero(
-        differing_routes(old, scheme.paths) | (row_sums(changes.is_lost[base.edges], base.offsets) > 0)
-    )
+    rows = np.flatnonzero(differing_routes(old, outer) | (row_sums(is_lost[base.edges], base.offsets) > 0))
     figures: dict[str, Any] = {"trips_in_both": len(base), "trips": len(rows)}
     if not len(rows):
         return figures | {"where": []}
     old = old.take(rows)
-    new = scheme.paths.take(rows)
+    new = outer.take(rows)
     row = row_of(new.offsets)
     step = np.arange(len(row)) - new.offsets[row]
     before = np.where(

@@ -32,7 +32,8 @@ class Request:
         self.places = places
         wanted = [options.junctions] if isinstance(options.junctions, str) else options.junctions
         self.junctions = list(dict.fromkeys(map(places.find, wanted)))
-        self.routes = [routes_of(options.routes, places, side) for side in range(len(places.networks))]
+        self.route_names = list(options.routes)
+        self.routes = routes_of(options.routes, places)
 
 
 class Side(NamedTuple):
@@ -60,12 +61,12 @@ class JunctionTables:
         with stage("Measuring the junctions"):
             measured = [self._measured(side, *each, period) for side, each in enumerate(sides)]
             timed = [
-                [journeys(run, routes, period) for run in side.runs] if routes else []
+                [journeys(run, routes, period) for run in side.runs if request.route_names]
                 for side, routes in zip(sides, request.routes, strict=True)
             ]
         self._figures = _summed_up(measured)
         self._figures.insert(0, "number", places.junction_at[self._figures.index.get_level_values(0)])
-        self._journeys = _summed_up(timed).reindex(request.routes[0]) if request.routes[0] else pd.DataFrame()
+        self._journeys = _summed_up(timed).reindex(request.route_names) if request.route_names else pd.DataFrame()
         self._are_named = bool(request.junctions)
         self.shown = request.junctions or self._most_delayed()
 

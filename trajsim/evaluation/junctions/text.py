@@ -51,7 +51,7 @@ def route_tables(figures: Mapping[str, Any]) -> list[TextTable]:
     """Give the table of the routes in some junctions' `figures`, if there are any."""
     if not (routes := figures.get("routes")):
         return []
-    is_a_change = "time_s_change" in routes[0]
+    is_a_change = "time_s" not in routes[0]
     rows = [["route", "length, km", "journey time, s", *["change, s"] * is_a_change, "length that had traffic, %"]]
     for row in routes:
         change = [_number(row, "time_s_change", 1, 0, "+")] * is_a_change

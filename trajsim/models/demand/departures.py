@@ -185,7 +185,11 @@ class Departures:
         if date is not None and clock.day_number(date) not in self.holidays:
             weekday = date.weekday()
             if not (self.weekday_seen[weekday] and self.days[self.weekday_type[weekday]]):
-                log.info("The data has no %s, so %s is drawn like its other days.", clock.WEEKDAYS[weekday], date)
+                log.info(
+                    "The data has no %s, so the trips of %s are estimated from its other days.",
+                    clock.WEEKDAYS[weekday],
+                    date,
+                )
         return intervals
 
     def within(self, date: dt.date | None, begin_ms: int, end_ms: int, timezone: str) -> DepartureIntervals:

@@ -81,7 +81,7 @@ def grown_by_zone(
         for at, name in enumerate(names)
         if before[:, at].any() or np.isfinite(factors[:, at]).any()
     ]
-    within = [np.trace(each) / max(each.sum(), 1e-9) for each in (trips, trips * added)]
+    within = [float(np.trace(each) / max(each.sum(), 1e-9)) for each in (trips, trips * added)]
     figures = {
         "zones": rows,
         "without_a_factor": [names[at] for at in np.flatnonzero(np.isnan(factors[0]) & before.any(axis=0))],
@@ -110,18 +110,24 @@ def _balanced(trips: Floats, factors: Floats, names: Sequence[str]) -> tuple[Flo
     totals = wanted.sum(axis=1, keepdims=True)
     if totals.sum() < 1e-9 * trips.sum():
         return kept, 0 * kept
-    wanted = wanted * np.minimum(totals.mean() / totals.clip(1e-9), 1)
-    wanted += (totals.mean() - totals).clip(0) * before / trips.sum()
+    balanced = wanted * np.minimum(totals.mean() / totals.clip(1e-9), 1)
+    balanced += (totals.mean() - totals).clip(0) * before / trips.sum()
     seed = trips * (np.add.outer(origins, destinations) / 2 - kept + 1e-6)
-    zone = np.arange(len(trips))
-    added = fitted_to(seed, _ROUNDS * [Margin(zone[:, None], wanted[0]), Margin(zone, wanted[1])])
-    missed = (np.abs(_ends_of(added) - wanted) - _MET * before).max(axis=0)
-    if missed.max() > 0:
-        raise TrajsimError(
-            f"The factor of the zone {names[missed.argmax()]} can't be met, as the zones that it shares trips with "
-            "have no room for them; leave the zones that may take their other ends out of `growth`."
-        )
-    return kept, added / trips.clip(1e-30)
+    groups = np.arange(len(trips))[:, None], np.arange(len(trips))
+    # Where the zones without a factor can't keep their share of the new trips, they take any number.
+    for aims, is_free in ((balanced, np.zeros(factors.shape, np.bool_)), (wanted, np.isnan(factors))):
+        margins = [
+            Margin(group, aim, floor=free * trips.sum() * 1e9)
+            for group, aim, free in zip(groups, aims, is_free, strict=True)
+        ]
+        added = fitted_to(seed, _ROUNDS * margins)
+        missed = (np.abs(_ends_of(added) - aims) * ~is_free - _MET * before).max(axis=0)
+        if missed.max() <= 0:
+            return kept, added / trips.clip(1e-30)
+    raise TrajsimError(
+        f"The factor of the zone {names[missed.argmax()]} can't be met, as the zones that it shares trips with "
+        "have no room for them; leave the zones that may take their other ends out of `growth`."
+    )
 
 
 def _share(sample: Sample, weights: PairWeights) -> float:
