@@ -10,6 +10,10 @@ from harness import print_table
 import trajsim
 from trajsim import sumo_programs
 from trajsim.loading import load
+from trajsim.loading.queue_engine import manner_of
+from trajsim.loading.saturation import saturation
+from trajsim.loading.surroundings import Surroundings
+from trajsim.loading.vehicle_kinds import Driving
 
 START_MS = 1_700_035_200_000
 WARM_UP_S = 180
@@ -126,6 +130,18 @@ def capacity(trips: trajsim.Trips, is_measured: np.ndarray, **options: object) -
     return float(np.mean(arrived)) * 3600 / (SECONDS - WARM_UP_S)
 
 
+def estimated_saturation(trips: trajsim.Trips, is_measured: np.ndarray, share: float) -> float:
+    """Give the mean degree of saturation of the trips that are measured, if only some `share` of them comes."""
+    is_turn = np.ones(len(trips.edges), bool)
+    is_turn[trips.offsets[1:] - 1] = False
+    keys = trips.edges.astype(int) * len(trips.network) + np.roll(trips.edges, -1)
+    turns, which = np.unique(keys[is_turn], return_inverse=True)
+    flow = np.bincount(which, np.repeat(np.where(is_measured, share, 1), trips.sizes)[is_turn]) / SECONDS
+    manner = {name: np.full(len(turns), each) for name, each in manner_of(Driving(), 1.0).items()}
+    degrees = saturation(Surroundings(trips.network), 0.0, turns, flow, manner)
+    return float(degrees[np.searchsorted(turns, keys[trips.offsets[:-1][is_measured]])].mean())
+
+
 if __name__ == "__main__":
     arguments = argparse.ArgumentParser(description=__doc__)
     arguments.add_argument("--work", type=Path, default=Path("out/benchmarks"), help="where the networks are kept")
@@ -140,5 +156,8 @@ if __name__ == "__main__":
             )
             errors.append(abs(ours / true - 1))
             rows.setdefault(name, {})[label] = f"{true:,.0f} ({ours / true - 1:+.0%})"
+            if fleet is None:
+                share = true / sum(case.full.values())
+                rows[name]["estimated saturation"] = f"{estimated_saturation(trips, is_measured, share):.2f}"
     print_table(rows)
     print(f"\n{np.sum(np.array(errors) <= 0.1)} of {len(errors)} are within 10%. The worst is {max(errors):.0%} off.")

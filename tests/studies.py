@@ -83,7 +83,8 @@ def opened_in_firefox(path, width):
 
 def click_road(page, edge):
     """Click where an edge is drawn, and give what the page then says."""
-    x, y = page.evaluate("edge => middleOf(data.ids.indexOf(edge))", edge)
+    start, end, *_ = np.array(page.evaluate("edge => pointsOf(data.ids.indexOf(edge))", edge))
+    x, y = start + 0.25 * (end - start)  # a mark may lie at its middle
     page.locator("#map").click(position={"x": x, "y": y})
     return page.inner_text("#details")
 

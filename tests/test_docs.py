@@ -27,9 +27,10 @@ FENCED = re.compile(r"```(\w+)\n(.*?)```", re.DOTALL)
 
 
 def run_example(language, code, folder):
-    """As a user would, but on a free port, and leaving nothing running."""
+    """As a user would, but with fewer rounds, on a free port, and leaving nothing running."""
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     settings = {name: value for name, value in os.environ.items() if name != "SUMO_HOME"} | {"PATH": path}
+    settings["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT / "tests" / "quick"), os.getenv("PYTHONPATH")]))
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         code = code.replace("8786", str(free.getsockname()[1]))

@@ -24,6 +24,7 @@ import pytest
 from distributed import LocalCluster
 
 import trajsim
+from quick.sitecustomize import FEWER
 from schemes import converted
 from support import LAT, LON, STEP_LAT, STEP_LON, along
 from trajsim._support import INVENTORY
@@ -31,7 +32,7 @@ from trajsim.cli import run
 from trajsim.demo.drivers import simulated_gps
 from trajsim.demo.people import simulated_people
 from trajsim.network import parse_net
-from trajsim.privacy import curator, flow_fitting, noise
+from trajsim.privacy import curator, noise
 from trajsim_sumo import runner, worker
 
 TO_METRES = pyproj.Transformer.from_crs("EPSG:4326", "EPSG:25833", always_xy=True)
@@ -311,23 +312,15 @@ def simulate_in_this_process(job, log, endless):
 @pytest.fixture
 def quick_and_repeatable(monkeypatch, town):
     """No noise, no pictures, and far fewer rounds and samples than a good result needs."""
+    for module, values in FEWER.items():
+        for name, value in values.items():
+            monkeypatch.setattr(f"{module}.{name}", value)
     monkeypatch.setattr(curator, "with_noise", lambda ticks, *_: ticks / noise.TICKS)
     monkeypatch.setattr(runner, "_run_child", simulate_in_this_process)
-    monkeypatch.setattr(flow_fitting, "_ROUNDS", 2)
-    monkeypatch.setattr(flow_fitting, "_TRIPS_PER_ROUND", 300)
     monkeypatch.setattr(noise, "epsilon_of", remembered_epsilon_of)
     monkeypatch.setattr("trajsim.network.cache.parse_net", remembered_parse_net)
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
-    monkeypatch.setattr("trajsim_exporters.speeds._TRIALS", 1)
-    monkeypatch.setattr("trajsim.models.csgan.training._CALIBRATION_DAYS", 100)
-    monkeypatch.setattr("trajsim.models.logit_fitting._TRIPS_FOR_SCALE", 100)
-    monkeypatch.setattr("trajsim.models.demand.od._TRIAL_TRIPS", 200)
-    monkeypatch.setattr("trajsim.models.ts_trajgen.balancing._ROUNDS", 1)
     monkeypatch.setattr("trajsim.privacy.owner.write_report", lambda _, page, title, force: page.write_text(title))
-    monkeypatch.setattr("trajsim.evaluation.utility._UPDATES", 2)
-    monkeypatch.setattr("trajsim.models.csgan.training._CALIBRATION_ROUNDS", 1)
-    monkeypatch.setattr("trajsim.models.csgan.training._FIRST_DISCRIMINATOR_UPDATES", 1)
-    monkeypatch.setattr("trajsim.models.ts_trajgen.adversarial._FIRST_DISCRIMINATOR_UPDATES", 1)
     # The demo runs on a few trips in the town, with the quicker model and without its study.
     monkeypatch.setattr("trajsim.demo.chain.TSTrajGen", trajsim.LogitModel)
     monkeypatch.setattr("trajsim.demo.chain.run_study", lambda *_: {})

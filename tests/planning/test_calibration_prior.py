@@ -29,7 +29,7 @@ def test_the_solver_meets_sums_that_some_weights_have(seed):
     true = passes.T @ (20 * np.exp(passes @ rng.normal(0, 0.5, 6)))
     seen = Observations(passes, csr_array(eye_array(6)), true, true, np.full(6, 0.2), np.full(6, KNEE))
     of_routes = csr_array(np.column_stack([np.ones(60), passes.toarray()]).astype(np.float32))
-    terms = Terms(of_routes, np.ones(7), np.full(7, KNEE), np.ones((1, 1)))
+    terms = Terms(of_routes, np.ones(7), np.full(7, KNEE), np.ones((1, 1)), 1.0)
     solution = solve(np.full((60, 1), 10, np.float32), terms, seen, 200)
     assert solution.has_converged
     assert seen.sums(solution.weights) == pytest.approx(true, rel=0.01)
@@ -127,3 +127,14 @@ def test_a_day_off_without_counts_has_its_own_profile(town, tmp_path):
     model = trajsim.calibrate(town, counts=written(tmp_path / "c.csv", "edge,count", [("c3-d3", 300)]), **WITHOUT_SUMO)
     tuesday, sunday = (flow_on(model.generate(date=date, **HOUR), "c3-d3") for date in ("2024-05-14", "2024-05-19"))
     assert [tuesday, sunday] == pytest.approx([300, 300 * 0.8 * 3.7 / 7.2], abs=25)
+
+
+def test_a_count_that_few_of_a_matrixs_trips_pass_does_not_multiply_them_all(town, tmp_path):
+    west, east = (" ".join(edge for edge in town.tables.edge_ids if edge[0] in side) for side in ("abc", "defg"))
+    (tmp_path / "z.xml").write_text(f'<tazs><taz id="A" edges="{west}"/><taz id="B" edges="{east}"/></tazs>')
+    matrix = written(tmp_path / "od.csv", "origin,destination,begin,end,count", [("A", "B", "08:00", "09:00", 20)])
+    counts = written(tmp_path / "c.csv", "edge,begin,end,count", [("d3-c3", "08:00", "09:00", 90)])  # the other way
+    model = trajsim.calibrate(town, od=matrix, zones=tmp_path / "z.xml", counts=counts, simulate=False)
+    trips = model.generate(begin="08:00", end="09:00")
+    assert len(trips) == pytest.approx(20, abs=15)
+    assert [each["edge"] for each in model.summary["calibration"]["not_met"]] == ["d3-c3"]

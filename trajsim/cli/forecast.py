@@ -27,7 +27,7 @@ def _zones(result: Result) -> str:
 
 
 def _development(result: Result) -> str:
-    lines = []
+    lines: list[str] = []
     for each in result.get("development", []):
         lines += filter(None, (filled(sentence, each) for sentence in _SPREAD))
         for kind in ("direction", "zone"):

@@ -21,8 +21,10 @@ _ROUNDS = 20
 # These are fitted to the saturated junctions of `benchmarks/capacities.py`.
 _FROM_A_QUEUE = 14.0  # m/s; a queue passes a signal no faster
 _LOOKING = 7.5  # m/s, where one gives way
-_GAP_S: dict[int, float] = {STOP: 3.2, ALL_WAY_STOP: 1.2, ZIPPER: 2.1}  # that a vehicle with the right of way takes
-_USUAL_GAP_S = 4.6
+_GAP_S = 4.6  # that a vehicle with the right of way takes from the others
+_STOP_GAP_S = 3.2
+_ALL_WAY_GAP_S = 1.2
+_ZIPPER_GAP_S = 2.1
 _MERGING_S = 2.2  # more, where it has the lane that they join
 _AFTER_THE_GREEN = 1.5  # vehicles that wait for a gap leave at the end of each green
 
@@ -55,7 +57,8 @@ def saturation(
     # A link that leads through a bay gives way there.
     giving_way = np.where(own["bay"] >= 0, lanes["first_link"][own["bay"]], used)
     link, foe = layout.conflicts()
-    gap_s = np.array([_GAP_S.get(rule, _USUAL_GAP_S) for rule in links["rule"].tolist()])[link]
+    rules = [links["rule"][link] == each for each in (STOP, ALL_WAY_STOP, ZIPPER)]
+    gap_s = np.select(rules, [_STOP_GAP_S, _ALL_WAY_GAP_S, _ZIPPER_GAP_S], _GAP_S)
     gap_s += _MERGING_S * (links["to_lane"][link] == links["to_lane"][foe]) * (links["rule"][link] != ZIPPER)
     gaps_s = csr_array((gap_s, (link, foe)), (len(links),) * 2)[giving_way][:, used]
 

@@ -246,7 +246,8 @@ class RoadNetwork:
     @cached_property
     def whole_tables(self) -> NetTables:
         """Its tables with the names of streets and junctions, which those of an older model's file lack."""
-        return self.tables if self.tables.street_names else tables_of(self._source, "The model's network")
+        is_whole = self.tables.street_names and self.tables.junction_ids
+        return self.tables if is_whole else tables_of(self._source, "The model's network")
 
     @cached_property
     def edge_ids(self) -> pa.StringArray:

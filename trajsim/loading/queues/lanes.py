@@ -12,7 +12,7 @@ from trajsim.loading.queues.signals import Plans
 from trajsim.network import RoadNetwork, permissions
 
 # The rules of a link. At a signal, the light of the moment says whether a link that gives way has to.
-FREE, GIVE_WAY, STOP, ALL_WAY_STOP, ZIPPER = 0, 1, 2, 3, 4
+FREE, GIVE_WAY, STOP, ALL_WAY_STOP, ZIPPER = range(5)
 _RULES = {"m": GIVE_WAY, "=": GIVE_WAY, "o": GIVE_WAY, "s": STOP, "w": ALL_WAY_STOP, "Z": ZIPPER}
 _SIGHT_M = 4.5  # SUMO's default
 

@@ -59,7 +59,7 @@ class Estimator:
         self.counted = of_counts(pool, exit_s, counts, slices)
         route, site, _ = counts.passes(pool.paths, exit_s)
         self.sites = csr_array((np.ones(len(route), np.float32), (route, site)), (pool.paths.rows, len(counts.sites)))
-        self.terms = terms_of(pool, self.sites, zone, slices)
+        self.terms = terms_of(pool, self.sites, zone, slices, has_level)
         self._peers = Peers(pool.network)
         self._overlaps = self.overlaps(pool.weighted(_UNTESTED_FLEET_SHARE).sum(axis=1))
 

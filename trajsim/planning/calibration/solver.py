@@ -28,6 +28,7 @@ class Terms(NamedTuple):
     deviation: Floats  # of each term's prior
     knee: Floats  # in deviations; beyond it, a term counts linearly
     between_slices: Floats  # (slices, slices): the correlation of a term's values
+    level_deviation: float  # of what the first term has in common in all slices
 
 
 class Observations(NamedTuple):
@@ -84,6 +85,7 @@ def solve(prior: Floats, terms: Terms, seen: Observations, steps: int, start: Fl
     # The unknowns are each term's parts along the principal directions of its course through time.
     variances, directions = np.linalg.eigh(terms.between_slices)
     spread = terms.deviation[:, None] * np.sqrt(variances)
+    spread[0, -1] = terms.level_deviation * np.sqrt(variances[-1])
 
     def weights_of(values: Floats) -> Floats:
         values = values.astype(np.float32)

@@ -27,14 +27,16 @@ DEVIATIONS = {  # of the log of a route's trips
     "zone": 0.25,  # of a given demand
     "pair_of_zones": 0.25,
 }
+_GIVEN_LEVEL = 0.4  # the deviation of a given demand's level over all its hours
 _LENGTH_CLASSES = 6
 _STREET_M = 1000.0
 
 
-def terms_of(pool: Pool, sites: csr_array, zone: Ints, slices: Slices) -> Terms:
+def terms_of(pool: Pool, sites: csr_array, zone: Ints, slices: Slices, has_level: bool) -> Terms:
     """Give the terms of a `pool` in some `slices`.
 
     `sites` says which routes pass each counted site. `zone` is that of each road, if the demand was given.
+    If that `has_level`, a count that few of its trips pass must not multiply them all.
     """
     blocks = [("level", one_of(0 * pool.kind)), ("site", sites)]
     if pool.ends:
@@ -46,7 +48,7 @@ def terms_of(pool: Pool, sites: csr_array, zone: Ints, slices: Slices) -> Terms:
     deviation = np.concatenate([np.full(block.shape[1], DEVIATIONS[name]) for name, block in blocks])
     knee = np.concatenate([np.full(block.shape[1], KNEE if name == "site" else 100) for name, block in blocks])
     matrix = csr_array(hstack([block for _, block in blocks]), dtype=np.float32)
-    return Terms(matrix, deviation, knee, slices.correlation)
+    return Terms(matrix, deviation, knee, slices.correlation, _GIVEN_LEVEL if has_level else DEVIATIONS["level"])
 
 
 def _of_usual_trips(pool: Pool) -> list[tuple[str, csr_array]]:
