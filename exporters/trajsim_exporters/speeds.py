@@ -50,7 +50,7 @@ class ObservedSpeeds:
     network: RoadNetwork
     times: TravelTimes
     days_off: DaysOff
-    model: Model | None = None  # whose traffic the limits must carry
+    source: Model | Trips  # whose traffic the limits must carry
     factor: float = 1.0
     _slowest: dict[int, Floats] = field(default_factory=dict)  # by period
 
@@ -63,9 +63,8 @@ class ObservedSpeeds:
         sample = without_parking(replace(sample, days_off=source.days_off))
         if isinstance(source, Trips):
             zones = Zones.from_trip_ends(source.network, source.first_edge, source.last_edge)
-            return cls(sample.network, TravelTimes.fit(without_parking(source), zones), source.days_off)._calibrated(
-                sample
-            )
+            times = TravelTimes.fit(without_parking(source), zones)
+            return cls(sample.network, times, source.days_off, source)._calibrated(sample)
         if source.travel_times is None:
             raise TrajsimError(f"A {source.kind} model learns no speeds; drop `observed_speeds`.")
         if source.travel_times.is_plain:
@@ -84,16 +83,20 @@ class ObservedSpeeds:
         return np.asarray(np.maximum(np.minimum(speed, _MOST_OVER_LIMIT * self.network.speed), self._slowest[period]))
 
     def _flows(self, instant_ms: int) -> Floats:
-        """Estimate the model's vehicles on each road in the local hour of this instant, where they might fill one."""
+        """Estimate the source's vehicles on each road in the local hour of this instant, where they might fill one."""
+        source = self.source
+        if isinstance(source, Trips):
+            then = source[source.period == self.days_off.periods(np.array([instant_ms]), source.timezone)[0]]
+            return np.asarray(then.flows() / max(len(np.unique(clock.local_day(then.depart_ms, then.timezone))), 1))
         day, time_ms = divmod(int(clock.to_local(np.array([instant_ms]), self.network.timezone)[0]), clock.DAY_MS)
         date, begin_ms = clock.date_of(day), time_ms // clock.HOUR_MS * clock.HOUR_MS
         window = date, begin_ms, begin_ms + clock.HOUR_MS, self.network.timezone
-        trips = sum(each.departures.within(*window).trips.sum() for each in (self.model.segments if self.model else ()))
-        if not self.model or trips < _FEW_TRIPS:
+        trips = sum(each.departures.within(*window).trips.sum() for each in source.segments)
+        if trips < _FEW_TRIPS:
             return np.zeros(len(self.network))
         scale = min(_MOST_DRAWN / trips, 1)
         begin, end = map(clock.format_time, window[1:3])
-        return np.asarray(self.model.generate(date=date, begin=begin, end=end, scale=scale).flows() / scale)
+        return np.asarray(source.generate(date=date, begin=begin, end=end, scale=scale).flows() / scale)
 
     def signs(self, zero_ms: int, needed: dict[int, Bools]) -> Iterator[str]:
         """A SUMO additional file of variable speed signs, for the roads `needed` in each hour after `zero_ms`."""

@@ -129,6 +129,7 @@ def test_evaluate_writes_the_tables_of_the_counted_hour_with_their_intervals(cli
     ("options", "message"),
     [
         ({"junctions": ["Main & Second"]}, "no junction 'Main & Second'"),
+        ({"junctions": ["w"]}, "No traffic can pass the junction 'w'"),
         ({"routes": {"back": ["ce", "wc"]}}, "has no way from ce to wc"),
         ({"routes": {"far": ["wc", "mars"]}}, "'mars'"),
     ],

@@ -77,6 +77,18 @@ def test_one_factor_multiplies_trips_and_kilometres_and_keeps_the_base(source, r
     assert fewer.report["left_out"]["no longer made in the forecast"] == len(before) - len(fewer)
 
 
+def test_a_decline_lowers_the_totals_of_an_evaluation_in_any_hours(base):
+    hours = {"begin": "07:00", "end": "09:00"}
+    scores = trajsim.evaluate(trajsim.forecast(base, growth=0.5), base.generate(**hours), utility=False, **hours)
+    assert scores.tables["totals"]["generated"]["trips_per_day"] == pytest.approx(4000, rel=0.05)
+
+
+def test_a_row_of_totals_is_no_zone(base, zones, tmp_path):
+    table = written(tmp_path / "g.csv", "zone,factor", [*((name, 1.5) for name in ZONES), ("Total", 1.5)])
+    figures = trajsim.forecast(base, growth=table, zones=zones).summary["forecast"]
+    assert (figures["trips_per_day"]["forecast"], figures["rows_dropped"]) == (12_000, {"a row of totals": 1})
+
+
 def test_factors_by_zone_are_met_and_survive_a_file_and_a_scheme(base, zones, with_an_access, tmp_path):
     asked = {"SW": (1.5, 1.1), "SE": (1.1, 1.5), "NW": (1.2, 1.2), "NE": (0.9, 0.9)}
     table = written(tmp_path / "g.csv", "zone,origins,destinations", [(name, *each) for name, each in asked.items()])

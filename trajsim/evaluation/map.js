@@ -59,14 +59,14 @@ function pointsOf(road, width = 3) {
   return points;
 }
 
-// The middle of some points, their direction there, and their length.
+// The middle of some points, and their direction there.
 function halfWay(points) {
   const steps = points.slice(1).map(([x, y], at) => Math.hypot(x - points[at][0], y - points[at][1]));
   const length = steps.reduce((a, b) => a + b);
   let [at, left] = [0, length / 2];
   while (at + 1 < steps.length && left > steps[at]) left -= steps[at++];
   const [east, south] = [0, 1].map((axis) => (points[at + 1][axis] - points[at][axis]) / (steps[at] || 1));
-  return [points[at][0] + east * left, points[at][1] + south * left, east, south, length];
+  return [points[at][0] + east * left, points[at][1] + south * left, east, south];
 }
 
 const middleOf = (road) => halfWay(pointsOf(road)).slice(0, 2);
@@ -276,7 +276,8 @@ function find(text) {
   const road = data.ids.indexOf(text.trim());
   const names = data.streets.map(plain);
   const wanted = plain(text);
-  const fits = names.map((name) => wanted && (names.includes(wanted) ? name === wanted : name.includes(wanted)));
+  const isWhole = names.includes(wanted);
+  const fits = names.map((name) => wanted && (isWhole ? name === wanted : name.includes(wanted)));
   sought = road < 0 ? everyRoad.filter((each) => fits[data.street[each]]) : [];
   const streets = road < 0 ? data.streets.filter((_, at) => fits[at]) : [];
   const isLost = wanted && road < 0 && !sought.length;

@@ -123,7 +123,7 @@ def _data(content: Map) -> dict[str, Any]:
         # Each is what follows the street's name.
         "stretches": [(own.road(road) or own.direction(road)).removeprefix(own.streets[road]) for own, road in owners],
         "lines": [np.rint(lines[road]).astype(int).ravel().tolist() for road in roads],
-        "kerb": -1 if tables.is_lefthand else 1,
+        "kerb": -1 if network.whole_tables.is_lefthand else 1,
         "layers": [
             layer._asdict()
             | {"fields": [[name, np.rint(each[roads]).astype(int).tolist()] for name, each in layer.fields.items()]}

@@ -56,6 +56,11 @@ def answer(sentences: Iterable[str]) -> str:
     return f'<div class="answer">{"".join(f"<p>{escape(each)}</p>" for each in sentences)}</div>'
 
 
+def note(text: str) -> str:
+    """Give the element with a `text` in small print."""
+    return f'<p class="note">{escape(text)}</p>'
+
+
 def table(content: TextTable, between: str = "", *, kind: str = "") -> str:
     """Give the section of some `kind` with a table of this `content`, its heading, and any elements `between` them."""
 

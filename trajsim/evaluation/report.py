@@ -1,6 +1,5 @@
 """The evaluation as one HTML page."""
 
-from html import escape
 from typing import Any
 
 from trajsim._support import PathLike
@@ -9,7 +8,7 @@ from trajsim.evaluation import day_pictures, pictures
 from trajsim.evaluation.comparison.comparing import Comparison
 from trajsim.evaluation.comparison.page import write_comparison_page
 from trajsim.evaluation.count_page import write_counts_page
-from trajsim.evaluation.page import answer, image, table, write_page
+from trajsim.evaluation.page import answer, image, note, table, write_page
 from trajsim.evaluation.tables import Evaluation, headline, text_tables
 from trajsim.evaluation.validation.page import write_validation_page
 from trajsim.evaluation.validation.validating import Validation
@@ -18,7 +17,7 @@ _STYLE = """
 th, td { text-align: right }
 tr > :first-child, tr > :last-child { text-align: left }
 td:nth-child(2) { font-weight: 600; color: #c2185b }
-td:last-child, .note { color: #666 }
+td:last-child { color: #666 }
 """
 
 
@@ -68,7 +67,7 @@ def write_report(
         f"and so are bars of {few}. The scores count them all.</p>",
         image(distributions, "Distributions of the real and the generated"),
         *map(table, text_tables(result)),
-        *(f'<p class="note">{escape(note)}</p>' for note in result["notes"]),
+        *map(note, result["notes"]),
     ]
     # Any other trips may have real people's origins and destinations.
     if "free" in result and not shows_people(generated.provenance):

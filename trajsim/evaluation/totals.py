@@ -29,8 +29,9 @@ def totals_table(source: Model | Trips, generated: Trips, real: Trips, drawing: 
         whole = replace(drawing, n=None)
         if source.segments and not whole.changed().keys() & {"date", "begin", "end"}:
             count = drawing.scale * sum(each.trips_per_day for each in source.segments)  # not rounded
-        else:
-            count = source.stream(options=whole).requested
+        else:  # a forecast of a decline makes fewer trips than are requested
+            share_made = len(generated) / generated.report.get("requested", len(generated))
+            count = share_made * source.stream(options=whole).requested
         made = daily_totals(count, [generated])
     return {"generated": made, "real": _of_an_average_day(real)}
 

@@ -123,8 +123,14 @@ class LinkFlows:
         """
         trips = self.trips
         exit_s = self._times(interval_s, zero_ms)[1]
-        is_taken = has_next(trips.offsets) & np.roll(self.is_reached, -1)
+        is_taken = self.turn_taken() >= 0
         return self._table(is_taken, exit_s, interval_s, exit_s if with_queues else None, np.roll(trips.edges, -1))
+
+    def turn_taken(self) -> Ints:
+        """Number the turn by which each trip left each of its roads, as road * roads + next road, or give -1."""
+        edges = self.trips.edges.astype(np.int64)
+        is_taken = has_next(self.trips.offsets) & np.roll(self.is_reached, -1)
+        return np.where(is_taken, edges * len(self.trips.network) + np.roll(edges, -1), -1)
 
     def _times(self, interval_s: int, zero_ms: int | None) -> tuple[Floats, Floats]:
         """Give the seconds since `zero_ms` at which each road of each trip is entered and left."""

@@ -61,6 +61,9 @@ def read_growth(source: Source, zones: Sequence[str]) -> Floats:
             f"{source} needs the columns zone and factor, or zone, origins and destinations ({listed_columns(table)}); "
             "name them with `columns={'factor': 'NAME'}`."
         )
+    is_sum = np.array([is_total(name) and name not in zones for name in table[names["zone"]]])
+    source.left_out["a row of totals"] += int(is_sum.sum())
+    table = table[~is_sum] if not is_sum.all() else table
     if "factor" in names and names.keys() & {"origins", "destinations"}:
         raise TrajsimError(f"{source} has both one factor and factors of origins or destinations; keep one kind.")
     if percent := [cell for role in roles for cell in (names[role], *table[names[role]]) if "%" in cell]:

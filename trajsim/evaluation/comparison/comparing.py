@@ -123,7 +123,7 @@ def compare(
     are_inner = [each.is_inner for each in request.places.junctions[::-1]]
     sides = [Side(after, surroundings[1]), Side(before, surroundings[0])]
     junctions = JunctionTables(request, sides, period.busiest_hour(new))
-    edits = edits_of(changes, surroundings, (period.begin_s + period.end_s) / 2 % DAY_S)
+    edits = edits_of(changes, surroundings, period.middle_s)
     names, old_names = request.places.names
     roads = [*((names, road) for road in range(len(scheme.network))), *((old_names, road) for road in removed)]
     engine = before[0].figures["engine"]

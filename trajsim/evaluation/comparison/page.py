@@ -1,14 +1,12 @@
 """The page of a comparison. It answers first, and then shows the map, the junctions and the rest."""
 
-from html import escape
-
 from trajsim._support import PathLike
 from trajsim.evaluation.change_page import EDIT_COLOURS, edit_markers, edit_tables
 from trajsim.evaluation.comparison.comparing import Comparison
 from trajsim.evaluation.comparison.text import comparison_tables
 from trajsim.evaluation.junctions import page as junctions
 from trajsim.evaluation.map_page import Layer, Map, Marker, write_map_page
-from trajsim.evaluation.page import answer, table
+from trajsim.evaluation.page import answer, note, table
 
 _LEAVING = "trips leave their old route"
 _ACCESS = "access of a development"
@@ -35,11 +33,7 @@ def write_comparison_page(comparison: Comparison, path: PathLike, title: str, *,
         text = f"A development has {each['arrivals']:,} arrivals and {each['departures']:,} departures here."
         markers.append(Marker(int(network.index_of([each["edge"]])[0]), _ACCESS, [text]))
     totals, *others = comparison_tables(report)
-    above = [
-        answer(report["answer"]),
-        table(totals),
-        *(f'<p class="note">{escape(each)}</p>' for each in report["notes"]),
-    ]
+    above = [answer(report["answer"]), table(totals), *map(note, report["notes"])]
     below = [
         *map(table, edit_tables(comparison.edits)),
         *junctions.junction_sections(comparison.junctions),

@@ -63,8 +63,7 @@ def journeys(run: LinkFlows, routes: Mapping[str, Ints], period: Period) -> pd.D
     """
     trips = run.trips
     network = trips.network
-    is_taken = has_next(trips.offsets) & np.roll(run.is_reached, -1)
-    turn = np.where(is_taken, trips.edges.astype(np.int64) * len(network) + np.roll(trips.edges, -1), -1)
+    turn = run.turn_taken()
     is_counted = period.holds(trips)
     rows = is_counted[row_of(trips.offsets)] & run.is_reached
     delay_s = pd.Series(delay_on_roads(run, turn)[rows])

@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from trajsim._support import Bools, Floats, Ints, has_next, offsets_of, row_cumsums, row_of
-from trajsim.data import DAY_S
+from trajsim._support import Bools, Floats, Ints, offsets_of, row_cumsums, row_of
 from trajsim.evaluation.junctions.period import Period
 from trajsim.loading import LinkFlows
 from trajsim.loading.fleet_mix import source_types
@@ -38,8 +37,7 @@ def movements(run: LinkFlows, surroundings: Surroundings, is_inner: Bools, perio
     trips = run.trips
     roads = len(trips.network)
     trip = row_of(trips.offsets)
-    is_taken = has_next(trips.offsets) & np.roll(run.is_reached, -1)
-    turn = np.where(is_taken, trips.edges.astype(np.int64) * roads + np.roll(trips.edges, -1), -1)
+    turn = run.turn_taken()
     is_counted = period.holds(trips)[trip]
     # A movement leads from one road outside the junctions to the next.
     outer = np.flatnonzero(~is_inner[trips.edges] & run.is_reached)
@@ -116,8 +114,7 @@ def _estimates(run: LinkFlows, surroundings: Surroundings, turn: Ints, period: P
         vehicles = vehicles_of(trips, types, surroundings.settings, 0)
         trip = row_of(trips.offsets)[rows]
         manner = {name: np.bincount(which, vehicles[name][trip]) / count for name in MANNER}
-        time_s = (period.begin_s + period.end_s) / 2 % DAY_S
-        estimates[rows] = saturation(surroundings, time_s, turns, count / period.hours / 3600, manner)[which]
+        estimates[rows] = saturation(surroundings, period.middle_s, turns, count / period.hours / 3600, manner)[which]
     return estimates
 
 

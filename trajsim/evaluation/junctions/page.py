@@ -12,7 +12,7 @@ from trajsim.evaluation.junctions.places import Places
 from trajsim.evaluation.junctions.tables import JunctionTables
 from trajsim.evaluation.junctions.text import KEY, junction_name, junction_table, route_tables
 from trajsim.evaluation.map_page import Marker
-from trajsim.evaluation.page import table
+from trajsim.evaluation.page import note, table
 
 MARKER = "junction with a table below"
 COLOUR = "#444444"
@@ -55,13 +55,13 @@ def junction_sections(tables: JunctionTables) -> Iterator[str]:
         between = "".join(diagrams) or "<p>No vehicle passes this junction in that time.</p>"
         yield table(junction_table(junction, tables.period), f'<div class="diagrams">{between}</div>', kind="junction")
     if tables.shown:
-        yield f'<p class="note">{KEY}</p>'
+        yield note(KEY)
 
 
 def diagram(rows: pd.DataFrame, column: str, places: Places) -> str:
     """Draw the movements of one junction as SVG. Their `rows` have the flows in a `column`, on roads among `places`."""
     most = max(rows.filter(regex=r"^flow_veh_h(_before|_after)?$").max().max(), 1)
-    kerb = -1 if places.networks[0].tables.is_lefthand else 1
+    kerb = -1 if places.networks[0].whole_tables.is_lefthand else 1
     entries, exits = (rows.index.get_level_values(level) for level in (0, 1))
     inward = {road: _unit(places.heading(road, is_leaving=False)) for road in entries.unique()}
     outward = {road: _unit(places.heading(road, is_leaving=True)) for road in exits.unique()}

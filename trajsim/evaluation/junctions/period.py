@@ -27,6 +27,11 @@ class Period(NamedTuple):
         """Its length."""
         return (self.end_s - self.begin_s) / 3600
 
+    @property
+    def middle_s(self) -> float:
+        """The time of day at its middle."""
+        return (self.begin_s + self.end_s) / 2 % DAY_S
+
     @classmethod
     def around(cls, trips: Trips) -> "Period":
         """Give the round span in which some `trips` depart, without those that were only under way as it began."""

@@ -97,8 +97,10 @@ class Places:
         for side, network in enumerate(self.networks):
             if wanted in (ids := network.whole_tables.junction_ids):
                 group = self.junctions[side].group
-                if len(roads := np.flatnonzero(group[network.tables.to_junction] == group[ids.index(wanted)])):
-                    return int(self.junction_at[side * self._roads + roads[0]])
+                leads_there = group[network.tables.to_junction] == group[ids.index(wanted)]
+                if not len(roads := np.intersect1d(np.flatnonzero(leads_there), network.graph.tail)):
+                    raise TrajsimError(f"No traffic can pass the junction {wanted!r}, which is an end of the map.")
+                return int(self.junction_at[side * self._roads + roads[0]])
         streets = re.split(r"\s*[&/]\s*" if re.search("[&/]", wanted) else r"\s+and\s+|,\s*", wanted.strip().casefold())
         found = sorted(set.intersection(*map(self._junctions_on, streets))) if len(streets) > 1 else []
         if len(found) > 1:

@@ -50,9 +50,8 @@ def _of_counts(scores: Mapping[str, Any], which: str) -> list[str]:
         return []
     sentences = []
     if not scores.get("hourly_counts_pass", True):
-        missed = round(scores["hourly_counts"] * (1 - scores["accepted"]))
         counts = f"{scores['hourly_counts']:,} hourly counts{which}"
-        sentences.append(f"{missed:,} of the {counts} are missed; fewer than 15% may be.")
+        sentences.append(f"{scores['hourly_counts_missed']:,} of the {counts} are missed; fewer than 15% may be.")
     if not (totals := scores.get("totals", {})).get("passes", True):
         ranges = sum(not each["passes"] for each in totals["ranges"])
         sentences += [f"The totals{which} are too far off in {ranges} of the ranges of traffic."] * bool(ranges)

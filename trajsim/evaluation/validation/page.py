@@ -10,7 +10,7 @@ from trajsim._support import Floats, PathLike
 from trajsim.data import GOOD_GEH
 from trajsim.evaluation.junctions import page as junctions
 from trajsim.evaluation.map_page import Layer, Map, Marker, write_map_page
-from trajsim.evaluation.page import answer, image, table
+from trajsim.evaluation.page import answer, image, note, table
 from trajsim.evaluation.tables import table_of
 from trajsim.evaluation.validation.tally import counted_hours
 from trajsim.evaluation.validation.text import rules, validation_tables
@@ -69,10 +69,7 @@ def write_validation_page(validation: Validation, path: PathLike, title: str, *,
         farthest = sorted(snapped, key=lambda each: -each["metres"])[:_MOST_LISTED]
         tables.append(table_of("Positions that were snapped to edges, the farthest first", farthest))
     above = [answer([*verdict_text(report).splitlines(), *report["failures"]])]
-    above += [
-        f"<p>{escape(' '.join(rules(report)))}</p>",
-        *(f'<p class="note">{escape(each)}</p>' for each in report["notes"]),
-    ]
+    above += [f"<p>{escape(' '.join(rules(report)))}</p>", *map(note, report["notes"])]
     below = [image(scatter(validation), "Modelled flows against counts"), *map(table, tables)]
     below += junctions.junction_sections(validation.junctions) if validation.junctions else []
     write_map_page(path, title, above, Map(counts.network, layers, markers, _COLOURS), below, force=force)

@@ -12,14 +12,14 @@ from trajsim.evaluation.junctions.period import Period
 from trajsim.evaluation.junctions.places import Places
 from trajsim.evaluation.junctions.tables import JunctionTables, Request, Side, own_traffic_notes
 from trajsim.evaluation.options import USUAL_SEEDS, ValidateOptions
-from trajsim.evaluation.validation.tally import Tally, counted_slots, drawn_for
+from trajsim.evaluation.validation.tally import Tally, drawn_for
 from trajsim.loading import LinkFlows
 from trajsim.loading.loader import Loader, all_in_sumo
 from trajsim.loading.sumo_configuration import seconds_in
 from trajsim.models.contract import Model
 from trajsim.models.options import DrawOptions
 from trajsim.planning.calibration.driving import WARM_UP_S, own_vehicles
-from trajsim.planning.calibration.slices import SLOT_S
+from trajsim.planning.calibration.slices import SLOT_S, counted_slots
 
 _WARM_UP_ON_PAPER_S = 3600
 _MOST_TRIPS = 100_000  # SUMO would take over three minutes for more

@@ -11,7 +11,7 @@ from trajsim.models.contract import Model
 from trajsim.models.demand.departures import NoDepartures
 from trajsim.models.options import DrawOptions
 from trajsim.planning.calibration.driving import date_like
-from trajsim.planning.calibration.slices import SLOT_S, coverage
+from trajsim.planning.calibration.slices import SLOT_S, counted_slots
 
 
 class Tally:
@@ -51,12 +51,6 @@ class Tally:
         """Give the mean seconds on some `roads` in these `periods`. Without a vehicle, it is the free-flow time."""
         seconds, timed = (each.reshape(48, -1)[periods, roads] for each in (self.seconds, self.timed))
         return np.where(timed > 0, seconds / timed.clip(1e-9), self.counts.network.free_flow_s[roads])
-
-
-def counted_slots(counts: Counts) -> Bools:
-    """Tell which quarters of an hour have any of the `counts`, as two rows: on a working day, and on a day off."""
-    intervals = np.unique(np.column_stack([counts.begin_s, counts.end_s, counts.is_off]), axis=0)
-    return np.asarray(coverage(*intervals.T).any(axis=1).reshape(2, -1))
 
 
 def counted_hours(counts: Counts) -> Bools:

@@ -78,6 +78,7 @@ def judged(counts: Counts, flow: Floats) -> dict[str, Any]:
     ):
         scores[share] = round(float(holds.mean()), 3) if len(holds) else None
         scores[verdict] = bool(holds.mean() > MOST) if len(holds) else None
+    scores["hourly_counts_missed"] = int(np.sum(~is_accepted(modelled, counted)))
     passes = scores["hourly_counts_pass"] is not False
     if is_long.any():
         totals = _judged_totals(counts[is_long], (flow * counts.hours)[is_long])

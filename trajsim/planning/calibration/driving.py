@@ -18,7 +18,7 @@ from trajsim.models.contract import Model
 from trajsim.models.demand.calendar import SLOTS
 from trajsim.models.options import DrawOptions
 from trajsim.models.travel_times import TravelTimes
-from trajsim.planning.calibration.slices import SLOT_S, SLOTS_AN_HOUR, coverage
+from trajsim.planning.calibration.slices import SLOT_S, SLOTS_AN_HOUR, counted_slots
 
 WARM_UP_S = 1800
 _CLEARING_S = 600  # after the last departure; what happens later passes no count
@@ -66,9 +66,7 @@ class Bench:
 
     def windows(self, model: Model) -> list[Window]:
         """Choose the counted spans. Of one in which a `model` has very many trips, that is its busiest hours."""
-        counts = self.counts
-        intervals = np.unique(np.column_stack([counts.begin_s, counts.end_s, counts.is_off]), axis=0)
-        is_counted = coverage(*intervals.T).any(axis=1).reshape(2, SLOTS)
+        is_counted = counted_slots(self.counts)
         first_s, last_s = self._hours_s
         is_counted &= (np.arange(SLOTS) * SLOT_S < last_s) & (np.arange(1, SLOTS + 1) * SLOT_S > first_s)
         if not is_counted.any():

@@ -25,6 +25,12 @@ _MEMORY_H = 3.0
 _FLEETING = 0.02
 
 
+def counted_slots(counts: Counts) -> Bools:
+    """Tell which quarters of an hour have any of the `counts`, as two rows: on a working day, and on a day off."""
+    intervals = np.unique(np.column_stack([counts.begin_s, counts.end_s, counts.is_off]), axis=0)
+    return np.asarray(coverage(*intervals.T).any(axis=1).reshape(2, SLOTS))
+
+
 def coverage(begin_s: Ints, end_s: Ints, is_off: Bools | Ints) -> Floats:
     """Give the share of each slot of both kinds of day that each interval covers, as (2 * SLOTS, intervals).
 
