@@ -32,6 +32,6 @@ for fares, people in ((20_000, 10), (0, 200), (0, 3), (len(train), 0)):
         rows[f"{fares} fares, {people} commuters, {'kept' if keep_habits else 'blurred'}"] = {
             "homes that stand out": int(standing_out(3 * model.demand.end_weight[0], network, homes).sum()),
             "flow_r2": city_scores(test if fares else trips, model.generate(50_000, seed=1))["flow_r2"],
-            **{name: pair["generated"] / pair["real"] for name, pair in check.items()},
+            **{name: pair["generated"] / pair["real"] for name, pair in check.items() if "real" in pair},
         }
 print_table(rows)

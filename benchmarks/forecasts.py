@@ -1,8 +1,7 @@
 """Add a development to a scenario's true demand, drive both in SUMO, and set a model's forecast beside the change.
 
 The development has 300 arrivals and 200 departures in three quarters of an hour, on a quiet street that a seed
-chooses. There are two truths, which SUMO routes: its other ends are those of the true trips that begin or end within
-500 m, or those of any true trips.
+chooses. In the truth, which SUMO routes, its other ends are those of the true trips that begin or end within 500 m.
 """
 
 import argparse
@@ -16,18 +15,22 @@ from harness import print_table, trip_infos
 
 import trajsim
 from trajsim import clock, sumo_programs
+from trajsim.evaluation.intervals import half_width
 
 TRIPS = {"arrivals": 300, "departures": 200}
-SEEDS = 2
+SEEDS = 6
 
 
-def true_hours(scenario: Path, files: list[Path], seed: int, folder: Path) -> tuple[float, list[dict[str, str]]]:
-    """Drive a `scenario` with these route `files` until all have arrived. Give its hours, and its trips."""
-    info = folder / f"trips-{len(files)}-{seed}.xml"
-    options = "-r", ",".join(map(str, files)), "--end", -1, "--seed", seed, "--tripinfo-output", info
-    sumo_programs.run("sumo", "-c", scenario, "-W", "--no-step-log", *options)
-    trips = trip_infos(info)
-    return sum(float(each["duration"]) + float(each["departDelay"]) for each in trips) / 3600, trips
+def driven(scenario: Path, seed: int, *options: object) -> list[dict[str, str]]:
+    """Drive a `scenario` with a `seed` and any `options` until all have arrived, and give its trips."""
+    with tempfile.NamedTemporaryFile(suffix=".xml") as info:
+        settings = "--end", -1, "--seed", seed, "--tripinfo-output", info.name
+        sumo_programs.run("sumo", "-c", scenario, "-W", "--no-step-log", *options, *settings)
+        return trip_infos(Path(info.name))
+
+
+def hours_of(runs: list[list[dict[str, str]]]) -> np.ndarray:
+    return np.array([sum(float(each["duration"]) + float(each["departDelay"]) for each in run) / 3600 for run in runs])
 
 
 def by_hand(network: trajsim.RoadNetwork, access: int, ends: list[np.ndarray], begin_s: int, path: Path) -> None:
@@ -60,11 +63,23 @@ root = ElementTree.parse(options.scenario)
 files = [options.scenario.parent / each for each in root.find(".//route-files").get("value").split(",")]
 begin_s = int(float(root.find(".//begin").get("value")))
 hours = [clock.format_time(1000 * (begin_s + each)) for each in (0, 600, 3300, 3600)]
+own = options.scenario.with_name("own.sumocfg")
 rows = {}
 with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor(2) as pool:
     folder = Path(name)
-    base = list(pool.map(lambda seed: true_hours(options.scenario, files, seed, folder), range(SEEDS)))
-    lanes = [[each[end].rpartition("_")[0] for each in base[0][1]] for end in ("departLane", "arrivalLane")]
+
+    def true_runs(*more: Path) -> list[list[dict[str, str]]]:
+        routes = ",".join(map(str, [*files, *more]))
+        return list(pool.map(lambda seed: driven(options.scenario, seed, "-r", routes), range(SEEDS)))
+
+    def our_runs(source: trajsim.Model) -> list[list[dict[str, str]]]:
+        for seed in range(SEEDS):
+            trips = source.generate(begin=hours[0], end=hours[3], seed=seed)
+            trajsim.export(trips, "sumo", folder / str(seed), sumocfg=own)
+        return list(pool.map(lambda seed: driven(folder / str(seed) / "scenario.sumocfg", seed), range(SEEDS)))
+
+    base, our_base = true_runs(), our_runs(model)
+    lanes = [[each[end].rpartition("_")[0] for each in base[0]] for end in ("departLane", "arrivalLane")]
     ends = np.array([network.index_of(each) for each in lanes])
     flows = model.generate(begin=hours[0], end=hours[3]).flows()
     quiet = np.flatnonzero(network.main_part & (flows < 50) & (network.length_m > 50) & network.allowed)
@@ -72,16 +87,11 @@ with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor(2) as pool:
         lon, lat = network.to_map(network.centre_xy[[access]])[0]
         row = ",".join(map(str, [lon, lat, *hours[1:3], *TRIPS.values()]))
         (folder / "new.csv").write_text(f"lon,lat,begin,end,arrivals,departures\n{row}")
-        future = trajsim.forecast(model, add=folder / "new.csv")
-        own = options.scenario.with_name("own.sumocfg")
-        report = trajsim.compare(model, future, begin=hours[0], end=hours[3], sumocfg=own, seeds=SEEDS).report
-        change = report["totals"]["vehicle_hours"]["change"]
-        figures = rows[network.tables.edge_ids[access]] = {"forecast change, hours": change}
+        ours = hours_of(our_runs(trajsim.forecast(model, add=folder / "new.csv"))) - hours_of(our_base)
         is_near = np.linalg.norm(network.centre_xy[ends] - network.centre_xy[access], axis=2) < 500
-        for truth, others in (("nearby", [ends[0, is_near[1]], ends[1, is_near[0]]]), ("anywhere", list(ends))):
-            by_hand(network, access, others, begin_s + 600, folder / "new.rou.xml")
-            more = [*files, folder / "new.rou.xml"]
-            runs = pool.map(true_hours, [options.scenario] * SEEDS, [more] * SEEDS, range(SEEDS), [folder] * SEEDS)
-            true = np.mean([after[0] - before[0] for after, before in zip(runs, base, strict=True)])
-            figures |= {f"true, {truth}": true, f"ratio, {truth}": change / true}
+        by_hand(network, access, [ends[0, is_near[1]], ends[1, is_near[0]]], begin_s + 600, folder / "new.rou.xml")
+        true = hours_of(true_runs(folder / "new.rou.xml")) - hours_of(base)
+        changes = {"forecast": ours, "true": true}
+        figures = {title: f"{each.mean():.0f} ± {half_width(each):.0f}" for title, each in changes.items()}
+        rows[network.tables.edge_ids[access]] = figures | {"ratio": ours.mean() / true.mean()}
 print_table(rows)

@@ -106,9 +106,10 @@ from .planning.options import (
     CalibrateOptions as CalibrateOptions,
     FutureOptions as FutureOptions,
 )
-from .privacy.accuracy import forecast_release as forecast_release
 from .privacy.audit import audit as audit
+from .privacy.dry_run import forecast_release as forecast_release
 from .privacy.ledger import Ledger as Ledger
+from .privacy.officer import check_release as check_release
 from .privacy.options import (
     AuditOptions as AuditOptions,
     ForecastOptions as ForecastOptions,

@@ -33,6 +33,7 @@ from trajsim.demo.drivers import simulated_gps
 from trajsim.demo.people import simulated_people
 from trajsim.network import parse_net
 from trajsim.privacy import curator, noise
+from trajsim.privacy.booking import Booking
 from trajsim_sumo import runner, worker
 
 TO_METRES = pyproj.Transformer.from_crs("EPSG:4326", "EPSG:25833", always_xy=True)
@@ -77,8 +78,18 @@ def inputs(tmp_path_factory, town, town_file, model_file, model, held_out):
     add_gps(made, trips)
     add_days(made, town)
     add_counts(made)
-    trajsim.Ledger(made.new("ledger.ledger")).charge(unit="trip", epsilon=1, delta=1e-8, budget=None, note="")
+    add_a_release(made)
     return made
+
+
+def add_a_release(made):
+    """A ledger, and an empty release that it has charged."""
+    (folder := made.new("released")).mkdir()
+    terms = {"unit": "trip", "epsilon": 1, "delta": 1e-8, "period": None}
+    (folder / "manifest.json").write_text(json.dumps(terms | {"sha256": {}}))
+    ledger = trajsim.Ledger(made.new("ledger.ledger"))
+    booking = Booking(ledger, trajsim.ReleaseOptions(**terms), "", recipient="", output="")
+    booking.finish(hashlib.sha256((folder / "manifest.json").read_bytes()).hexdigest())
 
 
 def add_maps(made, town):

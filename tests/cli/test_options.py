@@ -157,6 +157,9 @@ TRIALS = {
     "--ledger": "{out}/other.ledger", "--budget": Trial("100", given="--epsilon 80"), "--report": "{out}/page.html",
     "--recipient": "Mitte", "--dry-run": Trial(given="--people 5000"),
     "--people": Trial("9000", beside="--dry-run --people 5000"),
+    "--releases": Trial("3", beside="--dry-run --people 5000"), "release --zones": "{zones}",
+    "--check": "{released}", "ledger --html": Trial("{out}/page.html", beside="--check {released}"),
+    "ledger --force": Trial(beside="--check {released} --html {out}/page.html", occupied="*.html"),
     "--raise-to": Trial("9", given="--raise-to 5 --reason audit"), "--reason": Trial("audit", beside="--raise-to 9"),
 }  # fmt: skip
 

@@ -13,7 +13,9 @@ from commuters import commuters, standing_out, with_people
 from support import along, routes
 from trajsim import TrajsimError, Trips
 from trajsim._support import offsets_of
+from trajsim.cli import run
 from trajsim.demo.drivers import simulated_trips
+from trajsim.evaluation.metrics import flow_r2
 from trajsim.models.blur import evidence
 from trajsim.models.blur.days import blurred_days
 from trajsim.models.blur.people import likely_people
@@ -130,3 +132,17 @@ def test_csgan_marks_kept_habits_and_refuses_two_people(real_days, berlin):
         trajsim.CSGAN(k=1).fit(two)
     model = trajsim.CSGAN(k=1, epochs=1, adversarial_rounds=0).fit(two, keep_habits=True, network=berlin)
     assert model.generate_days(3).provenance == model.generate(3).provenance == "like-real"
+
+
+def test_training_says_what_blurring_cost(berlin, tmp_path, capfd):
+    real = commuters(berlin, 20)[0]
+    real.save(tmp_path / "t.parquet")
+    berlin.save(tmp_path / "n.net.xml.gz")
+    options = ["--net", tmp_path / "n.net.xml.gz", "--model", "logit", "-o", tmp_path / "m"]
+    assert run(list(map(str, ["train", tmp_path / "t.parquet", *options]))) == 0
+    assert "That is what blurring costs" in capfd.readouterr().out
+    blurred, kept = trajsim.load(tmp_path / "m"), trajsim.LogitModel().fit(real, keep_habits=True)
+    true = [flow_r2(real, each.generate(8000)) for each in (blurred, kept)]
+    assert true[0] < true[1] - 0.1
+    assert list(blurred.summary["check"]["flow_r2"].values()) == pytest.approx(true, abs=0.08)
+    assert kept.summary["check"]["flow_r2"] == {"generated": pytest.approx(true[1], abs=0.02)}

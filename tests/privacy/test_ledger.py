@@ -1,4 +1,5 @@
 import hashlib
+import shutil
 import subprocess
 import sys
 from unittest.mock import patch
@@ -78,7 +79,7 @@ def test_an_emptied_ledger_is_refused(tmp_path):
 def test_the_advice_of_a_refusal_works(all_driven, tmp_path, advice):
     fleet = with_people(all_driven, np.arange(len(all_driven)) % 60)
     terms = {"epsilon": 1, "period": PERIOD, "ledger": tmp_path / "l", "n": 10}
-    with pytest.raises(TrajsimError, match="or the epsilon, or a smaller `unit`"):
+    with pytest.raises(TrajsimError, match="A smaller `unit` would help too, but at a price"):
         trajsim.release(fleet, tmp_path / "out", **terms)
     manifest = trajsim.release(fleet, tmp_path / "out", **terms | advice)
     books = Ledger(tmp_path / "l").describe()
@@ -95,8 +96,8 @@ def test_a_release_that_is_cut_short_finishes_without_a_second_charge(cli, owned
     command = ["release", data, "--net", town_file, "--epsilon", 8, "-n", 10, "-o", tmp_path / "out"]
     volumes = []
 
-    def failing(folder, model, measured, disclosure):
-        volumes.append(measured.volume)
+    def failing(folder, classes, disclosure):
+        volumes.append(classes[0].measured.volume)
         raise mishap
 
     with patch("trajsim.privacy.release.write_folder", failing):
@@ -109,3 +110,42 @@ def test_a_release_that_is_cut_short_finishes_without_a_second_charge(cli, owned
     assert (len(books["charges"]), books["spent"], entry["recipient"], entry["state"]) == (1, 8, "the city", "released")
     assert entry["sha256"] == hashlib.sha256((tmp_path / "out/manifest.json").read_bytes()).hexdigest()
     assert "pass the budget" in cli.refusal(*command[:-1], tmp_path / "again")
+
+
+def test_what_is_spent_is_stated_at_each_releases_own_delta(owned, tmp_path):
+    terms = {"epsilon": 3, "period": PERIOD, "ledger": tmp_path / "l", "n": 10}
+    Ledger(tmp_path / "l").charge(unit="person", epsilon=3, delta=1e-4, budget=10, note="")
+    manifest = trajsim.release(owned, tmp_path / "out", delta=1e-10, **terms)
+    rho, order = rho_of(3, 1e-4) + rho_of(3, 1e-10), 1 + np.logspace(-3, 4, 5000)
+    true = np.min(order * rho + np.log1p(-1 / order) - np.log(1e-10 * order) / (order - 1))
+    assert manifest["epsilon_spent_so_far"] == pytest.approx(true, rel=0.001)
+    assert true > 1.5 * Ledger(tmp_path / "l").describe()["spent"]
+
+
+def test_no_refusal_advises_a_budget_that_protects_nobody(tmp_path):
+    charge(ledger := Ledger(tmp_path / "l"), 7)
+    with pytest.raises(TrajsimError, match=r"ask for less. With it, 10.\d would be spent, which protects next to"):
+        charge(ledger, 7)
+    ledger.raise_budget(44, "why not")
+    assert "protects next to nobody" in ledger.describe()["caution"]
+
+
+def test_the_officer_gets_a_page_and_can_check_the_folder(cli, owned, town_file, tmp_path):
+    owned.save(data := tmp_path / "data.parquet")
+    options = ["--epsilon", 2, "--period", PERIOD, "-n", 10, "--recipient", "<the city>", "-o", out := tmp_path / "out"]
+    result = cli("release", data, "--net", town_file, *options)
+    page = (tmp_path / "out.officer.html").read_text()
+    assert result["for_the_officer"] == str(tmp_path / "out.officer.html")
+    sha256 = hashlib.sha256((out / "manifest.json").read_bytes()).hexdigest()
+    for words in ("one person", "person_id", "88.1% sure", "does not cover", "--check", "&lt;the city&gt;", sha256):
+        assert words in page
+    shutil.copytree(out, sent := tmp_path / "sent")
+    check = ["ledger", f"{data}.ledger", "--check", sent]
+    assert cli(*check)["files_checked"] == len(list(out.iterdir()))
+    assert "put it elsewhere" in cli.refusal(*check, "--html", sent / "page.html")
+    (sent / "trips.csv").write_text("other")
+    (sent / "real.csv").write_text("real")
+    (sent / "DATASHEET.md").unlink()
+    assert "DATASHEET.md is missing, real.csv was added, trips.csv was changed" in cli.refusal(*check)
+    (sent / "manifest.json").write_text((out / "manifest.json").read_text().replace('"epsilon": 2', '"epsilon": 1'))
+    assert "has no release with the manifest" in cli.refusal(*check)

@@ -1,6 +1,5 @@
 """The guarantee from the raw rows on: neighbouring files go through the real command."""
 
-import json
 import shutil
 from dataclasses import replace
 from unittest.mock import patch
@@ -11,13 +10,13 @@ import pytest
 from hypothesis import Phase, given, settings, strategies as st
 
 import trajsim
-from commuters import with_people
+from quick.sitecustomize import FEWER
+from studies import quarters_file
+from surveys import surveyed
 from trajsim.cli import run
 from trajsim.demo.drivers import simulated_gps
-from trajsim.privacy import noise
+from trajsim.privacy import curator, noise
 from trajsim.privacy.curator import Curator
-from trajsim.privacy.survey import measure_all
-from trajsim.privacy.totals import Survey
 
 PERIOD = ["--period", "2024-05-06..2024-05-08"]
 
@@ -39,9 +38,9 @@ def fixes(driven):
 
 
 @pytest.fixture(scope="module")
-def setting(owned, town):
+def setting(owned):
     """Bins and bounds for every table."""
-    return measure_all(Survey(Curator(owned, "person", None).measure, noise.rho_of(60, 1e-6), None), town)
+    return surveyed(owned, 60)
 
 
 class Measured(Exception):
@@ -51,11 +50,11 @@ class Measured(Exception):
 def exact_tables(data, options, setting):
     """What the command would add noise to, or None if it refuses before the charge."""
 
-    def stop(curator, rho):
+    def stop(curator):
         raise Measured({name: curator._ticks(name, setting) / noise.TICKS for name in setting.tables})
 
     command = ["release", data, "--epsilon", 1, *PERIOD, *options, "-o", data.parent / "out"]
-    with patch.object(Curator, "rehearse", stop):
+    with patch.object(Curator, "digest", stop):
         try:
             assert run(list(map(str, command))) == 1
         except Measured as measured:
@@ -186,11 +185,85 @@ def test_a_stray_quotation_mark_hides_no_rows(fixes, tmp_path):
         trajsim.read_traces(tmp_path / "gps.csv")
 
 
-def test_the_sheet_names_what_was_protected_and_the_layout(cli, all_driven, town_file, tmp_path):
-    gps = simulated_gps(with_people(all_driven, range(3000))[:600], seed=0).to_pandas()
-    gps.assign(**{"vehicle_id": gps.trip_id, "`x`": 1}).to_csv(tmp_path / "gps.csv", sep=";", index=False)
-    cli("release", tmp_path / "gps.csv", "--net", town_file, "--epsilon", 2, *PERIOD, "-o", tmp_path / "out")
-    sheet = (tmp_path / "out/DATASHEET.md").read_text()
-    for words in ("**one vehicle or device**", "the same `vehicle_id`", "separator is `;`", "at most 88.1% sure"):
-        assert words in sheet
-    assert json.loads((tmp_path / "out/manifest.json").read_text())["layout"]["columns"]["person"] == "vehicle_id"
+def again(rows, times):
+    """The same trips so many times over, a minute apart."""
+    later = [
+        rows.assign(time=rows.time + pd.Timedelta(minutes=at), trip_id=rows.trip_id + 100 * at) for at in range(times)
+    ]
+    return pd.concat(later)
+
+
+# The rows of one more person, and how that person's own file is written.
+STRANGERS = {
+    "makes most of the trips": (lambda rows: again(rows, 60), {}),
+    "drives a lorry": (lambda rows: again(rows, 3).assign(vehicle_type="truck"), {}),
+    "has columns of their own": (lambda rows: rows.rename(columns={"lon": "Longitude"}).assign(speed=9), {"sep": ";"}),
+    "drives in another year": (lambda rows: rows.assign(time=rows.time + pd.Timedelta(days=400)), {}),
+    "is in another city": (lambda rows: rows.assign(lon=rows.lon + 1), {}),
+}
+
+
+class Recorder:
+    """Stands in for the noise. It gives every run the noisy tables of the first, and keeps what each run asked for."""
+
+    def __init__(self):
+        self.noisy = []
+        self.runs = []
+
+    def __call__(self, ticks, sensitivity, rho):
+        asked = self.runs[-1]
+        if len(self.runs) == 1:
+            rng = np.random.default_rng(len(asked))
+            self.noisy.append(ticks / noise.TICKS + rng.normal(0, noise.deviation(sensitivity, rho), len(ticks)))
+        asked.append((ticks / noise.TICKS, sensitivity, rho))
+        return self.noisy[len(asked) - 1]
+
+
+@pytest.mark.parametrize(("epsilon", "period", "code"), [(100, PERIOD, 0), (100, [], 0), (1, PERIOD, 1), (9, [], 1)])
+def test_all_that_leaves_depends_on_the_rows_through_the_noise_alone(
+    fixes, town, town_file, tmp_path, monkeypatch, epsilon, period, code
+):
+    for module, values in FEWER.items():
+        for name, value in values.items():
+            monkeypatch.setattr(f"{module}.{name}", value)
+    monkeypatch.setattr(curator, "with_noise", recorder := Recorder())
+    monkeypatch.setattr("trajsim.privacy.owner.write_report", lambda *_, **__: None)
+    rows = fixes.drop(columns="date")
+    crowd = pd.concat(
+        [rows.assign(driver_id=rows.driver_id + 12 * at, trip_id=rows.trip_id + 72 * at) for at in (0, 1)]
+    )
+    zones = quarters_file(tmp_path / "zones.xml", town)
+    left = {}
+    for name, (change, layout) in {"nobody": (None, None), **STRANGERS}.items():
+        (data := tmp_path / name / "gps").mkdir(parents=True)
+        crowd.to_csv(data / "all.csv", index=False)
+        if change:
+            own = change(rows[rows.driver_id == 0])
+            own.assign(driver_id=999, trip_id=own.trip_id + 1000).to_csv(data / "a stranger.csv", index=False, **layout)
+        recorder.runs.append([])
+        options = [
+            "--net",
+            town_file,
+            "--epsilon",
+            epsilon,
+            *period,
+            "--zones",
+            zones,
+            "-o",
+            out := data.parent / "out",
+        ]
+        exit_code = run(list(map(str, ["release", data, *options])))
+        spent = trajsim.Ledger(f"{data}.ledger").describe()["rho_spent"]
+        left[name] = exit_code, spent, {file.name: file.read_bytes() for file in out.glob("*")}
+    exit_code, spent, files = left.pop("nobody")
+    assert (exit_code, len(files)) == (code, 0 if code else 11)
+    for (name, other), asked in zip(left.items(), recorder.runs[1:], strict=True):
+        assert (*other[:2], other[2].keys()) == (exit_code, spent, files.keys()), name
+        assert [file for file, content in files.items() if other[2][file] != content] == [], name
+        assert [each[1:] for each in asked] == [each[1:] for each in recorder.runs[0]], name
+        cost = sum(
+            rho * np.sum((table - first[0]) ** 2) / sensitivity**2
+            for (table, sensitivity, rho), first in zip(asked, recorder.runs[0], strict=True)
+        )
+        assert cost <= spent * (1 + 1e-9), name
+        assert cost > 0 or "another" in name

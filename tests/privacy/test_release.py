@@ -10,13 +10,13 @@ from hypothesis import given, strategies as st
 
 import trajsim
 from support import NOON_MS, along, drive, traces_at
+from surveys import surveyed
 from trajsim import TrajsimError, Trips
 from trajsim.evaluation.metrics import city_scores
 from trajsim.privacy import noise, tables
 from trajsim.privacy.curator import Curator
 from trajsim.privacy.folder import ALLOWED
-from trajsim.privacy.survey import measure_all
-from trajsim.privacy.totals import FIRST_LOOK, Survey
+from trajsim.privacy.totals import FIRST_LOOK
 from trajsim.privacy.units import units_of
 
 
@@ -33,13 +33,9 @@ def with_unit(trips, extra, name="outlier"):
 PERIOD = "2024-05-06..2024-05-08"
 
 
-def surveyed(trips, unit, epsilon):
-    return measure_all(Survey(Curator(trips, unit, None).measure, noise.rho_of(epsilon, 1e-6), None), trips.network)
-
-
 @pytest.fixture(scope="module")
 def measured(owned):
-    return surveyed(owned, "person", 60)
+    return surveyed(owned, 60)
 
 
 @given(
@@ -50,22 +46,34 @@ def measured(owned):
 )
 def test_no_unit_moves_a_table_by_more_than_its_sensitivity(owned, measured, unit, cap, repeats, slowness):
     extra = owned[np.repeat(*np.array(repeats).T)]
-    extra = replace(extra, exit_s=extra.exit_s * np.float32(slowness), depart_ms=NOON_MS + 1000 * np.arange(len(extra)))
+    extra = replace(
+        extra, exit_s=extra.exit_s * np.float32(slowness), depart_ms=owned.depart_ms[0] + 1000 * np.arange(len(extra))
+    )
     base, setting = owned[:300], replace(measured, cap=cap)
-    without, with_it = (Curator(trips, unit, None) for trips in (base, with_unit(base, extra)))
-    assert len(measured.tables) == 16
+    without, with_it = (Curator(trips, unit) for trips in (base, with_unit(base, extra)))
+    assert len(measured.tables) == 22
     for name, sensitivity in measured.sensitivities.items():
         change = np.linalg.norm(with_it._ticks(name, setting) - without._ticks(name, setting)) / noise.TICKS
         assert 0 < change <= sensitivity, name
 
 
+@given(st.lists(st.sampled_from(["passenger", "taxi", "delivery"]), min_size=1, max_size=60))
+def test_a_unit_in_several_classes_costs_no_more_than_one(owned, measured, classes):
+    extra = replace(owned[np.zeros(len(classes), int)], depart_ms=owned.depart_ms[0] + 1000 * np.arange(len(classes)))
+    alone = with_unit(owned[:0], extra)
+    keeper = Curator(replace(alone, extras={**alone.extras, "vclass": pa.array(classes)}), "person")
+    for name, sensitivity in measured.sensitivities.items():
+        ticks = [keeper._ticks(name, replace(measured, vclass=each)) for each in sorted(set(classes))]
+        assert 0 < np.linalg.norm(np.concatenate(ticks) / noise.TICKS) <= sensitivity, name
+
+
 def test_a_very_long_route_is_bounded_too(owned, town, measured):
     snake = [f"{chr(97 + i)}{j}" for j in range(2, 7) for i in (range(7), range(6, -1, -1))[j % 2]]
     snake += [f"g{j}" for j in range(5, -1, -1)] + [f"{c}0" for c in "fedcba"] + [f"a{j}" for j in range(1, 7)]
-    long = Trips.from_routes(town, [along(" ".join(snake))])
-    flows = Curator(with_unit(owned[:0], long), "trip", None)._ticks("flows", measured)
+    long = Trips.from_routes(town, [along(" ".join(snake))], depart_ms=owned.depart_ms[:1])
+    flows = Curator(with_unit(owned[:0], long), "trip")._ticks("flows", measured)
     assert long.sizes[0] > tables.ROADS_PER_TRIP
-    assert np.linalg.norm(flows) / noise.TICKS <= min(measured.sensitivities["flows"], tables.ROADS_PER_TRIP**0.5)
+    assert 0 < np.linalg.norm(flows) / noise.TICKS <= min(measured.sensitivities["flows"], tables.ROADS_PER_TRIP**0.5)
 
 
 def test_the_noise_has_the_stated_size_and_follows_no_seed():
@@ -80,7 +88,7 @@ def test_the_noise_has_the_stated_size_and_follows_no_seed():
 
 def test_the_tables_spend_the_budget_and_coarsen_with_it(owned, measured):
     assert 0.999 < sum(measured.rhos.values()) / noise.rho_of(60, 1e-6) <= 1
-    poor = surveyed(owned, "person", 1)
+    poor = surveyed(owned, 1)
     assert 0.999 < sum(poor.rhos.values()) / noise.rho_of(1, 1e-6) <= 1
     assert poor.tables.keys() < measured.tables.keys()
 
@@ -95,6 +103,7 @@ def test_the_folder_is_whole_useful_and_free_of_the_real_data(cli, owned, town_f
         f"{data.name}.ledger",
         "partner",
         "partner.owner.html",
+        "partner.officer.html",
     }
     manifest = json.loads((out / "manifest.json").read_text())
     assert (manifest["unit"], manifest["epsilon"], result["ledger"]["spent"]) == ("person", 8, 8)
@@ -118,15 +127,16 @@ def test_the_folder_is_whole_useful_and_free_of_the_real_data(cli, owned, town_f
 def test_a_planted_commuter_leaves_no_more_trace_than_one_unit_may(owned, town, tmp_path):
     """Nobody else uses the island road, on which this person makes 2,000 trips at three in the morning."""
     planted = Trips.from_routes(
-        town, [["x-y"]] * 2000, depart_ms=NOON_MS - 9 * 3_600_000 + 86_400_000 * np.arange(2000)
+        town, [["x-y"]] * 2000, depart_ms=NOON_MS - 9 * 3_600_000 + 86_400_000 * (130 + np.arange(2000) % 200)
     )
     terms = {"epsilon": 8, "delta": 1e-6, "ledger": tmp_path / "ledger"}
-    with pytest.raises(TrajsimError, match=r"too unlike the rest .* 60% of the real one; nothing is spent"):
-        trajsim.release(with_unit(owned, planted), tmp_path / "out", **terms)
-    assert not terms["ledger"].exists()
-    trajsim.release(with_unit(owned, planted[:200]), tmp_path / "out", **terms, period="2024-05-01..2024-12-31")
+    manifest = trajsim.release(with_unit(owned, planted), tmp_path / "out", **terms, period="2024-05-01..2024-12-31")
+    assert (
+        f"more than {manifest['bounds']['trips_per_unit']} passenger trips"
+        in (tmp_path / "out/DATASHEET.md").read_text()
+    )
     made = trajsim.load(tmp_path / "out/model.trajsim").generate(5000)
-    assert np.mean(made.first_edge == town.index_of(["x-y"])) < 0.02  # they made 6% of the trips
+    assert np.mean(made.first_edge == town.index_of(["x-y"])) < 0.02  # they made 40% of the trips
     assert np.mean(made.period % 24 == 3) < 0.04
 
 

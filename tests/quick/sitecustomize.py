@@ -25,7 +25,10 @@ FEWER = {
     "trajsim.planning.calibration.rounds": {"_QUEUE_ROUNDS": 1, "_SUMO_ROUNDS": 1},
     "trajsim.planning.calibration.to_counts": {"_STEPS": 25},
     "trajsim.planning.forecasting.sample": {"_SIZE": 5000},
-    "trajsim.privacy.flow_fitting": {"_ROUNDS": 2, "_TRIPS_PER_ROUND": 300},
+    "trajsim.privacy.accuracy": {"_TRIPS": 500},
+    "trajsim.privacy.flow_fitting": {"_ROUNDS": 1, "_TRIPS_PER_ROUND": 300},
+    "trajsim.privacy.synthesis": {"_POOL": 500, "_CHECK_TRIPS": 300},
+    "trajsim.privacy.tide": {"_STEPS": 1},
     "trajsim_exporters.speeds": {"_TRIALS": 1},
 }  # fmt: skip
 

@@ -11,7 +11,13 @@ from .compiled import (
     keyed_uniform as keyed_uniform,
 )
 from .csv_text import csv_cells as csv_cells
-from .divergence import binned_jsd as binned_jsd, counted_jsd as counted_jsd, frequencies as frequencies, jsd as jsd
+from .divergence import (
+    binned_jsd as binned_jsd,
+    counted_jsd as counted_jsd,
+    frequencies as frequencies,
+    jsd as jsd,
+    r_squared as r_squared,
+)
 from .drafts import is_scratch as is_scratch, scratch_folder as scratch_folder
 from .errors import TrajsimError as TrajsimError, UnusedOption as UnusedOption
 from .files import (

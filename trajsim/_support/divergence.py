@@ -1,4 +1,4 @@
-"""The Jensen-Shannon divergence, in nats: 0 for equal distributions, and 0.693 for disjoint ones."""
+"""How far two distributions differ. The Jensen-Shannon divergence is in nats, from 0 for equal ones to 0.693."""
 
 import numpy as np
 
@@ -11,6 +11,11 @@ def jsd(first: Array, second: Array) -> float:
 
     shares = np.stack([first / first.sum(), second / second.sum()])
     return float(rel_entr(shares, shares.mean(axis=0)).sum() / 2)
+
+
+def r_squared(real: Floats, generated: Floats) -> float:
+    """The share of the variance of the real values that the generated ones explain."""
+    return float(1 - ((real - generated) ** 2).sum() / max(((real - real.mean()) ** 2).sum(), 1e-12))
 
 
 def binned_jsd(real: Floats, generated: Floats, bins: int = 100) -> float:

@@ -12,19 +12,42 @@ from trajsim.matching.options import RealTripsOptions
 from trajsim.network import CityOptions
 from trajsim.privacy.options import ForecastOptions, ReleaseOptions
 
-_SHOWN = ("unit", "epsilon", "delta", "trips", "trips_per_day", "days_are", "ranges")
+_SHOWN = (
+    "unit",
+    "epsilon",
+    "delta",
+    "trips",
+    "day",
+    "trips_per_day",
+    "trips_on",
+    "days_are",
+    "classes",
+    "ranges",
+    "caution",
+)
 
 _SHOW = saying(
     "At epsilon {epsilon} by {unit}, {forecast}. It is a dry run: {dry_run}.",
+    "{plan.releases} releases at epsilon {plan.epsilon_of_each} add up to {plan.epsilon_in_all}. "
+    "Give the first --budget {plan.budget}, and charge all to one --ledger.",
     "The volume would be within {volume_error:.1%}, and the mean duration within {duration_error:.1%}.",
     "Flows on main roads would be {flows_would_be.if_routes_repeat} if routes repeat.",
     "If routes vary, they would be {flows_would_be.if_routes_vary}.",
-    "The least epsilon for a release is {enough_epsilon}.",
+    "The least epsilon for a release is {enough_epsilon}. At {epsilon}, it needs about {enough_people} units.",
+    "{advice}",
     "Released {trips} private trips, at epsilon {epsilon} and delta {delta} by {unit}.",
-    "A day has {ranges.trips_per_day.first} to {ranges.trips_per_day.last} trips.",
-    "Flows on main roads are {ranges.main_roads.grade}.",
+    "A working day has {ranges.trips_on.working_day.first} to {ranges.trips_on.working_day.last} trips.",
+    "A day off has {ranges.trips_on.day_off.first} to {ranges.trips_on.day_off.last} trips.",
+    "Trips of its day by class: {classes}.",
+    "Flows on main roads are {ranges.main_roads.grade} over the whole day, {ranges.morning_peak.grade} in the morning "
+    "peak and {ranges.evening_peak.grade} in the evening peak.",
+    "It has {for_the_owner_only.utility.volume_ratio:.0%} of the real trips of such a day.",
+    "These classes have too few units, so their trips are left out: "
+    "{for_the_owner_only.trips_of_classes_with_too_few_units}.",
+    "{caution}",
     "The ledger {ledger.file} has spent {ledger.spent} of its budget of {ledger.budget}.",
     "The audit's verdict is: {for_the_owner_only.audit.verdict}.",
+    "The page for the privacy officer is {for_the_officer}.",
     "The owner's page is {for_the_owner_only.report}. It is not private, and neither are these lines.",
 )
 
@@ -58,26 +81,33 @@ def release(
     period = parse_period(terms.period) if terms.period else None
     if dry_run:
         return trajsim.forecast_release(trajsim.read_city(city), forecast)
-    if forecast.people is not None:
-        raise TrajsimError("`people` has no effect without `dry_run`; add that, or drop it.")
+    if idle := [name for name in ("people", "releases") if getattr(forecast, name) is not None]:
+        raise TrajsimError(f"`{idle[0]}` has no effect without `dry_run`; add that, or drop it.")
+    if terms.epsilon is None:
+        raise TrajsimError("`epsilon` is required; add it.")
     if output is None:
         raise TrajsimError("`output` is required; name a new folder for the partner.")
     ledger = terms.ledger or default_ledger(data)
     report = report or Path(f"{output.resolve()}.owner.html")
+    for_the_officer = Path(f"{output.resolve()}.officer.html")
     checks.require_apart(output, ledger, report)
-    check_output(report, "page", data, str(ledger), holdout, city.net, force=force)
+    if report.resolve() == for_the_officer:
+        raise TrajsimError(f"{report} is where the officer's page goes; name another `report`.")
+    for page in (report, for_the_officer):
+        check_output(page, "page", data, str(ledger), holdout, city.net, terms.zones, force=force)
     real, *others = sources.real_trips([data, holdout] if holdout else [data], city, gps)
-    real = checks.of_one_class(real, city.vclass)
     held = others[0] if holdout else None
-    owner = checks.counted(real, terms.unit, period)
-    if "vclass" in real.extras:
-        real = real[real.vclasses == real.network.vclass]
-        held = held and replace(held[held.vclasses == real.network.vclass], network=real.network)
+    owner = checks.counted(real, terms.unit, period, city.vclass)
+    if city.vclass:
+        real = real[real.vclasses == city.vclass]
     if held is not None:
-        require_auditable(real, held, terms.unit)
+        require_auditable(held, terms.unit)
     with releasing(real, output, replace(terms, ledger=ledger)) as (draft, manifest):
-        owner = owner.adding(write_owner_report(draft, real, held, report, unit=terms.unit))
+        owner = owner.adding(write_owner_report(draft, manifest, real, held, report))
+    person = real.reading.columns.get("person", "person_id")
+    trajsim.check_release(output, ledger, html=for_the_officer, person=person, force=True)
     books = trajsim.Ledger(ledger).describe()
     spending = {"file": str(ledger), "budget": books["budget"], "spent": books["spent"]}
-    shown = {name: manifest[name] for name in _SHOWN}
-    return Report({**shown, "output": str(output), "ledger": spending, "for_the_owner_only": owner})
+    shown = {name: manifest[name] for name in _SHOWN if name in manifest}
+    files = {"output": str(output), "for_the_officer": str(for_the_officer)}
+    return Report({**shown, **files, "ledger": spending, "for_the_owner_only": owner})

@@ -60,6 +60,7 @@ LEDGER = (
     "By {unit}, the ledger has spent an epsilon of {spent} of its budget of {budget}, at delta {delta}.",
     "The next release may have an epsilon of up to {largest_next_release}.",
     "The last release went to {releases.last.recipient}, at {releases.last.time}.",
+    "{caution}",
 )
 MODEL: tuple[str | Show, ...] = (  # what a model's summary says of its data
     "Origin: {origin}.",
@@ -82,6 +83,9 @@ MODEL: tuple[str | Show, ...] = (  # what a model's summary says of its data
     "An average day has {check.trips_per_day.generated} trips, {check.km_per_day.generated} km and "
     "{check.hours_per_day.generated} hours; the real one has {check.trips_per_day.real}, {check.km_per_day.real} and "
     "{check.hours_per_day.real}.",
+    "Its flows on the roads have an R² of {check.flow_r2.generated:.2f} against its data.",
+    "That is what blurring costs: a model that kept people's habits would have about "
+    "{check.flow_r2.with_habits_kept:.2f}. More people would lower the cost.",
 )
 
 

@@ -25,7 +25,7 @@ from .modes import (
     WALK as WALK,
     class_of_label as class_of_label,
 )
-from .person_columns import names_a_vehicle as names_a_vehicle, rival_ids as rival_ids
+from .person_columns import rival_ids as rival_ids
 from .provenance import (
     PROVENANCES as PROVENANCES,
     PUBLIC as PUBLIC,

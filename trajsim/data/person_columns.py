@@ -16,7 +16,6 @@ _PERSON = (
 )
 _ID = "id|no|nr|num|number|ref|name|code|key|uuid|hash"
 _NAMES_SOMEONE = re.compile(rf"(\w+ )*?({_PERSON}|{_VEHICLE}) ?({_ID})?")
-_NAMES_A_VEHICLE = re.compile(rf"(\w+ )*?({_VEHICLE}) ?({_ID})?")
 _NAMES_A_THING = re.compile(
     r".*\b(route|line|stop|zone|road|street|city|place|address|file|date|day|hour|time|status|state|type|count|battery"
     r"|satellites?|accuracy|alt|altitude|elevation|odometer|distance|duration|fare|quality|piece|mode|vclass)\b.*"
@@ -29,11 +28,6 @@ _FIXES_PER_ID = 20
 
 def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
-
-
-def names_a_vehicle(column: str) -> bool:
-    """Tell whether a `column` of ids has the name of a vehicle or a device, and not of a person."""
-    return bool(_NAMES_A_VEHICLE.fullmatch(_words(column)))
 
 
 def rival_ids(person: pa.Array, trip: pa.Array | None, others: Mapping[str, pa.Array | None]) -> list[str]:

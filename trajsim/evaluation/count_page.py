@@ -9,7 +9,8 @@ import numpy as np
 import shapely
 
 from trajsim._support import Floats, PathLike, row_of
-from trajsim.data import Counts, shows_people
+from trajsim.data import Counts
+from trajsim.evaluation.discretion import may_be_shown
 from trajsim.evaluation.map_page import Map, Overlay, write_map_page
 from trajsim.evaluation.page import table
 from trajsim.evaluation.tables import TextTable, table_of
@@ -34,6 +35,7 @@ figcaption { font-size: 13px; line-height: 1.3; overflow-wrap: anywhere }
 
 def write_counts_page(counts: Counts, path: PathLike, title: str, *, force: bool) -> None:
     """Write the page of some `counts` at `path`, under a `title`. `force` lets it replace any other file."""
+    counts = counts[may_be_shown(counts)]
     used = np.unique(counts.site)
     sites = [counts.sites[each] for each in used.tolist()]
     ids = counts.network.tables.edge_ids
@@ -59,12 +61,12 @@ def write_counts_page(counts: Counts, path: PathLike, title: str, *, force: bool
     paragraphs = list(counts.report.get("understood", []))
     if "columns" in counts.report:  # they are the sentences on one file
         paragraphs = [" ".join(paragraphs)]
-    if shows_people(counts.provenance):
-        paragraphs.append("These counts were added up from real people's trips. Keep the page as safe as those.")
     overlay = Overlay("counts.js", data, _STYLE, [road for site in sites for road in site.roads])
     below = [_BODY, *map(table, _tables(names.added_to(counts.report)))]
     above = [f"<p>{escape(each)}</p>" for each in paragraphs]
-    write_map_page(path, title, above, Map(counts.network, overlay=overlay), below, force=force)
+    write_map_page(
+        path, title, above, Map(counts.network, overlay=overlay, provenance=counts.provenance), below, force=force
+    )
 
 
 def _arrows(counts: Counts, sites: list[int]) -> list[list[float]]:

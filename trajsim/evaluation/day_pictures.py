@@ -6,14 +6,19 @@ from matplotlib.figure import Figure
 
 from trajsim._support import clock
 from trajsim.data import Days
+from trajsim.evaluation.discretion import people_in
 from trajsim.evaluation.pictures import GENERATED_COLOUR, draw_histograms, places_to_show
+from trajsim.models.blur.evidence import FEWEST_PEOPLE
 
 
 def density_maps(real: Days, generated: Days) -> Figure:
     """Return a figure with two maps of where the `real` and the `generated` days spend their time."""
     figure = Figure(figsize=(11, 5.6), layout="constrained")
     grid = real.frame.grid
-    shown = places_to_show(real.cells, np.arange(len(real))[:, None], real.person_id)
+    cells, cell = np.unique(real.cells, return_inverse=True)
+    shown = cells[
+        places_to_show(cell.reshape(real.cells.shape), np.arange(len(real))[:, None], len(cells), people_in(real))
+    ]
     panels = figure.subplots(1, 2, sharex=True, sharey=True)
     if not len(shown):
         figure.suptitle("No cell is used by enough people to be shown")
@@ -40,13 +45,15 @@ def day_distributions(real: Days, generated: Days) -> Figure:
     frame = real.frame
     curve, *panels = figure.subplots(1, 4)
     hours = (frame.begin_ms + frame.slot_ms * np.arange(frame.slots)) / clock.HOUR_MS
-    for days, colour, label in ((real, "0.45", "real"), (generated, GENERATED_COLOUR, "generated")):
+    person = people_in(real)
+    curves = [(real, "0.45", "real"), (generated, GENERATED_COLOUR, "generated")]
+    for days, colour, label in curves[person is not None and person.max() + 1 < FEWEST_PEOPLE :]:
         from_start_m = np.linalg.norm(days.xy - days.xy[:, :1], axis=2)
         curve.plot(hours, from_start_m.mean(axis=0) / 1000, color=colour, label=label)
     curve.set(xlabel="hour", ylabel="mean km from the day's first cell")
     curve.legend(frameon=False)
     labels = {"distance_km": "distance, km", "visits": "distinct cells", "speed_kmh": "speed while moving, km/h"}
     for axes, (name, label) in zip(panels, labels.items(), strict=True):
-        draw_histograms(axes, getattr(real, name), getattr(generated, name), generated.provenance)
+        draw_histograms(axes, getattr(real, name), getattr(generated, name), person, generated.provenance)
         axes.set(xlabel=label, ylabel="% of days")
     return figure

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trajsim._support import Floats, PathLike
+from trajsim.data import PUBLIC, Provenance
 from trajsim.evaluation.page import write_page
 from trajsim.network import Changes, Names, RoadNetwork
 from trajsim.planning.edits import removed_roads
@@ -75,6 +76,7 @@ class Map(NamedTuple):
     colours: Mapping[str, str] = {}  # of each kind of marker
     changes: Changes | None = None  # the roads that these remove are drawn too, and numbered after the network's own
     overlay: Overlay | None = None
+    provenance: Provenance = PUBLIC  # of all that the page shows
 
 
 def write_map_page(
@@ -94,11 +96,13 @@ def write_map_page(
         *below,
         f'<script id="data" type="application/json">{embedded}</script><script>{script}</script>',
     ]
-    write_page(path, title, body, _STYLE + (overlay.style if overlay else ""), force=force)
+    write_page(
+        path, title, body, _STYLE + (overlay.style if overlay else ""), provenance=content.provenance, force=force
+    )
 
 
 def _data(content: Map) -> dict[str, Any]:
-    network, layers, markers, colours, changes, overlay = content
+    network, layers, markers, colours, changes, overlay, _ = content
     tables = network.tables
     lines = np.split(tables.shape_xy, tables.shape_offsets[1:-1])
     ids = list(tables.edge_ids)

@@ -7,7 +7,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import Colormap, ListedColormap, Normalize, PowerNorm
 
 from trajsim._support import Floats
-from trajsim.data import Trips
+from trajsim.data import Trips, shows_people
+from trajsim.evaluation.discretion import MARK, MARK_COLOUR
 from trajsim.network import RoadNetwork
 
 Extent = tuple[Floats, Floats]
@@ -95,7 +96,12 @@ def _draw_values(
 
 
 def draw_routes(axes: Axes, trips: Trips) -> None:
-    """Draw each of the `trips` on `axes` in its own colour, from a dot to a square."""
+    """Draw each of the `trips` on `axes` in its own colour, from a dot to a square.
+
+    If they are real people's, the axes say so.
+    """
+    if shows_people(trips.provenance):
+        axes.text(0.5, 0.98, MARK, color=MARK_COLOUR, transform=axes.transAxes, ha="center", va="top")
     points, offsets = trips.shapes()
     for number, line in enumerate(np.split(trips.network.tables.shape_xy[points], offsets[1:-1])):
         colour = colormaps["tab10"](number % 10)

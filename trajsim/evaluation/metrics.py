@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trajsim._support import Bools, Floats, Ints, binned_jsd, counted_jsd, jsd, row_of, row_sums
+from trajsim._support import Bools, Floats, Ints, binned_jsd, counted_jsd, jsd, r_squared, row_of, row_sums
 from trajsim.data import Trips
 from trajsim.network import NO_ARC
 from trajsim.routing import dtw_distances, energy_score, hausdorff_and_edr, overlaps
@@ -18,8 +18,7 @@ def flow_r2(real: Trips, generated: Trips) -> float:
 
     Only the roads open to the vehicle class count.
     """
-    flow, generated_flow = (trips.flows()[real.network.allowed] / len(trips) for trips in (real, generated))
-    return float(1 - ((flow - generated_flow) ** 2).sum() / max(((flow - flow.mean()) ** 2).sum(), 1e-12))
+    return r_squared(*(trips.flows()[real.network.allowed] / len(trips) for trips in (real, generated)))
 
 
 def radius_m(trips: Trips) -> Floats:

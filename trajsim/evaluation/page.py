@@ -9,7 +9,10 @@ from html import escape
 from matplotlib.figure import Figure
 
 from trajsim._support import PAGE_MARK, PathLike, sealed_text, writing_file
+from trajsim.data import Provenance, shows_people
+from trajsim.evaluation.discretion import MARK, MARK_COLOUR
 from trajsim.evaluation.tables import TextTable
+from trajsim.models.blur.evidence import FEWEST_PEOPLE
 
 _STYLE = """
 html { print-color-adjust: exact; -webkit-print-color-adjust: exact; -webkit-text-size-adjust: 100% }
@@ -35,18 +38,34 @@ figcaption, .note { color: #666; font-size: .9em }
   .diagrams figure { max-width: 50% } img { max-height: 110mm }
 }
 """
+_MARK = (
+    f'<p id="mark">{MARK}</p><p class="note">What fewer than {FEWEST_PEOPLE} people share is left out of its maps and '
+    "tables, but not of its totals. That is no guarantee.</p>"
+)
+# The mark stays in view, and stands on whatever may be cut out by itself.
+_OF_REAL_PEOPLE = f"""
+#mark {{ position: sticky; top: 0; z-index: 2; margin: 0; padding: .4em 1em; background: {MARK_COLOUR}; color: #fff;
+  font-weight: 600 }}
+#frame::before, .diagrams figure::before {{ content: "{MARK}"; display: block; color: {MARK_COLOUR}; font-size: 12px }}
+@page {{ @top-center {{ content: "{MARK}"; color: {MARK_COLOUR} }} }}
+"""
 _NUMBER = re.compile(r"[\d\s.,+\-±→%]+( to [\d.,+\-]+)?")
 _LONG = 30  # letters in a cell
 
 
-def write_page(path: PathLike, title: str, body: Iterable[str], style: str = "", *, force: bool) -> None:
+def write_page(
+    path: PathLike, title: str, body: Iterable[str], style: str = "", *, provenance: Provenance, force: bool
+) -> None:
     """Write the elements of a `body` at `path`, under a `title` and with any `style` of the page's own.
 
+    It is marked if the `provenance` of what it shows is that of real people.
     Only with `force` does it replace a file that is not an unedited page of ours.
     """
+    style += _OF_REAL_PEOPLE * shows_people(provenance)
+    mark = _MARK * shows_people(provenance)
     viewport = '<meta name="viewport" content="width=device-width, initial-scale=1">'
     head = f'<meta charset="utf-8">{PAGE_MARK}{viewport}<title>{escape(title)}</title><style>{_STYLE}{style}</style>'
-    opening = f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head><body>\n<h1>{escape(title)}</h1>'
+    opening = f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head><body>\n{mark}<h1>{escape(title)}</h1>'
     with writing_file(path, "page", force=force) as draft:
         draft.write_bytes(sealed_text("\n".join([opening, *body, "</body></html>\n"]).encode(errors="replace")))
 
@@ -76,8 +95,10 @@ def table(content: TextTable, between: str = "", *, kind: str = "") -> str:
     return f'<section class="{kind}"><h2>{escape(title)}</h2>{between}{grid}</section>'
 
 
-def image(figure: Figure, description: str) -> str:
-    """Give the element that holds a `figure`, with its `description`."""
+def image(figure: Figure, description: str, provenance: Provenance) -> str:
+    """Give the element that holds a `figure`, with its `description`. It bears any mark of its `provenance` itself."""
+    if shows_people(provenance):
+        figure.supxlabel(MARK, color=MARK_COLOUR, fontsize=10)
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=110)
     return f'<img alt="{description}" src="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}">'

@@ -1,47 +1,36 @@
-"""The report's pictures. People pass reports on, so real trips appear only in aggregate."""
+"""The report's pictures. Real trips appear only in aggregate."""
 
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from trajsim._support import Array, Floats, Ints, row_of
+from trajsim._support import Array, Bools, Floats, Ints, row_of
 from trajsim.data import Provenance, Trips, shows_people
 from trajsim.evaluation import maps
+from trajsim.evaluation.discretion import is_shared, people_in
 from trajsim.evaluation.metrics import hour_of, radius_m
 
 FEWEST_TRIPS = 5
-FEWEST_PEOPLE = 3
 _SAMPLES = 12
 GENERATED_COLOUR = "#c2185b"
 
 
-def places_to_show(place: Ints, row: Ints, person_id: pa.Array | None) -> Ints:
-    """Find the roads or cells that enough trips or days, and enough people, have used to be shown.
+def places_to_show(place: Ints, row: Ints, places: int, person: Ints | None) -> Bools:
+    """Tell which roads, cells or bars enough trips or days, and enough people, have used to be shown.
 
     Args:
-        place: The road or cell of each visit.
+        place: The road, cell or bar of each visit.
         row: The trip or day of each visit. It is broadcast against `place`.
-        person_id: The person of each trip or day, or None if the people are unknown.
+        places: How many there are.
+        person: The person of each trip or day, or None if they are nobody's.
 
     Returns:
-        The roads or cells, sorted.
+        A flag for each place.
     """
-    place_ids = _used_by(place, row, FEWEST_TRIPS)
-    if person_id is None:
-        return place_ids
-    person = pc.dictionary_encode(person_id, null_encoding="encode").indices.to_numpy()
-    return np.intersect1d(place_ids, _used_by(place, person[row], FEWEST_PEOPLE))
-
-
-def _used_by(place: Ints, user: Ints, fewest: int) -> Ints:
-    """Find the places that at least `fewest` different users have visited."""
-    visits = np.unique(user.astype(np.int64) << 32 | place)
-    place_ids, users = np.unique(visits & 0xFFFFFFFF, return_counts=True)
-    return place_ids[users >= fewest]
+    is_shown = is_shared(place, row, places, FEWEST_TRIPS)
+    return is_shown if person is None else is_shown & is_shared(place, person[row], places)
 
 
 def shown_flows(real: Trips, generated: Trips) -> tuple[Floats, Floats]:
@@ -49,10 +38,7 @@ def shown_flows(real: Trips, generated: Trips) -> tuple[Floats, Floats]:
 
     Both are zero where the real trips are too few to show.
     """
-    person_id = real.extras.get("person_id")
-    if person_id is not None and person_id.null_count == len(real):
-        person_id = None
-    shown = np.isin(np.arange(len(real.network)), places_to_show(real.edges, row_of(real.offsets), person_id))
+    shown = places_to_show(real.edges, row_of(real.offsets), len(real.network), people_in(real))
     return shown * 100 * real.flows() / len(real), shown * 100 * generated.flows() / len(generated)
 
 
@@ -86,20 +72,21 @@ def distributions(real: Trips, generated: Trips) -> Figure:
     panels["S"].scatter(flow[flow > 0], generated_flow[flow > 0], s=7, alpha=0.4, linewidths=0, color=GENERATED_COLOUR)
     panels["S"].set(title="Flow on each road", xlabel="real, % of trips", ylabel="generated, % of trips")
     panels["S"].set(xlim=(0, most), ylim=(0, most), aspect="equal")
+    person = people_in(real)
     for key, label, real_values, generated_values, bins in (
         ("A", "distance, km", real.distance_m / 1000, generated.distance_m / 1000, None),
         ("B", "duration, minutes", real.duration_s / 60, generated.duration_s / 60, None),
         ("C", "radius of gyration, km", radius_m(real) / 1000, radius_m(generated) / 1000, None),
         ("D", "hour of departure", hour_of(real), hour_of(generated), np.arange(25)),
     ):
-        draw_histograms(panels[key], real_values, generated_values, generated.provenance, bins)
+        draw_histograms(panels[key], real_values, generated_values, person, generated.provenance, bins)
         panels[key].set(xlabel=label, ylabel="% of trips")
     panels["A"].legend(frameon=False)
     return figure
 
 
 def draw_histograms(
-    axes: Axes, real: Array, generated: Array, provenance: Provenance, bins: Array | None = None
+    axes: Axes, real: Array, generated: Array, person: Ints | None, provenance: Provenance, bins: Array | None = None
 ) -> None:
     """Draw two histograms in percent, without the bars that too few real values fall into.
 
@@ -107,6 +94,7 @@ def draw_histograms(
         axes: Where to draw.
         real: The real values.
         generated: The generated values.
+        person: Whose each real value is, if it is anybody's.
         provenance: Where the generated values come from. If they are synthetic or private, all their bars are shown.
         bins: The edges of the bins. By default they reach to the real values' 99th percentile.
     """
@@ -117,7 +105,7 @@ def draw_histograms(
         bins = np.arange(0, top + 1.5 * step, step)
     counts = np.histogram(real, bins)[0]
     generated_counts = np.histogram(generated, bins)[0]
-    enough = counts >= FEWEST_TRIPS
+    enough = places_to_show(np.digitize(real, bins), np.arange(len(real)), len(bins) + 1, person)[1:-1]
     shown = enough | (not shows_people(provenance))
     axes.stairs(enough * 100 * counts / len(real), bins, fill=True, color="0.72", label="real")
     axes.stairs(

@@ -3,7 +3,7 @@
 from typing import Any
 
 from trajsim._support import PathLike
-from trajsim.data import Counts, Days, shows_people
+from trajsim.data import Counts, Days, least_safe, shows_people
 from trajsim.evaluation import day_pictures, pictures
 from trajsim.evaluation.comparison.comparing import Comparison
 from trajsim.evaluation.comparison.page import write_comparison_page
@@ -28,7 +28,9 @@ def write_report(
     title: str | None = None,
     force: bool = False,
 ) -> None:
-    """Write an evaluation's scores and pictures as one page. Of the real trips, no id or rarely used road is shown.
+    """Write an evaluation's scores and pictures as one page.
+
+    A page that is made from real people's trips is marked so, and leaves out what fewer than three of them share.
 
     Args:
         evaluation: What `evaluate`, `evaluate_days`, `validate` or `compare` returned; or counts, to see their sites
@@ -58,18 +60,21 @@ def write_report(
         maps = pictures.flow_maps(real, generated)
         distributions = pictures.distributions(real, generated)
         places = "Roads"
+    provenance = least_safe(real.provenance, generated.provenance)
     few = f"fewer than {pictures.FEWEST_TRIPS} real {result['unit']}"
     body = [
         answer(result["verdict"]),
         f"<p>{headline(result)}</p>",
-        image(maps, "Maps of the real and the generated"),
-        f'<p class="note">{places} used by {few}, or by fewer than {pictures.FEWEST_PEOPLE} people, are left blank, '
-        f"and so are bars of {few}. The scores count them all.</p>",
-        image(distributions, "Distributions of the real and the generated"),
+        image(maps, "Maps of the real and the generated", provenance),
+        note(f"{places} and bars that have {few} are left blank. The scores count them all."),
+        image(distributions, "Distributions of the real and the generated", provenance),
         *map(table, text_tables(result)),
         *map(note, result["notes"]),
     ]
     # Any other trips may have real people's origins and destinations.
     if "free" in result and not shows_people(generated.provenance):
-        body += ["<h2>Sample routes</h2>", image(pictures.sample_routes(generated), "Some generated routes")]
-    write_page(path, title, body, _STYLE, force=force)
+        body += [
+            "<h2>Sample routes</h2>",
+            image(pictures.sample_routes(generated), "Some generated routes", generated.provenance),
+        ]
+    write_page(path, title, body, _STYLE, provenance=provenance, force=force)

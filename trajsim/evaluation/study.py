@@ -21,7 +21,7 @@ from trajsim.models.totals import trip_digests
 
 # Free trips, trips with the real OD pairs, and a second draw of those. Each is None if there is none.
 _Draws = tuple[Trips | None, Trips | None, Trips | None]
-_FEWEST_TRIPS = 10
+FEWEST_TRIPS = 10
 _SHARED = 0.5  # of the real trips; if more are among the training trips, they are training data
 _TRAINING_DATA = (
     "The real trips are the training data, or part of it, so the scores flatter the model. "
@@ -56,8 +56,8 @@ def evaluate(
     """
     options = EvaluateOptions.of(options, **keywords)
     drawing = DrawOptions.among(vars(options))
-    if len(real) < _FEWEST_TRIPS:
-        raise TrajsimError(f"{len(real)} real trips are too few to score against; give at least {_FEWEST_TRIPS}.")
+    if len(real) < FEWEST_TRIPS:
+        raise TrajsimError(f"{len(real)} real trips are too few to score against; give at least {FEWEST_TRIPS}.")
     network = source.network
     for what, trips in (("real", real), ("training", train), ("second", second)):
         if trips is not None:

@@ -206,7 +206,7 @@ class TripModel(Model):
         stretches = without_habits(prepared.classes[0], options.seed, options.keep_habits)
         route_choice, training = self.learn_route_choice(stretches, zones, options)
         del stretches
-        segments, prepared, check = fit_parts(data, prepared, route_choice, zones, options)
+        segments, prepared, check, _ = fit_parts(data, prepared, route_choice, zones, options)
         if self.segments and route_choice is self.route_choice:
             segments = [each.derived(provenance=least_safe(each.provenance, self.provenance)) for each in segments]
         self._set_segments(segments)

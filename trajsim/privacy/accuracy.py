@@ -1,149 +1,177 @@
-"""How far a release may be off: worked out from its noisy tables, or forecast from public facts alone."""
+"""How far a release may be off, worked out from its noisy tables."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from trajsim._support import Bools, Floats, Report, TrajsimError
-from trajsim.models.demand.od import ODDemand
-from trajsim.models.logit import LogitRouteChoice
+from trajsim._support import Bools, Floats, row_of
+from trajsim.models.demand.contract import Demand
 from trajsim.models.totals import rounded
-from trajsim.models.trip_model import TripModel
-from trajsim.network import RoadNetwork, cluster
 from trajsim.privacy import tables, totals
-from trajsim.privacy.flow_fitting import draw_routes, flows_of, straight_neighbours, trips_in
-from trajsim.privacy.noise import deviation, epsilon_of, rho_of
-from trajsim.privacy.options import ForecastOptions
+from trajsim.privacy.flow_fitting import draw_routes, periods_of, straight_neighbours, trips_in
+from trajsim.privacy.synthesis import Released
 from trajsim.privacy.tables import Measurements
 
-_NINE_IN_TEN = 1.645  # standard deviations
-_TRIPS = 20_000
-_STREET = 3.0  # the fit averages the noise over at least so many roads
-_FLOW_BIAS = 0.12  # from clipping, and from a route choice that is simpler than the real one
-_GRADES = {"good": 0.45, "rough": 1.0, "unfit": math.inf}  # by the range of a main road's flow, as a share of that
-# What a forecast assumes.
-_FULL_UNITS = 0.65  # a usual unit's trips, as a share of the cap
-_HALF_SPAN = 0.7  # of the units' mean durations, as a share of the mean of all
-_FLOW_SHARE = 0.6
-_ZONES = 100
-_TRIP_M = 3000.0
-_SAFETY = 1.3
+NINE_IN_TEN = 1.645  # standard deviations
+STREET = 3.0  # the fit averages the noise over at least so many roads
+FLOW_BIAS = 0.12  # from clipping, and from a route choice that is simpler than the real one
+GRADES = {"good": 0.45, "rough": 1.0, "unfit": math.inf}  # by the range of a main road's flow, as a share of that
+KINDS_OF_DAY = ("working_day", "day_off")
+_TRIPS = 60_000
+_UNSEEN_TIDE = 0.65  # how far the flows of a part of the day are taken to stray, if they are not measured apart
 
 
-def ranges_of(measured: Measurements, model: TripModel, seed: int) -> dict[str, Any]:
-    """Give ranges that hold the real figures at least nine times in ten, for a `model` built from `measured` tables.
+class Accuracy:
+    """The flows of a `released` class in each part of the day, and their errors.
 
-    They are of the trips of a day, of a trip's mean duration and distance, and of the flows on main roads.
+    Attributes:
+        drawn: Some of its routes.
+        weights: The trips that each stands for, as (routes, parts of the day), over all the data's days.
+        flows: The same for each road.
+        days: For each part, the days that have it. There may be none.
     """
 
-    def span(quantity: str, value: float, *, is_never_raised: bool = False) -> list[float]:
-        noise = _NINE_IN_TEN * measured.relative_deviation(quantity)
-        bias = totals.MOST_BIAS[quantity]
-        return [
-            rounded(value * (1 - noise) / (1 + bias * (not is_never_raised))),
-            rounded(value * (1 + noise) / (1 - bias)),
-        ]
+    def __init__(self, released: Released) -> None:
+        self.released = released
+        measured, segment = released.measured, released.segment
+        periods = periods_of(measured, _TRIPS)
+        self.drawn = drawn = draw_routes(segment.demand, segment.route_choice, periods, np.random.default_rng(1))
+        ends = np.stack([drawn.origins, drawn.destinations])
+        drawn_by = segment.demand.likelihood(ends, tables.PERIOD_OF_PART) @ measured.parts
 
-    per_day = model.departures.trips_per_day
-    trips = model.generate(_TRIPS, seed=seed)
-    per_trip = flows_of(trips.paths, len(model.network))
-    is_main = _main_roads(per_trip)
-    flow = trips_in(measured.tables["flows"], per_trip) * per_trip
-    residual = measured.tables["flows"] - flow
-    before, after = straight_neighbours(model.network)
-    both = is_main[before] & is_main[after]
-    noise = measured.deviations["flows"]
-    # The model's own error is what two roads of a street share of their residuals, or what passes the noise.
-    shared = float(residual[before[both]] @ residual[after[both]]) / max(both.sum(), 1)
-    misfit = max(shared, float(np.mean(residual[is_main] ** 2)) - noise**2, 0)
-    error = math.sqrt(misfit + noise**2 / _STREET) / flow[is_main].mean()
-    share = _NINE_IN_TEN * math.hypot(error, _FLOW_BIAS, measured.relative_deviation("volume"))
-    usual = per_day * float(trips.flows()[is_main].mean()) / len(trips)
+        def weights(demand: Demand, hours: Floats) -> Floats:
+            chance = demand.likelihood(ends, tables.PERIOD_OF_PART) / drawn_by[:, None]
+            trips = measured.volume * np.bincount(tables.PART_OF_PERIOD, hours) + 1e-6
+            return np.asarray(chance * trips / chance.sum(axis=0))
+
+        shape = len(segment.network), _TRIPS
+        passes = csr_array((np.ones(len(drawn.nodes)), (drawn.nodes, row_of(drawn.offsets))), shape)
+        as_counted = tables.trip_weights(drawn.sizes)[:, None]
+        self.weights = weights(segment.demand, released.tide.hours)
+        self.flows: Floats = passes @ self.weights
+        self.days = np.repeat(measured.days_by_kind, len(tables.PARTS_OF_A_DAY))
+        self._as_counted = passes @ (as_counted * self.weights)
+        self._jolt = passes @ (as_counted * (weights(*released.jolted) - weights(*released.tide)))
+
+    def error_on_main_roads(self, part: int | None) -> float:
+        """Give the deviation of a main road's flow in a `part` of the day or in all, as a share of their mean flow."""
+        measured = self.released.measured
+        flow = self._as_counted.sum(axis=1)
+        noisy, noise = self.released.flows
+        flow *= trips_in(noisy, flow / measured.volume) / measured.volume
+        of_the_day = math.sqrt(self._misfit(flow, noisy, noise) + noise**2 / STREET) / flow[main_roads(flow)].mean()
+        level = math.hypot(FLOW_BIAS, *map(measured.relative_deviation, ("volume", "distance")))
+        if part is None:
+            return math.hypot(of_the_day, level)
+        if "flows_by_part" not in measured.tables:
+            return math.hypot(of_the_day, level, _UNSEEN_TIDE)
+        flow = self._as_counted[:, part]
+        cells, noise = measured.estimate("flows_by_part")
+        noisy = flow.copy()
+        noisy[measured.centres["flows_by_part"].places] = cells[:, part]
+        is_main = main_roads(flow)
+        variances = self._misfit(flow, noisy, noise), np.mean(self._jolt[is_main, part] ** 2)
+        misfit, of_noise = np.sqrt(variances) / flow[is_main].mean()
+        return math.hypot(max(misfit, of_the_day), of_noise, level)
+
+    def _misfit(self, flow: Floats, noisy: Floats, noise: float) -> float:
+        """Give the variance of the model's own error in its `flow` on main roads, from those with `noise`, the `noisy`.
+
+        It is what two roads of a street share of their residuals, or what passes the noise.
+        """
+        is_main = main_roads(flow)
+        residual = noisy - flow
+        before, after = straight_neighbours(self.released.segment.network)
+        both = is_main[before] & is_main[after]
+        shared = float(residual[before[both]] @ residual[after[both]]) / max(both.sum(), 1)
+        return max(shared, float(np.mean(residual[is_main] ** 2)) - noise**2, 0)
+
+    def error_of_trips(self, periods: Bools) -> float:
+        """Give the deviation of the trips that depart in some `periods`, as a share of those."""
+        measured = self.released.measured
+        share = max(float(self.released.tide.hours[periods].sum()), 1e-6)
+        others = ~periods & np.repeat(measured.days_by_kind > 0, 24)
+        own = math.hypot(math.sqrt(periods.sum()) * (1 - share), math.sqrt(others.sum()) * share)
+        own *= measured.deviations["hours"] / measured.total("hours") / share
+        return math.hypot(own, measured.relative_deviation("volume"))
+
+    def ranges(self) -> dict[str, Any]:
+        """Give ranges that hold the real figures at least nine times in ten.
+
+        They are of the trips of a day, of a trip's mean duration and distance, and of the flows on main roads.
+        """
+        measured = self.released.measured
+
+        departures = self.released.segment.departures
+        days = measured.days_by_kind
+        on_its_days = {
+            kind: span(measured, "volume", trips, self.error_of_trips(np.arange(48) // 24 == is_off))
+            for is_off, (kind, trips) in enumerate(zip(KINDS_OF_DAY, departures.rate.sum(axis=1).tolist(), strict=True))
+            if days[is_off]
+        }
+        first = len(tables.PARTS_OF_A_DAY) * int(not days[0])  # of the parts of the day that the trips are of
+        whole_day = self.flows[:, first : first + len(tables.PARTS_OF_A_DAY)].sum(axis=1) / self.days[first]
+        peaks = {
+            name: _of_main_roads(self.flows[:, part] / self.days[part], self.error_on_main_roads(part))
+            for name, part in ((name, first + part) for name, part in tables.PEAKS.items())
+        }
+        return {
+            "trips_per_day": span(measured, "volume", measured.volume / len(measured.days)),
+            "trips_on": on_its_days,
+            "mean_duration_s": span(measured, "duration", measured.mean("duration")),
+            "mean_distance_m": span(measured, "distance", measured.mean("distance")),
+            "main_roads": _of_main_roads(whole_day, self.error_on_main_roads(None)),
+            **peaks,
+        }
+
+
+def span(measured: Measurements, quantity: str, value: float, deviation: float | None = None) -> list[float]:
+    """Give the range of a `value` of a `measured` `quantity`, or of a part of it with this relative `deviation`."""
+    noise = NINE_IN_TEN * (deviation or measured.relative_deviation(quantity))
+    bias = totals.MOST_BIAS[quantity]
+    lowest = value * max(1 - noise, 0) / (1 + bias * (quantity != "volume"))  # clipping never adds trips
+    return [rounded(lowest), rounded(value * (1 + noise) / (1 - bias))]
+
+
+def of_all_classes(ranges: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Join the `ranges` of some classes. The flows are those of the first."""
+    trips = [each["trips_per_day"] for each in ranges]
+
+    def joined(spans: Sequence[list[float]], *, is_a_mean: bool) -> list[float]:
+        weights = np.mean(trips, axis=1) / np.mean(trips, axis=1).sum() if is_a_mean else np.ones(len(trips))
+        return [rounded(each) for each in (weights @ np.array(spans)).tolist()]
+
+    figures = {"trips_per_day": joined(trips, is_a_mean=False)}
+    figures |= {
+        name: joined([each[name] for each in ranges], is_a_mean=True) for name in ("mean_duration_s", "mean_distance_m")
+    }
+    on_days = {
+        kind: joined([each["trips_on"][kind] for each in ranges], is_a_mean=False) for kind in ranges[0]["trips_on"]
+    }
+    return ranges[0] | figures | {"trips_on": on_days}
+
+
+def _of_main_roads(flow: Floats, deviation: float) -> dict[str, Any]:
+    """Describe the main roads of some daily `flow`, which has this relative `deviation` on them."""
+    is_main = main_roads(flow)
+    usual = float(flow[is_main].mean())
     return {
-        "trips_per_day": span("volume", per_day, is_never_raised=True),
-        "mean_duration_s": span("duration", measured.mean("duration")),
-        "mean_distance_m": span("distance", measured.mean("distance")),
-        "main_roads": {
-            "count": int(is_main.sum()),
-            "mean_flow_per_day": rounded(usual),
-            "within_per_day": rounded(share * usual),
-            "grade": _grade(share),
-        },
+        "count": int(is_main.sum()),
+        "mean_flow_per_day": rounded(round(usual, 3)),
+        "within_per_day": rounded(NINE_IN_TEN * deviation * usual),
+        "grade": grade_of(NINE_IN_TEN * deviation),
     }
 
 
-def _main_roads(flow: Floats) -> Bools:
+def main_roads(flow: Floats) -> Bools:
     """Tell which are the busiest roads that together have half of all the `flow`."""
     ordered = np.sort(flow)[::-1]
     return np.asarray(flow >= ordered[np.searchsorted(np.cumsum(ordered), ordered.sum() / 2)])
 
 
-def _grade(share: float) -> str:
-    return next(grade for grade, most in _GRADES.items() if share <= most)
-
-
-def forecast_release(network: RoadNetwork, options: ForecastOptions | None = None, **keywords: Any) -> Report:
-    """Forecast how far a release would be off. It sees no data, and spends nothing.
-
-    Args:
-        network: The road network.
-        options: The terms of the release, and the owner's own figure for its number of units.
-        **keywords: The same options, one by one: `people`, `epsilon`, `delta` and `unit`.
-
-    Returns:
-        The errors that would hold nine times in ten, as shares, if the units make about equally many trips. Flows
-        are known better if each unit's routes vary, as a cab's do, than if it repeats one, as a commuter does.
-        Then the least epsilons at which the totals would be released, and at which the flows would be good.
-    """
-    options = ForecastOptions.of(options, **keywords)
-    if options.people is None:
-        raise TrajsimError(f"A dry run reads no data; say about how many {options.unit}s it has, with `people`.")
-    survey = totals.Survey(lambda *_: np.empty(0), rho_of(options.epsilon, options.delta), None)
-    full_units = options.people * (1 if options.unit == "trip" else _FULL_UNITS)
-
-    def error(quantity: str, signal: float) -> float:
-        share, room = totals.planned(survey, quantity, signal)
-        return round(_NINE_IN_TEN * room * survey.noise(share) / signal, 3)
-
-    def epsilon_for(noise: float) -> float | None:
-        """Give the least epsilon at which the whole budget has so little `noise`, if there is one."""
-        enough = epsilon_of(min(deviation(1, 1) / noise, 100) ** 2, options.delta)
-        return float(f"{1.05 * enough:.2g}") if enough <= 90 else None
-
-    per_trip = _usual_flows(network)
-    on_a_main_road = options.people * float(per_trip[_main_roads(per_trip)].mean())
-    signals = {"if_routes_repeat": on_a_main_road / math.sqrt(tables.ROADS_PER_TRIP)}
-    if options.unit == "person":
-        signals["if_routes_vary"] = on_a_main_road / float(np.linalg.norm(per_trip))
-    signals = {case: signal * math.sqrt(_STREET * _FLOW_SHARE) for case, signal in signals.items()}
-    flows = {case: _NINE_IN_TEN * math.hypot(survey.noise(1) / signal, _FLOW_BIAS) for case, signal in signals.items()}
-    affordable = math.sqrt((_GRADES["good"] / _NINE_IN_TEN) ** 2 - _FLOW_BIAS**2)
-    enough = epsilon_for(full_units / (_SAFETY * totals.FEWEST_UNITS))
-    is_refused = full_units < totals.FEWEST_UNITS * survey.noise(1)
-    figures = {
-        "dry_run": "nothing was read from the data, and nothing is spent",
-        "unit": options.unit,
-        "epsilon": options.epsilon,
-        "forecast": "it would be refused as mostly noise" if is_refused else "it would be released",
-        "volume_error": error("volume", full_units),
-        "duration_error": error("duration", full_units / _HALF_SPAN),
-        "flow_error_on_main_roads": {case: round(share, 2) for case, share in flows.items()},
-        "flows_would_be": {case: _grade(share) for case, share in flows.items()},
-        "enough_epsilon": enough or "none up to 100",
-        "epsilon_for_good_flows": {
-            case: max(good, enough) if (good := epsilon_for(affordable * signal)) and enough else "none up to 100"
-            for case, signal in signals.items()
-        },
-    }
-    return Report(figures)
-
-
-def _usual_flows(network: RoadNetwork) -> Floats:
-    """Give the flows per trip of a town whose trips begin and end anywhere. Real ones are more concentrated."""
-    weight = network.main_part.astype(float)
-    zone, centres = cluster(network.centre_xy, weight, _ZONES, 0)
-    size = np.bincount(zone, weight, len(centres))
-    pairs = np.outer(size, size) * np.exp(-np.linalg.norm(centres[:, None] - centres, axis=2) / _TRIP_M)
-    demand = ODDemand.all_day(zone, pairs, np.stack([weight, weight]))
-    return flows_of(draw_routes(demand, LogitRouteChoice(network), _TRIPS // 2, np.random.default_rng(0)), len(network))
+def grade_of(share: float) -> str:
+    """Grade flows whose range is this `share` of them."""
+    return next(grade for grade, most in GRADES.items() if share <= most)

@@ -23,6 +23,7 @@ class Booking:
     """
 
     def __init__(self, ledger: Ledger, terms: ReleaseOptions, request: str, *, recipient: str, output: str) -> None:
+        assert terms.epsilon
         self._ledger = ledger
         self._recipient = recipient
         self._output = output
@@ -48,6 +49,7 @@ class Booking:
         """Give a way to `measure` that takes each table from the ledger, and puts it there first if it is new."""
 
         def kept(name: str, measured: Measurements) -> Floats:
+            key = f"{measured.vclass} {name}".strip()
             terms = f"{measured.sensitivities[name]:.9g} {measured.rhos[name]:.9g}"
             find = "SELECT terms, cells FROM noisy_tables WHERE release = ? AND name = ?"
             cells = measure(name, measured).tobytes()  # nobody sees this noise unless it is the one that is kept
@@ -55,9 +57,9 @@ class Booking:
                 state = database.execute("SELECT state FROM releases WHERE rowid = ?", (self._number,)).fetchone()[0]
                 if state != _UNFINISHED:
                     raise TrajsimError("Another run has just ended this same release; see `trajsim ledger`.")
-                row = (self._number, name, terms, cells)
+                row = (self._number, key, terms, cells)
                 database.execute("INSERT OR IGNORE INTO noisy_tables VALUES (?, ?, ?, ?)", row)
-                stored = database.execute(find, (self._number, name)).fetchone()
+                stored = database.execute(find, (self._number, key)).fetchone()
             if stored["terms"] != terms or len(stored["cells"]) != len(cells):
                 raise TrajsimError("The unfinished release was measured in another way; finish it where it was begun.")
             return np.frombuffer(stored["cells"]).copy()

@@ -1,13 +1,18 @@
-"""What the owner must settle before a release. These checks can only refuse, and they come before any charge."""
+"""What the owner must settle before a release. These checks come before any charge.
 
-from dataclasses import replace
+They ask for a repair, after which the release goes on, and nothing that they look at reaches the partner.
+"""
+
 from pathlib import Path
 
 import numpy as np
 
 from trajsim._support import Balance, PathLike, Report, TrajsimError, clock, is_scratch, listed, sift
 from trajsim.data import SKIPPED_WORKSHEET, Trips, Unit, rival_ids, trip_tables
+from trajsim.network import RoadNetwork, Zones
+from trajsim.privacy.options import ReleaseOptions
 from trajsim.privacy.units import reasons_not_counted, units_of
+from trajsim.readers.matrices.zones import read_zones
 
 
 def require_apart(folder: PathLike, *private: PathLike | None) -> None:
@@ -20,17 +25,14 @@ def require_apart(folder: PathLike, *private: PathLike | None) -> None:
             raise TrajsimError(f"{path} is not private, and can't lie in the partner's folder; put it elsewhere.")
 
 
-def of_one_class(trips: Trips, chosen: str | None = None) -> Trips:
-    """Give `trips` on the network of the class that is released: the `chosen` one, or else their only one."""
-    if "vclass" not in trips.extras:
-        return trips
-    classes = sorted(set(trips.vclasses))
-    if not chosen and len(classes) > 1:
-        raise TrajsimError(
-            f"A release has one vehicle class, and these trips have {len(classes)} ({', '.join(classes)}); "
-            "release one class at a time, which `vclass` chooses, or make them one with `classes`."
-        )
-    return replace(trips, network=trips.network.view(chosen or classes[0]))
+def zones_of(options: ReleaseOptions, network: RoadNetwork) -> Zones | None:
+    """Open any zones that some `options` name, on a `network`."""
+    if options.zone_column and (options.zones is None or isinstance(options.zones, Zones)):
+        raise TrajsimError("`zone_column` has no effect without a file of `zones`; add one, or drop it.")
+    if isinstance(options.zones, Zones):
+        network.require_same(options.zones.network.fingerprint, "The table of `zones`")
+        return options.zones
+    return None if options.zones is None else read_zones(options.zones, network, column=options.zone_column)
 
 
 def require_public_layout(trips: Trips, unit: Unit) -> None:
@@ -60,11 +62,15 @@ def require_public_layout(trips: Trips, unit: Unit) -> None:
         )
 
 
-def counted(trips: Trips, unit: Unit, period: range | None) -> Report:
-    """Report the `trips` that a release by this `unit` for this `period` would count, and refuse it if that is none."""
+def counted(trips: Trips, unit: Unit, period: range | None, vclass: str | None = None) -> Report:
+    """Report the `trips` that a release by `unit` of a `period` and any one `vclass` would count. Refuse it if none.
+
+    With one unit more it would be refused too, as mostly noise.
+    """
     number = units_of(trips, unit)
     day = clock.local_day(trips.depart_ms, trips.timezone)
-    kept, unused = sift(reasons_not_counted(trips, number, day, period))
+    of_another_class = {f"not made by {vclass}": trips.vclasses != vclass} if vclass else {}
+    kept, unused = sift(reasons_not_counted(number, day, period) | of_another_class)
     if not kept.any():
         raise TrajsimError(f"No trip would be counted ({listed(unused)}); check `period` and `vclass`.")
     figures = {"input": trips.report, "units": len(np.unique(number[kept])), "trips_not_counted": unused}

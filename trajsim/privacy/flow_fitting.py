@@ -3,17 +3,18 @@
 import numpy as np
 
 from trajsim._support import Floats, Ints, row_of, row_sums, stage
+from trajsim.models.demand.contract import Demand
 from trajsim.models.demand.gravity import distance_classes
 from trajsim.models.demand.od import ODDemand
 from trajsim.models.logit import LogitRouteChoice
+from trajsim.models.route_choice import RouteChoice
 from trajsim.network import RoadNetwork
 from trajsim.privacy import tables
-from trajsim.privacy.tables import Measurements, projected
+from trajsim.privacy.tables import Estimate, Measurements, projected
 from trajsim.routing import Paths
 
-_ROUNDS = 70
+_ROUNDS = 35  # after each of the two rounds of tables
 _TRIPS_PER_ROUND = 8000
-_LENGTH_ROUNDS = (15, 35)
 _RATE = 0.35
 _LIMIT = 2.0
 _DAMPING = 3.0  # deviations of flow below which a road's cost hardly moves
@@ -22,24 +23,26 @@ _DECAY = 0.02  # it draws each cost back towards free flow
 
 
 def fit_to_flows(
-    measured: Measurements, start: LogitRouteChoice, demand: ODDemand, rng: np.random.Generator
+    measured: Measurements, flows: Estimate, start: LogitRouteChoice, demand: ODDemand, rng: np.random.Generator
 ) -> tuple[LogitRouteChoice, ODDemand]:
-    """Give a route choice and a demand that are fitted to the `measured` tables, from `start` and `demand`.
+    """Fit a route choice and a demand to `flows` and the `measured` lengths, from `start` and `demand`, by `rng`.
 
     The roads that drawn trips use more than the noisy flows say are made dearer, and the others cheaper.
     """
     network = start.network
-    noisy = measured.tables["flows"]
-    noise = measured.deviations["flows"]
+    noisy, noise = flows
+    free_flow = start.free_flow_costs(network)
     head = network.graph.head
     change = np.zeros(len(network))  # the logarithm of the factor on each road's cost
-    mean = np.zeros(len(network))  # its mean over the last third of the rounds
+    change[head] = np.log(start.costs / free_flow)
+    mean = np.zeros(len(network))  # its mean over the last half of the rounds
+    periods = periods_of(measured, _TRIPS_PER_ROUND)
     least_flow = np.maximum(_along_streets(noisy, network) - noise, 0)
     with stage("Fitting the model to the noisy flows", _ROUNDS) as advance:
         for done in range(_ROUNDS):
-            route_choice = start.with_costs(start.costs * np.exp(change[head]))
-            paths = draw_routes(demand, route_choice, _TRIPS_PER_ROUND, rng)
-            if done in _LENGTH_ROUNDS:
+            route_choice = start.with_costs(free_flow * np.exp(change[head]))
+            paths = draw_routes(demand, route_choice, periods, rng)
+            if done == _ROUNDS // 3:
                 demand = _fitted_to_lengths(measured, demand, route_choice, paths)
             per_trip = flows_of(paths, len(network))
             trips = trips_in(noisy, per_trip)
@@ -51,16 +54,21 @@ def fit_to_flows(
                 step = _along_streets(step, network)
             step -= _DECAY * change
             change = np.clip(change + _RATE * (1 - 0.8 * done / _ROUNDS) * step, -_LIMIT, _LIMIT)
-            mean += (change - mean) / max(1, done - 2 * _ROUNDS // 3 + 1)
+            mean += (change - mean) / max(1, done - _ROUNDS // 2 + 1)
             advance(1)
-    return start.with_costs(start.costs * np.exp(mean[head])), demand
+    return start.with_costs(free_flow * np.exp(mean[head])), demand
 
 
-def draw_routes(demand: ODDemand, route_choice: LogitRouteChoice, count: int, rng: np.random.Generator) -> Paths:
-    """Draw the routes of `count` trips by `rng`, from a `demand` and a `route_choice`."""
-    period = np.zeros(count, np.int64)
-    origins, destinations = demand.draw(route_choice, period, rng)
-    return route_choice.routes(origins, destinations, period, rng.integers(2**63, size=count))
+def periods_of(measured: Measurements, count: int) -> Ints:
+    """Give a period for each of `count` trips, so that each part of the day has its `measured` share."""
+    part = np.searchsorted(np.cumsum(measured.parts), (np.arange(count) + 0.5) / count)
+    return np.asarray(tables.PERIOD_OF_PART[part])
+
+
+def draw_routes(demand: Demand, route_choice: RouteChoice, periods: Ints, rng: np.random.Generator) -> Paths:
+    """Draw the routes of trips in these `periods` by `rng`, from a `demand` and a `route_choice`."""
+    origins, destinations = demand.draw(route_choice, periods, rng)
+    return route_choice.routes(origins, destinations, periods, rng.integers(2**63, size=len(periods)))
 
 
 def flows_of(paths: Paths, roads: int) -> Floats:
@@ -83,7 +91,7 @@ def _fitted_to_lengths(
         demand = demand.with_length_shares(
             wanted=projected(measured.tables["lengths"], total) / total,
             doubt=measured.deviations["lengths"] / total,
-            pair_class=distance_classes(measured.centres, demand.pairs),
+            pair_class=distance_classes(measured.zone_xy, demand.pairs),
             od=np.stack([paths.origins, paths.destinations]),
             length_class=np.searchsorted(tables.LENGTH_BOUNDS_M, length_m),
         )
@@ -92,9 +100,9 @@ def _fitted_to_lengths(
 
 def with_measured_length(measured: Measurements, demand: ODDemand, route_choice: LogitRouteChoice) -> ODDemand:
     """Give a `demand` whose routes under a `route_choice` have the `measured` mean length, within its noise."""
-    periods = np.zeros(_TRIPS_PER_ROUND // 2, np.int64)
+    periods = periods_of(measured, _TRIPS_PER_ROUND // 2)
     tolerance = max(measured.relative_deviation("distance"), 0.02)
-    return demand.with_mean_length(measured.mean("distance"), measured.centres, route_choice, periods, tolerance)
+    return demand.with_mean_length(measured.mean("distance"), measured.zone_xy, route_choice, periods, tolerance)
 
 
 def straight_neighbours(network: RoadNetwork) -> tuple[Ints, Ints]:

@@ -14,7 +14,8 @@ from typing import Any
 
 from trajsim._support import PathLike, Report, TrajsimError, existing_file
 from trajsim.data import UNITS
-from trajsim.privacy.noise import epsilon_of, rho_of
+from trajsim.privacy.advice import caution
+from trajsim.privacy.noise import DEFENSIBLE, epsilon_of, rho_of
 
 FORMAT_VERSION = 1
 _APPLICATION_ID = 0x74726A73
@@ -89,10 +90,12 @@ class Ledger:
                 f"The budget in {self.path} is {state['budget']:g}; drop `budget`, or use `Ledger.raise_budget`."
             )
         if state["rho_spent"] + rho > state["rho_budget"] * (1 + 1e-12):
+            total = epsilon_of(state["rho_spent"] + rho, state["delta"])
+            beyond = f". With it, {total:.3g} would be spent, which protects next to nobody"
             raise TrajsimError(
                 f"This would pass the budget of epsilon {state['budget']:g}, which leaves room for a release of "
-                f"{state['largest_next_release']:g} at delta {state['delta']:g}; ask for less, "
-                "or use `Ledger.raise_budget`."
+                f"{state['largest_next_release']:g} at delta {state['delta']:g}; ask for less"
+                f"{', or use `Ledger.raise_budget`' if total <= DEFENSIBLE else beyond}."
             )
         enter_charge(database, rho, note)
         return rho
@@ -139,6 +142,11 @@ class Ledger:
                 raise TrajsimError("A budget can only be raised, and only with a `reason`; correct the request.")
             self._set_budget(database, epsilon, reason)
 
+    def spent_at(self, delta: float) -> float:
+        """Give the epsilon that all charges together have spent, at some `delta`."""
+        with self.transaction() as database:
+            return round(epsilon_of(self._state(database)["rho_spent"], delta), 4)
+
     def describe(self) -> Report:
         """Report the state of the ledger.
 
@@ -154,7 +162,8 @@ class Ledger:
             if database.execute("SELECT 1 FROM sqlite_master WHERE name = 'releases'").fetchone():
                 shown = "SELECT time, recipient, epsilon, output, state, sha256 FROM releases"
                 entries["releases"] = [dict(row) for row in database.execute(shown)]
-            return Report({"kind": "ledger", "format": FORMAT_VERSION, **self._state(database), **entries})
+            state = self._state(database)
+        return Report({"kind": "ledger", "format": FORMAT_VERSION, **state, **caution(state["budget"]), **entries})
 
     @staticmethod
     def _set_budget(database: sqlite3.Connection, epsilon: float, reason: str) -> None:

@@ -8,7 +8,10 @@ import opendp.prelude as dp
 
 from trajsim._support import Floats, Ints, TrajsimError
 
-TICKS = 1 << 16  # tables are whole numbers of these to a trip, so no floating-point rounding meets the noise
+TICKS = 1 << 30  # tables are whole numbers of these to a trip, so no floating-point rounding meets the noise
+
+# No advice goes beyond this epsilon. At it, a release can already make an even chance 99.97% sure.
+DEFENSIBLE = 8.0
 
 dp.enable_features("contrib")
 

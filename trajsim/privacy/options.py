@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from trajsim._support import Options, PathLike, option
 from trajsim.data.reading import Unit
 from trajsim.models.options import SeedOptions
+
+if TYPE_CHECKING:
+    from trajsim.network import Zones
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,8 +23,13 @@ class UnitOptions(Options):
 class GuaranteeOptions(UnitOptions):
     """How well a unit is hidden."""
 
-    epsilon: float = option(help="What this release may spend; smaller protects more.", low=0.001, high=100)
+    epsilon: float | None = option(
+        None, "What this release may spend; smaller protects more. Required but in a plan.", low=0.001, high=100
+    )
     delta: float = option(1e-8, "The chance that the guarantee fails.", low=1e-30, high=0.001)
+    budget: float | None = option(
+        None, "The total epsilon that a new ledger allows.  [default: this release's]", low=0.001, high=100
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +37,7 @@ class ForecastOptions(GuaranteeOptions):
     """What a forecast knows of a release. None of it comes from the data."""
 
     people: int | None = option(None, "For a dry run: about how many units the data has.", low=1, metavar="COUNT")
+    releases: int | None = option(None, "For a dry run: how many releases share the budget.", low=1, metavar="COUNT")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,11 +47,12 @@ class ReleaseOptions(GuaranteeOptions, SeedOptions):
     period: str | None = option(None, "The data's dates. Required unless they stand out.", metavar="FROM..TO")
     weekend: str | Sequence[str] = option("sat,sun", "The weekend's days, or none.", metavar="DAY,...")
     ledger: PathLike | None = option(None, "What has been spent on this data.  [default: DATA.ledger]", metavar="PATH")
-    budget: float | None = option(
-        None, "The total epsilon that a new ledger allows.  [default: this release's]", low=0.001, high=100
-    )
     recipient: str | None = option(None, "Who gets it, for the ledger.  [default: the folder's name]", metavar="NAME")
-    n: int | None = option(None, "How many trips.  [default: an average day's]", low=1, metavar="COUNT")
+    n: int | None = option(None, "How many trips.  [default: a working day's]", low=1, metavar="COUNT")
+    zones: "Zones | PathLike | None" = option(
+        None, "Add a matrix between these zones, and flows and speeds by hour: a TAZ file, or polygons.", metavar="PATH"
+    )
+    zone_column: str | None = option(None, "The column that names the zones' polygons.", metavar="NAME")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,93 +1,167 @@
 """A model from the noisy tables and the public network alone. None of this costs any more of the budget."""
 
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import ndtri
 
 from trajsim._support import Floats, Margin, clock, fitted_to
-from trajsim.data import DaysOff
 from trajsim.models.demand.calendar import SLOTS
 from trajsim.models.demand.departures import Departures
-from trajsim.models.demand.gravity import distance_classes
+from trajsim.models.demand.gravity import centres_of, distance_classes
 from trajsim.models.demand.od import ODDemand
 from trajsim.models.logit import LogitRouteChoice
+from trajsim.models.segments import Segment
 from trajsim.models.travel_times import LEVELS, TravelTimes
 from trajsim.models.trip_model import TripModel
 from trajsim.network import RoadNetwork
 from trajsim.privacy import tables
-from trajsim.privacy.flow_fitting import fit_to_flows, with_measured_length
-from trajsim.privacy.survey import trip_end_weights
-from trajsim.privacy.tables import Measurements, projected
-from trajsim.privacy.totals import dates_of
+from trajsim.privacy.flow_fitting import draw_routes, fit_to_flows, flows_of, periods_of, trips_in, with_measured_length
+from trajsim.privacy.road_paces import RoadPaces, road_paces
+from trajsim.privacy.survey import Rounds, trip_end_weights
+from trajsim.privacy.tables import Estimate, Measurements, projected
+from trajsim.privacy.tide import Tide, tide_of
 
 _SCALE_S = 3.0  # a turn's chance falls by e for each detour this long
 _USUAL_PACE_SPREAD = 0.3  # of its logarithm, where the paces are not measured
 _CHECK_TRIPS = 8000
+_EMPTY = 0.01  # of the trips
+_POOL = 40_000  # trips, from which the second round's centres and the tide are worked out
 
 
-def synthesise(measured: Measurements, network: RoadNetwork, days_off: DaysOff, seed: int) -> TripModel:
-    """Build the private model.
+class Released(NamedTuple):
+    """One vehicle class of a release."""
 
-    Args:
-        measured: The noisy tables.
-        network: The public road network.
-        days_off: The public weekend.
-        seed: It fixes the trips that are drawn to fit the model.
+    measured: Measurements
+    segment: Segment  # its trips have the measured mean distance and duration
+    flows: Estimate  # of the whole day, from both rounds
+    tide: Tide
+    jolted: Tide  # the same from tables with more noise
+    paces: RoadPaces | None
 
-    Returns:
-        A trip model whose provenance is private. Its trips have the measured mean distance and duration.
+
+def synthesise(rounds: Rounds) -> Released:
+    """Measure both `rounds` of one vehicle class, and build its private model.
+
+    Its own random numbers are fixed, so that a release that was cut short asks for the same tables again.
     """
-    rng = np.random.default_rng(seed)
-    free_flow = LogitRouteChoice(network, scale_s=_SCALE_S)
-    demand = _demand(measured, network).preferring_direct_trips(free_flow, rng)
-    if "zone_pairs" not in measured.tables:
-        demand = with_measured_length(measured, demand, free_flow)
-    route_choice, demand = fit_to_flows(measured, free_flow, demand, rng)
+    rng = np.random.default_rng(0)
+    measured, network = rounds.measured, rounds.network
+    rounds.first()
+    route_choice = LogitRouteChoice(network, scale_s=_SCALE_S)
+    demand = _demand(measured, network).preferring_direct_trips(route_choice, rng)
     demand = with_measured_length(measured, demand, route_choice)
-    times = _travel_times(measured, network)
-    model = TripModel.from_parts(_departures(measured, days_off), demand, route_choice, times, provenance="private")
-    factor = measured.mean("duration") / model.generate(_CHECK_TRIPS, seed=seed).duration_s.mean(dtype=float)
-    model = model.replace(travel_times=times.slowed(factor), provenance="private")
-    model.summary["data"]["days_are"] = "public" if measured.period else "estimated with noise"
-    return model
+    first = Estimate(measured.tables["flows"], measured.deviations["flows"])
+    route_choice, demand = fit_to_flows(measured, first, route_choice, demand, rng)
+    departures = _departures(measured, measured.hours)
+    segment = Segment("", departures, demand, route_choice, _travel_times(measured, network))
+    segment = _with_measured_duration(measured, segment)
+    periods = periods_of(measured, _POOL)
+    drawn = draw_routes(demand, route_choice, periods, rng)
+
+    rounds.second(drawn, segment.travel_times.seconds)
+    flows = _of_both_rounds(measured, first, flows_of(drawn, len(network)))
+    all_day = demand
+    route_choice, demand = fit_to_flows(
+        measured, flows, route_choice, tide_of(measured, all_day, drawn, flows).demand, rng
+    )
+    demand = replace(demand, zone_factor=all_day.zone_factor, district_factor=all_day.district_factor)
+    drawn = draw_routes(demand, route_choice, periods, rng)
+    jolted = tide_of(measured.jolted(rng), demand, drawn, flows)
+    tide = tide_of(measured, demand, drawn, flows)
+    demand, hours = tide
+    demand = with_measured_length(measured, demand, route_choice)
+    paces = road_paces(measured, flows, drawn, network) if "road_paces" in measured.tables else None
+    times = replace(segment.travel_times, seconds=paces.seconds) if paces else segment.travel_times
+    segment = Segment("", _departures(measured, hours), demand, route_choice, times, provenance="private")
+    return Released(measured, _with_measured_duration(measured, segment), flows, tide, jolted, paces)
+
+
+def model_of(classes: list[Released]) -> TripModel:
+    """Put the private model of some `classes` together. The first is its main one."""
+    main, *others = (each.segment for each in classes)
+    return TripModel.from_segments([main, *(each.derived(key=each.vclass) for each in others)])
+
+
+def _of_both_rounds(measured: Measurements, first: Estimate, per_trip: Floats) -> Estimate:
+    """Weigh the `first` flows and those `measured` again by their noise. A trip of the first model adds `per_trip`."""
+    scale = measured.volume / trips_in(first.cells, per_trip)
+    cells, noise = scale * first.cells, scale * first.deviation
+    for name in [name for name in ("flows_by_part", "flows_again") if name in measured.tables]:
+        roads, expected, _ = measured.centres[name]
+        again, deviation = measured.estimate(name)
+        has_trips = expected.sum(axis=0) > _EMPTY * expected.sum()  # an empty part of the day would add only noise
+        again = np.where(has_trips, again, measured.volume * expected).sum(axis=1)
+        weight = noise**2 / (noise**2 + has_trips.sum() * deviation**2)
+        cells[roads] += weight * (again - cells[roads])
+        noise *= np.sqrt(1 - weight)
+    return Estimate(cells, float(noise))
+
+
+def _with_measured_duration(measured: Measurements, segment: Segment) -> Segment:
+    """Give a `segment` whose trips have the `measured` mean duration, over all the data's days."""
+    departures = replace(segment.departures, days=measured.days_by_kind)
+    drawn = TripModel.from_segments([segment.derived(departures=departures)]).generate(_CHECK_TRIPS)
+    factor = measured.mean("duration") / drawn.duration_s.mean(dtype=float)
+    return segment.derived(travel_times=segment.travel_times.slowed(factor))
 
 
 def _demand(measured: Measurements, network: RoadNetwork) -> ODDemand:
-    """Estimate the OD matrix. Each cell is drawn towards a gravity model, as far as the noise outweighs its count."""
-    zones = len(measured.centres)
+    """Estimate the whole day's OD matrix. Within a pair of quarters, the zones share the trips as their ends do."""
+    zones = len(measured.zone_xy)
+    quarter, district = np.zeros((2, zones), np.int32)
+    quarter[measured.zone], district[measured.zone] = measured.quarter, measured.district
     weights = trip_end_weights(measured, network)
-    prior = np.outer(*(np.bincount(measured.zone, weight, zones) for weight in weights)).astype(float)
-    if "zone_pairs" not in measured.tables:
-        return ODDemand.all_day(measured.zone, prior * (measured.volume / prior.sum()), weights)
+    ends = np.array([np.bincount(measured.zone, weight, zones) for weight in weights])
+    pairs = np.outer(*ends) * measured.volume / ends.sum(axis=1).prod()
+    if "zone_pairs" in measured.tables:
+        cell = quarter[:, None] * (quarter.max() + 1) + quarter
+        prior = Margin.of(pairs, cell).totals.reshape(quarter.max() + 1, -1)
+        xy = centres_of(quarter, measured.zone_xy)
+        pairs = fitted_to(pairs, [Margin(cell, _between_quarters(measured, prior, xy).ravel())])
+    return ODDemand.all_day(measured.zone, pairs, weights, district)
+
+
+def _between_quarters(measured: Measurements, prior: Floats, xy: Floats) -> Floats:
+    """Estimate the trips between the quarters at `xy`, from a `prior` that knows no distance.
+
+    Each `measured` cell is drawn towards a gravity model, as far as the noise outweighs its count.
+    """
+    zones = len(prior)
     total = measured.total("zone_pairs")
     noise = measured.deviations["zone_pairs"]
-    noisy = measured.tables["zone_pairs"].reshape(zones, zones)
-    distance_class = distance_classes(measured.centres, projected(noisy, total))
+    noisy = measured.tables["zone_pairs"].reshape(prior.shape)
+    distance_class = distance_classes(xy, projected(noisy, total))
     margins = []
     for group in (distance_class, np.arange(zones)[:, None], np.arange(zones)):
         cells = Margin.of(np.ones(noisy.shape), group).totals
         margins.append(Margin.of(noisy, group)._replace(floor=noise * np.sqrt(cells) / 4))
     prior = fitted_to(prior * total / prior.sum(), 5 * margins)
     variance = (prior / 2) ** 2 + prior
-    pairs = np.maximum(prior + variance / (variance + noise**2) * (noisy - prior), prior / 20)
-    return ODDemand.all_day(measured.zone, pairs, weights)
+    return np.asarray(np.maximum(prior + variance / (variance + noise**2) * (noisy - prior), prior / 20))
 
 
-def _departures(measured: Measurements, days_off: DaysOff) -> Departures:
-    """Estimate the departures by type of day and hour."""
-    total = measured.total("hours")
-    trips = measured.volume * projected(measured.tables["hours"], total).reshape(2, 24) / total
-    days = np.bincount(days_off.include(dates_of(measured)), minlength=2)
-    if not days.all():
+def _departures(measured: Measurements, hours: Floats) -> Departures:
+    """Share the `measured` volume among the `hours` of working days and of days off.
+
+    A draw without a date is a working day's, if the data has any, since it is dated as one and will be read as one.
+    """
+    trips = measured.volume * hours.reshape(2, 24)
+    days, days_off = measured.days_by_kind, measured.days_off
+    usual = int(not days[0])
+    if not days.all():  # the other kind of day is taken to be the same
         trips = np.tile(trips.sum(axis=0), (2, 1))
     rate = np.repeat(trips / np.where(days, days, days.sum())[:, None], SLOTS // 24, axis=1) / (SLOTS // 24)
     week = clock.day_number(tables.NOMINAL_DATE) + np.arange(7)  # from a Monday
     is_off = days_off.include(week)
     return Departures(
         rate=rate,
-        days=days,
+        days=np.eye(2, dtype=np.int64)[usual],
         span_ms=np.array([0, clock.DAY_MS]),
-        nominal_day=week[[np.argmin(is_off)]],
+        nominal_day=week[[np.argmax(is_off == usual)]],
         weekday_type=is_off.astype(np.int64),
+        weekday_seen=days[is_off.astype(np.int64)] > 0,
         weekend=np.array(days_off.weekend, np.int64),
     )
 

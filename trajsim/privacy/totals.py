@@ -1,15 +1,19 @@
-"""The first tables of a release: its volume, a trip's mean duration and distance, and its dates.
+"""The first tables of a release: its dates, its classes, their volumes, and a trip's mean duration and distance.
 
 Each total is a sum in which every unit is clipped. A histogram with noise shows where to clip. The total then gets the
-share of the budget that it needs, which is less the more units there are.
+share of the budget that it needs, which is less the more units there are. Only these tables, with their noise, decide
+whether there is a release.
 """
 
+import copy
 import math
 from collections.abc import Callable
 
 import numpy as np
 
 from trajsim._support import Floats, Ints
+from trajsim.data import DaysOff
+from trajsim.network import VEHICLE_CLASSES
 from trajsim.privacy import tables
 from trajsim.privacy.noise import deviation
 from trajsim.privacy.tables import Measurements
@@ -17,7 +21,7 @@ from trajsim.privacy.tables import Measurements
 FIRST_LOOK = 0.03  # of the budget
 # The trips must be this many times the cap, for each deviation of the noise that the whole budget would give.
 FEWEST_UNITS = 50.0
-MOST_BIAS = {"volume": 0.10, "duration": 0.08, "distance": 0.10}  # from clipping; the curator refuses more
+MOST_BIAS = {"volume": 0.10, "duration": 0.08, "distance": 0.10}  # from clipping the units that show
 MOST_NOISE = {"volume": 0.10, "duration": 0.08}  # relative deviations
 _WANTED_NOISE = {"volume": 0.045, "duration": 0.035, "distance": 0.045}
 _SHARES = {"volume": (0.01, 0.12), "duration": (0.01, 0.10), "distance": (0.005, 0.05), "histogram": (0.008, 0.06)}
@@ -32,16 +36,22 @@ _WIDEST = 4.0  # times the bounds that a histogram shows
 _TAIL_BINS = 4  # a histogram with so many is taken to go on under its noise
 _DATES_SHARE = 0.03
 _SIGNIFICANT_DATE = 5.5  # deviations; there are 24,000 dates for noise to stand out on
+_USUAL_DATE = 8.0  # deviations; if the usual date has fewer, some are probably lost in the noise
 _LONGEST_REST = 3  # days
 
 Measure = Callable[[str, Measurements], Floats]
 
 
 class MostlyNoise(Exception):
-    """The first tables show too little data for the budget. `factor` times the units would do, if that is known."""
+    """The first tables of a `survey` show too little data. `factor` times the units would do, if that is known."""
 
-    def __init__(self, factor: float | None) -> None:
+    def __init__(self, survey: "Survey", factor: float | None) -> None:
+        self.share_left = survey.share_left
         self.factor = factor
+
+
+class UnclearDates(MostlyNoise):
+    """The data's dates do not stand out of the noise."""
 
 
 class Survey:
@@ -50,14 +60,22 @@ class Survey:
     Args:
         measure: The only way to the real trips. It gives a table with noise.
         rho: What all the tables together may cost.
-        period: The day numbers of the data, if they are public.
+        days: The day numbers whose trips count.
+        days_off: The public weekend.
     """
 
-    def __init__(self, measure: Measure, rho: float, period: range | None) -> None:
+    def __init__(self, measure: Measure, rho: float, days: range, days_off: DaysOff | None = None) -> None:
         self._measure = measure
         self.rho = rho
-        self.measured = Measurements(period)
+        self.measured = Measurements(np.array(days), days_off or DaysOff())
         self.share_left = 1.0
+
+    def of_class(self, vclass: str) -> "Survey":
+        """Go on with the trips of one `vclass`. The curator lets each class have all that is left of the budget."""
+        survey = copy.copy(self)
+        survey.measured = copy.deepcopy(self.measured)
+        survey.measured.vclass = vclass
+        return survey
 
     def noise(self, share: float) -> float:
         """Give the deviation of the noise, at a sensitivity of 1, for a table that gets this `share` of the budget."""
@@ -88,23 +106,37 @@ class Survey:
         return believed if believed.any() else np.convolve(noisy == noisy.max(), [1, 2, 1], "same")
 
 
-def measure_totals(survey: Survey, leniency: float = 1.0) -> None:
-    """Measure the volume and the two means for a `survey`.
+def measure_classes(whole: Survey) -> list[Survey]:
+    """Measure the totals of each of SUMO's classes within the `whole` survey, whether or not the data has it.
 
-    `MostlyNoise` is raised as soon as their noise is `leniency` times what would mislead.
+    Give the surveys of those that stand out of the noise, the largest first. If none does, raise `MostlyNoise`.
     """
+    surveys, refusals = [], []
+    for survey in map(whole.of_class, VEHICLE_CLASSES):
+        try:
+            measure_totals(survey)
+            surveys.append(survey)
+        except MostlyNoise as refusal:
+            refusals.append(refusal)
+    if not surveys:
+        raise min(refusals, key=lambda each: (each.share_left, each.factor or math.inf))
+    return sorted(surveys, key=lambda each: -each.measured.volume)
+
+
+def measure_totals(survey: Survey) -> None:
+    """Measure the volume and the two means for a `survey`. `MostlyNoise` is raised as soon as they would mislead."""
     measured = survey.measured
     units = _believed(survey.ask("units", FIRST_LOOK, 1), survey.noise(FIRST_LOOK))
     if not units.any():
-        raise MostlyNoise(None)
+        raise MostlyNoise(survey, None)
     needed = FEWEST_UNITS * survey.noise(1)
     measured.cap, trips = _cap(units, survey.noise(FIRST_LOOK), needed)
-    if leniency * trips / measured.cap < needed:
-        raise MostlyNoise(needed * measured.cap / trips)
+    if trips / measured.cap < needed:
+        raise MostlyNoise(survey, needed * measured.cap / trips)
     share, room = planned(survey, "volume", trips / measured.cap)
     measured.cap = round(measured.cap * room)  # so units that were too few to show count as far as the noise allows
     survey.ask("volume", share, measured.cap)
-    _require_signal(measured, "volume", leniency)
+    _require_signal(survey, "volume")
     for quantity, bounds in tables.MEAN_BOUNDS.items():
         weight = survey.histogram(f"usual_{quantity}")
         filled = np.flatnonzero(weight)
@@ -117,7 +149,12 @@ def measure_totals(survey: Survey, leniency: float = 1.0) -> None:
         low = max(low - wider / 3, 0)
         measured.spans[quantity] = (float(low), float(high + 2 * wider / 3))
         survey.ask(f"mean_{quantity}", share, measured.cap)
-        _require_signal(measured, quantity, leniency)
+        _require_signal(survey, quantity)
+
+
+def hidden_group(measured: Measurements) -> int:
+    """Give how many units of a size of their own the noise of the `measured` first look may hide."""
+    return math.ceil(_SIGNIFICANT * measured.deviations["units"])
 
 
 def planned(survey: Survey, quantity: str, signal: float) -> tuple[float, float]:
@@ -133,9 +170,9 @@ def planned(survey: Survey, quantity: str, signal: float) -> tuple[float, float]
     return share, float(np.clip(math.sqrt(room), 1, _WIDEST))
 
 
-def _require_signal(measured: Measurements, quantity: str, leniency: float) -> None:
-    if (factor := measured.relative_deviation(quantity) / MOST_NOISE.get(quantity, math.inf)) > leniency:
-        raise MostlyNoise(2 * factor if factor < 10 else None)
+def _require_signal(survey: Survey, quantity: str) -> None:
+    if (factor := survey.measured.relative_deviation(quantity) / MOST_NOISE.get(quantity, math.inf)) > 1:
+        raise MostlyNoise(survey, 2 * factor if factor < 10 else None)
 
 
 def _believed(noisy: Floats, noise: float) -> Floats:
@@ -178,19 +215,18 @@ def _cap(units: Floats, noise: float, needed: float) -> tuple[int, float]:
 
 
 def measure_dates(survey: Survey) -> None:
-    """Measure for a `survey` on which dates there are trips. A unit with many dates counts for less on each."""
-    survey.ask("dates", _DATES_SHARE, 1)
+    """Find the dates of a `survey` that stand out of the noise, and count only their trips from then on.
+
+    A unit with many dates counts for less on each. `UnclearDates` is raised if the noise may hide others like them.
+    """
+    signal = survey.ask("dates", _DATES_SHARE, 1) / survey.noise(_DATES_SHARE)
+    clear = np.flatnonzero(signal > _SIGNIFICANT_DATE)
+    if not len(clear) or np.median(signal[clear]) < _USUAL_DATE:
+        raise UnclearDates(survey, None)
+    survey.measured.days = _with_rest_days(tables.DATES.start + clear)
 
 
-def dates_of(measured: Measurements) -> Ints:
-    """Give the dates that some `measured` data covers: its period, or else those that stand out of the noise."""
-    if measured.period:
-        return np.array(measured.period)
-    is_clear = measured.tables["dates"] > _SIGNIFICANT_DATE * measured.deviations["dates"]
-    return with_rest_days(tables.DATES.start + np.flatnonzero(is_clear))
-
-
-def with_rest_days(dates: Ints) -> Ints:
+def _with_rest_days(dates: Ints) -> Ints:
     """Give some sorted `dates`, and those in the short gaps between them."""
     gaps = np.diff(dates)
     between = [

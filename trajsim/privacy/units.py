@@ -43,14 +43,10 @@ def units_of(data: Trips | Days, unit: Unit) -> Ints:
     return number
 
 
-def reasons_not_counted(trips: Trips, number: Ints, day: Ints, period: range | None) -> dict[str, Bools]:
-    """Tell by cause which `trips`, each with its unit's `number` and its `day`, a release for a `period` leaves out."""
+def reasons_not_counted(number: Ints, day: Ints, period: range | None) -> dict[str, Bools]:
+    """Tell by cause which trips, each with its unit's `number` and its `day`, a release for a `period` leaves out."""
     span = period or DATES
-    return {
-        "without a person": number < 0,
-        "outside the period": (day < span.start) | (day >= span.stop),
-        f"not made by {trips.network.vclass}": trips.vclasses != trips.network.vclass,
-    }
+    return {"without a person": number < 0, "outside the period": (day < span.start) | (day >= span.stop)}
 
 
 def split(data: Data, options: SplitOptions | None = None, **keywords: Any) -> tuple[Data, Data]:

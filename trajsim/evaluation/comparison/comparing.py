@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from trajsim._support import Floats, Report, TrajsimError, stage
-from trajsim.data import DAY_S, Trips
+from trajsim._support import Array, Floats, Ints, Report, TrajsimError, stage
+from trajsim.data import DAY_S, Provenance, Trips, least_safe, shows_people
 from trajsim.evaluation.comparison import pairs
 from trajsim.evaluation.comparison.answer import answer_of, day_of, demand_changes
+from trajsim.evaluation.discretion import people_in, shared_roads
 from trajsim.evaluation.intervals import half_width
 from trajsim.evaluation.junctions.period import Period
 from trajsim.evaluation.junctions.places import Places
@@ -42,6 +43,8 @@ class Comparison:
         report: The figures, as `--json` prints them.
         junctions: The figures of each junction's approaches and movements, and of the routes that were named.
         edits: What the scheme changes in the network and its signal plans.
+        provenance: The less safe of those of the two sides.
+        discreet: If they are real people's trips, the same without what too few of them share. A page shows that.
     """
 
     changes: Changes
@@ -51,6 +54,8 @@ class Comparison:
     report: Report
     junctions: JunctionTables
     edits: list[Edit]
+    provenance: Provenance
+    discreet: "Comparison | None" = None
 
 
 def compare(
@@ -100,13 +105,8 @@ def compare(
     surroundings = [each.surroundings for each in loaders]
     drawn, before, after, notes = _loaded(base, scheme, loaders, drawing, options)
     (old_flows, old_totals), (new_flows, new_totals) = _measured(before), _measured(after)
-    shared = np.bincount(road_map.new, road_map.new_share, len(new_flows))
-    carried = np.bincount(road_map.new, old_flows[road_map.old] * road_map.new_share, len(new_flows)) / shared.clip(
-        1e-9
-    )
     removed = removed_roads(changes)
-    base_flows = np.append(np.where(shared >= 0.5, carried, 0), old_flows[removed])
-    scheme_flows = np.append(new_flows, np.zeros(len(removed)))
+    base_flows, scheme_flows = _side_by_side(old_flows, new_flows, changes, removed)
 
     old, new = before[0].trips, after[0].trips
     old_rows, new_rows = pairs.paired(old, new)
@@ -121,6 +121,8 @@ def compare(
     if min(periods[0].holds(new).mean(), periods[1].holds(old).mean()) < _SAME_HOURS:
         notes.insert(0, f"The two sides are of different hours: {periods[0]} before, and {periods[1]} after.")
     are_inner = [each.is_inner for each in request.places.junctions[::-1]]
+    diverted = pairs.diverted_rows(old[old_rows], new[new_rows], changes, are_inner)
+    extra_s = new.duration_s[new_rows] - old.duration_s[old_rows]
     sides = [Side(after, surroundings[1]), Side(before, surroundings[0])]
     junctions = JunctionTables(request, sides, period.busiest_hour(new))
     edits = edits_of(changes, surroundings, period.middle_s)
@@ -140,8 +142,8 @@ def compare(
             *([each.duration_s.sum(dtype=float) / 3600] for each in drawn)
         ),
         **_roads(roads, base_flows, scheme_flows),
-        **pairs.zone_changes(old[old_rows], new.duration_s[new_rows] - old.duration_s[old_rows], options),
-        "diverted": pairs.diversions(old[old_rows], new[new_rows], changes, are_inner),
+        **pairs.zone_changes(old[old_rows], extra_s, options),
+        "diverted": pairs.diversions(old[old_rows], new[new_rows], *diverted),
         "junctions": junctions.describe(),
         "notes": notes,
         "sumo" if "model" in before[0].figures else "queue_model": {
@@ -162,7 +164,48 @@ def compare(
         notes.append("The map lacks what slows the real traffic, such as its signals, so the delays are too low.")
     scenario = options.scheme_sumocfg and Path(options.scheme_sumocfg).name
     report = Report({"answer": answer_of(figures, edits, scenario or None)} | figures)
-    return Comparison(changes, base_flows, scheme_flows, removed, report, junctions, edits)
+    provenance = least_safe(old.provenance, new.provenance)
+    whole = Comparison(changes, base_flows, scheme_flows, removed, report, junctions, edits, provenance)
+    if not shows_people(provenance):
+        return whole
+
+    people = people_in(old), people_in(new)
+    stays = [np.delete(rows, diverted[0]) for rows in (old_rows, new_rows)]
+    shown_base, shown_scheme = _shared_flows(whole, (old, new), people, stays)
+    is_changed = shown_base != shown_scheme
+    where = [each for each in report["diverted"]["where"] if is_changed[scheme.network.index_of([each["onto"]])[0]]]
+    shown = report | _roads(roads, shown_base, shown_scheme) | {"diverted": report["diverted"] | {"where": where}}
+    shown |= pairs.zone_changes(old[old_rows], extra_s, options, None if people[0] is None else people[0][old_rows])
+    return replace(
+        whole, discreet=replace(whole, base_flows=shown_base, scheme_flows=shown_scheme, report=Report(shown))
+    )
+
+
+def _side_by_side(old: Array, new: Array, changes: Changes, removed: list[int]) -> tuple[Floats, Floats]:
+    """Give the values of the `old` and of the `new` roads of some `changes` on the new ones, then the `removed`."""
+    road_map = changes.road_map
+    shared = np.bincount(road_map.new, road_map.new_share, len(new))
+    carried = np.bincount(road_map.new, old[road_map.old] * road_map.new_share, len(new)) / shared.clip(1e-9)
+    return np.append(np.where(shared >= 0.5, carried, 0), old[removed]), np.append(new, np.zeros(len(removed)))
+
+
+def _shared_flows(
+    whole: Comparison, sides: Sequence[Trips], people: Sequence[Ints | None], stays: Sequence[Ints]
+) -> tuple[Floats, Floats]:
+    """Give the flows of a `whole` comparison without those, or those changes, that too few people share.
+
+    Each of its two `sides` has its `people`, and the rows of the trips whose route `stays` the same.
+    """
+    used, changed = [], []
+    for trips, person, same in zip(sides, people, stays, strict=True):
+        others = np.delete(np.arange(len(trips)), same)
+        used.append(shared_roads(trips, person))
+        changed.append(shared_roads(trips[others], None if person is None else person[others]))
+    is_used, is_changed = (
+        np.array(_side_by_side(old, new, whole.changes, whole.removed)) > 0.99 for old, new in (used, changed)
+    )
+    base, scheme = is_used * np.array([whole.base_flows, whole.scheme_flows])
+    return base, np.where(is_changed.any(axis=0), scheme, base)
 
 
 def _period(trips: Trips, drawing: DrawOptions) -> Period:

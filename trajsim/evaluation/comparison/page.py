@@ -15,6 +15,7 @@ _COLOURS = EDIT_COLOURS | {_ACCESS: "#e600e6", _LEAVING: "#00a0a0", junctions.MA
 
 def write_comparison_page(comparison: Comparison, path: PathLike, title: str, *, force: bool) -> None:
     """Write the page of a `comparison` at `path`, under a `title`. `force` lets it replace any other file."""
+    comparison = comparison.discreet or comparison
     network = comparison.changes.new
     report = comparison.report
     before = {"vehicles before": comparison.base_flows}
@@ -39,5 +40,12 @@ def write_comparison_page(comparison: Comparison, path: PathLike, title: str, *,
         *junctions.junction_sections(comparison.junctions),
         *map(table, others),
     ]
-    content = Map(network, layers, markers + edit_markers(comparison.edits), _COLOURS, comparison.changes)
+    content = Map(
+        network,
+        layers,
+        markers + edit_markers(comparison.edits),
+        _COLOURS,
+        comparison.changes,
+        provenance=comparison.provenance,
+    )
     write_map_page(path, title, above, content, below, force=force)

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from trajsim._support import Bools, Floats, Ints, offsets_of, row_of, row_sums
 from trajsim.data import Trips
+from trajsim.evaluation.discretion import is_shared
 from trajsim.evaluation.options import CompareOptions
 from trajsim.network import Changes, Names, cluster
 from trajsim.readers.matrices.zones import read_zones
@@ -28,8 +29,10 @@ def paired(base: Trips, scheme: Trips) -> tuple[Ints, Ints]:
     return rows, other[rows]
 
 
-def diversions(base: Trips, scheme: Trips, changes: Changes, are_inner: Sequence[Bools]) -> dict[str, Any]:
-    """Say how many of the same trips take another route in a `scheme` than in its `base`, and where they turn off.
+def diverted_rows(
+    base: Trips, scheme: Trips, changes: Changes, are_inner: Sequence[Bools]
+) -> tuple[Ints, Paths, Paths]:
+    """Give the rows of the same trips that take another route in a `scheme` than in its `base`, and both their routes.
 
     `changes` leads from the one network to the other. `are_inner` tells the roads inside the junctions of each. Those
     that only one side has, such as a new roundabout's, make no route another.
@@ -40,11 +43,14 @@ def diversions(base: Trips, scheme: Trips, changes: Changes, are_inner: Sequence
     outer = Paths(scheme.edges[is_outer], offsets_of(is_outer)[scheme.offsets])
     old = Paths(*changes.translated(*base.paths)[:2])
     rows = np.flatnonzero(differing_routes(old, outer) | (row_sums(is_lost[base.edges], base.offsets) > 0))
+    return rows, old.take(rows), outer.take(rows)
+
+
+def diversions(base: Trips, scheme: Trips, rows: Ints, old: Paths, new: Paths) -> dict[str, Any]:
+    """Say how the trips at some `rows` of a `base` and a `scheme` leave their `old` routes for the `new` ones."""
     figures: dict[str, Any] = {"trips_in_both": len(base), "trips": len(rows)}
     if not len(rows):
         return figures | {"where": []}
-    old = old.take(rows)
-    new = outer.take(rows)
     row = row_of(new.offsets)
     step = np.arange(len(row)) - new.offsets[row]
     before = np.where(
@@ -70,8 +76,13 @@ def diversions(base: Trips, scheme: Trips, changes: Changes, are_inner: Sequence
     }
 
 
-def zone_changes(base: Trips, extra_s: Floats, options: CompareOptions) -> dict[str, list[dict[str, Any]]]:
-    """Add up the `extra_s` of each trip of a `base` by the zone that it comes from, with the zones of the `options`."""
+def zone_changes(
+    base: Trips, extra_s: Floats, options: CompareOptions, person: Ints | None = None
+) -> dict[str, list[dict[str, Any]]]:
+    """Add up the `extra_s` of each trip of a `base` by the zone that it comes from, with the zones of the `options`.
+
+    Given each trip's `person`, it leaves out the zones that too few people share.
+    """
     network = base.network
     zones = options.zones
     if isinstance(zones, str | os.PathLike):
@@ -88,6 +99,7 @@ def zone_changes(base: Trips, extra_s: Floats, options: CompareOptions) -> dict[
     origin = zone[base.first_edge]
     trips = np.bincount(origin, minlength=len(names))
     hours = np.bincount(origin, extra_s, len(names)) / 3600
+    hours *= person is None or is_shared(origin, person, len(names))
 
     def listed(sign: int) -> list[dict[str, Any]]:
         chosen = [

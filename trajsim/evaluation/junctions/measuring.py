@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from trajsim._support import Bools, Floats, Ints, offsets_of, row_cumsums, row_of
+from trajsim.evaluation.discretion import people_in
 from trajsim.evaluation.junctions.period import Period
 from trajsim.loading import LinkFlows
 from trajsim.loading.fleet_mix import source_types
@@ -32,7 +33,7 @@ def movements(run: LinkFlows, surroundings: Surroundings, is_inner: Bools, perio
         period: Only the vehicles that set out in it are counted, though a queue holds all.
 
     Returns:
-        The `FIGURES`, indexed by the road that enters a junction and the one that leaves it.
+        The `FIGURES` and the `people` who pass, indexed by the road that enters a junction and the one that leaves it.
     """
     trips = run.trips
     roads = len(trips.network)
@@ -57,9 +58,11 @@ def movements(run: LinkFlows, surroundings: Surroundings, is_inner: Bools, perio
     passes["capacity"] = _discharge(
         places[0], exit_s - delay_s, exit_s, is_queued, min(_LASTING_S, 1800 * period.hours)
     )
+    person = people_in(trips)
+    passes["person"] = 0 if person is None else person[trip[entry]]
     passes = passes[is_counted[entry]]
 
-    shared = {"flow_veh_h": ("delay_s", "size"), "delay_s": ("delay_s", "mean")}
+    shared = {"flow_veh_h": ("delay_s", "size"), "delay_s": ("delay_s", "mean"), "people": ("person", "nunique")}
     table = passes.groupby(["road", "onto"]).agg(
         **shared, queue_veh=("queue", "max"), estimate=("estimate", "mean"), capacity=("capacity", "mean")
     )
@@ -68,7 +71,8 @@ def movements(run: LinkFlows, surroundings: Surroundings, is_inner: Bools, perio
     measured = table["flow_veh_h"] / period.hours / table["capacity"]
     table["saturation"] = np.where(measured > 1, measured, table["estimate"].clip(upper=_ALL_BUT_FULL))
     whole["saturation"] = table["saturation"].groupby("road").max().to_numpy()
-    both = pd.concat([whole, table])[list(FIGURES)].astype(float)
+    both = pd.concat([whole, table])[[*FIGURES, "people"]].astype(float)
+    both["people"] = np.inf if person is None else both["people"]
     both["flow_veh_h"] /= period.hours
     return both
 

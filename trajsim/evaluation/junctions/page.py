@@ -40,6 +40,7 @@ def junction_markers(tables: JunctionTables) -> list[Marker]:
 
 def junction_sections(tables: JunctionTables) -> Iterator[str]:
     """Yield the elements for the routes of some `tables`, and for the junctions that they show."""
+    tables = tables.discreet()
     figures = tables.describe()
     yield from map(table, route_tables(figures))
     sides = {"Before": "_before", "After": "_after"} if tables.places.changes else {"Turning flows": ""}
@@ -52,7 +53,7 @@ def junction_sections(tables: JunctionTables) -> Iterator[str]:
             for title, side in sides.items()
             if rows[f"flow_veh_h{side}"].any()
         ]
-        between = "".join(diagrams) or "<p>No vehicle passes this junction in that time.</p>"
+        between = "".join(diagrams) or "<p>No traffic is shown at this junction in that time.</p>"
         yield table(junction_table(junction, tables.period), f'<div class="diagrams">{between}</div>', kind="junction")
     if tables.shown:
         yield note(KEY)

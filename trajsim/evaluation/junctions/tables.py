@@ -1,5 +1,6 @@
 """`JunctionTables`: the figures of all junctions and of some routes, with their intervals over the runs."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -19,6 +20,7 @@ from trajsim.evaluation.junctions.places import Places
 from trajsim.evaluation.options import JunctionOptions, routes_file
 from trajsim.loading import LinkFlows
 from trajsim.loading.surroundings import Surroundings
+from trajsim.models.blur.evidence import FEWEST_PEOPLE
 
 _SHOWN = 3  # junctions, if the user names none
 _ORDER = ("all", "left", "through", "right", "U-turn", "other")
@@ -64,6 +66,8 @@ class JunctionTables:
                 [journeys(run, routes, period) for run in side.runs if request.route_names]
                 for side, routes in zip(sides, request.routes, strict=True)
             ]
+        people = pd.concat([table.pop("people") for side in measured for table in side])
+        self._rare = people.index[people < FEWEST_PEOPLE]
         self._figures = _summed_up(measured)
         self._figures.insert(0, "number", places.junction_at[self._figures.index.get_level_values(0)])
         self._journeys = _summed_up(timed).reindex(request.route_names) if request.route_names else pd.DataFrame()
@@ -76,6 +80,12 @@ class JunctionTables:
         for table in tables:
             road, onto = (table.index.get_level_values(level) for level in (0, 1))
             table.index = pd.MultiIndex.from_arrays([entering[road], np.append(leaving, WHOLE_APPROACH)[onto]])
+        return tables
+
+    def discreet(self) -> "JunctionTables":
+        """Give the tables without the approaches and movements that too few real people share, for a page."""
+        tables = copy.copy(self)
+        tables._figures = self._figures[~self._figures.index.isin(self._rare)]
         return tables
 
     def _most_delayed(self) -> list[int]:

@@ -1,5 +1,6 @@
 """The page of a validation: its checks, a scatter of flows against counts, and a map."""
 
+from dataclasses import replace
 from html import escape
 
 import numpy as np
@@ -8,6 +9,7 @@ from matplotlib.figure import Figure
 
 from trajsim._support import Floats, PathLike
 from trajsim.data import GOOD_GEH
+from trajsim.evaluation.discretion import may_be_shown
 from trajsim.evaluation.junctions import page as junctions
 from trajsim.evaluation.map_page import Layer, Map, Marker, write_map_page
 from trajsim.evaluation.page import answer, image, note, table
@@ -27,6 +29,7 @@ _COLOURS = _MISSES | {"worth counting": "#0072b2", junctions.MARKER: junctions.C
 
 def write_validation_page(validation: Validation, path: PathLike, title: str, *, force: bool) -> None:
     """Write the page of a `validation` at `path`, under a `title`. `force` lets it replace any other file."""
+    validation = replace(validation, road_flows=validation.road_flows * validation.is_shown)
     counts = validation.counts
     report = validation.report
     totals = (validation.road_flows.sum(axis=2) + 1) * counted_hours(counts)
@@ -47,7 +50,7 @@ def write_validation_page(validation: Validation, path: PathLike, title: str, *,
             layers.append(Layer(f"Width of the range, {when}", {"width of the range": high - low} | fields))
     markers = junctions.junction_markers(validation.junctions) if validation.junctions else []
     miss = misses(counts, validation.flow)
-    for site in np.unique(counts.site).tolist():
+    for site in np.unique(counts.site[may_be_shown(counts)]).tolist():
         rows = [report["sites"][row] for row in np.flatnonzero(counts.site == site)]
         kind = list(_MISSES)[np.digitize(miss[counts.site == site].max(), [1, 2])]
         lines = [
@@ -70,9 +73,16 @@ def write_validation_page(validation: Validation, path: PathLike, title: str, *,
         tables.append(table_of("Positions that were snapped to edges, the farthest first", farthest))
     above = [answer([*verdict_text(report).splitlines(), *report["failures"]])]
     above += [f"<p>{escape(' '.join(rules(report)))}</p>", *map(note, report["notes"])]
-    below = [image(scatter(validation), "Modelled flows against counts"), *map(table, tables)]
+    below = [image(scatter(validation), "Modelled flows against counts", validation.provenance), *map(table, tables)]
     below += junctions.junction_sections(validation.junctions) if validation.junctions else []
-    write_map_page(path, title, above, Map(counts.network, layers, markers, _COLOURS), below, force=force)
+    write_map_page(
+        path,
+        title,
+        above,
+        Map(counts.network, layers, markers, _COLOURS, provenance=validation.provenance),
+        below,
+        force=force,
+    )
 
 
 def scatter(validation: Validation) -> Figure:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from trajsim._support import Bools, TrajsimError, clock, stage
-from trajsim.data import DAY_S, Counts, Trips, in_batches
+from trajsim.data import DAY_S, Counts, Trips
 from trajsim.evaluation.junctions.period import Period
 from trajsim.evaluation.junctions.places import Places
 from trajsim.evaluation.junctions.tables import JunctionTables, Request, Side, own_traffic_notes
@@ -104,8 +104,7 @@ class Scoring:
                 if self._must_run:
                     raise
                 self._on_paper(str(error))
-        for batch in in_batches([trips]):
-            self.tally.add(batch, is_off, weight)
+        self.tally.add(trips, is_off, weight)
 
     def _add_model(self, model: Model) -> Bools:
         """Add the trips that a `model` draws for the counted hours."""

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from trajsim._support import Bools, Floats, Ints, clock
-from trajsim.data import Counts, Trips
+from trajsim.data import Counts, Trips, in_batches
+from trajsim.evaluation.discretion import is_shared, people_in
 from trajsim.models.contract import Model
 from trajsim.models.demand.departures import NoDepartures
 from trajsim.models.options import DrawOptions
@@ -22,16 +23,27 @@ class Tally:
         vehicles: Those on each road, as (2, 24, roads): on a working day and on a day off, by the hour.
         seconds: The time that they took on it, in the same shape, without their first and last roads.
         timed: The vehicles whose time that is.
+        is_shown: Whether a page may show those vehicles, as they are nobody's or enough people's.
     """
 
     def __init__(self, counts: Counts) -> None:
         self.counts = counts
         self.passing = np.zeros(len(counts))
         self.vehicles, self.seconds, self.timed = np.zeros((3, 2, 24, len(counts.network)), np.float32)
+        self.is_shown = np.zeros(self.vehicles.shape, np.bool_)
 
     def add(self, trips: Trips, is_off: bool, weight: float = 1.0) -> None:
         """Add `trips` of a day that `is_off` or not, each with some `weight`."""
         trips = trips[trips.vclasses != "pedestrian"] if "pedestrian" in trips.vclasses else trips
+        cells = [self._add_batch(batch, is_off, weight) for batch in in_batches([trips])]
+        is_shown = self.is_shown[int(is_off)].reshape(-1)
+        if (person := people_in(trips)) is not None:
+            is_shown |= is_shared(np.concatenate(cells), np.repeat(person, trips.sizes), len(is_shown))
+        elif len(trips):
+            is_shown[:] = True
+
+    def _add_batch(self, trips: Trips, is_off: bool, weight: float) -> Ints:
+        """Add some `trips` as `add` does by `is_off` and `weight`, and number each pass by hour and road."""
         counts = self.counts
         depart_s = clock.to_local(trips.depart_ms, trips.timezone) % clock.DAY_MS / 1000
         self.passing += weight * counts.vehicles_of(trips) * (counts.is_off == is_off)
@@ -46,6 +58,7 @@ class Tally:
             (self.seconds, is_inner * (trips.exit_s - enter_s)),
         ):
             np.add.at(table[int(is_off)].reshape(-1), cell, amount)
+        return cell.astype(np.int32)
 
     def road_times(self, periods: Ints, roads: Ints) -> Floats:
         """Give the mean seconds on some `roads` in these `periods`. Without a vehicle, it is the free-flow time."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from trajsim._support import Bools, Floats, Report, TrajsimError, nonzero
-from trajsim.data import Counts, Trips, geh, is_in_flow_band
+from trajsim.data import Counts, Provenance, Trips, geh, is_in_flow_band, least_safe
 from trajsim.evaluation.junctions.tables import JunctionTables
 from trajsim.evaluation.options import ValidateOptions
 from trajsim.evaluation.validation import checks
@@ -40,6 +40,8 @@ class Validation:
         ranges: What `road_ranges` works from, unless too little is known for that.
         report: The scores and the checks, as `--json` prints them.
         junctions: The figures of the junctions and of any routes in the busiest counted hour, unless scored on paper.
+        provenance: The least safe of those of the source and the counts.
+        is_shown: Which of the `road_flows` a page may show.
     """
 
     counts: Counts
@@ -48,7 +50,9 @@ class Validation:
     road_flows: Floats
     ranges: FlowRanges | None
     report: Report
-    junctions: JunctionTables | None = None
+    junctions: JunctionTables | None
+    provenance: Provenance
+    is_shown: Bools
 
     def road_ranges(self, hour: int, *, is_off: bool = False) -> Floats:
         """Give the 80% range of each road's flow in an `hour` of a day that `is_off` or not, as (2, roads)."""
@@ -182,7 +186,8 @@ def validate(
         }
     )
     report = Report(Names(counts.network).added_to(figures) | {"junctions": figures["junctions"]})
-    return Validation(hourly, flow, is_fitted, tally.vehicles, ranges, report, junctions)
+    provenance = least_safe(source.provenance, counts.provenance)
+    return Validation(hourly, flow, is_fitted, tally.vehicles, ranges, report, junctions, provenance, tally.is_shown)
 
 
 def _cautions(counts: Counts, figures: dict[str, Any]) -> list[str]:

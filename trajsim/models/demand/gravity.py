@@ -8,6 +8,12 @@ _DISTANCE_CLASSES = 20
 _BALANCING_ROUNDS = 10
 
 
+def centres_of(district: Ints, centre_xy: Floats) -> Floats:
+    """Give the middle of each district, from the `district` and the `centre_xy` of each zone."""
+    sums = np.column_stack([np.bincount(district, axis) for axis in centre_xy.T])
+    return np.asarray(sums / np.bincount(district).clip(1)[:, None])
+
+
 def distance_classes(centres: Floats, pairs: Array) -> Ints:
     """Give each pair of zones a class by the distance between their `centres`.
 

@@ -16,7 +16,7 @@ from trajsim.models.blur.people import may_keep_habits, people_of
 from trajsim.models.blur.places import blurred_ends, blurred_zones, length_jitter
 from trajsim.models.checkpoint import arrays_of
 from trajsim.models.demand.contract import Demand, require_table
-from trajsim.models.demand.gravity import balanced, distance_classes, smoothed_pairs
+from trajsim.models.demand.gravity import balanced, centres_of, distance_classes, smoothed_pairs
 from trajsim.models.route_choice import RouteChoice
 from trajsim.models.weights import Arrays, prefixed, unprefixed
 from trajsim.network import Changes, RoadNetwork, Zones, cluster
@@ -110,7 +110,7 @@ class ODDemand(Demand):
 
         by_hour = partial(blurred_zones, person=person, rng=blurring, apart=trips.period)
         hourly_zones = np.concatenate([by_hour(each[None], zones.centre_xy) for each in od_zones])
-        hourly_districts = by_hour(district[od_zones], _centres_of(district, zones.centre_xy))
+        hourly_districts = by_hour(district[od_zones], centres_of(district, zones.centre_xy))
         for period in np.unique(trips.period):
             rows = trips.period == period
             demand._fit_factors(period, hourly_zones[:, rows], hourly_districts[:, rows])
@@ -406,11 +406,6 @@ class ODDemand(Demand):
 
 def _lengths_m(paths: Paths, network: RoadNetwork) -> Floats:
     return row_sums(network.length_m[paths.nodes], paths.offsets)
-
-
-def _centres_of(district: Ints, centre_xy: Floats) -> Floats:
-    sums = np.column_stack([np.bincount(district, axis) for axis in centre_xy.T])
-    return np.asarray(sums / np.bincount(district).clip(1)[:, None])
 
 
 def _smoothed_counts(roads: Ints, network: RoadNetwork) -> Floats:

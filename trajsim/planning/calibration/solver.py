@@ -58,12 +58,22 @@ class Solution(NamedTuple):
     has_converged: bool
 
 
-def root(vehicles: Floats) -> Floats:
-    """Give the scale on which errors in `vehicles` are measured. For hourly flows, a difference is close to GEH."""
-    return np.asarray(2 * np.sqrt(vehicles + 0.375))
+def root(vehicles: Floats, floor: Floats | float = 0.0) -> Floats:
+    """Give the scale on which errors in `vehicles` are measured. For hourly flows, a difference is close to GEH.
+
+    A count with noise added to it varies as one that is larger by some `floor`.
+    """
+    return np.asarray(2 * np.sqrt(vehicles + floor + 0.375))
 
 
-def solve(prior: Floats, terms: Terms, seen: Observations, steps: int, start: Floats | None = None) -> Solution:
+def solve(
+    prior: Floats,
+    terms: Terms,
+    seen: Observations,
+    steps: int,
+    start: Floats | None = None,
+    floor: Floats | float = 0.0,
+) -> Solution:
     """Find the likeliest trips by L-BFGS.
 
     Args:
@@ -72,13 +82,14 @@ def solve(prior: Floats, terms: Terms, seen: Observations, steps: int, start: Fl
         seen: The observations.
         steps: The most that are taken.
         start: The terms' values to begin with.
+        floor: That of each observation, as in `root`.
 
     Returns:
         The solution.
     """
     matrix = terms.of_routes
     slices = prior.shape[1]
-    low, high = root(seen.low), root(seen.high)
+    low, high = root(seen.low, floor), root(seen.high, floor)
     # The terms are centred, so that only the first moves the level.
     centre = matrix.T @ (prior.sum(axis=1) / prior.sum())
     centre[0] = 0
@@ -92,12 +103,12 @@ def solve(prior: Floats, terms: Terms, seen: Observations, steps: int, start: Fl
         return np.asarray(prior * np.exp(np.minimum(matrix @ values - centre @ values, _LARGEST_TERM)))
 
     start = np.zeros((matrix.shape[1], slices)) if start is None else start
-    step = (spread**-2 + _curvature(matrix, seen, weights_of(start))[:, None]) ** -0.5
+    step = (spread**-2 + _curvature(matrix, seen, weights_of(start), floor)[:, None]) ** -0.5
 
     def loss(unknowns: Floats) -> tuple[float, Floats]:
         parts = unknowns.reshape(-1, slices) * step
         weights = weights_of(parts @ directions.T)
-        rooted = root(seen.sums(weights))
+        rooted = root(seen.sums(weights), floor)
         error = (rooted - rooted.clip(low, high)) / seen.deviation
         softness = np.sqrt(1 + (error / seen.knee) ** 2)
         by_sum = error / softness / seen.deviation * 2 / rooted
@@ -128,10 +139,12 @@ def solve(prior: Floats, terms: Terms, seen: Observations, steps: int, start: Fl
     return Solution(weights_of(values), values, has_converged() or found.nit < steps)
 
 
-def _curvature(matrix: csr_array, seen: Observations, weights: Floats) -> Floats:
-    """Estimate the curvature of the loss along each term of a `matrix`, by what is `seen` of some `weights`."""
+def _curvature(matrix: csr_array, seen: Observations, weights: Floats, floor: Floats | float) -> Floats:
+    """Estimate the loss's curvature along each term of a `matrix`, by what is `seen` of `weights` above a `floor`."""
     slices = weights.shape[1]
     trips = weights.mean(axis=1)
-    firmness = (seen.reading.T @ np.where(seen.low > 0, seen.deviation**-2.0, 0)).reshape(-1, slices).mean(axis=1)
+    clarity = 1 - floor / (floor + seen.sums(weights) + 1e-9)
+    firmness = seen.reading.T @ np.where(seen.low + floor > 0, clarity * seen.deviation**-2.0, 0)
+    firmness = firmness.reshape(-1, slices).mean(axis=1)
     through = seen.passes.T @ diags_array(trips) @ matrix
     return np.asarray(through.power(2).T @ (firmness / (seen.passes.T @ trips + 0.1)))
