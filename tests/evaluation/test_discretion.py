@@ -71,3 +71,13 @@ def test_pictures_bear_the_mark_and_no_bar_of_one_person(town, model, tmp_path, 
     assert marks == [MARK, MARK, ""]
     trajsim.maps.draw_routes(axes := Figure().subplots(), real)
     assert [each.get_text() for each in axes.texts] == [MARK]
+
+
+def test_three_people_who_divert_onto_one_road_do_not_show_where_each_came_from(town, tmp_path):
+    sides = [
+        trajsim.Trips.from_routes(town, [along(f"{start} c2 {way} e4") for start in ("b2", "c1", "d2")])
+        for way in ("b2 b3 b4 c4 d4", "c3 c4 d4")
+    ]
+    comparison = trajsim.compare(*(with_people(each, range(3)) for each in sides), simulate=False)
+    assert len(comparison.report["diverted"]["where"]) == 3
+    assert "leave their old route" not in page_of(comparison, tmp_path / "page.html")[0]

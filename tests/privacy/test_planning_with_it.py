@@ -114,3 +114,21 @@ def test_classes_go_in_one_release_and_one_that_is_too_small_is_left_out(cli, ea
         "release", tmp_path / "t", *options, "--vclass", "delivery", "--ledger", tmp_path / "l", "-o", tmp_path / "v"
     )
     assert vans["trips"] == pytest.approx(is_van.sum() / 10, rel=0.15)
+
+
+def test_data_of_days_off_gives_a_day_off_and_zones_that_are_too_fine_are_graded_so(eastbound, town, tmp_path, caplog):
+    first_days = eastbound[eastbound.depart_ms < eastbound.depart_ms.min() + 40 * 3_600_000]
+    weekend = replace(first_days, depart_ms=first_days.depart_ms + 5 * 86_400_000)
+    zones = trajsim.Zones.from_labels(town, np.arange(len(town)))
+    manifest, trips = released(weekend, tmp_path, 4, zones=zones)
+    assert (manifest["day"], manifest["nominal_date"]) == ("day_off", "2024-01-06")
+    assert len(trips) == pytest.approx(len(weekend) / 4, rel=0.1)
+    assert (manifest["ranges"]["main_roads"]["grade"], manifest["ranges"]["matrix"]["grade"]) == ("good", "unfit")
+    assert trajsim.forecast_release(town, epsilon=4, people=1800, zones=zones)["matrix_would_be"] == "unfit"
+    assert (
+        "passes the ledger" in trajsim.forecast_release(town, epsilon=1, people=1800, ledger=tmp_path / "l")["forecast"]
+    )
+    assert set(pd.read_csv(tmp_path / "out/flows.csv").groupby(["edge", "day_type"]).size()) == {24}
+    with caplog.at_level("INFO"):
+        trajsim.load(tmp_path / "out/model.trajsim").generate(date="2024-05-06")
+    assert "The data has no" not in caplog.text

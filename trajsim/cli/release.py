@@ -33,6 +33,8 @@ _SHOW = saying(
     "The volume would be within {volume_error:.1%}, and the mean duration within {duration_error:.1%}.",
     "Flows on main roads would be {flows_would_be.if_routes_repeat} if routes repeat.",
     "If routes vary, they would be {flows_would_be.if_routes_vary}.",
+    "The matrix would be {matrix_would_be}, if the trips were spread evenly over its pairs of zones.",
+    "The ledger has room for a release at epsilon {largest_next_release}.",
     "The least epsilon for a release is {enough_epsilon}. At {epsilon}, it needs about {enough_people} units.",
     "{advice}",
     "Released {trips} private trips, at epsilon {epsilon} and delta {delta} by {unit}.",
@@ -41,6 +43,8 @@ _SHOW = saying(
     "Trips of its day by class: {classes}.",
     "Flows on main roads are {ranges.main_roads.grade} over the whole day, {ranges.morning_peak.grade} in the morning "
     "peak and {ranges.evening_peak.grade} in the evening peak.",
+    "The matrix is {ranges.matrix.grade}: a usual cell is within {ranges.matrix.within_share:.0%}. "
+    "Coarser zones give narrower ranges.",
     "It has {for_the_owner_only.utility.volume_ratio:.0%} of the real trips of such a day.",
     "These classes have too few units, so their trips are left out: "
     "{for_the_owner_only.trips_of_classes_with_too_few_units}.",
@@ -58,7 +62,7 @@ _SHOW = saying(
 @click.option("--report", type=PATH, help="The owner's page, which is not private.  [default: OUTPUT.owner.html]")
 @click.option("--holdout", type=PATH, help="Units kept out by `trajsim split`, to audit the release against.")
 @click.option("--dry-run", is_flag=True, help="Forecast the errors from --people. No data is read, and nothing spent.")
-@flags(terms=ReleaseOptions, forecast=ForecastOptions, city=CityOptions, gps=RealTripsOptions, without=["scheduler"])
+@flags(gps=RealTripsOptions, city=CityOptions, forecast=ForecastOptions, terms=ReleaseOptions, without=["scheduler"])
 def release(
     data: Path,
     output: Path | None,
@@ -73,6 +77,7 @@ def release(
 ) -> Report:
     """Make a differentially private release of synthetic trips for a partner."""
     from trajsim.cli import sources
+    from trajsim.models.demand.calendar import parse_weekend
     from trajsim.privacy import checks
     from trajsim.privacy.owner import default_ledger, require_auditable, write_owner_report
     from trajsim.privacy.release import releasing
@@ -80,7 +85,13 @@ def release(
 
     period = parse_period(terms.period) if terms.period else None
     if dry_run:
-        return trajsim.forecast_release(trajsim.read_city(city), forecast)
+        if holdout:
+            raise TrajsimError("`holdout` has no effect on a dry run, which reads no data; drop it.")
+        network = trajsim.read_city(city)
+        parse_weekend(terms.weekend)
+        earlier = Path(terms.ledger or f"{data.resolve()}.ledger")
+        zones = checks.zones_of(terms, network)
+        return trajsim.forecast_release(network, forecast, zones=zones, ledger=earlier if earlier.exists() else None)
     if idle := [name for name in ("people", "releases") if getattr(forecast, name) is not None]:
         raise TrajsimError(f"`{idle[0]}` has no effect without `dry_run`; add that, or drop it.")
     if terms.epsilon is None:

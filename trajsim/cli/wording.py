@@ -59,7 +59,7 @@ _FILES = (
 LEDGER = (
     "By {unit}, the ledger has spent an epsilon of {spent} of its budget of {budget}, at delta {delta}.",
     "The next release may have an epsilon of up to {largest_next_release}.",
-    "The last release went to {releases.last.recipient}, at {releases.last.time}.",
+    "Its last entry is for {releases.last.recipient}, at {releases.last.time}: {releases.last.state}.",
     "{caution}",
 )
 MODEL: tuple[str | Show, ...] = (  # what a model's summary says of its data

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from trajsim._support import Bools, Floats, row_of
+from trajsim._support import Bools, Floats, clock, row_of
 from trajsim.models.demand.contract import Demand
 from trajsim.models.totals import rounded
 from trajsim.privacy import tables, totals
@@ -77,6 +77,19 @@ class Accuracy:
         misfit, of_noise = np.sqrt(variances) / flow[is_main].mean()
         return math.hypot(max(misfit, of_the_day), of_noise, level)
 
+    def _error_on_a_day(self, is_off: int) -> float:
+        """Give what `error_on_main_roads` does for a whole day that `is_off` or not.
+
+        The flows of all days tell of it as far as it has most of the trips. Beyond that, only its own parts do.
+        """
+        periods = np.arange(clock.PERIODS) // 24 == is_off
+        trips = np.bincount(tables.PART_OF_PERIOD, self.released.tide.hours * periods)
+        parts = np.flatnonzero(trips).tolist()
+        of_its_parts = np.average([self.error_on_main_roads(part) for part in parts], weights=trips[parts])
+        error = np.interp(trips.sum(), [0, 0.5], [of_its_parts, self.error_on_main_roads(None)])
+        of_volume = self.released.measured.relative_deviation("volume")  # both errors hold it
+        return math.sqrt(error**2 + self.error_of_trips(periods) ** 2 - of_volume**2)
+
     def _misfit(self, flow: Floats, noisy: Floats, noise: float) -> float:
         """Give the variance of the model's own error in its `flow` on main roads, from those with `noise`, the `noisy`.
 
@@ -108,11 +121,12 @@ class Accuracy:
         departures = self.released.segment.departures
         days = measured.days_by_kind
         on_its_days = {
-            kind: span(measured, "volume", trips, self.error_of_trips(np.arange(48) // 24 == is_off))
-            for is_off, (kind, trips) in enumerate(zip(KINDS_OF_DAY, departures.rate.sum(axis=1).tolist(), strict=True))
-            if days[is_off]
+            KINDS_OF_DAY[kind]: span(measured, "volume", trips, self.error_of_trips(np.arange(48) // 24 == kind))
+            for kind, trips in enumerate(departures.rate.sum(axis=1).tolist())
+            if days[kind]
         }
-        first = len(tables.PARTS_OF_A_DAY) * int(not days[0])  # of the parts of the day that the trips are of
+        is_off = int(departures.days.argmax())
+        first = len(tables.PARTS_OF_A_DAY) * is_off  # of the parts of the day that the trips are of
         whole_day = self.flows[:, first : first + len(tables.PARTS_OF_A_DAY)].sum(axis=1) / self.days[first]
         peaks = {
             name: _of_main_roads(self.flows[:, part] / self.days[part], self.error_on_main_roads(part))
@@ -123,7 +137,7 @@ class Accuracy:
             "trips_on": on_its_days,
             "mean_duration_s": span(measured, "duration", measured.mean("duration")),
             "mean_distance_m": span(measured, "distance", measured.mean("distance")),
-            "main_roads": _of_main_roads(whole_day, self.error_on_main_roads(None)),
+            "main_roads": _of_main_roads(whole_day, self._error_on_a_day(is_off)),
             **peaks,
         }
 

@@ -17,8 +17,10 @@ _TABLES = """
 
 `od.csv` has the trips between the owner's zones in each part of the day. It leaves out trips that begin or end in no
 zone. `flows.csv` has the vehicles on each road and their mean speed, with any wait at the road's end, by the hour in
-which their trips began. Each `count` is that of one day of its `day_type`. A cell that would round to nothing has no
-row.
+which their trips began. Each `count` is that of one day of its `day_type`. A pair or a road on which the model has next
+to no trips has no row, though real trips may lie there.
+
+With its {zones:,} zones the matrix is **{grade}**: a usual trip's cell is known to within {within_share:.0%}.
 
 `low` and `high`, and `speed_low` and `speed_high`, are meant to hold the real figure nine times in ten. They allow for
 the noise and for the model's error, part of which is assumed and not measured. The errors of neighbouring cells go
@@ -92,7 +94,7 @@ Two things may be missing:
   longer ones, most of that is missing from every figure and range here.
 - It has these vehicle classes: {", ".join(by_class)}. Any other in the data is left out, as the owner chose
   or since it has too few units.
-{_TABLES if "matrix" in manifest["tables"] else ""}
+{_TABLES.format_map(ranges["matrix"]) if "matrix" in ranges else ""}
 ## Use
 
     sumo -c scenario.sumocfg

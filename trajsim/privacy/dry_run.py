@@ -5,32 +5,43 @@ from typing import Any
 
 import numpy as np
 
-from trajsim._support import Floats, Report, TrajsimError
+from trajsim._support import Floats, PathLike, Report, TrajsimError
 from trajsim.models.demand.od import ODDemand
 from trajsim.models.logit import LogitRouteChoice
-from trajsim.network import RoadNetwork, cluster
+from trajsim.network import RoadNetwork, Zones, cluster
 from trajsim.privacy import tables, totals
 from trajsim.privacy.accuracy import FLOW_BIAS, GRADES, NINE_IN_TEN, STREET, grade_of, main_roads
 from trajsim.privacy.advice import FULL_UNITS, caution, epsilon_for, fewest_units, what_else_helps
 from trajsim.privacy.flow_fitting import draw_routes, flows_of
+from trajsim.privacy.ledger import Ledger
 from trajsim.privacy.noise import DEFENSIBLE, epsilon_of, rho_of
 from trajsim.privacy.options import ForecastOptions
 
 # What a forecast assumes.
 _HALF_SPAN = 0.7  # of the units' mean durations, as a share of the mean of all
 _FLOW_SHARE = 0.6
+_MATRIX_SHARE = 0.06
 _ZONES = 100
 _TRIP_M = 3000.0
 _TRIPS = 10_000
 _NONE = f"none up to {DEFENSIBLE:g}"
 
 
-def forecast_release(network: RoadNetwork, options: ForecastOptions | None = None, **keywords: Any) -> Report:
+def forecast_release(
+    network: RoadNetwork,
+    options: ForecastOptions | None = None,
+    *,
+    zones: Zones | None = None,
+    ledger: PathLike | None = None,
+    **keywords: Any,
+) -> Report:
     """Forecast how far a release would be off, and plan a series of them. It sees no data, and spends nothing.
 
     Args:
         network: The road network.
         options: The terms of the release, and the owner's own figure for its number of units.
+        zones: Those of a matrix, to forecast that too.
+        ledger: One that has been charged already, to tell whether it has room.
         **keywords: The same options, one by one: `people`, `epsilon`, `delta`, `unit`, `releases` and `budget`.
             Of the last two and `epsilon`, any two give the third.
 
@@ -62,7 +73,7 @@ def forecast_release(network: RoadNetwork, options: ForecastOptions | None = Non
     enough = epsilon_for(survey.noise(1) * options.people / fewest, options.delta)
     for_good_flows = {case: epsilon_for(affordable * signal, options.delta) for case, signal in signals.items()}
     is_refused = full_units < totals.FEWEST_UNITS * survey.noise(1)
-    figures = {
+    figures: dict[str, Any] = {
         "dry_run": "nothing was read from the data, and nothing is spent",
         "unit": options.unit,
         "epsilon": epsilon,
@@ -78,6 +89,16 @@ def forecast_release(network: RoadNetwork, options: ForecastOptions | None = Non
             case: max(good, enough) if good and enough else _NONE for case, good in for_good_flows.items()
         },
     }
+    if zones:  # half of the units make a trip in a peak
+        noise = NINE_IN_TEN * survey.noise(_MATRIX_SHARE) / (options.people / 2 / len(zones.names) ** 2)
+        figures["matrix_would_be"] = grade_of(math.hypot(noise, NINE_IN_TEN * FLOW_BIAS))
+    if ledger:
+        books = Ledger(ledger).describe()
+        figures["largest_next_release"] = books["largest_next_release"]
+        if any(each["state"] == "released" for each in books.get("releases", [{"state": "released"}])) and (
+            books["rho_spent"] + survey.rho > books["rho_budget"] * (1 + 1e-9)
+        ):
+            figures["forecast"] = "it would be refused, as it passes the ledger's budget"
     if is_refused or not any(for_good_flows.values()):
         figures["advice"] = what_else_helps(options.unit)
     return Report(figures | caution(plan.get("epsilon_in_all", epsilon)))
@@ -90,6 +111,8 @@ def _plan(options: ForecastOptions) -> tuple[float, dict[str, Any]]:
         if not (count and budget):
             raise TrajsimError("A dry run needs `epsilon`, or else `releases` and `budget`; add one or the other.")
         epsilon = math.floor(1000 * epsilon_of(rho_of(budget, delta) / count, delta) + 1e-6) / 1000
+        if not epsilon:
+            raise TrajsimError(f"A budget of {budget:g} leaves nothing for each of {count:,} `releases`; plan fewer.")
     rho = rho_of(epsilon, delta)
     if budget:
         room = math.floor(rho_of(budget, delta) / rho + 1e-9)

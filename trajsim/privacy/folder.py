@@ -13,11 +13,11 @@ from trajsim.data import export, stream_trips, write_trips
 from trajsim.data.tidy import write_tidy
 from trajsim.models.totals import rounded
 from trajsim.privacy import tables
-from trajsim.privacy.accuracy import KINDS_OF_DAY, Accuracy, of_all_classes
+from trajsim.privacy.accuracy import KINDS_OF_DAY, Accuracy, grade_of, of_all_classes
 from trajsim.privacy.advice import caution
 from trajsim.privacy.data_sheet import data_sheet
 from trajsim.privacy.options import ReleaseOptions
-from trajsim.privacy.partner_tables import flow_table, matrix_table
+from trajsim.privacy.partner_tables import flow_table, matrix_error, matrix_table
 from trajsim.privacy.synthesis import Released, model_of
 from trajsim.privacy.tables import Measurements
 from trajsim.privacy.totals import hidden_group
@@ -51,10 +51,14 @@ def write_folder(folder: Path, classes: list[Released], disclosure: Disclosure) 
     export(stream_trips(folder / "trips.parquet", network), formats, folder)
     (folder / INVENTORY).unlink()  # the manifest lists the files, and no later export may replace them
     accuracies = [Accuracy(each) for each in classes]
+    of_tables = {}
     if names := disclosure.zone_names:
-        contents = [matrix_table(each, names) for each in accuracies], list(map(flow_table, accuracies))
-        for name, parts in zip(WITH_ZONES, contents, strict=True):
-            write_tidy(pd.concat(parts, ignore_index=True), "private", folder / name, "table of results", force=False)
+        matrix = pd.concat([matrix_table(each, names) for each in accuracies], ignore_index=True)
+        flows = pd.concat(map(flow_table, accuracies), ignore_index=True)
+        for name, table in zip(WITH_ZONES, (matrix, flows), strict=True):
+            write_tidy(table, "private", folder / name, "table of results", force=False)
+        error = matrix_error(matrix) if len(matrix) else 1e3
+        of_tables["matrix"] = {"zones": len(names), "within_share": round(error, 2), "grade": grade_of(error)}
     by_class = {
         each.measured.vclass: _described(each.measured) | {"ranges": accuracy.ranges()}
         for each, accuracy in zip(classes, accuracies, strict=True)
@@ -80,7 +84,7 @@ def write_folder(folder: Path, classes: list[Released], disclosure: Disclosure) 
         "day": KINDS_OF_DAY[int(model.departures.days.argmax())],
         "trips_per_day": rounded(sum(each.measured.volume / len(each.measured.days) for each in classes)),
         "trips_on": {kind: on_days[kind] for kind in ranges["trips_on"]},
-        "ranges": ranges,
+        "ranges": ranges | of_tables,
         **({"by_class": by_class} if len(classes) > 1 else {}),
     }
     (folder / "DATASHEET.md").write_text(data_sheet(manifest), encoding="utf-8")

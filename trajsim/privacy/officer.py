@@ -6,7 +6,7 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from trajsim._support import PathLike, Report, TrajsimError, checksum, existing_file, is_scratch
+from trajsim._support import PathLike, Report, TrajsimError, checksum, existing_file
 from trajsim.data import PUBLIC
 from trajsim.privacy.advice import caution, meaning_of
 from trajsim.privacy.data_sheet import UNITS, not_covered
@@ -50,9 +50,7 @@ def check_release(
     if not entry:
         raise TrajsimError(f"{ledger} has no release with the manifest in {folder}; do not pass the folder on.")
     manifest = json.loads((folder / "manifest.json").read_text("utf-8"))
-    found = {
-        each.name: each.is_file() and checksum(each) for each in folder.iterdir() if not is_scratch(Path(each.name))
-    }
+    found = {each.name: each.is_file() and checksum(each) for each in folder.iterdir()}
     wanted = manifest["sha256"] | {"manifest.json": sha256}
     if faults := [
         f"{name} {'is missing' if name not in found else 'was added' if name not in wanted else 'was changed'}"
@@ -123,7 +121,7 @@ def _write_page(
         "<h2>What it does not cover</h2>",
         f"<ul>{''.join(f'<li>{escape(each)}</li>' for each in [*not_covered(unit), *_OWNERS_PART])}</ul>",
         "<h2>How to check the folder</h2>",
-        f"<p>Run this on the copy that will be sent: <code>{escape(command)}</code></p>",
+        f"<p>Run this, and for a copy of the folder put its path at the end: <code>{escape(command)}</code></p>",
         "<p>It passes only if the ledger has the checksum of manifest.json, every file has the checksum that the "
         "manifest lists, and no other file is in the folder. Any program for SHA-256 can repeat that. "
         f"The folder's {figures['files_checked']} files passed when this page was written.</p>",

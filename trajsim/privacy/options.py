@@ -42,8 +42,9 @@ class ForecastOptions(GuaranteeOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class ReleaseOptions(GuaranteeOptions, SeedOptions):
-    """The terms of a private release. The seed draws the synthetic trips, and never reaches the noise."""
+    """The terms of a private release."""
 
+    seed: int = option(0, "It draws the synthetic trips, and never reaches the noise.", low=0, high=2**63 - 1)
     period: str | None = option(None, "The data's dates. Required unless they stand out.", metavar="FROM..TO")
     weekend: str | Sequence[str] = option("sat,sun", "The weekend's days, or none.", metavar="DAY,...")
     ledger: PathLike | None = option(None, "What has been spent on this data.  [default: DATA.ledger]", metavar="PATH")

@@ -70,10 +70,11 @@ def write_owner_report(
     }
     scores = evaluation.to_dict()["free"]["generated"]
     utility = {name: scores[name] for name in ("flow_r2", "distance_ratio", "duration_ratio")}
-    utility["volume_ratio"] = round(trips["generated"] / max(trips["real"], 1), 3)
+    utility["volume_ratio"] = round(trips["generated"] / trips["real"], 3) if trips["real"] else None
     result: dict[str, Any] = {"utility": utility, "trips_of_classes_with_too_few_units": dict(left_out)}
-    if holdout is None or not _is_auditable(real, unit):
-        evaluation.notes.append("No audit was run: it needs enough held-out units, which `trajsim split` makes.")
+    if holdout is None or not (_is_auditable(real, unit) and _is_auditable(alike(holdout), unit)):
+        evaluation.notes.append("No audit was run: it needs enough held-out units of the classes that were released.")
+        result |= {"note": evaluation.notes[-1]} if holdout else {}
     else:
         findings = audit(synthetic, real, alike(holdout), unit=unit)
         result["audit"] = findings

@@ -16,7 +16,7 @@ _FLOW_POWER, _MATRIX_POWER = 1.3, 1.5
 _MATRIX_MISFIT = (0.25, 0.8)  # the least and the most that the model is taken to be off, in a usual trip's cell
 _WITHIN_A_PART = 0.2  # how far a road's flow in one hour is taken to stray from its part of the day
 _SPEED_BY_HOUR = (0.25, 0.3)  # the same for its speed, if the hours' paces are measured and if they are not
-_LEAST_FLOW, _LEAST_TRIPS = 0.05, 0.005  # a day; a smaller cell gets no row
+_LEAST_FLOW, _LEAST_TRIPS = 0.5, 0.005  # a day; a road or a pair with less gets no row
 
 
 def matrix_table(accuracy: Accuracy, names: Sequence[str]) -> pd.DataFrame:
@@ -55,6 +55,11 @@ def matrix_table(accuracy: Accuracy, names: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame(zones | _when(begin_s, end_s, is_off, measured.vclass) | figures)
 
 
+def matrix_error(table: pd.DataFrame) -> float:
+    """Give how far the range of a usual trip's cell in a matrix's `table` reaches, as a share of its count."""
+    return float((table["high"] - table["low"]).sum() / 2 / max(table["count"].sum(), 1e-9))
+
+
 def _misfit(model: Floats, rows: Ints, residual: Floats, noise: float) -> Floats:
     """Give the variance of each cell of a `model`, by how far the `residual` of some `rows` passes the `noise`."""
     usual = np.sum(model**2) / model.sum()
@@ -74,12 +79,14 @@ def flow_table(accuracy: Accuracy) -> pd.DataFrame:
     hours = released.tide.hours
     share = hours / np.bincount(part, hours).clip(1e-12)[part]
     days = accuracy.days[part]
-    road, period = np.nonzero((days > 0) & (accuracy.flows[:, part] * share >= _LEAST_FLOW * days))
+    # A road gets all 24 rows of a day or none, so that no reader takes an empty hour for one that was not counted.
+    of_days = accuracy.flows.reshape(len(network), 2, -1).sum(axis=2).repeat(24, axis=1)
+    road, period = np.nonzero((days > 0) & (of_days >= _LEAST_FLOW * days))
     usual = np.array([flow[main_roads(flow)].mean() for flow in accuracy.flows.T])[part] * share
     error = np.array([accuracy.error_on_main_roads(each) for each in range(tables.PARTS)])[part]
     of_hours = np.array([accuracy.error_of_trips(np.arange(clock.PERIODS) == each) for each in range(clock.PERIODS)])
     flow = accuracy.flows[road, part[period]] * share[period]
-    variance = (error * usual)[period] ** 2 * (flow / usual[period]) ** _FLOW_POWER
+    variance = (error * usual)[period] ** 2 * (flow / usual[period].clip(1e-9)) ** _FLOW_POWER
     variance += (flow * np.hypot(of_hours[period], _WITHIN_A_PART)) ** 2
 
     assert released.paces
@@ -105,6 +112,6 @@ def _with_ranges(total: Floats, variance: Floats, days: Ints) -> dict[str, Float
 
     The range allows for chance in the real trips too. It reaches further up, since a small count may be far too small.
     """
-    reach = NINE_IN_TEN * np.sqrt(variance + total)
-    low, high = (total - reach).clip(0), total + reach + reach**2 / (4 * total)
+    reach = NINE_IN_TEN * np.sqrt(variance + total + 0.5)
+    low, high = (total - reach).clip(0), total + reach + reach**2 / (4 * total + 1)
     return {"count": (total / days).round(2), "low": np.floor(100 * low / days) / 100, "high": (high / days).round(2)}

@@ -26,6 +26,7 @@ from trajsim.privacy.tide import Tide, tide_of
 _SCALE_S = 3.0  # a turn's chance falls by e for each detour this long
 _USUAL_PACE_SPREAD = 0.3  # of its logarithm, where the paces are not measured
 _CHECK_TRIPS = 8000
+_AT_REST = 0.25  # of the trips of a day off
 _EMPTY = 0.01  # of the trips
 _POOL = 40_000  # trips, from which the second round's centres and the tide are worked out
 
@@ -145,11 +146,13 @@ def _between_quarters(measured: Measurements, prior: Floats, xy: Floats) -> Floa
 def _departures(measured: Measurements, hours: Floats) -> Departures:
     """Share the `measured` volume among the `hours` of working days and of days off.
 
-    A draw without a date is a working day's, if the data has any, since it is dated as one and will be read as one.
+    A draw without a date is a working day's, since it is dated as one and will be read as one. If those have next to no
+    trips, it is a day off's, and is dated so.
     """
     trips = measured.volume * hours.reshape(2, 24)
     days, days_off = measured.days_by_kind, measured.days_off
-    usual = int(not days[0])
+    per_day = trips.sum(axis=1) / days.clip(1)
+    usual = int(per_day[0] < _AT_REST * per_day[1])
     if not days.all():  # the other kind of day is taken to be the same
         trips = np.tile(trips.sum(axis=0), (2, 1))
     rate = np.repeat(trips / np.where(days, days, days.sum())[:, None], SLOTS // 24, axis=1) / (SLOTS // 24)

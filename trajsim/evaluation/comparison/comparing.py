@@ -172,10 +172,11 @@ def compare(
     people = people_in(old), people_in(new)
     stays = [np.delete(rows, diverted[0]) for rows in (old_rows, new_rows)]
     shown_base, shown_scheme = _shared_flows(whole, (old, new), people, stays)
-    is_changed = shown_base != shown_scheme
-    where = [each for each in report["diverted"]["where"] if is_changed[scheme.network.index_of([each["onto"]])[0]]]
-    shown = report | _roads(roads, shown_base, shown_scheme) | {"diverted": report["diverted"] | {"where": where}}
-    shown |= pairs.zone_changes(old[old_rows], extra_s, options, None if people[0] is None else people[0][old_rows])
+    person = None if people[0] is None else people[0][old_rows]
+    shown = (
+        report | _roads(roads, shown_base, shown_scheme) | pairs.zone_changes(old[old_rows], extra_s, options, person)
+    )
+    shown["diverted"] = pairs.diversions(old[old_rows], new[new_rows], *diverted, person)
     return replace(
         whole, discreet=replace(whole, base_flows=shown_base, scheme_flows=shown_scheme, report=Report(shown))
     )

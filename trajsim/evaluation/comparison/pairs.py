@@ -46,8 +46,13 @@ def diverted_rows(
     return rows, old.take(rows), outer.take(rows)
 
 
-def diversions(base: Trips, scheme: Trips, rows: Ints, old: Paths, new: Paths) -> dict[str, Any]:
-    """Say how the trips at some `rows` of a `base` and a `scheme` leave their `old` routes for the `new` ones."""
+def diversions(
+    base: Trips, scheme: Trips, rows: Ints, old: Paths, new: Paths, person: Ints | None = None
+) -> dict[str, Any]:
+    """Say how the trips at some `rows` of a `base` and a `scheme` leave their `old` routes for the `new` ones.
+
+    Given each trip's `person`, it leaves out the turns at which too few people do so.
+    """
     figures: dict[str, Any] = {"trips_in_both": len(base), "trips": len(rows)}
     if not len(rows):
         return figures | {"where": []}
@@ -62,6 +67,9 @@ def diversions(base: Trips, scheme: Trips, rows: Ints, old: Paths, new: Paths) -
     turns = pd.DataFrame(
         {"after": ids[np.where(step[places] > 0, new.nodes[places - 1], -1)], "onto": ids[new.nodes[places]]}
     )
+    if person is not None:
+        turn = turns.groupby(["after", "onto"]).ngroup().to_numpy()
+        turns = turns[is_shared(turn, person[rows[row[places]]], len(turn))[turn]]
     where = turns.groupby(["after", "onto"]).size().sort_values(ascending=False, kind="stable").head(LISTED)
     names = Names(scheme.network)
     return figures | {

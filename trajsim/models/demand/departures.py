@@ -184,7 +184,9 @@ class Departures:
             )
         if date is not None and clock.day_number(date) not in self.holidays:
             weekday = date.weekday()
-            if not (self.weekday_seen[weekday] and self.days[self.weekday_type[weekday]]):
+            own = self.weekday_type[weekday]
+            is_borrowed = not self.days[own] and (self.rate == self.rate[own]).all(axis=1).sum() > 1
+            if is_borrowed or not self.weekday_seen[weekday]:
                 log.info(
                     "The data has no %s, so the trips of %s are estimated from its other days.",
                     clock.WEEKDAYS[weekday],
