@@ -1,11 +1,14 @@
 """Stops end trips and take no driving time. Waits in traffic are part of a trip."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import trajsim
 from fleets import HOUR, SPEED, Fleet, km_of, speed_of
+from junctions import configuration, signal_plan
 from support import along, line, routes, traces_at
+from trajsim import sumo_programs
 
 
 def standing(place, seconds):
@@ -95,3 +98,38 @@ def test_a_noisy_receiver_adds_no_kilometres_and_hides_no_stops(town, noise_m, e
     trips = fleet.matched()
     assert km_of(trips) == pytest.approx(fleet.km, rel=0.04)
     assert speed_of(trips) == pytest.approx(SPEED, rel=0.1)
+
+
+@pytest.mark.parametrize("every_s", [5, 10, 30])
+def test_a_parcel_round_is_its_legs_though_none_of_them_turns_back(town, every_s):
+    fleet = Fleet(town)
+    snake = along("a0 b0 c0 d0 e0 f0 g0 g1 f1 e1 d1 c1 b1 a1 a2 b2 c2 d2 e2 f2 g2")
+    for van in range(4):
+        fleet.drive(town.index_of(snake[::2]), 9 * HOUR, stop_s=(120, 300), every_s=every_s, vehicle_id=f"van{van}")
+    trips = fleet.matched()
+    assert len(trips) == fleet.legs == 36
+    assert trips.duration_s.sum() == pytest.approx(1000 * fleet.km / SPEED, abs=36 * max(every_s / 2, 8))
+
+
+@pytest.mark.parametrize("every_s", [1, 5, 30])
+def test_red_lights_and_creeping_queues_in_sumo_cut_no_trip(tmp_path, every_s):
+    """The side road has 8 s of green in 90 s and too many vehicles, which wait for over ten minutes."""
+    nodes = {"w": (13.395, 52.5), "e": (13.405, 52.5), "s": (13.4, 52.496), "n": (13.4, 52.503)}
+    lines = "".join(f'<node id="{name}" x="{x}" y="{y}"/>' for name, (x, y) in nodes.items())
+    (tmp_path / "n.xml").write_text(f'<nodes><node id="c" x="13.4" y="52.5" type="traffic_light"/>{lines}</nodes>')
+    edges = "".join(f'<edge id="{a}{b}" from="{a}" to="{b}"/>' for arm in nodes for a, b in ((arm, "c"), ("c", arm)))
+    (tmp_path / "e.xml").write_text(f"<edges>{edges}</edges>")
+    sumo_programs.run("netconvert", "-n", "n.xml", "-e", "e.xml", "--no-turnarounds", "--proj.utm", folder=tmp_path)
+    flows = "".join(f'<flow id="{a}" from="{a}c" to="c{b}" end="600" period="9"/>' for a, b in ("we", "sn"))
+    scenario = configuration(tmp_path, "net.net.xml", additional=signal_plan("short", 76), routes=flows)
+    sumo_programs.run("sumo", "-c", scenario, "--fcd-output", tmp_path / "fcd.csv")
+    fcd = pd.read_csv(tmp_path / "fcd.csv", sep=";").dropna(subset="vehicle_id")
+    assert fcd.groupby("vehicle_id").size().max() > 600
+    fixes = fcd[(fcd.groupby("vehicle_id").cumcount() % every_s == 0) | ~fcd.vehicle_id.duplicated(keep="last")]
+    network = trajsim.read_network(tmp_path / "net.net.xml")
+    noise = np.random.default_rng(0).normal(0, 4, (len(fixes), 2))
+    lon, lat = network.to_lonlat(fixes[["vehicle_x", "vehicle_y"]].to_numpy() + noise).T
+    gps = pd.DataFrame({"trip_id": fixes.vehicle_id, "time": 1.715e9 + fixes.timestep_time, "lon": lon, "lat": lat})
+    trips = trajsim.match(trajsim.read_traces(gps), network)
+    assert len(trips) == fcd.vehicle_id.nunique()
+    assert trips.duration_s.sum() == pytest.approx(len(fcd), rel=0.05)

@@ -21,6 +21,7 @@ from trajsim.routing import fast_min
 
 MAX_CANDIDATES = 10  # per fix
 SQUARE_M_PER_S = 50.0  # 10 m from the fix costs 2 s, and 40 m costs 32 s
+SECONDS_PER_NAT = 4.0  # the cost that makes a state e times less likely, so the noise is taken to be 10 m
 _PIECE_M = 50.0
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from trajsim._support import Array, Bools, Floats, Ints, gather_rows, norms, ranges, row_of, take_rows
 from trajsim.matching import cutting
 from trajsim.matching.candidates import road_grid
+from trajsim.matching.dwells import add_dwell_costs
 from trajsim.matching.headings import heading_costs, is_standing, trusted_headings
 from trajsim.matching.jitter import calmed
 from trajsim.matching.map_edge import OnTheMap, on_the_map
@@ -138,7 +139,9 @@ class _ClassMatcher:
         fixes = Fixes(calm_xy, time_s[sound], np.append(True, is_new | is_lost), standing)
 
         points, parked = waypoints_of(fixes, self.stop_s)
-        turns = Turns.of(on_the_map(network, self.grid, points))
+        mapped = on_the_map(network, self.grid, points)
+        add_dwell_costs(network, mapped)
+        turns = Turns.of(mapped)
         if tracks.heading is not None:
             states, row = turns.mapped.states, turns.mapped.row
             direction = trusted_headings(tracks.heading[sound], fixes, points, track)[row]
@@ -151,7 +154,6 @@ class _ClassMatcher:
         legs = split_into_legs(network, partial(least_costs, self.roads.cch), paths, exit_s)
 
         on_route = np.flatnonzero(matched.place >= 0)
-        distance_m = mapped.states.distance_m[on_route, matched.state[on_route]]
         tried = np.cumsum(1 + mapped.after_a_gap)[on_route]
         status = _statuses(points, parked, mapped, matched, timing, pieces)
         status[(status == cutting.STRANDED) & _never_moves(fixes.xy, track)] = cutting.PAUSED
@@ -161,15 +163,15 @@ class _ClassMatcher:
         intervals_s = points.step_s[is_move & (points.step_s <= LONGEST_INTERVAL_S)].astype(np.int64)
         tally = Tally(
             statuses=statuses,
-            waypoints=len(distance_m),
-            closeness=float(closeness_of(distance_m).sum()),
+            waypoints=len(on_route),
+            closeness=float(closeness_of(steps.off_m).sum()),
             hidden_moves=hidden_moves(fixes, points),
             intervals=np.bincount(intervals_s, minlength=LONGEST_INTERVAL_S + 1),
         )
         return Routes(
             track=track[steps.points.first[pieces.first]][legs.route],
             depart_ms=np.rint(1000 * (depart_s[legs.route] + legs.start_s)).astype(np.int64),
-            quality=pieces.quality(steps, distance_m, tried).astype(np.float32)[legs.route],
+            quality=pieces.quality(steps, tried).astype(np.float32)[legs.route],
             paths=legs.paths,
             exit_s=legs.exit_s,
             tally=tally + pieces.seen_and_lost(steps) + pieces.guessed_legs(steps, timing),

@@ -70,12 +70,15 @@ class Pieces(NamedTuple):
     def guessed_legs(self, steps: Steps, timing: Timing) -> Tally:
         """Give the number and the metres of the pieces that lead on from a stop or a turn, and are too short to trust.
 
-        Sparse fixes do not show how the vehicle turned, and that is much of a short leg. A tiny leg is mostly the
+        Sparse fixes do not show how a vehicle turned back, and that is much of a short leg. A tiny leg is mostly the
         halves of its two end roads, however dense its fixes are.
         """
         points = steps.points
         count = self.last - self.first
-        is_short = norms(points.xy[self.last] - points.xy[self.first]) < SHORT_LEG_M
+        way = points.xy[self.last] - points.xy[self.first]
+        before = np.roll(way, 1, axis=0)
+        turns_back = (way * before).sum(axis=1) < -STRAIGHT * norms(way) * norms(before)
+        is_short = turns_back & (norms(way) < SHORT_LEG_M)
         is_sparse = (count <= _FEW_STEPS) & (self.sum_of_steps(points.step_s.clip(0)) >= _SPARSE_STEP_S * count)
         is_tiny = self.sum_of_steps(points.step_m * steps.driven) < TINY_LEG_M
         leads_on = (timing.is_stop | steps.at_a_turn)[self.first] & ~points.begins[self.first]
@@ -128,18 +131,17 @@ class Pieces(NamedTuple):
         spare_last = is_spare(self.last, steps.share[self.last], -1, start) & (end > start + spare_first)
         return start + spare_first, end - spare_last
 
-    def quality(self, steps: Steps, distance_m: Floats, tried: Ints) -> Floats:
+    def quality(self, steps: Steps, tried: Ints) -> Floats:
         """Score each piece from 0 to 1: how close its waypoints lie, times the share of its length that is sure.
 
         Args:
             steps: The routes that the pieces are of.
-            distance_m: Each point's distance from its route.
             tried: For each point, how many waypoints came before it. Those that no route passes count as 0.
 
         Returns:
             The scores.
         """
-        closeness = np.exp(-((distance_m / _QUALITY_SCALE_M) ** 2) / 2)
+        closeness = np.exp(-((steps.off_m / _QUALITY_SCALE_M) ** 2) / 2)
         near = (closeness[self.first] + self.sum_of_steps(closeness[1:])) / (tried[self.last] - tried[self.first] + 1)
         route_m = steps.route_m * steps.driven
         guessed_m = np.maximum(route_m - _SURE_M, 0)

@@ -25,6 +25,7 @@ class Steps(NamedTuple):
     roads: Ints  # of all the routes, end to end
     place: Ints  # per point, into `roads`
     share: Floats  # per point, how far along its road it lies
+    off_m: Floats  # per point, how far from its road it lies
     along_m: Floats  # per point, from the start of the first route
     along_s: Floats  # the same in free-flow time
     crosses: Bools  # per point, whether the track leaves the map after it, or has just come onto it
@@ -100,6 +101,7 @@ def _measured(network: RoadNetwork, mapped: OnTheMap, matched: Matched) -> Steps
         matched.roads,
         place,
         share,
+        mapped.states.distance_m[rows, matched.state[rows]],
         along(network.shape_length_m),
         along(network.free_flow_s),
         mapped.crosses[rows],

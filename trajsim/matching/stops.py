@@ -1,8 +1,8 @@
-"""Tell stops from waits in traffic, and take parked time out of driving time.
+"""Decide at each standstill whether the vehicle stood in traffic or parked, and take parked time out of driving time.
 
-Idle time is what a waypoint's standstill and the steps beside it took beyond the track's usual pace. A long idle time
-is a stop wherever it is. A short one is a stop if the route turns back there, since nobody goes out of their way to
-wait at a light. Each track is judged by its own fixes alone.
+Idle time is what a waypoint's standstill and the steps beside it took beyond the track's usual pace. Its likelihood in
+each state depends on where it is, and on whether the route goes out of its way to pass there, as nobody does to wait at
+a light. How often a vehicle parks and how often it waits are learned with the states, from its own track alone.
 """
 
 from typing import NamedTuple
@@ -10,14 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from trajsim._support import Bools, Floats, Ints, norms
+from trajsim.matching import dwells
 from trajsim.matching.options import STOP_S
 from trajsim.matching.steps import Steps
-from trajsim.matching.waypoints import HALT, STAYPOINT
+from trajsim.matching.waypoints import STAYPOINT
 from trajsim.network import RoadNetwork
 from trajsim.routing import CustomisedHierarchy, least_costs
 
-_SHORT_STOP_S = 40.0
-_UNSEEN_STOP_S = 60.0  # where no fix shows a standstill, slow traffic explains more
+_LEAST_IDLE_S = 20.0
+_ROUNDS = 12
+_PRIOR_STOPS, _PRIOR_WAITS = 0.15, 3.0  # a track's own rates are weighed against the usual ones as if by so many
+_OUT_OF_ITS_WAY = (0.5, 0.015)  # the chance of that at a stop, and at a wait
 _USUAL_PACE = 1.5  # times the free-flow time, for a track that shows none of its own
 _PACE_PRIOR_S = 20.0
 _PACE_ROUNDS = 5
@@ -26,13 +29,6 @@ _OUT_OF_THE_WAY = 1.5  # times the straight line
 _NOISE_M = 30.0
 _DETOUR = 1.3  # times the least cost
 _DETOUR_S = 20.0
-_TOUR_STOPS = 2  # a track with so many short stops, and with this share of stops among its halts, is a tour
-_TOUR_SHARE = 0.15
-_SIGNAL_S = 160.0
-_JUNCTION_S = 130.0
-_BEFORE_JUNCTION_M = 25.0
-_BEFORE_SIGNAL_M = 60.0
-_AFTER_JUNCTION_M = 10.0
 
 
 class Timing(NamedTuple):
@@ -58,19 +54,80 @@ def find_stops(network: RoadNetwork, cch: CustomisedHierarchy, steps: Steps, tra
     idle_s = standing_s + np.append((1 - to_next) * slack_s, 0) + np.append(0, to_next * slack_s)
 
     is_inner = np.append(False, steps.driven) & np.append(steps.driven, False)
-    is_idle = idle_s >= np.where(stands, _SHORT_STOP_S, _UNSEEN_STOP_S)
-    is_stop = (points.kind == STAYPOINT) | (idle_s >= stop_s)
+    # A standstill that lasts for `stop_s` and is no staypoint has crept on, so it may be a queue's.
+    is_stop = (points.kind == STAYPOINT) | (idle_s - standing_s * (stop_s <= STOP_S) >= stop_s)
     if stop_s <= STOP_S:
-        is_stop |= is_idle & stands & ~is_inner  # standing before a trip sets off, or after it has arrived
-        is_stop |= stands & steps.at_a_turn
-        doubtful = np.flatnonzero(is_idle & is_inner & ~is_stop)
-        is_stop[doubtful] = _turns_back(cch, steps, doubtful, np.flatnonzero(is_idle | is_stop | ~is_inner))
-        halts = doubtful[points.kind[doubtful] == HALT]
-        stops, all_halts = (np.bincount(track[halts], weights)[track[halts]] for weights in (is_stop[halts], None))
-        is_tour = (stops >= _TOUR_STOPS) & (stops >= _TOUR_SHARE * all_halts)
-        is_stop[halts] |= is_tour & (idle_s[halts] > _longest_wait_s(network, steps, halts))
+        is_idle = idle_s >= min(_LEAST_IDLE_S, stop_s)
+        # Traffic holds up no trip before it sets off or after it has arrived, nor one that turns on the spot.
+        is_stop |= stands & ((~is_inner & (idle_s >= 2 * _LEAST_IDLE_S)) | steps.at_a_turn)
+        asked = np.flatnonzero(is_idle & is_inner & ~is_stop)
+        turns_back = _turns_back(cch, steps, asked, np.flatnonzero(is_idle | is_stop | ~is_inner))
+        is_stop[asked] = _chance_parked(network, steps, track, asked, idle_s[asked], turns_back, stop_s) > 0.5
     parked_s = slack_s * ((1 - to_next) * is_stop[:-1] + to_next * is_stop[1:])
     return Timing(is_stop, np.where(is_stop, 0, standing_s), np.where(steps.driven, points.step_s - parked_s, 0))
+
+
+def _chance_parked(
+    network: RoadNetwork, steps: Steps, track: Ints, asked: Ints, idle_s: Floats, turns_back: Bools, stop_s: float
+) -> Floats:
+    """Give the chance that the vehicle parked at each of the points `asked`, by expectation-maximisation.
+
+    Args:
+        network: The roads.
+        steps: The routes.
+        track: That of each point.
+        asked: The points, in order.
+        idle_s: The idle time of each.
+        turns_back: Whether the route goes out of its way to pass each.
+        stop_s: Only a queue makes a vehicle wait for so long.
+
+    Returns:
+        The chances.
+    """
+    if not len(asked):
+        return np.empty(0)
+    ends_m = np.cumsum(network.shape_length_m[steps.roads], dtype=float)
+    has_signal = network.tables.ends_at_signal[steps.roads]
+    along_m = steps.along_m[asked]
+    route = np.cumsum(np.append(True, ~steps.driven))
+    last_place = np.maximum.reduceat(steps.place, np.flatnonzero(np.diff(route, prepend=0)))[route[asked] - 1]
+
+    def distance_m(places: Ints) -> Floats:
+        """From each asked point to the end of the next road of its route that is at one of these `places`."""
+        place = np.append(places, len(ends_m))[np.searchsorted(ends_m[places], along_m - dwells.IN_THE_JUNCTION_M)]
+        return np.where(place <= last_place, (ends_m.take(place, mode="clip") - along_m).clip(0), np.inf)
+
+    def of_each_track(per_step: Floats) -> Floats:
+        return np.bincount(track[1:], steps.driven * per_step, track.max() + 1).astype(float)[track[asked]]
+
+    def seen(chance: Floats) -> Floats:
+        return np.bincount(track[asked], chance).astype(float)[track[asked]]
+
+    waits = np.where(has_signal, dwells.AT_A_SIGNAL.chance, dwells.AT_A_JUNCTION.chance)
+    on_step = np.diff(np.cumsum(waits)[steps.place])
+    usual_waits = of_each_track(on_step)
+    usual_stops = of_each_track(steps.route_m) / dwells.PARKED.reach_m
+    alone = dwells.waiting(distance_m(np.flatnonzero(has_signal)), distance_m(np.arange(len(ends_m))), idle_s)
+    # Where no fix shows a standstill, it lay anywhere on the step, and may be the sum of several waits.
+    along_it = dwells.anywhere(steps.route_m[asked] + _NOISE_M, on_step[asked], steps.free_flow_s[asked], idle_s)
+    alone = np.where(steps.points.stands[asked], alone, along_it) * (idle_s < stop_s)
+    to_next_m = np.where(np.diff(route[asked], append=-1) == 0, np.diff(along_m, append=0), np.inf)
+    apart_m = np.stack([to_next_m, np.roll(to_next_m, 1)])  # from the dwell after it, and from the one before
+    in_one_queue = dwells.IN_A_QUEUE.at(apart_m, idle_s)
+    noise_m = np.sqrt(np.bincount(track, steps.off_m**2) / np.bincount(track).clip(1))[track[asked]]
+    in_one_stop = dwells.split_by_noise(noise_m.clip(1), apart_m, idle_s)
+    if_parked, if_waiting = (np.where(turns_back, each, 1 - each) for each in _OUT_OF_ITS_WAY)
+    chance = np.full(len(asked), 0.5)
+    parks = waits = np.ones(len(asked))  # how much more often than usual
+    for _ in range(_ROUNDS):
+        beside = np.stack([np.roll(chance, -1), np.roll(chance, 1)])
+        parked = if_parked * (parks * dwells.PARKED.at(0, idle_s) + (in_one_stop * beside).sum(axis=0))
+        standing = if_waiting * (waits * alone + (in_one_queue * (1 - beside)).sum(axis=0))
+        chance = parked / (parked + standing)
+        # A dwell is no evidence for its own track's rates.
+        parks = (_PRIOR_STOPS + seen(chance) - chance) / (_PRIOR_STOPS + usual_stops)
+        waits = (_PRIOR_WAITS + seen(1 - chance) - (1 - chance)) / (_PRIOR_WAITS + usual_waits)
+    return chance
 
 
 def _pace(steps: Steps, track: Ints, stop_s: float) -> Floats:
@@ -120,12 +177,3 @@ def _turns_back(cch: CustomisedHierarchy, steps: Steps, asked: Ints, marks: Ints
     through_s = least_costs(cch, start, middle) + least_costs(cch, middle, end)
     turns_back[rows] = through_s > _DETOUR * least_costs(cch, start, end) + _DETOUR_S
     return np.asarray(turns_back.reshape(2, -1).any(axis=0))
-
-
-def _longest_wait_s(network: RoadNetwork, steps: Steps, asked: Ints) -> Floats:
-    """Give how long traffic may have to wait at each of the points `asked`. A signal may be unmapped."""
-    road = steps.roads[steps.place[asked]]
-    passed_m = steps.share[asked] * network.shape_length_m[road]
-    has_signal = network.tables.ends_at_signal[road]
-    is_before = network.shape_length_m[road] - passed_m < np.where(has_signal, _BEFORE_SIGNAL_M, _BEFORE_JUNCTION_M)
-    return np.where(is_before | (passed_m < _AFTER_JUNCTION_M), np.where(has_signal, _SIGNAL_S, _JUNCTION_S), 0.0)

@@ -25,6 +25,8 @@ _HALT_RADIUS_M = 30.0
 _SHORTEST_HALT_S = 15.0
 _DRIFT_M = 20.0  # the two halves of a halt lie closer than this; otherwise it is slow movement
 _SPACING_M = 30.0
+_CREEP_M = 12.0
+_LONGEST_QUEUE_S = 1200.0  # in which a vehicle may creep no farther than a staypoint reaches
 
 
 class Waypoints(NamedTuple):
@@ -130,7 +132,8 @@ def _reduce_runs(fixes: Fixes, offsets: Ints, stop_s: float, found: _Found, park
             if fixes.time_s[last] - fixes.time_s[first] < stop_s:
                 first += 1
                 continue
-            if drives_to_and_fro(fixes, first, last):
+            creeps = fixes.time_s[last] - fixes.time_s[first] < _LONGEST_QUEUE_S and _creeps(fixes, first, last)
+            if creeps or drives_to_and_fro(fixes, first, last):
                 first += (last - first) // 4 + 1  # a real stay among these fixes is found from a later one
                 continue
             arrival = first
@@ -149,6 +152,16 @@ def _reduce_runs(fixes: Fixes, offsets: Ints, stop_s: float, found: _Found, park
             start = arrival
             first = last + 1
         _reduce_movement(fixes, start, stop, found)
+
+
+@inline_kernel
+def _creeps(fixes: Fixes, first: int, last: int) -> bool:
+    """Tell whether the fixes from `first` to `last` move on, as in a queue, and don't just scatter."""
+    steps_m = 0.0
+    for fix in range(first, last):
+        steps_m += distance(fixes.xy, fix, fix + 1)
+    by_noise_m = 3 * steps_m / (last - first) / np.sqrt(last - first + 1)
+    return bool(drift_m(fixes.xy, first, last) > max(_CREEP_M, by_noise_m))
 
 
 @inline_kernel
