@@ -35,7 +35,7 @@ FOR_USERS = {
     "Counts, schemes and scores": "read_counts Counts read_matrix ODMatrix validate Validation assign Comparison "
     "JunctionTables LinkFlows evaluate evaluate_days Evaluation write_report",
     "Live": "simulate Closure",
-    "Privacy": "forecast_release Ledger split audit",
+    "Privacy": "forecast_release check_release Ledger split audit",
     "Reports and errors": "info Report Balance TrajsimError NoDepartures show_progress",
 }
 

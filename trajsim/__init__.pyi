@@ -136,3 +136,4 @@ from .readers.routes.sumo_types import VehicleType as VehicleType, read_vehicle_
 from .routing import Paths as Paths
 
 __version__: str
+from .data import tours as tours

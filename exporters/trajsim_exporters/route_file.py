@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim import Trips, fleet_mix
+from trajsim import Trips, fleet_mix, tours
 from trajsim_exporters import sumo_text
 from trajsim_exporters.plans import PERSON_COLUMN
 from trajsim_exporters.sumo_text import DrivenType, attribute_text, driven_type
@@ -17,6 +17,11 @@ from trajsim_exporters.text import decimals, joined, listed
 def parameters(given: dict[str, str]) -> str:
     """Write some `given` parameters."""
     return "".join(f'        <param key="{key}" value="{value}"/>\n' for key, value in given.items())
+
+
+def _stop(stop: sumo_text.Stop) -> str:
+    place = f'lane={quoteattr(stop.lane)} endPos="{stop.position_m}" friendlyPos="true"'
+    return f'        <stop {place} duration="{stop.seconds}" parking="true"/>\n'
 
 
 class RouteWriter:
@@ -91,6 +96,8 @@ class RouteWriter:
             )
         edges = listed(self.edge_ids.take(trips.edges), trips.offsets, " ")
         note = pc.if_else(pc.equal(ids, trips.trip_id), "", original)
+        if tours.STOP_PLACES in trips.extras:
+            note = joined(pa.array(["".join(map(_stop, own)) for own in sumo_text.stops_of(trips)]), note)
         how = f'" departLane="{sumo_text.DEPART_LANE}" departSpeed="{sumo_text.DEPART_SPEED}">\n'
         lines = joined(
             "    <vehicle ", attributes, how, '        <route edges="', edges, '"/>\n', note, "    </vehicle>\n"

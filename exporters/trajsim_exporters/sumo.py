@@ -23,6 +23,7 @@ from trajsim import (
     option,
     read_network,
     sumo_configuration,
+    tours,
 )
 from trajsim_exporters.intervals import second_zero
 from trajsim_exporters.plans import is_of_a_plan, with_plans
@@ -106,7 +107,7 @@ class SumoExporter(Exporter):
         self.writer = RouteWriter(
             network.edge_ids, self.zero_ms, ID_PREFIX * ("route-files" in settings), export.provenance, self.mix
         )
-        self.held: list[Trips] = []  # from the first trip of a plan on, as a plan is written whole
+        self.held: list[Trips] = []  # from the first trip of a plan or a tour on, as those are written whole
         self.written = 0
         self.left_out = Counter[str]()
         self.usage = None if options.observed_speeds is None else _Usage(self.zero_ms)
@@ -127,13 +128,19 @@ class SumoExporter(Exporter):
         if not len(trips):
             return
         self.written += len(trips)
-        if self.held or is_of_a_plan(trips).any():
+        if self.held or tours.are_tours(trips) or is_of_a_plan(trips).any():
             self.held.append(trips)
         else:
             self.file.write("".join(self.writer.new_types(trips)).encode())
             write_all(self.file, self.writer.elements(trips))
         if self.usage:
             self.usage.note(trips[trips.vclasses == trips.network.vclass])
+
+    def _write_tours(self) -> None:
+        vehicles = tours.as_vehicles(Trips.concat(self.held)).sorted()
+        self.file.write("".join(self.writer.new_types(vehicles)).encode())
+        write_all(self.file, self.writer.elements(vehicles))
+        self.figures["vehicles"] = len(vehicles)
 
     def _write_plans(self) -> None:
         trips = with_plans(Trips.concat(self.held))
@@ -159,7 +166,7 @@ class SumoExporter(Exporter):
             self.figures |= {"fleet": dict(self.mix.vehicles)}
         self.figures |= +self.mix.tally
         if self.held:
-            self._write_plans()
+            (self._write_tours if tours.are_tours(self.held[0]) else self._write_plans)()
         self.file.write(b"</routes>\n")
         if self.usage and not self.usage.seen:  # no vehicle drives
             self.usage = None

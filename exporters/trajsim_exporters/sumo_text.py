@@ -1,11 +1,12 @@
 """How trips are spelled for SUMO, alike in files and live."""
 
+from functools import cache
 from typing import NamedTuple
 from xml.sax.saxutils import escape
 
 import pyarrow as pa
 
-from trajsim import Floats, Trips, fleet_mix, sumo_ids
+from trajsim import Floats, RoadNetwork, Trips, fleet_mix, sumo_ids, tours
 from trajsim_exporters.text import escaped
 
 DEPART_LANE = "best"  # SUMO's defaults differ by version and interface, and insert few cars on a busy road
@@ -75,6 +76,32 @@ def opening(root: str, schema: str, remark: str) -> str:
         f'<{root} xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" '
         f'xsi:noNamespaceSchemaLocation="http://sumo.dlr.de/xsd/{schema}.xsd">\n'
     )
+
+
+class Stop(NamedTuple):
+    """Where a vehicle parks on its tour."""
+
+    place: int  # in its route
+    lane: str
+    position_m: float
+    seconds: float
+
+
+def stops_of(vehicles: Trips) -> list[tuple[Stop, ...]]:
+    """Give the stops of each of some `vehicles`. Each is half way along its road, by the kerb."""
+    if tours.STOP_PLACES not in vehicles.extras:
+        return [()] * len(vehicles)
+    view = cache(vehicles.network.view)
+    places, seconds = (vehicles.extras[name].to_pylist() for name in (tours.STOP_PLACES, tours.STOP_SECONDS))
+
+    def stop(network: RoadNetwork, start: int, place: int, seconds: float) -> Stop:
+        road = int(vehicles.edges[start + place])
+        return Stop(place, network.lane_ids(road)[0], round(float(network.length_m[road]) / 2, 2), seconds)
+
+    return [
+        tuple(stop(view(vclass), start, *each) for each in zip(own or (), times or (), strict=True))
+        for vclass, start, own, times in zip(vehicles.vclasses, vehicles.offsets[:-1], places, seconds, strict=True)
+    ]
 
 
 def walk_positions(trips: Trips) -> tuple[Floats, Floats]:

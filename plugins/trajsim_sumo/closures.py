@@ -6,6 +6,7 @@ vehicles are rerouted or removed first, and only then do the lanes' permissions 
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from itertools import pairwise
 
 from trajsim import RoadNetwork
 from trajsim_sumo.detours import Detours, Request
@@ -99,14 +100,26 @@ class Closures:
     # Vehicles
 
     def detoured(self, departure: Departure) -> Departure | None:
-        """Return the `departure` with a route that is open, or None if it has none."""
+        """Return the `departure` with a route that is open, or None if it has none. A closed stop is left out."""
         route = departure.route
         impassable = self.impassable
         if departure.vclass == "pedestrian" or impassable.isdisjoint(route):
             return departure
-        request = Request(departure.vehicle_id, route[0], route[-1], departure.vclass)
-        route = [] if route[0] in impassable else self.detours.routes([request], impassable, self.period())[0]
-        return departure._replace(route=route) if route else None
+        if route[0] in impassable:
+            return None
+        stops = [stop for stop in departure.stops if route[stop.place] not in impassable]
+        places = [0, *(stop.place for stop in stops), len(route) - 1]
+        new = route[:1]
+        kept = []
+        for (start, end), stop in zip(pairwise(places), [*stops, None], strict=True):
+            leg = route[start : end + 1]
+            if not impassable.isdisjoint(leg):
+                request = Request(departure.vehicle_id, leg[0], leg[-1], departure.vclass)
+                if not (leg := self.detours.routes([request], impassable, self.period())[0]):
+                    return None
+            new += leg[1:]
+            kept += [stop._replace(place=len(new) - 1)] if stop and len(leg) > 1 else []
+        return departure._replace(route=new, stops=tuple(kept))
 
     def divert(self, vehicles: Iterable[str]) -> None:
         """Reroute those of `vehicles` that are bound for a closed road, and remove those that can't be."""
@@ -125,6 +138,8 @@ class Closures:
                 continue
             if committed[-1] in avoided and ahead[0] == committed[-1]:
                 fleet.remove(vehicle)
+            elif vehicle in fleet and self.sumo.vehicle.getStops(vehicle):
+                self._divert_tour(vehicle, impassable)
             elif vehicle in fleet:
                 requests.append(Request(vehicle, committed[-1], ahead[-1], self.sumo.vehicle.getVehicleClass(vehicle)))
                 beginnings.append(committed[:-1])
@@ -138,6 +153,17 @@ class Closures:
                 fleet.mark(vehicle, "rerouted")
             else:
                 fleet.remove(vehicle)
+
+    def _divert_tour(self, vehicle: str, closed: frozenset[str]) -> None:
+        """Take one of our vehicles that has stops round the `closed` roads, and past any stop on them."""
+        vehicles = self.sumo.vehicle
+        for number, stop in reversed(list(enumerate(vehicles.getStops(vehicle)))):
+            if stop.lane.rpartition("_")[0] in closed and stop.arrival < 0:
+                vehicles.replaceStop(vehicle, number, "")
+        if self._divert_other(vehicle, closed):
+            self.fleet.mark(vehicle, "rerouted")
+        else:
+            self.fleet.remove(vehicle)
 
     def _remaining_route(self, vehicle: str) -> tuple[list[str], list[str]]:
         """Return the roads that a vehicle is on or can no longer avoid, and all that it has yet to enter."""

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trajsim import Trips, clock, fleet_mix, in_order_of_departure
+from trajsim import Trips, clock, fleet_mix, in_order_of_departure, tours
 from trajsim_exporters.intervals import zero_of
 from trajsim_exporters.plans import NEXT_COLUMN, PERSON_COLUMN, with_plans
-from trajsim_exporters.sumo_text import vehicle_ids, walk_positions
+from trajsim_exporters.sumo_text import Stop, stops_of, vehicle_ids, walk_positions
 
 Batch = tuple[Trips, int]  # with the instant that is simulation second 0 for it
 
@@ -30,11 +30,16 @@ class Departure(NamedTuple):
     speed_factor: float | None = None
     person: str | None = None  # whose plan it is of
     next_in_s: float | None = None  # until that person's next trip
+    stops: tuple[Stop, ...] = ()  # of a tour
 
 
 def in_batches(trips: Trips | Iterable[Trips], mix: fleet_mix.FleetMix) -> Iterator[Trips]:
-    """Yield `trips` in order of departure, with their people's plans and their vehicles from a `mix`."""
-    return map(mix, in_order_of_departure(map(with_plans, [trips] if isinstance(trips, Trips) else trips)))
+    """Yield `trips` in order of departure, with their people's plans, their tours and their vehicles from a `mix`."""
+    for table in [trips] if isinstance(trips, Trips) else trips:
+        if tours.are_tours(table):
+            yield from in_order_of_departure(tours.as_vehicles(mix(table)))
+        else:
+            yield from map(mix, in_order_of_departure(with_plans(table)))
 
 
 class Feed:
@@ -101,4 +106,5 @@ class Feed:
                         NEXT_COLUMN,
                     )
                 ),
+                stops_of(trips),
             )

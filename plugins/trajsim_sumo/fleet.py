@@ -11,6 +11,8 @@ from trajsim_sumo.link import Connection, refusal_type
 from trajsim_sumo.people import People
 from trajsim_sumo.vehicle_types import ensure_type
 
+_PARKED = 1  # TraCI's flag for a stop off the lane
+
 
 def _route_of(vehicle: str) -> str:
     return f"trajsim!{vehicle}"
@@ -78,11 +80,25 @@ class Fleet:
         except self.refusal:
             sumo.route.remove(_route_of(vehicle))
             raise
+        if departure.stops:
+            self._add_stops(vehicle, departure)
         if departure.speed_factor is not None:
             sumo.vehicle.setSpeedFactor(vehicle, departure.speed_factor)
         if vehicle != departure.trip_id:
             sumo.vehicle.setParameter(vehicle, ORIGINAL_ID, departure.trip_id)
         self.waiting[vehicle] = departure.route[0]
+
+    def _add_stops(self, vehicle: str, departure: Departure) -> None:
+        """Have a `vehicle` park at the stops of its `departure`.
+
+        Only `insertStop` keeps their order on a route that passes a road twice. It finds a way of its own to each, so
+        the route is set again afterwards.
+        """
+        vehicles = self.connection.vehicle
+        for number, stop in enumerate(departure.stops):
+            edge, _, lane = stop.lane.rpartition("_")
+            vehicles.insertStop(vehicle, number, edge, stop.position_m, int(lane), stop.seconds, _PARKED)
+        vehicles.setRoute(vehicle, departure.route)
 
     def adopt(self, departure: Departure, loaded: Container[str], running: Container[str]) -> bool:
         """Take over a `departure` that is among the `loaded` vehicles, the `running` ones or the people of a state."""

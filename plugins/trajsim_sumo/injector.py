@@ -376,7 +376,7 @@ class DemandInjector:
     def _sample(self, source: Model | Trips) -> Trips:
         """Return a sample of a whole day's trips, to which the observed speeds are fitted."""
         if schedule := self._supply.schedule:
-            whole_day = replace(schedule.drawing, begin=None, end=None, scale=1, seed=0)
+            whole_day = replace(schedule.drawing, begin=None, end=None, scale=1, seed=0, tours=False)
             source = schedule.model.generate(SAMPLE, whole_day)
         assert isinstance(source, Trips)
         driven = source[source.vclasses == self.network.vclass]

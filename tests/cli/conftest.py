@@ -24,6 +24,7 @@ import pytest
 from distributed import LocalCluster
 
 import trajsim
+from fleets import Fleet
 from quick.sitecustomize import FEWER
 from schemes import converted
 from support import LAT, LON, STEP_LAT, STEP_LON, along
@@ -73,6 +74,9 @@ def inputs(tmp_path_factory, town, town_file, model_file, model, held_out):
     monday = held_out.depart_ms < held_out.depart_ms[0] + 12 * 3_600_000
     quiet_monday = held_out[~monday | (held_out.period == 8)]  # so that the date matters
     trajsim.LogitModel().fit(quiet_monday, day_types="mon,tue-sun").save(made.new("logit_model.trajsim"))
+    vans = trajsim.LogitModel(cost_rounds=0).fit(Fleet(town).tours(12, stop_s=(400, 500)).matched())
+    made["model", "of whole vehicles"] = made["logit_model", "of whole vehicles"] = made.new("vans.trajsim")
+    vans.save(made["vans"])
     add_maps(made, town)
     trips = add_trips(made, model, held_out)
     add_gps(made, trips)

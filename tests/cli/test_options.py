@@ -152,6 +152,7 @@ TRIALS = {
     "{other_people} --train": "{fewer_people}",
     "--second": "{second}", "{generated} --second": Trial("{second}", given="--real {some_trips}"),
     "--utility": "", "--no-utility": Trial(without="--no-utility"), "--scheme-net": "{slow_net}",
+    "--tours": Trial(variant="of whole vehicles", conflict="has no tours"),
     # Privacy.
     "--unit": "trip", "--share": "0.5", "--epsilon": "80", "--delta": "1e-5", "--period": "2024-05-06..2024-05-07",
     "--ledger": "{out}/other.ledger", "--budget": Trial("100", given="--epsilon 80"), "--report": "{out}/page.html",

@@ -16,6 +16,7 @@ FEWER = {
     "trajsim.models.demand.od": {"_TRIAL_TRIPS": 200, "_CALIBRATION_TRIPS": 2000},
     "trajsim.models.logit_fitting": {"_TRIPS_FOR_SCALE": 100},
     "trajsim.models.part_fitting": {"_CHECK_TRIPS": 1000},
+    "trajsim.models.touring.fitting": {"_ROUNDS": 1, "_TRIAL_LEGS": 500},
     "trajsim.models.ts_trajgen.adversarial": {
         "_FIRST_DISCRIMINATOR_UPDATES": 1, "_DISCRIMINATOR_UPDATES": 1, "_GENERATOR_UPDATES": 1, "_ROLLOUT_NODES": 5000,
     },

@@ -25,7 +25,7 @@ _SHOW = saying(
 @command(_SHOW)
 @click.argument("source", type=PATH)
 @output_flag("trips file (.parquet)")
-@flags(options=AssignOptions, city=CityOptions, without=["under_way", "through", "scheduler"])
+@flags(options=AssignOptions, city=CityOptions, without=["under_way", "tours", "through", "scheduler"])
 def assign(source: Path, output: Path, force: bool, options: AssignOptions, city: CityOptions) -> Report:
     """Spread the routes of a model or of trips until they agree with the congestion that they cause."""
     from trajsim.cli import sources

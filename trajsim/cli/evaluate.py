@@ -46,7 +46,7 @@ _SHOW = saying(
     options=EvaluateOptions,
     city=CityOptions,
     gps=RealDataOptions,
-    without=["under_way", "like", "close", "through", "router", "scheduler", "unit", *GRID],
+    without=["under_way", "tours", "like", "close", "through", "router", "scheduler", "unit", *GRID],
 )
 @per_file_flag("validating")
 def evaluate(

@@ -22,6 +22,7 @@ _SHOW = saying(
     "Exported {trips} {origin} trips.",
     "Exported {days} {origin} days.",
     "They are those of {people} people.",
+    "They are the legs of {vehicles} vehicles.",
     "Vehicles: {fleet}.",
     "{under_way?} of them set out earlier and are under way at the beginning, so that the first interval is whole.",
     "{speed_signs_by_default?:if}The map lacks what slows the traffic, so speed signs give SUMO the observed times.",

@@ -11,7 +11,10 @@ from trajsim.models.options import DrawOptions
 from trajsim.network import CityOptions
 
 _SHOW = saying(
-    "Generated {trips} {origin} trips.", "They are those of {people} people.", "Generated {days} {origin} days."
+    "Generated {trips} {origin} trips.",
+    "They are those of {people} people.",
+    "They are the legs of {vehicles} vehicles.",
+    "Generated {days} {origin} days.",
 )
 
 

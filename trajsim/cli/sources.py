@@ -107,7 +107,7 @@ def _begins_in_a_count(model: Model, drawing: DrawOptions, from_s: float) -> boo
     begin_ms = drawing.window_ms()[0]
     days = model.summary.get("calibration", {}).get("hours", {}).values()
     spans = [map(clock.parse_time, span.split("-")) for day in days for span in day["counted"]]
-    is_plain = drawing.n is None and drawing.like is None
+    is_plain = drawing.n is None and drawing.like is None and not drawing.tours
     return is_plain and begin_ms > 1000 * from_s and any(first <= begin_ms < last for first, last in spans)
 
 

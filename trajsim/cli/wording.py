@@ -71,6 +71,7 @@ MODEL: tuple[str | Show, ...] = (  # what a model's summary says of its data
         else "The habits of its {data.people_blurred} people are blurred.",
         result,
     ),
+    "{data.has_tours?:if}The data has whole vehicles, so it can draw their tours too: add --tours.",
     "Trips a day by class: {data.classes}.",
     "Logged: {calendar.logged}. The weekend is {calendar.weekend}.",
     lambda result: "\n".join(

@@ -1,4 +1,4 @@
-from . import days as days, trip_tables as trip_tables
+from . import days as days, tours as tours, trip_tables as trip_tables
 from .carrying import Carrier as Carrier, concerned as concerned
 from .counts import (
     DAY_S as DAY_S,
@@ -36,6 +36,7 @@ from .provenance import (
     shows_people as shows_people,
 )
 from .reading import SKIPPED_WORKSHEET as SKIPPED_WORKSHEET, UNITS as UNITS, Reading as Reading, Unit as Unit
+from .tours import PARKED as PARKED, are_tours as are_tours, in_turn as in_turn, vehicle_names as vehicle_names
 from .traces import (
     SAME_TIME_ELSEWHERE as SAME_TIME_ELSEWHERE,
     SWAPPED as SWAPPED,

@@ -105,6 +105,7 @@ def _on_network_of(source: Model | Trips, trips: Trips, name: str) -> Trips:
 def _draws(model: Model, real: Trips, second: Trips | None, drawing: DrawOptions) -> _Draws:
     given = {name: each for name, each in (("like", drawing.like), ("second", second)) if each is not None}
     refuse_unused(given, (), "a model, which draws such trips itself")
+    drawing.refuse_unused(set(drawing.names()) - {"tours"}, "the scores of single trips")
     free = model.generate(len(real) if drawing.n is None else None, drawing)
     if "like" not in model.draw_options:
         return free, None, None

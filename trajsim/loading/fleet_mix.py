@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trajsim._support import Array, Floats, Ints, TrajsimError
-from trajsim.data import TYPE_COLUMN as TYPE_COLUMN, Trips
+from trajsim.data import PARKED, TYPE_COLUMN as TYPE_COLUMN, Trips, vehicle_names
 from trajsim.loading.options import VehicleOptions
 from trajsim.loading.speed_factors import speed_factors
 from trajsim.models.other_class import trips_for_class
@@ -101,12 +101,13 @@ class FleetMix:
         has_their_types = bool(self.defaults) or TYPE_COLUMN in trips.extras
         if not (self.members or self.rerouting_share or self.fixes_speeds or has_their_types) or not len(trips):
             return trips
-        for_type, for_rerouting, for_speed, for_member = _chances(trips.trip_id.to_pylist())
+        for_type, for_rerouting, for_speed, for_member = _chances(vehicle_names(trips).to_pylist())
         if self.members:
             member = np.where(trips.vclasses == trips.network.vclass, _dealt(self.members, for_type), -1)
             trips = self._typed(trips, self.members, member, "`fleet` can't be met")
+            is_last = np.array(trips.extras.get(PARKED, pa.nulls(len(trips))).is_null())  # of its vehicle's legs
             for number, each in enumerate(self.members):
-                self.vehicles[each.name or each.vclass] += int(np.sum(member == number))
+                self.vehicles[each.name or each.vclass] += int(np.sum(is_last & (member == number)))
         if has_their_types:
             trips = self._with_their_types(trips, for_member)
         if self.rerouting_share:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trajsim._support import Floats, offsets_of, scan_xml, sumo_programs
-from trajsim.data import Trips, export
+from trajsim.data import PARKED, Trips, export
 from trajsim.loading.link_flows import LinkFlows
 from trajsim.loading.queues.lanes import Layout
 from trajsim.loading.surroundings import Surroundings
@@ -48,7 +48,8 @@ def in_sumo(
     """
     zero_ms, end_s = surroundings.clock_of(trips)
     numbers = pa.array(np.arange(len(trips))).cast(pa.string())
-    numbered = replace(trips, trip_id=pc.binary_join_element_wise(_ID, numbers, ""))
+    extras = {name: column for name, column in trips.extras.items() if name != PARKED}  # each leg is timed by itself
+    numbered = replace(trips, trip_id=pc.binary_join_element_wise(_ID, numbers, ""), extras=extras)
     sumocfg = surroundings.scenario and surroundings.scenario.path
     settings: dict[str, object] = {
         "seed": seed % 2**31,

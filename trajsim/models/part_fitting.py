@@ -1,7 +1,7 @@
 """Fit the other parts of a trip model around its route choice, so that its day drives what the real one drove."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from trajsim.models.options import DrawOptions, FitOptions
 from trajsim.models.route_choice import RouteChoice
 from trajsim.models.segments import Segment
 from trajsim.models.totals import TOTALS, daily_totals
+from trajsim.models.touring.fitting import with_tours
 from trajsim.models.training_data import TrainingData
 from trajsim.models.travel_times import TravelTimes
 from trajsim.models.vehicle_classes import fit_class
@@ -68,6 +69,11 @@ def fit_parts(trips: Trips, data: TrainingData, route_choice: RouteChoice, zones
         if data.legs > best.data.legs:
             fit = _fit(data, route_choice, data.zones(0, options), options)
             best = fit if abs(fit.km_error) < abs(best.km_error) - _WORTHWHILE else best
+    if best.data.names_vehicles:
+        with stage("Learning how vehicles chain their legs"):
+            for number, (segment, legs) in enumerate(zip(best.segments, best.data.classes, strict=True)):
+                demand = with_tours(cast("ODDemand", segment.demand), legs, segment.route_choice, options)
+                best.segments[number] = segment.derived(demand=demand)
     return best._replace(check=best.check | {"flow_r2": _flow_check(best, options)})
 
 

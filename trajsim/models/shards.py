@@ -48,7 +48,7 @@ def new_shards(segments: Sequence[Segment], options: DrawOptions) -> tuple[Itera
     together = [number for number, each in enumerate(segments) if each.place is not None]
     groups = [together] * bool(together) + [[number] for number in range(len(segments)) if number not in together]
     of_groups = np.array([sum(expected[group]) for group in groups])
-    counts = [*map(options.count, of_groups)] if options.n is None else _shared_out(options.count(0), of_groups)
+    counts = [*map(options.count, of_groups)] if options.n is None else shared_out(options.count(0), of_groups)
 
     def departing(number: int, count: int, *seed: int) -> Iterator[Ints]:
         for depart_ms, periods, picks in segments[number].demand.departing(intervals[number], count, *seed):
@@ -61,7 +61,7 @@ def new_shards(segments: Sequence[Segment], options: DrawOptions) -> tuple[Itera
         else:
             batches = _merged(
                 departing(number, own, options.seed, _PLACE_STREAM, segments[number].place or 0)
-                for number, own in zip(group, _shared_out(count, expected[group]), strict=True)
+                for number, own in zip(group, shared_out(count, expected[group]), strict=True)
                 if own
             )
         return numbered(batches, options.seed, first.key)
@@ -70,7 +70,7 @@ def new_shards(segments: Sequence[Segment], options: DrawOptions) -> tuple[Itera
     return heapq.merge(*streams, key=lambda shard: shard.depart_ms[0]), sum(counts)
 
 
-def _shared_out(count: int, expected: Floats) -> list[int]:
+def shared_out(count: int, expected: Floats) -> list[int]:
     """Share a `count` out in the proportions that are `expected`, to within one."""
     running = np.cumsum(expected)
     return list(np.diff(np.rint(count * running / running[-1]), prepend=0).astype(int).tolist())

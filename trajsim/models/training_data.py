@@ -30,6 +30,7 @@ class TrainingData:
     given: int  # the trips before any was split
     other_modes: int  # the trips that were left out
     people: int | None  # whose habits are blurred; None if there is nothing to blur
+    names_vehicles: bool  # whether the data says whose each trip is
 
     @classmethod
     def of(
@@ -70,7 +71,7 @@ class TrainingData:
             of_legs = np.concatenate(ids)[counted]
             departures = blurred_departures(departures, depart_ms[counted], of_legs, data.timezone, options.seed)
         people = None if person is None else int(person.max()) + 1
-        return cls(classes, calendar, departures, len(kept), len(data) - len(kept), people)
+        return cls(classes, calendar, departures, len(kept), len(data) - len(kept), people, is_named)
 
     @property
     def legs(self) -> int:

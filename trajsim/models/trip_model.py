@@ -24,6 +24,7 @@ from trajsim.models.segment_files import of_format_2, opened_segments, stored_se
 from trajsim.models.segments import PARTS, Segment, all_departures
 from trajsim.models.shards import numbered, shards_like
 from trajsim.models.totals import rounded, shares_trips, sketch_of
+from trajsim.models.touring.drawing import new_tours, touring_demand
 from trajsim.models.training_data import TrainingData
 from trajsim.models.travel_times import TravelTimes
 from trajsim.models.vehicle_classes import VehicleClass
@@ -45,7 +46,9 @@ class TripModel(Model):
 
     kind = "trip-model"
     fit_options: ClassVar[Collection[str]] = ("seed", "zones", "keep_habits", *CalendarOptions.names())
-    draw_options = ("n", "seed", "date", "begin", "end", "scale", "under_way", "like", "decode", "close", "scheduler")
+    draw_options = (
+        "n", "seed", "date", "begin", "end", "scale", "under_way", "tours", "like", "decode", "close", "scheduler",
+    )  # fmt: skip
     route_choice_type: ClassVar[type[RouteChoice]]  # of a subclass: it opens the route choices stored under its kind
     demand_type: ClassVar[type[Demand]]  # of a subclass: it opens the demands stored under its kind
 
@@ -144,6 +147,7 @@ class TripModel(Model):
             by_class.update({each.vclass: each.trips_per_day})
         data = {"trips_per_day": rounded(sum(by_class.values())), "nominal_date": self.nominal_date.isoformat()}
         self._summary = {"data": data | self.demand.describe()}
+        self._summary["data"]["has_tours"] = any(map(touring_demand, segments))
         if len(by_class) > 1:
             self._summary["data"]["classes"] = {vclass: rounded(trips) for vclass, trips in by_class.items()}
 
@@ -247,6 +251,10 @@ class TripModel(Model):
             offered = " or ".join(self.route_choice.decodes)
             raise TrajsimError(f"This model's route choice has no `decode={options.decode!r}`; use {offered}.")
         like = options.like
+        if options.tours and (like is not None or options.under_way):
+            raise TrajsimError(
+                "`tours` can't be drawn `like` other trips, or with those `under_way`; drop one of them."
+            )
         if isinstance(like, Trips | TripStream):
             if options.changed().keys() & {"n", "date", "scale", "under_way"} or options.window_ms() != (
                 0,
@@ -271,6 +279,8 @@ class TripModel(Model):
             report = Report({"requested": 0, "rest_day": date.isoformat(), "note": why})
             empty = replace(Trips.from_routes(self.network, []), provenance=self.provenance, report=report)
             return TripStream([empty], 0, report)
+        if options.tours:
+            return new_tours(self.segments, options)
         return (with_those_under_way if options.under_way else new_trips)(self.segments, options)
 
     def surge(self, depart_ms: Ints, *, origin: Places = (), destination: Places = (), seed: int = 0) -> TripStream:

@@ -3,10 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 from scipy.spatial import KDTree
 
 from trajsim._support import Array, Bools, Floats, Ints, clock, offsets_of, row_of
-from trajsim.data import Days, Trips
+from trajsim.data import Days, Trips, in_turn, vehicle_names
+from trajsim.models.blur.people import likely_people
 from trajsim.routing import Paths
 
 _POINTS = 6
@@ -134,6 +136,21 @@ def _rare_sub_routes(synthetic: Records, real: Records, unit: Ints) -> tuple[Arr
     rare = owners_of(which, unit[row])[which] == 1
     copied = np.isin(distinct, _sub_routes(synthetic)[0])[which]
     return np.bincount(row, rare & copied, len(unit)), np.bincount(row, rare, len(unit))
+
+
+def rare_runs_of_stops(synthetic: Trips, real: Trips, unit: Ints) -> Bools:
+    """Tell which `real` trips end a run of three stops that no other `unit` has, but a `synthetic` tour has."""
+
+    def runs(trips: Trips, vehicle: Ints) -> tuple[Array, Ints]:
+        order = in_turn(vehicle, trips.depart_ms)[0]
+        at = np.flatnonzero(vehicle[order[1:]] == vehicle[order[:-1]])
+        earlier, later = order[at], order[at + 1]
+        return hashed(trips.first_edge[earlier], trips.last_edge[earlier], trips.last_edge[later]), later
+
+    run, row = runs(real, likely_people(real))
+    which = np.unique(run, return_inverse=True)[1]
+    made = runs(synthetic, np.array(pc.dictionary_encode(vehicle_names(synthetic)).indices))[0]
+    return np.bincount(row, (owners_of(which, unit[row])[which] == 1) & np.isin(run, made), len(real)) > 0
 
 
 def _with_time(records: Records) -> Floats:

@@ -6,10 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from trajsim._support import Bools, Floats, Ints, Report, TrajsimError, clock, stage
-from trajsim.data import Days, Trips
+from trajsim.data import Days, Trips, are_tours
 from trajsim.models.blur.people import likely_people
 from trajsim.models.contract import Model
-from trajsim.privacy.attacks import Records, attack, records_of
+from trajsim.models.touring.drawing import touring_demand
+from trajsim.privacy.attacks import Records, attack, rare_runs_of_stops, records_of
 from trajsim.privacy.exposure import worst_exposed
 from trajsim.privacy.options import AuditOptions
 from trajsim.privacy.units import Data, units_of
@@ -60,6 +61,8 @@ def audit(
         records = records_of(both)
         made = records_of(synthetic)
         hits, scores = attack(made, records, number, targets)
+        if isinstance(synthetic, Trips) and are_tours(synthetic):
+            hits["rare_run_of_stops"] = rare_runs_of_stops(synthetic, both, number)[targets]
         exposed = worst_exposed(made, records, likely_people(both), member)
         units, which = np.unique(number[targets], return_inverse=True)
         in_training = np.bincount(which, member[targets]) > 0
@@ -96,9 +99,15 @@ def audit(
 
 
 def _drawn(model: Model, train: Data, seed: int) -> Data:
-    """Draw from a `model` enough records of the kind of `train` for rare habits to show."""
+    """Draw from a `model` enough records of the kind of `train` for rare habits to show, and any tours too."""
     count = int(np.clip(2 * len(train), *_DRAWN))
-    return model.generate(count, seed=seed) if isinstance(train, Trips) else model.generate_days(count, seed=seed)
+    if isinstance(train, Days):
+        return model.generate_days(count, seed=seed)
+    trips = model.generate(count, seed=seed)
+    if not any(map(touring_demand, model.segments)):
+        return trips
+    scale = count / model.stream().requested
+    return Trips.concat([trips, model.generate(tours=True, scale=scale, seed=seed ^ 1)])
 
 
 def _joined(synthetic: Data, train: Data, holdout: Data) -> Data:

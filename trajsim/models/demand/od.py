@@ -17,6 +17,7 @@ from trajsim.models.blur.places import blurred_ends, blurred_zones, length_jitte
 from trajsim.models.checkpoint import arrays_of
 from trajsim.models.demand.contract import Demand, require_table
 from trajsim.models.demand.gravity import balanced, centres_of, distance_classes, smoothed_pairs
+from trajsim.models.demand.tours import Tours
 from trajsim.models.route_choice import RouteChoice
 from trajsim.models.weights import Arrays, prefixed, unprefixed
 from trajsim.network import Changes, RoadNetwork, Zones, cluster
@@ -62,6 +63,7 @@ class ODDemand(Demand):
     lender: "ODDemand | None" = None  # a class with few trips takes some of its ends from the main class's demand
     borrowed: float = 0.0  # the share of its trips that do so
     keeps_habits: bool = False  # whether it shows single people's; a model that has such a part is like-real
+    tours: Tours | None = None  # how its legs are chained, if the data had whole vehicles
 
     kind: ClassVar[str] = "od"
 
@@ -214,7 +216,7 @@ class ODDemand(Demand):
         arrays = {_STORED_AS.get(name, name): array for name, array in arrays_of(self).items()}
         if self.lender:
             arrays |= prefixed(lender=self.lender.to_arrays()) | {"borrowed": np.array([self.borrowed])}
-        return arrays
+        return arrays | (prefixed(tours=arrays_of(self.tours)) if self.tours else {})
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "ODDemand":
@@ -223,7 +225,7 @@ class ODDemand(Demand):
         ]
         if lender := unprefixed("lender", arrays):
             tables += [ODDemand.from_arrays(lender), float(arrays["borrowed"][0])]
-        return cls(*tables)
+        return replace(cls(*tables), tours=Tours(**tours) if (tours := unprefixed("tours", arrays)) else None)
 
     @classmethod
     def all_day(cls, zone: Ints, pairs: Floats, end_weight: Floats, district: Ints | None = None) -> "ODDemand":

@@ -1,0 +1,159 @@
+"""Whole vehicles: learned from simulated vans, drawn, and driven in SUMO from a file and live."""
+
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+from hypothesis import given, strategies as st
+
+import trajsim
+import trajsim_sumo
+from commuters import commuters
+from fleets import Fleet
+from schemes import scheme as edited
+from support import NOON_MS, along, same_trips
+from trajsim import TrajsimError, sumo_programs, tours
+
+
+@pytest.fixture(scope="module")
+def vans(town):
+    """Forty vans that each drive two days' rounds from a base and back."""
+    return Fleet(town).tours(80, stop_s=(100, 400)).matched()
+
+
+@pytest.fixture(scope="module")
+def van_model(vans):
+    return trajsim.LogitModel(cost_rounds=8).fit(vans)
+
+
+def days_of(trips):
+    table = pd.DataFrame({"van": trips.extras["person_id"].to_pylist(), "day": trips.depart_ms // 86_400_000})
+    table = table.assign(depart=trips.depart_ms / 1000, seconds=trips.duration_s, km=trips.driven_m / 1000)
+    table = table.assign(first=trips.first_edge, last=trips.last_edge).sort_values("depart")
+    days = table.groupby(["van", "day"])
+    dwell_s = (days["depart"].shift(-1) - table["depart"] - table["seconds"]).dropna()
+    return days.agg(legs=("km", "size"), km=("km", "sum"), base=("first", "first"), end=("last", "last")), dwell_s
+
+
+def test_tours_have_the_real_vehicles_stops_dwells_and_kilometres(vans, van_model, tmp_path):
+    assert len(days_of(van_model.generate(tours=True))[0]) == 40
+    made = van_model.generate(600, tours=True).checked()
+    assert made.report["vehicles"] == 600
+    (real, real_dwell_s), (days, dwell_s) = days_of(vans), days_of(made)
+    assert days["legs"].mean() == pytest.approx(real["legs"].mean(), rel=0.03)
+    for own, true in ((dwell_s, real_dwell_s), (days["km"], real["km"])):
+        assert own.quantile([0.25, 0.5, 0.75]).tolist() == pytest.approx(true.quantile([0.25, 0.5, 0.75]), rel=0.1)
+    assert np.mean(days["base"] == days["end"]) > 0.85
+    assert len(tours.as_vehicles(made).checked()) == 600
+    van_model.save(tmp_path / "m")
+    assert same_trips(trajsim.load(tmp_path / "m").generate(600, tours=True), made)
+
+
+def test_hours_cut_tours_and_schemes_and_growth_keep_them(van_model, town, town_file, tmp_path):
+    hours = {"begin": "08:30", "end": "08:45", "tours": True}
+    some = van_model.generate(25, **hours)
+    assert len(tours.as_vehicles(some)) == 25
+    assert set(some.period) == {8}
+    usual = len(van_model.generate(scale=30, begin="08:30", end="08:45"))
+    assert len(van_model.generate(scale=30, **hours)) == pytest.approx(usual, rel=0.25)
+    assert trajsim.forecast(van_model, growth=1.5).generate(tours=True).report["vehicles"] == 60
+    scheme = trajsim.adapt(van_model, edited(town_file, tmp_path, "--remove-edges.explicit", "c3-d3,d3-c3"))
+    assert len(scheme.network) == len(town) - 2
+    assert len(tours.as_vehicles(scheme.generate(tours=True).checked())) == 40
+
+
+def test_what_has_no_whole_vehicles_has_no_tours(vans, van_model, logit_model):
+    fares = trajsim.LogitModel(cost_rounds=0).fit(vans[::2])
+    for model in (fares, logit_model, trajsim.forecast(van_model, growth=0.5)):
+        with pytest.raises(TrajsimError, match="has no tours"):
+            model.generate(tours=True)
+    with pytest.raises(TrajsimError, match="`like`"):
+        van_model.generate(tours=True, like=vans)
+
+
+@given(st.lists(st.booleans(), min_size=5, max_size=5))
+def test_legs_join_wherever_none_is_missing(town, is_kept):
+    routes = [along(each) for each in ("a0 b0 c0", "b0 c0 c1", "c0 c1 b1 b0 c0", "b0 c0 d0", "c0 d0 e0")]
+    legs = trajsim.Trips.from_routes(town, routes, depart_ms=NOON_MS + 500_000 * np.arange(5))
+    legs = replace(legs, extras={"person_id": pa.array(["van"] * 5), tours.PARKED: pa.nulls(5, pa.float64())})
+    kept = legs[np.array(is_kept)]
+    vehicles = tours.as_vehicles(kept[::-1]).checked()
+    stops = [each for own in vehicles.extras.get(tours.STOP_SECONDS, pa.array([])).to_pylist() for each in own]
+    assert len(set(vehicles.trip_id.to_pylist())) == len(vehicles) == len(kept) - len(stops)
+    assert vehicles.duration_s.sum() == pytest.approx(kept.duration_s.sum() + sum(stops), abs=0.5)
+    assert vehicles.sizes.sum() == kept.sizes.sum() - len(stops)
+    assert len(vehicles) == 1 or not all(is_kept)
+
+
+def stops_in(path):
+    rows = [each.attrib for each in ElementTree.parse(path).iter("stopinfo")]
+    assert {each["parking"] for each in rows} == {"1"}
+    return sorted((each["id"], float(each["started"]), each["lane"], float(each["ended"])) for each in rows)
+
+
+def test_a_file_and_a_live_run_drive_the_same_rounds_and_park_off_the_lane(cli, van_model, town_file, tmp_path):
+    van_model.save(model := tmp_path / "m.trajsim")
+    options = ["--tours", "-n", 12, "--fleet", "passenger=1,delivery=1"]
+    assert cli("generate", model, *options[:3], "-o", tmp_path / "t.parquet")["vehicles"] == 12
+    result = cli("export", model, *options, "--sumo", "-o", tmp_path / "out")
+    assert result["vehicles"] == sum(result["fleet"].values()) == 12
+    sumo_programs.run("sumo", "-c", tmp_path / "out/scenario.sumocfg", "--stop-output", tmp_path / "file.xml")
+    driven = stops_in(tmp_path / "file.xml")
+    legs = (
+        trajsim.read_trips(tmp_path / "t.parquet", van_model.network).to_arrow().to_pandas().dropna(subset="parked_s")
+    )
+    legs = legs.sort_values(["person_id", "depart"])
+    assert [(van, lane[:-2]) for van, _, lane, _ in driven] == list(
+        zip(legs["person_id"], legs["edges"].str[-1], strict=True)
+    )
+    assert [ended - started for _, started, _, ended in driven] == pytest.approx(legs["parked_s"].tolist(), abs=8)
+    for source, own in ((model, options), (tmp_path / "t.parquet", [*options[3:], "--net", town_file])):
+        result = cli("simulate", source, *own, "--", "--stop-output", tmp_path / "live.xml")
+        assert (result["arrived"], result["teleported"]) == (12, 0)
+        assert [each[::2] for each in stops_in(tmp_path / "live.xml")] == [each[::2] for each in driven]
+
+
+def test_a_closure_costs_a_round_only_the_stops_on_it(van_model, town, town_file, tmp_path):
+    legs = van_model.generate(10, tours=True, begin="08:00", end="08:40")
+    has_a_stop = np.array(legs.extras["parked_s"].is_valid())
+    ends = {
+        *legs.first_edge[np.unique(legs.extras["person_id"].to_pylist(), return_index=True)[1]],
+        *legs.last_edge[~has_a_stop],
+    }
+    closed = max(set(legs.last_edge[has_a_stop]) - ends, key=legs.flows().__getitem__)
+    edge = town.tables.edge_ids[closed]
+    for begin in ("07:00", "08:02"):
+        outputs = ["--stop-output", str(tmp_path / "stops.xml")]
+        closure = trajsim_sumo.Closure.parse(f"{edge}@{begin}")
+        result = trajsim_sumo.simulate(legs, net=town_file, closures=[closure], sumo_options=outputs)
+        assert (result["arrived"], result["teleported"]) == (10, 0)
+        assert result["rerouted"] > 0
+        stops = stops_in(tmp_path / "stops.xml")
+        assert not [start for _, start, lane, _ in stops if lane.startswith(edge) and start > 8.1 * 3600]
+        assert len(stops) >= np.sum(has_a_stop & (legs.last_edge != closed)) - 1
+
+
+@pytest.mark.parametrize("keep_habits", [False, True])
+def test_one_persons_day_does_not_show_in_tours(berlin, keep_habits):
+    crowd = commuters(berlin, 120, days=5)[0]
+    lone = commuters(berlin, 1, days=12, seed=1, hours=(2.5, 2.5), name="lone")[0]
+    model = trajsim.LogitModel(cost_rounds=4).fit(trajsim.Trips.concat([crowd, lone]), keep_habits=keep_habits)
+    starts = tours.as_vehicles(model.generate(5000, tours=True))
+    hour = (starts.depart_ms / 3_600_000 + 2) % 24
+    assert (np.mean(np.abs(hour - 2.5) < 0.15) > 0.004) == keep_habits
+
+
+def test_the_audit_finds_copied_rounds_and_none_in_a_models_tours(town, vans, van_model):
+    others = Fleet(town, seed=1).tours(80, stop_s=(100, 400)).matched()
+    ids = {
+        name: pc.binary_join_element_wise("other", each, "")
+        for name, each in (("trip_id", others.trip_id), ("person_id", others.extras["person_id"]))
+    }
+    others = replace(others, trip_id=ids.pop("trip_id"), extras=ids)
+    copied = replace(vans, provenance="synthetic", extras=vans.extras | {tours.PARKED: pa.nulls(len(vans))})
+    risks = [trajsim.audit(each, vans, others)["attacks"]["rare_run_of_stops"]["risk"] for each in (copied, van_model)]
+    assert risks[0] > 0.7 > 0.15 > risks[1]

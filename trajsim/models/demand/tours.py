@@ -1,0 +1,75 @@
+"""`Tours`: how the vehicles of a fleet chain their legs in a day."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from trajsim._support import Bools, Floats, Ints, offsets_of, row_cumsums, row_of, row_sums
+from trajsim.data import DAY_S
+
+START, LEGS, LONGEST, BEFORE_IT = range(4)  # the traits of a day; the last is the share of the stops before the longest
+
+
+class Timetable(NamedTuple):
+    """The legs of some vehicles, each one's in turn."""
+
+    offsets: Ints
+    depart_s: Floats  # since midnight, if every leg takes its usual time
+    parked_s: Floats  # after each leg; 0 after a vehicle's last
+    returns: Bools  # per vehicle, whether its last leg leads back to where it set out
+    group: Ints  # per vehicle
+
+
+@dataclass(frozen=True)
+class Tours:
+    """Groups of days that are alike, each of several vehicles. No real day is kept."""
+
+    is_off: Ints  # per group, 1 if its days are days off
+    weight: Floats  # its real days
+    mean: Floats  # (groups, traits)
+    spread: Floats  # (groups, traits, traits): it turns independent normal numbers into a day's differences from that
+    returns: Floats  # the share of its days that end where they began
+    leg_s: Floats  # a leg's mean duration
+    dwell_s: Floats  # (groups, strata): the mean of each equal share of its stops, but for each day's longest
+    deterrence: Floats  # how much less likely one of its legs is for each mean length that it has
+    bases: Floats  # per zone, the days that begin there
+    onward: Floats  # per zone, its weight as a destination, beside that in the demand, unless a leg leads back
+    leg_m: Floats  # one number: a leg's mean straight length
+
+    def _shares(self, is_off: int) -> Floats:
+        weight = self.weight * (self.is_off == is_off)
+        weight = weight if weight.any() else self.weight
+        return np.asarray(weight / weight.sum())
+
+    def legs_of_a_day(self, is_off: int) -> float:
+        """Give a vehicle's mean legs on a day that `is_off` or not."""
+        return float(self._shares(is_off) @ self.mean[:, LEGS])
+
+    def timetable(self, count: int, is_off: int, rng: np.random.Generator) -> Timetable:
+        """Draw the days of `count` vehicles by `rng`, on a day that `is_off` or not."""
+        running = np.cumsum(self._shares(is_off))
+        group = np.searchsorted(running, (rng.permutation(count) + rng.random(count)) / count * running[-1])
+        traits = self.mean[group] + np.einsum("vij,vj->vi", self.spread[group], rng.normal(size=(count, 4)))
+        start_s = traits[:, START].clip(0, DAY_S - 1)
+        legs = np.rint(traits[:, LEGS]).clip(1).astype(np.int64)
+        offsets = offsets_of(legs)
+        vehicle = row_of(offsets)
+        number = np.arange(len(vehicle)) - offsets[vehicle]
+        has_a_stop = number < legs[vehicle] - 1
+        is_longest = has_a_stop & (number == (traits[:, BEFORE_IT].clip(0, 0.999) * (legs - 1)).astype(int)[vehicle])
+        is_other = has_a_stop & ~is_longest
+        # Each vehicle gets its share of every stratum, so that its day is about as long as a real one.
+        rank = np.empty(len(vehicle))
+        rank[np.lexsort((rng.random(len(vehicle)), ~is_other, vehicle))] = number
+        level = ((rank + rng.random(len(vehicle))) / (legs - 2).clip(1)[vehicle]).clip(0, 0.999)
+        other_s = is_other * self.dwell_s[group[vehicle], (level * self.dwell_s.shape[1]).astype(int)]
+        # Its last leg sets out before midnight.
+        leg_s = self.leg_s[group]
+        spare_s = (DAY_S - 1 - start_s - (legs - 1) * leg_s).clip(0)
+        other_s *= np.minimum(spare_s / row_sums(other_s, offsets).clip(1), 1)[vehicle]
+        longest_s = np.minimum(np.abs(traits[:, LONGEST]), spare_s - row_sums(other_s, offsets)).clip(0)
+        parked_s = other_s + is_longest * longest_s[vehicle]
+        step_s = parked_s + leg_s[vehicle]
+        depart_s = start_s[vehicle] + row_cumsums(step_s, offsets) - step_s
+        return Timetable(offsets, depart_s, parked_s, (rng.random(count) < self.returns[group]) & (legs > 1), group)

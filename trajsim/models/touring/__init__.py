@@ -1,0 +1,1 @@
+"""Whole vehicles: learn how they chain their legs, and draw their tours."""

@@ -1,0 +1,164 @@
+"""Draw whole vehicles: their timetables, then their stops, then the routes and the times of their legs."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from trajsim._support import Balance, Floats, Ints, Report, TrajsimError, clock, row_cumsums, row_of
+from trajsim.data import DAY_S, PARKED, Trips, TripStream, in_turn, least_safe, vehicle_names
+from trajsim.models.demand.departures import SHARD
+from trajsim.models.demand.od import ODDemand
+from trajsim.models.generation import generate, new_trips
+from trajsim.models.options import DrawOptions
+from trajsim.models.segments import Segment
+from trajsim.models.shards import Request, Shard, shared_out
+from trajsim.models.touring.places import Chains
+
+_STREAM = 7  # of random numbers
+_MOST_TRIES = 200
+
+
+class _Legs(NamedTuple):
+    """The legs of some vehicles, each one's in turn."""
+
+    vehicle: Ints
+    number: Ints  # within its vehicle's day
+    depart_s: Floats  # since the first midnight, if every leg takes its usual time
+    parked_s: Floats
+    period: Ints
+    origin: Ints
+    destination: Ints
+
+
+def touring_demand(segment: Segment) -> ODDemand | None:
+    """Give the demand from which the tours of a `segment` are drawn, if it has any."""
+    demand = segment.before_any_scheme()[0].demand
+    return demand if isinstance(demand, ODDemand) and demand.tours and not segment.kept else None
+
+
+def new_tours(segments: Sequence[Segment], options: DrawOptions) -> TripStream:
+    """Draw the legs of the vehicles of some `segments`, by the `options`, in order of departure.
+
+    A segment without tours, such as a development's, gives each of its trips a vehicle of its own.
+    """
+    touring = [each for each in segments if touring_demand(each)]
+    if not touring:
+        raise TrajsimError(
+            "The model has no tours; train it on the whole logs of named vehicles, and a cab's with its empty driving. "
+            "Calibration, a release, a district and a forecast of a decline do not keep them."
+        )
+    others = [each for each in segments if each not in touring]
+    date = None if options.date is None else clock.parse_date(options.date)
+    first_day = clock.day_number(date) if date else int(segments[0].departures.nominal_day[0])
+    begin_ms, end_ms = options.window_ms()
+    days = range(1 + (0 < end_ms <= begin_ms))
+    timezone = segments[0].network.timezone
+    kinds = [(segment, later, is_off) for segment in touring for later in days for is_off in (0, 1)]
+
+    def vehicles(segment: Segment, later: int, is_off: int) -> float:
+        day = date and clock.date_of(first_day + later)
+        demand = touring_demand(segment)
+        assert demand
+        assert demand.tours
+        trips = segment.departures.within(day, 0, clock.DAY_MS, timezone).trips[:, is_off].sum()
+        return float(trips / demand.tours.legs_of_a_day(is_off))
+
+    single = sum(each.departures.within(date, begin_ms, end_ms, timezone).trips.sum() for each in others)
+    expected = np.array([*(vehicles(*each) for each in kinds), single])
+    counts = shared_out(options.count(expected.sum()), expected)
+    span_s = begin_ms / 1000, end_ms / 1000 + DAY_S * (len(days) - 1)
+    tables = []
+    for segment in touring:
+        wanted = [
+            (*kind, count) for (own, *kind), count in zip(kinds, counts, strict=False) if own is segment and count
+        ]
+        if legs := _legs_of(segment, wanted, span_s, options):
+            tables.append(_routed(segment, legs, options, first_day, span_s[1]))
+    if counts[-1]:
+        own = replace(options, n=counts[-1], scale=1) if options.n is not None else options
+        tables.append(new_trips(others, own).collect())
+    provenance = least_safe(*(each.provenance for each in segments))
+    if not tables:
+        return TripStream([replace(Trips.from_routes(segments[0].network, []), provenance=provenance)], 0)
+    if len({each.vclass for each in segments}) > 1:
+        tables = [replace(each, extras=each.extras | {"vclass": pa.array(each.vclasses.tolist())}) for each in tables]
+    trips = replace(Trips.concat(tables).sorted(), network=segments[0].network, provenance=provenance)
+    left_out = sum((Counter(each.report["left_out"]) for each in tables), Counter[str]())
+    count = len(pc.unique(vehicle_names(trips)))
+    requested = len(trips) + left_out.total()
+    trips = replace(trips, report=Report(trips=Balance(requested, len(trips), dict(left_out))))
+    return TripStream([trips], requested, {"requested": requested, "vehicles": count})
+
+
+def _legs_of(
+    segment: Segment, wanted: Sequence[tuple[int, ...]], span_s: tuple[float, float], options: DrawOptions
+) -> _Legs | None:
+    """Draw the legs of a `segment` that set out in a `span_s`, by the `options`.
+
+    For each number of days later and kind of day, so many vehicles are `wanted`. With `n`, that counts only those that
+    have such a leg.
+    """
+    first, changes = segment.before_any_scheme()
+    demand = touring_demand(segment)
+    assert demand
+    assert demand.tours
+    chains = Chains(demand, demand.tours, first.network)
+    rng = np.random.default_rng([segment.own_seed(options.seed), _STREAM])
+    parts = []
+    drawn = 0
+    for later, is_off, count in wanted:
+        missing = count
+        for tries in range(1 if options.n is None else _MOST_TRIES):
+            timetable = demand.tours.timetable(count if not tries else max(count, 200), is_off, rng)
+            periods = (timetable.depart_s // 3600 % 24).astype(np.int64) + 24 * is_off
+            vehicle = row_of(timetable.offsets)
+            depart_s = timetable.depart_s + DAY_S * later
+            is_due = (depart_s >= span_s[0]) & ((depart_s < span_s[1]) | (options.end is None))
+            chosen = np.unique(vehicle[is_due])[:missing]
+            rows = np.flatnonzero(is_due & np.isin(vehicle, chosen))
+            if len(rows):
+                ends = chains.ends(timetable, periods, rng)
+                for each in changes:
+                    ends = each.serving[1, ends]
+                number = np.arange(len(vehicle)) - timetable.offsets[vehicle]
+                own = drawn + np.searchsorted(chosen, vehicle)
+                parts.append([each[rows] for each in (own, number, depart_s, timetable.parked_s, periods, *ends)])
+            drawn += len(chosen)
+            if not (missing := missing - len(chosen)):
+                break
+    return _Legs(*map(np.concatenate, zip(*parts, strict=True))) if parts else None
+
+
+def _routed(segment: Segment, legs: _Legs, options: DrawOptions, first_day: int, end_s: float) -> Trips:
+    """Route the `legs` of a `segment` by the `options`, and let each set out once its vehicle has parked for its time.
+
+    Their times count from the midnight of the `first_day`. If there is an `end`, none sets out from `end_s` on.
+    """
+    prefix = "-".join(filter(None, [f"s{options.seed}", segment.key]))
+    vehicles = pc.binary_join_element_wise(prefix, pa.array(legs.vehicle).cast(pa.string()), "-")
+    ids = pc.binary_join_element_wise(vehicles, pa.array(legs.number + 1).cast(pa.string()), ".")
+    timezone = segment.network.timezone
+    planned_ms = clock.from_local(first_day * clock.DAY_MS + (1000 * legs.depart_s).astype(np.int64), timezone)
+
+    def shards() -> Iterator[Shard]:
+        for number, start in enumerate(range(0, len(ids), SHARD)):
+            rows = slice(start, start + SHARD)
+            od = np.stack([legs.origin[rows], legs.destination[rows]])
+            yield Shard(ids[rows], planned_ms[rows], Request(number, legs.period[rows], 0 * legs.period[rows], od=od))
+
+    trips = TripStream(generate([segment], shards(), options, segment.provenance), len(ids)).collect()
+    rows = np.array(pc.index_in(trips.trip_id, ids), np.int64)
+    offsets = in_turn(legs.vehicle[rows], legs.number[rows])[1]
+    step_s = trips.duration_s + legs.parked_s[rows]
+    first = rows[offsets[:-1]][row_of(offsets)]
+    later_s = row_cumsums(step_s, offsets) - step_s
+    is_due = (legs.depart_s[first] + later_s < end_s) | (options.end is None)
+    is_last = ~np.append(is_due[1:] & (np.diff(legs.vehicle[rows]) == 0), False)[: len(rows)]
+    extras = {"person_id": vehicles.take(rows), PARKED: pa.array(legs.parked_s[rows].round(1), mask=is_last)}
+    depart_ms = planned_ms[first] + np.rint(1000 * later_s).astype(np.int64)
+    return replace(replace(trips, depart_ms=depart_ms, extras=extras)[is_due], report=trips.report)
