@@ -53,6 +53,19 @@ def test_tours_have_the_real_vehicles_stops_dwells_and_kilometres(vans, van_mode
     assert same_trips(trajsim.load(tmp_path / "m").generate(600, tours=True), made)
 
 
+def test_vans_of_one_depot_all_set_out_there_and_do_not_stop_there_on_their_way(town):
+    fleet = Fleet(town)
+    depot = fleet.places(1)[0]
+    for van in range(30):
+        places = dict.fromkeys(fleet.places(7))
+        stops = [each for each in places if np.hypot(*(town.centre_xy[each] - town.centre_xy[depot])) > 400]
+        fleet.drive([depot, *stops, depot], 8 * 3600 + 60 * van, stop_s=(200, 400), vehicle_id=f"van{van}")
+    made = trajsim.LogitModel(cost_rounds=0).fit(fleet.matched()).generate(300, tours=True)
+    days = days_of(made)[0]
+    assert np.mean(days["base"] == depot) > 0.9
+    assert np.sum(made.last_edge == depot) == pytest.approx(300, rel=0.1)
+
+
 def test_hours_cut_tours_and_schemes_and_growth_keep_them(van_model, town, town_file, tmp_path):
     hours = {"begin": "08:30", "end": "08:45", "tours": True}
     some = van_model.generate(25, **hours)

@@ -33,7 +33,7 @@ class Tours:
     leg_s: Floats  # a leg's mean duration
     dwell_s: Floats  # (groups, strata): the mean of each equal share of its stops, but for each day's longest
     deterrence: Floats  # how much less likely one of its legs is for each mean length that it has
-    bases: Floats  # per zone, the days that begin there
+    bases: Floats  # per road, the share of the days that begin there
     onward: Floats  # per zone, its weight as a destination, beside that in the demand, unless a leg leads back
     leg_m: Floats  # one number: a leg's mean straight length
 
@@ -45,6 +45,10 @@ class Tours:
     def legs_of_a_day(self, is_off: int) -> float:
         """Give a vehicle's mean legs on a day that `is_off` or not."""
         return float(self._shares(is_off) @ self.mean[:, LEGS])
+
+    def returning_share(self) -> float:
+        """Give the share of all legs that lead back to a base."""
+        return float(self.weight @ self.returns / (self.weight @ self.mean[:, LEGS]))
 
     def timetable(self, count: int, is_off: int, rng: np.random.Generator) -> Timetable:
         """Draw the days of `count` vehicles by `rng`, on a day that `is_off` or not."""

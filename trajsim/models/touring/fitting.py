@@ -46,12 +46,13 @@ def with_tours(demand: ODDemand, legs: Trips, route_choice: RouteChoice, options
     groups = _groups_of(legs, depart_s, offsets, returns, None if person is None else person[first])
 
     zones = len(demand.pairs)
-    starts = blurred_ends(legs[first], None if person is None else person[first], options.seed).roads[0]
+    starts = blurred_ends(legs[first], None if person is None else person[first], options.seed)
+    bases = starts.spread[0] + np.bincount(starts.roads[0][~starts.is_moved[0]], minlength=len(xy))
     destination = demand.zone[blurred_ends(legs, person, options.seed).roads[1]]
     wanted = np.bincount(np.delete(destination, last[returns]), minlength=zones)
     tours = Tours(
         **groups,
-        bases=np.bincount(demand.zone[starts], minlength=zones).astype(float),
+        bases=bases / bases.sum(),
         onward=(wanted + 0.5) / (np.bincount(destination, minlength=zones) + 0.5),
         leg_m=np.array([max(round(norms(xy[legs.first_edge] - xy[legs.last_edge]).mean(), -1), 10)]),
     )

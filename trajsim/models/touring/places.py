@@ -8,6 +8,7 @@ from trajsim.models.demand.tours import Timetable, Tours
 from trajsim.network import RoadNetwork
 
 _FARTHEST = 5.0  # mean lengths
+_LEAST_KEPT = 0.02  # of a road's arrivals, which count as stops however many vehicles have their base there
 _GIVING_UP = 0.01  # the chance of that, in case there is no other road to stop on
 _CELLS = 1 << 22  # of vehicles by zones, at once
 
@@ -19,25 +20,28 @@ class Chains:
         self._demand = demand
         self._tours = tours
         zones = len(demand.pairs)
-        weight = (demand.end_weight.astype(float) + 1e-9) * network.main_part
+        arrivals = demand.end_weight[1] / demand.end_weight[1].sum(dtype=float)
+        stops = np.maximum(arrivals - tours.returning_share() * tours.bases, _LEAST_KEPT * arrivals)
+        weight = (stops + 1e-12) * network.main_part
+        bases = (tours.bases + 1e-12) * network.main_part
+        self._bases = bases / bases.sum()
         self._order = np.argsort(demand.zone, kind="stable")
-        self._running = np.cumsum(weight[:, self._order], axis=1)
-        self._totals = np.array([np.bincount(demand.zone, each, zones) for each in weight])
-        xy = np.column_stack([np.bincount(demand.zone, weight[1] * axis, zones) for axis in network.centre_xy.T])
-        xy = xy / self._totals[1].clip(1e-30)[:, None]
+        self._running = np.cumsum(weight[self._order])
+        self._totals = np.bincount(demand.zone, weight, zones)
+        xy = np.column_stack([np.bincount(demand.zone, weight * axis, zones) for axis in network.centre_xy.T])
+        xy = xy / self._totals.clip(1e-30)[:, None]
         self._apart = np.minimum(np.linalg.norm(xy[:, None] - xy, axis=2) / tours.leg_m, _FARTHEST)
-        self._pairs = (demand.pairs + 1e-9) * tours.onward * (self._totals[1] > 0)
+        self._pairs = (demand.pairs + 1e-9) * tours.onward * (self._totals > 0)
 
     def ends(self, timetable: Timetable, periods: Ints, rng: np.random.Generator) -> Ints:
         """Draw the first and the last road of each leg of a `timetable` in its one of `periods`, by `rng`."""
         offsets = timetable.offsets
         legs = np.diff(offsets)
-        bases = self._tours.bases * (self._totals[0] > 0) + 1e-9 * self._totals[0]
-        base = self._roads_in(rng.choice(len(bases), len(legs), p=bases / bases.sum()), 0, rng)
+        base = rng.choice(len(self._bases), len(legs), p=self._bases)
         ends = np.empty((2, len(periods)), np.int64)
         for number in range(legs.max(initial=0)):
             driving = np.flatnonzero(legs > number)
-            for vehicles in np.array_split(driving, len(driving) * len(bases) // _CELLS + 1):
+            for vehicles in np.array_split(driving, len(driving) * len(self._totals) // _CELLS + 1):
                 rows = offsets[vehicles] + number
                 here = ends[0, rows] = ends[1, rows - 1] if number else base[vehicles]
                 goes_back = timetable.returns[vehicles] & (legs[vehicles] == number + 1) & (here != base[vehicles])
@@ -52,16 +56,15 @@ class Chains:
         by_district = demand.district_factor[periods, demand.district[zone]][:, demand.district]
         chance = self._pairs[zone] * by_district * demand.zone_factor[1, periods]
         chance *= np.exp(-deterrence[:, None] * self._apart[zone])
-        onward = self._roads_in(_chosen(chance, rng), 1, rng)
+        onward = self._roads_in(_chosen(chance, rng), rng)
         if (stays := onward == here).any() and rng.random() > _GIVING_UP:  # a stop is on another road than the last
             onward[stays] = self._onward(here[stays], periods[stays], deterrence[stays], rng)
         return np.asarray(onward)
 
-    def _roads_in(self, zone: Ints, end: int, rng: np.random.Generator) -> Ints:
-        """Draw a road in each `zone` by `rng`, as an origin (`end` 0) or as a destination (1)."""
-        totals = self._totals[end]
-        place = np.cumsum(totals)[zone] - totals[zone] * rng.uniform(1e-6, 1 - 1e-6, len(zone))
-        return np.asarray(self._order[np.searchsorted(self._running[end], place).clip(0, len(self._order) - 1)])
+    def _roads_in(self, zone: Ints, rng: np.random.Generator) -> Ints:
+        """Draw by `rng` a road to stop on in each `zone`."""
+        place = np.cumsum(self._totals)[zone] - self._totals[zone] * rng.uniform(1e-6, 1 - 1e-6, len(zone))
+        return np.asarray(self._order[np.searchsorted(self._running, place).clip(0, len(self._order) - 1)])
 
 
 def _chosen(weight: Floats, rng: np.random.Generator) -> Ints:
