@@ -74,7 +74,10 @@ def inputs(tmp_path_factory, town, town_file, model_file, model, held_out):
     monday = held_out.depart_ms < held_out.depart_ms[0] + 12 * 3_600_000
     quiet_monday = held_out[~monday | (held_out.period == 8)]  # so that the date matters
     trajsim.LogitModel().fit(quiet_monday, day_types="mon,tue-sun").save(made.new("logit_model.trajsim"))
-    vans = trajsim.LogitModel(cost_rounds=0).fit(Fleet(town).tours(12, stop_s=(400, 500)).matched())
+    fleet = Fleet(town)
+    for van in range(12):
+        fleet.drive(fleet.places(4), 8 * 3600 + 10 * van, stop_s=(400, 500), vehicle_id=f"van{van}")
+    vans = trajsim.LogitModel(cost_rounds=0).fit(fleet.matched())
     made["model", "of whole vehicles"] = made["logit_model", "of whole vehicles"] = made.new("vans.trajsim")
     vans.save(made["vans"])
     add_maps(made, town)
@@ -416,7 +419,7 @@ def content_of(path):
     content = path.read_bytes()
     if path.suffix == ".ledger":
         return trajsim.Ledger(path).describe()
-    if path.name in (INVENTORY, "manifest.json") or path.suffix == ".md":
+    if path.name in (INVENTORY, "manifest.json") or path.name.endswith((".md", ".officer.html")):
         return "a description"
     if content.startswith(b"PAR1"):
         table = pq.read_table(path).replace_schema_metadata().combine_chunks()

@@ -47,7 +47,8 @@ def day_distributions(real: Days, generated: Days) -> Figure:
     hours = (frame.begin_ms + frame.slot_ms * np.arange(frame.slots)) / clock.HOUR_MS
     person = people_in(real)
     curves = [(real, "0.45", "real"), (generated, GENERATED_COLOUR, "generated")]
-    for days, colour, label in curves[person is not None and person.max() + 1 < FEWEST_PEOPLE :]:
+    are_too_few = person is not None and person.max() + 1 < FEWEST_PEOPLE
+    for days, colour, label in curves[1:] if are_too_few else curves:
         from_start_m = np.linalg.norm(days.xy - days.xy[:, :1], axis=2)
         curve.plot(hours, from_start_m.mean(axis=0) / 1000, color=colour, label=label)
     curve.set(xlabel="hour", ylabel="mean km from the day's first cell")

@@ -86,7 +86,9 @@ class DrawOptions(SeedOptions):
         "[default: in SUMO and flows exports that begin in a counted interval]",
         flag="--under-way/--no-under-way",
     )
-    tours: bool = option(False, "Draw whole vehicles with their stops, and not separate legs. -n then counts vehicles.")
+    tours: bool = option(
+        False, "Draw whole vehicles with their stops, and not separate legs. `n` then counts vehicles."
+    )
     like: "Trips | TripStream | PathLike | None" = option(
         None, "Keep the ids, ends and departures of these trips.", metavar="PATH"
     )
