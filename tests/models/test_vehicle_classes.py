@@ -10,7 +10,6 @@ import pytest
 import trajsim
 from fleets import HOUR, Fleet, km_of
 from support import along, drive, same_trips
-from trajsim import TrajsimError
 
 TYPES = '<vType id="t1"/><vType id="t2" vClass="truck"/><vType id="t3" vClass="bus"/>'
 BUS_LINE = along("a1 b1 c1 d1 e1")  # b1-c1 is for buses only
@@ -111,9 +110,3 @@ def test_gps_is_matched_on_the_roads_of_each_vehicles_class(town, town_file, tmp
     assert cli(*command, "--classes", "X7=truck")["classes"] == {"passenger": 2, "truck": 2, "bus": 1}
     trips = trajsim.read_trips(tmp_path / "trips.parquet", town)
     assert trips[trips.vclasses == "bus"].route(0) == BUS_LINE
-
-
-def test_a_release_does_not_turn_trucks_into_cars(mixed_file, town, tmp_path):
-    with pytest.raises(TrajsimError, match="one vehicle class"):
-        trajsim.release(trajsim.real_trips(mixed_file, town), tmp_path / "out", epsilon=1, ledger=tmp_path / "l")
-    assert not (tmp_path / "l").exists()

@@ -86,9 +86,7 @@ class DrawOptions(SeedOptions):
         "[default: in SUMO and flows exports that begin in a counted interval]",
         flag="--under-way/--no-under-way",
     )
-    tours: bool = option(
-        False, "Draw whole vehicles with their stops, and not separate legs. `n` then counts vehicles."
-    )
+    tours: bool = option(False, "Draw and count whole vehicles with their stops, instead of separate legs.")
     like: "Trips | TripStream | PathLike | None" = option(
         None, "Keep the ids, ends and departures of these trips.", metavar="PATH"
     )
