@@ -30,6 +30,7 @@ from .data import (
     kind_of as kind_of,
     read_days as read_days,
     stream_trips as stream_trips,
+    tours as tours,
     without_parking as without_parking,
     write_trips as write_trips,
 )
@@ -136,4 +137,3 @@ from .readers.routes.sumo_types import VehicleType as VehicleType, read_vehicle_
 from .routing import Paths as Paths
 
 __version__: str
-from .data import tours as tours

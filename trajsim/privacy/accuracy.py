@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ STREET = 3.0  # the fit averages the noise over at least so many roads
 FLOW_BIAS = 0.12  # from clipping, and from a route choice that is simpler than the real one
 GRADES = {"good": 0.45, "rough": 1.0, "unfit": math.inf}  # by the range of a main road's flow, as a share of that
 KINDS_OF_DAY = ("working_day", "day_off")
+_IS_OFF = np.arange(clock.PERIODS) // 24  # for each period
 _TRIPS = 60_000
 _UNSEEN_TIDE = 0.65  # how far the flows of a part of the day are taken to stray, if they are not measured apart
 
@@ -56,13 +58,19 @@ class Accuracy:
         self._as_counted = passes @ (as_counted * self.weights)
         self._jolt = passes @ (as_counted * (weights(*released.jolted) - weights(*released.tide)))
 
-    def error_on_main_roads(self, part: int | None) -> float:
-        """Give the deviation of a main road's flow in a `part` of the day or in all, as a share of their mean flow."""
+    @cached_property
+    def _of_the_day(self) -> float:
+        """The deviation of a main road's flow over all parts of the day, as a share, without the error of the level."""
         measured = self.released.measured
         flow = self._as_counted.sum(axis=1)
         noisy, noise = self.released.flows
         flow *= trips_in(noisy, flow / measured.volume) / measured.volume
-        of_the_day = math.sqrt(self._misfit(flow, noisy, noise) + noise**2 / STREET) / flow[main_roads(flow)].mean()
+        return float(math.sqrt(self._misfit(flow, noisy, noise) + noise**2 / STREET) / flow[main_roads(flow)].mean())
+
+    def error_on_main_roads(self, part: int | None) -> float:
+        """Give the deviation of a main road's flow in a `part` of the day or in all, as a share of their mean flow."""
+        measured = self.released.measured
+        of_the_day = self._of_the_day
         level = math.hypot(FLOW_BIAS, *map(measured.relative_deviation, ("volume", "distance")))
         if part is None:
             return math.hypot(of_the_day, level)
@@ -82,7 +90,7 @@ class Accuracy:
 
         The flows of all days tell of it as far as it has most of the trips. Beyond that, only its own parts do.
         """
-        periods = np.arange(clock.PERIODS) // 24 == is_off
+        periods = np.equal(_IS_OFF, is_off)
         trips = np.bincount(tables.PART_OF_PERIOD, self.released.tide.hours * periods)
         parts = np.flatnonzero(trips).tolist()
         of_its_parts = np.average([self.error_on_main_roads(part) for part in parts], weights=trips[parts])
@@ -117,11 +125,10 @@ class Accuracy:
         They are of the trips of a day, of a trip's mean duration and distance, and of the flows on main roads.
         """
         measured = self.released.measured
-
         departures = self.released.segment.departures
         days = measured.days_by_kind
         on_its_days = {
-            KINDS_OF_DAY[kind]: span(measured, "volume", trips, self.error_of_trips(np.arange(48) // 24 == kind))
+            KINDS_OF_DAY[kind]: span(measured, "volume", trips, self.error_of_trips(np.equal(_IS_OFF, kind)))
             for kind, trips in enumerate(departures.rate.sum(axis=1).tolist())
             if days[kind]
         }

@@ -16,6 +16,7 @@ class Timetable(NamedTuple):
 
     offsets: Ints
     depart_s: Floats  # since midnight, if every leg takes its usual time
+    period: Ints  # of that departure
     parked_s: Floats  # after each leg; 0 after a vehicle's last
     returns: Bools  # per vehicle, whether its last leg leads back to where it set out
     group: Ints  # per vehicle
@@ -76,4 +77,6 @@ class Tours:
         parked_s = other_s + is_longest * longest_s[vehicle]
         step_s = parked_s + leg_s[vehicle]
         depart_s = start_s[vehicle] + row_cumsums(step_s, offsets) - step_s
-        return Timetable(offsets, depart_s, parked_s, (rng.random(count) < self.returns[group]) & (legs > 1), group)
+        period = (depart_s // 3600 % 24).astype(np.int64) + 24 * is_off
+        returns = (rng.random(count) < self.returns[group]) & (legs > 1)
+        return Timetable(offsets, depart_s, period, parked_s, returns, group)

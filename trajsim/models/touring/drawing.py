@@ -115,19 +115,19 @@ def _legs_of(
         missing = count
         for tries in range(1 if options.n is None else _MOST_TRIES):
             timetable = demand.tours.timetable(count if not tries else max(count, 200), is_off, rng)
-            periods = (timetable.depart_s // 3600 % 24).astype(np.int64) + 24 * is_off
             vehicle = row_of(timetable.offsets)
             depart_s = timetable.depart_s + DAY_S * later
             is_due = (depart_s >= span_s[0]) & ((depart_s < span_s[1]) | (options.end is None))
             chosen = np.unique(vehicle[is_due])[:missing]
             rows = np.flatnonzero(is_due & np.isin(vehicle, chosen))
             if len(rows):
-                ends = chains.ends(timetable, periods, rng)
+                ends = chains.ends(timetable, rng)
                 for each in changes:
                     ends = each.serving[1, ends]
                 number = np.arange(len(vehicle)) - timetable.offsets[vehicle]
                 own = drawn + np.searchsorted(chosen, vehicle)
-                parts.append([each[rows] for each in (own, number, depart_s, timetable.parked_s, periods, *ends)])
+                columns = own, number, depart_s, timetable.parked_s, timetable.period, *ends
+                parts.append([each[rows] for each in columns])
             drawn += len(chosen)
             if not (missing := missing - len(chosen)):
                 break

@@ -145,8 +145,7 @@ def _balanced(
     is_off = int(2 * tours.weight @ tours.is_off > tours.weight.sum())
     for _ in range(_ROUNDS):
         timetable = tours.timetable(int(_TRIAL_LEGS / tours.legs_of_a_day(is_off)) + 1, is_off, rng)
-        periods = (timetable.depart_s // 3600 % 24).astype(np.int64) + 24 * is_off
-        ends = Chains(demand, tours, route_choice.network).ends(timetable, periods, rng)
+        ends = Chains(demand, tours, route_choice.network).ends(timetable, rng)
         onward = np.delete(demand.zone[ends[1]], timetable.offsets[1:][timetable.returns] - 1)
         doubt = 20 / min(len(onward), len(legs))
         made = np.bincount(onward, minlength=len(wanted)) / len(onward)

@@ -33,9 +33,10 @@ class Chains:
         self._apart = np.minimum(np.linalg.norm(xy[:, None] - xy, axis=2) / tours.leg_m, _FARTHEST)
         self._pairs = (demand.pairs + 1e-9) * tours.onward * (self._totals > 0)
 
-    def ends(self, timetable: Timetable, periods: Ints, rng: np.random.Generator) -> Ints:
-        """Draw the first and the last road of each leg of a `timetable` in its one of `periods`, by `rng`."""
+    def ends(self, timetable: Timetable, rng: np.random.Generator) -> Ints:
+        """Draw the first and the last road of each leg of a `timetable`, by `rng`."""
         offsets = timetable.offsets
+        periods = timetable.period
         legs = np.diff(offsets)
         base = rng.choice(len(self._bases), len(legs), p=self._bases)
         ends = np.empty((2, len(periods)), np.int64)
