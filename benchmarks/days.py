@@ -1,6 +1,6 @@
-"""CSGAN against its baselines on held-out days, as the mean over seeds.
+"""CSGAN against its baselines on the days of held-out people, as the mean over five folds.
 
-Each seed holds out a random fifth of the days. Every method draws as many days as were trained on.
+Each fold holds out people with a fifth of the days. Every method draws as many days as were trained on, several times.
 """
 
 import argparse
@@ -15,10 +15,14 @@ import trajsim
 from trajsim.evaluation.day_study import accuracies, all_scores, model_ranks
 from trajsim.matching.options import RealDaysOptions
 from trajsim.matching.real_data import all_real_days
+from trajsim.models.blur.people import likely_people
+
+FOLDS = 5
+DRAWS = 3
 
 
 def seqgan_of(days: trajsim.Days, seed: int) -> trajsim.CSGAN:
-    return trajsim.CSGAN(k=1, output="plain", conditional=False).fit(days, seed=seed, device=options.device)
+    return trajsim.CSGAN(k=1, output="plain", conditional=False).fit(days, seed=seed, **fitting)
 
 
 def clusterwise_seqgan(days: trajsim.Days, label: np.ndarray, seed: int) -> trajsim.Days:
@@ -34,35 +38,35 @@ def clusterwise_seqgan(days: trajsim.Days, label: np.ndarray, seed: int) -> traj
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", help="GPS, such as a GeoLife or cab folder, or a days file")
-parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+parser.add_argument("--seed", type=int, default=1, help="it deals the people into folds")
 parser.add_argument("--every-gap", action="store_true", help="fill all gaps, and keep days of three cells or more")
-parser.add_argument("--quick", action="store_true", help="leave out the two SeqGAN baselines")
+parser.add_argument("--keep-habits", action="store_true", help="blur nothing, for any method")
+parser.add_argument("--seqgan", action="store_true", help="add the paper's two SeqGAN baselines")
 parser.add_argument("--device", default="auto")
 options = parser.parse_args()
+fitting = {"device": options.device, "keep_habits": options.keep_habits}
 slotting = RealDaysOptions(most_guessed=1, fewest_cells=3) if options.every_gap else RealDaysOptions()
 (days,) = all_real_days([options.data], slotting)
+person = likely_people(days)
+order = np.random.default_rng(options.seed).permutation(person.max() + 1)
+sizes = np.bincount(person)[order]
+fold = ((np.cumsum(sizes) - sizes / 2) * FOLDS // len(days))[np.argsort(order)][person]
 runs = defaultdict(list)
-for seed in options.seeds:
-    rows = np.random.default_rng(seed).permutation(len(days))
-    held = days[rows[: len(days) // 5]]
-    train = days[rows[len(days) // 5 :]]
+for number in range(FOLDS):
+    held, train = days[fold == number], days[fold != number]
     started = time.perf_counter()
-    model = trajsim.CSGAN().fit(train, seed=seed, device=options.device)
-    trained = time.perf_counter()
-    if seed == 0:
-        model.generate_days(100_000)
-        drawing = time.perf_counter() - trained
-        print(f"{len(train):,} days trained in {trained - started:.0f} s; 100,000 drawn in {drawing:.0f} s")
-    tables = trajsim.evaluate_days(model, held, train=train, seed=seed).tables
-    modalities = model.parts.modalities
-    for column, scores in tables["days"].items():
-        runs["CSGAN" if column == "generated" else column].append(scores | tables["next_location"].get(column, {}))
-    if not options.quick:
-        seqgan = seqgan_of(train, seed)
-        scores = all_scores(held, seqgan.generate_days(len(train), seed=seed), train, modalities)
+    model = trajsim.CSGAN().fit(train, seed=number, **fitting)
+    print(f"{len(train):,} days trained in {time.perf_counter() - started:.0f} s", flush=True)
+    for seed in range(DRAWS):
+        tables = trajsim.evaluate_days(model, held, train=train, seed=seed).tables
+        for name, scores in tables["days"].items():
+            runs["CSGAN" if name == "generated" else name].append(scores | tables["next_location"].get(name, {}))
+    if options.seqgan:
+        modalities = model.parts.modalities
+        seqgan = seqgan_of(train, number)
+        scores = all_scores(held, seqgan.generate_days(len(train), seed=number), train, modalities)
         runs["SeqGAN"].append(scores | accuracies(*model_ranks(seqgan, held), (held.step_m > 0).ravel()))
-        made = clusterwise_seqgan(train, modalities.assign(train), seed)
+        made = clusterwise_seqgan(train, modalities.assign(train), number)
         runs["cluster-wise SeqGAN"].append(all_scores(held, made, train, modalities))
-    means = {name: {key: float(np.mean([run[key] for run in some])) for key in some[0]} for name, some in runs.items()}
-    print(f"\nAfter seed {seed}:")
-    print_table(means, [*tables["days"]["generated"], "accuracy@1", "accuracy@8", "moves@8"])
+means = {name: {key: float(np.mean([run[key] for run in some])) for key in some[0]} for name, some in runs.items()}
+print_table(means, [*tables["days"]["generated"], "accuracy@1", "moves@8"])

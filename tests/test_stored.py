@@ -59,7 +59,6 @@ def test_a_model_of_routes_chooses_the_routes_that_it_did(routes):
             },
         ),
         ("private", "private", {"n": 200, "seed": 3}),
-        ("days", "people", {"n": 60, "seed": 4}),
     ],
 )
 def test_a_seed_draws_the_trips_that_it_drew_in_the_release(model, drawn, options, tmp_path):
@@ -82,6 +81,17 @@ def test_days_and_a_model_of_them():
     assert len(model.generate(30).checked()) > 30
 
 
+@pytest.mark.parametrize(("folder", "drawn"), [(FORMAT_1, "people"), (FORMAT_2, "days")])
+def test_a_stored_csgan_draws_trips_like_those_that_it_drew_in_the_release(folder, drawn, tmp_path):
+    trajsim.load(folder / "days.trajsim").save(tmp_path / "again.trajsim")
+    made, again = (trajsim.load(path).generate(600) for path in (folder / "days.trajsim", tmp_path / "again.trajsim"))
+    assert made.to_arrow().equals(again.to_arrow())
+    then = trajsim.read_trips(folder / "drawn" / f"{drawn}.parquet", made.network)
+    now_km, then_km = (each.driven_m.sum() / len(each.extras["person_id"].unique()) for each in (made, then))
+    assert now_km == pytest.approx(then_km, rel=0.15)
+    assert set(made.extras["mode"].to_pylist()) >= set(then.extras["mode"].to_pylist())
+
+
 def test_a_ledger_remembers_what_was_spent(tmp_path):
     ledger = trajsim.Ledger(shutil.copy(FORMAT_1 / "data.ledger", tmp_path))
     books = ledger.describe()
@@ -91,7 +101,7 @@ def test_a_ledger_remembers_what_was_spent(tmp_path):
         ledger.charge(unit="person", epsilon=1.7, delta=1e-8, budget=None, note="")
 
 
-@pytest.mark.parametrize("name", ["classes", "calibrated", "adapted", "days"])
+@pytest.mark.parametrize("name", ["classes", "calibrated", "adapted"])
 def test_a_model_of_format_2_draws_the_trips_that_it_drew_in_the_release(name):
     made = trajsim.load(FORMAT_2 / f"{name}.trajsim").generate(50, seed=1)
     expected = trajsim.read_trips(FORMAT_2 / "drawn" / f"{name}.parquet", made.network)

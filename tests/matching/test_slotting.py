@@ -1,4 +1,5 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import trajsim
@@ -53,3 +54,17 @@ def test_a_days_file_round_trips(real_days, tmp_path):
     real_days.save(tmp_path / "days.parquet")
     assert trajsim.read_days(tmp_path / "days.parquet").to_arrow().equals(real_days.to_arrow(), check_metadata=True)
     assert trajsim.info(tmp_path / "days.parquet")["days"] == len(real_days)
+
+
+def test_someone_who_stays_on_the_border_of_two_cells_does_not_move():
+    for column in np.linspace(0, 2.5, 12):  # across a whole cell
+        assert day_of([(hour + 0.5, column + 0.3 * (hour % 2), 0) for hour in range(6)]).visits.tolist() == [1]
+
+
+def test_a_slot_has_the_label_of_most_of_its_distance_and_not_that_of_its_last_fix():
+    minutes = np.arange(0, 30)
+    east = np.interp(minutes, [0, 10, 14], [0, 0.05, 0.052])
+    gps = {"time": 1_714_989_600 + 60 * minutes, "lon": 13.4 + east, "lat": np.full(30, 52.5)}
+    traces = trajsim.read_traces(pa.table(gps | {"mode": ["bus"] * 11 + ["walk"] * 4 + [""] * 15}))
+    days = trajsim.to_days(traces, hours="12:00-12:30")
+    assert [days.mode_names[each] for each in days.modes[0]] == ["bus", ""]

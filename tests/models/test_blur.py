@@ -118,11 +118,13 @@ def test_sumos_vehicles_and_synthetic_trips_need_no_blur(cli, town, town_file, t
 
 def test_blurred_days_hide_the_work_place_and_keep_the_distance(real_days, berlin):
     days = real_days[np.arange(len(real_days)) % 40 < 12]  # 45 people
-    blurred = blurred_days(days, likely_people(days), berlin, seed=0)
-    kept = [(blurred.cells[:, slot] == days.cells[:, slot]) for slot in (0, days.frame.slots // 2)]
-    assert np.mean(kept[0] & kept[1]) < 0.1
-    assert blurred.distance_km.sum() == pytest.approx(days.distance_km.sum(), rel=0.07)
-    assert (blurred.step_m > 0).sum() == pytest.approx((days.step_m > 0).sum(), rel=0.1)
+    slots = [0, days.frame.slots // 2]
+    blurs = [blurred_days(days, likely_people(days), berlin, seed) for seed in range(5)]
+    assert np.mean([(each.cells[:, slots] == days.cells[:, slots]).all(axis=1) for each in blurs]) < 0.1
+    for blurred in blurs:
+        assert blurred.distance_km.sum() == pytest.approx(days.distance_km.sum(), rel=0.03)
+        assert blurred.visits.sum() == pytest.approx(days.visits.sum(), rel=0.03)
+        assert (blurred.step_m > 0).sum() == pytest.approx((days.step_m > 0).sum(), rel=0.05)
     assert likely_people(replace(days, person_id=None)).max() + 1 == pytest.approx(45, abs=5)
 
 

@@ -9,10 +9,11 @@ import torch
 import trajsim
 from support import adding_up, drive
 from trajsim import TrajsimError
+from trajsim.data import moves_of
 from trajsim.data.grid import Grid
 from trajsim.demo.drivers import simulated_trips
 from trajsim.models.csgan.clustering import Modalities, elbow
-from trajsim.models.csgan.journeys import ModeNetworks, moves_of
+from trajsim.models.csgan.journeys import ModeNetworks
 from trajsim.models.csgan.networks import Discriminator, Generator, sampler_arrays
 from trajsim.models.csgan.places import Places
 from trajsim.models.csgan.sampling import Sampler
@@ -52,7 +53,9 @@ def test_modalities_separate_walkers_from_drivers(real_days, method):
     walker, _, driver = (
         np.array([int(p[1:]) % 3 == mode for p in real_days.person_id.to_pylist()]) for mode in range(3)
     )
-    assert label[walker].mean() + 0.7 < label[driver].mean()
+    theirs = [np.bincount(label[who]) / who.sum() for who in (walker, driver)]
+    assert theirs[0].argmax() < theirs[1].argmax()
+    assert theirs[0][0] > theirs[1][0] + 0.5
 
 
 def test_the_elbow_chooses_k(real_days):
@@ -66,8 +69,8 @@ def test_days_beat_the_baselines_and_copy_no_more_than_real_ones(day_model, real
     held = np.arange(len(real_days)) % 4 == 0
     evaluation = trajsim.evaluate_days(day_model, real_days[held], train=real_days[~held])
     scores, predicted = evaluation.tables["days"], evaluation.tables["next_location"]
-    for name in ("P(d)", "P(v)"):
-        assert scores["generated"][name] < min(scores["markov"][name], scores["stay"][name])
+    for name in ("P(d)", "P(v)", "P(h)"):
+        assert scores["generated"][name] < (scores["markov"][name] + scores["floor"][name]) / 2 < scores["stay"][name]
     assert scores["generated"]["copies"] <= scores["floor"]["copies"]
     assert (
         predicted["generated"]["accuracy@8"] > predicted["stay"]["accuracy@8"] == np.mean(real_days[held].step_m == 0)
@@ -92,11 +95,38 @@ def test_a_mix_of_ones_own(day_model):
 def test_days_without_a_move_are_no_commoner_than_real_ones(real_days):
     cells = real_days.cells[:100].copy()
     cells[:5] = cells[:5, :1]
-    model = trajsim.CSGAN(k=1, epochs=1, adversarial_rounds=0).fit(replace(real_days[:100], cells=cells))
-    model.parts.sampler.linger[:] += 0.7  # so that it draws too many
+    model = trajsim.CSGAN(k=1, epochs=6, adversarial_rounds=0).fit(replace(real_days[:100], cells=cells))
     assert 0.04 <= np.mean(model.generate_days(2000).visits == 1) < 0.08
-    model.parts.arrays["still_share"][:] = 1
-    assert np.mean(model.generate_days(2000).visits == 1) > 0.16
+
+
+@pytest.mark.parametrize("at_once", [5, 1500])
+def test_days_add_up_to_the_real_kilometres_and_places_however_few_are_drawn_at_once(day_model, real_days, at_once):
+    drawn = [day_model.generate_days(at_once, seed=seed) for seed in range(1 + 75 // at_once)]
+    for name in ("distance_km", "visits"):
+        made = np.concatenate([getattr(each, name) for each in drawn])
+        assert made.mean() == pytest.approx(getattr(real_days, name).mean(), rel=0.08)
+        assert made.std() == pytest.approx(getattr(real_days, name).std(), rel=0.2)
+
+
+def by_mode(trips, people):
+    mode = np.array(trips.extras["mode"])
+    return [
+        each / people
+        for name in ("walk", "bike", "drive")
+        for each in (np.sum(mode == name), trips.driven_m[mode == name].sum())
+    ]
+
+
+def test_trips_and_kilometres_by_mode_are_those_of_the_real_days(day_model, real_days, berlin):
+    real = by_mode(trajsim.trips_of_days(real_days, berlin), len(real_days))
+    assert real[0] == pytest.approx(2 / 3, rel=0.1)  # a third of the people walk to work and back
+    assert by_mode(day_model.generate(1500), 1500) == pytest.approx(real, rel=0.15)
+
+
+def test_a_move_without_a_label_takes_after_those_that_have_one(real_days, berlin):
+    some = replace(real_days, modes=real_days.modes * (np.arange(len(real_days)) % 4 == 0)[:, None])
+    labelled, guessed = (trajsim.trips_of_days(each, berlin).report["modes"] for each in (real_days, some))
+    assert guessed == pytest.approx(labelled, rel=0.15)
 
 
 def test_seqgan_comes_from_the_same_code(real_days):
@@ -108,7 +138,7 @@ def test_seqgan_comes_from_the_same_code(real_days):
 
 def test_a_move_runs_from_stay_to_stay_and_ends_where_it_turns_round(real_days):
     one = replace(real_days[0], cells=np.array([[5, 5, 6, 8, 8, 12, 9, 9]]) + real_days.cells[0, 0])
-    moves = moves_of(one, np.ones((1, 8), bool))
+    moves = moves_of(one)
     assert (moves.start.tolist(), moves.stop.tolist()) == ([1, 4, 5], [3, 5, 6])
 
 
@@ -163,7 +193,7 @@ def test_the_commands_work_from_gps_to_people_in_sumo(cli, people, berlin, tmp_p
     counts = drive("-c", out / "scenario.sumocfg", folder=tmp_path)[0]
     driven = (tmp_path / "tripinfo.xml").read_text()
     assert counts["inserted"] + driven.count("<walk ") == trips > driven.count("<walk ") > 0
-    assert driven.count("<personinfo ") == 60
+    assert 57 <= driven.count("<personinfo ") <= 60  # a blurred stay may lie off the network
     assert adding_up(cli("simulate", model, "--net", net, "-n", 60))["arrived"] == trips
 
 

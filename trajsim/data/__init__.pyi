@@ -11,6 +11,12 @@ from .counts import (
     is_in_flow_band as is_in_flow_band,
 )
 from .dates import DaysOff as DaysOff, stray_days as stray_days
+from .day_moves import (
+    LENGTH_BOUNDS as LENGTH_BOUNDS,
+    LENGTH_CLASSES as LENGTH_CLASSES,
+    Moves as Moves,
+    moves_of as moves_of,
+)
 from .days import Days as Days, Frame as Frame, read_days as read_days
 from .exporting import EXPORTERS as EXPORTERS, export as export
 from .grid import Grid as Grid

@@ -10,6 +10,8 @@ from trajsim.data import Days
 from trajsim.evaluation.day_baselines import MarkovChain, staying
 from trajsim.evaluation.metrics import Scores
 from trajsim.evaluation.tables import Evaluation, Table
+from trajsim.models.blur.days import blurred_days
+from trajsim.models.blur.people import likely_people
 from trajsim.models.csgan.clustering import Modalities
 from trajsim.models.csgan.model import CSGAN
 from trajsim.models.csgan.statistics import day_scores
@@ -62,7 +64,7 @@ def evaluate_days(
         if not len(generated):
             raise TrajsimError("There are no generated days to score; generate some first.")
         modalities = model.parts.modalities if model else Modalities.fit(train, "M", None, seed)
-        chain = MarkovChain(train)
+        chain = MarkovChain(_as_the_model_saw(train, model, seed))
         floor = train[rng.permutation(len(train))[: len(generated)]]
         candidates = {
             "generated": generated,
@@ -80,6 +82,13 @@ def evaluate_days(
         tables["next_location"] = _next_location(model, chain, real[rng.permutation(len(real))[:_MOST_PREDICTED]])
     notes.append(f"The floor scores {len(floor):,} other real days; its copies are those among the held-out days.")
     return Evaluation(real, generated, tables, notes)
+
+
+def _as_the_model_saw(train: Days, model: CSGAN | None, seed: int) -> Days:
+    """Blur the training days if the `model` blurred its own, so that the Markov chain knows no more than it does."""
+    if model is None or not model.summary["data"].get("people_blurred"):
+        return train
+    return blurred_days(train, likely_people(train), model.network if model.has_network else None, seed)
 
 
 def _next_location(model: CSGAN | None, chain: MarkovChain, real: Days) -> Table:

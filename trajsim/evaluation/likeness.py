@@ -12,6 +12,7 @@ _DIVERGENCES = {
     "P(r)": "the places that days visit",
     "P(d)": "a day's distance",
     "P(v)": "a day's number of places",
+    "P(h)": "a day's returns home",
 }
 # A score is close if it is within the first of these, and far off beyond the second.
 _OF_A_RATIO = (0.1, 0.33)

@@ -30,6 +30,7 @@ _MAIN_SCORES = (
     "P(r)",
     "P(d)",
     "P(v)",
+    "P(h)",
     "copies",
 )
 MEANINGS = {
@@ -57,6 +58,7 @@ MEANINGS = {
     "P(r,t)": "divergence of cell and slot together",
     "P(d)": "divergence of a day's distance",
     "P(v)": "divergence of its number of distinct cells",
+    "P(h)": "divergence of its returns to its first cell",
     "transitions": "Frobenius norm between the transition frequencies",
     "P(c0)": "divergence of the modality shares, by the real centroids",
     "P(c1)": "the same, when each set is clustered by itself",

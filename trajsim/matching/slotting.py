@@ -1,6 +1,8 @@
 """`to_days`: raw GPS to one cell per time slot.
 
-A slot with fixes takes its last. An empty slot is filled by one of three rules, and each is counted:
+A slot with fixes takes the place of its last, and the mode label under which it covers the most distance.
+Someone who stays near the border of two cells keeps to one of them.
+An empty slot is filled by one of three rules, and each is counted:
 
 - a *stay*, if the fixes before and after it are at most a day apart and within 1 km of each other;
 - *interpolated* in a straight line, if they are at most an hour apart;
@@ -15,12 +17,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim._support import Balance, Floats, Ints, Report, TrajsimError, clock, listed, nonzero, row_of, sift
+from trajsim._support import Balance, Floats, Ints, Report, TrajsimError, clock, listed, nonzero, norms, row_of, sift
 from trajsim.data import Days, Frame, Grid, Traces
 from trajsim.matching import cutting
 from trajsim.matching.options import CELL_M, HOURS, MOST_GUESSED, SLOT_MINUTES, DayOptions
 
 _SAME_PLACE_M = 1000.0
+_STAY_CELLS = 0.5  # of a cell; a shorter move is none
 _CITY_RADIUS_M = 100_000.0
 _FILLS = ("observed", "stay", "interpolated", "guessed")
 _OBSERVED, _STAY, _INTERPOLATED, _GUESSED = range(4)
@@ -57,15 +60,18 @@ def to_days(traces: Traces, options: DayOptions | None = None, **keywords: Any) 
     owner, date = np.divmod(np.unique((person << 20 | date + 1)[within]), 1 << 20)
     bounds = (date[:, None] - 1) * clock.DAY_MS + frame.begin_ms + np.arange(frame.slots + 1) * frame.slot_ms
     bounds = np.maximum.accumulate(clock.from_local(bounds.ravel(), frame.timezone).reshape(bounds.shape), axis=1)
-    # For each bound between slots, the first fix at or after it.
-    after = np.searchsorted((person << 42) + time_ms, (owner[:, None] << 42) + bounds)
+    # On one clock that runs through each person's time in turn, find the first fix at or after each bound.
+    clock_of_fixes = (person << 42) + time_ms
+    clock_of_bounds = (owner[:, None] << 42) + bounds
+    after = np.searchsorted(clock_of_fixes, clock_of_bounds)
     position, fill = _positions(person, time_ms, xy, owner, bounds, after)
+    position = _held(position, _STAY_CELLS * frame.grid.cell_m)
 
     centre = frame.grid.to_xy(*np.array([traces.centre()]).T)
     near = (np.linalg.norm(position - centre, axis=2) <= _CITY_RADIUS_M).all(axis=1)
     cells = frame.grid.cell_at(np.where(near[:, None, None], position, centre))
     ids = pa.array(np.arange(len(cells))).cast(pa.string())
-    modes = None if mode is None else np.where(fill == _OBSERVED, mode[after[:, 1:] - 1], 0)
+    modes = None if mode is None else _main_labels(mode, clock_of_fixes, xy, clock_of_bounds, frame.slot_ms)
     people = None if names is None else names.take(owner)
     days = Days(frame, ids, bounds[:, 0], cells, "real", people, modes, traces.mode_names)
     most_guessed = MOST_GUESSED if options.most_guessed is None else options.most_guessed
@@ -153,3 +159,26 @@ def _positions(person: Ints, time_ms: Ints, xy: Floats, owner: Ints, bounds: Int
     share = (bounds[:, 1:] - time_ms[earlier]) / np.maximum(gap_ms, 1)
     between = xy[earlier] + share[:, :, None] * (xy[later] - xy[earlier])
     return np.where((fill == _INTERPOLATED)[:, :, None], between, known), fill
+
+
+def _held(position: Floats, within_m: float) -> Floats:
+    """Keep each day's `position`, which is (days, slots, 2), where it was until it has got `within_m` away."""
+    held = position.copy()
+    for slot in range(1, held.shape[1]):
+        stays = norms(held[:, slot] - held[:, slot - 1]) < within_m
+        held[stays, slot] = held[stays, slot - 1]
+    return held
+
+
+def _main_labels(mode: Ints, time_ms: Ints, xy: Floats, bounds: Ints, slot_ms: int) -> Ints:
+    """Give each slot between `bounds` the label under which it covers the most distance, or 0 if it has none.
+
+    `mode`, `time_ms` and `xy` are per fix. The way across a gap has no label, if the gap is unusual and over `slot_ms`.
+    """
+    gap_ms = np.diff(time_ms)
+    is_seen = gap_ms <= max(slot_ms, 2 * np.median(gap_ms)) if len(gap_ms) else False
+    label = np.where(mode[1:] > 0, mode[1:], mode[:-1]) * is_seen
+    step_m = norms(np.diff(xy, axis=0))
+    running_m = (np.append(0, np.cumsum(step_m * (label == each))) for each in range(mode.max() + 1))
+    covered_m = [np.diff(np.interp(bounds, time_ms, each)) for each in running_m]
+    return np.asarray(np.argmax(covered_m, axis=0), mode.dtype)

@@ -8,11 +8,11 @@ import numpy as np
 from trajsim._support import Bools, Floats, Ints
 from trajsim.data import Days
 from trajsim.models.blur.evidence import levels_of
+from trajsim.models.quotas import Quotas, Trait, Traits, outline_of
 from trajsim.network import RoadNetwork
 
 _HOME, _STAY, _PASSED = range(3)  # what a cell is to a day
-_TRIALS = 10  # of each day; the one whose distance and visits are nearest to the real ones is taken
-_NEAR_ENOUGH = 0.25  # a closer fit is no better, or the real day itself would win
+_TRIALS = 24  # of each day
 _MARGIN = 2  # cells
 _ON_THE_MAP = 0.75  # cells from a road
 
@@ -27,21 +27,21 @@ def blurred_days(days: Days, person: Ints, network: RoadNetwork | None, seed: in
         seed: It starts the random numbers.
 
     Returns:
-        Days with about the same moves and distances. The cells that are passed on the way follow the stays.
+        Days whose moves and distances add up as those of the real ones do. Cells on the way follow the stays.
     """
     rng = np.random.default_rng([seed, 3])
     visits = _Visits(days, person, rng)
     is_off_the_map = _off_the_map(days, network)
-    best = days.cells.copy()
-    least = np.full(len(days), np.inf)
-    for _ in range(_TRIALS):
-        trial = replace(days, cells=visits.moved())
-        misfit = np.abs(trial.distance_km - days.distance_km) / (days.distance_km + days.frame.grid.cell_m / 1000)
-        misfit = np.maximum(misfit + np.abs(trial.visits - days.visits) / days.visits / 2, _NEAR_ENOUGH)
-        misfit += (is_off_the_map(trial.cells) & visits.is_stay).any(axis=1)
-        best[misfit < least] = trial.cells[misfit < least]
-        least = np.minimum(least, misfit)
-    return _with_first_moves_blurred(replace(days, cells=best), person, rng)
+
+    def draw(rows: Ints) -> tuple[Ints, Traits]:
+        trial = replace(days, cells=visits.moved())[rows]
+        is_off = (is_off_the_map(trial.cells) & visits.is_stay[rows]).any(axis=1)
+        return trial.cells, outline_of(trial) | {Trait.MISFIT: is_off - 1}
+
+    group = np.zeros(len(days), np.int64)
+    quotas = Quotas.of(outline_of(days) | {Trait.MISFIT: group - 1}, group)
+    cells = quotas.met_by(draw, group, np.ones(_TRIALS))
+    return _with_first_moves_blurred(replace(days, cells=cells), person, rng)
 
 
 def _off_the_map(days: Days, network: RoadNetwork | None) -> Callable[[Ints], Bools]:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +10,6 @@ import pyarrow.compute as pc
 
 from trajsim._support import (
     Balance,
-    Bools,
     Floats,
     Ints,
     PathLike,
@@ -31,12 +29,14 @@ from trajsim.data import (
     WALK,
     Days,
     DaysOff,
+    Moves,
     Trips,
-    class_of_label,
     least_safe,
     made_from,
+    moves_of,
 )
 from trajsim.models.contract import Model, opened
+from trajsim.models.csgan.modes import modes_of
 from trajsim.models.logit import LogitRouteChoice
 from trajsim.models.options import SeedOptions
 from trajsim.models.route_choice import RouteChoice, lane_by_lane
@@ -44,44 +44,9 @@ from trajsim.models.segments import Segment
 from trajsim.network import RoadNetwork
 from trajsim.routing import Paths, fastest_path_cch, least_paths
 
-# Without labels: the longest move that a modality of up to some km/h makes on foot, and by bicycle.
-_REACH_M = {4.0: (2000, 4000), 10.0: (1000, 6000), np.inf: (600, 0)}
-_DIRECTNESS = 0.7  # a move that has come less far than this share of its way has turned round, and ends
 _SNAP_CELLS = 1.5
 _SHORTEST_STAY_MS = 60_000
 _ROUTED_AT_ONCE = 16_384
-
-
-class Moves(NamedTuple):
-    """The moves between stays, in order of day and time."""
-
-    day: Ints
-    start: Ints  # the last slot of the stay before it
-    stop: Ints  # the first slot of the stay after it
-
-
-def moves_of(days: Days, on_map: Bools) -> Moves:
-    """Find the moves between the stays of `days`.
-
-    A stay is a day's first or last cell, one that is held for two slots, or one where the way turns round. A slot
-    that is not `on_map`, which is (days, slots), is no stay, so the person goes from the stay before it straight to
-    the one after.
-    """
-    xy = days.xy
-    count, slots = days.cells.shape
-    stay = np.ones((count, slots), np.bool_)
-    origin = xy[:, 0].copy()
-    way = np.zeros(count)  # metres since the last stay
-    for slot in range(1, slots - 1):
-        way += days.step_m[:, slot - 1]
-        turning = np.linalg.norm(xy[:, slot + 1] - origin, axis=1) < _DIRECTNESS * (way + days.step_m[:, slot])
-        here = turning | (days.step_m[:, slot - 1 : slot + 1] == 0).any(axis=1)
-        stay[:, slot] = here
-        origin[here] = xy[here, slot]
-        way[here] = 0
-    day, when = np.nonzero(stay & on_map)
-    moved = np.flatnonzero((np.diff(day) == 0) & (np.diff(days.cells[day, when]) != 0))
-    return Moves(day[moved], when[moved], when[moved + 1])
 
 
 @dataclass(frozen=True)
@@ -162,14 +127,15 @@ def trips_of_days(
     if len(days) and (roads < 0).all():
         raise TrajsimError("None of the days' cells lies on the network; use a network of the same city.")
     moves = moves_of(days, roads >= 0)
-    all_moves = len(moves_of(days, np.ones(roads.shape, np.bool_)).day)
+    all_moves = len(moves_of(days).day)
     off_map = all_moves - len(moves.day)
     od = roads[moves.day, np.stack([moves.start, moves.stop])]
     apart = od[0] != od[1]
     moves = Moves._make(column[apart] for column in moves)
     od = od[:, apart]
 
-    mode = _modes(days, moves, days.speed_kmh if speed_kmh is None else speed_kmh, mode_networks)
+    mode = modes_of(days, moves, days.speed_kmh if speed_kmh is None else speed_kmh, rng)
+    mode[~np.isin(mode, [MODES.index(each) for each in mode_networks.views])] = MODES.index(DRIVE)
     depart_slot = moves.start + 1 + rng.random(len(mode)) / 2
     depart_ms = days.start_ms[moves.day] + (depart_slot * days.frame.slot_ms).astype(int)
     groups = [np.flatnonzero(mode == MODES.index(each)) for each in mode_networks.views]
@@ -217,27 +183,6 @@ def _driver_of(router: Model, network: RoadNetwork) -> Segment:
         raise TrajsimError("The `router` must be a trip model; train one on the same network.")
     network.require_same(router.network.fingerprint, "The router")
     return router.segments[0]
-
-
-def _modes(days: Days, moves: Moves, speed_kmh: Floats, mode_networks: ModeNetworks) -> Ints:
-    """Give each move's mode: the commonest label of its slots, or else by its length and the modality's speed."""
-    xy = days.frame.grid.centre_xy(days.cells[moves.day, np.stack([moves.start, moves.stop])])
-    metres = np.linalg.norm(xy[1] - xy[0], axis=1)
-    on_foot, by_bicycle = np.array(list(_REACH_M.values()))[np.searchsorted(list(_REACH_M), speed_kmh[moves.day])].T
-    mode = np.select(
-        [metres <= on_foot, metres <= by_bicycle], [MODES.index(WALK), MODES.index(BIKE)], MODES.index(DRIVE)
-    )
-    if days.modes is not None:
-        mode_of: dict[str | None, str] = {vclass: each for each, vclass in MODE_CLASSES.items()}
-        meant = [name and mode_of.get(class_of_label(name), DRIVE) for name in days.mode_names]
-        running = [
-            np.cumsum(np.isin(days.modes, np.flatnonzero(np.array(meant) == each)), axis=1, dtype=np.int16)
-            for each in MODES
-        ]
-        votes = np.stack([each[moves.day, moves.stop] - each[moves.day, moves.start] for each in running])
-        mode = np.where(votes.any(axis=0), len(MODES) - 1 - votes[::-1].argmax(axis=0), mode)
-    offered = [MODES.index(each) for each in mode_networks.views]
-    return np.where(np.isin(mode, offered), mode, MODES.index(DRIVE))
 
 
 def _routed(

@@ -13,8 +13,10 @@ from trajsim.data import Carrier, Days, DaysOff, Frame, Provenance, Trips, TripS
 from trajsim.models.checkpoint import Checkpoint
 from trajsim.models.contract import Model, opened
 from trajsim.models.csgan.config import CSGANConfig
+from trajsim.models.csgan.drawing import draw_days
 from trajsim.models.csgan.journeys import driven_by, trips_of_days
-from trajsim.models.csgan.parts import Parts, draw_days, fit_parts
+from trajsim.models.csgan.migration import migrated
+from trajsim.models.csgan.parts import Parts, fit_parts
 from trajsim.models.options import DrawOptions, FitOptions
 from trajsim.models.weights import prefixed, unprefixed
 from trajsim.network import Changes, RoadMap, RoadNetwork, network_arrays, network_of_arrays
@@ -190,7 +192,7 @@ class CSGAN(Model):
         frame = Frame.from_dict(summary.pop("frame"))
         names = tuple(summary.pop("mode_names"))
         arrays = {name: each for name, each in checkpoint.arrays.items() if not name.startswith("earlier/")}
-        model._parts = Parts(model.config, frame, names, arrays, summary)
+        model._parts = Parts(model.config, frame, names, migrated(arrays), summary)
         model._network = checkpoint.network
         earlier = list(takewhile(bool, (unprefixed(f"earlier/{number}", checkpoint.arrays) for number in count())))
         networks = [network_of_arrays(unprefixed("network", each)) for each in earlier]

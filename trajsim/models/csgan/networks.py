@@ -164,6 +164,10 @@ class Generator(nn.Module):
         scores = F.linear(head[:, Head.QUERY :], self.targets(), self.popularity)
         scores = scores + head[:, Head.NEW_DISTANCE, None] * from_here.log1p()
         scores = scores + head[:, Head.NEW_HOME_DISTANCE, None] * squared_distance(days[row, 0]).log1p()
+        here = self.xy[days[row, slot]]
+        heading = F.normalize(here - self.xy[days[row, (slot - 1).clamp(min=0)]])  # (M, 2)
+        ahead = heading @ self.xy.T - (heading * here).sum(1, keepdim=True)
+        scores = scores + head[:, Head.NEW_HEADING, None] * ahead * from_here.clamp(min=1).rsqrt()
         past = torch.arange(days.shape[1], device=days.device) <= slot[:, None]
         visited = torch.where(past, days[row], days[row, :1])
         return scores.scatter(1, visited, _MASKED), torch.bucketize(from_here, self.rings)

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from trajsim._support import Floats, Ints
-from trajsim.data import Grid
+from trajsim.data import LENGTH_BOUNDS, Grid
 
 STAY, HOME, BACK, FIRST_RING = range(4)  # HOME is the day's first cell, and BACK any other that it has been in
-RING_BOUNDS = np.array([1.2, 1.6, 2.3, 3.3, 4.7, 6.6, 9.3, 13, 18, 26, 37, 52, 80], np.float32) ** 2  # in cells
+RING_BOUNDS = LENGTH_BOUNDS.astype(np.float32) ** 2
 ACTIONS: int = FIRST_RING + len(RING_BOUNDS) + 1
 MOST_VISITS = 40
 EMBEDDING = 32  # this and HIDDEN are the paper's sizes
@@ -20,7 +20,7 @@ HIDDEN = 64
 class Head(IntEnum):
     """The columns of the generator's output that follow the logits of the `ACTIONS`.
 
-    The first five are coefficients: each multiplies one feature of a place in that place's logit.
+    The first six are coefficients: each multiplies one feature of a place in that place's logit.
     """
 
     BACK_DISTANCE = ACTIONS  # going back: log(1 + squared distance from here)
@@ -28,7 +28,8 @@ class Head(IntEnum):
     BACK_ARRIVAL = ACTIONS + 2  # going back: whether that slot was the first of its visit
     NEW_DISTANCE = ACTIONS + 3  # a new place: log(1 + squared distance from here)
     NEW_HOME_DISTANCE = ACTIONS + 4  # a new place: log(1 + squared distance from home)
-    QUERY = ACTIONS + 5  # the first column of a vector that is multiplied with each new place's own
+    NEW_HEADING = ACTIONS + 5  # a new place: the cosine of the angle from the last step, or 0 after a stay
+    QUERY = ACTIONS + 6  # the first column of a vector that is multiplied with each new place's own
 
 
 QUERY_WIDTH = 16

@@ -19,7 +19,7 @@ from trajsim.models.csgan.places import (
     STAY,
     Head,
 )
-from trajsim.models.layers import add_product, sigmoid, tanh
+from trajsim.models.layers import add_product, aligned, sigmoid, tanh
 
 _DRAWS_PER_SLOT = 2 * ACTIONS  # one for the kind of move and one for the place, at each attempt
 _GATES = 3 * HIDDEN
@@ -29,16 +29,14 @@ class Sampler(NamedTuple):
     """The generator's weights, ready for drawing. `networks.Generator` says what each is, and `of` its shape."""
 
     xy: Floats  # (2, places)
-    embedding: Floats
-    slot: Floats
+    embedding: Floats  # this and the next four are each multiplied out to the GRU's reset, update and candidate gates
+    slot: Floats  # with the gates' bias
     modality: Floats
     action: Floats
     visits: Floats  # the embedding of the number of distinct places so far
-    from_input: Floats  # to the GRU's reset, update and candidate gates
     from_state: Floats
-    input_bias: Floats
     state_bias: Floats
-    heads: Floats
+    heads: Floats  # (HEAD_WIDTH, HIDDEN)
     head_bias: Floats
     targets: Floats
     linger: Floats
@@ -71,7 +69,13 @@ class Sampler(NamedTuple):
         weights = {name: np.ascontiguousarray(arrays[name], np.float32) for name in shapes}
         if not all(array.shape == shapes[name] and np.isfinite(array).all() for name, array in weights.items()):
             raise ValueError("the weights do not fit the places")
-        return cls(xy=np.ascontiguousarray(xy.T), plain=plain, **weights)
+        from_input = weights.pop("from_input")
+        weights |= {name: weights[name] @ from_input for name in ("embedding", "slot", "modality", "action", "visits")}
+        weights["slot"] += weights.pop("input_bias")
+        weights |= {"xy": xy.T, "heads": weights["heads"].T}
+        if plain:  # the paper's generator is told of no moves and no visits
+            weights |= {name: np.zeros_like(weights[name]) for name in ("action", "visits")}
+        return cls(plain=plain, **{name: aligned(each) for name, each in weights.items()})
 
     def complete(self, days: Ints, given: Ints, modality: Ints, keys: Ints) -> Ints:
         """Draw the rest of days that have begun.
@@ -100,8 +104,7 @@ class Sampler(NamedTuple):
 class _Workspace(NamedTuple):
     """One thread's scratch arrays."""
 
-    inputs: Floats  # the GRU's
-    input_gates: Floats  # the input's share of its gates
+    input_gates: Floats  # the input's share of the GRU's gates
     state_gates: Floats  # the state's share
     state: Floats
     head: Floats  # the generator's output; see `Head`
@@ -113,9 +116,8 @@ class _Workspace(NamedTuple):
     @classmethod
     def for_(cls, most_options: int) -> "_Workspace":
         return cls(
-            inputs=np.empty(EMBEDDING, np.float32),
-            input_gates=np.empty(_GATES, np.float32),
-            state_gates=np.empty(_GATES, np.float32),
+            input_gates=aligned(np.zeros(_GATES)),
+            state_gates=aligned(np.zeros(_GATES)),
             state=np.empty(HIDDEN, np.float32),
             head=np.empty(HEAD_WIDTH, np.float32),
             scores=np.empty(most_options, np.float32),
@@ -167,19 +169,16 @@ def _gru_step(
     sampler: Sampler, work: _Workspace, place: int, slot: int, modality: int, action: int, count: int
 ) -> None:
     """Take one step of the GRU, whose input is the sum of the slot's embeddings."""
-    inputs = work.inputs
     gates = work.input_gates
     state_gates = work.state_gates
     state = work.state
     count = min(count, MOST_VISITS)
-    for at in range(EMBEDDING):
-        inputs[at] = sampler.embedding[place, at] + sampler.slot[slot, at] + sampler.modality[modality, at]
-    for at in range(0 if sampler.plain else EMBEDDING):
-        inputs[at] += sampler.action[action, at] + sampler.visits[count, at]
     for at in range(_GATES):
-        gates[at] = sampler.input_bias[at]
+        gates[at] = sampler.embedding[place, at] + sampler.slot[slot, at] + sampler.modality[modality, at]
+    for at in range(_GATES):
+        gates[at] += sampler.action[action, at] + sampler.visits[count, at]
+    for at in range(_GATES):
         state_gates[at] = sampler.state_bias[at]
-    add_product(gates, inputs, sampler.from_input)
     add_product(state_gates, state, sampler.from_state)
     for at in range(2 * HIDDEN):  # the reset gate, and then the update gate
         gates[at] = sigmoid(gates[at] + state_gates[at])
@@ -219,6 +218,16 @@ def _place_logit(sampler: Sampler, query: Floats, place: int) -> np.float32:
 
 
 @inline_kernel
+def _fill_head(sampler: Sampler, work: _Workspace, start: int, stop: int) -> None:
+    """Work out the generator's output from the column `start` to before `stop`."""
+    for column in range(start, stop):
+        total = sampler.head_bias[column]
+        for at in range(HIDDEN):
+            total += sampler.heads[column, at] * work.state[at]
+        work.head[column] = total
+
+
+@inline_kernel
 def _next_place(sampler: Sampler, work: _Workspace, day: Ints, slot: int, row: int, count: int, key: int) -> int:
     """Draw the place that follows `slot`: first a kind of move, and then a place of that kind."""
     head = work.head
@@ -228,9 +237,7 @@ def _next_place(sampler: Sampler, work: _Workspace, day: Ints, slot: int, row: i
         for place in range(len(sampler.popularity)):
             scores[place] = _place_logit(sampler, work.state, place)
         return _pick(scores, len(sampler.popularity), keyed_uniform(key, draw))
-    for at in range(len(head)):
-        head[at] = sampler.head_bias[at]
-    add_product(head, work.state, sampler.heads)
+    _fill_head(sampler, work, 0, ACTIONS)
     head[STAY] += sampler.linger[day[slot]]
     away = day[slot] != day[0]
     if not away:
@@ -243,6 +250,7 @@ def _next_place(sampler: Sampler, work: _Workspace, day: Ints, slot: int, row: i
         action = _pick(scores, as_int64(ACTIONS), keyed_uniform(key, draw + 2 * attempt))
         if action <= HOME:
             return as_int64(day[slot if action == STAY else 0])
+        _fill_head(sampler, work, ACTIONS, HEAD_WIDTH)
         if action == BACK:
             found = _list_earlier(sampler, work, day, slot)
         else:
@@ -284,11 +292,16 @@ def _list_new(sampler: Sampler, work: _Workspace, day: Ints, slot: int, row: int
         squared[place] = (east[place] - here_east) ** 2 + (north[place] - here_north) ** 2
     query = work.head[Head.QUERY.value :]
     one = np.float32(1)
+    before = day[max(slot - 1, 0)]
+    per_cell = work.head[Head.NEW_HEADING] / np.sqrt(max(squared[before], one))
+    heading_east = (here_east - east[before]) * per_cell
+    heading_north = (here_north - north[before]) * per_cell
     for place in range(len(east)):
         if inner < squared[place] <= outer and work.visited[place] != row:
             nearness = work.head[Head.NEW_DISTANCE] * np.log(one + squared[place])
             nearness += work.head[Head.NEW_HOME_DISTANCE] * np.log(one + _squared_distance(sampler.xy, place, day[0]))
+            ahead = (east[place] - here_east) * heading_east + (north[place] - here_north) * heading_north
             work.options[found] = place
-            work.scores[found] = nearness + _place_logit(sampler, query, place)
+            work.scores[found] = nearness + ahead / np.sqrt(squared[place]) + _place_logit(sampler, query, place)
             found += 1
     return found

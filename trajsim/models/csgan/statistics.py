@@ -4,6 +4,7 @@ import numpy as np
 
 from trajsim._support import Ints, binned_jsd, counted_jsd, frequencies
 from trajsim.data import Days
+from trajsim.models.quotas import homecomings
 
 _DISTANCE_BINS = 50
 
@@ -36,5 +37,6 @@ def day_scores(real: Days, made: Days) -> dict[str, float]:
         "P(r,t)": counted_jsd(_cells_at_slots(real), _cells_at_slots(made)),
         "P(d)": binned_jsd(real.distance_km, made.distance_km, _DISTANCE_BINS),
         "P(v)": counted_jsd(real.visits, made.visits),
+        "P(h)": counted_jsd(homecomings(real), homecomings(made)),
         "transitions": float(np.linalg.norm(real_steps / real_steps.sum() - made_steps / made_steps.sum())),
     }

@@ -1,0 +1,66 @@
+"""The moves between the stays of whole days, and the mode label of each."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trajsim._support import Bools, Floats, Ints, norms, ranges, row_of
+from trajsim.data.days import Days
+
+LENGTH_BOUNDS: Floats = np.array([1.2, 1.6, 2.3, 3.3, 4.7, 6.6, 9.3, 13, 18, 26, 37, 52, 80])  # in cells
+LENGTH_CLASSES = len(LENGTH_BOUNDS) + 1
+_DIRECTNESS = 0.6  # a move that has come less far than this share of its way has turned round; a corner gives 0.71
+
+
+class Moves(NamedTuple):
+    """The moves between stays, in order of day and time."""
+
+    day: Ints
+    start: Ints  # the last slot of the stay before it
+    stop: Ints  # the first slot of the stay after it
+
+    def metres(self, days: Days) -> Floats:
+        """Give the straight distance that each move of these `days` covers."""
+        start, stop = days.frame.grid.centre_xy(days.cells[self.day, np.stack([self.start, self.stop])])
+        return norms(stop - start)
+
+    def length_class(self, days: Days) -> Ints:
+        """Give the class of length of each move of these `days`, from 0 to below `LENGTH_CLASSES`."""
+        return np.searchsorted(LENGTH_BOUNDS, self.metres(days) / days.frame.grid.cell_m)
+
+    def steps(self) -> tuple[Ints, Ints]:
+        """Give the move of each step from one slot to the next, and the slot that the step leaves."""
+        slot, offsets = ranges(self.start, self.stop - self.start)
+        return row_of(offsets), slot
+
+    def main_label(self, days: Days) -> Ints:
+        """Give the label under which each move of these `days` covers the most distance. That may be 0, for none."""
+        covered_m = np.zeros((len(self.day), len(days.mode_names)))
+        if days.modes is not None:
+            move, slot = self.steps()
+            np.add.at(covered_m, (move, days.modes[self.day[move], slot + 1]), days.step_m[self.day[move], slot])
+        return np.asarray(covered_m.argmax(axis=1))
+
+
+def moves_of(days: Days, on_map: Bools | bool = True) -> Moves:
+    """Find the moves between the stays of `days`.
+
+    A stay is a day's first or last cell, one that is held for two slots, or one where the way turns round. A slot
+    that is not `on_map`, which is (days, slots), is no stay, so the person goes from the stay before it straight to
+    the one after.
+    """
+    xy = days.xy
+    count, slots = days.cells.shape
+    stay = np.ones((count, slots), np.bool_)
+    origin = xy[:, 0].copy()
+    way = np.zeros(count)  # metres since the last stay
+    for slot in range(1, slots - 1):
+        way += days.step_m[:, slot - 1]
+        turning = norms(xy[:, slot + 1] - origin) < _DIRECTNESS * (way + days.step_m[:, slot])
+        here = turning | (days.step_m[:, slot - 1] == 0) | (days.step_m[:, slot] == 0)
+        stay[:, slot] = here
+        origin[here] = xy[here, slot]
+        way[here] = 0
+    day, when = np.nonzero(stay & on_map)
+    moved = np.flatnonzero((np.diff(day) == 0) & (np.diff(days.cells[day, when]) != 0))
+    return Moves(day[moved], when[moved], when[moved + 1])
