@@ -13,6 +13,7 @@ from trajsim.data import moves_of
 from trajsim.data.grid import Grid
 from trajsim.demo.drivers import simulated_trips
 from trajsim.models.csgan.clustering import Modalities, elbow
+from trajsim.models.csgan.drawing import draw_days
 from trajsim.models.csgan.journeys import ModeNetworks
 from trajsim.models.csgan.networks import Discriminator, Generator, sampler_arrays
 from trajsim.models.csgan.places import Places
@@ -92,11 +93,12 @@ def test_a_mix_of_ones_own(day_model):
         day_model.generate_days(5, mix=[1, 1])
 
 
-def test_days_without_a_move_are_no_commoner_than_real_ones(real_days):
-    cells = real_days.cells[:100].copy()
-    cells[:5] = cells[:5, :1]
-    model = trajsim.CSGAN(k=1, epochs=6, adversarial_rounds=0).fit(replace(real_days[:100], cells=cells))
-    assert 0.04 <= np.mean(model.generate_days(2000).visits == 1) < 0.08
+def test_a_generator_that_stays_at_home_too_often_is_held_to_its_quotas(day_model):
+    arrays = day_model.parts.arrays
+    parts = replace(day_model.parts, arrays=arrays | {"sampler/linger": arrays["sampler/linger"] + 2})
+    bare = parts.sampler.complete(np.zeros((1000, 42), int), np.ones(1000), np.zeros(1000), np.arange(1000) * 7919)
+    held = draw_days(parts, day_model.nominal_date, trajsim.DrawOptions(n=1000))
+    assert np.mean(held.visits == 1) < 0.02 < 0.1 < np.mean(np.ptp(bare, axis=1) == 0)
 
 
 @pytest.mark.parametrize("at_once", [5, 1500])
