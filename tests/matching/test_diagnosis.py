@@ -92,7 +92,7 @@ def test_the_network_of_another_town_is_named(berlin, town):
 
 def test_fixes_that_are_too_sparse_are_refused_unless_they_are_wanted(berlin):
     fleet = Fleet(berlin).tours(stop_s=(420, 900), every_s=300)
-    with pytest.raises(TrajsimError, match=r"too sparse.*every 300 s"):
+    with pytest.raises(TrajsimError, match=r"too sparse.*every 2 minutes"):
         fleet.matched()
     assert 0 < km_of(fleet.matched(keep_poor=True)) < fleet.km
 

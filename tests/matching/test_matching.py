@@ -92,7 +92,8 @@ def test_leaving_the_map_cuts_the_trip(town):
 @given(st.lists(st.tuples(st.floats(-4, 7), st.floats(-1, 7), st.integers(1, 400)), max_size=25), st.booleans())
 def test_any_track_gives_drivable_trips_and_accounts_for_every_row(town, wild, as_trip):
     fixes = np.array([(0.2, 0, 0), (1.5, 0, 25), (2.5, 0, 20), *wild])
-    trips = trajsim.match(traces_at(fixes[:, :2], times_s=fixes[:, 2].cumsum(), as_trip=as_trip), town).checked()
+    traces = traces_at(fixes[:, :2], times_s=fixes[:, 2].cumsum(), as_trip=as_trip)
+    trips = trajsim.match(traces, town, keep_poor=True).checked()
     assert trips.report["rows_matched"] + sum(trips.report["rows_dropped"].values()) == len(fixes)
 
 

@@ -54,7 +54,7 @@ def test_driving_in_moves_that_are_too_short_for_trips_is_not_taken_for_parking(
         fleet.matched()
 
 
-@pytest.mark.parametrize(("metres", "every_s"), [(200, 30), (400, 30), (400, 60), (140, 1), (140, 10)])
+@pytest.mark.parametrize(("metres", "every_s"), [(250, 60), (400, 60), (140, 1), (140, 10)])
 def test_legs_whose_kilometres_would_be_guessed_are_refused(town, metres, every_s):
     start = town.centre_xy[town.index_of(["b5-c5"])[0]]
     fleet = turning_on_the_spot(town, start, start + np.array([metres, 0]), every_s, (400, 500))
@@ -68,7 +68,7 @@ def test_short_trips_that_would_gain_half_their_length_from_their_end_roads_are_
     junction = town.end_xy[town.index_of(["b5-c5"])[0]]
     for van in range(10):  # each drives 120 m, and is counted from the middle of one road to the middle of the next
         fleet.log(junction + np.linspace((-60, 0), (60, 0), 14), 8 * HOUR, every_s=1, noise_m=1, trip_id=van)
-    with pytest.raises(TrajsimError, match=r"they have 2\.0 km, and the fixes show 1\.2 km"):
+    with pytest.raises(TrajsimError, match=r"have 2\.0 km, and 0\.8 km are in doubt"):
         fleet.matched()
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from trajsim._support import Array, Bools, Floats, Ints, gather_rows, norms, ranges, row_of, take_rows
 from trajsim.matching import cutting
 from trajsim.matching.candidates import road_grid
+from trajsim.matching.doubt import SPARSE_S, beyond_the_middles_m, doubts, unseen
 from trajsim.matching.dwells import add_dwell_costs
 from trajsim.matching.headings import heading_costs, is_standing, trusted_headings
 from trajsim.matching.jitter import calmed
@@ -21,7 +22,7 @@ from trajsim.matching.road_fit import closeness_of
 from trajsim.matching.standstills import Fixes
 from trajsim.matching.steps import Steps, driven_steps
 from trajsim.matching.stops import Timing, find_stops
-from trajsim.matching.tally import LONGEST_INTERVAL_S, Tally
+from trajsim.matching.tally import Tally
 from trajsim.matching.turning import Turns
 from trajsim.matching.viterbi import Matched, Roads, best_routes
 from trajsim.matching.waypoints import MOVING, Waypoints, hidden_moves, waypoints_of
@@ -29,7 +30,6 @@ from trajsim.network import RoadNetwork
 from trajsim.routing import LEAST_STEP_S, Paths, hierarchy_of, least_costs, split_into_legs
 
 _MOVING_SHARE = 0.25  # of the usual speed limit; a gap that is crossed faster is a tunnel
-_MOVED_M = 30.0
 _PARKED_M = 100.0
 
 
@@ -159,14 +159,15 @@ class _ClassMatcher:
         status[(status == cutting.STRANDED) & _never_moves(fixes.xy, track)] = cutting.PAUSED
         statuses = Counter(dict(enumerate(np.bincount(status).tolist())))
         statuses[cutting.SPIKE] = int(is_spike.sum())
-        is_move = (np.diff(track[points.first]) == 0) & (points.step_m >= _MOVED_M)
-        intervals_s = points.step_s[is_move & (points.step_s <= LONGEST_INTERVAL_S)].astype(np.int64)
         tally = Tally(
             statuses=statuses,
             waypoints=len(on_route),
             closeness=float(closeness_of(steps.off_m).sum()),
+            route_m=float(pieces.sum_of_steps(steps.route_m * steps.driven).sum()),
+            outer_m=beyond_the_middles_m(network, steps, pieces),
+            long_steps=int(np.sum((points.step_s >= SPARSE_S) & (np.diff(track[points.first]) == 0))),
+            doubts=doubts(steps, pieces) + unseen(points, track[points.first]),
             hidden_moves=hidden_moves(fixes, points),
-            intervals=np.bincount(intervals_s, minlength=LONGEST_INTERVAL_S + 1),
         )
         return Routes(
             track=track[steps.points.first[pieces.first]][legs.route],
@@ -174,7 +175,7 @@ class _ClassMatcher:
             quality=pieces.quality(steps, tried).astype(np.float32)[legs.route],
             paths=legs.paths,
             exit_s=legs.exit_s,
-            tally=tally + pieces.seen_and_lost(steps) + pieces.guessed_legs(steps, timing),
+            tally=tally,
             losses=_losses(mapped, on_route, steps, pieces),
         )
 

@@ -5,19 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from trajsim._support import Bools, Floats, Ints, norms, ranges, row_of
-from trajsim.matching.standstills import STRAIGHT
 from trajsim.matching.steps import Steps
 from trajsim.matching.stops import Timing
-from trajsim.matching.tally import Tally
 from trajsim.network import RoadNetwork
 from trajsim.routing import Paths
 
-SHORT_LEG_M = 450.0  # from end to end
-TINY_LEG_M = 180.0  # through its fixes
-_FEW_STEPS = 4
-_SPARSE_STEP_S = 20.0
 _SHORTEST_TRIP_M = 100.0
-_NOISE_M = 10.0
 _TOUCHED_M = 25.0
 _LONG_ROAD_M = 200.0
 _QUALITY_SCALE_M = 30.0
@@ -48,43 +41,6 @@ class Pieces(NamedTuple):
         """Sum the `values`, of which each step has one, over each piece."""
         running = np.append(0, np.cumsum(values, dtype=float))
         return np.asarray(running[self.last] - running[self.first])
-
-    def seen_and_lost(self, steps: Steps) -> Tally:
-        """Give the metres of driving that the fixes show on the map, and how many of those the pieces lack.
-
-        No route is shorter than the straight line. Only steps that keep their direction can be lost, as others may be
-        noise. What is lost at a cut or at the map's edge is the network's lack, and is not counted.
-        """
-        points = steps.points
-        in_a_piece = np.zeros(len(steps.driven), np.bool_)
-        in_a_piece[ranges(self.first, self.last - self.first)[0]] = True
-        step_m = points.step_m * steps.driven
-        is_straight = norms(points.xy[2:] - points.xy[:-2]) > STRAIGHT * (step_m[:-1] + step_m[1:])
-        keeps_on = is_straight & steps.driven[:-1] & steps.driven[1:]
-        run = np.cumsum(np.append(True, ~steps.driven))[: len(points.kind)]
-        is_inside = (np.bincount(run, steps.crosses) == 0)[run[1:]]
-        is_steady = is_inside & (np.append(False, keeps_on) | np.append(keeps_on, False))
-        lost_m = np.maximum(step_m - (steps.route_m + _NOISE_M) * in_a_piece, 0)
-        return Tally(seen_m=step_m[in_a_piece | is_steady].sum(), lost_m=lost_m[is_steady].sum())
-
-    def guessed_legs(self, steps: Steps, timing: Timing) -> Tally:
-        """Give the number and the metres of the pieces that lead on from a stop or a turn, and are too short to trust.
-
-        Sparse fixes do not show how a vehicle turned back, and that is much of a short leg. A tiny leg is mostly the
-        halves of its two end roads, however dense its fixes are.
-        """
-        points = steps.points
-        count = self.last - self.first
-        way = points.xy[self.last] - points.xy[self.first]
-        before = np.roll(way, 1, axis=0)
-        turns_back = (way * before).sum(axis=1) < -STRAIGHT * norms(way) * norms(before)
-        is_short = turns_back & (norms(way) < SHORT_LEG_M)
-        is_sparse = (count <= _FEW_STEPS) & (self.sum_of_steps(points.step_s.clip(0)) >= _SPARSE_STEP_S * count)
-        is_tiny = self.sum_of_steps(points.step_m * steps.driven) < TINY_LEG_M
-        leads_on = (timing.is_stop | steps.at_a_turn)[self.first] & ~points.begins[self.first]
-        is_guessed = leads_on & (is_tiny | (is_short & is_sparse))
-        guessed_m = self.sum_of_steps(steps.route_m * steps.driven)[is_guessed]
-        return Tally(guessed_legs=len(guessed_m), guessed_m=guessed_m.sum())
 
     def timed(self, network: RoadNetwork, steps: Steps, timing: Timing) -> tuple[Floats, Paths, Floats]:
         """Share the time of each step among its roads, by their free-flow times.

@@ -200,7 +200,6 @@ class MatchRun:
             tracks_cut=int(np.sum(pieces > 1)),
             trips=len(trips),
             driven_m=float(trips.driven_m.sum()),
-            whole_roads_m=float(trips.distance_m.sum()),
             driven_s=float(trips.duration_s.sum(dtype=float)),
         )
         self._classes.update(trips.vclasses.tolist() if "vclass" in extras else ())

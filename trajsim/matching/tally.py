@@ -3,12 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-import numpy as np
-
-from trajsim._support import Ints
 from trajsim.matching import cutting
-
-LONGEST_INTERVAL_S = 3600  # a longer gap says nothing about how often a receiver reports
 
 
 @dataclass(frozen=True)
@@ -23,17 +18,14 @@ class Tally:
     tracks_cut: int = 0
     trips: int = 0
     driven_m: float = 0
-    whole_roads_m: float = 0  # the same, with all of each trip's first and last road
+    route_m: float = 0  # the same from first fix to last, and not between the middles of their roads
+    outer_m: float = 0  # of those, what lies before the middle of a run's first road or after that of its last
+    long_steps: int = 0  # of `SPARSE_S` or more
     driven_s: float = 0
     waypoints: int = 0  # that lie on routes
     closeness: float = 0  # of those to their roads
-    seen_m: float = 0  # of driving on the map, in straight lines from fix to fix
-    lost_m: float = 0  # of those, what no route has
-    guessed_legs: int = 0  # that are too short for their fixes or their roads
-    guessed_m: float = 0
+    doubts: Counter[str] = field(default_factory=Counter)  # metres, by the causes of `doubt`
     hidden_moves: int = 0  # fixes that were taken for noise at a standstill, and may show a drive
-    # By whole seconds, the intervals between two waypoints in which the vehicle moved.
-    intervals: Ints = field(default_factory=lambda: np.zeros(LONGEST_INTERVAL_S + 1, np.int64))
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(**{name: value + getattr(other, name) for name, value in vars(self).items()})

@@ -1,0 +1,74 @@
+"""The metres of a shard's trips that their fixes do not bear out. A whole run is judged by their sum."""
+
+from collections import Counter
+
+import numpy as np
+
+from trajsim._support import Floats, Ints, norms, ranges
+from trajsim.matching.pieces import Pieces
+from trajsim.matching.steps import Steps
+from trajsim.matching.waypoints import HIDDEN_S, Waypoints
+from trajsim.network import RoadNetwork
+
+LOST, TURNING, SPARSE = "lost", "turning", "sparse"
+SPARSE_S = 200  # between two fixes; the route and the stops there are guesses
+_LONGEST_GAP_S = 3600  # a longer one says nothing about how often a receiver reports
+_BY_NOISE = 12  # times its variance, which noise adds to the square of a step between waypoints
+_TURNS_BACK = np.cos(np.radians(135))
+_OVERSHOOT_M = 50.0  # beyond the last fix before a turn that is made on the move, at most
+_BLIND_S = 20.0  # denser fixes partly bear out a way round that there was time for
+_BENDS_PER_M = 0.0005  # a longer step has more room for the bends of streets
+
+
+def doubts(steps: Steps, pieces: Pieces) -> Counter[str]:
+    """Give the metres that are in doubt along some `steps`, of which the `pieces` are trips, by their cause.
+
+    No route is shorter than the line through its fixes, so what a trip lacks of that is lost. Where a track turns back,
+    the fixes show neither how far the vehicle went, nor that it took the matcher's way round.
+    """
+    points = steps.points
+    in_a_trip = np.zeros(len(steps.driven), np.bool_)
+    in_a_trip[ranges(pieces.first, pieces.last - pieces.first)[0]] = True
+    run = np.cumsum(points.begins) - 1
+    variance = (np.bincount(run, steps.off_m**2) / np.bincount(run).clip(1))[run[1:]]
+    line_m = np.sqrt((points.step_m**2 - _BY_NOISE * variance).clip(0)) * ~points.begins[1:]
+    route_m = steps.route_m * in_a_trip
+    is_inside = (np.bincount(run, steps.crosses) == 0)[run[1:]]  # what the map's edge cuts short is no fault
+    lost_m = line_m[~in_a_trip & is_inside].sum() + pieces.sum_of_steps(line_m - route_m).clip(0).sum()
+    turning_m = np.maximum(steps.detour_m * in_a_trip, _at_turns_m(steps, line_m, route_m)).sum()
+    metres = {LOST: lost_m, TURNING: turning_m, SPARSE: route_m[points.step_s >= SPARSE_S].sum()}
+    return Counter({cause: round(each) for cause, each in metres.items()})
+
+
+def beyond_the_middles_m(network: RoadNetwork, steps: Steps, pieces: Pieces) -> float:
+    """Give the metres by which runs begin before the middle of their first road, or end after that of their last.
+
+    No trip counts those, and that is no fault: traffic drives all of a long road by which it enters the map.
+    """
+    first = pieces.first[steps.points.begins[pieces.first]]
+    last = pieces.last[np.append(steps.points.begins[1:], True)[pieces.last]]
+    share = np.concatenate([0.5 - steps.share[first], steps.share[last] - 0.5]).clip(0)
+    return float(share @ network.shape_length_m[steps.roads[steps.place[np.concatenate([first, last])]]])
+
+
+def unseen(points: Waypoints, track: Ints) -> Counter[str]:
+    """Give the metres across the gaps that leave one of the `points` alone, given the `track` of each."""
+    is_gap = points.begins[1:] & (np.diff(track) == 0) & (points.step_s >= SPARSE_S) & (points.step_s <= _LONGEST_GAP_S)
+    return Counter({SPARSE: round(points.step_m[1:][is_gap[:-1] & is_gap[1:]].sum())})
+
+
+def _at_turns_m(steps: Steps, line_m: Floats, route_m: Floats) -> Floats:
+    """Give the doubt of each step that leads to or from a turning back, given its `line_m` and its `route_m`."""
+    points = steps.points
+    moves = np.flatnonzero(line_m)
+    way = np.diff(points.xy, axis=0)[moves]
+    goes_back = (way[:-1] * way[1:]).sum(axis=1) < _TURNS_BACK * norms(way[:-1]) * norms(way[1:])
+    goes_back &= np.diff(np.cumsum(points.begins)[moves]) == 0
+    beside = np.concatenate([moves[:-1][goes_back], moves[1:][goes_back]])
+    is_moving = np.tile(~points.stands[moves[:-1][goes_back] + 1], 2)
+    step_m, step_s = points.step_m[beside], points.step_s[beside]
+    round_m = route_m[beside] - step_m * (1 + _BENDS_PER_M * step_m)
+    round_m *= np.where(steps.free_flow_s[beside] > step_s + HIDDEN_S, 1, np.minimum(step_s / _BLIND_S, 1))
+    doubt_m = np.zeros(len(line_m))
+    np.maximum.at(doubt_m, beside, np.maximum(round_m, np.minimum(line_m[beside] / 4, _OVERSHOOT_M) * is_moving))
+    return doubt_m
