@@ -18,9 +18,6 @@ HIDDEN_S = 6.0  # of driving, which the radius of a standstill takes in
 
 _STAY_RADIUS_M = 75.0
 _STANDING_RADIUS_M = 200.0  # for a fix whose receiver reports no speed
-_PARKED_M = 150.0  # what stays this near to a staypoint is its noise
-_FEWEST_IN_A_LOOP = 4  # unless so many waypoints keep this far from it, as on a drive round the block
-_LOOP_M = 85.0
 _HALT_RADIUS_M = 30.0
 _SHORTEST_HALT_S = 15.0
 _DRIFT_M = 20.0  # the two halves of a halt lie closer than this; otherwise it is slow movement
@@ -60,26 +57,16 @@ class Waypoints(NamedTuple):
         return self.arrive_s[1:] - self.leave_s[:-1]
 
 
-def waypoints_of(fixes: Fixes, stop_s: float) -> tuple[Waypoints, Bools]:
-    """Give the waypoints of some runs of `fixes`, and whether each fix is of a parked vehicle.
-
-    A standstill of `stop_s` or more is a staypoint.
-    """
+def waypoints_of(fixes: Fixes, stop_s: float) -> Waypoints:
+    """Give the waypoints of some runs of `fixes`. A standstill of `stop_s` or more is a staypoint."""
     count = len(fixes.time_s)
     found = _Found(fixes.xy.copy(), np.arange(count), np.zeros(count, np.int8), np.ones(count, np.bool_))
-    parked = np.zeros(count, np.bool_)
-    _reduce_runs(fixes, np.append(np.flatnonzero(fixes.begins), count), float(stop_s), found, parked)
+    _reduce_runs(fixes, np.append(np.flatnonzero(fixes.begins), count), float(stop_s), found)
     first = np.flatnonzero(found.kept)
     last = found.last[first]
-    points = Waypoints(
+    return Waypoints(
         found.xy[first], first, last, found.kind[first], fixes.begins[first], fixes.time_s[first], fixes.time_s[last]
     )
-    if not parked.any():
-        return points, parked
-    is_noise = _only_noise(points)
-    parked |= np.repeat(is_noise, np.diff(first, append=count))
-    run = np.cumsum(points.begins)[~is_noise]
-    return points.take(np.flatnonzero(~is_noise))._replace(begins=np.diff(run, prepend=0) != 0), parked
 
 
 def hidden_moves(fixes: Fixes, points: Waypoints) -> int:
@@ -89,25 +76,6 @@ def hidden_moves(fixes: Fixes, points: Waypoints) -> int:
     is_away = norms(fixes.xy[at_rest] - points.xy[point[at_rest]]) > _STAY_RADIUS_M
     away = at_rest[is_away]
     return int(np.sum(norms(fixes.xy[away] - fixes.xy[away - 1]) > _STAY_RADIUS_M))
-
-
-def _only_noise(points: Waypoints) -> Bools:
-    """Find the waypoints that lie before or after a staypoint, in a stretch that never gets away from it."""
-    is_stay = points.kind == STAYPOINT
-    opens = points.begins | is_stay | np.append(False, is_stay[:-1])
-    stretch = np.cumsum(opens) - 1
-    first = np.flatnonzero(opens)
-    following = np.append(first[1:], 0)  # the first waypoint begins a run, so nothing follows the last stretch
-    follows_a_stay = is_stay[first - 1] & ~points.begins[first]
-    leads_to_a_stay = is_stay[following] & ~points.begins[following]
-    moves_on = follows_a_stay & leads_to_a_stay & (norms(points.xy[following] - points.xy[first - 1]) > _LOOP_M)
-    stays_near = (follows_a_stay | leads_to_a_stay) & ~moves_on
-    for has_stay, stay in ((follows_a_stay, first - 1), (leads_to_a_stay, following)):
-        away_m = norms(points.xy - points.xy[stay][stretch])
-        count = np.bincount(stretch)
-        is_a_loop = (count >= _FEWEST_IN_A_LOOP) & (np.bincount(stretch, away_m) > _LOOP_M * count)
-        stays_near &= ~has_stay | ((np.bincount(stretch, away_m > _PARKED_M) == 0) & ~is_a_loop)
-    return np.asarray(stays_near[stretch] & ~is_stay)
 
 
 class _Found(NamedTuple):
@@ -120,9 +88,8 @@ class _Found(NamedTuple):
 
 
 @inline_kernel
-def _reduce_runs(fixes: Fixes, offsets: Ints, stop_s: float, found: _Found, parked: Bools) -> None:
+def _reduce_runs(fixes: Fixes, offsets: Ints, stop_s: float, found: _Found) -> None:
     """Find the staypoints of each run, and reduce what lies between them."""
-    xy = fixes.xy
     for run in range(len(offsets) - 1):
         start = offsets[run]  # of what is not yet reduced
         first = start
@@ -136,18 +103,9 @@ def _reduce_runs(fixes: Fixes, offsets: Ints, stop_s: float, found: _Found, park
             if creeps or drives_to_and_fro(fixes, first, last):
                 first += (last - first) // 4 + 1  # a real stay among these fixes is found from a later one
                 continue
-            arrival = first
-            departure = last
-            while arrival < last - 1 and np.hypot(xy[arrival, 0] - east, xy[arrival, 1] - north) > _SPACING_M:
-                arrival += 1
-            if arrival == last - 1:  # no fix is near the middle, so the earliest is as good as any
-                arrival = first
-            while departure > arrival + 1 and np.hypot(xy[departure, 0] - east, xy[departure, 1] - north) > _SPACING_M:
-                departure -= 1
-            arrival = settled(fixes, arrival, departure, east, north)
-            departure = settled(fixes, departure, arrival, east, north)
+            arrival = settled(fixes, first, last, east, north)
+            departure = settled(fixes, last, arrival, east, north)
             _merge(found, arrival, departure, east, north, STAYPOINT)
-            parked[arrival + 1 : departure] = True
             _reduce_movement(fixes, start, arrival + 1, found)
             start = arrival
             first = last + 1
