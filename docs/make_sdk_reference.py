@@ -111,11 +111,11 @@ def reference() -> dict[str, str]:
     options = [name for name in others if name.endswith(("Options", "Config")) and name != "Options"]
     for_users = [
         "# SDK reference",
-        "Most work needs these twelve names. [Commands and conventions](reference.md#the-sdk) says how they fit.\n"
+        "Most work needs these thirteen names. [Commands and conventions](reference.md#the-sdk) says how they fit.\n"
         "The names for [plug-in authors](sdk-plugins.md) have their own page. Both are made from the docstrings.",
         "| Name | What it does |\n|---|---|\n"
         + "\n".join(f"| [`{name}`](#{name.lower()}) | {does} |" for name, (does, _) in FIRST.items()),
-        "## The first twelve",
+        "## The first thirteen",
         *(entry(name, chosen) for name, (_, chosen) in FIRST.items()),
     ]
     for title, names in (FOR_USERS | {"Options": " ".join(options)}).items():

@@ -122,3 +122,10 @@ def test_porto_recovers_the_routes_and_draws_trips_as_long(town, driven, tmp_pat
     generated = trajsim.real_trips(tmp_path / "trips.rou.xml", network)
     assert generated.distance_m.mean() == pytest.approx(real.distance_m.mean(), rel=0.1)
     assert len(drive("-c", tmp_path / "scenario.sumocfg", folder=tmp_path)[1]) == 2000
+
+
+def test_following_counts_comes_down_to_a_quiet_days_trips(berlin_file):
+    printed = in_a_process(EXAMPLES / "following_counts.py", berlin_file)
+    real, injected = np.array(re.findall(r"real trips +(\d+), injected +(\d+)", printed), int).T
+    assert injected[0] > 1.3 * real[0]
+    assert injected[2:].sum() == pytest.approx(real[2:].sum(), rel=0.35)

@@ -99,6 +99,7 @@ from .network import (
 from .planning.adapting import adapt as adapt
 from .planning.assignment.assigning import assign as assign
 from .planning.calibration.calibrating import calibrate as calibrate
+from .planning.following.follower import Follower as Follower
 from .planning.forecasting.forecasting import forecast as forecast
 from .planning.opening import load_for_city as load_for_city
 from .planning.options import (
@@ -126,6 +127,7 @@ from .readers.contract import (
     RouteReader as RouteReader,
     Sheet as Sheet,
 )
+from .readers.counts.growing import CountFeed as CountFeed
 from .readers.counts.opening import read_counts as read_counts
 from .readers.gps.source import read_traces as read_traces
 from .readers.maps.build import build_network as build_network

@@ -13,10 +13,16 @@ from urllib.parse import unquote
 import numpy as np
 
 from trajsim import (
+    Bools,
+    CountFeed,
+    CountOptions,
+    Counts,
     DrawOptions,
     Model,
     NoDepartures,
+    PathLike,
     Places,
+    Report,
     RoadNetwork,
     TrajsimError,
     Trips,
@@ -34,12 +40,14 @@ from trajsim_sumo.closures import Closures
 from trajsim_sumo.detours import Detours
 from trajsim_sumo.feeds import Departure
 from trajsim_sumo.fleet import Fleet
+from trajsim_sumo.following import on_the_clock, require_separate_trips
 from trajsim_sumo.link import Connection, StepHook, require_network, require_version, resolved
 from trajsim_sumo.options import InjectorOptions
 from trajsim_sumo.supply import Supply
 
 _FULL_CHECK_S = 10.0  # how often all vehicles are checked while roads are closed
 _RECONCILE_S = 300.0  # how often our counts are compared with SUMO's lists of vehicles
+_LOOK_S = 30.0  # how often a followed file is looked at
 _ID_IS_TAKEN = re.compile("already|Could not add route")  # a vehicle's route is named after it
 _LONG_WAIT_S = 3600.0  # for the first departure
 
@@ -86,6 +94,7 @@ class DemandInjector:
         self._detours = Detours(self.network, self._router)
         self._hook: StepHook | None = None
         self._is_attached = False
+        self._count_feeds: list[CountFeed] = []
         self.watches_others = True  # whether other TraCI code may close roads under our waiting vehicles
         self._begin()
         is_needed = options.observed_speeds is None and self._model is not None and self._model.needs_observed_speeds
@@ -131,7 +140,7 @@ class DemandInjector:
         """Forget all vehicles and closures."""
         simulation = self._sumo.simulation
         self._now_s = self._expected_s = simulation.getTime()
-        self._next_full_check_s = self._next_reconcile_s = self._next_speeds_s = self._now_s
+        self._next_full_check_s = self._next_reconcile_s = self._next_speeds_s = self._next_look_s = self._now_s
         self._jump_s = 0.0  # the length of the last step, if it was an unannounced jump
         self._in_the_state: tuple[set[str], set[str]] = set(), set()  # its loaded vehicles, and its running ones
         self._fleet = Fleet(self._sumo, ID_PREFIX if simulation.getOption("route-files") else "", self._mix)
@@ -165,7 +174,7 @@ class DemandInjector:
             connection: The new connection, if there is another.
 
         Returns:
-            The injector itself, with its counts at 0, its scale at 1, and its vehicles and closures gone.
+            The injector itself, with its counts at 0, its scale at 1, and its vehicles, closures and news gone.
         """
         with contextlib.suppress(Exception):  # the simulation may be gone, and our vehicles with it
             if connection is None and self._sumo.simulation.getTime() >= self._now_s:
@@ -173,6 +182,7 @@ class DemandInjector:
                 self._fleet.clear()
         self._connection = self._connection if connection is None else connection
         self._options = self._options if seed is None else replace(self._options, seed=seed)
+        self._count_feeds = []
         self._begin()
         return self.attach() if self._is_attached else self
 
@@ -223,6 +233,10 @@ class DemandInjector:
         self._expected_s = max(self._now_s + self._step_s, until or 0)
         if self._speeds and self._now_s >= self._next_speeds_s:
             self._set_speeds(self._speeds)
+        if self._count_feeds and self._now_s >= self._next_look_s:
+            self._read_news()
+        if self._now_s >= self._supply.update_s:
+            self._update()
         for departure in self._supply.before(max(self._expected_s, self._now_s + self._jump_s) + self._step_s):
             self._add(departure)
         if self.watches_others and self._fleet.waiting:
@@ -344,6 +358,57 @@ class DemandInjector:
         self._catch_up()
         span_s = self._now_s, self._now_s + duration_s
         self._supply.change(self._now_s, lambda supply: supply.add_surge(model, n, span_s, origin, destination))
+
+    def observe(self, counts: Counts) -> Report:
+        """Make the coming demand follow some counts, and those before them.
+
+        Args:
+            counts: Vehicles at some sites in intervals of up to an hour, as `read_counts` gives them. Their times are
+                local, and of the simulation's present day. Each is used once the clock has passed its end.
+
+        Returns:
+            The value of `following`.
+        """
+        require_separate_trips(self._source, self._options)
+        self.network.require_same(counts.network.fingerprint, "The table of `counts`")
+        self._catch_up()
+        self._take_in(counts, False)
+        self._update()
+        return self.following
+
+    def follow(self, path: PathLike, options: CountOptions | None = None, **keywords: Any) -> None:
+        """Observe the counts in a file, which may still be growing.
+
+        Args:
+            path: A file in any layout of `read_counts`. If it has several dates, the injector needs a `date`.
+            options: What the file can't say about itself.
+            **keywords: The same options, one by one; see `CountOptions`.
+        """
+        require_separate_trips(self._source, self._options)
+        date = None if self._options.date is None else clock.parse_date(self._options.date)
+        self._catch_up()
+        self._count_feeds.append(CountFeed(path, self.network, CountOptions.of(options, **keywords), date))
+        self._read_news()
+
+    @property
+    def following(self) -> Report:
+        """The counts that were used and left out, the `updates`, and the latest estimate of the trips `over_usual`."""
+        return self._supply.follower.report
+
+    def _read_news(self) -> None:
+        self._next_look_s = self._now_s + _LOOK_S
+        for feed in self._count_feeds:
+            if news := feed.news():
+                self._take_in(*news)
+
+    def _take_in(self, counts: Counts, is_dated: Bools | bool) -> None:
+        now_s = self._now_s
+        timed = on_the_clock(counts, is_dated, now_s + self._zero_s, self._period() >= 24)
+        self._supply.change(now_s, lambda supply: supply.observe(timed, now_s))
+
+    def _update(self) -> None:
+        now_s = self._now_s
+        self._supply.change(now_s, lambda supply: supply.update(now_s))
 
     def close_roads(self, places: Places) -> None:
         """Close the roads at `places`, which are edge ids or GeoJSON areas, to all but pedestrians.

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from trajsim import CityOptions, DrawOptions, PathLike, TrajsimError, VehicleOptions, option, split_places
+from trajsim import CityOptions, CountOptions, DrawOptions, PathLike, TrajsimError, VehicleOptions, option, split_places
 
 _DAY_S = 86_400
 
@@ -61,10 +61,11 @@ class InjectorOptions(VehicleOptions, DrawOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SimulateOptions(CityOptions, InjectorOptions):
+class SimulateOptions(CityOptions, InjectorOptions, CountOptions):
     """Which SUMO runs, and what happens in it."""
 
     sumocfg: PathLike | None = option(None, "Your own scenario, into which the trips are injected.", metavar="PATH")
+    follow: PathLike | None = option(None, "Counts that steer the demand as they come.", metavar="PATH")
     log: PathLike | None = option(None, "Where to keep SUMO's messages.  [default: a temporary file]", metavar="PATH")
     gui: bool = option(False, "Watch it in sumo-gui. This opens a TraCI port.")
     port: int | None = option(None, "Join the SUMO that is waiting on this port of this machine.", low=1, high=65535)
@@ -83,5 +84,12 @@ class SimulateOptions(CityOptions, InjectorOptions):
         super().__post_init__()
         if self.port and (self.sumocfg or self.gui or self.sumo_options):
             raise TrajsimError("`port` joins a SUMO that is already running; give its options where it is started.")
+        if not self.follow and (idle := self.reading.changed()):
+            raise TrajsimError(f"`{min(idle)}` is for a file of counts; name one with `follow`.")
         if self.order is not None and not self.port:
             raise TrajsimError("`order` is for joining a SUMO with several clients; add `port`.")
+
+    @property
+    def reading(self) -> CountOptions:
+        """How the counts are read. `begin` and `end` are the demand's."""
+        return CountOptions.among(vars(self) | {"begin": None, "end": None})

@@ -8,10 +8,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trajsim import DrawOptions, Model, NoDepartures, TrajsimError, clock, fleet_mix
+from trajsim import DrawOptions, Floats, Model, NoDepartures, TrajsimError, Trips, clock, fleet_mix
 from trajsim_sumo.feeds import Batch, Feed, in_batches
 
 _DAY_S = clock.DAY_MS // 1000
+_SAMPLE = 3  # the key of a derived seed
+_SAMPLED = 3  # times the usual trips, within the sizes below
+_SAMPLE_SIZES = (4000, 20_000)
+_FINER = 1000  # so that a fraction of a trip counts
 _EMPTY_DAYS = 8  # after more than a week without a trip, none will come
 
 
@@ -79,6 +83,25 @@ class Schedule:
         asked = self.model.stream(options=window).requested
         usual = self.model.stream(options=replace(window, n=None)).requested
         return self.drawing.scale * asked / max(usual, 1)
+
+    def sample(self, rate: float, begin_s: int, end_s: int) -> tuple[Trips, Floats, float]:
+        """Draw trips that stand for those from `begin_s` to `end_s` at some `rate`, even outside the schedule.
+
+        Give them, their departures, and the number of trips that each stands for.
+        """
+        network = self.model.network
+        seed = derived_seed(self.drawing.seed, _SAMPLE, begin_s % 2**32)
+        window = replace(self._window(begin_s, end_s), n=None, seed=seed)
+        try:
+            usual = self.model.stream(options=window, scale=_FINER).requested / _FINER
+        except NoDepartures:
+            usual = 0
+        if not usual:
+            return Trips.from_routes(network, []), np.empty(0), 0
+        count = int(np.clip(_SAMPLED * rate * usual, *_SAMPLE_SIZES))
+        trips = self.model.generate(count, window, scale=1)
+        since_ms = (clock.to_local(trips.depart_ms, trips.timezone) - 1000 * begin_s) % clock.DAY_MS
+        return trips, begin_s + since_ms / 1000, rate * usual / count
 
     def _window(self, start_s: float, stop_s: float) -> DrawOptions:
         """Return the drawing for at most one day.

@@ -67,6 +67,8 @@ def run(
             )
             demand = replace(demand, end=hours[1] if options.sumocfg else None)
         injector = DemandInjector(sumo, source, demand)
+        if options.follow:
+            injector.follow(options.follow, options.reading)
         watch = Watch(sumo)
         zero_s = trajsim.clock.parse_time(demand.zero_at or "00:00") / 1000
         sumo_in_use = which_sumo(options, injector.sumo_version)
@@ -99,6 +101,8 @@ def run(
             "sumo": sumo_in_use,
             **watch.verdict(source.network),
         }
+        if options.follow:
+            result["following"] = dict(injector.following)
         if not stop.is_set() and (late := injector.stop_adding()):
             result["due_after_the_end"] = late
         if not result["generated"] and injector.why_at_rest:

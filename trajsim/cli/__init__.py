@@ -16,9 +16,10 @@ from trajsim import __version__
 from trajsim._support import TrajsimError
 from trajsim.cli.declaring import flags
 from trajsim.cli.shell import command
+from trajsim.cli.tables import per_file_flag
 from trajsim.cli.wording import saying
 
-__all__ = ["command", "flags", "main", "run", "saying"]
+__all__ = ["command", "flags", "main", "per_file_flag", "run", "saying"]
 
 _BUILT_IN = (
     "demo", "network", "match", "days", "train", "counts", "matrix", "calibrate", "adapt", "forecast", "assign",

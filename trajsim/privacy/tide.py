@@ -51,7 +51,7 @@ def tide_of(measured: Measurements, demand: ODDemand, drawn: Paths, flows: Estim
     levels = Observations(blocks[0], eye_array(PARTS, format="csr"), totals, totals, ones, _KNEE * ones)
     floor = np.concatenate([*floors, (scale * measured.deviations["hours"]) ** 2 * np.bincount(PART_OF_PERIOD)])
     prior = np.tile(measured.parts.astype(np.float32), (drawn.rows, 1))
-    weights, values, _ = solve(prior, terms, Observations.together([*kinds, levels]), _STEPS, floor=floor)
+    weights, values, *_ = solve(prior, terms, Observations.together([*kinds, levels]), _STEPS, floor=floor)
     factors = np.exp(values[1:, PART_OF_PERIOD].T).astype(np.float32)
     *of_ends, of_pairs = np.split(factors, [zones, 2 * zones], axis=1)
     hours = measured.hours * (weights.sum(axis=0) / measured.parts)[PART_OF_PERIOD]

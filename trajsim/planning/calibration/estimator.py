@@ -10,7 +10,7 @@ from scipy.sparse import csr_array, diags_array
 from trajsim._support import Bools, Floats, Ints
 from trajsim.data import Counts
 from trajsim.network.road_classes import RAMP
-from trajsim.planning.calibration.observations import of_capacities, of_counts, of_peers
+from trajsim.planning.calibration.observations import Passes, of_capacities, of_counts, of_peers
 from trajsim.planning.calibration.peers import FEWEST_SITES, Peers
 from trajsim.planning.calibration.pool import FLEET, Pool
 from trajsim.planning.calibration.slices import Slices
@@ -56,8 +56,8 @@ class Estimator:
         self.slices = slices
         self.capacity = capacity
         self.has_level = has_level
-        self.counted = of_counts(pool, exit_s, counts, slices)
-        route, site, _ = counts.passes(pool.paths, exit_s)
+        route, site, lag_s = counts.passes(pool.paths, exit_s)
+        self.counted = of_counts(Passes(pool.paths.rows, route, site, lag_s), counts, slices.passing)
         self.sites = csr_array((np.ones(len(route), np.float32), (route, site)), (pool.paths.rows, len(counts.sites)))
         self.terms = terms_of(pool, self.sites, zone, slices, has_level)
         self._peers = Peers(pool.network)

@@ -1,5 +1,8 @@
 """Each kind of evidence as observations for the solver: counts, a road's peers, and limits."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 from scipy.sparse import csr_array, eye_array, kron
 
@@ -20,20 +23,29 @@ _CAPACITY_ERROR = 0.1
 _LIMIT_KNEE = 0.8  # a limit pulls far less than a count can, so it moves traffic that nobody counted
 
 
-def of_counts(pool: Pool, exit_s: Floats, counts: Counts, slices: Slices) -> Observations:
-    """Observe some `counts`, by when the routes of a `pool` leave their roads (`exit_s`) after departing in `slices`.
+class Passes(NamedTuple):
+    """Where some routes pass counted sites, as `Counts.passes` gives it."""
+
+    routes: int  # how many there are
+    route: Ints
+    site: Ints
+    lag_s: Floats
+
+
+def of_counts(found: Passes, counts: Counts, passing: Callable[[Ints, Floats], Floats]) -> Observations:
+    """Observe some `counts`, by the passes that were `found` and by the shares that `Slices.passing` gives.
 
     A count is as uncertain as its own days show, or else as chance makes it.
     """
-    route, site, lag_s = counts.passes(pool.paths, exit_s)
+    routes, route, site, lag_s = found
     # The time from a departure to a site falls into one of a few bins, each of which stands for its mean.
     lag = np.digitize(lag_s, np.linspace(0, np.quantile(lag_s, 0.99) if len(lag_s) else 1, _LAGS)[1:])
     lags_s = np.bincount(lag, lag_s, _LAGS) / np.bincount(lag, minlength=_LAGS).clip(1)
     ones = np.ones(len(route), np.float32)
-    passes = csr_array((ones, (route, site * _LAGS + lag)), (pool.paths.rows, _LAGS * len(counts.sites)))
+    passes = csr_array((ones, (route, site * _LAGS + lag)), (routes, _LAGS * len(counts.sites)))
     times = np.column_stack([counts.begin_s, counts.end_s, counts.is_off])
     intervals, interval = np.unique(times, axis=0, return_inverse=True)
-    shares = csr_array(slices.passing(intervals, lags_s).reshape(len(intervals), -1).round(6))[interval.ravel()]
+    shares = csr_array(passing(intervals, lags_s).reshape(len(intervals), -1).round(6))[interval.ravel()]
     columns = shares.indices + shares.shape[1] * counts.site[row_of(shares.indptr)]
     reading = csr_array((shares.data, columns, shares.indptr), (len(counts), len(counts.sites) * shares.shape[1]))
     of_a_day = np.where(np.isfinite(counts.spread), counts.spread**2 / counts.count.clip(1), 1).clip(1)

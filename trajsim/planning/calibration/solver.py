@@ -56,6 +56,7 @@ class Solution(NamedTuple):
     weights: Floats  # (routes, slices): trips
     values: Floats  # (terms, slices), from which another fit can start
     has_converged: bool
+    uncentred: Floats  # the same, such that any route's trips are its prior times exp of the sum of its terms
 
 
 def root(vehicles: Floats, floor: Floats | float = 0.0) -> Floats:
@@ -136,7 +137,8 @@ def solve(
     first = (start @ directions / step).ravel()
     found = minimize(loss, first, jac=True, method="L-BFGS-B", callback=watch, options={"maxiter": steps, "maxcor": 6})
     values = (found.x.reshape(-1, slices) * step) @ directions.T
-    return Solution(weights_of(values), values, has_converged() or found.nit < steps)
+    uncentred = np.vstack([values[0] - centre @ values, values[1:]])
+    return Solution(weights_of(values), values, has_converged() or found.nit < steps, uncentred)
 
 
 def _curvature(matrix: csr_array, seen: Observations, weights: Floats, floor: Floats | float) -> Floats:

@@ -59,8 +59,11 @@ def read_counts(
         return counts_in(sources, path, network, days_off or DaysOff())
 
 
-def counts_in(sources: Sources, paths: Files, network: RoadNetwork, days_off: DaysOff) -> Counts:
-    """Do what `read_counts` does with `paths`, `network` and `days_off`, as one step of reading some `sources`."""
+def counts_in(sources: Sources, paths: Files, network: RoadNetwork, days_off: DaysOff, by_date: bool = False) -> Counts:
+    """Do what `read_counts` does with `paths`, `network` and `days_off`, as one step of reading some `sources`.
+
+    With `by_date`, no days are averaged, and the times of dated counts run from 1970.
+    """
     opened = sources.open(paths)
     site_paths = dict.fromkeys(each.options.sites for each in opened if each.options.sites)
     site_tables = {path: SiteTable(sources.open_beside(path), network) for path in site_paths}
@@ -72,7 +75,7 @@ def counts_in(sources: Sources, paths: Files, network: RoadNetwork, days_off: Da
             sites.refuse_missing_parts()
         if all(each.are_ratios for each in files):
             raise TrajsimError(f"{opened[0]} has turn ratios alone; add a file with the counts of their approaches.")
-        survey = Survey([each for each in files if not each.are_ratios], placer.sites, network)
+        survey = Survey([each for each in files if not each.are_ratios], placer.sites, network, by_date)
         rows = typical_day(survey)
     _say_how(survey)
     for file in files if len(rows) else ():

@@ -23,7 +23,7 @@ class Survey:
     """Some `files` of counts, whose lines have been placed at `sites` on a `network`.
 
     A station is what one file has under one name at a site. Its channels are its lanes, detectors and other parts.
-    Each channel has a series for each kind of vehicle.
+    Each channel has a series for each kind of vehicle. If it is `by_date`, each day is wanted as it was.
 
     Attributes:
         lines: For each line its `file`, `site`, `station`, `channel`, `series` and `vclass`, all as numbers.
@@ -34,7 +34,10 @@ class Survey:
         dates: The file, the kind of day and the `date` of the counts that are used.
     """
 
-    def __init__(self, files: Sequence[Cells], sites: Sequence[Site], network: RoadNetwork) -> None:
+    def __init__(
+        self, files: Sequence[Cells], sites: Sequence[Site], network: RoadNetwork, by_date: bool = False
+    ) -> None:
+        self.by_date = by_date
         self.sites = sites
         self.network = network
         self.screened: list[dict[str, str]] = []

@@ -1,0 +1,223 @@
+"""Live demand follows counts: the right amount, in the right half of town, at the right time, and no faulty ones."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import trajsim
+import trajsim_sumo
+from support import NOON_MS, adding_up, along
+from trajsim import TrajsimError, clock
+from trajsim.data import Counts, Site, geh
+from trajsim.loading.fleet_mix import FleetMix
+from trajsim_sumo import DemandInjector
+from trajsim_sumo.options import InjectorOptions
+from trajsim_sumo.supply import Supply
+
+HOUR, EVERY = 3600, 300
+MIDNIGHT_MS = NOON_MS - 12 * 1000 * HOUR
+WEST, EAST = along("a0 a1 a2 a3"), along("g0 g1 g2 g3")
+
+
+@pytest.fixture(scope="module")
+def usual(town):
+    """Two streams of 720 vehicles an hour, all day."""
+    depart_ms = MIDNIGHT_MS + np.arange(0, 24 * HOUR * 1000, 2500)
+    trips = trajsim.Trips.from_routes(town, [WEST, EAST])[np.arange(len(depart_ms)) % 2]
+    return replace(trips, depart_ms=depart_ms, trip_id=pa.array(map(str, range(len(depart_ms)))))
+
+
+def counts_of(network, edges, begin_s, count):
+    """The same intervals at each of some edges. `count` has a row for each."""
+    sites = [Site("", ((int(road), -1),)) for road in network.index_of(edges)]
+    site, begin_s = np.repeat(np.arange(len(edges)), len(begin_s)), np.tile(begin_s, len(edges))
+    return Counts(
+        network, sites, site, begin_s, begin_s + EVERY, np.ravel(count) * 1.0, np.full(len(site), ""), site < 0
+    )
+
+
+def supplied(source, counts, begin_s, end_s, **drawing):
+    """The departures of an injector that has all the counts beforehand, without a SUMO."""
+    mix = FleetMix(InjectorOptions(), {}, {})
+    supply = Supply(source, trajsim.DrawOptions(**drawing), mix, begin_s, 0, endless=False)
+    supply.observe(counts, begin_s)
+    departures = []
+    for now_s in range(begin_s, end_s, 30):
+        if now_s >= supply.update_s:
+            supply.update(now_s)
+        departures += supply.before(now_s + 30)
+    assert len({each.vehicle_id for each in departures}) == len(departures)
+    return departures, supply.follower.report
+
+
+def per_hour(departures, route, begin_s, end_s):
+    return sum(each.route == route and begin_s <= each.time_s < end_s for each in departures) * HOUR / (end_s - begin_s)
+
+
+def noisy(*means, intervals=12):
+    return np.random.default_rng(0).permuted(np.add.outer(means, np.arange(intervals) % 7 - 3), axis=1)
+
+
+def test_each_stream_follows_its_counts_once_they_have_ended_and_then_drifts_back(town, usual):
+    counts = counts_of(town, ["a1-a2", "g1-g2"], 7 * HOUR + EVERY * np.arange(12), noisy(20, 72))
+    departures, report = supplied(usual, counts, 7 * HOUR, 11 * HOUR)
+    flows = {
+        hours: [per_hour(departures, route, *(HOUR * np.array(hours))) for route in (WEST, EAST)]
+        for hours in ((7, 7.08), (7.5, 8.2), (9.4, 10), (10, 11))
+    }
+    assert flows[7, 7.08] == pytest.approx([720, 720], rel=0.02)
+    assert flows[7.5, 8.2] == pytest.approx([240, 864], rel=0.08)
+    assert flows[9.4, 10] == pytest.approx([720, 720], rel=0.03)
+    assert flows[10, 11] == [720, 720]
+    assert (report["counts_used"], report["updates"], report["counts_left_out"]) == (24, 12, {})
+
+
+@pytest.mark.parametrize(
+    ("faulty", "cause"),
+    [
+        ([0] * 12, "of a dead detector"),
+        ([255] * 12, "a code for a fault"),
+        ([400] * 12, "of a stuck detector"),
+        ([58, 61, 59, 62, 57, 60, 63, 58, 900, 61, 59, 62], "a lone spike"),
+    ],
+)
+def test_a_faulty_detector_does_no_harm(town, usual, faulty, cause):
+    counts = counts_of(town, ["a1-a2", "g1-g2"], 7 * HOUR + EVERY * np.arange(12), [noisy(60)[0], faulty])
+    departures, report = supplied(usual, counts, 7 * HOUR, 8 * HOUR)
+    assert cause in report["counts_left_out"]
+    for begin_s in 7 * HOUR + 900 * np.arange(4):
+        assert per_hour(departures, EAST, begin_s, begin_s + 900) == pytest.approx(720, rel=0.08)
+
+
+def test_a_real_surge_is_followed(town, usual):
+    counts = counts_of(town, ["a1-a2"], 7 * HOUR + EVERY * np.arange(12), noisy(240))
+    departures, _ = supplied(usual, counts, 7 * HOUR, 8 * HOUR)
+    assert per_hour(departures, WEST, 7.5 * HOUR, 8 * HOUR) == pytest.approx(2880, rel=0.1)
+
+
+def test_vehicles_that_are_on_their_way_are_allowed_for(town, usual):
+    """The site lies ten minutes down the road, so 120 usual vehicles will still pass it after the first news."""
+    slow = replace(usual, exit_s=np.tile(np.float32([590, 610, 620]), len(usual)))
+    counts = counts_of(town, ["a1-a2"], 7 * HOUR + EVERY * np.arange(3), [[39, 41, 40]])
+    departures, _ = supplied(slow, counts, int(6.5 * HOUR), 8 * HOUR)
+    assert per_hour(departures, WEST, 7 * HOUR + EVERY, 7.25 * HOUR) < 480  # under the counted rate, to make up
+    assert per_hour(departures, WEST, 7.5 * HOUR, 7.6 * HOUR) > 480
+
+
+def today_of(model, scale):
+    """An hour in which the west has a third of its trips and the east a fifth more."""
+    trips = model.generate(begin="07:00", end="08:00", scale=1.2 * scale, seed=9)
+    x = model.network.centre_xy[trips.first_edge, 0]
+    return trips[(x > np.median(x)) | (np.arange(len(trips)) % 18 < 5)]
+
+
+def test_half_a_town_is_quieter_on_counted_roads_and_on_others(town, logit_model):
+    scale = 8000 / logit_model.stream(begin="07:00", end="08:00").requested
+    today = today_of(logit_model, scale)
+    late = today[today.depart_ms % (1000 * HOUR) >= 500 * HOUR].flows() * 2.0
+    sites, others = (
+        np.flatnonzero(late > 50)[::3],
+        np.setdiff1d(np.flatnonzero(late > 50), np.flatnonzero(late > 50)[::3]),
+    )
+    blank = counts_of(
+        town, town.edge_ids.take(sites).to_pylist(), 7 * HOUR + EVERY * np.arange(12), np.zeros((len(sites), 12))
+    )
+    shares = {}
+    for name, counts in (("usual", blank[:0]), ("following", replace(blank, count=blank.vehicles_of(today)))):
+        departures, _ = supplied(logit_model, counts, 7 * HOUR, 8 * HOUR, scale=scale)
+        roads = town.index_of(edge for each in departures if each.time_s >= 7.5 * HOUR for edge in each.route)
+        is_good = geh(2.0 * np.bincount(roads, minlength=len(town)), late) < 5
+        shares[name] = is_good[sites].mean(), is_good[others].mean()
+    assert min(shares["following"]) > 0.9
+    assert max(shares["usual"]) < 0.7
+
+
+def lines_of(minutes, count, date=""):
+    times = [[clock.format_time(1000 * (7 * HOUR + 60 * each + later)) for later in (0, EVERY)] for each in minutes]
+    return "".join(f"a1-a2,{date} {begin},{date} {end},{count + at % 3}\n" for at, (begin, end) in enumerate(times))
+
+
+def test_a_growing_file_is_read_as_it_grows_and_never_in_mid_line(start, usual, tmp_path):
+    (path := tmp_path / "counts.csv").write_text("edge,begin,end,count\n")
+    sumo = start()
+    injector = DemandInjector(sumo, usual).attach()
+    injector.follow(path)
+    text = lines_of(range(0, 20, 5), 20, "2025-03-04")
+    generated = []
+    for written in (0, text.index("\n") - 1, len(text) // 2, len(text)):
+        path.write_text("edge,begin,end,count\n" + text[:written])
+        for _ in range(10):
+            sumo.simulationStep(sumo.simulation.getTime() + 40)
+        generated.append(injector.counts["generated"])
+        assert injector.following["counts_used"] == text[:written].count("\n")
+    assert np.diff(generated)[0] == pytest.approx(160, abs=2)
+    assert np.diff(generated)[-1] < 110
+    path.write_text("edge,begin,end,count\nnonsense\n")
+    sumo.simulationStep(sumo.simulation.getTime() + 40)
+    sumo.simulationStep()
+    assert adding_up(injector.counts)["teleported"] == 0
+
+
+def test_observing_survives_a_saved_state_and_obeys_the_scale(start, town, usual, tmp_path):
+    sumo = start()
+    injector = DemandInjector(sumo, usual).attach()
+    sumo.simulationStep(7.0 * HOUR + EVERY)
+    both = ["a1-a2", "g1-g2"]
+    report = injector.observe(counts_of(town, both, np.array([5 * HOUR, 7 * HOUR]), [[60, 30], [60, 31]]))
+    assert (report["counts_used"], report["counts_left_out"]) == (2, {"too late": 2})
+    assert report["over_usual"] == pytest.approx(0.52, abs=0.06)
+    sumo.simulationStep(7.0 * HOUR + 400)
+    sumo.simulation.saveState(str(tmp_path / "state.xml"))
+    runs = []
+    for _ in range(2):
+        sumo.simulationStep(7.0 * HOUR + 600)
+        runs.append((injector.counts["generated"], sorted(sumo.vehicle.getLoadedIDList())[-1]))
+        sumo.simulation.loadState(str(tmp_path / "state.xml"))
+    assert runs[0] == runs[1]
+    before = injector.counts["generated"]
+    injector.set_scale(2)
+    sumo.simulationStep(7.0 * HOUR + 700)
+    assert injector.counts["generated"] - before == pytest.approx(2 * 61, rel=0.15)
+
+
+def test_the_command_follows_the_day_that_it_is_told_to(cli, logit_model, tmp_path):
+    logit_model.save(model := tmp_path / "m.trajsim")
+    sample = logit_model.generate(20_000, begin="07:00", end="07:30")
+    busiest = sample.flows().argmax()
+    count = round(sample.flows()[busiest] / len(sample) * 100)  # of 600 trips, in 5 minutes
+    days = {"2024-05-06": count, "2024-05-07": 2 * count, "2024-05-08": count}
+    text = "".join(lines_of(range(0, 30, 5), each, date) for date, each in days.items())
+    edge = logit_model.network.tables.edge_ids[busiest]
+    (path := tmp_path / "counts.csv").write_text("edge,begin,end,count\n" + text.replace("a1-a2", edge))
+    command = ["simulate", model, "-n", 600, "--begin", "07:00", "--end", "07:30", "--follow", path]
+    result = adding_up(cli(*command, "--date", "2024-05-07"))
+    assert result["generated"] > 700
+    assert result["following"]["counts_used"] == 6
+
+
+def test_what_cannot_be_followed_is_refused(start, usual, berlin, tmp_path):
+    path = tmp_path / "counts.csv"
+    path.write_text("edge,begin,end,count\n" + lines_of([0], 9, "2024-05-06") + lines_of([0], 9, "2024-05-07"))
+    sumo = start()
+    with pytest.raises(TrajsimError, match="choose one day with `date`"):
+        DemandInjector(sumo, usual).follow(path)
+    with pytest.raises(TrajsimError, match=r"missing\.csv"):
+        DemandInjector(sumo, usual).follow(tmp_path / "missing.csv")
+    with pytest.raises(TrajsimError, match="another network"):
+        DemandInjector(sumo, usual).observe(counts_of(berlin, berlin.tables.edge_ids[:1], np.array([0]), [[1]]))
+    tours = replace(usual, extras={"person_id": usual.trip_id, "parked_s": pa.nulls(len(usual), pa.float64())})
+    with pytest.raises(TrajsimError, match="can't follow counts"):
+        DemandInjector(sumo, tours[10_000:10_200]).follow(path)
+    with pytest.raises(TrajsimError, match="name one with `follow`"):
+        trajsim_sumo.simulate(usual, sites=path)
+
+
+def test_the_output_of_loops_that_sumo_is_still_writing_is_read(town, tmp_path):
+    (loops := tmp_path / "loops.xml").write_text('<additional><inductionLoop id="x" lane="a1-a2_0"/></additional>')
+    (path := tmp_path / "out.xml").write_text(
+        '<detector>\n<interval id="x" begin="25200" end="25500" nVehContrib="31"/>\n<interval id="x" begin="255'
+    )
+    counts, _ = trajsim.CountFeed(path, town, trajsim.CountOptions(detectors=loops), None).news()
+    assert counts.to_dataframe()[["edge", "begin", "count"]].to_numpy().tolist() == [["a1-a2", "07:00", 31]]

@@ -1,0 +1,1 @@
+"""Demand that follows counts as they arrive. See docs/live.md."""
