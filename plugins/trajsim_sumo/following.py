@@ -13,7 +13,7 @@ DAY_S = clock.DAY_MS // 1000
 def require_separate_trips(source: Model | Trips, options: DrawOptions) -> None:
     """Refuse a `source` whose trips depend on each other, by itself or by the `options`."""
     if isinstance(source, Trips):
-        are_chained = tours.are_tours(source) or is_of_a_plan(source).any()
+        are_chained = tours.are_tours(source) or bool(is_of_a_plan(source).any())
     else:
         are_chained = options.tours or source.makes_days
     if are_chained:
