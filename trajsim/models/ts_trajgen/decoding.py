@@ -11,7 +11,6 @@ from trajsim.models.ts_trajgen.policy import Policy, Workspace, extend_path, sco
 from trajsim.routing import Paths, PathWriter, collect_paths, cost_to_go, list_turns, set_destination
 
 _ATTEMPTS = 8
-_AREAS = 64
 
 
 class _Requests(NamedTuple):
@@ -45,8 +44,8 @@ class Decoder(NamedTuple):
         Where every attempt ends in a dead end, take the likeliest route.
         """
         rank = self.context.cch.rank
-        # Trips that are alike share the CPU's cache.
-        order = np.lexsort((rank[origins], rank[destinations] * _AREAS // len(rank)))
+        # Trips to one destination share their costs to go, and those that are alike share the CPU's cache.
+        order = np.lexsort((rank[origins], rank[destinations]))
         paths = self.complete(_single(origins[order]), destinations[order], period[order], key[order])
         paths = paths.take(np.argsort(order))
         stuck = np.flatnonzero(paths.sizes == 0)
@@ -97,7 +96,8 @@ def _write_samples(
     for row in range(start, stop):
         if used + len(work.node) > len(nodes):
             return row
-        set_destination(decoder.context.cch, work.search, requests.destination[row])
+        if row == start or requests.destination[row] != requests.destination[row - 1]:
+            set_destination(decoder.context.cch, work.search, requests.destination[row])
         for attempt in range(_ATTEMPTS):
             sizes[row] = _walk(decoder, work, requests, row, keys[row], attempt)
             if sizes[row]:
