@@ -2,7 +2,7 @@
 
 Each flag is added to each plain run of its command. On at least one it must succeed and change what is printed or
 written, by more than an echo of the setting. On the others it must do the same, or be refused by name.
-A new flag fails this test until it has a value in `TRIALS`. The inputs and the `bench` are in conftest.py.
+A new flag fails this test until it has a value in `TRIALS`. The inputs are in option_inputs.py.
 """
 
 import re
@@ -23,7 +23,7 @@ class Trial(NamedTuple):
     beside: str = ""  # the flags without which it is refused. It is tried without them too.
     given: str = ""  # the flags under which it has something to act on
     without: str = ""  # the plain run's flags that are left out
-    variant: str = ""  # of the inputs, which calls for the flag; see conftest.py
+    variant: str = ""  # of the inputs, which calls for the flag; see option_inputs.py
     occupied: str = ""  # the outputs in whose place the user has files of their own, as a pattern
     conflict: str = ""  # what a refusal may say in place of the flag's name, as a pattern
 
