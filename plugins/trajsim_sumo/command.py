@@ -17,10 +17,11 @@ _WITHOUT = ["under_way", "close", "scheduler", *(name for name in CountOptions.n
 
 def _of_following(figures: Mapping[str, Any]) -> str:
     left_out = ", ".join(f"{count:,} {cause}" for cause, count in figures["counts_left_out"].items())
-    said = "It followed {counts_used:,} counts, and ended at {over_usual:.2f} times the usual trips.".format(**figures)
+    said = "Counts followed: {counts_used:,}. The last estimate was {over_usual:.2f} times the usual trips."
     if not figures["updates"]:
         said = "No count could be followed in the hours of the run, so this was the usual day."
-    return said + f" Counts left out: {left_out}." * bool(left_out)
+    said += " The day was taken to be {date}." * ("date" in figures)
+    return said.format(**figures) + f" Counts left out: {left_out}." * bool(left_out)
 
 
 _SHOW = cli.saying(

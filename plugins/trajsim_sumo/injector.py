@@ -4,6 +4,7 @@ import contextlib
 import math
 import os
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -371,6 +372,8 @@ class DemandInjector:
         """
         require_separate_trips(self._source, self._options)
         self.network.require_same(counts.network.fingerprint, "The table of `counts`")
+        if (counts.days > 1).any():
+            raise TrajsimError("These counts are the mean of several days; give today's alone, or `follow` their file.")
         self._catch_up()
         self._take_in(counts, False)
         self._update()
@@ -380,7 +383,7 @@ class DemandInjector:
         """Observe the counts in a file, which may still be growing.
 
         Args:
-            path: A file in any layout of `read_counts`. If it has several dates, the injector needs a `date`.
+            path: A file in any layout of `read_counts`. Of several dates, the injector's or else the latest counts.
             options: What the file can't say about itself.
             **keywords: The same options, one by one; see `CountOptions`.
         """
@@ -393,12 +396,17 @@ class DemandInjector:
     @property
     def following(self) -> Report:
         """The counts that were used and left out, the `updates`, and the latest estimate of the trips `over_usual`."""
-        return self._supply.follower.report
+        figures = dict(self._supply.follower.report)
+        for feed in self._count_feeds:
+            left_out = Counter(figures["counts_left_out"]) + Counter(feed.report.get("left_out", {}))
+            figures |= {name: each for name, each in feed.report.items() if name != "left_out"}
+            figures["counts_left_out"] = dict(left_out)
+        return Report(figures)
 
     def _read_news(self) -> None:
         self._next_look_s = self._now_s + _LOOK_S
         for feed in self._count_feeds:
-            if news := feed.news():
+            if news := feed.news(self._now_s + self._zero_s):
                 self._take_in(*news)
 
     def _take_in(self, counts: Counts, is_dated: Bools | bool) -> None:

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import trajsim
-from trajsim import CityOptions, DrawOptions, Model, PathLike, TrajsimError, Trips, sumo_configuration
+from trajsim import CityOptions, CountOptions, DrawOptions, Model, PathLike, TrajsimError, Trips, sumo_configuration
 from trajsim_sumo.injector import DemandInjector
 from trajsim_sumo.launch import connected, which_sumo
 from trajsim_sumo.options import InjectorOptions, SimulateOptions
@@ -68,7 +68,7 @@ def run(
             demand = replace(demand, end=hours[1] if options.sumocfg else None)
         injector = DemandInjector(sumo, source, demand)
         if options.follow:
-            injector.follow(options.follow, options.reading)
+            _follow(injector, options.follow, options.reading)
         watch = Watch(sumo)
         zero_s = trajsim.clock.parse_time(demand.zero_at or "00:00") / 1000
         sumo_in_use = which_sumo(options, injector.sumo_version)
@@ -110,6 +110,14 @@ def run(
         injector.reopen_roads()
     require_whole(outputs_in(options.sumocfg, options.sumo_options))
     return result
+
+
+def _follow(injector: DemandInjector, path: PathLike, options: CountOptions) -> None:
+    """The command has few of the flags that a refusal of the counts may name."""
+    try:
+        injector.follow(path, options)
+    except TrajsimError as error:
+        raise TrajsimError(f"{error}" + " `per_file` gives the file any such option." * ("`" in str(error))) from None
 
 
 def _opened(source: Trips | PathLike, options: SimulateOptions) -> tuple[Model | Trips, InjectorOptions]:

@@ -80,6 +80,7 @@ def test_each_stream_follows_its_counts_once_they_have_ended_and_then_drifts_bac
         ([0] * 12, "of a dead detector"),
         ([255] * 12, "a code for a fault"),
         ([400] * 12, "of a stuck detector"),
+        ([57] * 12, "of a stuck detector"),
         ([58, 61, 59, 62, 57, 60, 63, 58, 900, 61, 59, 62], "a lone spike"),
     ],
 )
@@ -95,6 +96,13 @@ def test_a_real_surge_is_followed(town, usual):
     counts = counts_of(town, ["a1-a2"], 7 * HOUR + EVERY * np.arange(12), noisy(240))
     departures, _ = supplied(usual, counts, 7 * HOUR, 8 * HOUR)
     assert per_hour(departures, WEST, 7.5 * HOUR, 8 * HOUR) == pytest.approx(2880, rel=0.1)
+
+
+def test_an_hour_that_is_four_times_as_busy_everywhere_is_no_spike(town, usual):
+    counts = counts_of(town, ["a0-a1", "a1-a2", "g1-g2"], np.array([7 * HOUR]), [[2870], [2890], [2860]])
+    departures, report = supplied(usual, replace(counts, end_s=counts.begin_s + HOUR), 8 * HOUR, 9 * HOUR)
+    assert report["counts_used"] == 3
+    assert per_hour(departures, EAST, 8.3 * HOUR, 9 * HOUR) == pytest.approx(2880, rel=0.15)
 
 
 def test_vehicles_that_are_on_their_way_are_allowed_for(town, usual):
@@ -201,8 +209,8 @@ def test_what_cannot_be_followed_is_refused(start, usual, berlin, tmp_path):
     path = tmp_path / "counts.csv"
     path.write_text("edge,begin,end,count\n" + lines_of([0], 9, "2024-05-06") + lines_of([0], 9, "2024-05-07"))
     sumo = start()
-    with pytest.raises(TrajsimError, match="choose one day with `date`"):
-        DemandInjector(sumo, usual).follow(path)
+    with pytest.raises(TrajsimError, match="mean of several days"):
+        DemandInjector(sumo, usual).observe(trajsim.read_counts(path, usual.network))
     with pytest.raises(TrajsimError, match=r"missing\.csv"):
         DemandInjector(sumo, usual).follow(tmp_path / "missing.csv")
     with pytest.raises(TrajsimError, match="another network"):
@@ -219,5 +227,24 @@ def test_the_output_of_loops_that_sumo_is_still_writing_is_read(town, tmp_path):
     (path := tmp_path / "out.xml").write_text(
         '<detector>\n<interval id="x" begin="25200" end="25500" nVehContrib="31"/>\n<interval id="x" begin="255'
     )
-    counts, _ = trajsim.CountFeed(path, town, trajsim.CountOptions(detectors=loops), None).news()
+    counts, _ = trajsim.CountFeed(path, town, trajsim.CountOptions(detectors=loops), None).news(0)
     assert counts.to_dataframe()[["edge", "begin", "count"]].to_numpy().tolist() == [["a1-a2", "07:00", 31]]
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r", "\r\n"])
+def test_a_file_that_begins_yesterday_is_corrected_and_names_an_unknown_edge(town, tmp_path, line_end):
+    (path := tmp_path / "counts.log").touch()
+    feed = trajsim.CountFeed(path, town, trajsim.CountOptions(), None)
+
+    def news_of(text):
+        with path.open("a", newline=line_end) as file:
+            file.write(text)
+        news = feed.news(7.2 * HOUR)
+        return news and list(zip(news[0].begin_s.tolist(), news[0].count.tolist(), strict=True))
+
+    assert news_of("edge,begin,end,count\n") is None
+    news_of(lines_of([900], 9, "2024-05-14"))
+    assert news_of(lines_of([0, 5], 20, "2024-05-15")) == [(7 * HOUR, 20), (7 * HOUR + EVERY, 21)]
+    assert news_of(lines_of([0], 30, "2024-05-15")) == [(7 * HOUR, 30)]
+    assert news_of(lines_of([0], 30, "2024-05-15").replace("a1-a2", "nowhere")) == []
+    assert (feed.report["date"], feed.report["not_on_the_network"]) == ("2024-05-15", ["nowhere"])

@@ -101,8 +101,7 @@ class Follower:
     def update(self, now_s: float) -> bool:
         """Estimate the demand anew from the counts that have ended by `now_s`, and tell whether there was any news."""
         self._asked_s = now_s
-        counts, is_new = self._news.take(now_s)
-        if not is_new.any():
+        if (counts := self._news.current(now_s)) is None:
             return False
         bounds_s = np.append(np.linspace(counts.begin_s.min() - _LONGEST_TRIP_S, now_s, _SLICES + 1), now_s + _AHEAD_S)
         self._usual.forget_before(bounds_s[0])
@@ -111,8 +110,8 @@ class Follower:
         passes = self._passes(sample)
         seen = of_counts(passes, counts, partial(_passing, bounds_s))
         usual = seen.sums(prior)
-        is_sound = self._news.believed(counts, is_new, usual)
-        if not (is_sound & is_new).any() or not usual.any():
+        is_sound, is_new = self._news.believed(now_s, usual)
+        if not (is_sound & is_new).any():
             return False
         # A vehicle that passes several sites is in all their counts, so their chance errors are not independent.
         sites = np.bincount(passes.route, np.isin(passes.site, counts.site[is_sound]), passes.routes)

@@ -4,15 +4,17 @@ from collections import Counter
 
 import numpy as np
 
-from trajsim._support import Bools, Floats
+from trajsim._support import Array, Bools, Floats
 from trajsim.data import Counts, Site
 from trajsim.network import RoadNetwork
-from trajsim.readers.counts.groups import Groups
-from trajsim.readers.counts.screening import CODES, are_stuck
+from trajsim.readers.counts.groups import Groups, grouped
+from trajsim.readers.counts.screening import CODES
 
 _MEMORY_S = 2700  # after its end, a count says nothing more about the present
 _LONGEST_S = 3600  # of an interval
-_UNLIKELY = 9.0  # what has a chance below e to minus this is a fault
+_HISTORY = 8  # intervals, in which a detector shows whether it is stuck
+_FEWEST_SITES = 3  # that show the level of the whole day
+_UNLIKELY = 8.0  # what has a chance below e to minus this is a fault
 _SURGE = 3.0  # times the usual
 
 
@@ -32,9 +34,10 @@ class News:
         self.tally = Counter[str]()
         self._numbers: dict[tuple[tuple[tuple[int, int], ...], str], int] = {}
         self._is_new: Bools = np.empty(0, np.bool_)
+        self._usual: Floats = np.empty(0)  # NaN until a count has ended
 
     def add(self, counts: Counts, now_s: float) -> None:
-        """Take in some `counts` at `now_s`. One that has been given before is replaced."""
+        """Take in some `counts` at `now_s`. Each replaces any of its site that begins or ends when it does."""
         is_long = counts.end_s - counts.begin_s > _LONGEST_S
         is_late = ~is_long & (counts.end_s <= now_s - _MEMORY_S)
         self.tally.update({"of over an hour": int(is_long.sum()), "too late": int(is_late.sum())})
@@ -44,10 +47,11 @@ class News:
         site = np.append(np.array(numbers, np.int64), old.site)
         begin_s, end_s = np.append(counts.begin_s, old.begin_s), np.append(counts.end_s, old.end_s)
         count = np.append(counts.count, old.count)
-        rows = np.column_stack([site, begin_s, end_s, count])
-        latest = np.unique(rows[:, :3], axis=0, return_index=True)[1]
-        alike = np.unique(rows, axis=0, return_inverse=True)[1].ravel()
+        latest = np.sort(np.unique(np.column_stack([site, end_s]), axis=0, return_index=True)[1])
+        latest = latest[np.unique(np.column_stack([site, begin_s])[latest], axis=0, return_index=True)[1]]
+        alike = np.unique(np.column_stack([site, begin_s, end_s, count]), axis=0, return_inverse=True)[1].ravel()
         self._is_new = ~np.isin(alike[latest], alike[len(counts) :][~self._is_new])
+        self._usual = np.append(np.full(len(counts), np.nan), self._usual)[latest]
         vclass = np.array(self.classes, object)[site]
         self.counts = Counts(old.network, old.sites, site, begin_s, end_s, count, vclass, site < 0)[latest]
 
@@ -63,31 +67,55 @@ class News:
         """When the first count that has not been used ends; infinite if there is none."""
         return float(self.counts.end_s[self._is_new].astype(float).min(initial=np.inf))
 
-    def take(self, now_s: float) -> tuple[Counts, Bools]:
-        """Give the recent counts that have ended by `now_s`, by site and time, and which have not been given before."""
-        is_recent = self.counts.end_s > now_s - _MEMORY_S
-        self.tally["too late"] += int(np.sum(self._is_new & ~is_recent))
-        self.counts, is_new = self.counts[is_recent], self._is_new[is_recent]
-        has_ended = self.counts.end_s <= now_s
-        self._is_new = is_new & ~has_ended
-        return self.counts[has_ended], is_new[has_ended]
+    def _are_current(self, now_s: float) -> Bools:
+        return np.asarray((self.counts.end_s > now_s - _MEMORY_S) & (self.counts.end_s <= now_s))
 
-    def believed(self, counts: Counts, is_new: Bools, usual: Floats) -> Bools:
-        """Tell which `counts` are sound, given the `usual` number of each, and tally each that `is_new`."""
-        count = counts.count
-        is_next = np.append(False, np.diff(counts.site) == 0)
-        is_same = is_next & (count == np.roll(count, 1))
-        runs = Groups(np.cumsum(~is_same) - 1, np.flatnonzero(~is_same))
-        is_high = (count > _SURGE * usual) & ((count - usual) ** 2 > _UNLIKELY * (count + usual))
-        is_code = np.isin(count, CODES) & (count > 2 * usual)
-        # A surge is believed once its site has shown it with two different numbers.
-        others = np.bincount(counts.site[runs.first], (is_high & ~is_code)[runs.first])[counts.site] - 1
-        faults = {
-            "of a dead detector": (count == 0) & (runs.sums(usual)[runs.of] > _UNLIKELY),
-            "a code for a fault": is_code,
-            "of a stuck detector": are_stuck(count, runs, is_next, _UNLIKELY),
-            "a lone spike": is_high & (others < 1),
-        }
-        cause = np.select(list(faults.values()), list(faults), "used")
+    def current(self, now_s: float) -> Counts | None:
+        """Give the recent counts that have ended by `now_s`, by site and time, if any of them is new."""
+        counts = self.counts
+        is_old = counts.end_s <= now_s - _MEMORY_S
+        self.tally["too late"] += int(np.sum(self._is_new & is_old))
+        kept = ~is_old | (~self._is_new & (counts.end_s > now_s - _HISTORY * (counts.end_s - counts.begin_s)))
+        self.counts, self._is_new, self._usual = counts[kept], self._is_new[kept], self._usual[kept]
+        is_current = self._are_current(now_s)
+        return self.counts[is_current] if self._is_new[is_current].any() else None
+
+    def believed(self, now_s: float, usual: Floats) -> tuple[Bools, Bools]:
+        """Judge the counts that are `current` at `now_s`, given the `usual` number of each.
+
+        Give which are sound, and which were new. Those are tallied.
+        """
+        is_current = self._are_current(now_s)
+        self._usual[is_current] = usual
+        has_ended = self.counts.end_s <= now_s
+        cause = _faults(self.counts[has_ended], np.nan_to_num(self._usual[has_ended]))[is_current[has_ended]]
+        is_new = self._is_new[is_current]
+        self._is_new &= ~is_current
         self.tally.update(cause[is_new].tolist())
-        return np.asarray(cause == "used")
+        return np.asarray(cause == "used"), is_new
+
+
+def _faults(counts: Counts, usual: Floats) -> Array:
+    """Name the fault of each of some `counts`, which are by site and time and have a `usual` number, or say "used"."""
+    count = counts.count
+    is_next = np.append(False, np.diff(counts.site) == 0)
+    is_same = is_next & (count == np.roll(count, 1))
+    runs = Groups(np.cumsum(~is_same) - 1, np.flatnonzero(~is_same))
+    # Two counts of n random arrivals are equal once in √(4πn) times. Where most are equal, they are no such counts.
+    are_random = 2 * np.sum(is_same & (count > 0)) <= np.sum(is_next & (count > 0))
+    surprise = (runs.sums()[runs.of] - 1) * np.log(4 * np.pi * count.clip(1e-9)) / 2
+    # A high count is borne out by most other sites at its time, or by another number of its own site.
+    times = grouped(counts.end_s)
+    level = times.medians((count + 1) / (usual + 1))
+    expected = usual * np.where(times.sums() >= _FEWEST_SITES, level.clip(1), 1)[times.of]
+    is_high = (count > _SURGE * expected) & ((count - expected) ** 2 > _UNLIKELY * (count + expected))
+    is_code = np.isin(count, CODES) & (count > 2 * expected)
+    others = np.bincount(counts.site[runs.first], (is_high & ~is_code)[runs.first])[counts.site] - 1
+    faults = {
+        "of a time or place without usual trips": usual == 0,
+        "of a dead detector": (count == 0) & (runs.sums(usual)[runs.of] > _UNLIKELY),
+        "a code for a fault": is_code,
+        "of a stuck detector": (surprise > _UNLIKELY) & (are_random | is_high),
+        "a lone spike": is_high & (others < 1),
+    }
+    return np.select(list(faults.values()), list(faults), "used")

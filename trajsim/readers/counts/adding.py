@@ -73,6 +73,10 @@ def _without_repeats(cells: pd.DataFrame, groups: Groups, survey: Survey) -> pd.
     """Make one cell of each of the `groups`. Cells that differ need the option `repeats`."""
     if not groups.has_repeats:
         return merged(cells, groups)
+    if survey.live and survey.live.was_read and not survey.files[0].source.options.repeats:
+        is_last = (cells["row"] == groups.most(cells["row"])[groups.of]).to_numpy()
+        survey.leave_out(cells, ~is_last, "replaced by a later row")
+        return merged(_rows(cells, is_last), grouped(groups.of[is_last]))
     count = cells["count"].to_numpy()
     first = groups.first[groups.of]
     is_later = groups.is_later

@@ -21,7 +21,7 @@ from trajsim.readers.counts.roles import COUNT_ROLES, Table, known_names, refuse
 from trajsim.readers.counts.site_tables import NOT_LISTED, SiteTable
 from trajsim.readers.counts.sources import Files, Source, Sources, listed_files, some, understood
 from trajsim.readers.counts.sumo_counts import on_lanes, read_sumo_counts
-from trajsim.readers.counts.survey import Survey
+from trajsim.readers.counts.survey import Live, Survey
 from trajsim.readers.counts.tables import distinct, listed_columns, of_arrow, open_table
 from trajsim.readers.counts.typical_day import typical_day
 from trajsim.readers.counts.words import NO_CLASS, meant_directions
@@ -59,10 +59,12 @@ def read_counts(
         return counts_in(sources, path, network, days_off or DaysOff())
 
 
-def counts_in(sources: Sources, paths: Files, network: RoadNetwork, days_off: DaysOff, by_date: bool = False) -> Counts:
+def counts_in(
+    sources: Sources, paths: Files, network: RoadNetwork, days_off: DaysOff, live: Live | None = None
+) -> Counts:
     """Do what `read_counts` does with `paths`, `network` and `days_off`, as one step of reading some `sources`.
 
-    With `by_date`, no days are averaged, and the times of dated counts run from 1970.
+    If the file is `live`, the times of dated counts run from 1970.
     """
     opened = sources.open(paths)
     site_paths = dict.fromkeys(each.options.sites for each in opened if each.options.sites)
@@ -75,7 +77,7 @@ def counts_in(sources: Sources, paths: Files, network: RoadNetwork, days_off: Da
             sites.refuse_missing_parts()
         if all(each.are_ratios for each in files):
             raise TrajsimError(f"{opened[0]} has turn ratios alone; add a file with the counts of their approaches.")
-        survey = Survey([each for each in files if not each.are_ratios], placer.sites, network, by_date)
+        survey = Survey([each for each in files if not each.are_ratios], placer.sites, network, live)
         rows = typical_day(survey)
     _say_how(survey)
     for file in files if len(rows) else ():

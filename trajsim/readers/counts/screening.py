@@ -61,7 +61,7 @@ def _faults(count: Floats, totals: pd.DataFrame, survey: Survey) -> tuple[Ints, 
 
     cause = np.zeros(len(count), np.int8)
     cause[_are_codes(count, channels)] = 1
-    cause[are_stuck(count, runs, is_next, _UNLIKELY) & (cause == 0)] = 2
+    cause[_are_stuck(count, runs, is_next) & (cause == 0)] = 2
     is_sound = (cause == 0) & is_dated
     if (is_zero := (count == 0) & is_dated).any():
         cause[is_zero & _are_dead(count, is_sound, runs, slots)] = 3
@@ -75,7 +75,7 @@ def _faults(count: Floats, totals: pd.DataFrame, survey: Survey) -> tuple[Ints, 
     is_odd = _are_odd_days(
         count, usual, has_days & (cause == 0) & ~is_spike, days, channel, survey.of("is_off", totals)
     )
-    cause[is_odd & (cause == 0) & (not survey.by_date)] = 5
+    cause[is_odd & (cause == 0) & (not survey.live)] = 5
     cause[is_spike & (cause == 0)] = 4
     return cause, usual
 
@@ -90,10 +90,9 @@ def _are_codes(count: Floats, channels: Groups) -> Bools:
     return np.asarray(is_round & (count > limit[channels.of]))
 
 
-def are_stuck(count: Floats, runs: Groups, is_next: Bools, unlikely: float) -> Bools:
-    """Find the `runs` of one number that are too long for chance, and for the rest of the table.
+def _are_stuck(count: Floats, runs: Groups, is_next: Bools) -> Bools:
+    """Find the runs of one number that are too long for chance, and for the rest of the table.
 
-    `is_next` says which `count` follows on the one before. A chance below e to minus `unlikely` is too small.
     Two counts of n random arrivals are equal once in √(4πn) times. A table of rounded or modelled flows has more.
     """
     level = count[runs.first]
@@ -103,7 +102,7 @@ def are_stuck(count: Floats, runs: Groups, is_next: Bools, unlikely: float) -> B
     alike = grouped(level.clip(max=1000).astype(np.int64))
     at_its_level = (alike.sums(repeats > 0)[alike.of] - 1) / (alike.sums()[alike.of] + 10)
     chance = np.maximum.reduce([elsewhere, at_its_level, 1 / np.sqrt(4 * np.pi * level.clip(1))])
-    return np.asarray((-repeats * np.log(chance) > unlikely)[runs.of])
+    return np.asarray((-repeats * np.log(chance) > _UNLIKELY)[runs.of])
 
 
 def _are_dead(count: Floats, is_sound: Bools, runs: Groups, slots: Groups) -> Bools:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,11 +19,17 @@ _CELLS_AT_ONCE = 250_000
 _CHANNEL = ("detector", "lane", "direction", "approach", "movement")
 
 
+class Live(NamedTuple):
+    """How a file is read that is still growing. None of its days are averaged, or screened as unusual."""
+
+    was_read: bool  # whether it had no repeats before, so that a row which repeats another corrects it
+
+
 class Survey:
     """Some `files` of counts, whose lines have been placed at `sites` on a `network`.
 
     A station is what one file has under one name at a site. Its channels are its lanes, detectors and other parts.
-    Each channel has a series for each kind of vehicle. If it is `by_date`, each day is wanted as it was.
+    Each channel has a series for each kind of vehicle. If it is `live`, each day is wanted as it was.
 
     Attributes:
         lines: For each line its `file`, `site`, `station`, `channel`, `series` and `vclass`, all as numbers.
@@ -35,9 +41,9 @@ class Survey:
     """
 
     def __init__(
-        self, files: Sequence[Cells], sites: Sequence[Site], network: RoadNetwork, by_date: bool = False
+        self, files: Sequence[Cells], sites: Sequence[Site], network: RoadNetwork, live: Live | None = None
     ) -> None:
-        self.by_date = by_date
+        self.live = live
         self.sites = sites
         self.network = network
         self.screened: list[dict[str, str]] = []

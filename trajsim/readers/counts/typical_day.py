@@ -16,7 +16,7 @@ COLUMNS = ["site", "is_off", "vclass", "begin_s", "end_s", "count", "speed", "da
 def typical_day(survey: Survey) -> pd.DataFrame:
     """Give the `COLUMNS` of the counts of a `survey`, with the days of one kind averaged.
 
-    If the survey is by date, none are, and the times of dated counts run from 1970.
+    If the survey is live, none are, and the times of dated counts run from 1970.
     """
     pieces = []
     for cells in survey.blocks():
@@ -27,14 +27,14 @@ def typical_day(survey: Survey) -> pd.DataFrame:
         survey.dates |= set(
             zip(*(survey.of(name, cells)[dates].tolist() for name in ("file", "is_off", "date")), strict=True)
         )
-        time = cells["when"] // 2 if survey.by_date else survey.of("slot", cells)
+        time = cells["when"] // 2 if survey.live else survey.of("slot", cells)
         cells = merged(cells, grouped(survey.of("site", cells), survey.of("vclass", cells), time), average=True)
-        pieces.append(cells if survey.by_date else _without_totals(cells, survey))
+        pieces.append(cells if survey.live else _without_totals(cells, survey))
     if not pieces:
         return pd.DataFrame(columns=COLUMNS)
     cells = pd.concat(pieces, ignore_index=True)
     rows = cells.assign(**{name: survey.of(name, cells) for name in COLUMNS[:5]}).reindex(columns=COLUMNS)
-    if survey.by_date:
+    if survey.live:
         rows[["begin_s", "end_s"]] += DAY_S * survey.of("day", cells).clip(0)[:, None]
     return rows.assign(vclass=survey.classes[rows["vclass"]], days=rows["days"].fillna(1))
 
