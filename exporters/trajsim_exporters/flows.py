@@ -1,14 +1,18 @@
 """The vehicles on each road and turn, by interval: as CSV, as GeoJSON, and as SUMO's edge data and edge relations."""
 
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from trajsim import UNDER_WAY, Export, Exporter, Ints, LinkFlows, Trips, clock, csv_cells
 from trajsim_exporters.intervals import IntervalOptions, Intervals
 from trajsim_exporters.sumo_text import attribute_text, opening
+from trajsim_exporters.text import integers, joined, write_all
+
+_MOST_BATCHES = 16  # of one interval; then they are added up
 
 
 class FlowExporter(Exporter):
@@ -23,7 +27,8 @@ class FlowExporter(Exporter):
         self.intervals = Intervals(export)
         self.passing = defaultdict[int, Ints](lambda: np.zeros(roads, np.int64))
         self.departing = defaultdict[int, Ints](lambda: np.zeros(roads, np.int64))
-        self.turning = defaultdict[int, Counter[int]](Counter)  # by the first road times the roads, plus the second
+        # For each batch its turns, as the first road times the roads plus the second, over their vehicles.
+        self.turning = defaultdict[int, list[Ints]](list)
         self.first = np.iinfo(np.int64).max  # interval; an earlier one has only those who were still under way in it
 
     def write(self, trips: Trips) -> None:
@@ -37,16 +42,17 @@ class FlowExporter(Exporter):
             self.passing[each][rows["road"].to_numpy()] += rows["vehicles"].to_numpy()
             self.departing[each][rows["road"].to_numpy()] += rows["departed"].to_numpy()
         for each, rows in flows.turns(*intervals, with_queues=False).groupby("interval"):
-            turns = rows["road"] * roads + rows["to_road"]
-            self.turning[each].update(dict(zip(turns.tolist(), rows["vehicles"].tolist(), strict=True)))
+            self.turning[each].append(np.stack([rows["road"] * roads + rows["to_road"], rows["vehicles"]]))
+            if len(self.turning[each]) > _MOST_BATCHES:
+                self.turning[each] = [np.stack(_added_up(self.turning[each]))]
 
     def finish(self) -> None:
         if left_out := self.intervals.left_out():
             self.figures = {"left_out_of_the_flows": left_out}
         export = self.export
         network = export.network
-        in_csv = csv_cells(network.edge_ids, are_ids=True).to_pylist()
-        in_xml = attribute_text(network.edge_ids).to_pylist()
+        in_csv = csv_cells(network.edge_ids, are_ids=True)
+        in_xml = attribute_text(network.edge_ids)
         per_hour = 60 / export.options.interval
         names = "flows.csv", "turns.csv", "flows.xml", "turns.xml"
         road_csv, turn_csv, road_xml, turn_xml = (export.open(name) for name in names)
@@ -59,30 +65,21 @@ class FlowExporter(Exporter):
         for interval, alike in self.intervals.by_time_of_day(intervals).items():
             times, date = self.intervals.as_cells(interval)
             # What has traffic at this time on another date gets a 0, so that a mean over the dates is true.
-            is_used = np.any([self.passing[each] for each in alike], axis=0)
-            used_turns = sorted(set[int]().union(*(self.turning[each] for each in alike)))
-            roads = [
-                (road, int(self.passing[interval][road]), int(self.departing[interval][road]))
-                for road in np.flatnonzero(is_used)
-            ]
-            turns = [(*divmod(turn, len(network)), self.turning[interval][turn]) for turn in used_turns]
-            road_csv.writelines(
-                f"{in_csv[road]},{times},{count},{count * per_hour:.8g},{export.provenance},{date}\n".encode()
-                for road, count, _ in roads
-            )
-            turn_csv.writelines(
-                f"{in_csv[a]},{in_csv[b]},{times},{count},{count * per_hour:.8g},{export.provenance},{date}\n".encode()
-                for a, b, count in turns
-            )
-            edges = (
-                f'<edge id="{in_xml[road]}" entered="{count - own}" departed="{own}"/>' for road, count, own in roads
-            )
-            relations = (
-                f'<edgeRelation from="{in_xml[a]}" to="{in_xml[b]}" count="{count}"/>' for a, b, count in turns
-            )
-            for file, elements in ((road_xml, edges), (turn_xml, relations)):
+            roads = np.flatnonzero(np.any([self.passing[each] for each in alike], axis=0))
+            zeros = [batch * [[1], [0]] for each in alike for batch in self.turning[each]]
+            turns, turning = _added_up([*zeros, *self.turning[interval]])
+            start, end = np.divmod(turns, len(network))
+            passing, departing = self.passing[interval][roads], self.departing[interval][roads]
+            last = f",{export.provenance},{date}\n"
+            write_all(road_csv, joined(in_csv.take(roads), f",{times},", _with_rates(passing, per_hour), last))
+            ends = joined(in_csv.take(start), ",", in_csv.take(end))
+            write_all(turn_csv, joined(ends, f",{times},", _with_rates(turning, per_hour), last))
+            counts = joined('" entered="', integers(passing - departing), '" departed="', integers(departing))
+            edges = joined('<edge id="', in_xml.take(roads), counts)
+            ends = joined('<edgeRelation from="', in_xml.take(start), '" to="', in_xml.take(end))
+            for file, elements in ((road_xml, edges), (turn_xml, joined(ends, '" count="', integers(turning)))):
                 file.write(f'    <interval id="trajsim" {self.intervals.as_attributes(interval)}>\n'.encode())
-                file.writelines(f"        {element}\n".encode() for element in elements)
+                write_all(file, joined("        ", elements, '"/>\n'))
                 file.write(b"    </interval>\n")
         road_xml.write(b"</meandata>\n")
         turn_xml.write(b"</data>\n")
@@ -114,3 +111,16 @@ class FlowExporter(Exporter):
         self.export.open("flows.geojson").write(
             json.dumps({"type": "FeatureCollection", "features": features}).encode()
         )
+
+
+def _added_up(batches: list[Ints]) -> tuple[Ints, Ints]:
+    """Give the distinct turns of some `batches` in order, and the vehicles of each."""
+    every, vehicles = np.hstack([np.empty((2, 0), np.int64), *batches])
+    turns, which = np.unique(every, return_inverse=True)
+    return turns, np.bincount(which, vehicles, len(turns)).astype(np.int64)
+
+
+def _with_rates(vehicles: Ints, per_hour: float) -> pa.StringArray:
+    """Spell each number of `vehicles` and, after a comma, that number times `per_hour`."""
+    distinct, which = np.unique(vehicles, return_inverse=True)
+    return pa.array([f"{each},{each * per_hour:.8g}" for each in distinct.tolist()], pa.string()).take(which)

@@ -158,8 +158,10 @@ class Supply:
     def stop(self) -> int:
         """Hand out no more. Give the number that were still to come, or 0 for endless demand."""
         endless = self.schedule is not None and self.schedule.stop_s == math.inf
+        horizon_s = self.horizon_s
         left = 0 if endless else sum(1 for _ in self.before(math.inf))
-        self._span_s = self._span_s[0], -math.inf
+        self.horizon_s = horizon_s
+        self._span_s = self._span_s[0], horizon_s
         self.followed = Feed([])
         self.feed = Feed([], self.feed.zero_ms)
         self.extra = Feed([])

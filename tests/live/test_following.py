@@ -188,6 +188,9 @@ def test_observing_survives_a_saved_state_and_obeys_the_scale(start, town, usual
     injector.set_scale(2)
     sumo.simulationStep(7.0 * HOUR + 700)
     assert injector.counts["generated"] - before == pytest.approx(2 * 61, rel=0.15)
+    assert injector.stop_adding() > 20_000
+    injector.observe(counts_of(town, both, np.array([7 * HOUR + EVERY]), [[90], [91]]))
+    assert injector.next_departure_s == np.inf
 
 
 def test_the_command_follows_the_day_that_it_is_told_to(cli, logit_model, tmp_path):
