@@ -239,6 +239,8 @@ def add_days(made, town):
     made["people", "dense"] = made["logs"]
     made["logit_model", "of days"] = made["day_model"]
     day_model.generate_days(40).save(made.new("generated_days.parquet"))
+    strangers = trajsim.read_traces(simulated_people(town, people=20, days=2, seed=1))  # these leak nothing
+    replace(trajsim.to_days(strangers, frame=days.frame), provenance="synthetic").save(made.new("safe_days.parquet"))
 
 
 def add_counts(made):

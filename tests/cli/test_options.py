@@ -232,7 +232,7 @@ PLAIN = [
     "split {people} --seed 1 -o {out}",
     "audit {generated} --train {logs} --holdout {other_logs} --net {net}",
     "audit {generated} --train {train} --holdout {holdout} --net {net}",
-    "audit {generated_days} --train {people} --holdout {other_people}",
+    "audit {safe_days} --train {people} --holdout {other_people}",
     "release {trips} " + RELEASE,
     "release {logs} " + RELEASE,
     "ledger {out}/old.ledger",

@@ -19,7 +19,6 @@ from trajsim.network import RoadNetwork
 
 _MOST_DOUBT = 0.15  # of the trips' kilometres
 _SLACK_M = 400.0  # a single trip may be off by so much
-_TUNNELS = 5  # so many long steps are no sign of sparse fixes
 _FEW = 0.05  # of the moving fixes
 _FEWEST_FIXES = 50  # fewer say too little about where the GPS lies
 _CLOSE = 0.75  # the closeness of fixes with 10 m of noise
@@ -75,7 +74,6 @@ class Findings:
         metres = {
             _UNFIT: unfit * tally.driven_m / max(tally.matched, 1),
             _ENDS: max(tally.driven_m - tally.route_m, tally.route_m - tally.outer_m - tally.driven_m),
-            SPARSE: -tally.doubts[SPARSE] * _TUNNELS / max(tally.long_steps, 1),
             _HIDDEN: (tally.hidden_moves - wild) * _HIDDEN_MOVE_M,
         }
         return tally.doubts + Counter({cause: round(each) for cause, each in metres.items()})

@@ -36,25 +36,27 @@ def doubts(steps: Steps, pieces: Pieces) -> Counter[str]:
     is_inside = (np.bincount(run, steps.crosses) == 0)[run[1:]]  # what the map's edge cuts short is no fault
     lost_m = line_m[~in_a_trip & is_inside].sum() + pieces.sum_of_steps(line_m - route_m).clip(0).sum()
     turning_m = np.maximum(steps.detour_m * in_a_trip, _at_turns_m(steps, line_m, route_m)).sum()
-    metres = {LOST: lost_m, TURNING: turning_m, SPARSE: route_m[points.step_s >= SPARSE_S].sum()}
-    return Counter({cause: round(each) for cause, each in metres.items()})
+    return Counter({LOST: round(lost_m), TURNING: round(turning_m)})
 
 
-def beyond_the_middles_m(network: RoadNetwork, steps: Steps, pieces: Pieces) -> float:
-    """Give the metres by which runs begin before the middle of their first road, or end after that of their last.
+def true_and_outer_m(network: RoadNetwork, steps: Steps, pieces: Pieces) -> Floats:
+    """Give the metres of the `pieces` from first fix to last, and those beyond the middles of their runs' end roads.
 
-    No trip counts those, and that is no fault: traffic drives all of a long road by which it enters the map.
+    No trip counts the latter, and that is no fault: traffic drives all of a long road by which it enters the map.
     """
+    road_m = network.length_m[steps.roads].astype(float)
+    own_m = road_m[steps.place]
+    along_m = np.cumsum(road_m)[steps.place] - (1 - steps.share) * own_m
     first = pieces.first[steps.points.begins[pieces.first]]
     last = pieces.last[np.append(steps.points.begins[1:], True)[pieces.last]]
-    share = np.concatenate([0.5 - steps.share[first], steps.share[last] - 0.5]).clip(0)
-    return float(share @ network.shape_length_m[steps.roads[steps.place[np.concatenate([first, last])]]])
+    outer_m = (0.5 - steps.share[first]).clip(0) @ own_m[first] + (steps.share[last] - 0.5).clip(0) @ own_m[last]
+    return np.array([np.sum(along_m[pieces.last] - along_m[pieces.first]), outer_m])
 
 
 def unseen(points: Waypoints, track: Ints) -> Counter[str]:
-    """Give the metres across the gaps that leave one of the `points` alone, given the `track` of each."""
-    is_gap = points.begins[1:] & (np.diff(track) == 0) & (points.step_s >= SPARSE_S) & (points.step_s <= _LONGEST_GAP_S)
-    return Counter({SPARSE: round(points.step_m[1:][is_gap[:-1] & is_gap[1:]].sum())})
+    """Give the metres of the long steps between `points` that follow another of their `track`. One alone is a gap."""
+    is_long = (np.diff(track) == 0) & (points.step_s >= SPARSE_S) & (points.step_s <= _LONGEST_GAP_S)
+    return Counter({SPARSE: round(points.step_m[1:][is_long[:-1] & is_long[1:]].sum())})
 
 
 def _at_turns_m(steps: Steps, line_m: Floats, route_m: Floats) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 from trajsim._support import Array, Floats, Ints, gather_rows, norms, ranges, row_of, take_rows
 from trajsim.matching import cutting
 from trajsim.matching.candidates import road_grid
-from trajsim.matching.doubt import SPARSE_S, beyond_the_middles_m, doubts, unseen
+from trajsim.matching.doubt import doubts, true_and_outer_m, unseen
 from trajsim.matching.dwells import add_dwell_costs
 from trajsim.matching.headings import heading_costs, is_standing, trusted_headings
 from trajsim.matching.jitter import calmed
@@ -157,13 +157,13 @@ class _ClassMatcher:
         status = _statuses(points, mapped, matched, timing, pieces)
         statuses = Counter(dict(enumerate(np.bincount(status).tolist())))
         statuses[cutting.SPIKE] = int(is_spike.sum())
+        route_m, outer_m = true_and_outer_m(network, steps, pieces)
         tally = Tally(
             statuses=statuses,
             waypoints=len(on_route),
             closeness=float(closeness_of(steps.off_m).sum()),
-            route_m=float(pieces.sum_of_steps(steps.route_m * steps.driven).sum()),
-            outer_m=beyond_the_middles_m(network, steps, pieces),
-            long_steps=int(np.sum((points.step_s >= SPARSE_S) & (np.diff(track[points.first]) == 0))),
+            route_m=route_m,
+            outer_m=outer_m,
             doubts=doubts(steps, pieces) + unseen(points, track[points.first]),
             hidden_moves=hidden_moves(fixes, points),
         )

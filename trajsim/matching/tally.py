@@ -20,7 +20,6 @@ class Tally:
     driven_m: float = 0
     route_m: float = 0  # the same from first fix to last, and not between the middles of their roads
     outer_m: float = 0  # of those, what lies before the middle of a run's first road or after that of its last
-    long_steps: int = 0  # of `SPARSE_S` or more
     driven_s: float = 0
     waypoints: int = 0  # that lie on routes
     closeness: float = 0  # of those to their roads
