@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 import trajsim
 from fleets import HOUR, SPEED, Fleet, km_of, speed_of
@@ -133,3 +134,11 @@ def test_red_lights_and_creeping_queues_in_sumo_cut_no_trip(tmp_path, every_s):
     trips = trajsim.match(trajsim.read_traces(gps), network)
     assert len(trips) == fcd.vehicle_id.nunique()
     assert trips.duration_s.sum() == pytest.approx(len(fcd), rel=0.05)
+
+
+def test_receivers_that_wander_for_hours_beside_a_few_trips_add_no_kilometres(berlin):
+    fleet = Fleet(berlin).errands(20, every_s=5, noise_m=8)
+    for number in range(10):
+        wander = lfilter([0.1], [1, -0.995], fleet.rng.normal(0, 35, (36_000, 2)), axis=0)
+        fleet.log(berlin.centre_xy[fleet.places(1)] + wander, 0, every_s=5, noise_m=3, trip_id=f"parked{number}")
+    assert km_of(fleet.matched(keep_poor=True)) == pytest.approx(fleet.km, rel=0.08)

@@ -18,7 +18,7 @@ from trajsim.matching.tally import Tally
 from trajsim.network import RoadNetwork
 
 _MOST_DOUBT = 0.15  # of the trips' kilometres
-_SLACK_M = 400.0  # a single trip may be off by so much
+_SLACK_M = 400.0  # a single trip may be off by so much, or by half
 _FEW = 0.05  # of the moving fixes
 _FEWEST_FIXES = 50  # fewer say too little about where the GPS lies
 _CLOSE = 0.75  # the closeness of fixes with 10 m of noise
@@ -70,13 +70,15 @@ class Findings:
         tally = self.tally
         left_out = tally.left_out
         wild = _WILD_AT_REST * (left_out[CAUSES[STOPPED]] + left_out[CAUSES[PAUSED]])
-        unfit = left_out[CAUSES[SPIKE]] + left_out[CAUSES[OUTLIER]] + left_out[SAME_TIME_ELSEWHERE]
+        stranded = left_out[CAUSES[STRANDED]]
+        per_fix_m = tally.driven_m / max(tally.matched, 1)
         metres = {
-            _UNFIT: unfit * tally.driven_m / max(tally.matched, 1),
+            _UNFIT: (sum(left_out[cause] for cause in _LOST) - stranded) * per_fix_m,
+            LOST: stranded * per_fix_m,
             _ENDS: max(tally.driven_m - tally.route_m, tally.route_m - tally.outer_m - tally.driven_m),
             _HIDDEN: (tally.hidden_moves - wild) * _HIDDEN_MOVE_M,
         }
-        return tally.doubts + Counter({cause: round(each) for cause, each in metres.items()})
+        return tally.doubts | Counter({cause: round(each) for cause, each in metres.items()})
 
     def fault(self) -> str | None:
         """Say why the result would mislead, or give None if it would not."""
@@ -85,7 +87,7 @@ class Findings:
             return f"No GPS fix is usable ({listed(tally.left_out)}); check the file."
         cause = self._wrong_input()
         doubts = self.doubts
-        if not cause and doubts.total() > _MOST_DOUBT * tally.driven_m + _SLACK_M:
+        if not cause and doubts.total() > _MOST_DOUBT * tally.driven_m + min(_SLACK_M, tally.driven_m / 2):
             cause = (
                 f"The match is poor: the trips have {tally.driven_m / 1000:,.1f} km, and {doubts.total() / 1000:,.1f} "
                 f"km are in doubt, mostly because {_EXPLANATIONS[doubts.most_common(1)[0][0]]}."

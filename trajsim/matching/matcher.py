@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trajsim._support import Array, Floats, Ints, gather_rows, norms, ranges, row_of, take_rows
+from trajsim._support import Array, Bools, Floats, Ints, gather_rows, norms, ranges, row_of, take_rows
 from trajsim.matching import cutting
 from trajsim.matching.candidates import road_grid
 from trajsim.matching.doubt import doubts, true_and_outer_m, unseen
@@ -25,11 +25,12 @@ from trajsim.matching.stops import Timing, find_stops
 from trajsim.matching.tally import Tally
 from trajsim.matching.turning import Turns
 from trajsim.matching.viterbi import Matched, Roads, best_routes
-from trajsim.matching.waypoints import MOVING, STAYPOINT, Waypoints, hidden_moves, waypoints_of
+from trajsim.matching.waypoints import MOVING, Waypoints, hidden_moves, waypoints_of
 from trajsim.network import RoadNetwork
 from trajsim.routing import LEAST_STEP_S, Paths, hierarchy_of, least_costs, split_into_legs
 
 _MOVING_SHARE = 0.25  # of the usual speed limit; a gap that is crossed faster is a tunnel
+_PARKED_M = 100.0
 
 
 class Tracks(NamedTuple):
@@ -137,7 +138,7 @@ class _ClassMatcher:
         calm_xy = calmed(xy[sound], np.searchsorted(sound, tracks.offsets))
         fixes = Fixes(calm_xy, time_s[sound], np.append(True, is_new | is_lost), standing)
 
-        points = waypoints_of(fixes, self.stop_s)
+        points, parked = waypoints_of(fixes, self.stop_s)
         mapped = on_the_map(network, self.grid, points)
         add_dwell_costs(network, mapped)
         turns = Turns.of(mapped)
@@ -154,7 +155,8 @@ class _ClassMatcher:
 
         on_route = np.flatnonzero(matched.place >= 0)
         tried = np.cumsum(1 + mapped.after_a_gap)[on_route]
-        status = _statuses(points, mapped, matched, timing, pieces)
+        status = _statuses(points, parked, mapped, matched, timing, pieces)
+        status[(status == cutting.STRANDED) & _never_moves(fixes.xy, track)] = cutting.PAUSED
         statuses = Counter(dict(enumerate(np.bincount(status).tolist())))
         statuses[cutting.SPIKE] = int(is_spike.sum())
         route_m, outer_m = true_and_outer_m(network, steps, pieces)
@@ -178,7 +180,17 @@ class _ClassMatcher:
         )
 
 
-def _statuses(points: Waypoints, mapped: OnTheMap, matched: Matched, timing: Timing, pieces: Pieces) -> Ints:
+def _never_moves(xy: Floats, track: Ints) -> Bools:
+    """For each fix, tell whether its track has several and none of them is far from their mean."""
+    count = np.bincount(track)
+    centre = np.column_stack([np.bincount(track, axis) for axis in xy.T]) / np.maximum(count, 1)[:, None]
+    moves = np.bincount(track, norms(xy - centre[track]) > _PARKED_M) > 0
+    return np.asarray((~moves & (count > 2))[track])
+
+
+def _statuses(
+    points: Waypoints, parked: Bools, mapped: OnTheMap, matched: Matched, timing: Timing, pieces: Pieces
+) -> Ints:
     """Give each fix's status. A fix that is no waypoint shares the status of the waypoint before it."""
     on_route = np.flatnonzero(matched.place >= 0)
     run = np.cumsum(mapped.points.begins)
@@ -191,10 +203,10 @@ def _statuses(points: Waypoints, mapped: OnTheMap, matched: Matched, timing: Tim
     of_mapped[on_route[in_a_trip]] = cutting.USED
     of_point = np.full(len(points.first) + 1, cutting.OFF_ROAD)  # the last one stands for the added waypoints
     of_point[mapped.row] = of_mapped
-    status = np.repeat(of_point[:-1], np.diff(points.first, append=points.last.max(initial=-1) + 1))
-    short, long = mapped.points.take(on_route[timing.is_stop]), points.take(np.flatnonzero(points.kind == STAYPOINT))
-    for stops, cause in ((short, cutting.PAUSED), (long, cutting.STOPPED)):
-        status[ranges(stops.first + 1, (stops.last - stops.first - 1).clip(0))[0]] = cause
+    status = of_point[np.cumsum(np.bincount(points.first, minlength=len(parked))) - 1]
+    stops = mapped.points.take(on_route[timing.is_stop])
+    status[ranges(stops.first + 1, (stops.last - stops.first - 1).clip(0))[0]] = cutting.PAUSED
+    status[parked] = cutting.STOPPED
     return np.asarray(status)
 
 

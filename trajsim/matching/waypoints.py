@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trajsim._support import Bools, Floats, Ints, inline_kernel, norms
+from trajsim._support import Bools, Floats, Ints, inline_kernel, norms, ranges
 from trajsim.matching.cutting import distance
 from trajsim.matching.standstills import Fixes, drift_m, drives_to_and_fro, settled, standstill
 
@@ -18,6 +18,9 @@ HIDDEN_S = 6.0  # of driving, which the radius of a standstill takes in
 
 _STAY_RADIUS_M = 75.0
 _STANDING_RADIUS_M = 200.0  # for a fix whose receiver reports no speed
+_PARKED_M = 150.0  # what stays this near to a staypoint is its noise
+_FEWEST_IN_A_LOOP = 4  # unless so many waypoints keep this far from it, as on a drive round the block
+_LOOP_M = 85.0
 _HALT_RADIUS_M = 30.0
 _SHORTEST_HALT_S = 15.0
 _DRIFT_M = 20.0  # the two halves of a halt lie closer than this; otherwise it is slow movement
@@ -57,16 +60,22 @@ class Waypoints(NamedTuple):
         return self.arrive_s[1:] - self.leave_s[:-1]
 
 
-def waypoints_of(fixes: Fixes, stop_s: float) -> Waypoints:
-    """Give the waypoints of some runs of `fixes`. A standstill of `stop_s` or more is a staypoint."""
+def waypoints_of(fixes: Fixes, stop_s: float) -> tuple[Waypoints, Bools]:
+    """Give the waypoints of some `fixes`, and which of those are parked. A standstill of `stop_s` is a staypoint."""
     count = len(fixes.time_s)
     found = _Found(fixes.xy.copy(), np.arange(count), np.zeros(count, np.int8), np.ones(count, np.bool_))
     _reduce_runs(fixes, np.append(np.flatnonzero(fixes.begins), count), float(stop_s), found)
     first = np.flatnonzero(found.kept)
     last = found.last[first]
-    return Waypoints(
+    points = Waypoints(
         found.xy[first], first, last, found.kind[first], fixes.begins[first], fixes.time_s[first], fixes.time_s[last]
     )
+    is_noise = _only_noise(points) if (points.kind == STAYPOINT).any() else np.zeros(len(first), np.bool_)
+    run = np.cumsum(points.begins)[~is_noise]
+    parked = np.repeat(is_noise, np.diff(first, append=count))
+    stays = np.flatnonzero(points.kind == STAYPOINT)
+    parked[ranges(first[stays] + 1, (last[stays] - first[stays] - 1).clip(0))[0]] = True
+    return points.take(np.flatnonzero(~is_noise))._replace(begins=np.diff(run, prepend=0) != 0), parked
 
 
 def hidden_moves(fixes: Fixes, points: Waypoints) -> int:
@@ -76,6 +85,25 @@ def hidden_moves(fixes: Fixes, points: Waypoints) -> int:
     is_away = norms(fixes.xy[at_rest] - points.xy[point[at_rest]]) > _STAY_RADIUS_M
     away = at_rest[is_away]
     return int(np.sum(norms(fixes.xy[away] - fixes.xy[away - 1]) > _STAY_RADIUS_M))
+
+
+def _only_noise(points: Waypoints) -> Bools:
+    """Find the waypoints that lie before or after a staypoint, in a stretch that never gets away from it."""
+    is_stay = points.kind == STAYPOINT
+    opens = points.begins | is_stay | np.append(False, is_stay[:-1])
+    stretch = np.cumsum(opens) - 1
+    first = np.flatnonzero(opens)
+    following = np.append(first[1:], 0)  # the first waypoint begins a run, so nothing follows the last stretch
+    follows_a_stay = is_stay[first - 1] & ~points.begins[first]
+    leads_to_a_stay = is_stay[following] & ~points.begins[following]
+    moves_on = follows_a_stay & leads_to_a_stay & (norms(points.xy[following] - points.xy[first - 1]) > _LOOP_M)
+    stays_near = (follows_a_stay | leads_to_a_stay) & ~moves_on
+    for has_stay, stay in ((follows_a_stay, first - 1), (leads_to_a_stay, following)):
+        away_m = norms(points.xy - points.xy[stay][stretch])
+        count = np.bincount(stretch)
+        is_a_loop = (count >= _FEWEST_IN_A_LOOP) & (np.bincount(stretch, away_m) > _LOOP_M * count)
+        stays_near &= ~has_stay | ((np.bincount(stretch, away_m > _PARKED_M) == 0) & ~is_a_loop)
+    return np.asarray(stays_near[stretch] & ~is_stay)
 
 
 class _Found(NamedTuple):
