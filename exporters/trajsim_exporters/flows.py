@@ -66,7 +66,7 @@ class FlowExporter(Exporter):
             times, date = self.intervals.as_cells(interval)
             # What has traffic at this time on another date gets a 0, so that a mean over the dates is true.
             roads = np.flatnonzero(np.any([self.passing[each] for each in alike], axis=0))
-            zeros = [batch * [[1], [0]] for each in alike for batch in self.turning[each]]
+            zeros = [np.stack([batch[0], 0 * batch[1]]) for each in alike for batch in self.turning[each]]
             turns, turning = _added_up([*zeros, *self.turning[interval]])
             start, end = np.divmod(turns, len(network))
             passing, departing = self.passing[interval][roads], self.departing[interval][roads]
