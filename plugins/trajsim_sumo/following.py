@@ -1,13 +1,14 @@
-"""What a supply needs to follow counts: samples of its usual trips, and the counts' times on the simulation's clock."""
+"""What an injector needs to follow counts: samples of its usual trips, the counts' times, and their report."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
-from trajsim import Bools, Counts, DrawOptions, Floats, Model, TrajsimError, Trips, clock, tours
+from trajsim import Bools, CountFeed, Counts, DrawOptions, Floats, Model, Report, TrajsimError, Trips, tours
 from trajsim_exporters.plans import is_of_a_plan
-
-DAY_S = clock.DAY_MS // 1000
+from trajsim_sumo.schedule import DAY_S
 
 
 def require_separate_trips(source: Model | Trips, options: DrawOptions) -> None:
@@ -41,3 +42,13 @@ def on_the_clock(counts: Counts, is_dated: Bools | bool, now_s: float, is_off: b
     later_s = (DAY_S * days * ~is_dated).astype(np.int64)
     is_kept = is_dated | (counts.is_off == is_off) | np.all(counts.is_off != is_off)
     return replace(counts, begin_s=counts.begin_s + later_s, end_s=counts.end_s + later_s)[is_kept]
+
+
+def with_the_readers(report: Report, feeds: Iterable[CountFeed]) -> Report:
+    """Add to a follower's `report` what some `feeds` have read and left out."""
+    figures = dict(report)
+    for feed in feeds:
+        left_out = Counter(figures["counts_left_out"]) + Counter(feed.report.get("left_out", {}))
+        figures |= {name: each for name, each in feed.report.items() if name != "left_out"}
+        figures["counts_left_out"] = dict(left_out)
+    return Report(figures)

@@ -4,7 +4,6 @@ import contextlib
 import math
 import os
 import re
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -41,7 +40,7 @@ from trajsim_sumo.closures import Closures
 from trajsim_sumo.detours import Detours
 from trajsim_sumo.feeds import Departure
 from trajsim_sumo.fleet import Fleet
-from trajsim_sumo.following import on_the_clock, require_separate_trips
+from trajsim_sumo.following import on_the_clock, require_separate_trips, with_the_readers
 from trajsim_sumo.link import Connection, StepHook, require_network, require_version, resolved
 from trajsim_sumo.options import InjectorOptions
 from trajsim_sumo.supply import Supply
@@ -396,12 +395,7 @@ class DemandInjector:
     @property
     def following(self) -> Report:
         """The counts that were used and left out, the `updates`, and the latest estimate of the trips `over_usual`."""
-        figures = dict(self._supply.follower.report)
-        for feed in self._count_feeds:
-            left_out = Counter(figures["counts_left_out"]) + Counter(feed.report.get("left_out", {}))
-            figures |= {name: each for name, each in feed.report.items() if name != "left_out"}
-            figures["counts_left_out"] = dict(left_out)
-        return Report(figures)
+        return with_the_readers(self._supply.follower.report, self._count_feeds)
 
     def _read_news(self) -> None:
         self._next_look_s = self._now_s + _LOOK_S

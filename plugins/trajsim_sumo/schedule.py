@@ -11,7 +11,7 @@ import numpy as np
 from trajsim import DrawOptions, Floats, Model, NoDepartures, TrajsimError, Trips, clock, fleet_mix
 from trajsim_sumo.feeds import Batch, Feed, in_batches
 
-_DAY_S = clock.DAY_MS // 1000
+DAY_S = clock.DAY_MS // 1000
 _SAMPLE = 3  # the key of a derived seed
 _SAMPLED = 3  # times the usual trips, within the sizes below
 _SAMPLE_SIZES = (4000, 20_000)
@@ -51,12 +51,12 @@ class Schedule:
         if endless and (drawing.n is not None or drawing.end is not None):
             raise TrajsimError("Endless demand has no number of trips and no end; drop `n` and `end`, or `endless`.")
         now_s += zero_s
-        midnight_s = now_s // _DAY_S * _DAY_S
+        midnight_s = now_s // DAY_S * DAY_S
         begin_ms, end_ms = drawing.window_ms()
         begin_s = now_s if drawing.begin is None else midnight_s + begin_ms / 1000
         end_s = midnight_s + end_ms / 1000
         if end_s <= begin_s:
-            end_s += _DAY_S
+            end_s += DAY_S
         if end_s <= now_s:
             raise TrajsimError("The simulation is already past `end`; begin it earlier, or end the demand later.")
         return cls(model, max(begin_s, now_s), math.inf if endless else end_s, drawing, zero_s)
@@ -108,10 +108,10 @@ class Schedule:
 
         Midnight is left unsaid, so that a model without hours can be drawn from.
         """
-        begin, end = (math.ceil(time_s) % _DAY_S for time_s in (start_s, stop_s))
+        begin, end = (math.ceil(time_s) % DAY_S for time_s in (start_s, stop_s))
         return replace(
             self.drawing,
-            date=self.date and self.date + dt.timedelta(days=start_s // _DAY_S),
+            date=self.date and self.date + dt.timedelta(days=start_s // DAY_S),
             begin=str(dt.timedelta(seconds=begin)) if begin else None,
             end=str(dt.timedelta(seconds=end)) if end else None,
         )
@@ -122,8 +122,8 @@ class Schedule:
         empty_days = 0
         zero_ms = self._zero_ms()
         for number in itertools.count():
-            day = start_s // _DAY_S
-            stop_s = (day + 1) * _DAY_S if self.stop_s == math.inf else self.stop_s
+            day = start_s // DAY_S
+            stop_s = (day + 1) * DAY_S if self.stop_s == math.inf else self.stop_s
             if start_s >= stop_s or empty_days > _EMPTY_DAYS:
                 return
             seed = derived_seed(self.drawing.seed, number) if number else self.drawing.seed

@@ -42,7 +42,8 @@ _EXPLANATIONS = {
     _HIDDEN: "the fixes are too sparse to tell short trips from parking; use denser GPS, or leave out such vehicles",
     SPARSE: f"the fixes are too sparse, often over {SPARSE_S} s apart; use GPS with a fix at least every 2 minutes",
 }
-_LOST = [*(CAUSES[status] for status in (SPIKE, OUTLIER, STRANDED)), SAME_TIME_ELSEWHERE]
+_WILD = [CAUSES[SPIKE], CAUSES[OUTLIER], SAME_TIME_ELSEWHERE]
+_LOST = [*_WILD, CAUSES[STRANDED]]
 _OUTSIDE = [CAUSES[status] for status in (OFF_ROAD, AT_THE_EDGE)]
 _UNUSABLE = ("no readable time", "no readable coordinates", "no id", "more cells than the header")
 _OVERRIDE = "`keep_poor=True` keeps the result all the same."
@@ -70,11 +71,10 @@ class Findings:
         tally = self.tally
         left_out = tally.left_out
         wild = _WILD_AT_REST * (left_out[CAUSES[STOPPED]] + left_out[CAUSES[PAUSED]])
-        stranded = left_out[CAUSES[STRANDED]]
         per_fix_m = tally.driven_m / max(tally.matched, 1)
         metres = {
-            _UNFIT: (sum(left_out[cause] for cause in _LOST) - stranded) * per_fix_m,
-            LOST: stranded * per_fix_m,
+            _UNFIT: sum(left_out[cause] for cause in _WILD) * per_fix_m,
+            LOST: left_out[CAUSES[STRANDED]] * per_fix_m,
             _ENDS: max(tally.driven_m - tally.route_m, tally.route_m - tally.outer_m - tally.driven_m),
             _HIDDEN: (tally.hidden_moves - wild) * _HIDDEN_MOVE_M,
         }

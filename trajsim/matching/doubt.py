@@ -7,6 +7,7 @@ import numpy as np
 from trajsim._support import Floats, Ints, norms, ranges
 from trajsim.matching.pieces import Pieces
 from trajsim.matching.steps import Steps
+from trajsim.matching.turning import TURNS_BACK
 from trajsim.matching.waypoints import HIDDEN_S, Waypoints
 from trajsim.network import RoadNetwork
 
@@ -14,7 +15,6 @@ LOST, TURNING, SPARSE = "lost", "turning", "sparse"
 SPARSE_S = 200  # between two fixes; the route and the stops there are guesses
 _LONGEST_GAP_S = 3600  # a longer one says nothing about how often a receiver reports
 _BY_NOISE = 12  # times its variance, which noise adds to the square of a step between waypoints
-_TURNS_BACK = np.cos(np.radians(135))
 _OVERSHOOT_M = 50.0  # beyond the last fix before a turn that is made on the move, at most
 _BLIND_S = 20.0  # denser fixes partly bear out a way round that there was time for
 _BENDS_PER_M = 0.0005  # a longer step has more room for the bends of streets
@@ -64,7 +64,7 @@ def _at_turns_m(steps: Steps, line_m: Floats, route_m: Floats) -> Floats:
     points = steps.points
     moves = np.flatnonzero(line_m)
     way = np.diff(points.xy, axis=0)[moves]
-    goes_back = (way[:-1] * way[1:]).sum(axis=1) < _TURNS_BACK * norms(way[:-1]) * norms(way[1:])
+    goes_back = (way[:-1] * way[1:]).sum(axis=1) < TURNS_BACK * norms(way[:-1]) * norms(way[1:])
     goes_back &= np.diff(np.cumsum(points.begins)[moves]) == 0
     beside = np.concatenate([moves[:-1][goes_back], moves[1:][goes_back]])
     is_moving = np.tile(~points.stands[moves[:-1][goes_back] + 1], 2)
