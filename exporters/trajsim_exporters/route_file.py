@@ -13,6 +13,8 @@ from trajsim_exporters.plans import PERSON_COLUMN
 from trajsim_exporters.sumo_text import DrivenType, attribute_text, driven_type
 from trajsim_exporters.text import decimals, joined, listed
 
+_ANY_SPEED = 99  # m/s
+
 
 def parameters(given: dict[str, str]) -> str:
     """Write some `given` parameters."""
@@ -20,8 +22,13 @@ def parameters(given: dict[str, str]) -> str:
 
 
 def _stop(stop: sumo_text.Stop) -> str:
-    place = f'lane={quoteattr(stop.lane)} endPos="{stop.position_m}" friendlyPos="true"'
-    return f'        <stop {place} duration="{stop.seconds}" parking="true"/>\n'
+    if stop.is_away:  # a waypoint, on any lane and at any speed
+        place = f"edge={quoteattr(stop.lane.rpartition('_')[0])}"
+        what = f'speed="{_ANY_SPEED}" jump="{stop.seconds}"'
+    else:
+        place = f"lane={quoteattr(stop.lane)}"
+        what = f'duration="{stop.seconds}" parking="true"'
+    return f'        <stop {place} endPos="{stop.position_m}" friendlyPos="true" {what}/>\n'
 
 
 class RouteWriter:

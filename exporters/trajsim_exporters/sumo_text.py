@@ -79,28 +79,40 @@ def opening(root: str, schema: str, remark: str) -> str:
 
 
 class Stop(NamedTuple):
-    """Where a vehicle parks on its tour."""
+    """Where a vehicle parks on its tour, or leaves the map for a while."""
 
     place: int  # in its route
     lane: str
     position_m: float
     seconds: float
+    is_away: bool  # if so, it comes back on the next road of its route
 
 
 def stops_of(vehicles: Trips) -> list[tuple[Stop, ...]]:
-    """Give the stops of each of some `vehicles`. Each is half way along its road, by the kerb."""
+    """Give the stops of each of some `vehicles`. Each parks half way along its road, by the kerb.
+
+    One that leaves the map does so where its last road begins, as SUMO would brake for the end of that road.
+    """
     if tours.STOP_PLACES not in vehicles.extras:
         return [()] * len(vehicles)
     view = cache(vehicles.network.view)
-    places, seconds = (vehicles.extras[name].to_pylist() for name in (tours.STOP_PLACES, tours.STOP_SECONDS))
+    names = tours.STOP_PLACES, tours.STOP_SECONDS, tours.STOP_IS_AWAY
+    columns = ([own or () for own in vehicles.extras[name].to_pylist()] for name in names)
 
-    def stop(network: RoadNetwork, start: int, place: int, seconds: float) -> Stop:
-        road = int(vehicles.edges[start + place])
-        return Stop(place, network.lane_ids(road)[0], round(float(network.length_m[road]) / 2, 2), seconds)
+    def stops(network: RoadNetwork, start: int, own: list[tuple[int, float, bool]]) -> tuple[Stop, ...]:
+        later: list[Stop] = []
+        for place, seconds, is_away in reversed(own):
+            road = int(vehicles.edges[start + place])
+            lane = network.lane_ids(road)[0]
+            position_m = 1.0 if is_away and place else float(network.length_m[road]) / 2
+            if later and later[-1].lane == lane:  # or SUMO would make both stops as it first passes that road
+                position_m = max(position_m, later[-1].position_m + 0.1)
+            later.append(Stop(place, lane, round(position_m, 2), seconds, is_away))
+        return tuple(reversed(later))
 
     return [
-        tuple(stop(view(vclass), start, *each) for each in zip(own or (), times or (), strict=True))
-        for vclass, start, own, times in zip(vehicles.vclasses, vehicles.offsets[:-1], places, seconds, strict=True)
+        stops(view(vclass), start, list(zip(*own, strict=True)))
+        for vclass, start, *own in zip(vehicles.vclasses, vehicles.offsets[:-1], *columns, strict=True)
     ]
 
 

@@ -31,6 +31,17 @@ class Departure(NamedTuple):
     person: str | None = None  # whose plan it is of
     next_in_s: float | None = None  # until that person's next trip
     stops: tuple[Stop, ...] = ()  # of a tour
+    visit: int = 0  # how often its vehicle has been away from the map before
+
+    def until_away(self) -> "tuple[Departure, Departure | None]":
+        """Cut a tour where it first leaves the map. The second part's time counts from the end of the first."""
+        for number, away in enumerate(self.stops):
+            if away.is_away:
+                back = away.place + 1
+                later = tuple(stop._replace(place=stop.place - back) for stop in self.stops[number + 1 :])
+                rest = self._replace(time_s=away.seconds, route=self.route[back:], stops=later, visit=self.visit + 1)
+                return self._replace(route=self.route[:back], stops=self.stops[:number]), rest
+        return self, None
 
 
 def in_batches(trips: Trips | Iterable[Trips], mix: fleet_mix.FleetMix) -> Iterator[Trips]:

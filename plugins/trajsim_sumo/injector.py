@@ -298,6 +298,8 @@ class DemandInjector:
         if steps_missed or now_s >= self._next_reconcile_s:
             self._fleet.reconcile(steps_missed=steps_missed)
             self._next_reconcile_s = now_s + (_RECONCILE_S if self.next_departure_s < math.inf else _FULL_CHECK_S)
+        while self._fleet.gone_away:
+            self._put_on_the_map(self._fleet.gone_away.pop())
         full_check = now_s >= self._next_full_check_s
         if self._closures.closed:
             simulation = self._sumo.simulation
@@ -311,14 +313,23 @@ class DemandInjector:
             self._next_full_check_s = now_s + _FULL_CHECK_S
 
     def _add(self, planned: Departure) -> None:
-        """Add one vehicle, under another id if its own is taken, and by a detour if its route is closed."""
+        """Add a new vehicle, unless a loaded state has brought it."""
         fleet = self._fleet
-        closures = self._closures
-        renamed = 0
         fleet.tally["generated"] += 1
         if fleet.prefix + planned.vehicle_id in self._in_the_state[0] and fleet.adopt(planned, *self._in_the_state):
             return
         fleet.tally["departed_late"] += planned.time_s <= self._now_s - self._step_s
+        self._put_on_the_map(planned)
+
+    def _put_on_the_map(self, whole: Departure) -> None:
+        """Add a vehicle, under another id if its own is taken, and by a detour if its route is closed.
+
+        TraCI takes no route with a gap. So one that leaves the map arrives there, and is added again for the rest.
+        """
+        fleet = self._fleet
+        closures = self._closures
+        renamed = 0
+        planned, rest = whole.until_away()
         while departure := closures.detoured(planned):
             try:
                 vehicle = fleet.add(departure, self._now_s)
@@ -329,10 +340,12 @@ class DemandInjector:
                 elif not closures.look_for_blocks(departure.route, departure.vclass):
                     break
             else:
+                if rest:
+                    fleet.rest_of_tour[vehicle] = rest._replace(vehicle_id=planned.vehicle_id)
                 if departure.route is not planned.route:
                     fleet.mark(vehicle, "rerouted")
                 return
-        fleet.tally.update(("removed", "removed_before_departure"))
+        fleet.tally.update(removed=1, removed_before_departure=int(not planned.visit))
 
     # Changes while it runs
 

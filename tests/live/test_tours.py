@@ -17,6 +17,7 @@ from fleets import Fleet
 from schemes import scheme as edited
 from support import NOON_MS, along, same_trips
 from trajsim import TrajsimError, sumo_programs, tours
+from trajsim_exporters.sumo_text import stops_of
 
 
 @pytest.fixture(scope="module")
@@ -89,17 +90,20 @@ def test_what_has_no_whole_vehicles_has_no_tours(vans, van_model, logit_model):
 
 
 @given(st.lists(st.booleans(), min_size=5, max_size=5))
-def test_legs_join_wherever_none_is_missing(town, is_kept):
+def test_a_vehicle_is_away_wherever_a_leg_is_missing(town, is_kept):
     routes = [along(each) for each in ("a0 b0 c0", "b0 c0 c1", "c0 c1 b1 b0 c0", "b0 c0 d0", "c0 d0 e0")]
     legs = trajsim.Trips.from_routes(town, routes, depart_ms=NOON_MS + 500_000 * np.arange(5))
     legs = replace(legs, extras={"person_id": pa.array(["van"] * 5), tours.PARKED: pa.nulls(5, pa.float64())})
     kept = legs[np.array(is_kept)]
-    vehicles = tours.as_vehicles(kept[::-1]).checked()
-    stops = [each for own in vehicles.extras.get(tours.STOP_SECONDS, pa.array([])).to_pylist() for each in own]
-    assert len(set(vehicles.trip_id.to_pylist())) == len(vehicles) == len(kept) - len(stops)
-    assert vehicles.duration_s.sum() == pytest.approx(kept.duration_s.sum() + sum(stops), abs=0.5)
-    assert vehicles.sizes.sum() == kept.sizes.sum() - len(stops)
-    assert len(vehicles) == 1 or not all(is_kept)
+    vehicles = tours.as_vehicles(kept[::-1])
+    stops = [each for own in stops_of(vehicles) for each in own]
+    assert len(vehicles) == any(is_kept) == len(kept) - len(stops)
+    assert [each.is_away for each in stops] == (kept.last_edge[:-1] != kept.first_edge[1:]).tolist()
+    assert vehicles.edges[[each.place for each in stops]].tolist() == kept.last_edge[:-1].tolist()
+    assert vehicles.duration_s.sum() == pytest.approx(
+        kept.duration_s.sum() + sum(each.seconds for each in stops), abs=0.5
+    )
+    assert vehicles.sizes.sum() == kept.sizes.sum() - sum(not each.is_away for each in stops)
 
 
 def stops_in(path):
@@ -148,6 +152,57 @@ def test_a_closure_costs_a_round_only_the_stops_on_it(van_model, town, town_file
         stops = stops_in(tmp_path / "stops.xml")
         assert not [start for _, start, lane, _ in stops if lane.startswith(edge) and start > 8.1 * 3600]
         assert len(stops) >= np.sum(has_a_stop & (legs.last_edge != closed)) - 1
+
+
+@pytest.fixture(scope="module")
+def visitors(town_file, tmp_path_factory):
+    """Vans from a depot off the map, which come in by one road and leave by another. Each goes back once to load."""
+    closed = "a0-a1,a0-b0,a1-a0,g5-g6,f6-g6,g6-g5"
+    net = edited(town_file, tmp_path_factory.mktemp("gates"), "--remove-edges.explicit", closed)
+    fleet = Fleet(net)
+    entry, leave = fleet.network.index_of(["g6-f6", "b0-a0"])
+    for van in range(40):
+        for hour in (8, 10):
+            fleet.drive([entry, *fleet.places(2), leave], hour * 3600 + 40 * van, stop_s=(200, 400), vehicle_id=van)
+    real = fleet.matched()
+    return real, trajsim.LogitModel(cost_rounds=0).fit(real)
+
+
+def test_vehicles_leave_the_map_and_come_back_where_the_real_ones_do(visitors):
+    real, model = visitors
+    gates = real.network.index_of(["g6-f6", "b0-a0"])
+    assert real.flows()[gates] == pytest.approx([80, 80], abs=4)
+    made = model.generate(800, tours=True).checked()
+    assert made.flows()[gates] / 20 == pytest.approx([80, 80], rel=0.1)
+    assert made.driven_m.sum() / 20 == pytest.approx(real.driven_m.sum(), rel=0.1)
+    days = days_of(made)[0]
+    assert np.mean((days["base"] == gates[0]) & (days["end"] == gates[1])) > 0.9
+
+
+def test_one_that_leaves_the_map_stays_one_vehicle_in_a_file_and_live(visitors, tmp_path):
+    model = visitors[1]
+    legs = model.generate(15, tours=True)
+    stops = [each for own in stops_of(tours.as_vehicles(legs)) for each in own]
+    assert sum(each.is_away for each in stops) > 10
+    assert trajsim.export(legs, "sumo", tmp_path / "out")["vehicles"] == 15
+
+    def driven(name):
+        roads = {each.get("id"): each.attrib for each in ElementTree.parse(tmp_path / name).iter("edge")}
+        passed = [int(roads[edge]["entered"]) + int(roads[edge]["departed"]) for edge in ("g6-f6", "b0-a0")]
+        return passed, float(roads["b0-a0"]["waitingTime"])
+
+    outputs = ["--edgedata-output", tmp_path / "file.xml", "--tripinfo-output", tmp_path / "trips.xml"]
+    sumo_programs.run("sumo", "-c", tmp_path / "out/scenario.sumocfg", *outputs)
+    arrivals = {
+        each.get("id"): each.get("arrival") for each in ElementTree.parse(tmp_path / "trips.xml").iter("tripinfo")
+    }
+    outputs = ["--edgedata-output", str(tmp_path / "live.xml"), "--tripinfo-output", str(tmp_path / "trips.xml")]
+    result = trajsim_sumo.simulate(legs, sumo_options=outputs)
+    assert (result["generated"], result["inserted"], result["arrived"], result["teleported"]) == (15, 15, 15, 0)
+    planned = legs.flows()[legs.network.index_of(["g6-f6", "b0-a0"])].tolist()
+    assert driven("live.xml") == driven("file.xml") == (planned, 0)
+    live = {each.get("id"): each.get("arrival") for each in ElementTree.parse(tmp_path / "trips.xml").iter("tripinfo")}
+    assert [float(live[each]) for each in arrivals] == pytest.approx(list(map(float, arrivals.values())), abs=200)
 
 
 @pytest.mark.parametrize("keep_habits", [False, True])

@@ -37,6 +37,8 @@ class Tours:
     bases: Floats  # per road, the share of the days that begin there
     onward: Floats  # per zone, its weight as a destination, beside that in the demand, unless a leg leads back
     leg_m: Floats  # one number: a leg's mean straight length
+    gates: Ints  # (2, pairs): a road on which vehicles leave the map, and one on which they come back
+    absences: Floats  # per pair of gates, how often the real vehicles did so
 
     def _shares(self, is_off: int) -> Floats:
         weight = self.weight * (self.is_off == is_off)

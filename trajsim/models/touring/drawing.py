@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim._support import Balance, Floats, Ints, Report, TrajsimError, clock, log, row_cumsums, row_of
+from trajsim._support import Balance, Floats, Ints, Report, TrajsimError, clock, row_cumsums, row_of
 from trajsim.data import DAY_S, PARKED, Trips, TripStream, in_turn, least_safe, vehicle_names
 from trajsim.models.demand.departures import SHARD
 from trajsim.models.demand.od import ODDemand
@@ -21,7 +21,6 @@ from trajsim.models.touring.places import Chains
 
 _STREAM = 7  # of random numbers
 _MOST_TRIES = 200
-_FEW = 0.02
 
 
 class _Legs(NamedTuple):
@@ -109,13 +108,6 @@ def _legs_of(
     assert demand
     assert demand.tours
     chains = Chains(demand, demand.tours, first.network)
-    at_gates = float((demand.end_weight @ ~first.network.main_part / demand.end_weight.sum(axis=1)).mean())
-    if at_gates > _FEW:
-        log.warning(
-            "%s of the real legs' ends are where vehicles leave the map or come back. Tours turn round before there, "
-            "so the flows near those places are not the real ones.",
-            f"{at_gates:.0%}",
-        )
     rng = np.random.default_rng([segment.own_seed(options.seed), _STREAM])
     parts = []
     drawn = 0
@@ -130,8 +122,9 @@ def _legs_of(
             rows = np.flatnonzero(is_due & np.isin(vehicle, chosen))
             if len(rows):
                 ends = chains.ends(timetable, rng)
-                for each in changes:
-                    ends = each.serving[1, ends]
+                comes_on = np.isin(ends[0], demand.tours.gates[1]) & (ends[0] != np.roll(ends[1], 1))
+                for each in changes:  # as a stop, a road goes to the one that serves those who arrive there
+                    ends = np.stack([each.serving[1 - comes_on, ends[0]], each.serving[1, ends[1]]])
                 number = np.arange(len(vehicle)) - timetable.offsets[vehicle]
                 own = drawn + np.searchsorted(chosen, vehicle)
                 columns = own, number, depart_s, timetable.parked_s, timetable.period, *ends

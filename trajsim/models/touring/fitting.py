@@ -16,9 +16,9 @@ from trajsim.models.demand.od import ODDemand
 from trajsim.models.demand.tours import LEGS, LONGEST, START, Tours
 from trajsim.models.options import FitOptions
 from trajsim.models.route_choice import RouteChoice
+from trajsim.models.touring.gates import SAME_PLACE_M, gates_of, passes
 from trajsim.models.touring.places import Chains
 
-_SAME_PLACE_M = 300.0  # between the middles of two roads
 _JOINED = 0.7  # of the legs must set out where their vehicle's last one ended; a cab's fares alone do not
 _FEWEST_DAYS = 8  # in a group
 _MOST_HALVINGS = 7
@@ -38,11 +38,16 @@ def with_tours(demand: ODDemand, legs: Trips, route_choice: RouteChoice, options
     first, last = offsets[:-1], offsets[1:] - 1
     stops = np.delete(np.arange(len(legs)), last)
     xy = legs.network.centre_xy
-    is_joined = norms(xy[legs.last_edge[stops]] - xy[legs.first_edge[stops + 1]]) < _SAME_PLACE_M
-    if len(stops) < _FEWEST_DAYS or is_joined.mean() < _JOINED:
-        return demand
-    returns = (last > first) & (norms(xy[legs.last_edge[last]] - xy[legs.first_edge[first]]) < _SAME_PLACE_M / 2)
     person = people_of(legs, options.keep_habits)
+    gates, absences = gates_of(legs, offsets, route_choice, person)
+
+    def is_joined(arriving: Ints, leaving: Ints, within_m: float) -> Bools:
+        roads = np.stack([legs.last_edge[arriving], legs.first_edge[leaving]])
+        return np.asarray((norms(np.subtract(*xy[roads])) < within_m) | passes(gates, roads))
+
+    if len(stops) < _FEWEST_DAYS or is_joined(stops, stops + 1, SAME_PLACE_M).mean() < _JOINED:
+        return demand
+    returns = (last > first) & is_joined(last, first, SAME_PLACE_M / 2)
     groups = _groups_of(legs, depart_s, offsets, returns, None if person is None else person[first])
 
     zones = len(demand.pairs)
@@ -55,6 +60,8 @@ def with_tours(demand: ODDemand, legs: Trips, route_choice: RouteChoice, options
         bases=bases / bases.sum(),
         onward=(wanted + 0.5) / (np.bincount(destination, minlength=zones) + 0.5),
         leg_m=np.array([max(round(norms(xy[legs.first_edge] - xy[legs.last_edge]).mean(), -1), 10)]),
+        gates=gates,
+        absences=absences,
     )
     return replace(demand, tours=_balanced(demand, tours, route_choice, legs, wanted / wanted.sum(), options.seed))
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from trajsim._support import Floats, Ints
+from trajsim._support import Bools, Floats, Ints
 from trajsim.models.demand.od import ODDemand
 from trajsim.models.demand.tours import Timetable, Tours
+from trajsim.models.touring.gates import other_gates
 from trajsim.network import RoadNetwork
 
 _FARTHEST = 5.0  # mean lengths
@@ -14,16 +15,17 @@ _CELLS = 1 << 22  # of vehicles by zones, at once
 
 
 class Chains:
-    """Draws the stops of `tours` by a `demand` on the roads of a `network` from which all can go on."""
+    """Draws the stops of `tours` by a `demand` on the roads of a `network` from which they can go on."""
 
     def __init__(self, demand: ODDemand, tours: Tours, network: RoadNetwork) -> None:
         self._demand = demand
         self._tours = tours
         zones = len(demand.pairs)
         arrivals = demand.end_weight[1] / demand.end_weight[1].sum(dtype=float)
-        stops = np.maximum(arrivals - tours.returning_share() * tours.bases, _LEAST_KEPT * arrivals)
-        weight = (stops + 1e-12) * network.main_part
-        bases = (tours.bases + 1e-12) * network.main_part
+        is_exit, is_entry = (np.isin(np.arange(len(network)), each) for each in tours.gates)
+        stops = np.maximum(arrivals - tours.returning_share() * _homes(tours, is_entry), _LEAST_KEPT * arrivals)
+        weight = (stops + 1e-12) * (network.main_part | is_exit)
+        bases = (tours.bases + 1e-12) * (network.main_part | is_entry)
         self._bases = bases / bases.sum()
         self._order = np.argsort(demand.zone, kind="stable")
         self._running = np.cumsum(weight[self._order])
@@ -39,15 +41,17 @@ class Chains:
         periods = timetable.period
         legs = np.diff(offsets)
         base = rng.choice(len(self._bases), len(legs), p=self._bases)
+        gates = self._tours.gates
+        home = other_gates(gates[::-1], self._tours.absences, base, rng)
         ends = np.empty((2, len(periods)), np.int64)
         for number in range(legs.max(initial=0)):
             driving = np.flatnonzero(legs > number)
             for vehicles in np.array_split(driving, len(driving) * len(self._totals) // _CELLS + 1):
                 rows = offsets[vehicles] + number
-                here = ends[0, rows] = ends[1, rows - 1] if number else base[vehicles]
-                goes_back = timetable.returns[vehicles] & (legs[vehicles] == number + 1) & (here != base[vehicles])
+                here = other_gates(gates, self._tours.absences, ends[1, rows - 1], rng) if number else base[vehicles]
+                goes_back = timetable.returns[vehicles] & (legs[vehicles] == number + 1) & (here != home[vehicles])
                 onward = self._onward(here, periods[rows], self._tours.deterrence[timetable.group[vehicles]], rng)
-                ends[1, rows] = np.where(goes_back, base[vehicles], onward)
+                ends[:, rows] = here, np.where(goes_back, home[vehicles], onward)
         return ends
 
     def _onward(self, here: Ints, periods: Ints, deterrence: Floats, rng: np.random.Generator) -> Ints:
@@ -66,6 +70,13 @@ class Chains:
         """Draw by `rng` a road to stop on in each `zone`."""
         place = np.cumsum(self._totals)[zone] - self._totals[zone] * rng.uniform(1e-6, 1 - 1e-6, len(zone))
         return np.asarray(self._order[np.searchsorted(self._running, place).clip(0, len(self._order) - 1)])
+
+
+def _homes(tours: Tours, is_entry: Bools) -> Floats:
+    """Give each road's share of the legs of `tours` that lead back. To a base that `is_entry`, they lead by an exit."""
+    exits, entries = tours.gates
+    share = tours.absences / np.bincount(entries, tours.absences)[entries]
+    return np.asarray(tours.bases * ~is_entry + np.bincount(exits, tours.bases[entries] * share, len(is_entry)))
 
 
 def _chosen(weight: Floats, rng: np.random.Generator) -> Ints:
