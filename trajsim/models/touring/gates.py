@@ -43,7 +43,7 @@ def gates_of(legs: Trips, offsets: Ints, route_choice: RouteChoice, person: Ints
     town = np.full(len(count), network.main_part.argmax())
     is_usable = np.isfinite(route_choice.least_costs(town, pairs[0]) + route_choice.least_costs(pairs[1], town))
     is_kept = is_usable & (count > 0)
-    return pairs[:, is_kept], count[is_kept]
+    return pairs[:, is_kept], count[is_kept].astype(float)
 
 
 def passes(gates: Ints, roads: Ints) -> Bools:
