@@ -134,6 +134,8 @@ def gradient_of(cch: CustomisedHierarchy, paths: Paths, is_shared: Bools) -> Flo
     """
     graph = cch.graph
     bounds = np.linspace(0, paths.rows, _CHUNKS + 1).astype(np.int64)
+    paths = paths.take(np.argsort(cch.rank[paths.destinations], kind="stable"))  # they then share their costs to go
+    destinations = paths.destinations.astype(np.int64)
     gradients = np.zeros((_CHUNKS, 2 * len(graph.head)), np.float32)
 
     def work(start: int, stop: int) -> None:
@@ -142,7 +144,7 @@ def gradient_of(cch: CustomisedHierarchy, paths: Paths, is_shared: Bools) -> Flo
         regret, odds = np.empty((2, np.diff(graph.first).max()))
         for chunk in range(start, stop):
             scratch = _Scratch(gradients[chunk], is_shared, best_arc, best_for, regret, odds)
-            _add_trip_gradients(cch, search, scratch, paths, bounds[chunk], bounds[chunk + 1])
+            _add_trip_gradients(cch, search, scratch, paths, destinations, bounds[chunk], bounds[chunk + 1])
 
     in_parallel(work, _CHUNKS, least=1)
     return np.asarray(gradients.sum(axis=0, dtype=float)).reshape(2, -1)
@@ -150,11 +152,11 @@ def gradient_of(cch: CustomisedHierarchy, paths: Paths, is_shared: Bools) -> Flo
 
 @inline_kernel
 def _add_trip_gradients(
-    cch: CustomisedHierarchy, search: Search, scratch: _Scratch, paths: Paths, start: int, stop: int
+    cch: CustomisedHierarchy, search: Search, scratch: _Scratch, paths: Paths, destinations: Ints, start: int, stop: int
 ) -> None:
     """Add the gradient of every turn that the paths in rows `start` to `stop` take."""
     for row in range(start, stop):
-        set_destination(cch, search, as_int64(paths.nodes[paths.offsets[row + 1] - 1]))
+        set_destination(cch, search, destinations[row:stop])
         for at in range(paths.offsets[row], paths.offsets[row + 1] - 1):
             _add_turn_gradient(cch, search, scratch, row, as_int64(paths.nodes[at]), as_int64(paths.nodes[at + 1]))
 

@@ -3,32 +3,33 @@
 import numpy as np
 
 from trajsim._support import Floats, inline_kernel
+from trajsim._support.vectors import Vector, filled, load
 
 _WAVES = (1, 2, 4, 8)
 
 
 @inline_kernel
-def tanh(value: np.float32) -> np.float32:
-    """Give the tanh of `value` by Lambert's continued fraction, good to 1e-4. Unlike the library's, it vectorises."""
-    limit = np.float32(4.97)
-    if value > limit:
-        value = limit
-    elif value < -limit:
-        value = -limit
-    square = value * value
-    numerator = np.float32(135135) + square * (np.float32(17325) + square * (np.float32(378) + square))
-    denominator = np.float32(135135) + square * (
-        np.float32(62370) + square * (np.float32(3150) + np.float32(28) * square)
-    )
-    return value * numerator / denominator
+def tanh(values: Vector) -> Vector:
+    """Give the tanh of some `values` by Lambert's continued fraction, good to 1e-4."""
+    values = max(min(values, 4.97), -4.97)
+    square = values * values
+    numerator = 135135 + square * (17325 + square * (378 + square))
+    denominator = 135135 + square * (62370 + square * (3150 + 28 * square))
+    return values * numerator / denominator
 
 
 @inline_kernel
-def exp(value: np.float32) -> np.float32:
-    """Give the exponential of a `value` within ±24, good to 1e-5. Unlike the library's, it vectorises."""
-    x = value * np.float32(1 / 32)
-    even = np.float32(1680) + x * x * (np.float32(180) + x * x)
-    odd = x * (np.float32(840) + np.float32(20) * x * x)
+def sigmoid(values: Vector) -> Vector:
+    """Give the logistic function of some `values`, by way of `tanh`."""
+    return 0.5 + 0.5 * tanh(0.5 * values)
+
+
+@inline_kernel
+def exp(values: Vector) -> Vector:
+    """Give the exponential of some `values` within ±24, good to 1e-5."""
+    x = values * (1 / 32)
+    even = 1680 + x * x * (180 + x * x)
+    odd = x * (840 + 20 * x * x)
     power = (even + odd) / (even - odd)  # Padé's approximation
     for _ in range(5):
         power *= power
@@ -36,40 +37,16 @@ def exp(value: np.float32) -> np.float32:
 
 
 @inline_kernel
-def add_product(total: Floats, vector: Floats, matrix: Floats) -> None:
-    """Add `vector @ matrix` to `total`, four rows at a time so that `total` is read and written less.
-
-    Any rows of `matrix` beyond the length of `vector` are ignored.
-    """
-    whole = len(vector) // 4 * 4
-    for row in range(0, whole, 4):
-        a = vector[row]
-        b = vector[row + 1]
-        c = vector[row + 2]
-        d = vector[row + 3]
-        first = matrix[row]
-        second = matrix[row + 1]
-        third = matrix[row + 2]
-        fourth = matrix[row + 3]
-        for at in range(len(total)):
-            total[at] += a * first[at] + b * second[at] + c * third[at] + d * fourth[at]
-    for row in range(whole, len(vector)):
-        for at in range(len(total)):
-            total[at] += vector[row] * matrix[row, at]
-
-
-@inline_kernel
-def sigmoid(value: np.float32) -> np.float32:
-    """Give the logistic function of `value`, by way of `tanh`."""
-    return np.float32(0.5) + np.float32(0.5) * tanh(np.float32(0.5) * value)
-
-
-def aligned(values: Floats) -> Floats:
-    """Give a float32 copy of `values` that starts on a cache line, so that no vector load straddles two."""
-    room = np.empty(values.size + 16, np.float32)
-    copy = room[-room.ctypes.data % 64 // 4 :][: values.size].reshape(values.shape)
-    copy[...] = values
-    return copy
+def product(inputs: Floats, matrix: Floats, rows: int, column: int) -> Vector:
+    """Give the vector of `inputs @ matrix` that begins at a `column`. The matrix has so many `rows`."""
+    # Two sums, so that one addition need not wait for the last.
+    even = odd = filled(0)
+    for pair in range(rows // 2):
+        even += inputs[2 * pair] * load(matrix, (2 * pair, column))
+        odd += inputs[2 * pair + 1] * load(matrix, (2 * pair + 1, column))
+    if rows % 2:
+        even += inputs[rows - 1] * load(matrix, (rows - 1, column))
+    return even + odd
 
 
 def standardised(values: Floats, reference: Floats) -> Floats:

@@ -133,13 +133,13 @@ def _write_routes(
     for row in range(start, stop):
         if used + len(work.visited) > len(nodes):
             return row
-        set_destination(cch, search, trips.destination[row])
+        set_destination(cch, search, trips.destination[row:stop])
         for attempt in range(_ATTEMPTS):
             sizes[row] = _walk(cch, search, work, scale_s, trips, row, attempt, nodes[used:])
             if sizes[row]:
                 break
         if not sizes[row]:
-            sizes[row] = write_least_path(cch, search, trips.origin[row], trips.destination[row], nodes[used:])
+            sizes[row] = write_least_path(cch, search, trips.origin[row], nodes[used:])
         used += sizes[row]
     return stop
 

@@ -2,8 +2,9 @@
 
 `set_destination` searches once up the hierarchy from a destination. After that `cost_to_go` gives any node's least cost
 to it, and works out and remembers only the costs of that node's ancestors in the elimination tree. A whole trip touches
-a small part of the city, and nothing is stored per destination. Every function here takes the hierarchy as `cch`, and
-one thread's working memory as `search`.
+a small part of the city, and nothing is stored per destination. Each cost is a vector with a lane for each of the next
+sixteen destinations, as all trips pass the same few nodes at the top of the hierarchy. Every function here takes the
+hierarchy as `cch`, and one thread's working memory as `search`.
 """
 
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trajsim._support import Bools, Floats, Ints, as_float32, as_int64, in_parallel, inline_kernel, offsets_of
+from trajsim._support.vectors import LANES, filled, load, store, unset
 from trajsim.routing.hierarchy import CustomisedHierarchy, Shortcuts, fast_min
 from trajsim.routing.paths import Paths
 
@@ -20,32 +22,51 @@ from trajsim.routing.paths import Paths
 class Search(NamedTuple):
     """One thread's working memory, indexed by rank."""
 
-    descent: Floats  # the cost down to a destination; finite only for destinations' ancestors
-    to_go: Floats  # negative until worked out
+    descent: Floats  # (nodes, LANES): the cost down to a destination; set only for destinations' ancestors
+    to_go: Floats  # (nodes, LANES): set only where it `is_known`
     is_ancestor: Bools  # whether a node is a destination's ancestor
+    is_known: Bools
     ancestors: Ints  # those ancestors, each after its parent
     known: Ints  # the nodes whose `to_go` is set
     sizes: Ints  # of `ancestors` and of `known`
+    destinations: Ints  # per lane, as `set_destination` was given it; or -1
+    lane: Ints  # one number: the lane in use
 
     @classmethod
     def on(cls, cch: CustomisedHierarchy) -> "Search":
         """Make the working memory for searches on `cch`."""
         nodes = len(cch.rank)
         return cls(
-            descent=np.full(nodes, np.inf, np.float32),
-            to_go=np.full(nodes, -1, np.float32),
+            descent=unset((nodes, LANES)),
+            to_go=unset((nodes, LANES)),
             is_ancestor=np.zeros(nodes, np.bool_),
-            ancestors=np.empty(nodes, np.int32),
-            known=np.empty(nodes, np.int32),
+            is_known=np.zeros(nodes, np.bool_),
+            ancestors=np.empty(nodes, np.uint32),
+            known=np.empty(nodes, np.uint32),
             sizes=np.zeros(2, np.int64),
+            destinations=np.full(LANES, -1),
+            lane=np.zeros(1, np.uint64),
         )
 
 
 @inline_kernel
-def set_destination(cch: CustomisedHierarchy, search: Search, destination: int) -> None:
-    """Make `destination` the node that `cost_to_go` measures to."""
+def set_destination(cch: CustomisedHierarchy, search: Search, destinations: Ints) -> None:
+    """Make the first of some `destinations` the node that `cost_to_go` measures to. The others will be asked next."""
+    for lane in range(LANES):
+        if search.destinations[lane] == destinations[0]:
+            search.lane[0] = lane
+            return
     clear_destinations(search)
-    add_destination(cch, search, destination, 0.0)
+    used = 0
+    for destination in destinations:
+        if used == LANES:
+            break
+        if used == 0 or destination != search.destinations[used - 1]:
+            search.lane[0] = used
+            search.destinations[used] = destination
+            add_destination(cch, search, as_int64(destination), 0.0)
+            used += 1
+    search.lane[0] = 0
     backward_search(cch, search)
 
 
@@ -53,27 +74,29 @@ def set_destination(cch: CustomisedHierarchy, search: Search, destination: int) 
 def clear_destinations(search: Search) -> None:
     """Drop all destinations of `search`, and the costs to them."""
     for node in search.ancestors[: search.sizes[0]]:
-        search.descent[node] = np.inf
         search.is_ancestor[node] = False
     for node in search.known[: search.sizes[1]]:
-        search.to_go[node] = -1
+        search.is_known[node] = False
     search.sizes[0] = search.sizes[1] = 0
+    for lane in range(LANES):
+        search.destinations[lane] = -1
 
 
 @inline_kernel
 def add_destination(cch: CustomisedHierarchy, search: Search, destination: int, end_cost: float) -> None:
-    """Add one of several destinations: the node `destination`, at which ending costs `end_cost` (not negative).
+    """Add one of several destinations to the lane in use: the node `destination`, where ending costs `end_cost`.
 
-    Call `backward_search` after the last one.
+    That cost is not negative. Call `backward_search` after the last one.
     """
-    node = cch.rank[destination]
-    search.descent[node] = fast_min(search.descent[node], end_cost)
+    node = first = cch.rank[destination]
     start = end = search.sizes[0]
     while node >= 0 and not search.is_ancestor[node]:
         search.is_ancestor[node] = True
         search.ancestors[end] = node
+        store(search.descent, (node, 0), filled(np.inf))
         end += 1
         node = cch.parent[node]
+    search.descent[first, search.lane[0]] = fast_min(search.descent[first, search.lane[0]], end_cost)
     search.sizes[0] = end
     for step in range((end - start) // 2):  # reverse the new ones, so that each comes after its parent
         low = start + step
@@ -85,13 +108,12 @@ def add_destination(cch: CustomisedHierarchy, search: Search, destination: int, 
 def backward_search(cch: CustomisedHierarchy, search: Search) -> None:
     """Find the cost down to a destination from each of the destinations' ancestors, lowest first."""
     down = cch.down
-    descent = search.descent
     for place in range(search.sizes[0] - 1, -1, -1):
         node = search.ancestors[place]
-        so_far = descent[node]
-        if so_far < np.inf:
-            for arc in range(down.first[node], down.first[node + 1]):
-                descent[down.higher[arc]] = fast_min(descent[down.higher[arc]], so_far + down.cost[arc])
+        so_far = load(search.descent, (node, 0))
+        for arc in range(down.first[node], down.first[node + 1]):
+            higher = (down.higher[arc], 0)
+            store(search.descent, higher, min(load(search.descent, higher), so_far + down.cost[arc]))
 
 
 @inline_kernel
@@ -101,21 +123,21 @@ def cost_to_go(cch: CustomisedHierarchy, search: Search, origin: int) -> float:
     It goes up to the first ancestor whose cost is known, and works out the costs on the way back down.
     """
     up = cch.up
-    to_go = search.to_go
     node = cch.rank[origin]
     start = end = search.sizes[1]
-    while node >= 0 and to_go[node] < 0:
+    while node >= 0 and not search.is_known[node]:
+        search.is_known[node] = True
         search.known[end] = node
         end += 1
         node = cch.parent[node]
     search.sizes[1] = end
     for place in range(end - 1, start - 1, -1):
-        node = search.known[place]
-        least = search.descent[node]
-        for arc in range(up.first[node], up.first[node + 1]):
-            least = fast_min(least, up.cost[arc] + to_go[up.higher[arc]])
-        to_go[node] = least
-    return to_go[cch.rank[origin]]  # type: ignore[no-any-return]
+        unknown = search.known[place]
+        least = load(search.descent, (unknown, 0)) if search.is_ancestor[unknown] else filled(np.inf)
+        for arc in range(up.first[unknown], up.first[unknown + 1]):
+            least = min(least, up.cost[arc] + load(search.to_go, (up.higher[arc], 0)))
+        store(search.to_go, (unknown, 0), least)
+    return search.to_go[cch.rank[origin], search.lane[0]]  # type: ignore[no-any-return]
 
 
 @inline_kernel
@@ -165,9 +187,9 @@ def list_turns(
 
 
 @inline_kernel
-def write_least_path(cch: CustomisedHierarchy, search: Search, origin: int, destination: int, path: Ints) -> int:
-    """Write the least-cost path from `origin` to `destination` into `path`, and give its size: 0 if there is none."""
-    set_destination(cch, search, destination)
+def write_least_path(cch: CustomisedHierarchy, search: Search, origin: int, path: Ints) -> int:
+    """Write the least-cost path from `origin` to the destination into `path`, and give its size: 0 if there is none."""
+    destination = search.destinations[search.lane[0]]
     if cost_to_go(cch, search, origin) == np.inf:
         return 0
     node = origin
@@ -253,7 +275,8 @@ def _write_least_paths(
     for row in range(start, stop):
         if used + len(cch.rank) > len(nodes):
             return row
-        sizes[row] = write_least_path(cch, search, origins[row], destinations[row], nodes[used:])
+        set_destination(cch, search, destinations[row:stop])
+        sizes[row] = write_least_path(cch, search, origins[row], nodes[used:])
         used += sizes[row]
     return stop
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trajsim._support import Floats, Ints, as_int64, in_parallel, inline_kernel, keyed_uniform
+from trajsim._support.vectors import LANES, load, padded, store
 from trajsim.models.csgan.places import (
     ACTIONS,
     BACK,
@@ -19,7 +20,7 @@ from trajsim.models.csgan.places import (
     STAY,
     Head,
 )
-from trajsim.models.layers import add_product, aligned, sigmoid, tanh
+from trajsim.models.layers import product, sigmoid, tanh
 
 _DRAWS_PER_SLOT = 2 * ACTIONS  # one for the kind of move and one for the place, at each attempt
 _GATES = 3 * HIDDEN
@@ -75,7 +76,8 @@ class Sampler(NamedTuple):
         weights |= {"xy": xy.T, "heads": weights["heads"].T}
         if plain:  # the paper's generator is told of no moves and no visits
             weights |= {name: np.zeros_like(weights[name]) for name in ("action", "visits")}
-        return cls(plain=plain, **{name: aligned(each) for name, each in weights.items()})
+        weights["from_state"] = padded(weights["from_state"])
+        return cls(plain=plain, **{name: np.ascontiguousarray(each, np.float32) for name, each in weights.items()})
 
     def complete(self, days: Ints, given: Ints, modality: Ints, keys: Ints) -> Ints:
         """Draw the rest of days that have begun.
@@ -116,8 +118,8 @@ class _Workspace(NamedTuple):
     @classmethod
     def for_(cls, most_options: int) -> "_Workspace":
         return cls(
-            input_gates=aligned(np.zeros(_GATES)),
-            state_gates=aligned(np.zeros(_GATES)),
+            input_gates=padded(np.zeros(_GATES)),
+            state_gates=padded(np.zeros(_GATES)),
             state=np.empty(HIDDEN, np.float32),
             head=np.empty(HEAD_WIDTH, np.float32),
             scores=np.empty(most_options, np.float32),
@@ -173,20 +175,16 @@ def _gru_step(
     state_gates = work.state_gates
     state = work.state
     count = min(count, MOST_VISITS)
-    for at in range(_GATES):
-        gates[at] = sampler.embedding[place, at] + sampler.slot[slot, at] + sampler.modality[modality, at]
-    for at in range(_GATES):
-        gates[at] += sampler.action[action, at] + sampler.visits[count, at]
-    for at in range(_GATES):
-        state_gates[at] = sampler.state_bias[at]
-    add_product(state_gates, state, sampler.from_state)
-    for at in range(2 * HIDDEN):  # the reset gate, and then the update gate
-        gates[at] = sigmoid(gates[at] + state_gates[at])
-    for at in range(HIDDEN):
-        reset_gate = gates[at]
-        update_gate = gates[HIDDEN + at]
-        candidate = tanh(gates[2 * HIDDEN + at] + reset_gate * state_gates[2 * HIDDEN + at])
-        state[at] = candidate + update_gate * (state[at] - candidate)
+    for at in range(0, _GATES, LANES):
+        inputs = load(sampler.embedding, (place, at)) + load(sampler.slot, (slot, at))
+        inputs += load(sampler.modality, (modality, at))
+        store(gates, (at,), inputs + (load(sampler.action, (action, at)) + load(sampler.visits, (count, at))))
+        store(state_gates, (at,), load(sampler.state_bias, (at,)) + product(state, sampler.from_state, HIDDEN, at))
+    for at in range(0, HIDDEN, LANES):
+        reset_gate = sigmoid(load(gates, (at,)) + load(state_gates, (at,)))
+        update_gate = sigmoid(load(gates, (HIDDEN + at,)) + load(state_gates, (HIDDEN + at,)))
+        candidate = tanh(load(gates, (2 * HIDDEN + at,)) + reset_gate * load(state_gates, (2 * HIDDEN + at,)))
+        store(state, (at,), candidate + update_gate * (load(state, (at,)) - candidate))
 
 
 @inline_kernel

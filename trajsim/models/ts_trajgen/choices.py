@@ -106,6 +106,7 @@ def choices_along(context: RoutingContext, paths: Paths) -> Choices:
     at = np.empty(bounds[-1], np.int64)
     arc = np.empty(bounds[-1], np.int64)
     features = np.empty((bounds[-1], len(Feature)), np.float32)
+    destinations = paths.destinations.astype(np.int64)
 
     def work(start: int, stop: int) -> tuple[int, int]:
         search = Search.on(context.cch)
@@ -113,7 +114,7 @@ def choices_along(context: RoutingContext, paths: Paths) -> Choices:
         regrets = np.empty(max_out_degree(context), np.float32)
         part = slice(bounds[start], bounds[stop])
         used = _write_choices(
-            context, search, visited, regrets, paths, start, stop, at[part], arc[part], features[part]
+            context, search, visited, regrets, paths, destinations, start, stop, at[part], arc[part], features[part]
         )
         return bounds[start], used
 
@@ -138,6 +139,7 @@ def _write_choices(
     visited: Ints,
     regrets: Floats,
     paths: Paths,
+    destinations: Ints,
     start: int,
     stop: int,
     at: Ints,
@@ -147,9 +149,9 @@ def _write_choices(
     """Follow the paths from `start` to `stop`, write the options at each choice, and give their number."""
     used = 0
     for row in range(start, stop):
-        destination = as_int64(paths.nodes[paths.offsets[row + 1] - 1])
+        destination = destinations[row]
         regret_so_far = 0.0
-        set_destination(context.cch, search, destination)
+        set_destination(context.cch, search, destinations[row:stop])
         for place in range(paths.offsets[row], paths.offsets[row + 1] - 1):
             node = as_int64(paths.nodes[place])
             regret_taken = 0.0

@@ -7,7 +7,7 @@ import numpy as np
 
 from trajsim._support import Floats, Ints, as_int64, inline_kernel, keyed_uniform
 from trajsim.models.ts_trajgen.choices import RoutingContext
-from trajsim.models.ts_trajgen.policy import Policy, Workspace, extend_path, score_options
+from trajsim.models.ts_trajgen.policy import Policy, Workspace, extend_path, fetch_ahead, score_options
 from trajsim.routing import Paths, PathWriter, collect_paths, cost_to_go, list_turns, set_destination
 
 _ATTEMPTS = 8
@@ -96,8 +96,7 @@ def _write_samples(
     for row in range(start, stop):
         if used + len(work.node) > len(nodes):
             return row
-        if row == start or requests.destination[row] != requests.destination[row - 1]:
-            set_destination(decoder.context.cch, work.search, requests.destination[row])
+        set_destination(decoder.context.cch, work.search, requests.destination[row:stop])
         for attempt in range(_ATTEMPTS):
             sizes[row] = _walk(decoder, work, requests, row, keys[row], attempt)
             if sizes[row]:
@@ -121,23 +120,25 @@ def _walk(decoder: Decoder, work: Workspace, requests: _Requests, row: int, key:
     node = as_int64(prefix[0])
     regret = 0.0
     while True:
-        extend_path(policy, work, label, label - 1, node, regret, period)
         if node == destination:
+            work.node[label] = node
             return label + 1
+        fetch_ahead(policy, context, node)
         work.visited[node] = work.mark[0]
         count = list_turns(context.cch, work.search, work.visited, work.mark[0], node, work.arcs, work.regrets)
         if count == 0:
             return 0
+        extend_path(policy, work, label, label - 1, node, regret, period)
         option = 0
         if label + 1 < len(prefix):
             while option < count - 1 and head[work.arcs[option]] != prefix[label + 1]:
                 option += 1
         elif count > 1:  # draw by the inverse of the distribution function
             score_options(policy, context, work, label, count, destination, period)
-            remainder = keyed_uniform(key, label * _ATTEMPTS + attempt) - np.exp(work.log_probs[0])
+            remainder = keyed_uniform(key, label * _ATTEMPTS + attempt) - work.chances[0]
             while option < count - 1 and remainder >= 0:
                 option += 1
-                remainder -= np.exp(work.log_probs[option])
+                remainder -= work.chances[option]
         label += 1
         node = as_int64(head[work.arcs[option]])
         regret = np.float64(work.regrets[option])
@@ -184,7 +185,7 @@ def _search(decoder: Decoder, work: Workspace, frontier: _Frontier, requests: _R
     destination = requests.destination[row]
     period = requests.period[row]
     origin = as_int64(requests.prefixes.nodes[row])
-    set_destination(context.cch, work.search, destination)
+    set_destination(context.cch, work.search, requests.destination[row:])
     if cost_to_go(context.cch, work.search, origin) == np.inf:
         return -1
     frontier.order[0] = 0
@@ -214,7 +215,7 @@ def _search(decoder: Decoder, work: Workspace, frontier: _Frontier, requests: _R
         count = list_turns(context.cch, work.search, work.visited, work.mark[0], node, work.arcs, work.regrets)
         score_options(policy, context, work, label, count, destination, period)
         for option in range(count):
-            frontier.cost[seen] = frontier.cost[entry] - work.log_probs[option]
+            frontier.cost[seen] = frontier.cost[entry] - np.log(work.chances[option])
             frontier.parent[seen] = label
             frontier.regret[seen] = work.regrets[option]
             frontier.node[seen] = context.cch.graph.head[work.arcs[option]]

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from trajsim._support import PERIODS, Floats, Ints, inline_kernel
-from trajsim.models.layers import add_product, aligned, exp, sigmoid, tanh
+from trajsim._support.vectors import LANES, filled, lane_sum, load, padded, prefetch, store
+from trajsim.models.layers import exp, product, sigmoid, tanh
 from trajsim.models.ts_trajgen.choices import Feature, RoutingContext, describe_option, max_out_degree
 from trajsim.models.ts_trajgen.level import Level
 from trajsim.models.weights import Arrays
@@ -16,16 +17,20 @@ from trajsim.routing import Search
 
 TIME_WIDTH = 8
 GAT_WIDTH = 16
-_ONE = np.float32(1)
+_FEATURES = len(Feature)
+_INPUT, _FORGET, _CANDIDATE, _OUTPUT = range(4)  # the LSTM's gates
 
 
 class Policy(NamedTuple):
-    """The generator's weights, with all that does not depend on the trip computed in advance. W is the width."""
+    """The generator's weights, with all that does not depend on the trip computed in advance.
 
-    node_input: Floats  # (nodes, W - TIME_WIDTH)
-    gates: Floats  # (2W - TIME_WIDTH, 4W): from the node's input, then from the last state
-    period_gates: Floats  # (PERIODS, 4W)
-    node_output: Floats  # (nodes, 2W): against g's state, then against h's hidden layer
+    W is the width, padded with zeros to whole vectors.
+    """
+
+    node_gates: Floats  # (nodes, 4, W)
+    period_gates: Floats  # (PERIODS, 4, W)
+    state_gates: Floats  # (W, 4, W)
+    node_output: Floats  # (nodes, 2, W): against g's state, then against h's hidden layer
     arc_bias: Floats  # (arcs,)
     arc_hidden: Floats  # (arcs, W)
     destination_hidden: Floats  # (nodes, W)
@@ -34,6 +39,8 @@ class Policy(NamedTuple):
     from_features: Floats  # (len(Feature), W)
     regret_weight: float
     attention: bool
+    attention_scale: float
+    vectors: tuple[int, ...]  # one item for each vector of W. Numba compiles for a tuple's length, and so for W.
 
 
 class Workspace(NamedTuple):
@@ -43,38 +50,36 @@ class Workspace(NamedTuple):
     node: Ints  # per label
     parent: Ints  # per label; -1 at the origin
     regret: Floats  # per label, summed from the origin
-    state: Floats  # (labels, 2W): the LSTM's output, then its cell
+    state: Floats  # (labels + 1, 2, W): the LSTM's output and its cell; the last row is all 0, for before an origin
     weights: Floats  # per label of one path, for `_attend`
     visited: Ints  # per node, the mark of the last path that passed it
     mark: Ints  # one counter
     arcs: Ints  # per option
     regrets: Floats  # per option
-    log_probs: Floats  # per option
+    chances: Floats  # per option
     features: Floats  # (len(Feature),) of one option
-    gates: Floats  # (4W,): the LSTM's input, forget, candidate and output gates, before their activations
-    vectors: Floats  # (3, W), for `score_options`
+    vectors: Floats  # (2, W), for `score_options`
 
     @classmethod
     def for_(cls, policy: Policy, context: RoutingContext) -> "Workspace":
         """Allocate what one thread needs to run `policy` in `context`."""
-        nodes = len(policy.node_input)
-        width = len(policy.from_state)
+        nodes = len(policy.node_gates)
+        width = policy.from_state.shape[1]
         options = max_out_degree(context)
         return cls(
             search=Search.on(context.cch),
             node=np.zeros(nodes, np.int64),
             parent=np.zeros(nodes, np.int64),
             regret=np.empty(nodes, np.float32),
-            state=np.empty((nodes, 2 * width), np.float32),
-            weights=np.empty(nodes, np.float32),
+            state=np.zeros((nodes + 1, 2, width), np.float32),
+            weights=np.zeros(nodes + LANES, np.float32),
             visited=np.zeros(nodes, np.int64),
             mark=np.zeros(1, np.int64),
             arcs=np.empty(options, np.int64),
-            regrets=aligned(np.zeros(options)),
-            log_probs=aligned(np.zeros(options)),
-            features=aligned(np.zeros(len(Feature))),
-            gates=aligned(np.zeros(4 * width)),
-            vectors=aligned(np.zeros((3, width))),
+            regrets=np.zeros(options, np.float32),
+            chances=np.zeros(options),
+            features=np.zeros(len(Feature), np.float32),
+            vectors=padded(np.zeros((2, width))),
         )
 
 
@@ -95,37 +100,67 @@ def pack_policy(weights: Arrays, level: Level, cost: Floats, *, attention: bool)
     feature_mask = weights["h.seen"]
 
     from_input = weights["g.encoder.lstm.weight_ih_l0"]  # (4W, W): from the node's input, then from the period's
-    gates = np.vstack([from_input[:, :-TIME_WIDTH].T, weights["g.encoder.lstm.weight_hh_l0"].T])
+    node_gates = _linear(weights["g.encoder.node_table"], from_input[:, :-TIME_WIDTH])
     period_gates = _linear(weights["g.encoder.period"], from_input[:, -TIME_WIDTH:])
     period_gates = period_gates + weights["g.encoder.lstm.bias_ih_l0"] + weights["g.encoder.lstm.bias_hh_l0"]
     arc_hidden = _linear(np.hstack([arc_inputs(level, cost), roads[level.graph.head]]), weights["h.from_option.weight"])
     arc_hidden = _checked(arc_hidden, arcs, width)
-    node_output = np.hstack([weights["g.output_table"], weights["h.output_table"] + weights["h.output"]])
+    node_output = np.stack([weights["g.output_table"], weights["h.output_table"] + weights["h.output"]], axis=1)
+    spare = -width % LANES
+    state_gates = _checked(weights["g.encoder.lstm.weight_hh_l0"].T.reshape(width, 4, -1), width, 4, width)
     return Policy(
-        node_input=_checked(weights["g.encoder.node_table"], nodes, width - TIME_WIDTH),
-        gates=_checked(gates, 2 * width - TIME_WIDTH, 4 * width),
-        period_gates=_checked(period_gates, PERIODS, 4 * width),
-        node_output=_checked(node_output, nodes, 2 * width),
+        node_gates=_checked(node_gates.reshape(nodes, 4, -1), nodes, 4, width),
+        period_gates=_checked(period_gates.reshape(PERIODS, 4, -1), PERIODS, 4, width),
+        state_gates=padded(np.pad(state_gates, [(0, spare), (0, 0), (0, 0)])),
+        node_output=_checked(node_output, nodes, 2, width),
         arc_bias=_checked(weights["g.arc_table"][:, 0], arcs),
         arc_hidden=arc_hidden,
         destination_hidden=_checked(_linear(roads, weights["h.from_destination.weight"]), nodes, width),
         period_hidden=_checked(weights["h.from_period"] + weights["h.from_features.bias"], PERIODS, width),
-        from_state=_checked(weights["h.from_state"], width, width),
+        from_state=padded(np.pad(_checked(weights["h.from_state"], width, width), [(0, spare), (0, 0)])),
         from_features=_checked((weights["h.from_features.weight"] * feature_mask).T, len(Feature), width),
         regret_weight=float(weights["h.regret_weight"].item() * feature_mask[Feature.REGRET]),
         attention=attention,
+        attention_scale=width**-0.5,
+        vectors=(0,) * ((width + spare) // LANES),
     )
 
 
 def _linear(inputs: Floats, matrix: Floats) -> Floats:
-    return np.asarray(np.einsum("ni,oi->no", inputs, matrix))  # unlike BLAS, alike on any number of threads
+    """Give `inputs @ matrix.T`. Unlike BLAS, it is alike on any number of threads."""
+    if inputs.shape[1:] != matrix.shape[1:]:
+        raise ValueError("the weights do not fit one another")
+    columns = padded(matrix.T)
+    result = np.empty((len(inputs), columns.shape[1]), np.float32)
+    _multiply(np.ascontiguousarray(inputs, np.float32), columns, result)
+    return result[:, : len(matrix)]
+
+
+@inline_kernel
+def _multiply(inputs: Floats, matrix: Floats, result: Floats) -> None:
+    for row in range(len(inputs)):
+        for at in range(0, matrix.shape[1], LANES):
+            store(result, (row, at), product(inputs[row], matrix, len(matrix), at))
 
 
 def _checked(array: Floats, *shape: int) -> Floats:
-    """Give an aligned copy of `array`, which must be finite and have `shape`, as kernels check no bounds."""
+    """Give a padded copy of `array`, which must be finite and have `shape`, as kernels check no bounds."""
     if array.shape != shape or not np.isfinite(array).all():
         raise ValueError("the weights do not fit the network")
-    return aligned(array)
+    return padded(array)
+
+
+@inline_kernel
+def fetch_ahead(policy: Policy, context: RoutingContext, node: int) -> None:
+    """Begin to fetch the weights of a `node` and its options. A city's are too many for the processor's caches."""
+    graph = context.cch.graph
+    for at in range(0, LANES * len(policy.vectors), LANES):
+        for gate in range(4):
+            prefetch(policy.node_gates, (node, gate, at))
+        for arc in range(graph.first[node], graph.first[node + 1]):
+            prefetch(policy.arc_hidden, (arc, at))
+            prefetch(policy.node_output, (graph.head[arc], 0, at))
+            prefetch(policy.node_output, (graph.head[arc], 1, at))
 
 
 @inline_kernel
@@ -136,110 +171,99 @@ def extend_path(
 
     It follows the label `parent`, which is -1 at the origin, by a turn with this `regret`.
     """
-    width = len(policy.from_state)
-    gates = work.gates
-    state = work.state[label]
     work.node[label] = node
     work.parent[label] = parent
     work.regret[label] = regret + (work.regret[parent] if parent >= 0 else 0)
-    for at in range(len(gates)):
-        gates[at] = policy.period_gates[period, at]
-    add_product(gates, policy.node_input[node], policy.gates)
-    if parent >= 0:
-        add_product(gates, work.state[parent, :width], policy.gates[width - TIME_WIDTH :])
-
-    output = state[:width]
-    cell = state[width:]
-    previous_cell = work.state[max(parent, 0), width:]
-    input_gate = gates[:width]
-    forget_gate = gates[width:]
-    candidate = gates[2 * width :]
-    output_gate = gates[3 * width :]
-    for at in range(width):
-        cell[at] = previous_cell[at] if parent >= 0 else 0
-    for at in range(width):
-        cell[at] = sigmoid(forget_gate[at]) * cell[at] + sigmoid(input_gate[at]) * tanh(candidate[at])
-    for at in range(width):
-        output[at] = sigmoid(output_gate[at]) * tanh(cell[at])
+    previous = work.state[parent]
+    weights = policy.state_gates
+    by_node = policy.node_gates[node]
+    by_period = policy.period_gates[period]
+    width = LANES * len(policy.vectors)
+    for at in range(0, width, LANES):
+        input_gate = forget_gate = candidate = output_gate = filled(0)
+        for row in range(width):
+            input_gate += previous[0, row] * load(weights, (row, _INPUT, at))
+            forget_gate += previous[0, row] * load(weights, (row, _FORGET, at))
+            candidate += previous[0, row] * load(weights, (row, _CANDIDATE, at))
+            output_gate += previous[0, row] * load(weights, (row, _OUTPUT, at))
+        input_gate += load(by_node, (_INPUT, at)) + load(by_period, (_INPUT, at))
+        forget_gate += load(by_node, (_FORGET, at)) + load(by_period, (_FORGET, at))
+        candidate += load(by_node, (_CANDIDATE, at)) + load(by_period, (_CANDIDATE, at))
+        output_gate += load(by_node, (_OUTPUT, at)) + load(by_period, (_OUTPUT, at))
+        cell = sigmoid(forget_gate) * load(previous, (1, at)) + sigmoid(input_gate) * tanh(candidate)
+        store(work.state, (label, 0, at), sigmoid(output_gate) * tanh(cell))
+        store(work.state, (label, 1, at), cell)
 
 
 @inline_kernel
 def _attend(policy: Policy, work: Workspace, label: int, result: Floats) -> None:
     """Write the LSTM's output at `label`, plus its attention over the outputs along the path, to `result`."""
-    width = len(result)
-    query = work.state[label, :width]
+    width = LANES * len(policy.vectors)
+    state = work.state
     weights = work.weights
-    for at in range(width):
-        result[at] = 0
     count = 0
     earlier = label
     while policy.attention and earlier >= 0:
-        other = work.state[earlier]
-        similarity = np.float32(0)
-        for at in range(width):
-            similarity += query[at] * other[at]
-        weights[count] = similarity
+        similarity = filled(0)
+        for at in range(0, width, LANES):
+            similarity += load(state, (label, 0, at)) * load(state, (earlier, 0, at))
+        weights[count] = lane_sum(similarity)
         count += 1
         earlier = work.parent[earlier]
-    scale = np.float32(1 / np.sqrt(width))
-    total = np.float32(0)
-    for step in range(count):
-        weights[step] = exp(weights[step] * scale)  # outputs lie within ±1, so this can't overflow
-        total += weights[step]
-    earlier = label
-    for step in range(count):
-        other = work.state[earlier]
-        weight = weights[step]
-        for at in range(width):
-            result[at] += weight * other[at]
-        earlier = work.parent[earlier]
-    share = _ONE / total if count else _ONE
-    for at in range(width):
-        result[at] = query[at] + share * result[at]
+    store(weights, (count,), filled(0))
+    scale = policy.attention_scale
+    for step in range(0, count, LANES):
+        store(weights, (step,), exp(load(weights, (step,)) * scale))  # outputs lie within ±1, so this can't overflow
+    for at in range(0, width, LANES):
+        weighted = filled(0)
+        total = np.float32(1e-30)
+        earlier = label
+        for step in range(count):
+            weighted += weights[step] * load(state, (earlier, 0, at))
+            total += weights[step]
+            earlier = work.parent[earlier]
+        store(result, (at,), load(state, (label, 0, at)) + weighted / total)
 
 
 @inline_kernel
 def score_options(
     policy: Policy, context: RoutingContext, work: Workspace, label: int, count: int, destination: int, period: int
 ) -> None:
-    """Write the log probability of each of the `count` options in `work.arcs` to `work.log_probs`.
+    """Write the probability of each of the `count` options in `work.arcs` to `work.chances`.
 
     They leave the end of the path so far, which is `label`. The search of `work` must be set to `destination`.
     """
-    log_probs = work.log_probs
+    chances = work.chances
     if count < 2:
-        log_probs[:count] = 0
+        chances[0] = 1
         return
+    width = LANES * len(policy.vectors)
     state = work.vectors[0]  # g's
     shared = work.vectors[1]  # the part of h's hidden layer that is the same for every option
-    hidden = work.vectors[2]
-    width = len(state)
     node = work.node[label]
     regret_so_far = np.float64(work.regret[label])
     top = -np.inf
     _attend(policy, work, label, state)
-    for at in range(width):
-        shared[at] = policy.destination_hidden[destination, at] + policy.period_hidden[period, at]
-    add_product(shared, state, policy.from_state)
+    for at in range(0, width, LANES):
+        of_the_trip = load(policy.destination_hidden, (destination, at)) + load(policy.period_hidden, (period, at))
+        store(shared, (at,), of_the_trip + product(state, policy.from_state, width, at))
     for option in range(count):
         arc = work.arcs[option]
+        outputs = policy.node_output[context.cch.graph.head[arc]]
         regret = work.regrets[option]
         describe_option(context, work.search, node, arc, destination, regret, regret_so_far, work.features)
-        for at in range(width):
-            hidden[at] = shared[at] + policy.arc_hidden[arc, at]
-        add_product(hidden, work.features, policy.from_features)
-        outputs = policy.node_output[context.cch.graph.head[arc]]
-        logit = policy.arc_bias[arc]
-        h_output = outputs[width:]
-        for at in range(width):
-            logit += state[at] * outputs[at] + (hidden[at] if hidden[at] > 0 else np.float32(0)) * h_output[at]
-        log_probs[option] = logit + policy.regret_weight * work.features[Feature.REGRET]
-        top = max(top, log_probs[option])
+        terms = filled(0)
+        for at in range(0, width, LANES):
+            hidden = load(shared, (at,)) + load(policy.arc_hidden, (arc, at))
+            hidden += product(work.features, policy.from_features, _FEATURES, at)
+            terms += load(state, (at,)) * load(outputs, (0, at)) + max(hidden, 0) * load(outputs, (1, at))
+        chances[option] = lane_sum(terms) + policy.arc_bias[arc] + policy.regret_weight * work.features[Feature.REGRET]
+        top = max(top, chances[option])
 
-    # The log-softmax of the logits.
+    # The softmax of the logits.
     total = 0.0
     for option in range(count):
-        total += np.exp(log_probs[option] - top)
-    normaliser = top + np.log(total)
+        chances[option] = np.exp(chances[option] - top)
+        total += chances[option]
     for option in range(count):
-        log_probs[option] -= normaliser
+        chances[option] /= total
