@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar, cast
@@ -31,10 +31,30 @@ def _compiled(function: Function, **options: bool) -> Function:
     # The cache file is named after the function. Another release's may name types that are gone, and crash on loading.
     function.__qualname__ += "_" + __version__.replace(".", "_")
     try:
-        return cast(Function, numba.njit(**_OPTIONS, **options, cache=True)(function))
+        compiled = numba.njit(**_OPTIONS, **options, cache=True)(function)
     except RuntimeError:
         _say_uncached()
         return cast(Function, numba.njit(**_OPTIONS, **options)(function))
+    with suppress(AttributeError, ImportError):  # a numba that is arranged otherwise loads in its own way
+        _load_without_the_compiler(compiled._cache)
+    return cast(Function, compiled)
+
+
+def _load_without_the_compiler(stored: Any) -> None:
+    """Have a kernel's `stored` code loaded with numba's runtime alone.
+
+    Numba would first set up its whole compiler, which is a fifth of a short command. It still does so to compile.
+    """
+    from numba.core.runtime import rtsys
+
+    start_runtime, load, guarded = rtsys.initialize, stored._load_overload, stored._guard_against_spurious_io_errors
+
+    def load_overload(signature: Any, context: Any) -> Any:
+        start_runtime(context)
+        with guarded():
+            return load(signature, context)
+
+    stored.load_overload = load_overload
 
 
 @cache

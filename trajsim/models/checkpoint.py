@@ -67,8 +67,9 @@ def write_checkpoint(checkpoint: Checkpoint, path: PathLike, *, force: bool) -> 
         ).encode()
     with writing_file(path, "model", force=force) as draft, zipfile.ZipFile(draft, "w") as archive:
         for name, content in members.items():
-            packed = not name.endswith(".gz") and name != _MANIFEST
-            method = zipfile.ZIP_DEFLATED if packed else zipfile.ZIP_STORED
+            # Weights would shrink by only a third, and unpacking them would slow every command down.
+            is_packed = name in ("network.safetensors", "network.json")
+            method = zipfile.ZIP_DEFLATED if is_packed else zipfile.ZIP_STORED
             archive.writestr(zipfile.ZipInfo(name), content, method, compresslevel=1)
         archive.comment = zip_seal(archive)
 

@@ -1,6 +1,7 @@
 """`LogitRouteChoice`: a plain logit over costs. It has no neural network, and needs no torch."""
 
 import copy
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from trajsim.routing import (
     least_paths,
     list_turns,
     set_destination,
+    sharing_searches,
     write_least_path,
 )
 
@@ -75,17 +77,18 @@ class LogitRouteChoice:
         cch = self._cch
         if decode == "best" or not self.scale_s:
             return least_paths(cch, origins, destinations)
-        trips = _Trips(origins.astype(np.int64), destinations.astype(np.int64), keys.astype(np.int64))
         most_turns = np.diff(cch.graph.first).max()
 
-        def new_writer() -> PathWriter:
-            search = Search.on(cch)
-            work = _Work(
-                np.full(len(self.network), -1), np.empty(most_turns, np.int64), np.empty(most_turns, np.float32)
-            )
-            return lambda *piece: _write_routes(cch, search, work, self.scale_s, trips, *piece)
+        def new_writer(trips: _Trips) -> PathWriter:
+            visited = np.full(len(self.network), -1)
+            work = _Work(visited, np.empty(most_turns, np.int64), np.empty(most_turns, np.float32))
+            return partial(_write_routes, cch, Search.on(cch), work, self.scale_s, trips)
 
-        return collect_paths(new_writer, len(keys), len(self.network))
+        def find(rows: Ints) -> Paths:
+            trips = _Trips(*(each[rows].astype(np.int64) for each in (origins, destinations, keys)))
+            return collect_paths(partial(new_writer, trips), len(rows), len(self.network))
+
+        return sharing_searches(cch, origins, destinations, find)
 
     def carried(self, changes: Changes, costs: Floats) -> Self:
         return type(self)(changes.new, costs, scale_s=self.scale_s)

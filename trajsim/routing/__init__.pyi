@@ -29,6 +29,7 @@ from .search import (
     least_paths as least_paths,
     list_turns as list_turns,
     set_destination as set_destination,
+    sharing_searches as sharing_searches,
     write_least_path as write_least_path,
 )
 from .similarity import (

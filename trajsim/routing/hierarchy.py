@@ -39,6 +39,7 @@ class _Tree(NamedTuple):
 
     depth: Ints
     postorder: Ints  # the nodes, each directly after those of its subtree
+    levels: int  # the number of depths
 
 
 class Hierarchy:
@@ -59,7 +60,8 @@ class Hierarchy:
         self._shortcut_of_arc = np.searchsorted(keys, low * graph.nodes + high)
         self._descends = (tail > head).astype(np.intp)
         self._parent = np.where(np.diff(first) > 0, np.append(higher, 0)[first[:-1]], -1).astype(np.int32)
-        self._tree = _tree_of(self._parent)
+        depth, postorder = _tree_of(self._parent)
+        self._tree = _Tree(depth, postorder, int(depth.max(initial=0)) + 1)
 
     def customise(self, cost: Floats) -> CustomisedHierarchy:
         """Give the hierarchy customised for a positive `cost` on each arc. An infinite cost closes the arc."""
@@ -113,8 +115,8 @@ def _contract(upward: Graph) -> Graph:
 
 
 @kernel
-def _tree_of(parent: Ints) -> _Tree:
-    """Lay out the tree in which each node has a higher `parent`, or -1."""
+def _tree_of(parent: Ints) -> tuple[Ints, Ints]:
+    """Give the depths and the postorder of the tree in which each node has a higher `parent`, or -1."""
     nodes = len(parent)
     size = np.ones(nodes + 1, np.int64)  # the last entry stands for the parent of the roots
     for node in range(nodes):
@@ -128,7 +130,7 @@ def _tree_of(parent: Ints) -> _Tree:
         free_end[node] = free_end[parent[node]] - 1
         free_end[parent[node]] -= size[node]
         postorder[free_end[node]] = node
-    return _Tree(depth, postorder)
+    return depth, postorder
 
 
 @kernel
@@ -138,7 +140,7 @@ def _basic_customisation(shortcuts: Graph, tree: _Tree, cost: Floats) -> None:
     `between` holds, by depth, the least costs among the present node's ancestors through the nodes that are done.
     """
     first, higher = shortcuts
-    levels = int(tree.depth.max()) + 1
+    levels = tree.levels
     between = np.full((levels, levels), np.inf, np.float32)
     upward_cost = np.full(levels, np.inf, np.float32)
     neighbours = np.empty(levels, np.uint32)
@@ -167,7 +169,7 @@ def _perfect_customisation(shortcuts: Graph, tree: _Tree, cost: Floats) -> None:
     `between` holds, by depth, the least costs among the present node's ancestors.
     """
     first, higher = shortcuts
-    levels = int(tree.depth.max()) + 1
+    levels = tree.levels
     between = np.zeros((levels, levels), np.float32)
     upward_cost = np.zeros(levels, np.float32)
     downward_cost = np.full(levels, np.inf, np.float32)

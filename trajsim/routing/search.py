@@ -234,15 +234,25 @@ def collect_paths(new_writer: Callable[[], PathWriter], count: int, longest: int
     return Paths(np.concatenate(in_parallel(work, count)), offsets_of(sizes))
 
 
+def sharing_searches(
+    cch: CustomisedHierarchy, origins: Ints, destinations: Ints, find: Callable[[Ints], Paths]
+) -> Paths:
+    """Give the paths between some `origins` and `destinations` that `find` gives for any order of their rows.
+
+    Trips to neighbouring destinations are put together, as they share most of their searches.
+    """
+    order = np.lexsort((cch.rank[origins], cch.rank[destinations]))
+    return find(order).take(np.argsort(order))
+
+
 def least_paths(cch: CustomisedHierarchy, origins: Ints, destinations: Ints) -> Paths:
     """Give the least-cost path for each pair of `origins` and `destinations`; an empty one if there is no way."""
-    origins = origins.astype(np.int64)
-    destinations = destinations.astype(np.int64)
 
-    def new_writer() -> PathWriter:
-        return partial(_write_least_paths, cch, Search.on(cch), origins, destinations)
+    def find(rows: Ints) -> Paths:
+        ends = origins[rows].astype(np.int64), destinations[rows].astype(np.int64)
+        return collect_paths(lambda: partial(_write_least_paths, cch, Search.on(cch), *ends), len(rows), len(cch.rank))
 
-    return collect_paths(new_writer, len(origins), len(cch.rank))
+    return sharing_searches(cch, origins, destinations, find)
 
 
 def least_costs(cch: CustomisedHierarchy, origins: Ints, destinations: Ints) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from trajsim._support import Floats, Ints, as_int64, inline_kernel, keyed_uniform
 from trajsim.models.ts_trajgen.choices import RoutingContext
 from trajsim.models.ts_trajgen.policy import Policy, Workspace, extend_path, fetch_ahead, score_options
-from trajsim.routing import Paths, PathWriter, collect_paths, cost_to_go, list_turns, set_destination
+from trajsim.routing import Paths, PathWriter, collect_paths, cost_to_go, list_turns, set_destination, sharing_searches
 
 _ATTEMPTS = 8
 
@@ -43,11 +43,11 @@ class Decoder(NamedTuple):
 
         Where every attempt ends in a dead end, take the likeliest route.
         """
-        rank = self.context.cch.rank
-        # Trips to one destination share their costs to go, and those that are alike share the CPU's cache.
-        order = np.lexsort((rank[origins], rank[destinations]))
-        paths = self.complete(_single(origins[order]), destinations[order], period[order], key[order])
-        paths = paths.take(np.argsort(order))
+
+        def find(rows: Ints) -> Paths:
+            return self.complete(_single(origins[rows]), destinations[rows], period[rows], key[rows])
+
+        paths = sharing_searches(self.context.cch, origins, destinations, find)
         stuck = np.flatnonzero(paths.sizes == 0)
         if not len(stuck):
             return paths

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trajsim._support import PERIODS, Floats, Ints, inline_kernel
-from trajsim._support.vectors import LANES, filled, lane_sum, load, padded, prefetch, store
+from trajsim._support.vectors import LANES, filled, lane_sum, load, padded, prefetch, store, unset
 from trajsim.models.layers import exp, product, sigmoid, tanh
 from trajsim.models.ts_trajgen.choices import Feature, RoutingContext, describe_option, max_out_degree
 from trajsim.models.ts_trajgen.level import Level
@@ -93,32 +93,37 @@ def pack_policy(weights: Arrays, level: Level, cost: Floats, *, attention: bool)
 
     Weights that do not fit the level raise a `ValueError`.
     """
+    if not all(np.isfinite(each).all() for each in weights.values()):
+        raise ValueError("the weights are not all finite")
     nodes = level.graph.nodes
     arcs = len(level.graph.head)
     width = len(weights["h.from_state"])
+    spare = -width % LANES
     roads = weights["h.representation"]  # (nodes, GAT_WIDTH)
     feature_mask = weights["h.seen"]
 
-    from_input = weights["g.encoder.lstm.weight_ih_l0"]  # (4W, W): from the node's input, then from the period's
-    node_gates = _linear(weights["g.encoder.node_table"], from_input[:, :-TIME_WIDTH])
-    period_gates = _linear(weights["g.encoder.period"], from_input[:, -TIME_WIDTH:])
-    period_gates = period_gates + weights["g.encoder.lstm.bias_ih_l0"] + weights["g.encoder.lstm.bias_hh_l0"]
-    arc_hidden = _linear(np.hstack([arc_inputs(level, cost), roads[level.graph.head]]), weights["h.from_option.weight"])
-    arc_hidden = _checked(arc_hidden, arcs, width)
+    def by_gate(name: str) -> Floats:
+        return weights[f"g.encoder.lstm.{name}_l0"].T.reshape(-1, 4, width)
+
+    def with_spare_rows(matrix: Floats) -> Floats:
+        return np.concatenate([matrix, np.zeros((spare, *matrix.shape[1:]))])
+
+    from_node, from_period = np.split(by_gate("weight_ih"), [-TIME_WIDTH])
+    period_gates = _product(weights["g.encoder.period"], PERIODS, from_period, 4, width)
+    period_gates += _checked(by_gate("bias_ih") + by_gate("bias_hh"), 1, 4, width)
+    options = np.hstack([arc_inputs(level, cost), roads[level.graph.head]])
     node_output = np.stack([weights["g.output_table"], weights["h.output_table"] + weights["h.output"]], axis=1)
-    spare = -width % LANES
-    state_gates = _checked(weights["g.encoder.lstm.weight_hh_l0"].T.reshape(width, 4, -1), width, 4, width)
     return Policy(
-        node_gates=_checked(node_gates.reshape(nodes, 4, -1), nodes, 4, width),
-        period_gates=_checked(period_gates.reshape(PERIODS, 4, -1), PERIODS, 4, width),
-        state_gates=padded(np.pad(state_gates, [(0, spare), (0, 0), (0, 0)])),
+        node_gates=_product(weights["g.encoder.node_table"], nodes, from_node, 4, width),
+        period_gates=period_gates,
+        state_gates=_checked(with_spare_rows(by_gate("weight_hh")), width + spare, 4, width),
         node_output=_checked(node_output, nodes, 2, width),
         arc_bias=_checked(weights["g.arc_table"][:, 0], arcs),
-        arc_hidden=arc_hidden,
-        destination_hidden=_checked(_linear(roads, weights["h.from_destination.weight"]), nodes, width),
+        arc_hidden=_product(options, arcs, weights["h.from_option.weight"].T, width),
+        destination_hidden=_product(roads, nodes, weights["h.from_destination.weight"].T, width),
         period_hidden=_checked(weights["h.from_period"] + weights["h.from_features.bias"], PERIODS, width),
-        from_state=padded(np.pad(_checked(weights["h.from_state"], width, width), [(0, spare), (0, 0)])),
-        from_features=_checked((weights["h.from_features.weight"] * feature_mask).T, len(Feature), width),
+        from_state=_checked(with_spare_rows(weights["h.from_state"]), width + spare, width),
+        from_features=_checked((weights["h.from_features.weight"] * feature_mask).T, _FEATURES, width),
         regret_weight=float(weights["h.regret_weight"].item() * feature_mask[Feature.REGRET]),
         attention=attention,
         attention_scale=width**-0.5,
@@ -126,14 +131,16 @@ def pack_policy(weights: Arrays, level: Level, cost: Floats, *, attention: bool)
     )
 
 
-def _linear(inputs: Floats, matrix: Floats) -> Floats:
-    """Give `inputs @ matrix.T`. Unlike BLAS, it is alike on any number of threads."""
-    if inputs.shape[1:] != matrix.shape[1:]:
-        raise ValueError("the weights do not fit one another")
-    columns = padded(matrix.T)
-    result = np.empty((len(inputs), columns.shape[1]), np.float32)
-    _multiply(np.ascontiguousarray(inputs, np.float32), columns, result)
-    return result[:, : len(matrix)]
+def _product(inputs: Floats, rows: int, matrix: Floats, *shape: int) -> Floats:
+    """Multiply so many `rows` of `inputs` by a `matrix` whose rows have some `shape`, and pad the result.
+
+    Unlike BLAS, it is alike on any number of threads.
+    """
+    matrix = _checked(matrix, inputs.shape[1], *shape)
+    result = unset((rows, *matrix.shape[1:]))
+    inputs = np.ascontiguousarray(inputs, np.float32).reshape(rows, len(matrix))
+    _multiply(inputs, matrix.reshape(len(matrix), -1), result.reshape(rows, -1))
+    return result
 
 
 @inline_kernel
@@ -144,8 +151,8 @@ def _multiply(inputs: Floats, matrix: Floats, result: Floats) -> None:
 
 
 def _checked(array: Floats, *shape: int) -> Floats:
-    """Give a padded copy of `array`, which must be finite and have `shape`, as kernels check no bounds."""
-    if array.shape != shape or not np.isfinite(array).all():
+    """Give a padded copy of `array`, which must have `shape`, as kernels check no bounds."""
+    if array.shape != shape:
         raise ValueError("the weights do not fit the network")
     return padded(array)
 
