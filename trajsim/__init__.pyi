@@ -38,7 +38,8 @@ from .data.exporting import Export as Export, Exporter as Exporter
 from .data.trip_stream import in_order_of_departure as in_order_of_departure
 from .describing import info as info
 from .evaluation import maps as maps
-from .evaluation.comparison.comparing import Comparison as Comparison, compare as compare
+from .evaluation.comparison.comparing import compare as compare
+from .evaluation.comparison.result import Comparison as Comparison
 from .evaluation.day_study import evaluate_days as evaluate_days
 from .evaluation.junctions.tables import JunctionTables as JunctionTables
 from .evaluation.options import (

@@ -5,8 +5,8 @@ from typing import Any
 from trajsim._support import PathLike
 from trajsim.data import Counts, Days, least_safe, shows_people
 from trajsim.evaluation import day_pictures, pictures
-from trajsim.evaluation.comparison.comparing import Comparison
 from trajsim.evaluation.comparison.page import write_comparison_page
+from trajsim.evaluation.comparison.result import Comparison
 from trajsim.evaluation.count_page import write_counts_page
 from trajsim.evaluation.page import answer, image, note, table, write_page
 from trajsim.evaluation.tables import Evaluation, headline, text_tables

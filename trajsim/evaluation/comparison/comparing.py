@@ -1,18 +1,20 @@
 """`compare`: what a scheme changes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from trajsim._support import Array, Floats, Ints, Report, TrajsimError, stage
-from trajsim.data import DAY_S, Provenance, Trips, least_safe, shows_people
+from trajsim._support import Floats, Report, TrajsimError, stage
+from trajsim.data import DAY_S, Trips, least_safe, shows_people
 from trajsim.evaluation.comparison import pairs
 from trajsim.evaluation.comparison.answer import answer_of, day_of, demand_changes
-from trajsim.evaluation.discretion import people_in, shared_roads
+from trajsim.evaluation.comparison.discreet import discreet_copy
+from trajsim.evaluation.comparison.flows import road_changes, side_by_side
+from trajsim.evaluation.comparison.result import Comparison
 from trajsim.evaluation.intervals import half_width
 from trajsim.evaluation.junctions.period import Period
 from trajsim.evaluation.junctions.places import Places
@@ -22,40 +24,13 @@ from trajsim.loading import LinkFlows
 from trajsim.loading.loader import AFFORDABLE_S, STOPPED, Loader, all_in_sumo
 from trajsim.models.contract import Model
 from trajsim.models.options import DrawOptions
-from trajsim.network import Changes, Names
-from trajsim.planning.edits import Edit, edits_of, removed_roads
+from trajsim.network import Changes
+from trajsim.planning.edits import edits_of, removed_roads
 from trajsim.planning.relation import relate
 
 _SAME_DEMAND = 0.9  # of the smaller side's trips are in both
 _SAME_HOURS = 0.5  # of each side's trips depart in the hours of the other
 _MOST_EDITS = 100
-
-
-@dataclass(frozen=True, eq=False)
-class Comparison:
-    """The result of `compare`. `write_report` makes a page of it.
-
-    Attributes:
-        changes: From the base's network to the scheme's.
-        base_flows: The vehicles on each road of the scheme's network in the base, and then on each that it lacks.
-        scheme_flows: The same in the scheme.
-        removed: The roads of the base that the scheme's network lacks.
-        report: The figures, as `--json` prints them.
-        junctions: The figures of each junction's approaches and movements, and of the routes that were named.
-        edits: What the scheme changes in the network and its signal plans.
-        provenance: The less safe of those of the two sides.
-        discreet: If they are real people's trips, the same without what too few of them share. A page shows that.
-    """
-
-    changes: Changes
-    base_flows: Floats
-    scheme_flows: Floats
-    removed: list[int]
-    report: Report
-    junctions: JunctionTables
-    edits: list[Edit]
-    provenance: Provenance
-    discreet: "Comparison | None" = None
 
 
 def compare(
@@ -106,7 +81,7 @@ def compare(
     drawn, before, after, notes = _loaded(base, scheme, loaders, drawing, options)
     (old_flows, old_totals), (new_flows, new_totals) = _measured(before), _measured(after)
     removed = removed_roads(changes)
-    base_flows, scheme_flows = _side_by_side(old_flows, new_flows, changes, removed)
+    base_flows, scheme_flows = side_by_side(old_flows, new_flows, changes, removed)
 
     old, new = before[0].trips, after[0].trips
     old_rows, new_rows = pairs.paired(old, new)
@@ -141,7 +116,7 @@ def compare(
         "vehicle_hours_by_the_trips_own_times": _difference(
             *([each.duration_s.sum(dtype=float) / 3600] for each in drawn)
         ),
-        **_roads(roads, base_flows, scheme_flows),
+        **road_changes(roads, base_flows, scheme_flows),
         **pairs.zone_changes(old[old_rows], extra_s, options),
         "diverted": pairs.diversions(old[old_rows], new[new_rows], *diverted),
         "junctions": junctions.describe(),
@@ -168,45 +143,7 @@ def compare(
     whole = Comparison(changes, base_flows, scheme_flows, removed, report, junctions, edits, provenance)
     if not shows_people(provenance):
         return whole
-
-    people = people_in(old), people_in(new)
-    stays = [np.delete(rows, diverted[0]) for rows in (old_rows, new_rows)]
-    shown_base, shown_scheme = _shared_flows(whole, (old, new), people, stays)
-    person = None if people[0] is None else people[0][old_rows]
-    shown = (
-        report | _roads(roads, shown_base, shown_scheme) | pairs.zone_changes(old[old_rows], extra_s, options, person)
-    )
-    shown["diverted"] = pairs.diversions(old[old_rows], new[new_rows], *diverted, person)
-    return replace(
-        whole, discreet=replace(whole, base_flows=shown_base, scheme_flows=shown_scheme, report=Report(shown))
-    )
-
-
-def _side_by_side(old: Array, new: Array, changes: Changes, removed: list[int]) -> tuple[Floats, Floats]:
-    """Give the values of the `old` and of the `new` roads of some `changes` on the new ones, then the `removed`."""
-    road_map = changes.road_map
-    shared = np.bincount(road_map.new, road_map.new_share, len(new))
-    carried = np.bincount(road_map.new, old[road_map.old] * road_map.new_share, len(new)) / shared.clip(1e-9)
-    return np.append(np.where(shared >= 0.5, carried, 0), old[removed]), np.append(new, np.zeros(len(removed)))
-
-
-def _shared_flows(
-    whole: Comparison, sides: Sequence[Trips], people: Sequence[Ints | None], stays: Sequence[Ints]
-) -> tuple[Floats, Floats]:
-    """Give the flows of a `whole` comparison without those, or those changes, that too few people share.
-
-    Each of its two `sides` has its `people`, and the rows of the trips whose route `stays` the same.
-    """
-    used, changed = [], []
-    for trips, person, same in zip(sides, people, stays, strict=True):
-        others = np.delete(np.arange(len(trips)), same)
-        used.append(shared_roads(trips, person))
-        changed.append(shared_roads(trips[others], None if person is None else person[others]))
-    is_used, is_changed = (
-        np.array(_side_by_side(old, new, whole.changes, whole.removed)) > 0.99 for old, new in (used, changed)
-    )
-    base, scheme = is_used * np.array([whole.base_flows, whole.scheme_flows])
-    return base, np.where(is_changed.any(axis=0), scheme, base)
+    return replace(whole, discreet=discreet_copy(whole, (old, new), (old_rows, new_rows), diverted, roads, options))
 
 
 def _period(trips: Trips, drawing: DrawOptions) -> Period:
@@ -287,16 +224,3 @@ def _difference(base: list[float], scheme: list[float]) -> dict[str, Any]:
         half = half_width(change.astype(float))
         figures["interval"] = [round(float(change.mean() + side * half), 2) + 0.0 for side in (-1, 1)]
     return figures
-
-
-def _roads(roads: list[tuple[Names, int]], base: Floats, scheme: Floats) -> dict[str, list[dict[str, Any]]]:
-    def listed(sign: int) -> list[dict[str, Any]]:
-        gain = sign * (scheme - base)
-        return [
-            roads[road][0].row(roads[road][1])
-            | {"base": round(base[road]), "scheme": round(scheme[road]), "change": round(scheme[road] - base[road])}
-            for road in np.argsort(-gain, kind="stable")[: pairs.LISTED]
-            if gain[road] > 0.5
-        ]
-
-    return {"roads_that_gain": listed(1), "roads_that_lose": listed(-1)}

@@ -2,7 +2,7 @@
 
 from trajsim._support import PathLike
 from trajsim.evaluation.change_page import EDIT_COLOURS, edit_markers, edit_tables
-from trajsim.evaluation.comparison.comparing import Comparison
+from trajsim.evaluation.comparison.result import Comparison
 from trajsim.evaluation.comparison.text import comparison_tables
 from trajsim.evaluation.junctions import page as junctions
 from trajsim.evaluation.map_page import Layer, Map, Marker, write_map_page
