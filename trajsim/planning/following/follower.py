@@ -144,20 +144,24 @@ class Follower:
         kept = is_counted[site, vclass[route]]
         return Passes(len(trips), route[kept], site[kept], lag_s[kept])
 
-    def _terms(self, sample: Sample, passes: Passes, bounds_s: Floats, repeats: float = 1) -> Terms:
-        """Give the terms of a `sample` with its `passes`, in the slices between `bounds_s`. Later sites come last.
+    def _matrix(self, sample: Sample, passes: Passes) -> csr_array:
+        """Tell which terms each trip of a `sample` has, by its `passes`. Later sites come last."""
+        shape = passes.routes, len(self._news.classes)
+        at_sites = csr_array((np.ones(len(passes.route)), (passes.route, passes.site)), shape)
+        return csr_array(hstack([np.ones((passes.routes, 1)), sample.squares[0], at_sites]), dtype=np.float32)
+
+    def _terms(self, sample: Sample, passes: Passes, bounds_s: Floats, repeats: float) -> Terms:
+        """Give the terms of a `sample` with its `passes`, in the slices between `bounds_s`.
 
         A counted trip passes so many sites as `repeats` says, whose terms add up.
         """
-        squares, of_squares = sample.squares
+        of_squares = sample.squares[1]
         sites = len(self._news.classes)
-        at_sites = csr_array((np.ones(len(passes.route)), (passes.route, passes.site)), (passes.routes, sites))
-        matrix = csr_array(hstack([np.ones((passes.routes, 1)), squares, at_sites]), dtype=np.float32)
         deviation = np.concatenate([[_OF_THE_LEVEL], of_squares, np.full(sites, _OF_SITES / np.sqrt(repeats))])
         knee = np.where(np.arange(len(deviation)) > len(of_squares), KNEE, 100)
         times_s = np.minimum(bounds_s[:-1], bounds_s[-3:][0] + 1)  # the coming slice is taken to be like the last
         between = np.exp(-np.abs(times_s[:, None] - times_s) / _ALIKE_S)
-        return Terms(matrix, deviation, knee, between, _OF_THE_LEVEL)
+        return Terms(self._matrix(sample, passes), deviation, knee, between, _OF_THE_LEVEL)
 
     def _making_up(self, prior: Floats, real: Floats, terms: Terms, ahead: Observations, bounds_s: Floats) -> Floats:
         """Find the values of some `terms` with which the sites will see the real traffic in the coming time.
@@ -194,10 +198,12 @@ class Follower:
         outlook = self._outlooks[-1]
         rng = np.random.default_rng([seed, self._updates])
         drawn = 0
+        sample = None
         for start_s in np.arange(begin_s, min(end_s, outlook.gone_s), _BATCH_S):
             bounds_s = np.array([start_s, min(start_s + _BATCH_S, end_s, outlook.gone_s)])
-            sample = self._usual.around(*bounds_s)
-            matrix = self._terms(sample, self._passes(sample), bounds_s).of_routes
+            if (around := self._usual.around(*bounds_s)) is not sample:  # one sample serves several batches
+                sample = around
+                matrix = self._matrix(sample, self._passes(sample))
             expected = scale * sample.prior(bounds_s)[:, 0] * outlook.factors(matrix, bounds_s.mean())
             # Trips are taken evenly from a list by their ends, and neighbours in it depart far apart.
             order = np.lexsort((sample.trips.last_edge, sample.trips.first_edge))
