@@ -104,16 +104,18 @@ def _faults(counts: Counts, usual: Floats) -> Array:
     # Two counts of n random arrivals are equal once in √(4πn) times. Where most are equal, they are no such counts.
     are_random = 2 * np.sum(is_same & (count > 0)) <= np.sum(is_next & (count > 0))
     surprise = (runs.sums()[runs.of] - 1) * np.log(4 * np.pi * count.clip(1e-9)) / 2
-    # A high count is borne out by most other sites at its time, or by another number of its own site.
+    # Today's level is that of the sites which count anything, so that it holds even if most are dead.
     times = grouped(counts.end_s)
-    level = times.medians((count + 1) / (usual + 1))
-    expected = usual * np.where(times.sums() >= _FEWEST_SITES, level.clip(1), 1)[times.of]
+    level = times.medians(np.where(count > 0, (count + 1) / (usual + 1), np.nan))
+    today = usual * np.where(times.sums(count > 0) >= _FEWEST_SITES, level, 1)[times.of]
+    # A high count is borne out by most other sites at its time, or by another number of its own site.
+    expected = np.maximum(usual, today)
     is_high = (count > _SURGE * expected) & ((count - expected) ** 2 > _UNLIKELY * (count + expected))
     is_code = np.isin(count, CODES) & (count > 2 * expected)
     others = np.bincount(counts.site[runs.first], (is_high & ~is_code)[runs.first])[counts.site] - 1
     faults = {
         "of a time or place without usual trips": usual == 0,
-        "of a dead detector": (count == 0) & (runs.sums(usual)[runs.of] > _UNLIKELY),
+        "of a dead detector": (count == 0) & (runs.sums(np.minimum(usual, today))[runs.of] > _UNLIKELY),
         "a code for a fault": is_code,
         "of a stuck detector": (surprise > _UNLIKELY) & (are_random | is_high),
         "a lone spike": is_high & (others < 1),
