@@ -11,6 +11,7 @@ _EVENTS = (
     "driving", "walking", "waiting", "removed", "rerouted", "due_after_the_end", "skipped_before_the_start",
     "skipped_with_a_stray_date",
 )  # fmt: skip
+_NAMED = 3  # of the broken rows
 _COUNT_FLAGS = ("sites", "detectors", "columns", "begin", "end")  # --per-file gives the others
 _WITHOUT = ["under_way", "close", "scheduler", *(name for name in CountOptions.names() if name not in _COUNT_FLAGS)]
 
@@ -18,10 +19,11 @@ _WITHOUT = ["under_way", "close", "scheduler", *(name for name in CountOptions.n
 def _of_following(figures: Mapping[str, Any]) -> str:
     left_out = ", ".join(f"{count:,} {cause}" for cause, count in figures["counts_left_out"].items())
     said = "Counts followed: {counts_used:,}. The last estimate was {over_usual:.2f} times the usual trips."
-    if not figures["updates"]:
-        said = "No count could be followed in the hours of the run, so this was the usual day."
     said += " The day was taken to be {date}." * ("date" in figures)
-    return said.format(**figures) + f" Counts left out: {left_out}." * bool(left_out)
+    broken = [
+        f"The row {each['row']!r} was left out. With it, {each['why']}" for each in figures.get("broken_rows", [])
+    ]
+    return "\n".join([said.format(**figures) + f" Counts left out: {left_out}." * bool(left_out), *broken[:_NAMED]])
 
 
 _SHOW = cli.saying(

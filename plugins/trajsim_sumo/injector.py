@@ -13,8 +13,6 @@ from urllib.parse import unquote
 import numpy as np
 
 from trajsim import (
-    Bools,
-    CountFeed,
     CountOptions,
     Counts,
     DrawOptions,
@@ -40,14 +38,13 @@ from trajsim_sumo.closures import Closures
 from trajsim_sumo.detours import Detours
 from trajsim_sumo.feeds import Departure
 from trajsim_sumo.fleet import Fleet
-from trajsim_sumo.following import on_the_clock, require_separate_trips, with_the_readers
+from trajsim_sumo.following import Following
 from trajsim_sumo.link import Connection, StepHook, require_network, require_version, resolved
 from trajsim_sumo.options import InjectorOptions
 from trajsim_sumo.supply import Supply
 
 _FULL_CHECK_S = 10.0  # how often all vehicles are checked while roads are closed
 _RECONCILE_S = 300.0  # how often our counts are compared with SUMO's lists of vehicles
-_LOOK_S = 30.0  # how often a followed file is looked at
 _ID_IS_TAKEN = re.compile("already|Could not add route")  # a vehicle's route is named after it
 _LONG_WAIT_S = 3600.0  # for the first departure
 
@@ -94,7 +91,6 @@ class DemandInjector:
         self._detours = Detours(self.network, self._router)
         self._hook: StepHook | None = None
         self._is_attached = False
-        self._count_feeds: list[CountFeed] = []
         self.watches_others = True  # whether other TraCI code may close roads under our waiting vehicles
         self._begin()
         is_needed = options.observed_speeds is None and self._model is not None and self._model.needs_observed_speeds
@@ -123,12 +119,14 @@ class DemandInjector:
             self._start_s = min(
                 (clock.parse_time(options.begin or "00:00") / 1000 - self._zero_s) % 86_400, self._start_s
             )
-            self._supply = self._new_supply()
-            self._take_over()
-            return
         self._supply = self._new_supply()
-        self._start_afresh()
-        self._require_trips()
+        end_s = simulation.getEndTime() if simulation.getEndTime() >= 0 else math.inf
+        self._following = Following(self._supply, self._source, options, self._days_off, self._zero_s, end_s)
+        if simulation.getOption("load-state"):
+            self._take_over()
+        else:
+            self._start_afresh()
+            self._require_trips(end_s)
 
     def _new_supply(self) -> Supply:
         options = self._options
@@ -140,23 +138,22 @@ class DemandInjector:
         """Forget all vehicles and closures."""
         simulation = self._sumo.simulation
         self._now_s = self._expected_s = simulation.getTime()
-        self._next_full_check_s = self._next_reconcile_s = self._next_speeds_s = self._next_look_s = self._now_s
+        self._next_full_check_s = self._next_reconcile_s = self._next_speeds_s = self._now_s
         self._jump_s = 0.0  # the length of the last step, if it was an unannounced jump
         self._in_the_state: tuple[set[str], set[str]] = set(), set()  # its loaded vehicles, and its running ones
         self._fleet = Fleet(self._sumo, ID_PREFIX if simulation.getOption("route-files") else "", self._mix)
         self._fleet.tally.update(skipped_before_the_start=self._supply.skipped, skipped_with_a_stray_date=self._strays)
         self._closures = Closures(self._fleet, self.network, self._detours, self._period)
 
-    def _require_trips(self) -> None:
-        """Refuse a run that would stay empty because it lies outside the hours of the trips."""
+    def _require_trips(self, end_s: float) -> None:
+        """Refuse a run that would stay empty until its `end_s`, because it lies outside the hours of the trips."""
         options = self._options
-        end_s = self._sumo.simulation.getEndTime()
         first_s = self.next_departure_s
         if self.why_at_rest or 0 in (options.n, options.scale) or not self._source:
             return
         now = clock.format_time(int(1000 * (self._now_s + self._zero_s)))
         advice = "begin SUMO in the hours of the trips, or name the local time of its second 0 with `zero_at`"
-        if first_s >= (end_s if end_s >= 0 else math.inf):
+        if first_s >= end_s:
             raise NoDepartures(f"No trip departs within SUMO's run, which begins at {now} local time; {advice}.")
         if first_s > self._now_s + _LONG_WAIT_S and options.begin is None:
             first = clock.format_time(int(1000 * (first_s + self._zero_s)))
@@ -182,7 +179,6 @@ class DemandInjector:
                 self._fleet.clear()
         self._connection = self._connection if connection is None else connection
         self._options = self._options if seed is None else replace(self._options, seed=seed)
-        self._count_feeds = []
         self._begin()
         return self.attach() if self._is_attached else self
 
@@ -200,6 +196,7 @@ class DemandInjector:
         for departure in self._supply.replayed(earlier, self._now_s):
             is_there = self._fleet.adopt(departure, *self._in_the_state)
             self._fleet.tally.update(["generated"] if is_there else ["generated", "inserted", "arrived"])
+        self._following.resume(self._supply, self._now_s)
         self._closure_history = [each for each in self._closure_history if each[0] < self._now_s]
         for _, change in self._closure_history:
             change(self._closures)
@@ -233,10 +230,7 @@ class DemandInjector:
         self._expected_s = max(self._now_s + self._step_s, until or 0)
         if self._speeds and self._now_s >= self._next_speeds_s:
             self._set_speeds(self._speeds)
-        if self._count_feeds and self._now_s >= self._next_look_s:
-            self._read_news()
-        if self._now_s >= self._supply.update_s:
-            self._update()
+        self._following.step(self._now_s)
         for departure in self._supply.before(max(self._expected_s, self._now_s + self._jump_s) + self._step_s):
             self._add(departure)
         if self.watches_others and self._fleet.waiting:
@@ -369,13 +363,8 @@ class DemandInjector:
         Returns:
             The value of `following`.
         """
-        require_separate_trips(self._source, self._options)
-        self.network.require_same(counts.network.fingerprint, "The table of `counts`")
-        if (counts.days > 1).any():
-            raise TrajsimError("These counts are the mean of several days; give today's alone, or `follow` their file.")
         self._catch_up()
-        self._take_in(counts, False)
-        self._update()
+        self._following.observe(counts, self._now_s)
         return self.following
 
     def follow(self, path: PathLike, options: CountOptions | None = None, **keywords: Any) -> None:
@@ -386,31 +375,16 @@ class DemandInjector:
             options: What the file can't say about itself.
             **keywords: The same options, one by one; see `CountOptions`.
         """
-        require_separate_trips(self._source, self._options)
-        date = None if self._options.date is None else clock.parse_date(self._options.date)
         self._catch_up()
-        self._count_feeds.append(CountFeed(path, self.network, CountOptions.of(options, **keywords), date))
-        self._read_news()
+        self._following.follow(path, CountOptions.of(options, **keywords), self._now_s)
 
     @property
     def following(self) -> Report:
-        """The counts that were used and left out, the `updates`, and the latest estimate of the trips `over_usual`."""
-        return with_the_readers(self._supply.follower.report, self._count_feeds)
+        """The counts that were used and left out, the `updates`, and the latest estimate of the trips `over_usual`.
 
-    def _read_news(self) -> None:
-        self._next_look_s = self._now_s + _LOOK_S
-        for feed in self._count_feeds:
-            if news := feed.news(self._now_s + self._zero_s):
-                self._take_in(*news)
-
-    def _take_in(self, counts: Counts, is_dated: Bools | bool) -> None:
-        now_s = self._now_s
-        timed = on_the_clock(counts, is_dated, now_s + self._zero_s, self._period() >= 24)
-        self._supply.change(now_s, lambda supply: supply.observe(timed, now_s))
-
-    def _update(self) -> None:
-        now_s = self._now_s
-        self._supply.change(now_s, lambda supply: supply.update(now_s))
+        It also says how a file was understood. As long as no count has steered the demand, a `note` says why.
+        """
+        return self._following.report
 
     def close_roads(self, places: Places) -> None:
         """Close the roads at `places`, which are edge ids or GeoJSON areas, to all but pedestrians.

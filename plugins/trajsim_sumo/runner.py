@@ -113,6 +113,8 @@ def _run_child(job: Path, log: IO[str], *, endless: bool) -> dict[str, Any]:
                     show(f"{hours:02d}:{minutes:02d}  {last['driving']:,} driving, {last['arrived']:,} arrived")
                 elif "sumo" in last:
                     progress.log.info("Running %s.", last["sumo"])
+                elif "warning" in last:
+                    progress.log.warning("%s", last["warning"])
     except KeyboardInterrupt:
         if not (endless and last):
             raise

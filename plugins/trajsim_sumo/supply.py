@@ -8,9 +8,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from trajsim import Counts, DrawOptions, Follower, Model, Places, Trips, fleet_mix
+from trajsim import Counts, DrawOptions, Floats, Follower, Model, Places, Trips, fleet_mix
 from trajsim_sumo.feeds import Departure, Feed
-from trajsim_sumo.following import of_finished_trips
 from trajsim_sumo.schedule import Schedule, derived_seed
 
 # The keys of derived seeds.
@@ -63,6 +62,7 @@ class Supply:
         if self.schedule:
             self._span_s = self.schedule.start_s - zero_s, self.schedule.stop_s - zero_s
         self.update_s = math.inf  # when the follower next has news
+        self.has_followed = False  # whether any count has come while there were trips to change
         self.horizon_s = now_s  # how far trips have been handed out
         self.skipped = sum(1 for _ in self.feed.before(now_s))
         self.history: list[tuple[float, float, Callable[[Supply], None]]] = []  # each change's time and horizon
@@ -72,6 +72,18 @@ class Supply:
     def next_s(self) -> float:
         """When the next trip departs; infinite if none is left."""
         return min(feed.next_s for feed in (self.feed, self.extra, self.followed, *self.surges))
+
+    @property
+    def first_s(self) -> float:
+        """When the source's departures may begin."""
+        return self._span_s[0]
+
+    @property
+    def last_s(self) -> float:
+        """When the source's departures end; infinite if they don't."""
+        if isinstance(self._source, Trips):
+            return float(self._source.depart_ms.max(initial=0) - self.feed.zero_ms) / 1000
+        return self._span_s[1]
 
     def before(self, horizon_s: float) -> Iterator[Departure]:
         """Take the trips that depart before `horizon_s`."""
@@ -119,7 +131,7 @@ class Supply:
         """It estimates the demand from counts."""
         source = self._source
         if isinstance(source, Trips):
-            sampler = partial(of_finished_trips, source, self.feed.zero_ms - int(1000 * self._zero_s), self._copies)
+            sampler = partial(_of_finished_trips, source, self.feed.zero_ms - int(1000 * self._zero_s), self._copies)
         else:
             assert self.schedule
             sampler = partial(self.schedule.sample, self.schedule.rate())
@@ -135,6 +147,7 @@ class Supply:
         if self.follower.update(now_s + self._zero_s):
             self._followed_until_s = self.follower.until_s - self._zero_s
             self._draw_followed()
+            self.has_followed |= min(self.feed.next_s, self.followed.next_s) < math.inf
         self.update_s = self.follower.next_s - self._zero_s
 
     def _draw_followed(self) -> None:
@@ -175,3 +188,12 @@ class Supply:
                 yield from self.before(horizon_s)
                 self.change(time_s, change)
         yield from self.before(now_s)
+
+
+def _of_finished_trips(
+    trips: Trips, midnight_ms: int, scale: float, begin_s: int, end_s: int
+) -> tuple[Trips, Floats, float]:
+    """Give the `trips` that depart from `begin_s` to `end_s` after `midnight_ms`, their seconds, and the `scale`."""
+    depart_s = (trips.depart_ms - midnight_ms) / 1000
+    is_due = (depart_s >= begin_s) & (depart_s < end_s)
+    return trips[is_due], depart_s[is_due], scale

@@ -4,6 +4,7 @@ libsumo opens no socket, but it holds one simulation per process, prints on stdo
 """
 
 import json
+import logging
 import math
 import os
 import pickle
@@ -27,6 +28,17 @@ _REPORT_EVERY_S = 0.25
 Reporter = Callable[[dict[str, Any]], None]
 
 
+class _ToTheParent(logging.Handler):
+    """Sends our own warnings as a `report`, since all that is printed here counts as SUMO's."""
+
+    def __init__(self, report: Reporter) -> None:
+        super().__init__(logging.WARNING)
+        self._report = report
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._report({"warning": record.getMessage()})
+
+
 def main() -> None:
     reports = os.fdopen(os.dup(1), "w", encoding="utf-8", buffering=1)
     os.dup2(2, 1)
@@ -43,6 +55,7 @@ def main() -> None:
     def report(message: dict[str, Any]) -> None:
         print(json.dumps(message), file=reports)
 
+    trajsim.progress.log.addHandler(_ToTheParent(report))
     threading.Thread(target=wait_for_parent, daemon=True).start()
     try:
         report({"result": run(*_opened(source, options), options, report, stop)})
@@ -103,6 +116,8 @@ def run(
         }
         if options.follow:
             result["following"] = dict(injector.following)
+            if "note" in result["following"]:
+                raise TrajsimError(result["following"]["note"])
         if not stop.is_set() and (late := injector.stop_adding()):
             result["due_after_the_end"] = late
         if not result["generated"] and injector.why_at_rest:

@@ -13,6 +13,7 @@ from trajsim import TrajsimError, clock
 from trajsim.data import Counts, Site, geh
 from trajsim.loading.fleet_mix import FleetMix
 from trajsim_sumo import DemandInjector
+from trajsim_sumo.command import _SHOW
 from trajsim_sumo.options import InjectorOptions
 from trajsim_sumo.supply import Supply
 
@@ -142,6 +143,30 @@ def test_half_a_town_is_quieter_on_counted_roads_and_on_others(town, logit_model
     assert max(shares["usual"]) < 0.7
 
 
+@pytest.mark.parametrize(("today", "error"), [(1, 0.04), (1 / 3, 0.15)])
+def test_counts_of_the_usual_day_or_of_a_quiet_one_give_its_total(town, logit_model, today, error):
+    """Most counts are of a few vehicles, where a square root or a zero that is left out would bend the total."""
+    scale = 1500 / logit_model.stream(begin="07:00", end="08:00").requested
+    hours = {"begin": "06:30", "end": "08:30"}
+    sites = logit_model.generate(5000, **hours).flows().argsort()[::-1][:120:3]
+    edges = town.edge_ids.take(sites).to_pylist()
+    blank = counts_of(town, edges, 7 * HOUR + EVERY * np.arange(18), np.zeros((len(sites), 18)))
+    real = logit_model.generate(scale=today * scale, seed=4, **hours)
+    departures, report = supplied(
+        logit_model, replace(blank, count=blank.vehicles_of(real)), int(6.5 * HOUR), int(8.5 * HOUR), scale=scale
+    )
+    late = np.sum(clock.to_local(real.depart_ms, real.timezone) % clock.DAY_MS >= 7500 * HOUR)
+    assert sum(each.time_s >= 7.5 * HOUR for each in departures) == pytest.approx(late, rel=error)
+    assert report["counts_left_out"].get("of a dead detector", 0) < 0.01 * len(blank)
+
+
+def test_an_outage_that_writes_zeros_nearly_everywhere_is_no_quiet_day(town, usual):
+    edges = ["g1-g2", "a0-a1", "a1-a2", "a2-a3", "g0-g1"]
+    counts = counts_of(town, edges, 7 * HOUR + EVERY * np.arange(12), [noisy(60)[0], *np.zeros((4, 12))])
+    _, report = supplied(usual, counts, int(6.5 * HOUR), 8 * HOUR)
+    assert report["over_usual"] == pytest.approx(1, abs=0.05)
+
+
 def lines_of(minutes, count, date=""):
     times = [[clock.format_time(1000 * (7 * HOUR + 60 * each + later)) for later in (0, EVERY)] for each in minutes]
     return "".join(f"a1-a2,{date} {begin},{date} {end},{count + at % 3}\n" for at, (begin, end) in enumerate(times))
@@ -206,6 +231,56 @@ def test_the_command_follows_the_day_that_it_is_told_to(cli, logit_model, tmp_pa
     result = adding_up(cli(*command, "--date", "2024-05-07"))
     assert result["generated"] > 700
     assert result["following"]["counts_used"] == 6
+    said = _SHOW(result)
+    assert "Columns: edge=edge, begin=begin, end=end, count=count.\nIt has 5-minute counts within 07:00-07:30." in said
+    assert "averaged" not in said
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ("", "holds no counts"),
+        ("a1-a2,07:00,07:05,9", "no line break"),
+        ("a1-a2,03:00,03:05,9\n", "from 03:00 to 03:05, and the trips from 07:00 to 07:06.*1 too late"),
+        ("a1-a2,07:01,07:06,9\n", "used once its interval has ended"),
+    ],
+)
+def test_a_run_that_no_count_has_steered_is_refused(usual, tmp_path, rows, cause):
+    (path := tmp_path / "counts.csv").write_text("edge,begin,end,count\n" + rows)
+    with pytest.raises(TrajsimError, match=cause):
+        trajsim_sumo.simulate(usual[10_080:10_225], follow=path)
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ("a1-a2,17:00,17:05,9\n", "from 17:00 to 17:05, and the trips from 07:00 to 07:06"),
+        ("a1-a2,00:00,24:00,9000\n", "1 of over an hour"),
+        ("nowhere,07:00,07:05,9\n", "such as 'nowhere'"),
+    ],
+)
+def test_a_file_that_began_empty_is_refused_as_soon_as_it_shows_to_be_of_no_use(start, usual, tmp_path, rows, cause):
+    (path := tmp_path / "counts.csv").write_text("edge,begin,end,count\n")
+    injector = DemandInjector(start(), usual[10_080:10_225])
+    injector.follow(path)
+    path.write_text("edge,begin,end,count\n" + rows)
+    with pytest.raises(TrajsimError, match=cause):
+        injector.step()
+
+
+def test_rows_that_were_read_after_a_state_was_saved_are_used_again_once_it_is_loaded(start, usual, tmp_path):
+    (path := tmp_path / "counts.csv").write_text("edge,begin,end,count\n")
+    sumo = start()
+    injector = DemandInjector(sumo, usual).attach()
+    injector.follow(path)
+    sumo.simulationStep(7.0 * HOUR + 250)
+    sumo.simulation.saveState(str(tmp_path / "state.xml"))
+    path.write_text("edge,begin,end,count\n" + lines_of([0], 20))
+    for _ in range(3):
+        for second in (290, 330, 370):
+            sumo.simulationStep(7.0 * HOUR + second)
+        assert injector.following["counts_used"] == 1
+        sumo.simulation.loadState(str(tmp_path / "state.xml"))
 
 
 def test_what_cannot_be_followed_is_refused(start, usual, berlin, tmp_path):
@@ -223,31 +298,3 @@ def test_what_cannot_be_followed_is_refused(start, usual, berlin, tmp_path):
         DemandInjector(sumo, tours[10_000:10_200]).follow(path)
     with pytest.raises(TrajsimError, match="name one with `follow`"):
         trajsim_sumo.simulate(usual, sites=path)
-
-
-def test_the_output_of_loops_that_sumo_is_still_writing_is_read(town, tmp_path):
-    (loops := tmp_path / "loops.xml").write_text('<additional><inductionLoop id="x" lane="a1-a2_0"/></additional>')
-    (path := tmp_path / "out.xml").write_text(
-        '<detector>\n<interval id="x" begin="25200" end="25500" nVehContrib="31"/>\n<interval id="x" begin="255'
-    )
-    counts, _ = trajsim.CountFeed(path, town, trajsim.CountOptions(detectors=loops), None).news(0)
-    assert counts.to_dataframe()[["edge", "begin", "count"]].to_numpy().tolist() == [["a1-a2", "07:00", 31]]
-
-
-@pytest.mark.parametrize("line_end", ["\n", "\r", "\r\n"])
-def test_a_file_that_begins_yesterday_is_corrected_and_names_an_unknown_edge(town, tmp_path, line_end):
-    (path := tmp_path / "counts.log").touch()
-    feed = trajsim.CountFeed(path, town, trajsim.CountOptions(), None)
-
-    def news_of(text):
-        with path.open("a", newline=line_end) as file:
-            file.write(text)
-        news = feed.news(7.2 * HOUR)
-        return news and list(zip(news[0].begin_s.tolist(), news[0].count.tolist(), strict=True))
-
-    assert news_of("edge,begin,end,count\n") is None
-    news_of(lines_of([900], 9, "2024-05-14"))
-    assert news_of(lines_of([0, 5], 20, "2024-05-15")) == [(7 * HOUR, 20), (7 * HOUR + EVERY, 21)]
-    assert news_of(lines_of([0], 30, "2024-05-15")) == [(7 * HOUR, 30)]
-    assert news_of(lines_of([0], 30, "2024-05-15").replace("a1-a2", "nowhere")) == []
-    assert (feed.report["date"], feed.report["not_on_the_network"]) == ("2024-05-15", ["nowhere"])

@@ -6,7 +6,7 @@ import pandas as pd
 from trajsim._support import Floats, Ints, TrajsimError, clock
 from trajsim.data import DAY_S, DaysOff
 from trajsim.readers.counts.clocks import instants, to_local
-from trajsim.readers.counts.sources import Source
+from trajsim.readers.counts.sources import Source, TooFewRows
 
 NO_DAY = -1
 _OWN_STEP = 3  # so many times show that a place has longer intervals than others in its file
@@ -37,7 +37,7 @@ def steps_of(labels: pd.DataFrame, time: Ints, place: Ints, source: Source) -> F
     own = np.gcd.reduce(has * (minutes - np.reshape(origin, (-1, 1))), axis=1)
     step = int(np.gcd.reduce(own)) or int(np.gcd.reduce(np.diff(minutes)))
     if not 0 < step <= 60 or step != np.diff(minutes).min() > step:
-        raise TrajsimError(
+        raise (TrajsimError if step else TooFewRows)(
             f"{source} does not say how long its intervals are; give their minutes, as in "
             "`every_row={'minutes': '60'}`."
         )

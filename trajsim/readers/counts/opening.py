@@ -19,7 +19,7 @@ from trajsim.readers.counts.positions import positions_of
 from trajsim.readers.counts.ratios import turns_by_ratios
 from trajsim.readers.counts.roles import COUNT_ROLES, Table, known_names, refuse_mixed_states, with_roles
 from trajsim.readers.counts.site_tables import NOT_LISTED, SiteTable
-from trajsim.readers.counts.sources import Files, Source, Sources, listed_files, some, understood
+from trajsim.readers.counts.sources import Files, Source, Sources, TooFewRows, listed_files, some, understood
 from trajsim.readers.counts.sumo_counts import on_lanes, read_sumo_counts
 from trajsim.readers.counts.survey import Live, Survey
 from trajsim.readers.counts.tables import distinct, listed_columns, of_arrow, open_table
@@ -86,7 +86,7 @@ def counts_in(
     left_out = sum((each.left_out for each in opened), Counter[str]())
     if not len(rows):
         keep = ", or keep what looks faulty with `screening=False`" * bool(survey.screened)
-        raise TrajsimError(f"No count in {some(map(str, opened))} can be used ({listed(left_out)}); check that{keep}.")
+        raise TooFewRows(f"No count in {some(map(str, opened))} can be used ({listed(left_out)}); check that{keep}.")
     rows = rows.sort_values(["site", "is_off", "vclass", "begin_s", "end_s"])
     lines = pd.concat([each.lines for each in files])
     unplaced = list(dict.fromkeys(lines["place"][lines["is_lost"]]))
@@ -122,7 +122,7 @@ def _table_of(source: Source, network: RoadNetwork) -> Table:
     elif (whole := read_sumo_counts(source, network)) is None:
         whole = open_table(source, known_names(source, COUNT_ROLES), _KINDS)
     if not len(whole):
-        raise TrajsimError(f"{source} holds no counts ({listed(source.left_out)}); check the file.")
+        raise TooFewRows(f"{source} holds no counts ({listed(source.left_out)}); check the file.")
     table = with_roles(whole, source, COUNT_ROLES)
     refuse_mixed_states(table, source)
     source.columns = names if reader or whole.attrs.get("has_own_names") else table.names
@@ -209,7 +209,9 @@ def _say_how(survey: Survey) -> None:
         if classes := sorted(set(file.lines["vclass"][file.lines["at"] >= 0]) - {""}):
             file.source.say(f"It tells these classes apart: {', '.join(classes)}.")
         days = Counter(is_off for own, is_off, _ in survey.dates if own == number)
-        if days and (file.is_dated or days.total() > 2):
+        if survey.live:
+            file.source.take("missing")  # such a code may be yet to come
+        elif days and (file.is_dated or days.total() > 2):
             kinds = [_several(days[False], "working day", "working days"), _several(days[True], "day off", "days off")]
             how = "; the days of each kind are averaged" if max(days.values()) > 1 else ""
             file.source.say(f"It has {' and '.join(filter(None, kinds))}{how}.")

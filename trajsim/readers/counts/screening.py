@@ -69,6 +69,9 @@ def _faults(count: Floats, totals: pd.DataFrame, survey: Survey) -> tuple[Ints, 
         is_silent = (channels.sums(count) == 0) & (channels.sums(seconds * is_dated) >= DAY_S / 2)
         cause[is_zero & is_silent[channels.of] & survey.of("is_a_road", totals)] = 3
         is_sound &= cause == 0
+    if survey.live:
+        cause[_are_dead_lanes(count, cause == 0, totals, survey)] = 3
+        is_sound &= cause == 0
     usual = slots.medians(np.where(is_sound, count, np.nan))[slots.of]
     has_days = is_sound & (slots.sums(is_sound) >= _LEAST_DAYS)[slots.of]
     is_spike = has_days & (count > _SPIKE * usual) & ((count - usual) ** 2 > 2 * _UNLIKELY * (count + usual))
@@ -112,6 +115,25 @@ def _are_dead(count: Floats, is_sound: Bools, runs: Groups, slots: Groups) -> Bo
     share = slots.sums(is_alive) / slots.sums(is_sound).clip(1)
     expected = alive * share * ((share >= 0.5) | ((share >= 0.2) & (alive >= 2 * _UNLIKELY)))
     return np.asarray((runs.sums(expected[slots.of]) > 2 * _UNLIKELY)[runs.of])
+
+
+def _are_dead_lanes(count: Floats, is_sound: Bools, totals: pd.DataFrame, survey: Survey) -> Bools:
+    """Find the runs of zeros in which a lane would have had many vehicles, to judge by the lanes beside it.
+
+    This needs no other days. A lane keeps the share that it has outside the run, and without any it is like the others.
+    """
+    channel = survey.of("channel", totals)
+    is_judged = is_sound & survey.of("is_a_road", totals)
+    count = count * is_judged
+    times = grouped(survey.of("station", totals), totals["when"])
+    beside = (times.sums(count)[times.of] - count) / (times.sums(is_judged)[times.of] - 1).clip(1) * is_judged
+    is_zero = is_judged & (count == 0)
+    runs = grouped(channel, np.cumsum(count > 0))
+    in_the_run = runs.sums(beside * is_zero)[runs.of]
+    share = (np.bincount(channel, count)[channel] + 1) / (np.bincount(channel, beside)[channel] - in_the_run + 1)
+    is_dead = is_zero & (share * in_the_run > _UNLIKELY)
+    line = totals["line"].to_numpy()
+    return np.asarray(is_dead & np.isin(line, [each for each in np.unique(line[is_dead]) if survey.is_open(each)]))
 
 
 def _are_odd_days(count: Floats, usual: Floats, is_used: Bools, days: Groups, channel: Ints, is_off: Bools) -> Bools:

@@ -16,10 +16,16 @@ Files = PathLike | Sequence[PathLike]
 _BY_KEY = ("columns", "where", "every_row")  # each entry of these must have an effect
 
 
+class TooFewRows(TrajsimError):
+    """A file is refused for what it lacks, so that more rows may mend it."""
+
+
 class Source:
     """One file, read by the options that all files share and by its own.
 
     Attributes:
+        named: The file as the user named it.
+        path: The file that is read. That is the `copy`, if there is one.
         options: All that holds for it: its own options, the shared ones, and those of a known layout.
         used: The options that had an effect, each with the key of its entry or with empty text.
         idle: Why an option had no effect, where that is not plain.
@@ -29,8 +35,11 @@ class Source:
         left_out: The rows or cells that were not used, by cause.
     """
 
-    def __init__(self, path: PathLike, shared: CountOptions, own: Mapping[str, Any], *, is_alone: bool) -> None:
-        self.path = existing_file(path)
+    def __init__(
+        self, path: PathLike, shared: CountOptions, own: Mapping[str, Any], *, is_alone: bool, copy: Path | None = None
+    ) -> None:
+        self.named = existing_file(path)
+        self.path = copy or self.named
         self.own = CountOptions.of(**own)
         self.given = _on_top(own, replace(shared, per_file={}))
         self.options = self.given
@@ -43,7 +52,7 @@ class Source:
         self._insisted = _entries(self.given if is_alone else self.own)
 
     def __str__(self) -> str:
-        return str(self.path)
+        return str(self.named)
 
     def take(self, name: str, key: str = "") -> Any:
         """Give the option called `name`, and note that it, or its entry `key`, had an effect."""
@@ -65,13 +74,17 @@ class Source:
 
 
 class Sources:
-    """All the files that some `options` are for. `files` is how many will be opened, without a table of sites."""
+    """All the files that some `options` are for. `files` is how many will be opened, without a table of sites.
 
-    def __init__(self, options: CountOptions, files: int) -> None:
+    Some may have `copies`, which are read in their place.
+    """
+
+    def __init__(self, options: CountOptions, files: int, copies: Mapping[PathLike, Path] | None = None) -> None:
         self.options = options
         self.opened: list[Source] = []
         self._own = {Path(path).resolve(): own for path, own in options.per_file.items()}
         self._files = files
+        self._copies = copies or {}
 
     def open(self, paths: Files) -> list[Source]:
         """Open files of one kind at some `paths`. A role that an earlier kind of file has used is not for them."""
@@ -80,7 +93,9 @@ class Sources:
         shared = replace(self.options, columns=columns)
         is_alone = self._files == 1 and not self.opened and not self.options.sites
         sources = [
-            Source(path, shared, self._own.get(Path(path).resolve(), {}), is_alone=is_alone)
+            Source(
+                path, shared, self._own.get(Path(path).resolve(), {}), is_alone=is_alone, copy=self._copies.get(path)
+            )
             for path in listed_files(paths)
         ]
         for at, source in enumerate(sources):
@@ -98,8 +113,8 @@ class Sources:
         return self.opened[-1]
 
     @contextmanager
-    def reading(self) -> Iterator[None]:
-        """Read all files within this block. At its end, an option that has had no effect is refused.
+    def reading(self, *, refuses_unused: bool = True) -> Iterator[None]:
+        """Read all files within this block. If it `refuses_unused`, an option that has had no effect is refused.
 
         A refusal whose advice is an option also says how to give that to one of several files.
         """
@@ -109,7 +124,9 @@ class Sources:
             if self._files > 1 and "`" in str(error) and not isinstance(error, UnusedOption):
                 raise TrajsimError(f"{error} `per_file` gives options to one file alone.") from None
             raise
-        if strays := self._own.keys() - {source.path.resolve() for source in self.opened}:
+        if not refuses_unused:
+            return
+        if strays := self._own.keys() - {source.named.resolve() for source in self.opened}:
             raise TrajsimError(f"`per_file` names {min(strays)}, which is not among the files; correct it.")
         _refuse(_entries(replace(self.options, per_file={})), self.opened)
         for source in self.opened:

@@ -12,7 +12,7 @@ import pyarrow as pa
 from trajsim._support import TrajsimError, existing_file, root_tag, scan_xml
 from trajsim._support.sumo_programs import seconds_of
 from trajsim.network import RoadNetwork
-from trajsim.readers.counts.sources import Source
+from trajsim.readers.counts.sources import Source, TooFewRows
 from trajsim.readers.counts.tables import of_arrow
 from trajsim.readers.counts.words import class_of, classes_of, words_of
 
@@ -59,7 +59,7 @@ def read_sumo_counts(source: Source, network: RoadNetwork) -> pd.DataFrame | Non
     with source.path.open("rb") as file:
         scan_xml(file, str(source), element)
     if not rows:
-        raise TrajsimError(f"{source} holds no edge data, edge relations or output of induction loops; check the path.")
+        raise TooFewRows(f"{source} holds no edge data, edge relations or output of induction loops; check the path.")
     frame = pd.DataFrame(rows).dropna(axis="columns", how="all")
     if {"count", "probability"} <= set(frame) and frame["count"].isna().any():
         raise TrajsimError(f"{source} has both counts and turn ratios; save them as two files, and name both.")
@@ -103,7 +103,7 @@ def on_lanes(lines: pd.DataFrame, source: Source, network: RoadNetwork) -> pd.Da
 def _placed(ids: set[str], lanes: Collection[str], source: Source) -> dict[str, tuple[str, str]]:
     """Give the lane of each of the loops with these `ids`, and the vehicle types that it counts, if not all."""
     placed = _loops_in(existing_file(source.take("detectors"))) if source.options.detectors else {}
-    for other in () if source.options.detectors else sorted(source.path.parent.glob("*.xml")):
+    for other in () if source.options.detectors else sorted(source.named.parent.glob("*.xml")):
         if xml_root(other) in ("additional", "additionals", "detectors") and ids <= (found := _loops_in(other)).keys():
             source.say(f"Its loops are placed by {other.name}.")
             return found

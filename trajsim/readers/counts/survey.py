@@ -125,6 +125,12 @@ class Survey:
         """Name the edges of the site of a `line`."""
         return self.sites[int(self.lines["site"][line])].edges_on(self.network)
 
+    def is_open(self, line: int) -> bool:
+        """Tell whether the network's vehicles may use the lane of a `line`. Only one of SUMO's ids can say no."""
+        lane = self.text["lane"][line] if "lane" in self.text else ""
+        road = self.sites[int(self.lines["site"][line])].roads[0]
+        return lane in self.network.lane_ids(road) or lane not in self.network.lane_ids(road, every=True)
+
     def time_of(self, first: int, last: int) -> str:
         """Say which time runs from the beginning of one `first` interval to the end of a `last` one."""
         days = [self.whens["day"][each] for each in (first, last)]
