@@ -162,50 +162,59 @@ class Feedback:
 
     def _read(self, run: Run, counts: Counts) -> "_Reading":
         """Compare a `run` with the model's times and the speeds of some `counts`."""
-        trips = run.flows.trips
+        flows = run.flows
+        trips = flows.trips
         free_s = trips.network.free_flow_s[trips.edges]
         spent_s = trips.exit_s - trips.enter_s
         usual_s = self.times.expected(trips.paths, trips.period)
         row, driven_s, passes = times_at(counts, run)
         is_seen = row >= 0
+        row = row[is_seen]
         seen_s = observed_s(counts)
-        expected_s = np.where(is_seen, seen_s[row], usual_s)
+        expected_s = usual_s.astype(float)
+        expected_s[is_seen] = seen_s[row]
         # Where long queues were observed on some roads, others probably have them too.
-        beyond_s = (expected_s - usual_s)[is_seen]
+        beyond_s = seen_s[row] - usual_s[is_seen]
         tolerated_s = max(_TOLERATED_UNSEEN_S, np.quantile(beyond_s, _LONG_QUEUES) if len(beyond_s) else 0)
-        as_seen_s = (run.flows.delay_s + free_s) * (seen_s * passes / driven_s.clip(1e-9))[row]
-        unseen_s = np.minimum(spent_s, usual_s + tolerated_s) if self.times.is_plain else usual_s
-        believed_s = np.where(is_seen, as_seen_s, unseen_s)
+        believed_s = (np.minimum(spent_s, usual_s + tolerated_s) if self.times.is_plain else usual_s).astype(float)
+        believed_s[is_seen] = (flows.delay_s[is_seen] + free_s[is_seen]) * (seen_s * passes / driven_s.clip(1e-9))[row]
+        versions = [
+            replace(trips, exit_s=row_cumsums(each, trips.offsets).astype(np.float32)) for each in (usual_s, believed_s)
+        ]
 
+        # Only the roads of queues are charged, and those are few.
         is_observed = is_seen | (not self.times.is_plain)
-        queue, head = _queues(np.maximum(spent_s, is_observed * expected_s) - free_s, free_s, trips.offsets)
-        excess_s = (spent_s - expected_s) * run.flows.is_reached
-        is_stuck = (run.flows.delay_s > _STUCK_S) & (expected_s < _STUCK_S / 2)
-        excess_s += _STUCK_WEIGHT * spent_s * is_stuck
+        at, queue, head = _queues(np.maximum(spent_s, is_observed * expected_s) - free_s, free_s, trips.offsets)
+        spent_s, expected_s = spent_s[at], expected_s[at]
+        is_stuck = (flows.delay_s[at] > _STUCK_S) & (expected_s < _STUCK_S / 2)
+        excess_s = (spent_s - expected_s) * flows.is_reached[at] + _STUCK_WEIGHT * spent_s * is_stuck
         # The times of a fleet's model are those of a sample, so they are half way to a guess.
-        doubt = np.where(is_seen, 0, np.where(is_observed, 0.5, 1))
+        doubt = np.where(is_seen[at], 0, np.where(is_observed[at], 0.5, 1))
         doubt_s = (tolerated_s - _TOLERATED_S) * np.bincount(queue, doubt * spent_s)
-        doubt_s /= np.bincount(queue, spent_s).clip(1e-9)
+        doubt_s = doubt_s / np.bincount(queue, spent_s).clip(1e-9)
         of_queues = [
             np.bincount(queue, excess_s) - doubt_s,
             -np.bincount(queue, excess_s * (1 - doubt)),
             np.bincount(queue, is_stuck),
         ]
-        charged = np.zeros((4, len(spent_s)))
-        charged[1:, head[head >= 0]] = np.array(of_queues)[:, head >= 0]
-        charged[0] = 1
-        charged[1] -= _TOLERATED_S
 
+        cell = self._cells(run)
+        size = self.most.size + 1
+        vehicles = np.bincount(cell, minlength=size)
+        needless_s, missing_s, stuck = (np.bincount(cell[head], each, size) for each in of_queues)
+        by_cell = np.array([vehicles, needless_s - _TOLERATED_S * vehicles, missing_s, stuck])[:, :-1]
+        return _Reading([*versions, trips], by_cell.reshape(4, *self.most.shape))
+
+    def _cells(self, run: Run) -> Ints:
+        """Give the cell by which each trip of a `run` leaves each road, or one beyond the last if there is none."""
+        trips = run.flows.trips
         slot = clock.to_local(trips.depart_ms, trips.timezone) % clock.DAY_MS // (1000 * SLOT_S)
         block = self.block[self.estimator.slices.mix.argmax(axis=1)[slot + run.window.is_off * SLOTS]]
-        turn = np.roll(self.estimator.pool.network.graph.arcs_along(*trips.paths), -1).astype(np.int64)
-        cell = turn * self.most.shape[1] + np.repeat(block, trips.sizes)
-        rows = (turn >= 0) & run.flows.is_reached
-        by_cell = [np.bincount(cell[rows], each[rows], self.most.size) for each in charged]
-        versions = [
-            replace(trips, exit_s=row_cumsums(each, trips.offsets).astype(np.float32)) for each in (usual_s, believed_s)
-        ]
-        return _Reading([*versions, trips], np.reshape(by_cell, (4, *self.most.shape)))
+        turn = np.roll(self.estimator.pool.network.graph.arcs_along(*trips.paths), -1)
+        cell = np.repeat(block, trips.sizes)
+        cell += turn.astype(np.int64) * self.most.shape[1]
+        cell[(turn < 0) | ~run.flows.is_reached] = self.most.size
+        return np.asarray(cell)
 
 
 class _Reading(NamedTuple):
@@ -213,18 +222,24 @@ class _Reading(NamedTuple):
     by_cell: Floats  # the vehicles; and of the queues that it heads, the needless and missing seconds and the stuck
 
 
-def _queues(delay_s: Floats, free_s: Floats, offsets: Ints) -> tuple[Ints, Ints]:
-    """Number the runs of slow roads in trips with these `offsets`, by each road's `delay_s` beyond its `free_s`.
+def _queues(delay_s: Floats, free_s: Floats, offsets: Ints) -> tuple[Ints, Ints, Ints]:
+    """Find the queues in trips with these `offsets`, by each road's `delay_s` beyond its `free_s`.
+
+    A queue is a run of slow roads, on one of which the vehicle waited.
 
     Returns:
-        The run of each road of each trip. Then the last road of each run on which the vehicle waited, or -1.
+        The places of their roads among those of all trips, and the queue of each. Then the place of each queue's head,
+        which is the last road on which the vehicle waited.
     """
-    is_slow = (delay_s > _SLOW_S) | (delay_s > 2 * free_s)
-    queue = np.cumsum(~(np.roll(is_slow & has_next(offsets), 1) & is_slow)) - 1
-    head = np.full(queue[-1] + 1, -1)
-    waits = np.flatnonzero(delay_s > _WAITING_S)
-    np.maximum.at(head, queue[waits], waits)
-    return queue, head
+    slow = np.flatnonzero((delay_s > _SLOW_S) | (delay_s > 2 * free_s))
+    goes_on = (np.diff(slow, prepend=-2) == 1) & has_next(offsets)[slow - 1]
+    run = np.cumsum(~goes_on) - 1
+    head = np.full(np.sum(~goes_on), -1)
+    waits = delay_s[slow] > _WAITING_S
+    np.maximum.at(head, run[waits], slow[waits])
+    is_queue = head >= 0
+    is_in_one = is_queue[run]
+    return slow[is_in_one], (np.cumsum(is_queue) - 1)[run[is_in_one]], head[is_queue]
 
 
 def _foes(network: RoadNetwork) -> csr_array:

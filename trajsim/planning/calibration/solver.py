@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.sparse import block_diag, csr_array, diags_array, hstack
+from scipy.sparse import block_diag, csr_array, hstack
 
 from trajsim._support import Floats
 
@@ -148,5 +148,9 @@ def _curvature(matrix: csr_array, seen: Observations, weights: Floats, floor: Fl
     clarity = 1 - floor / (floor + seen.sums(weights) + 1e-9)
     firmness = seen.reading.T @ np.where(seen.low + floor > 0, clarity * seen.deviation**-2.0, 0)
     firmness = firmness.reshape(-1, slices).mean(axis=1)
-    through = seen.passes.T @ diags_array(trips) @ matrix
-    return np.asarray(through.power(2).T @ (firmness / (seen.passes.T @ trips + 0.1)))
+    places = np.flatnonzero(firmness)  # most others have only an upper limit, and there are thousands of those
+    passing = csr_array(seen.passes[:, places].T)
+    with_trips = csr_array((passing.data * trips[passing.indices], passing.indices, passing.indptr), passing.shape)
+    through = with_trips @ matrix
+    through.data **= 2  # `power` would first sort each row
+    return np.asarray(through.T @ (firmness[places] / (passing @ trips + 0.1)))

@@ -99,8 +99,8 @@ class CountFit:
             raise TrajsimError(f"No count above 0 lies on a route for {network.vclass}; check the counts' edges.")
         counts = counts[is_passed | (counts.count == 0)]
         zone = given.zone if given else np.empty(0, np.int64)
-        self.estimator = Estimator(pool, exit_s, counts, slices, capacity, zone, bool(given and given.has_level))
         with stage("Fitting the counts"):
+            self.estimator = Estimator(pool, exit_s, counts, slices, capacity, zone, bool(given and given.has_level))
             self.belief = self.estimator.belief(np.ones(len(counts), np.bool_))
             self.solution = self.estimator.fit(self.belief, _STEPS)
         self.drivers = drivers._replace(fleet_share=self.belief.fleet_share)
