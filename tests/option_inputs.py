@@ -66,6 +66,7 @@ def make_inputs(folder, town, town_file, model_file, model, held_out):
     add_gps(made, trips)
     add_days(made, town)
     add_counts(made)
+    add_news(made)
     add_a_release(made)
     return made
 
@@ -241,6 +242,16 @@ def add_days(made, town):
     day_model.generate_days(40).save(made.new("generated_days.parquet"))
     strangers = trajsim.read_traces(simulated_people(town, people=20, days=2, seed=1))  # these leak nothing
     replace(trajsim.to_days(strangers, frame=days.frame), provenance="synthetic").save(made.new("safe_days.parquet"))
+
+
+def add_news(made):
+    """Counts that end while the trips of a plain simulation still depart."""
+    news = pd.DataFrame({"edge": "c3-d3", "begin": ["07:55", "07:58"], "end": ["07:58", "08:01"], "count": [2, 70]})
+    variants = {"renamed": news.rename(columns={"count": "seen"}), "by sites": news.drop(columns="edge").assign(site=7)}
+    made.add_table("news.csv", news, variants)
+    made.new("news.xml", "of loops").write_text(
+        '<detector><interval id="loop" begin="28500" end="28680" nVehContrib="2"/></detector>'
+    )
 
 
 def add_counts(made):
