@@ -82,10 +82,24 @@ def test_a_broken_row_is_left_out_counted_and_named_and_those_after_it_are_used(
     assert caplog.text.count("07:30,07:35") == 1
 
 
-def test_a_fault_of_the_whole_file_is_not_blamed_on_its_rows(add):
-    rows = [f"a1-a2,{times(n)},{side},{20 + n + len(side)}\n" for n in range(4) for side in ("near", "far")]
-    with pytest.raises(TrajsimError, match="differ in 'which'"):
-        add("edge,begin,end,which,count\n" + "".join(rows))
+@pytest.mark.parametrize(
+    ("header", "last", "cause"),
+    [
+        ("edge,begin,end,which,count", f"a1-a2,{times(7)},far,5", "differ in 'which'"),
+        ("whereabouts,begin,end,which,count", "", "no column for the edge"),
+    ],
+)
+def test_a_fault_of_the_whole_file_is_not_blamed_on_its_rows(add, header, last, cause):
+    place = "a1-a2" if last else "north"
+    rows = "".join(f"{place},{times(n)},near,{20 + n}\n" for n in range(8))
+    with pytest.raises(TrajsimError, match=cause):
+        add(f"{header}\n{rows}{last}\n")
+
+
+def test_a_file_in_utf_16_grows_too(town, tmp_path):
+    add = Writer(tmp_path / "counts.csv", town, encoding="utf-16")
+    content = f"{HEADER}a1-a2,{times(0)},20\r\na1-a2,{times(1)},21\r\n".encode("utf-16")
+    assert [add(content[:-7]), add(content[-7:])] == [[(0, 20)], [(1, 21)]]
 
 
 @pytest.mark.parametrize(

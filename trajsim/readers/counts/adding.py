@@ -12,6 +12,10 @@ from trajsim.readers.counts.survey import Survey
 A_TOTAL = "a total of other rows"
 
 
+class RepeatedRows(TrajsimError):
+    """Rows of one place and time differ. They may be the lanes of a site, so neither is wrong by itself."""
+
+
 def added_up(cells: pd.DataFrame, survey: Survey) -> pd.DataFrame:
     """Give one count for each site, class and interval that some `cells` of a `survey` have whole."""
     series = survey.of("series", cells)
@@ -106,7 +110,7 @@ def _refuse_repeats(pair: pd.DataFrame, survey: Survey, *, are_equal: bool) -> N
     if one.source is not other.source:
         if are_equal:
             return
-        raise TrajsimError(f"{one.source} and {other.source} have {has}; leave one out, {either}.")
+        raise RepeatedRows(f"{one.source} and {other.source} have {has}; leave one out, {either}.")
     names = one.table.names
     read = {column for role, column in names.items() if role not in ("site", "street", "lon", "lat")}
     rows = one.table.whole.iloc[pair["row"]]
@@ -114,9 +118,9 @@ def _refuse_repeats(pair: pd.DataFrame, survey: Survey, *, are_equal: bool) -> N
     if are_equal and all(len(one.table.whole[name].cat.categories) > len(one.table.whole) / 2 for name in telling):
         return
     if not telling:
-        raise TrajsimError(f"{one.source} has {has}, and no column tells them apart; {either}.")
+        raise RepeatedRows(f"{one.source} has {has}, and no column tells them apart; {either}.")
     name = min(telling, key=lambda name: len(one.table.whole[name].cat.categories))
-    raise TrajsimError(
+    raise RepeatedRows(
         f"{one.source} has {has}, which differ in {name!r} ({' and '.join(map(repr, rows[name]))}). If those are "
         f"lanes or other parts, add them with `columns={{'part': {name!r}}}`. If they are days, directions or classes, "
         f"give the column the role date, direction or vclass. Or choose rows, as in "

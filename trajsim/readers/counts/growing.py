@@ -25,12 +25,14 @@ from trajsim._support import (
 )
 from trajsim.data import DAY_S, Counts, DaysOff, Site
 from trajsim.network import RoadNetwork
+from trajsim.readers.counts.adding import RepeatedRows
 from trajsim.readers.counts.opening import counts_in
 from trajsim.readers.counts.sources import Sources, TooFewRows
 from trajsim.readers.counts.survey import Live
 from trajsim.readers.counts.tail import Tail
 from trajsim.readers.options import CountOptions
 
+_OF_NO_ONE_ROW = TooFewRows, RepeatedRows, UnusedOption  # refusals
 _MOST_BROKEN = 0.25  # of a new file's rows; with more, the fault is the file's
 _MOST_TRIALS = 60  # in one search for broken rows
 _MOST_NAMED = 100
@@ -124,7 +126,7 @@ class CountFeed:
             self._broken.clear()
         try:
             counts = self._read(rows)
-        except (TooFewRows, UnusedOption):
+        except _OF_NO_ONE_ROW:
             raise
         except TrajsimError:
             broken = _to_blame(rows[:sound], rows[sound:], self._refusal)
@@ -159,7 +161,7 @@ class CountFeed:
         try:
             self._read(rows)
         except TrajsimError as error:
-            return "" if isinstance(error, TooFewRows | UnusedOption) else str(error)
+            return "" if isinstance(error, _OF_NO_ONE_ROW) else str(error)
         return ""
 
     def _name(self, broken: dict[bytes, str]) -> None:
