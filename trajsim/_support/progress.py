@@ -12,7 +12,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from trajsim._support.memory import release_memory
 
 log = logging.getLogger("trajsim")
-_LOG_EVERY_S = 15.0  # where there is no terminal to redraw
+_LOG_EVERY_S = 10.0  # where there is no terminal to redraw
 _console: ContextVar[Console | None] = ContextVar("console", default=None)
 
 
@@ -46,7 +46,7 @@ def show_progress() -> Iterator[None]:
 
 @contextmanager
 def stage(title: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
-    """Show one stage of a job as a progress bar, or as one log line where there is no terminal.
+    """Show one stage of a job as a progress bar, or as a log line now and then where there is no terminal.
 
     Args:
         title: What the stage does.
@@ -58,8 +58,15 @@ def stage(title: str, total: float | None = None) -> Iterator[Callable[[float], 
     release_memory()
     console = _console.get()
     if console is None or not console.is_terminal:
-        log.info("%s ...", title)
-        yield lambda done: None
+        so_far = 0.0
+        with status_line(title) as say:
+
+            def advance(done: float) -> None:
+                nonlocal so_far
+                so_far += done
+                say(f"{min(so_far / total, 1):.0%}" if total else "still at work")
+
+            yield advance
         return
     columns = (TextColumn("{task.description:<34}", markup=False), BarColumn(), TaskProgressColumn())
     with Progress(*columns, TimeElapsedColumn(), console=console, redirect_stdout=False) as bar:

@@ -8,7 +8,8 @@ from torch.nn import functional as F
 from trajsim._support import has_next, row_of, stage, take_rows
 from trajsim.data import Trips
 from trajsim.evaluation.metrics import Scores
-from trajsim.models.torch_tools import descend, seeded, segment_log_softmax
+from trajsim.models.optimiser import Optimiser
+from trajsim.models.torch_tools import seeded, segment_log_softmax
 from trajsim.models.ts_trajgen.batches import buckets, padded
 from trajsim.network import Graph
 from trajsim.routing import Paths
@@ -78,12 +79,12 @@ def _trained(graph: Graph, paths: Paths, seed: int) -> NextRoad:
     rng = np.random.default_rng(seed)
     nodes_each = max(_EPOCHS * len(paths.nodes) // _UPDATES, 100)
     batches = [rows for _ in range(_EPOCHS) for rows in buckets(paths.sizes, nodes_each, rng)]
-    optimiser = torch.optim.Adam(predictor.parameters(), fused=True)
+    optimiser = Optimiser(predictor, 0, 0)
     for done, rows in enumerate(batches):
-        optimiser.param_groups[0]["lr"] = 0.02 * min(1, 2 * (1 - done / len(batches)))
+        optimiser.rate = 0.02 * min(1, 2 * (1 - done / len(batches)))
         log_probability, _, taken = predictor(paths.take(rows))
         if len(taken):
-            descend(optimiser, -log_probability[taken].mean())
+            optimiser.descend(-log_probability[taken].mean())
     return predictor
 
 

@@ -1,16 +1,13 @@
 """What all work in torch shares."""
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import reduce
 
 import torch
 from torch import Tensor, nn
-from torch.optim import AdamW, Optimizer
 
 from trajsim._support import TrajsimError, log
-from trajsim._support.compiled import thread_limit
+from trajsim.models.optimiser import Optimiser
 from trajsim.models.weights import Arrays
 
 
@@ -36,7 +33,7 @@ def _try_out(device: torch.device) -> None:
     """Take one step of training on a `device`. A GPU may be listed, and yet be too old, full or without its driver."""
     with seeded(0, device):
         layer = nn.LSTM(4, 4).to(device)
-        descend(optimiser_for(layer, 0.1, 0), layer(torch.ones(2, 1, 4, device=device))[0].sum())
+        Optimiser(layer, 0.1, 0).descend(layer(torch.ones(2, 1, 4, device=device))[0].sum())
         if not all(bool(each.isfinite().all()) for each in layer.parameters()):
             raise RuntimeError("it gives wrong numbers")
 
@@ -65,70 +62,6 @@ def training() -> Iterator[None]:
         raise TrajsimError("The GPU has too little free memory; close other programs, or use `device='cpu'`.") from None
     finally:
         torch.set_num_threads(threads)
-
-
-def optimiser_for(module: nn.Module, rate: float, decay: float) -> AdamW:
-    """Make an AdamW optimiser for a `module`, with this learning `rate`.
-
-    The weight `decay` acts only on the per-road and per-place tables, whose names end in `_table`.
-    """
-    tables = [value for name, value in module.named_parameters() if name.endswith("_table")]
-    shared = [value for name, value in module.named_parameters() if not name.endswith("_table")]
-    groups = [{"params": tables, "weight_decay": decay}, {"params": shared, "weight_decay": 0.0}]
-    return AdamW(groups, lr=rate, eps=1e-6, fused=True)
-
-
-def optimiser_state(optimiser: Optimizer) -> Arrays:
-    """Give the state of `optimiser` as arrays that a journal can hold."""
-    states = optimiser.state_dict()["state"].items()
-    return {f"{index}.{key}": value.cpu().numpy() for index, state in states for key, value in state.items()}
-
-
-def set_optimiser_state(optimiser: Optimizer, arrays: Arrays) -> None:
-    """Put `optimiser` back in the state for which `optimiser_state` gave these `arrays`."""
-    state: dict[int, dict[str, Tensor]] = {}
-    for name, value in arrays.items():
-        index, key = name.split(".")
-        state.setdefault(int(index), {})[key] = torch.tensor(value)
-    optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
-
-
-def descend(optimiser: Optimizer, loss: Tensor) -> None:
-    """Take one step of `optimiser` down the gradient of `loss`."""
-    descend_together(optimiser, [lambda: loss], None)
-
-
-def descend_together(
-    optimiser: Optimizer, losses: Sequence[Callable[[], Tensor | None]], pool: Executor | None
-) -> None:
-    """Take one step of `optimiser` down the sum of some `losses`, which a `pool` works out side by side."""
-    parameters = [each for group in optimiser.param_groups for each in group["params"]]
-
-    def gradients(loss: Callable[[], Tensor | None]) -> Sequence[Tensor | None]:
-        with thread_limit(1):
-            value = loss()
-        return [None] * len(parameters) if value is None else torch.autograd.grad(value, parameters, allow_unused=True)
-
-    # The optimiser needs dense gradients. That of a table is kept from step to step, and only its used rows are
-    # cleared.
-    used_rows = []
-    for parameter, *parts in zip(parameters, *(pool.map if pool else map)(gradients, losses), strict=True):
-        found = [each for each in parts if each is not None]
-        if found and found[0].is_sparse:
-            parameter.grad = torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
-            for rows, values in map(sparse_rows, found):
-                parameter.grad.index_add_(0, rows, values)
-                used_rows.append((parameter.grad, rows))
-        else:
-            parameter.grad = reduce(torch.add, found).contiguous() if found else None
-    optimiser.step()
-    for gradient, rows in used_rows:
-        gradient.index_fill_(0, rows, 0)
-
-
-def sparse_rows(gradient: Tensor) -> tuple[Tensor, Tensor]:
-    """Give the rows of a sparse `gradient`, and their values. A row may come more than once, as sorting is slow."""
-    return gradient._indices()[0], gradient._values()
 
 
 def as_arrays(tensors: dict[str, Tensor]) -> Arrays:

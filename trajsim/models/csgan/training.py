@@ -16,7 +16,8 @@ from trajsim.models.csgan.networks import Discriminator, Generator, sampler_arra
 from trajsim.models.csgan.places import Places
 from trajsim.models.csgan.sampling import Sampler
 from trajsim.models.csgan.statistics import day_scores
-from trajsim.models.torch_tools import descend, optimiser_for, seeded, set_weights, weights_of
+from trajsim.models.optimiser import Optimiser
+from trajsim.models.torch_tools import seeded, set_weights, weights_of
 from trajsim.models.weights import Arrays, prefixed
 
 _VALIDATION_SHARE = 0.1
@@ -103,7 +104,7 @@ class Trainer:
         """
         generator = self.generator
         updates = int(np.clip(len(self.training) // _BATCH, *_UPDATES_PER_EPOCH))
-        optimiser = optimiser_for(generator, _RATE, 1 / (_RATE * _DECAY_EPOCHS * updates))
+        optimiser = Optimiser(generator, _RATE, 1 / (_RATE * _DECAY_EPOCHS * updates))
         losses = list[float]()
         best = weights_of(generator)
         stale = 0  # epochs since the best
@@ -111,7 +112,7 @@ class Trainer:
         while len(losses) < self.config.epochs and halvings <= _HALVINGS:
             generator.train()
             for rows in np.resize(self.rng.permutation(self.training), (updates, min(_BATCH, len(self.training)))):
-                descend(optimiser, -self.log_likelihood(rows).mean())
+                optimiser.descend(-self.log_likelihood(rows).mean())
             generator.eval()
             with torch.no_grad():
                 groups = np.array_split(self.validation, len(self.validation) // _BATCH + 1)
@@ -124,8 +125,7 @@ class Trainer:
                 set_weights(generator, best)
                 stale = 0
                 halvings += 1
-                for group in optimiser.param_groups:
-                    group["lr"] /= 2
+                optimiser.rate /= 2
             advance(1)
         set_weights(generator, best)
         return losses
@@ -180,15 +180,15 @@ class Trainer:
         sampler = self.sampler()
         best = weights_of(self.generator)
         scores = [score(sampler)]
-        for_generator = optimiser_for(self.generator, _ADVERSARIAL_RATE, 0.0)
-        for_discriminator = optimiser_for(self.discriminator, _RATE / 2, 1.0)
+        for_generator = Optimiser(self.generator, _ADVERSARIAL_RATE, 0.0)
+        for_discriminator = Optimiser(self.discriminator, _RATE / 2, 1.0)
         for round_ in range(self.config.adversarial_rounds):
             self.discriminator.train()
             for _ in range(_DISCRIMINATOR_UPDATES if round_ else _FIRST_DISCRIMINATOR_UPDATES):
-                descend(for_discriminator, self.discriminator_loss(sampler))
+                for_discriminator.descend(self.discriminator_loss(sampler))
             self.discriminator.eval()
             for _ in range(_GENERATOR_UPDATES):
-                descend(for_generator, self.generator_loss(sampler))
+                for_generator.descend(self.generator_loss(sampler))
                 sampler = self.sampler()
             scores.append(score(sampler))
             if scores[-1] < min(scores[:-1]):

@@ -8,14 +8,8 @@ import numpy as np
 import torch
 
 from trajsim._support import Floats, Ints, ranges, row_of
-from trajsim.models.torch_tools import (
-    descend,
-    optimiser_for,
-    optimiser_state,
-    set_optimiser_state,
-    set_weights,
-    weights_of,
-)
+from trajsim.models.optimiser import Optimiser
+from trajsim.models.torch_tools import set_weights, weights_of
 from trajsim.models.ts_trajgen.batches import Examples, padded
 from trajsim.models.ts_trajgen.decoding import Decoder
 from trajsim.models.ts_trajgen.generator import Generator
@@ -48,8 +42,8 @@ class AdversarialTrainer:
         self.yaw = Yaw(task.training.paths, task.zone, task.level.centre_xy)
         self.discriminator = Discriminator(task.level.graph.nodes, task.config.width).to(task.device)
         self.optimisers = {
-            "generator_optimiser": optimiser_for(generator, _GENERATOR_RATE * task.config.learning_rate, 0.0),
-            "discriminator_optimiser": optimiser_for(self.discriminator, _DISCRIMINATOR_RATE, 0.1),
+            "generator_optimiser": Optimiser(generator, _GENERATOR_RATE * task.config.learning_rate, 0.0),
+            "discriminator_optimiser": Optimiser(self.discriminator, _DISCRIMINATOR_RATE, 0.1),
         }
 
     def run(self, advance: Callable[[float], None]) -> dict[str, Any]:
@@ -63,7 +57,7 @@ class AdversarialTrainer:
             set_weights(self.generator, unprefixed("generator", saved))
             set_weights(self.discriminator, unprefixed("discriminator", saved))
             for name, optimiser in self.optimisers.items():
-                set_optimiser_state(optimiser, unprefixed(name, saved))
+                optimiser.resume(unprefixed(name, saved))
             scores = saved["scores"].tolist()
             best = unprefixed("best", saved)
         else:
@@ -82,7 +76,7 @@ class AdversarialTrainer:
             scores.append(self.validation_energy(decoder))
             if scores[-1] < min(scores[:-1]):
                 best = now
-            states = {name: optimiser_state(optimiser) for name, optimiser in self.optimisers.items()}
+            states = {name: optimiser.state() for name, optimiser in self.optimisers.items()}
             state = prefixed(generator=now, discriminator=weights_of(self.discriminator), best=best, **states)
             task.journal.write(entry, {"scores": np.array(scores), **state})
             del state, now
@@ -112,7 +106,7 @@ class AdversarialTrainer:
         for rows in islice(task.training_rows(_DISCRIMINATOR_STREAM), first, seen):
             real = task.training.take(rows)
             loss = self.discriminator.loss(real, _draw_like(decoder, real, rng))
-            descend(self.optimisers["discriminator_optimiser"], loss)
+            self.optimisers["discriminator_optimiser"].descend(loss)
 
         first = _GENERATOR_UPDATES * round_
         for real_rows in islice(task.training_rows(_LIKELIHOOD_STREAM), first, first + _GENERATOR_UPDATES):
@@ -128,7 +122,7 @@ class AdversarialTrainer:
             advantage = torch.from_numpy(self.advantages(decoder, generated, rows, chosen_at, rng)).to(task.device)
             # Eq. 20, held near the real trips by their likelihood.
             loss = -(advantage * self.generator(batch)).mean() - _LIKELIHOOD_WEIGHT * self.generator(real_batch).mean()
-            descend(self.optimisers["generator_optimiser"], loss)
+            self.optimisers["generator_optimiser"].descend(loss)
 
     def advantages(
         self, decoder: Decoder, generated: Examples, rows: Ints, chosen_at: Ints, rng: np.random.Generator

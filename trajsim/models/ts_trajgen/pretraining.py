@@ -13,14 +13,8 @@ from trajsim._support import Floats, Ints
 from trajsim._support.compiled import thread_count
 from trajsim.models.costs import TurnGroups
 from trajsim.models.journal import Journal
-from trajsim.models.torch_tools import (
-    descend_together,
-    optimiser_for,
-    optimiser_state,
-    set_optimiser_state,
-    set_weights,
-    weights_of,
-)
+from trajsim.models.optimiser import Optimiser
+from trajsim.models.torch_tools import set_weights, weights_of
 from trajsim.models.ts_trajgen.batches import Batch, Examples, batch_of, buckets
 from trajsim.models.ts_trajgen.choices import RoutingContext
 from trajsim.models.ts_trajgen.config import TSTrajGenConfig
@@ -145,7 +139,7 @@ def _train(
     rate = task.config.learning_rate
     updates = task.updates(part)
     entry = f"{task.name}.{part}"
-    optimiser = optimiser_for(generator, rate, 1 / (rate * _DECAY_EPOCHS * max(task.batches_per_epoch, 10)))
+    optimiser = Optimiser(generator, rate, 1 / (rate * _DECAY_EPOCHS * max(task.batches_per_epoch, 10)))
     trips_per_batch = task.training.paths.rows / task.batches_per_epoch
     stops = np.unique(np.linspace(0, updates, 1 + (_CHECKS if part == "both" else 1)).astype(int))
 
@@ -162,7 +156,7 @@ def _train(
 
     if saved := task.journal.read(entry):
         set_weights(generator, unprefixed("now", saved))
-        set_optimiser_state(optimiser, unprefixed("optimiser", saved))
+        optimiser.resume(unprefixed("optimiser", saved))
         losses = saved["losses"].tolist()
         best = unprefixed("best", saved)
     else:
@@ -173,17 +167,16 @@ def _train(
     batches = islice(task.training_rows(stream), done, None)
     while done < updates and len(losses) - 1 - np.nanargmin(losses) < _PATIENCE:
         for update in range(done, stops[len(losses)]):
-            for group in optimiser.param_groups:
-                group["lr"] = rate * min(1, 2 * (1 - update / updates))
+            optimiser.rate = rate * min(1, 2 * (1 - update / updates))
             rows = next(batches)
-            descend_together(optimiser, [partial(loss, half) for half in (rows[::2], rows[1::2]) if len(half)], pool)
+            optimiser.descend_together([partial(loss, half) for half in (rows[::2], rows[1::2]) if len(half)], pool)
             advance(1)
         done = int(stops[len(losses)])
         now = weights_of(generator)
         losses.append(validation_loss())
         if np.nanargmin(losses) == len(losses) - 1:
             best = now
-        state = prefixed(now=now, best=best, optimiser=optimiser_state(optimiser))
+        state = prefixed(now=now, best=best, optimiser=optimiser.state())
         task.journal.write(entry, {"losses": np.array(losses), **state})
     advance(updates - done)
     set_weights(generator, best)

@@ -9,7 +9,8 @@ import torch
 
 from trajsim._support import Bools, Ints, stage
 from trajsim.models.costs import learn_costs
-from trajsim.models.torch_tools import seeded, sparse_rows, weights_of
+from trajsim.models.optimiser import sparse_rows
+from trajsim.models.torch_tools import seeded, weights_of
 from trajsim.models.ts_trajgen.adversarial import AdversarialTrainer
 from trajsim.models.ts_trajgen.balancing import balanced
 from trajsim.models.ts_trajgen.config import TSTrajGenConfig
