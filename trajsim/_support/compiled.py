@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, cached_property, partial, update_wrapper
 from typing import Any, TypeVar, cast
 
 import numba
@@ -26,18 +26,38 @@ as_int64 = cast(Callable[[Any], int], np.int64)
 as_float32 = cast(Callable[[Any], float], np.float32)
 
 
-def _compiled(function: Function, **options: bool) -> Function:
-    """Compile with numba's cache: beside the source, or else in the user's. If both are read-only, do without."""
-    # The cache file is named after the function. Another release's may name types that are gone, and crash on loading.
-    function.__qualname__ += "_" + __version__.replace(".", "_")
-    try:
-        compiled = numba.njit(**_OPTIONS, **options, cache=True)(function)
-    except RuntimeError:
-        _say_uncached()
-        return cast(Function, numba.njit(**_OPTIONS, **options)(function))
-    with suppress(AttributeError, ImportError):  # a numba that is arranged otherwise loads in its own way
-        _load_without_the_compiler(compiled._cache)
-    return cast(Function, compiled)
+class _Kernel:
+    """A `function` that numba compiles with some `options`, when Python or another kernel first calls it."""
+
+    def __init__(self, function: Callable[..., Any], **options: bool) -> None:
+        # The cache's file is named after the function. Another release's may name types that are gone, and crash.
+        function.__qualname__ += "_" + __version__.replace(".", "_")
+        update_wrapper(self, function)
+        self._compile = partial(numba.njit, function, **_OPTIONS, **options, no_cfunc_wrapper=True)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._for_python(*arguments)
+
+    @cached_property
+    def _for_python(self) -> Any:
+        """It is kept in numba's cache: beside the source, or else in the user's. If both are read-only, it is not."""
+        try:
+            compiled = self._compile(cache=True)
+        except RuntimeError:
+            _say_uncached()
+            return self._compile()
+        with suppress(AttributeError, ImportError):  # a numba that is arranged otherwise loads in its own way
+            _load_without_the_compiler(compiled._cache)
+        return compiled
+
+    @cached_property
+    def _for_kernels(self) -> Any:
+        """It lacks the code that unpacks Python's objects, which takes longer to compile than most kernels do."""
+        return self._compile(no_cpython_wrapper=True)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return numba.typeof(self._for_kernels)
 
 
 def _load_without_the_compiler(stored: Any) -> None:
@@ -66,7 +86,7 @@ def _say_uncached() -> None:
 
 def kernel(function: Function) -> Function:
     """Compile a `function` that may allocate arrays."""
-    return _compiled(function)
+    return cast(Function, _Kernel(function))
 
 
 def inline_kernel(function: Function) -> Function:
@@ -75,7 +95,7 @@ def inline_kernel(function: Function) -> Function:
     It skips numba's reference counting, whose atomic updates make threads that share an array queue up. It is inlined
     into its callers, as a call would copy every field of every array in its arguments.
     """
-    return _compiled(function, _nrt=False, forceinline=True)
+    return cast(Function, _Kernel(function, _nrt=False, forceinline=True))
 
 
 def thread_count() -> int:

@@ -27,7 +27,7 @@ from trajsim.routing import Paths
 
 PHASES: tuple[Part, ...] = ("g", "h", "both")
 _BATCH_NODES = (500, 6000)  # within these, a hundredth of the data
-_UPDATES_PER_EPOCH = (100, 1500)  # an epoch is made no shorter or longer than this
+_UPDATES_PER_EPOCH = (100, 600)  # an epoch is made no shorter or longer than this
 _ALONE = {"g": 0.03, "h": 0.12}  # updates, as a share of those made together
 _CHECKS = 6
 _PATIENCE = 3
