@@ -175,7 +175,7 @@ def _add_turn_gradient(
     count = graph.first[node + 1] - first
     least = _cost_through(cch, search, best)
     total = 0.0
-    start = 0  # of this choice's row in the gradient
+    start = as_int64(0)  # of this choice's row in the gradient
     for option in range(count):
         if graph.head[first + option] == taken and not scratch.is_shared[first + option]:
             start = len(graph.head)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trajsim._support import Floats, Ints, inline_kernel, kernel, offsets_of
+from trajsim._support import Bools, Ints, inline_kernel, offsets_of
 from trajsim.network import RoadNetwork
 from trajsim.routing.hierarchy import CustomisedHierarchy, Hierarchy
 
@@ -55,49 +55,69 @@ def dissect(network: RoadNetwork) -> Ints:
     used = np.flatnonzero(np.repeat(network.allowed, 2))
     first = offsets_of(np.bincount(source[used], minlength=len(tables.junction_xy)))
     links = _Links(first, used[np.argsort(source[used], kind="stable")], target)
-    along = np.ascontiguousarray((tables.junction_xy @ _DIRECTIONS.T).T)  # (directions, junctions)
-    cut_at = _cut_order(links, along, np.flatnonzero(np.diff(first)))
+    junctions = np.flatnonzero(np.diff(first))
+    orders = junctions[np.argsort(_DIRECTIONS @ tables.junction_xy[junctions].T, axis=1, kind="stable")]
+    count = len(tables.junction_xy)
+    role, reached_by, queue = np.zeros((3, count), np.int64)
+    flow = _Flow(role, reached_by, queue, np.zeros(len(target), np.int64))
+    cut_at = np.full(len(network), count)
+    _cut_up(links, flow, orders, np.zeros(count + 1, np.int64), np.zeros(count, np.bool_), cut_at)
     rank = np.empty(len(network), np.int32)
     rank[np.argsort(-cut_at, kind="stable")] = np.arange(len(network))
     return rank
 
 
-@kernel
-def _cut_order(links: _Links, along: Floats, junctions: Ints) -> Ints:
-    """Give each road the number of the cut that severed it. A part's cut comes before those within it."""
-    count = along.shape[1]
-    flow = _Flow(
-        np.zeros(count, np.int64),
-        np.zeros(count, np.int64),
-        np.zeros(count, np.int64),
-        np.zeros(len(links.target), np.int64),
-    )
-    cut_at = np.full(len(links.target) // 2, count)
-    source_side = np.zeros(count, np.bool_)
-    parts = [junctions]
+@inline_kernel
+def _cut_up(links: _Links, flow: _Flow, orders: Ints, starts: Ints, source_side: Bools, cut_at: Ints) -> None:
+    """Write the number of the cut that severs each road into `cut_at`. A part's cut comes before those within it.
+
+    `orders` lists the junctions along each direction, and a part is the same slice of each list.
+    `starts` is the stack of the parts that are left, each of which ends where the next begins.
+    """
+    stop = orders.shape[1]
+    parts = 1
     cuts = 0
     while parts:
-        part = parts.pop()
-        if len(part) < 2:
+        start = starts[parts - 1]
+        if stop - start < 2:
+            stop = start
+            parts -= 1
             continue
+        part = orders[0, start:stop]
         ends = max(1, int(_END_SHARE * len(part)))
         smallest = len(links.target)
-        for direction in range(len(along)):
-            ordered = part[np.argsort(along[direction][part])]
-            size = _max_flow(links, flow, ordered, ends, smallest)
+        for direction in range(len(orders)):
+            size = _max_flow(links, flow, orders[direction, start:stop], ends, smallest)
             if size < smallest:
                 smallest = size
-                source_side[part] = flow.reached_by[part] != _UNREACHED
+                for junction in part:
+                    source_side[junction] = flow.reached_by[junction] != _UNREACHED
         for junction in part:
             for link in links.link[links.first[junction] : links.first[junction + 1]]:
                 other = links.target[link]
                 if flow.role[other] != _OUTSIDE and source_side[other] != source_side[junction]:
                     cut_at[link // 2] = cuts
-        flow.role[part] = _OUTSIDE
-        parts.append(part[source_side[part]])
-        parts.append(part[~source_side[part]])
+        for junction in part:
+            flow.role[junction] = _OUTSIDE
+        for direction in range(len(orders)):
+            starts[parts] = start + _move_to_the_front(orders[direction, start:stop], source_side, flow.queue)
+        parts += 1
         cuts += 1
-    return cut_at
+
+
+@inline_kernel
+def _move_to_the_front(junctions: Ints, is_chosen: Bools, others: Ints) -> int:
+    """Put first those `junctions` that are chosen, in their order, and count them. `others` is room for the rest."""
+    count = 0
+    for place, junction in enumerate(junctions):
+        if is_chosen[junction]:
+            junctions[count] = junction
+            count += 1
+        else:
+            others[place - count] = junction
+    for place in range(count, len(junctions)):
+        junctions[place] = others[place - count]
+    return count
 
 
 @inline_kernel

@@ -54,9 +54,9 @@ class Hierarchy:
         head = self.rank[graph.head].astype(np.int64)
         low = np.minimum(tail, head)
         high = np.maximum(tail, head)
-        self._shortcuts = _contract(Graph.from_arcs(low, high, graph.nodes))
-        first, higher = self._shortcuts
-        keys = self._shortcuts.tail.astype(np.int64) * graph.nodes + higher
+        unsorted = _contract(Graph.from_arcs(low, high, graph.nodes))
+        keys = np.sort(unsorted.tail.astype(np.int64) * graph.nodes + unsorted.head)
+        first, higher = self._shortcuts = Graph(unsorted.first, (keys % graph.nodes).astype(np.int32))
         self._shortcut_of_arc = np.searchsorted(keys, low * graph.nodes + high)
         self._descends = (tail > head).astype(np.intp)
         self._parent = np.where(np.diff(first) > 0, np.append(higher, 0)[first[:-1]], -1).astype(np.int32)
@@ -83,7 +83,7 @@ class Hierarchy:
 
 @kernel
 def _contract(upward: Graph) -> Graph:
-    """Find each node's higher neighbours: its own, and those of its children in the elimination tree."""
+    """Find each node's higher neighbours, in any order: its own, and those of its children in the elimination tree."""
     nodes = len(upward.first) - 1
     first = np.zeros(nodes + 1, np.int64)
     higher = np.empty(4 * len(upward.head) + nodes, np.int32)
@@ -91,26 +91,27 @@ def _contract(upward: Graph) -> Graph:
     sibling = np.full(nodes, -1)
     listed_for = np.full(nodes, -1)
     for node in range(nodes):
-        start = end = first[node]
-        if start + nodes > len(higher):
+        end = first[node]
+        if end + nodes > len(higher):
             higher = np.concatenate((higher, np.empty_like(higher)))
         child = last_child[node]
+        parent = nodes
         neighbours = upward.head[upward.first[node] : upward.first[node + 1]]
         while True:
             for other in neighbours:
                 if other != node and listed_for[other] != node:
                     listed_for[other] = node
                     higher[end] = other
+                    parent = min(parent, other)
                     end += 1
             if child < 0:
                 break
             neighbours = higher[first[child] : first[child + 1]]
             child = sibling[child]
-        higher[start:end].sort()
         first[node + 1] = end
-        if end > start:
-            sibling[node] = last_child[higher[start]]
-            last_child[higher[start]] = node
+        if parent < nodes:
+            sibling[node] = last_child[parent]
+            last_child[parent] = node
     return Graph(first, higher[: first[nodes]].copy())
 
 

@@ -68,13 +68,13 @@ def _warp_all(first: Paths, first_rows: Ints, second: Paths, second_rows: Ints, 
     """Fill in each pair's DTW table a row at a time. `warp` holds the latest row."""
     result = np.empty(len(first_rows))
     for pair, row in enumerate(first_rows):
-        other = xy[_route(second, second_rows[pair])]
+        other = _route(second, second_rows[pair])
         warp = np.full(len(other), np.inf)
         diagonal = 0.0
         for node in _route(first, row):
             left = np.inf
-            for place in range(len(other)):
-                gap = np.sqrt((xy[node, 0] - other[place, 0]) ** 2 + (xy[node, 1] - other[place, 1]) ** 2)
+            for place, partner in enumerate(other):
+                gap = np.sqrt((xy[node, 0] - xy[partner, 0]) ** 2 + (xy[node, 1] - xy[partner, 1]) ** 2)
                 left = gap + fast_min(left, fast_min(diagonal, warp[place]))
                 diagonal = warp[place]
                 warp[place] = left

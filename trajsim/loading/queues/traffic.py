@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from trajsim._support import inline_kernel
+from trajsim._support import as_int64, inline_kernel
 from trajsim.loading.queues.agenda import schedule, take_first
 from trajsim.loading.queues.lanes import ALL_WAY_STOP, FREE, STOP, ZIPPER
 from trajsim.loading.queues.motion import braking_s, cruising, run, slowed
@@ -34,7 +34,7 @@ _DETECTOR_S = 2.0  # an actuated signal sees a vehicle so long before the stop l
 def drive_all(traffic: Traffic, stuck_after_s: float, end_s: float) -> None:
     """Drive the `traffic` until `end_s`. A vehicle that is stuck for `stuck_after_s` is teleported."""
     agenda = traffic.agenda
-    departed = 0
+    departed = as_int64(0)
     while departed < len(traffic.vehicles) or agenda.size[0]:
         now_s = agenda.due_s[1] if agenda.size[0] else np.inf
         if departed < len(traffic.vehicles) and traffic.vehicles[departed].depart_s <= now_s:
@@ -97,7 +97,7 @@ def _try_to_enter(traffic: Traffic, number: int, now_s: float) -> float:
     vehicle.entered_s = now_s
     speed = cruising(vehicle, lane.speed)
     lane.entry_s = now_s + max(vehicle.reaction_s + vehicle.room_m / speed, vehicle.entering_s)
-    _enter(traffic, number, vehicle.lane, now_s - min(vehicle.length_m, lane.length_m) / speed, speed)
+    _enter(traffic, number, as_int64(vehicle.lane), now_s - min(vehicle.length_m, lane.length_m) / speed, speed)
     return now_s
 
 
@@ -203,7 +203,7 @@ def _try_to_leave(traffic: Traffic, number: int, now_s: float) -> float:
         vehicle.at += 1
     vehicle.has_changed = link.bay == NONE and not leads_to_a_best_lane(traffic, link, vehicle.at)
     seconds, speed = run(link.length_m, speed, top, vehicle.accel)
-    _enter(traffic, number, onto, now_s + seconds, speed)
+    _enter(traffic, number, as_int64(onto), now_s + seconds, speed)
     return now_s
 
 
@@ -242,6 +242,6 @@ def _teleport(traffic: Traffic, number: int, now_s: float) -> None:
         vehicle.at += 1
         onto = chosen_lane(traffic, vehicle.at, 0.0)
         if room_from_s(traffic, traffic.lanes[onto], 0.0, now_s) <= now_s:
-            _enter(traffic, number, onto, now_s, 0.0)
+            _enter(traffic, number, as_int64(onto), now_s, 0.0)
             return
         traffic.exit_s[vehicle.at] = now_s
