@@ -16,7 +16,7 @@ started = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
 with open(sys.argv[1], "w") as figures:
     print(time.perf_counter() - started, usage.ru_maxrss, usage.ru_utime + usage.ru_stime, file=figures)
-sys.exit(status != 0)
+sys.exit(os.waitstatus_to_exitcode(status))
 """
 
 
@@ -42,19 +42,19 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     return made
 
 
-def timed(*command: object, env: dict[str, str] | None = None) -> Run:
+def timed(*command: object, env: dict[str, str] | None = None, exit_codes: tuple[int, ...] = (0,)) -> Run:
     """Run a whole process to its end."""
     with tempfile.NamedTemporaryFile("w+") as figures:
         words = [sys.executable, "-S", "-c", _STOPWATCH, figures.name, *map(str, command)]
         done = subprocess.run(words, capture_output=True, text=True, env=env)
-        if done.returncode:
+        if done.returncode not in exit_codes:
             sys.exit(f"{command} failed:\n{done.stderr[-2000:]}")
         seconds, peak, cpu_s = map(float, figures.read().split())
     return Run(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9, done.stdout, cpu_s)
 
 
-def ours(name: str, *arguments: object) -> Run:
-    return timed(sys.executable, "-m", "trajsim", name, "--json", *arguments)
+def ours(name: str, *arguments: object, exit_codes: tuple[int, ...] = (0,)) -> Run:
+    return timed(sys.executable, "-m", "trajsim", name, "--json", *arguments, exit_codes=exit_codes)
 
 
 def trained_model(data: Path, work: Path) -> Path:

@@ -15,7 +15,7 @@ import numpy as np
 from trajsim.routing import paths
 
 print(paths.Paths(np.array([0, 1, 2, 1, 3]), np.array([0, 5])).without_loops().nodes)
-print(paths.__file__.startswith(__import__("os").getcwd()), len(paths._erase_loops.stats.cache_hits))
+print(paths.__file__.startswith(__import__("os").getcwd()), len(paths._erase_loops._for_python.stats.cache_hits))
 """
 
 
