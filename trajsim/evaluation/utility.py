@@ -1,15 +1,20 @@
 """The paper's utility study: does a next-road predictor learn as well from synthetic trips as from real?"""
 
+from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from trajsim._support import has_next, row_of, stage, take_rows
+from trajsim._support.compiled import thread_count
 from trajsim.data import Trips
 from trajsim.evaluation.metrics import Scores
 from trajsim.models.optimiser import Optimiser
-from trajsim.models.torch_tools import seeded, segment_log_softmax
+from trajsim.models.torch_tools import seeded, segment_log_softmax, training
 from trajsim.models.ts_trajgen.batches import buckets, padded
 from trajsim.network import Graph
 from trajsim.routing import Paths
@@ -65,17 +70,19 @@ def utility_study(real: Trips, synthetic: Trips, test: Trips, seed: int) -> dict
     half = np.arange(count // 2)
     mixed_paths = synthetic_paths.with_rows(half, real_paths.take(half))
     sets = {"synthetic": synthetic_paths, "mixed": mixed_paths, "real": real_paths}
+    with seeded(seed, torch.device("cpu")):
+        untrained = NextRoad(real.network.graph)
     scores = {}
-    with stage("Training next-road predictors", len(sets)) as advance:
-        for name, paths in sets.items():
-            scores[name] = _score(_trained(real.network.graph, paths, seed), test.paths)
+    with stage("Training next-road predictors", len(sets)) as advance, training(), ThreadPoolExecutor() as threads:
+        each = threads.map if thread_count() > 1 else map
+        trained = each(partial(_trained, seed=seed), [deepcopy(untrained) for _ in sets], sets.values())
+        for name, predictor in zip(sets, trained, strict=True):
+            scores[name] = _score(predictor, test.paths)
             advance(1)
     return scores
 
 
-def _trained(graph: Graph, paths: Paths, seed: int) -> NextRoad:
-    with seeded(seed, torch.device("cpu")):
-        predictor = NextRoad(graph)
+def _trained(predictor: NextRoad, paths: Paths, seed: int) -> NextRoad:
     rng = np.random.default_rng(seed)
     nodes_each = max(_EPOCHS * len(paths.nodes) // _UPDATES, 100)
     batches = [rows for _ in range(_EPOCHS) for rows in buckets(paths.sizes, nodes_each, rng)]
