@@ -9,7 +9,7 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.stats import poisson
+from scipy.special import gammainc
 
 from trajsim._support import Array, Bools, Floats, Ints
 from trajsim.privacy.attacks import Records, hashed, owners_of, place_pairs, sequence_hashes
@@ -87,6 +87,7 @@ def _exposures(real: Array, synthetic: Array, chance: Floats, person: Ints, is_c
     matched, mean, own = (np.bincount(owner, each, people) for each in (matches > 0, factor * expected, None))
     as_often = len(counts) - np.searchsorted(np.sort(counts), matches)  # so many synthetic values occur that often
     by_one = np.where(matches > 0, np.log(factor * chance * np.maximum(as_often, 1) * own[owner]), 0)
-    log_chance = poisson.logsf(matched - 1, mean)
+    by_many = np.where(matched > 0, gammainc(matched, mean), 1)  # the chance of so many or more, by Poisson
+    log_chance = np.log(np.maximum(by_many, 10**-_MOST_EXPOSURE))
     np.minimum.at(log_chance, owner, by_one)
     return np.asarray(np.minimum(np.abs(log_chance) / math.log(10), _MOST_EXPOSURE))
