@@ -7,6 +7,7 @@ from xml.sax.saxutils import quoteattr
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from trajsim import (
     Bools,
@@ -138,6 +139,11 @@ class SumoExporter(Exporter):
 
     def _write_tours(self) -> None:
         vehicles = tours.as_vehicles(Trips.concat(self.held)).sorted()
+        if self.mix.rerouting_share and pc.any(pc.list_flatten(vehicles.extras[tours.STOP_IS_AWAY])).as_py():
+            raise TrajsimError(
+                "Some of these tours leave the map and come back, and SUMO's rerouting device fails on that in a file; "
+                "drop `rerouting_share`, or inject them live."
+            )
         self.file.write("".join(self.writer.new_types(vehicles)).encode())
         write_all(self.file, self.writer.elements(vehicles))
         self.figures["vehicles"] = len(vehicles)

@@ -4,6 +4,7 @@ from functools import cache
 from typing import NamedTuple
 from xml.sax.saxutils import escape
 
+import numpy as np
 import pyarrow as pa
 
 from trajsim import Floats, RoadNetwork, Trips, fleet_mix, sumo_ids, tours
@@ -96,6 +97,7 @@ def stops_of(vehicles: Trips) -> list[tuple[Stop, ...]]:
     if tours.STOP_PLACES not in vehicles.extras:
         return [()] * len(vehicles)
     view = cache(vehicles.network.view)
+    middle_m = _middles_m(vehicles.network).tolist()
     names = tours.STOP_PLACES, tours.STOP_SECONDS, tours.STOP_IS_AWAY
     columns = ([own or () for own in vehicles.extras[name].to_pylist()] for name in names)
 
@@ -104,7 +106,7 @@ def stops_of(vehicles: Trips) -> list[tuple[Stop, ...]]:
         for place, seconds, is_away in reversed(own):
             road = int(vehicles.edges[start + place])
             lane = network.lane_ids(road)[0]
-            position_m = 1.0 if is_away and place else float(network.length_m[road]) / 2
+            position_m = min(middle_m[road], 1.0) if is_away and place else middle_m[road]
             if later and later[-1].lane == lane:  # or SUMO would make both stops as it first passes that road
                 position_m = max(position_m, later[-1].position_m + 0.1)
             later.append(Stop(place, lane, round(position_m, 2), seconds, is_away))
@@ -116,9 +118,14 @@ def stops_of(vehicles: Trips) -> list[tuple[Stop, ...]]:
     ]
 
 
+def _middles_m(network: RoadNetwork) -> Floats:
+    """Give the position half way along each road of a `network`, by the length of its lanes in SUMO."""
+    return np.asarray(network.tables.lane_length[network.tables.lane_offsets[:-1]], float) / 2
+
+
 def walk_positions(trips: Trips) -> tuple[Floats, Floats]:
     """Return where on its first and last road each of the `trips` begins and ends as a walk: half way."""
-    middle = trips.network.tables.lane_length[trips.network.tables.lane_offsets[:-1]].astype(float) / 2
+    middle = _middles_m(trips.network)
     return middle[trips.first_edge].round(2), middle[trips.last_edge].round(2)
 
 

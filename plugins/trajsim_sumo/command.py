@@ -8,8 +8,8 @@ from trajsim import CountOptions, Report, cli
 from trajsim_sumo.options import SimulateOptions
 
 _EVENTS = (
-    "driving", "walking", "waiting", "removed", "rerouted", "due_after_the_end", "skipped_before_the_start",
-    "skipped_with_a_stray_date",
+    "driving", "walking", "waiting", "removed", "refused_by_sumo", "rerouted", "due_after_the_end",
+    "skipped_before_the_start", "skipped_with_a_stray_date",
 )  # fmt: skip
 _NAMED = 3  # of the broken rows
 _COUNT_FLAGS = ("sites", "detectors", "columns", "begin", "end")  # --per-file gives the others
@@ -28,7 +28,7 @@ def _of_following(figures: Mapping[str, Any]) -> str:
 
 _SHOW = cli.saying(
     "The traffic {verdict}: {why}.",
-    "Of {generated} trips, {arrived} arrived by second {end_s}.",
+    "{arrived} of {generated} arrived by second {end_s}.",
     lambda result: " ".join(
         f"{name.replace('_', ' ').capitalize()}: {result[name]:,}." for name in _EVENTS if result.get(name)
     ),

@@ -79,13 +79,13 @@ class Fleet:
         sumo = self.connection
         type_id = self._type(departure.vclass, departure.own_type, departure.reroutes)
         sumo.route.add(_route_of(vehicle), departure.route)
-        try:
+        with contextlib.ExitStack() as if_refused:
+            if_refused.callback(sumo.route.remove, _route_of(vehicle))
             sumo.vehicle.add(vehicle, _route_of(vehicle), type_id, depart, DEPART_LANE, "base", DEPART_SPEED)
-        except self.refusal:
-            sumo.route.remove(_route_of(vehicle))
-            raise
-        if departure.stops:
-            self._add_stops(vehicle, departure)
+            if_refused.callback(sumo.vehicle.remove, vehicle)
+            if departure.stops:
+                self._add_stops(vehicle, departure)
+            if_refused.pop_all()
         if departure.speed_factor is not None:
             sumo.vehicle.setSpeedFactor(vehicle, departure.speed_factor)
         if vehicle != departure.trip_id:

@@ -46,6 +46,7 @@ from trajsim_sumo.supply import Supply
 _FULL_CHECK_S = 10.0  # how often all vehicles are checked while roads are closed
 _RECONCILE_S = 300.0  # how often our counts are compared with SUMO's lists of vehicles
 _ID_IS_TAKEN = re.compile("already|Could not add route")  # a vehicle's route is named after it
+_REFUSALS_SHOWN = 5
 _LONG_WAIT_S = 3600.0  # for the first departure
 
 
@@ -157,9 +158,7 @@ class DemandInjector:
             raise NoDepartures(f"No trip departs within SUMO's run, which begins at {now} local time; {advice}.")
         if first_s > self._now_s + _LONG_WAIT_S and options.begin is None:
             first = clock.format_time(int(1000 * (first_s + self._zero_s)))
-            progress.log.warning(
-                "It is %s in SUMO, and no trip departs before %s; %s.", now, first, advice.replace("`", "")
-            )
+            progress.log.warning("It is %s in SUMO, and no trip departs before %s.", now, first)
 
     # Episodes
 
@@ -332,6 +331,9 @@ class DemandInjector:
                     planned = planned._replace(vehicle_id=f"{planned.vehicle_id}+")
                     renamed += 1
                 elif not closures.look_for_blocks(departure.route, departure.vclass):
+                    fleet.tally["refused_by_sumo"] += 1
+                    if fleet.tally["refused_by_sumo"] <= _REFUSALS_SHOWN:
+                        progress.log.warning("SUMO refused the trip %s: %s", departure.trip_id, error)
                     break
             else:
                 if rest:

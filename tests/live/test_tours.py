@@ -134,6 +134,19 @@ def test_a_file_and_a_live_run_drive_the_same_rounds_and_park_off_the_lane(cli, 
         assert [each[::2] for each in stops_in(tmp_path / "live.xml")] == [each[::2] for each in driven]
 
 
+def test_a_live_tour_stops_on_roads_whose_lanes_are_shorter_than_half_of_the_way_along_them(berlin):
+    lane_m = berlin.tables.lane_length[berlin.tables.lane_offsets[:-1]]
+    short = np.flatnonzero(berlin.main_part & (lane_m < berlin.length_m / 2))[:3]
+    places = np.array([Fleet(berlin).roads[0], *short, Fleet(berlin).roads[1]])
+    paths = trajsim.LogitRouteChoice(berlin, scale_s=0).routes(places[:-1], places[1:], *np.zeros((2, 4), int))
+    routes = [berlin.edge_ids.take(each).to_pylist() for each in np.split(paths.nodes, paths.offsets[1:-1])]
+    legs = trajsim.Trips.from_routes(berlin, routes, depart_ms=NOON_MS + 400_000 * np.arange(4))
+    legs = replace(legs, extras={"person_id": pa.array(["van"] * 4), tours.PARKED: pa.nulls(4, pa.float64())})
+    result = trajsim_sumo.simulate(legs)
+    assert (result["arrived"], result["removed"]) == (1, 0)
+    assert result["end_s"] > 12 * 3600 + 1000
+
+
 def test_a_closure_costs_a_round_only_the_stops_on_it(van_model, town, town_file, tmp_path):
     legs = van_model.generate(10, tours=True, begin="08:00", end="08:40")
     has_a_stop = np.array(legs.extras["parked_s"].is_valid())
@@ -175,6 +188,10 @@ def test_vehicles_leave_the_map_and_come_back_where_the_real_ones_do(visitors):
     made = model.generate(800, tours=True).checked()
     assert made.flows()[gates] / 20 == pytest.approx([80, 80], rel=0.1)
     assert made.driven_m.sum() / 20 == pytest.approx(real.driven_m.sum(), rel=0.1)
+    parked_s = made.extras["parked_s"].to_numpy(zero_copy_only=False)
+    has_left = made.last_edge == gates[1]
+    assert np.nanpercentile(parked_s[has_left], [5, 95]) == pytest.approx([6200, 6200], abs=600)
+    assert np.nanpercentile(parked_s[~has_left], [5, 95]) == pytest.approx([300, 300], abs=130)
     days = days_of(made)[0]
     assert np.mean((days["base"] == gates[0]) & (days["end"] == gates[1])) > 0.9
 
@@ -185,6 +202,8 @@ def test_one_that_leaves_the_map_stays_one_vehicle_in_a_file_and_live(visitors, 
     stops = [each for own in stops_of(tours.as_vehicles(legs)) for each in own]
     assert sum(each.is_away for each in stops) > 10
     assert trajsim.export(legs, "sumo", tmp_path / "out")["vehicles"] == 15
+    with pytest.raises(TrajsimError, match="rerouting device"):
+        trajsim.export(legs, "sumo", tmp_path / "rerouting", rerouting_share=0.5)
 
     def driven(name):
         roads = {each.get("id"): each.attrib for each in ElementTree.parse(tmp_path / name).iter("edge")}

@@ -69,6 +69,8 @@ def test_the_elbow_chooses_k(real_days):
 def test_days_beat_the_baselines_and_copy_no_more_than_real_ones(day_model, real_days, tmp_path):
     held = np.arange(len(real_days)) % 4 == 0
     evaluation = trajsim.evaluate_days(day_model, real_days[held], train=real_days[~held])
+    assert not evaluation.on_training_data
+    assert trajsim.evaluate_days(day_model, real_days[~held], n=50).on_training_data
     scores, predicted = evaluation.tables["days"], evaluation.tables["next_location"]
     for name in ("P(d)", "P(v)", "P(h)"):
         assert scores["generated"][name] < (scores["markov"][name] + scores["floor"][name]) / 2 < scores["stay"][name]

@@ -123,7 +123,7 @@ def in_parallel(work: Callable[[int, int], Result], count: int, *, least: int = 
     if threads == 1 or pieces <= 1:
         return [work(0, count)]
     bounds = [count * piece // pieces for piece in range(pieces + 1)]
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(threads, initializer=_limit.set, initargs=(1,)) as pool:  # they start none of their own
         return list(pool.map(work, bounds[:-1], bounds[1:]))
 
 

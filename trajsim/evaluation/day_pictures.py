@@ -30,10 +30,10 @@ def density_maps(real: Days, generated: Days) -> Figure:
         100 * np.histogramdd(days.xy[np.isin(days.cells, shown)], bins)[0].T / days.cells.size
         for days in (real, generated)
     ]
-    norm = LogNorm(shares[0].max() / 1000, shares[0].max())
+    norm = LogNorm(min(np.quantile(shares[0][shares[0] > 0], 0.05), shares[0].max() / 10), shares[0].max())
     edges_km = [(edges - edges[0]) / 1000 for edges in bins]
     for axes, share, title in zip(panels, shares, ("Real", "Generated"), strict=True):
-        drawn = axes.pcolormesh(*edges_km, np.ma.masked_equal(share, 0), norm=norm, cmap="magma_r")
+        drawn = axes.pcolormesh(*edges_km, np.ma.masked_equal(share, 0), norm=norm, cmap="YlOrRd")
         axes.set(title=title, aspect="equal", xlabel="km")
     figure.colorbar(drawn, ax=list(panels), shrink=0.7, label="% of all time spent in the cell")
     return figure

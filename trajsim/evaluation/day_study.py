@@ -16,6 +16,7 @@ from trajsim.models.csgan.clustering import Modalities
 from trajsim.models.csgan.model import CSGAN
 from trajsim.models.csgan.statistics import day_scores
 from trajsim.models.options import DrawOptions
+from trajsim.models.totals import SKETCH, is_sketch_of
 from trajsim.models.weights import unprefixed
 
 _FEWEST_DAYS = 10
@@ -48,6 +49,8 @@ def evaluate_days(
     options.refuse_unused(
         set(options.names()) - {"date"}, "the scores of days, as weekdays are not conditions from weekends"
     )
+    is_learned = not isinstance(source, Days) and is_sketch_of(source.parts.arrays.get(SKETCH), real)
+    given = train
     if train is None:
         rows = rng.permutation(len(real))
         real, train = real[rows[::2]], real[rows[1::2]]
@@ -81,7 +84,10 @@ def evaluate_days(
             tables[f"modality_{each}"] = {name: day_scores(real_days, days) for name, days in members.items() if days}
         tables["next_location"] = _next_location(model, chain, real[rng.permutation(len(real))[:_MOST_PREDICTED]])
     notes.append(f"The floor scores {len(floor):,} other real days; its copies are those among the held-out days.")
-    return Evaluation(real, generated, tables, notes)
+    notes.append("The table of a modality lacks any baseline that has no day of it.")
+    evaluation = Evaluation(real, generated, tables, notes)
+    evaluation.check_against_training(given, is_learned=is_learned)
+    return evaluation
 
 
 def _as_the_model_saw(train: Days, model: CSGAN | None, seed: int) -> Days:

@@ -41,8 +41,8 @@ def verdict_of(result: Mapping[str, Any]) -> list[str]:
         findings.append((floor.get("flow_r2", 1) - scores["flow_r2"], _OF_R2, text))
     for name, what in _DIVERGENCES.items():
         if name in scores:
-            real = f", where real data has {floor[name]:.2f}" if name in floor else ""
-            text = f"They differ in {what}: the divergence is {scores[name]:.2f}{real}."
+            real = f", where real data has {floor[name]:.3f}" if name in floor else ""
+            text = f"They differ in {what}: the divergence is {scores[name]:.3f}{real}."
             findings.append((scores[name] - floor.get(name, 0), _OF_A_DIVERGENCE, text))
     faults = sorted((each for each in findings if each[0] > each[1][0]), key=lambda each: -each[0] / each[1][1])
     grade = bool(faults) + any(off > far for off, (_, far), _ in faults)

@@ -17,16 +17,10 @@ from trajsim.evaluation.tables import Evaluation, Table
 from trajsim.evaluation.totals import totals_table
 from trajsim.models.contract import Model
 from trajsim.models.options import DrawOptions
-from trajsim.models.totals import trip_digests
 
 # Free trips, trips with the real OD pairs, and a second draw of those. Each is None if there is none.
 _Draws = tuple[Trips | None, Trips | None, Trips | None]
 FEWEST_TRIPS = 10
-_SHARED = 0.5  # of the real trips; if more are among the training trips, they are training data
-_TRAINING_DATA = (
-    "The real trips are the training data, or part of it, so the scores flatter the model. "
-    "Score it on trips that it has not learned from; `trajsim split` sets some aside."
-)
 
 
 def evaluate(
@@ -75,9 +69,7 @@ def evaluate(
     if not generated:
         raise TrajsimError("There are no generated trips to score; generate some first.")
     evaluation = Evaluation(real, generated)
-    evaluation.on_training_data = _is_training_data(model, real, train)
-    if evaluation.on_training_data:
-        evaluation.notes.append(_TRAINING_DATA)
+    evaluation.check_against_training(train, is_learned=bool(model and model.has_learned_from(real)))
     with stage("Scoring them beside the baselines"):
         evaluation.tables["totals"] = totals_table(source, generated, real, drawing)
         evaluation.notes.append("A day's totals are comparable only if the real trips are all those of their days.")
@@ -89,12 +81,6 @@ def evaluate(
     if options.utility is not False and free is not None:
         evaluation.tables["utility"] = _utility(model, free, scorer, drawing)
     return evaluation
-
-
-def _is_training_data(model: Model | None, real: Trips, train: Trips | None) -> bool:
-    if model and model.has_learned_from(real):
-        return True
-    return train is not None and bool(np.isin(trip_digests(real), trip_digests(train)).mean() > _SHARED)
 
 
 def _on_network_of(source: Model | Trips, trips: Trips, name: str) -> Trips:

@@ -23,14 +23,12 @@ from trajsim.models.route_choice import RouteChoice
 from trajsim.models.segment_files import of_format_2, opened_segments, stored_segments
 from trajsim.models.segments import PARTS, Segment, all_departures
 from trajsim.models.shards import numbered, shards_like
-from trajsim.models.totals import rounded, shares_trips, sketch_of
+from trajsim.models.totals import SKETCH, is_sketch_of, rounded, sketch_of
 from trajsim.models.touring.drawing import new_tours, touring_demand
 from trajsim.models.training_data import TrainingData
 from trajsim.models.travel_times import TravelTimes
 from trajsim.models.vehicle_classes import VehicleClass
 from trajsim.network import Changes, Places, RoadNetwork, Zones, roads_at
-
-_SKETCH = "training_sketch"  # its name in a model file
 
 
 class TripModel(Model):
@@ -223,7 +221,7 @@ class TripModel(Model):
         }
 
     def has_learned_from(self, trips: Trips) -> bool:
-        return self._sketch is not None and shares_trips(self._sketch, trips)
+        return is_sketch_of(self._sketch, trips)
 
     def learn_route_choice(self, trips: Trips, zones: Zones, options: FitOptions) -> tuple[RouteChoice, dict[str, Any]]:
         """Learn which way trips go. A model that was made from parts keeps its route choice, and learns the rest.
@@ -314,7 +312,7 @@ class TripModel(Model):
             summary["origin"] = self.provenance
         if entries[0]["route_choice"] != self.kind:
             summary["route_choice"] = entries[0]["route_choice"]
-        arrays |= {} if self._sketch is None else {_SKETCH: self._sketch}
+        arrays |= {} if self._sketch is None else {SKETCH: self._sketch}
         settings = entries[0]["settings"] | asdict(self.config) | {"segments": entries}
         return Checkpoint(self.kind, settings, summary, arrays, self.network)
 
@@ -328,7 +326,7 @@ class TripModel(Model):
         model = cls(cls.config_type.among(stored.settings))
         model._set_segments(opened_segments(entries, arrays, stored.require_network(), cls._owner))
         model._summary = summary
-        model._sketch = stored.arrays.get(_SKETCH)
+        model._sketch = stored.arrays.get(SKETCH)
         return model
 
     @classmethod

@@ -71,14 +71,28 @@ class Hierarchy:
         _basic_customisation(self._shortcuts, self._tree, direct)
         least = direct.copy()
         _perfect_customisation(self._shortcuts, self._tree, least)
-        up, down = map(self._needed_shortcuts, direct.T, least.T)
+        up, down = (self._needed_shortcuts(direct, least, direction) for direction in (0, 1))
         return CustomisedHierarchy(self.graph, cost, self.rank, self._parent, up, down)
 
-    def _needed_shortcuts(self, direct: Floats, least: Floats) -> Shortcuts:
+    def _needed_shortcuts(self, direct: Floats, least: Floats, direction: int) -> Shortcuts:
         """Leave out each shortcut that a way through higher nodes beats, as it is on no least-cost path."""
-        kept = np.flatnonzero((direct <= least) & (direct < np.inf))
-        first = np.searchsorted(kept, self._shortcuts.first).astype(np.uint32)
-        return Shortcuts(first, self._shortcuts.head[kept].astype(np.uint32), direct[kept])
+        first = np.zeros(self.graph.nodes + 1, np.uint32)
+        room = Shortcuts(first, np.empty(len(direct) + 1, np.uint32), np.empty(len(direct) + 1, np.float32))
+        _copy_needed(self._shortcuts, direct, least, direction, room)
+        return Shortcuts(first, room.higher[: first[-1]].copy(), room.cost[: first[-1]].copy())
+
+
+@inline_kernel
+def _copy_needed(shortcuts: Graph, direct: Floats, least: Floats, direction: int, needed: Shortcuts) -> None:
+    """Write each shortcut, and move on only if it is needed. A branch there would be guessed wrong half of the time."""
+    count = 0
+    for node in range(len(shortcuts.first) - 1):
+        for arc in range(shortcuts.first[node], shortcuts.first[node + 1]):
+            cost = direct[arc, direction]
+            needed.higher[count] = shortcuts.head[arc]
+            needed.cost[count] = cost
+            count += (cost <= least[arc, direction]) & (cost < np.inf)
+        needed.first[node + 1] = count
 
 
 @kernel

@@ -17,6 +17,7 @@ from trajsim.models.csgan.places import Places
 from trajsim.models.csgan.sampling import Sampler
 from trajsim.models.options import FitOptions
 from trajsim.models.quotas import Quotas, Trait, Traits, outline_of
+from trajsim.models.totals import SKETCH, sketch_of
 from trajsim.models.weights import Arrays, prefixed, unprefixed
 
 _SHARED_STARTS = 2.0  # days' worth of the other modalities' first places that each modality borrows
@@ -98,6 +99,7 @@ def fit_parts(data: Days, config: CSGANConfig, options: FitOptions) -> Parts:
     arrays |= prefixed(quotas=Quotas.of(traits_of(data, modality, modalities), group)._asdict())
     arrays["labels"] = _label_counts(real, modalities)  # blurring may make a long move of a walk
     arrays |= {"cells": trainer.places.cells, "centres": modalities.centres, "scale": modalities.scale}
+    arrays[SKETCH] = sketch_of(real)
     summary: dict[str, Any] = _summary(data, modality) | {"calendar": calendar, "training": report} | origin
     summary["data"]["people_blurred"] = None if person is None else int(person.max()) + 1
     return Parts(config, data.frame, data.mode_names, arrays, summary)

@@ -16,6 +16,7 @@ from trajsim.models.blur.people import may_keep_habits, people_of
 from trajsim.models.blur.places import blurred_ends, blurred_zones, length_jitter
 from trajsim.models.checkpoint import arrays_of
 from trajsim.models.demand.contract import Demand, require_table
+from trajsim.models.demand.gates import Gates
 from trajsim.models.demand.gravity import balanced, centres_of, distance_classes, smoothed_pairs
 from trajsim.models.demand.tours import Tours
 from trajsim.models.route_choice import RouteChoice
@@ -216,7 +217,9 @@ class ODDemand(Demand):
         arrays = {_STORED_AS.get(name, name): array for name, array in arrays_of(self).items()}
         if self.lender:
             arrays |= prefixed(lender=self.lender.to_arrays()) | {"borrowed": np.array([self.borrowed])}
-        return arrays | (prefixed(tours=arrays_of(self.tours)) if self.tours else {})
+        if self.tours:
+            arrays |= prefixed(tours=arrays_of(self.tours), gates=arrays_of(self.tours.gates))
+        return arrays
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "ODDemand":
@@ -225,7 +228,9 @@ class ODDemand(Demand):
         ]
         if lender := unprefixed("lender", arrays):
             tables += [ODDemand.from_arrays(lender), float(arrays["borrowed"][0])]
-        return replace(cls(*tables), tours=Tours(**tours) if (tours := unprefixed("tours", arrays)) else None)
+        if tours := unprefixed("tours", arrays):
+            return replace(cls(*tables), tours=Tours(**tours, gates=Gates(**unprefixed("gates", arrays))))
+        return cls(*tables)
 
     @classmethod
     def all_day(cls, zone: Ints, pairs: Floats, end_weight: Floats, district: Ints | None = None) -> "ODDemand":

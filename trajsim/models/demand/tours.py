@@ -7,6 +7,7 @@ import numpy as np
 
 from trajsim._support import Bools, Floats, Ints, offsets_of, row_cumsums, row_of, row_sums
 from trajsim.data import DAY_S
+from trajsim.models.demand.gates import Gates
 
 START, LEGS, LONGEST, BEFORE_IT = range(4)  # the traits of a day; the last is the share of the stops before the longest
 
@@ -31,14 +32,13 @@ class Tours:
     mean: Floats  # (groups, traits)
     spread: Floats  # (groups, traits, traits): it turns independent normal numbers into a day's differences from that
     returns: Floats  # the share of its days that end where they began
-    leg_s: Floats  # a leg's mean duration
+    leg_s: Floats  # a leg's mean duration, with its share of the time that is spent off the map
     dwell_s: Floats  # (groups, strata): the mean of each equal share of its stops, but for each day's longest
     deterrence: Floats  # how much less likely one of its legs is for each mean length that it has
     bases: Floats  # per road, the share of the days that begin there
     onward: Floats  # per zone, its weight as a destination, beside that in the demand, unless a leg leads back
     leg_m: Floats  # one number: a leg's mean straight length
-    gates: Ints  # (2, pairs): a road on which vehicles leave the map, and one on which they come back
-    absences: Floats  # per pair of gates, how often the real vehicles did so
+    gates: Gates
 
     def _shares(self, is_off: int) -> Floats:
         weight = self.weight * (self.is_off == is_off)
@@ -82,3 +82,19 @@ class Tours:
         period = (depart_s // 3600 % 24).astype(np.int64) + 24 * is_off
         returns = (rng.random(count) < self.returns[group]) & (legs > 1)
         return Timetable(offsets, depart_s, period, parked_s, returns, group)
+
+    def with_absences(self, timetable: Timetable, ends: Ints, rng: np.random.Generator) -> Floats:
+        """Give the seconds after each leg of a `timetable`. `rng` draws them where its `ends` lead off the map."""
+        vehicle = row_of(timetable.offsets)
+        has_a_stop = np.diff(vehicle, append=-1) == 0
+        is_away = has_a_stop & np.isin(ends[1], self.gates.exits)
+        away = np.flatnonzero(is_away)
+        parked_s = timetable.parked_s.copy()
+        # The day's longest stop is a break, which is then taken at a stop on the map.
+        longest = np.lexsort((parked_s, vehicle))[timetable.offsets[1:] - 1]
+        for lost in longest[is_away[longest]]:
+            own = np.arange(*timetable.offsets[vehicle[lost] :][:2])
+            if len(others := own[has_a_stop[own] & ~is_away[own]]):
+                parked_s[others[np.abs(others - lost).argmin()]] = parked_s[lost]
+        parked_s[away] = self.gates.absences_s(np.stack([ends[1, away], ends[0, away + 1]]), rng)
+        return parked_s

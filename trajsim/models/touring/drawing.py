@@ -122,12 +122,13 @@ def _legs_of(
             rows = np.flatnonzero(is_due & np.isin(vehicle, chosen))
             if len(rows):
                 ends = chains.ends(timetable, rng)
-                comes_on = np.isin(ends[0], demand.tours.gates[1]) & (ends[0] != np.roll(ends[1], 1))
+                parked_s = demand.tours.with_absences(timetable, ends, rng)
+                comes_on = np.isin(ends[0], demand.tours.gates.entries) & (ends[0] != np.roll(ends[1], 1))
                 for each in changes:  # as a stop, a road goes to the one that serves those who arrive there
                     ends = np.stack([each.serving[1 - comes_on, ends[0]], each.serving[1, ends[1]]])
                 number = np.arange(len(vehicle)) - timetable.offsets[vehicle]
                 own = drawn + np.searchsorted(chosen, vehicle)
-                columns = own, number, depart_s, timetable.parked_s, timetable.period, *ends
+                columns = own, number, depart_s, parked_s, timetable.period, *ends
                 parts.append([each[rows] for each in columns])
             drawn += len(chosen)
             if not (missing := missing - len(chosen)):

@@ -12,11 +12,12 @@ from trajsim.data import Trips, in_turn
 from trajsim.models.blur.evidence import FEWEST_PEOPLE
 from trajsim.models.blur.people import people_of
 from trajsim.models.blur.places import blurred_ends
+from trajsim.models.demand.gates import Gates
 from trajsim.models.demand.od import ODDemand
 from trajsim.models.demand.tours import LEGS, LONGEST, START, Tours
 from trajsim.models.options import FitOptions
 from trajsim.models.route_choice import RouteChoice
-from trajsim.models.touring.gates import SAME_PLACE_M, gates_of, passes
+from trajsim.models.touring.gates import SAME_PLACE_M, gates_of
 from trajsim.models.touring.places import Chains
 
 _JOINED = 0.7  # of the legs must set out where their vehicle's last one ended; a cab's fares alone do not
@@ -39,16 +40,16 @@ def with_tours(demand: ODDemand, legs: Trips, route_choice: RouteChoice, options
     stops = np.delete(np.arange(len(legs)), last)
     xy = legs.network.centre_xy
     person = people_of(legs, options.keep_habits)
-    gates, absences = gates_of(legs, offsets, route_choice, person)
+    gates = gates_of(legs, offsets, route_choice, person)
 
     def is_joined(arriving: Ints, leaving: Ints, within_m: float) -> Bools:
         roads = np.stack([legs.last_edge[arriving], legs.first_edge[leaving]])
-        return np.asarray((norms(np.subtract(*xy[roads])) < within_m) | passes(gates, roads))
+        return np.asarray((norms(np.subtract(*xy[roads])) < within_m) | gates.join(roads))
 
     if len(stops) < _FEWEST_DAYS or is_joined(stops, stops + 1, SAME_PLACE_M).mean() < _JOINED:
         return demand
     returns = (last > first) & is_joined(last, first, SAME_PLACE_M / 2)
-    groups = _groups_of(legs, depart_s, offsets, returns, None if person is None else person[first])
+    groups = _groups_of(legs, depart_s, offsets, returns, gates, None if person is None else person[first])
 
     zones = len(demand.pairs)
     starts = blurred_ends(legs[first], None if person is None else person[first], options.seed)
@@ -61,21 +62,27 @@ def with_tours(demand: ODDemand, legs: Trips, route_choice: RouteChoice, options
         onward=(wanted + 0.5) / (np.bincount(destination, minlength=zones) + 0.5),
         leg_m=np.array([max(round(norms(xy[legs.first_edge] - xy[legs.last_edge]).mean(), -1), 10)]),
         gates=gates,
-        absences=absences,
     )
     return replace(demand, tours=_balanced(demand, tours, route_choice, legs, wanted / wanted.sum(), options.seed))
 
 
-def _groups_of(legs: Trips, depart_s: Floats, offsets: Ints, returns: Bools, person: Ints | None) -> dict[str, Any]:
+def _groups_of(
+    legs: Trips, depart_s: Floats, offsets: Ints, returns: Bools, gates: Gates, person: Ints | None
+) -> dict[str, Any]:
     """Group the days of some `legs`, which `offsets` divides, and give what `Tours` holds of each group.
 
     Each leg has its `depart_s`. Each day `returns` or not, and has its `person` if it is to be blurred.
+    An absence beyond the `gates` is no stop.
     """
     day = row_of(offsets)
     km = legs.distance_m / 1000
     count = np.diff(offsets)
     has_a_stop = np.diff(day, append=-1) == 0
     parked_s = np.where(has_a_stop, (np.diff(depart_s, append=0) - legs.duration_s).clip(0), -1)
+    is_away = has_a_stop & np.isin(legs.last_edge, gates.exits)
+    leg_s = legs.duration_s + is_away * parked_s
+    parked_s[is_away] = -1
+    has_a_stop &= ~is_away
     longest = np.lexsort((parked_s, day))[offsets[1:] - 1]
     before_it = (longest - offsets[:-1] + 0.5) / (count - 1).clip(1)
     traits = np.column_stack([depart_s[offsets[:-1]], count, parked_s[longest].clip(0), before_it])
@@ -111,7 +118,7 @@ def _groups_of(legs: Trips, depart_s: Floats, offsets: Ints, returns: Bools, per
             "spread": directions * np.sqrt(variances.clip(0)),
             "returns": returns[days].sum() / max(np.sum(traits[days, LEGS] > 1), 1),
             "deterrence": np.log(km.mean() / km[own].mean()) * km.mean() ** 2 / max(km.var(), 0.2 * km.mean() ** 2),
-            "leg_s": legs.duration_s[own].mean(dtype=float),
+            "leg_s": leg_s[own].mean(),
             "dwell_s": np.repeat(others, _STRATA).reshape(_STRATA, -1).mean(axis=1),
         })  # fmt: skip
     return {name: np.array([row[name] for row in rows]) for name in rows[0]}

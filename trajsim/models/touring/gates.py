@@ -1,25 +1,25 @@
-"""The gates of the map: the roads on which real vehicles leave it, and those on which they come back."""
+"""Learn the gates of the map: the roads on which real vehicles leave it, and those on which they come back."""
 
 import numpy as np
 
-from trajsim._support import Bools, Floats, Ints, norms
+from trajsim._support import Floats, Ints, norms
 from trajsim.data import Trips
 from trajsim.models.blur.evidence import FEWEST_PEOPLE, by_person, counts_there
+from trajsim.models.demand.gates import Gates
 from trajsim.models.route_choice import RouteChoice
 
 # A vehicle has not stayed where it stopped, if it goes on from farther away than both of these.
 SAME_PLACE_M = 300.0  # between the middles of two roads
 _SAME_PLACE_S = 120.0  # of driving
+_STRATA = 8
 
 
-def gates_of(legs: Trips, offsets: Ints, route_choice: RouteChoice, person: Ints | None) -> tuple[Ints, Floats]:
+def gates_of(legs: Trips, offsets: Ints, route_choice: RouteChoice, person: Ints | None) -> Gates:
     """Find where the vehicles of some `legs` leave the map and come back. Their days lie between the `offsets`.
 
     They leave on a road if most that stop there go on from far away, by the costs of a `route_choice`.
     So do those that end their day where no way leads back to its beginning.
-
-    Returns:
-        The pairs of roads that several people share, as (2, pairs), given each leg's `person`. Then each one's count.
+    Only the pairs of roads that several people share are kept, given each leg's `person`.
     """
     network = legs.network
     following = np.arange(1, len(legs) + 1)
@@ -42,23 +42,17 @@ def gates_of(legs: Trips, offsets: Ints, route_choice: RouteChoice, person: Ints
     # A vehicle must be able to get to the one from all the town, and from the other to all of it.
     town = np.full(len(count), network.main_part.argmax())
     is_usable = np.isfinite(route_choice.least_costs(town, pairs[0]) + route_choice.least_costs(pairs[1], town))
-    is_kept = is_usable & (count > 0)
-    return pairs[:, is_kept], count[is_kept].astype(float)
+    kept = np.flatnonzero(is_usable & (count > 0))
+    away_s = ((legs.depart_ms[following] - legs.depart_ms) / 1000 - legs.duration_s).clip(0)[rows]
+    is_timed = counts & ~is_night[rows]
+    # Where vehicles only ever left for the night, one that leaves by day stays away as long as at other gates.
+    usual = _strata(away_s[is_timed]) if is_timed.any() else np.zeros(_STRATA)
+    own = (away_s[is_timed & (pair == each)] for each in kept)
+    strata = np.reshape([_strata(each) if len(each) >= FEWEST_PEOPLE else usual for each in own], (-1, _STRATA))
+    return Gates(pairs[0, kept], pairs[1, kept], count[kept].astype(float), strata)
 
 
-def passes(gates: Ints, roads: Ints) -> Bools:
-    """Tell which pairs of `roads`, as (2, pairs), lead out through one of the `gates` and back in through one."""
-    return np.isin(roads[0], gates[0]) & np.isin(roads[1], gates[1])
-
-
-def other_gates(gates: Ints, count: Floats, roads: Ints, rng: np.random.Generator) -> Ints:
-    """For each of some `roads` that is the first of a pair of `gates`, draw a second by their `count`, with `rng`.
-
-    The other roads stay as they are.
-    """
-    others = roads.copy()
-    for gate in np.intersect1d(roads, gates[0]):
-        rows = np.flatnonzero(roads == gate)
-        weight = count * (gates[0] == gate)
-        others[rows] = rng.choice(gates[1], len(rows), p=weight / weight.sum())
-    return others
+def _strata(seconds: Floats) -> Floats:
+    """Give the mean of each equal share of some `seconds`, each of which is a mean of several."""
+    shares = max(each for each in (1, 2, 4, _STRATA) if each == 1 or len(seconds) >= FEWEST_PEOPLE * each)
+    return np.repeat(np.repeat(np.sort(seconds), shares).reshape(shares, -1).mean(axis=1), _STRATA // shares)

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from trajsim._support import Bools, Floats, Ints
+from trajsim._support import Floats, Ints
 from trajsim.models.demand.od import ODDemand
 from trajsim.models.demand.tours import Timetable, Tours
-from trajsim.models.touring.gates import other_gates
 from trajsim.network import RoadNetwork
 
 _FARTHEST = 5.0  # mean lengths
@@ -22,8 +21,11 @@ class Chains:
         self._tours = tours
         zones = len(demand.pairs)
         arrivals = demand.end_weight[1] / demand.end_weight[1].sum(dtype=float)
-        is_exit, is_entry = (np.isin(np.arange(len(network)), each) for each in tours.gates)
-        stops = np.maximum(arrivals - tours.returning_share() * _homes(tours, is_entry), _LEAST_KEPT * arrivals)
+        is_exit, is_entry = (
+            np.isin(np.arange(len(network)), each) for each in (tours.gates.exits, tours.gates.entries)
+        )
+        homes = tours.gates.by_way_out(tours.bases)
+        stops = np.maximum(arrivals - tours.returning_share() * homes, _LEAST_KEPT * arrivals)
         weight = (stops + 1e-12) * (network.main_part | is_exit)
         bases = (tours.bases + 1e-12) * (network.main_part | is_entry)
         self._bases = bases / bases.sum()
@@ -42,13 +44,13 @@ class Chains:
         legs = np.diff(offsets)
         base = rng.choice(len(self._bases), len(legs), p=self._bases)
         gates = self._tours.gates
-        home = other_gates(gates[::-1], self._tours.absences, base, rng)
+        home = gates.way_out(base, rng)
         ends = np.empty((2, len(periods)), np.int64)
         for number in range(legs.max(initial=0)):
             driving = np.flatnonzero(legs > number)
             for vehicles in np.array_split(driving, len(driving) * len(self._totals) // _CELLS + 1):
                 rows = offsets[vehicles] + number
-                here = other_gates(gates, self._tours.absences, ends[1, rows - 1], rng) if number else base[vehicles]
+                here = gates.back_on(ends[1, rows - 1], rng) if number else base[vehicles]
                 goes_back = timetable.returns[vehicles] & (legs[vehicles] == number + 1) & (here != home[vehicles])
                 onward = self._onward(here, periods[rows], self._tours.deterrence[timetable.group[vehicles]], rng)
                 ends[:, rows] = here, np.where(goes_back, home[vehicles], onward)
@@ -70,13 +72,6 @@ class Chains:
         """Draw by `rng` a road to stop on in each `zone`."""
         place = np.cumsum(self._totals)[zone] - self._totals[zone] * rng.uniform(1e-6, 1 - 1e-6, len(zone))
         return np.asarray(self._order[np.searchsorted(self._running, place).clip(0, len(self._order) - 1)])
-
-
-def _homes(tours: Tours, is_entry: Bools) -> Floats:
-    """Give each road's share of the legs of `tours` that lead back. To a base that `is_entry`, they lead by an exit."""
-    exits, entries = tours.gates
-    share = tours.absences / np.bincount(entries, tours.absences)[entries]
-    return np.asarray(tours.bases * ~is_entry + np.bincount(exits, tours.bases[entries] * share, len(is_entry)))
 
 
 def _chosen(weight: Floats, rng: np.random.Generator) -> Ints:

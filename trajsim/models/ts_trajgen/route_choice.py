@@ -51,6 +51,8 @@ class TSTrajGenRouteChoice:
         """
         changed = replace(self, arrays=self.arrays | {"costs": checked_costs(self.network, costs)})
         vars(changed).update(level=self.level, _policy=self._policy)  # slow to build, and the same for any costs
+        # Now, since a cached property would let only one thread at a time prepare its costs.
+        vars(changed).update(decoder=Decoder(self._policy, self.level.context(changed.costs)))
         return changed
 
     def least_costs(self, origins: Ints, destinations: Ints) -> Floats:

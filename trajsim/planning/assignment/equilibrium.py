@@ -11,7 +11,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from trajsim._support import Floats, Ints, row_of, row_sums
+from trajsim._support import Floats, Ints, in_parallel, row_of, row_sums
 from trajsim.data import Trips
 from trajsim.models.other_class import with_routes
 from trajsim.models.route_choice import LEAST_COST_S, RouteChoice, lane_by_lane
@@ -87,13 +87,21 @@ class Drivers:
         met = self.met(delays, paths)
         return np.asarray(row_sums(met, paths.offsets) - met[paths.offsets[1:] - 1])
 
+    def _for_each_group(self, work: Callable[[_Group], Detail]) -> list[Detail]:
+        """Do some `work` on threads. Most of it is to prepare each group's costs for routing."""
+        parts = in_parallel(lambda start, stop: [*map(work, self.groups[start:stop])], len(self.groups), least=1)
+        return [each for part in parts for each in part]
+
     def outlook(self, delays: Floats) -> Outlook:
         """Find what each driver would gain under some `delays`."""
         spent = (self.cost + self._avoidable(delays, self.trips.paths)).clip(LEAST_COST_S)
         least = spent.copy()
-        for group in self.groups:
+
+        def look(group: _Group) -> None:
             ends = self.first.first_edge[group.rows], self.first.last_edge[group.rows]
             least[group.rows] = _delayed(group, delays).least_costs(*ends)
+
+        self._for_each_group(look)
         gain = spent - self.credit - least
         gain[gain < _SAME * spent] = 0
         return Outlook(delays, least, gain / spent, float(gain.sum() / spent.sum()))
@@ -110,18 +118,20 @@ class Drivers:
         goes_back = changes & (at_first <= outlook.least * (1 + _SAME))
         cost = np.where(goes_back, self.first_cost, self.cost)
         credit = np.where(goes_back, self.first_credit, self.credit)
-        moved: list[Ints] = [np.flatnonzero(goes_back)]
-        routes = [first.paths.take(moved[0])]
-        for group in self.groups:
+
+        def draw(group: _Group) -> tuple[Ints, Paths]:
             if not len(rows := group.rows[(changes & ~goes_back)[group.rows]]):
-                continue
+                return rows, Paths.empty(0)
             delayed = _delayed(group, outlook.delays)
             drawn = lane_by_lane(delayed, first.first_edge[rows], first.last_edge[rows], first.period[rows], keys[rows])
             rows = rows[drawn.sizes > 0]
-            moved.append(rows)
-            routes.append(drawn.take(np.flatnonzero(drawn.sizes)))
-            cost[rows] = _costs(group.route_choice, routes[-1])
-            credit[rows] = (_costs(delayed, routes[-1]) - outlook.least[rows]).clip(0)
+            drawn = drawn.take(np.flatnonzero(drawn.sizes))
+            cost[rows] = _costs(group.route_choice, drawn)
+            credit[rows] = (_costs(delayed, drawn) - outlook.least[rows]).clip(0)
+            return rows, drawn
+
+        back = np.flatnonzero(goes_back)
+        moved, routes = zip((back, first.paths.take(back)), *self._for_each_group(draw), strict=True)
         paths = Paths.concat(routes)
         trips = with_routes(self.trips, np.concatenate(moved), paths, first.network.free_flow_exits(*paths))
         return replace(self, trips=trips, cost=cost, credit=credit)
