@@ -36,13 +36,13 @@ traces = trajsim.read_traces(options.gps)
 real = trajsim.match(traces, trajsim.read_network(options.net), **({"fares_only": False} if traces.marks_fares else {}))
 model = trajsim.LogitModel().fit(real)
 real_day = clock.local_day(real.depart_ms, real.timezone)
-dates = [clock.date_of(each) for each in np.resize(np.unique(real_day), 14).tolist()]
+dates = [clock.date_of(each) for each in np.resize(np.unique(real_day), 56).tolist()]
 started = time.perf_counter()
 tours = [model.generate(tours=True, date=date, seed=seed) for seed, date in enumerate(dates)]
 seconds = time.perf_counter() - started
 legs = trajsim.Trips.concat([model.generate(date=date, seed=seed) for seed, date in enumerate(dates)])
 made = trajsim.Trips.concat(tours)
-rows = {"real": figures_of(real, real_day), "tours": figures_of(made, np.repeat(range(14), list(map(len, tours))))}
+rows = {"real": figures_of(real, real_day), "tours": figures_of(made, np.repeat(range(56), list(map(len, tours))))}
 rows["ratio"] = {name: rows["tours"][name] / each for name, each in rows["real"].items()}
 for name, trips in (("tours", made), ("separate legs", legs)):
     hours = jsd(*(np.bincount(each.period % 24, minlength=24) for each in (real, trips)))

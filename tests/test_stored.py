@@ -11,6 +11,7 @@ from trajsim import TrajsimError
 
 FORMAT_1 = Path(__file__).parent / "stored" / "format-1"
 FORMAT_2 = FORMAT_1.with_name("format-2")
+FORMAT_3 = FORMAT_1.with_name("format-3")
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +82,7 @@ def test_days_and_a_model_of_them():
     assert len(model.generate(30).checked()) > 30
 
 
-@pytest.mark.parametrize(("folder", "drawn"), [(FORMAT_1, "people"), (FORMAT_2, "days")])
+@pytest.mark.parametrize(("folder", "drawn"), [(FORMAT_1, "people"), (FORMAT_2, "days"), (FORMAT_3, "days")])
 def test_a_stored_csgan_draws_trips_like_those_that_it_drew_in_the_release(folder, drawn, tmp_path):
     trajsim.load(folder / "days.trajsim").save(tmp_path / "again.trajsim")
     made, again = (trajsim.load(path).generate(600) for path in (folder / "days.trajsim", tmp_path / "again.trajsim"))
@@ -101,10 +102,15 @@ def test_a_ledger_remembers_what_was_spent(tmp_path):
         ledger.charge(unit="person", epsilon=1.7, delta=1e-8, budget=None, note="")
 
 
-@pytest.mark.parametrize("name", ["classes", "calibrated", "adapted"])
-def test_a_model_of_format_2_draws_the_trips_that_it_drew_in_the_release(name):
-    made = trajsim.load(FORMAT_2 / f"{name}.trajsim").generate(50, seed=1)
-    expected = trajsim.read_trips(FORMAT_2 / "drawn" / f"{name}.parquet", made.network)
+@pytest.mark.parametrize(
+    "path",
+    [path for folder in (FORMAT_2, FORMAT_3) for path in sorted(folder.glob("*.trajsim")) if path.stem != "days"],
+    ids=lambda path: f"{path.parent.name}-{path.stem}",
+)
+def test_a_later_trip_model_draws_the_trips_that_it_drew_in_its_release(path):
+    made = trajsim.load(path).generate(50, seed=1, tours=path.stem == "tours")
+    expected = trajsim.read_trips(path.parent / "drawn" / f"{path.stem}.parquet", made.network)
+    assert made.provenance == expected.provenance
     assert len(made) >= 50
     assert made.to_arrow().drop_columns("exit_s").equals(expected.to_arrow().drop_columns("exit_s"))
     np.testing.assert_allclose(made.exit_s, expected.exit_s, atol=0.011)

@@ -120,7 +120,7 @@ def stops_of(vehicles: Trips) -> list[tuple[Stop, ...]]:
 
 def _middles_m(network: RoadNetwork) -> Floats:
     """Give the position half way along each road of a `network`, by the length of its lanes in SUMO."""
-    return np.asarray(network.tables.lane_length[network.tables.lane_offsets[:-1]], float) / 2
+    return np.asarray(network.tables.lane_length[network.tables.lane_offsets[:-1]].astype(float) / 2)
 
 
 def walk_positions(trips: Trips) -> tuple[Floats, Floats]:

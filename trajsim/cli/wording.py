@@ -68,7 +68,7 @@ MODEL: tuple[str | Show, ...] = (  # what a model's summary says of its data
         "It may show single people's habits, as they were kept or the data does not say who is who. Keep it as safe "
         "as the data."
         if result.get("origin") == "like-real"
-        else "The habits of its {data.people_blurred} people are blurred.",
+        else "The habits of its {data.people_blurred} people are blurred, which is no privacy guarantee.",
         result,
     ),
     "{data.has_tours?:if}The data has whole vehicles, so it can draw their tours too: add --tours.",

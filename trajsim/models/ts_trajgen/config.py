@@ -10,7 +10,7 @@ class TSTrajGenConfig(Options):
     """The defaults suit a small town and a metropolis alike: batches and schedules follow the data's size."""
 
     width: int = option(32, "The width of the LSTM, and of h's hidden layer.", low=16, high=512, flag=False)
-    epochs: float = option(1.1, "Passes over the trips, unless it stops early.", above=0, high=1000)
+    epochs: float = option(1.1, "Passes over up to about 90,000 trips, unless it stops early.", above=0, high=1000)
     learning_rate: float = option(0.007, "The step size of pre-training.", above=0, high=1, flag=False)
     validation_share: float = option(
         0.1, "The share of the trips, up to 5,000, that decide when to stop.", above=0, high=0.5, flag=False
