@@ -266,9 +266,9 @@ def _list_earlier(sampler: Sampler, work: _Workspace, day: Ints, slot: int) -> i
     found = 0
     for earlier in range(1, slot):
         if day[earlier] != day[slot] and day[earlier] != day[0]:
-            score = head[Head.BACK_DISTANCE] * np.log1p(_squared_distance(sampler.xy, day[earlier], day[slot]))
+            score = head[Head.BACK_DISTANCE.value] * np.log1p(_squared_distance(sampler.xy, day[earlier], day[slot]))
             arrival = day[earlier] != day[earlier - 1]
-            score += head[Head.BACK_AGE] * np.log(slot - earlier) + head[Head.BACK_ARRIVAL] * arrival
+            score += head[Head.BACK_AGE.value] * np.log(slot - earlier) + head[Head.BACK_ARRIVAL.value] * arrival
             work.options[found] = day[earlier]
             work.scores[found] = score
             found += 1
@@ -291,13 +291,15 @@ def _list_new(sampler: Sampler, work: _Workspace, day: Ints, slot: int, row: int
     query = work.head[Head.QUERY.value :]
     one = np.float32(1)
     before = day[max(slot - 1, 0)]
-    per_cell = work.head[Head.NEW_HEADING] / np.sqrt(max(squared[before], one))
+    per_cell = work.head[Head.NEW_HEADING.value] / np.sqrt(max(squared[before], one))
     heading_east = (here_east - east[before]) * per_cell
     heading_north = (here_north - north[before]) * per_cell
     for place in range(len(east)):
         if inner < squared[place] <= outer and work.visited[place] != row:
-            nearness = work.head[Head.NEW_DISTANCE] * np.log(one + squared[place])
-            nearness += work.head[Head.NEW_HOME_DISTANCE] * np.log(one + _squared_distance(sampler.xy, place, day[0]))
+            nearness = work.head[Head.NEW_DISTANCE.value] * np.log(one + squared[place])
+            nearness += work.head[Head.NEW_HOME_DISTANCE.value] * np.log(
+                one + _squared_distance(sampler.xy, place, day[0])
+            )
             ahead = (east[place] - here_east) * heading_east + (north[place] - here_north) * heading_north
             work.options[found] = place
             work.scores[found] = nearness + ahead / np.sqrt(squared[place]) + _place_logit(sampler, query, place)

@@ -84,18 +84,18 @@ def describe_option(
     step = np.sqrt(step_east * step_east + step_north * step_north) + 1
     distance_after = np.sqrt((east - step_east) ** 2 + (north - step_north) ** 2)
     regret = fast_min(regret, _MOST_REGRET_S)
-    features[Feature.REGRET] = regret / _REGRET_UNIT_S
-    features[Feature.REGRET_FINE] = regret / (regret + 3)
-    features[Feature.REGRET_COARSE] = regret / (regret + 20)
-    features[Feature.REGRET_RELATIVE] = regret / (regret + to_go / 10 + 3)
-    features[Feature.COST_TO_GO] = 2 * to_go / (to_go + 200) - 1
-    features[Feature.DISTANCE_TO_GO] = 2 * distance_after / (distance_after + 2000) - 1
-    features[Feature.NEARNESS] = 200 / (distance_after + 200)
-    features[Feature.HEADING_COS] = (east * step_east + north * step_north) / (distance * step)
-    features[Feature.HEADING_SIN] = (north * step_east - east * step_north) / (distance * step)
-    features[Feature.BEARING_EAST] = east / distance
-    features[Feature.BEARING_NORTH] = north / distance
-    features[Feature.REGRET_SO_FAR] = regret_so_far / (regret_so_far + 30)
+    features[Feature.REGRET.value] = regret / _REGRET_UNIT_S
+    features[Feature.REGRET_FINE.value] = regret / (regret + 3)
+    features[Feature.REGRET_COARSE.value] = regret / (regret + 20)
+    features[Feature.REGRET_RELATIVE.value] = regret / (regret + to_go / 10 + 3)
+    features[Feature.COST_TO_GO.value] = 2 * to_go / (to_go + 200) - 1
+    features[Feature.DISTANCE_TO_GO.value] = 2 * distance_after / (distance_after + 2000) - 1
+    features[Feature.NEARNESS.value] = 200 / (distance_after + 200)
+    features[Feature.HEADING_COS.value] = (east * step_east + north * step_north) / (distance * step)
+    features[Feature.HEADING_SIN.value] = (north * step_east - east * step_north) / (distance * step)
+    features[Feature.BEARING_EAST.value] = east / distance
+    features[Feature.BEARING_NORTH.value] = north / distance
+    features[Feature.REGRET_SO_FAR.value] = regret_so_far / (regret_so_far + 30)
 
 
 def choices_along(context: RoutingContext, paths: Paths) -> Choices:

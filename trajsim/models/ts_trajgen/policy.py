@@ -264,7 +264,9 @@ def score_options(
             hidden = load(shared, (at,)) + load(policy.arc_hidden, (arc, at))
             hidden += product(work.features, policy.from_features, _FEATURES, at)
             terms += load(state, (at,)) * load(outputs, (0, at)) + max(hidden, 0) * load(outputs, (1, at))
-        chances[option] = lane_sum(terms) + policy.arc_bias[arc] + policy.regret_weight * work.features[Feature.REGRET]
+        chances[option] = (
+            lane_sum(terms) + policy.arc_bias[arc] + policy.regret_weight * work.features[Feature.REGRET.value]
+        )
         top = max(top, chances[option])
 
     # The softmax of the logits.
