@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from trajsim._support import clock
 from trajsim.data import Days
@@ -35,7 +36,9 @@ def density_maps(real: Days, generated: Days) -> Figure:
     for axes, share, title in zip(panels, shares, ("Real", "Generated"), strict=True):
         drawn = axes.pcolormesh(*edges_km, np.ma.masked_equal(share, 0), norm=norm, cmap="YlOrRd")
         axes.set(title=title, aspect="equal", xlabel="km")
-    figure.colorbar(drawn, ax=list(panels), shrink=0.7, label="% of all time spent in the cell")
+    scale = figure.colorbar(drawn, ax=list(panels), shrink=0.7, label="% of all time spent in the cell", format="%g")
+    scale.set_ticks(LogLocator(subs=(1, 2, 5)))
+    scale.minorticks_off()
     return figure
 
 
