@@ -180,7 +180,8 @@ def _usable(
         time_ms = time_ms[row] + _POLYLINE_STEP_MS * (np.arange(len(row)) - np.searchsorted(row, row))
         faults = {cause: faulty[row] for cause, faulty in faults.items()}
     usable, left_out = sift({"no readable coordinates": np.isnan(lon) | np.isnan(lat), **faults})
-    return pa.table({"lon": lon, "lat": lat, "time_ms": time_ms, **labels}).filter(usable), dropped + Counter(left_out)
+    fixes = pa.table({"lon": lon, "lat": lat, "time_ms": time_ms, **labels})
+    return fixes if usable.all() else fixes.filter(usable), dropped + Counter(left_out)
 
 
 def _coordinates(cells: dict[str, pa.ChunkedArray]) -> tuple[Ints | None, Floats, Floats, str | None]:

@@ -13,6 +13,7 @@ _YES = pa.array(["true", "yes", "y", "t", "occupied", "hired", "busy"])
 _NO = pa.array(["false", "no", "n", "f", "vacant", "free", "empty", "unoccupied"])
 _MOST_PASSENGERS = 9  # of a cab; a larger number is a bus's load, or a percentage
 _FEWEST_ROWS = 12
+_ENOUGH_ROWS = 200_000  # to judge a trip id by the order of the fixes
 _ROW_NUMBERS = 0.9  # ids that are distinct in this share of the rows only number them
 _AGREEMENT = 0.5  # the mean cosine between a heading and the way on
 _FLICKERING = 0.5  # a trip id that changes at this share of one vehicle's fixes is none
@@ -56,16 +57,18 @@ def corrected_roles(
     if len(lon) < _FEWEST_ROWS:
         return corrected
     for role in guessed & {"trip", "person"}:
-        if _rows_per_id(_codes(labels[role].drop_null()), len(lon), share) < 1 / _ROW_NUMBERS:
+        if _rows_per_id(labels[role].drop_null(), len(lon), share) < 1 / _ROW_NUMBERS:
             corrected[role] = None
     if "trip" in guessed:
         has_person = "person" in labels and "person" not in corrected
         person = _codes(labels["person"]) if has_person else np.zeros(len(lon), np.int64)
-        order = np.lexsort((time_ms, person))
+        rows = np.flatnonzero(person <= np.searchsorted(np.cumsum(np.bincount(person)), _ENOUGH_ROWS))
+        order = rows[np.lexsort((time_ms[rows], person[rows]))]
+        trip = labels["trip"].take(order)
         within = np.diff(person[order]) == 0
-        if _is_heading(values.numbers(labels["trip"])[order], lon[order], lat[order], within):
+        if _is_heading(values.numbers(trip), lon[order], lat[order], within):
             corrected["trip"] = None if "heading" in labels else "heading"
-        elif has_person and person.any() and np.mean(np.diff(_codes(labels["trip"])[order])[within] != 0) > _FLICKERING:
+        elif has_person and person.any() and np.mean(np.diff(_codes(trip))[within] != 0) > _FLICKERING:
             corrected["trip"] = corrected.get(
                 "trip", "trip" if _recurs_in_bouts(labels["trip"], person, share) else None
             )
@@ -76,12 +79,12 @@ def _codes(cells: pa.Array) -> Ints:
     return np.array(pc.dictionary_encode(cells, null_encoding="encode").indices, np.int64)
 
 
-def _rows_per_id(ids: Ints, rows: int, share: float) -> float:
+def _rows_per_id(ids: pa.Array, rows: int, share: float) -> float:
     """Estimate how many rows a table has for each id, from the `ids` of so many `rows`, which are a `share` of it.
 
     A small sample of a shuffled table meets most ids once. It then counts the pairs of rows that share an id.
     """
-    counts = np.unique(ids, return_counts=True)[1].astype(float)
+    counts = np.array(ids.value_counts().field("counts"), float)
     if share == 1 or len(counts) < rows / _FEWEST_ROWS:
         return rows / max(len(counts), 1)
     return float(1 + counts @ (counts - 1) / rows / share)
@@ -92,7 +95,7 @@ def _recurs_in_bouts(trip: pa.Array, person: Ints, share: float) -> bool:
 
     In a `share` of a shuffled table even a true trip id seems to flicker, so there two fixes are enough.
     """
-    fixes = _rows_per_id(_codes(trip) * (person.max() + 1) + person, len(person), share)
+    fixes = _rows_per_id(pa.array(_codes(trip) * (person.max() + 1) + person), len(person), share)
     return fixes >= (_FEWEST_ROWS / 2 if share == 1 else 2)
 
 
