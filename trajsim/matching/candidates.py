@@ -30,7 +30,7 @@ class RoadGrid(NamedTuple):
 
     cell: Ints  # `(column << 32) + row`, sorted; only those with a piece
     first: Ints  # per cell, into `piece`
-    piece: Ints  # within a cell, nearest to its centre first
+    piece: Ints  # within a cell, road by road
     road: Ints  # per piece
     line: Floats  # per piece: x, y, dx, dy, and the share of the road that lies before the piece and within it
     radius_m: float
@@ -67,20 +67,20 @@ def road_grid(network: RoadNetwork, radius_m: float) -> RoadGrid:
     shares = np.column_stack([before[segment] + part * number, part]) / network.shape_length_m[road, None]
     cell_m = max(radius_m, _PIECE_M)
     line = np.hstack([corner, step, shares])
-    cell, piece, distance = _cells_near(line, radius_m + cell_m / np.sqrt(2), cell_m)
-    order = np.lexsort((distance, cell))
-    cells, first = np.unique(cell[order], return_index=True)
-    return RoadGrid(cells, np.append(first, len(cell)), piece[order], road, line, radius_m, cell_m)
+    cell, piece = _cells_near(line, radius_m + cell_m / np.sqrt(2), cell_m)
+    order = np.argsort(cell, kind="stable")
+    cell = cell[order]
+    first = np.flatnonzero(np.append(True, cell[1:] != cell[:-1]))
+    return RoadGrid(cell[first], np.append(first, len(cell)), piece[order], road, line, radius_m, cell_m)
 
 
 @kernel
-def _cells_near(line: Floats, within_m: float, cell_m: float) -> tuple[Ints, Ints, Floats]:
-    """List each cell whose centre is within `within_m` of a piece, with that piece and the squared distance."""
+def _cells_near(line: Floats, within_m: float, cell_m: float) -> tuple[Ints, Ints]:
+    """List each cell whose centre is within `within_m` of a piece, with that piece."""
     span = int(np.ceil((within_m + _PIECE_M / 2) / cell_m - 0.5))
     room = len(line) * (2 * span + 1) ** 2
     cell = np.empty(room, np.int64)
     pieces = np.empty(room, np.uint32)
-    distance = np.empty(room, np.float32)
     used = 0
     for piece in range(len(line)):
         middle_column = int(np.floor((line[piece, 0] + line[piece, 2] / 2) / cell_m))
@@ -90,9 +90,8 @@ def _cells_near(line: Floats, within_m: float, cell_m: float) -> tuple[Ints, Int
                 squared = _project(line, piece, (column + 0.5) * cell_m, (row + 0.5) * cell_m)[0]
                 cell[used] = (column << 32) + row
                 pieces[used] = piece
-                distance[used] = squared
                 used += squared <= within_m**2  # otherwise the entry is overwritten
-    return cell[:used], pieces[:used], distance[:used]
+    return cell[:used], pieces[:used]
 
 
 def candidates_for(grid: RoadGrid, xy: Floats) -> Candidates:
@@ -102,7 +101,9 @@ def candidates_for(grid: RoadGrid, xy: Floats) -> Candidates:
     share, distance_m, cost = np.zeros((3, *shape), np.float32)
     found = Candidates(np.zeros(len(xy), np.int32), road, share, distance_m, piece, cost)
     # A point whose own cell has no piece looks in another, and finds none near enough.
-    _find_candidates(grid, xy, np.searchsorted(grid.cell[:-1], _cell_of(grid, xy)), found)
+    cell = np.searchsorted(grid.cell[:-1], _cell_of(grid, xy))
+    room = np.diff(grid.first).max()
+    _find_candidates(grid, xy, cell, found, np.empty(room, np.int64), np.empty(room))
     np.divide(distance_m**2, SQUARE_M_PER_S, out=cost)
     return found
 
@@ -131,36 +132,39 @@ def _project(line: Floats, piece: int, x: float, y: float) -> tuple[float, float
 
 
 @inline_kernel
-def _find_candidates(grid: RoadGrid, xy: Floats, cell: Ints, found: Candidates) -> None:
-    """Project each fix onto the pieces that its cell lists, and keep the places within the radius."""
+def _find_candidates(grid: RoadGrid, xy: Floats, cell: Ints, found: Candidates, pieces: Ints, squares: Floats) -> None:
+    """Find the nearest piece of each road that a fix's cell lists, and keep the nearest of those within the radius.
+
+    `pieces` and `squares` are working memory, for each road's piece and its squared distance.
+    """
     for fix in range(len(xy)):
+        count = 0
+        road = -1
+        least = np.inf
+        best = 0
         for at in range(grid.first[cell[fix]], grid.first[cell[fix] + 1]):
             piece = grid.piece[at]
-            squared, along = _project(grid.line, as_int64(piece), xy[fix, 0], xy[fix, 1])
-            if squared <= grid.radius_m**2:
-                share = fast_min(grid.line[piece, 4] + along * grid.line[piece, 5], 1.0)
-                _insert_candidate(found, fix, grid.road[piece], piece, share, np.sqrt(squared))
-
-
-@inline_kernel
-def _insert_candidate(found: Candidates, fix: int, road: int, piece: int, share: float, distance: float) -> None:
-    """Insert a place so that the fix's list stays sorted by distance, with each road in it once."""
-    place = 0
-    while place < found.size[fix] and found.road[fix, place] != road:
-        place += 1
-    if place == found.size[fix] and place < MAX_CANDIDATES:
-        found.size[fix] += 1
-    else:
-        place = min(place, MAX_CANDIDATES - 1)
-        if found.distance_m[fix, place] <= distance:
-            return
-    while place > 0 and found.distance_m[fix, place - 1] > distance:
-        found.road[fix, place] = found.road[fix, place - 1]
-        found.share[fix, place] = found.share[fix, place - 1]
-        found.distance_m[fix, place] = found.distance_m[fix, place - 1]
-        found.piece[fix, place] = found.piece[fix, place - 1]
-        place -= 1
-    found.road[fix, place] = road
-    found.piece[fix, place] = piece
-    found.share[fix, place] = share
-    found.distance_m[fix, place] = distance
+            is_new = grid.road[piece] != road
+            road = grid.road[piece]
+            count += is_new & (least <= grid.radius_m**2)  # otherwise the last road's entry is overwritten
+            least = np.inf if is_new else least
+            squared = _project(grid.line, piece, xy[fix, 0], xy[fix, 1])[0]
+            best = as_int64(piece) if squared < least else best
+            least = fast_min(squared, least)
+            pieces[count] = best
+            squares[count] = least
+        count += least <= grid.radius_m**2
+        found.size[fix] = min(count, MAX_CANDIDATES)
+        for place in range(found.size[fix]):
+            nearest = 0
+            least = np.inf
+            for other in range(count):
+                nearest = other if squares[other] < least else nearest
+                least = fast_min(squares[other], least)
+            squares[nearest] = np.inf
+            best = pieces[nearest]
+            along = _project(grid.line, best, xy[fix, 0], xy[fix, 1])[1]
+            found.road[fix, place] = grid.road[best]
+            found.piece[fix, place] = best
+            found.share[fix, place] = fast_min(grid.line[best, 4] + along * grid.line[best, 5], 1.0)
+            found.distance_m[fix, place] = np.sqrt(least)
