@@ -1,12 +1,14 @@
 """A vehicle that goes to and fro on a short line keeps its kilometres, or the match is refused."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
 import trajsim
 from fleets import HOUR, SPEED, Fleet, km_of, speed_of
 from support import along, routes
-from trajsim import TrajsimError
+from trajsim import TrajsimError, sumo_programs
 
 LEGS = 20
 LOGGING = [(1, (0, 1)), (1, (400, 500)), (5, (60, 90)), (10, (170, 190)), (10, (400, 500))]
@@ -54,7 +56,7 @@ def test_driving_in_moves_that_are_too_short_for_trips_is_not_taken_for_parking(
         fleet.matched()
 
 
-@pytest.mark.parametrize(("metres", "every_s"), [(250, 60), (400, 60), (140, 1), (140, 10)])
+@pytest.mark.parametrize(("metres", "every_s"), [(250, 60), (140, 1), (140, 10)])
 def test_legs_whose_kilometres_would_be_guessed_are_refused(town, metres, every_s):
     start = town.centre_xy[town.index_of(["b5-c5"])[0]]
     fleet = turning_on_the_spot(town, start, start + np.array([metres, 0]), every_s, (400, 500))
@@ -69,6 +71,44 @@ def test_short_trips_that_would_gain_half_their_length_from_their_end_roads_are_
     for van in range(10):  # each drives 120 m, and is counted from the middle of one road to the middle of the next
         fleet.log(junction + np.linspace((-60, 0), (60, 0), 14), 8 * HOUR, every_s=1, noise_m=1, trip_id=van)
     with pytest.raises(TrajsimError, match=r"have 2\.0 km, and 0\.8 km are in doubt"):
+        fleet.matched()
+
+
+@pytest.mark.parametrize(
+    ("before_m", "metres", "every_s", "stop_s"),
+    [
+        pytest.param(0, 245, 1, (400, 500), id="each leg counts from the middle of a road"),
+        pytest.param(75, 150, 5, (170, 190), id="each leg goes on to a junction"),
+        pytest.param(90, 180, 30, (0, 1), id="whole legs fall between two fixes"),
+    ],
+)
+def test_an_error_that_every_leg_repeats_is_not_excused_as_chance(town, before_m, metres, every_s, stop_s):
+    start = town.centre_xy[town.index_of(["b5-c5"])[0]] - np.array([before_m, 0])
+    fleet = turning_on_the_spot(town, start, start + np.array([metres, 0]), every_s, stop_s)
+    assert km_of(fleet.matched(keep_poor=True)) != pytest.approx(fleet.km, rel=0.15)
+    with pytest.raises(TrajsimError, match="km are in doubt"):
+        fleet.matched()
+
+
+def test_legs_that_are_lost_between_two_sparse_fixes_are_in_doubt(town):
+    start = town.centre_xy[town.index_of(["b5-c5"])[0]]
+    with pytest.raises(TrajsimError, match="km are in doubt"):
+        turning_on_the_spot(town, start, start + np.array([400, 0]), 60, (400, 500)).matched()
+
+
+def test_driving_back_against_a_one_way_street_is_not_taken_for_noise(tmp_path):
+    """The street runs beside the vehicle's line, so the fixes lie as far from it as noisy ones would."""
+    nodes = '<nodes><node id="a" x="13.4" y="52.5"/><node id="b" x="13.415" y="52.5"/></nodes>'
+    (tmp_path / "n.xml").write_text(nodes)
+    (tmp_path / "e.xml").write_text('<edges><edge id="ab" from="a" to="b"/></edges>')
+    sumo_programs.run("netconvert", "-n", "n.xml", "-e", "e.xml", "--proj.utm", folder=tmp_path)
+    street = trajsim.read_network(tmp_path / "net.net.xml")
+    start, end = street.start_xy[0], street.end_xy[0]
+    corners = start + np.outer([0, 0.6, 0.3, 1], end - start) + np.array([0, 18])
+    legs = [np.linspace(a, b, round(np.hypot(*(b - a)) / SPEED)) for a, b in pairwise(corners)]
+    fleet = Fleet(street)
+    fleet.log(np.concatenate(legs), 8 * HOUR, every_s=1, noise_m=1)
+    with pytest.raises(TrajsimError, match="against the network's roads"):
         fleet.matched()
 
 

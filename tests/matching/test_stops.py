@@ -142,3 +142,15 @@ def test_receivers_that_wander_for_hours_beside_a_few_trips_add_no_kilometres(be
         wander = lfilter([0.1], [1, -0.995], fleet.rng.normal(0, 35, (36_000, 2)), axis=0)
         fleet.log(berlin.centre_xy[fleet.places(1)] + wander, 0, every_s=5, noise_m=3, trip_id=f"parked{number}")
     assert km_of(fleet.matched(keep_poor=True)) == pytest.approx(fleet.km, rel=0.08)
+
+
+def test_a_halt_that_is_part_of_no_trip_puts_no_kilometres_in_doubt(town):
+    """After its drive the van turns up in a far yard, where it is shunted 90 m with a wait on the way."""
+    fleet = Fleet(town)
+    fleet.drive(town.index_of(["a0-b0", "d0-e0"]), 8 * HOUR, every_s=1, vehicle_id="van")
+    east_m = np.interp(np.arange(35), [0, 5, 29, 34], [-55, -10, -10, 35])
+    yard = town.end_xy[town.index_of(["b5-c5"])[0]] + np.outer(east_m, [1, 0])
+    fleet.log(yard, 10 * HOUR, every_s=1, noise_m=1, vehicle_id="van")
+    trips = fleet.matched()
+    assert km_of(trips) == pytest.approx(fleet.km)
+    assert trips.report["rows_dropped"]["during a short stop"] > 20

@@ -12,13 +12,14 @@ from trajsim._support import Floats, listed
 from trajsim.data import SAME_TIME_ELSEWHERE, SWAPPED, Layout
 from trajsim.matching.candidates import candidates_for, road_grid
 from trajsim.matching.cutting import AT_THE_EDGE, CAUSES, OFF_ROAD, OUTLIER, PAUSED, SPIKE, STOPPED, STRANDED
-from trajsim.matching.doubt import LOST, SPARSE, SPARSE_S, TURNING
+from trajsim.matching.doubt import BEYOND, LOST, ROUND, SPARSE, SPARSE_S
 from trajsim.matching.road_fit import RoadFit
 from trajsim.matching.tally import Tally
 from trajsim.network import RoadNetwork
 
-_MOST_DOUBT = 0.15  # of the trips' kilometres
-_SLACK_M = 400.0  # a single trip may be off by so much, or by half
+_MOST_DOUBT = 0.15  # of the kilometres that are sure
+_SLACK_M = 400.0  # a few trips may be off by so much, or by half
+_FEW_TRIPS = 4  # chance evens out over more, so their slack shrinks
 _FEW = 0.05  # of the moving fixes
 _FEWEST_FIXES = 50  # fewer say too little about where the GPS lies
 _CLOSE = 0.75  # the closeness of fixes with 10 m of noise
@@ -32,13 +33,15 @@ _HIDDEN_MOVE_M = 200.0
 _WILD_AT_REST = 0.02  # the share of the fixes at stops that noise may throw far away
 _UNFIT, _ENDS, _HIDDEN = "unfit", "ends", "hidden"
 _TOO_SHORT = "the trips are too short for their kilometres to be right"
+_TURNS = f"{_TOO_SHORT}, as the fixes do not show where they turn back; use denser GPS, or leave out such vehicles"
 _EXPLANATIONS = {
     _UNFIT: "many fixes on the map fit no trip; check that each track is one vehicle's, with times to the second, and "
     "that the network has the roads, one-way streets and `vclass` that were driven",
     LOST: "the moves are too short to be matched, or go against the network's roads; leave out vehicles that go to and "
     "fro within 200 m or so, as those of a yard",
     _ENDS: f"{_TOO_SHORT}, as each counts from the middle of a road; leave out the vehicles that keep to a few roads",
-    TURNING: f"{_TOO_SHORT}, as the fixes do not show where they turn back; use denser GPS, or leave out such vehicles",
+    BEYOND: _TURNS,
+    ROUND: _TURNS,
     _HIDDEN: "the fixes are too sparse to tell short trips from parking; use denser GPS, or leave out such vehicles",
     SPARSE: f"the fixes are too sparse, often over {SPARSE_S} s apart; use GPS with a fix at least every 2 minutes",
 }
@@ -66,8 +69,18 @@ class Findings:
         return self.tally.closeness / max(self.tally.waypoints, 1)
 
     @property
+    def ends_m(self) -> int:
+        """The metres that the trips gain, or lose, by counting from the middles of their end roads."""
+        gain_m = self.tally.driven_m - self.tally.route_m
+        return round(max(gain_m, min(gain_m + self.tally.outer_m, 0)))
+
+    @property
     def doubts(self) -> Counter[str]:
-        """The metres in doubt, by their cause. A moving fix that fits no trip stands for as much as one that does."""
+        """The metres in doubt, by their cause.
+
+        The trips may be too long or too short, and the larger of the two errors counts. To that come the moving fixes
+        that fit no trip, each of which stands for as much as one that does.
+        """
         tally = self.tally
         left_out = tally.left_out
         wild = _WILD_AT_REST * (left_out[CAUSES[STOPPED]] + left_out[CAUSES[PAUSED]])
@@ -75,10 +88,13 @@ class Findings:
         metres = {
             _UNFIT: sum(left_out[cause] for cause in _WILD) * per_fix_m,
             LOST: left_out[CAUSES[STRANDED]] * per_fix_m,
-            _ENDS: max(tally.driven_m - tally.route_m, tally.route_m - tally.outer_m - tally.driven_m),
             _HIDDEN: (tally.hidden_moves - wild) * _HIDDEN_MOVE_M,
         }
-        return tally.doubts | Counter({cause: round(each) for cause, each in metres.items()})
+        doubts = tally.doubts | Counter({cause: round(each) for cause, each in metres.items()})
+        too_long = Counter({ROUND: doubts.pop(ROUND, 0), _ENDS: self.ends_m})
+        too_short = Counter({LOST: doubts.pop(LOST, 0), BEYOND: doubts.pop(BEYOND, 0), _ENDS: -self.ends_m})
+        doubts.update(too_long if too_long.total() >= too_short.total() else too_short)
+        return doubts
 
     def fault(self) -> str | None:
         """Say why the result would mislead, or give None if it would not."""
@@ -87,7 +103,9 @@ class Findings:
             return f"No GPS fix is usable ({listed(tally.left_out)}); check the file."
         cause = self._wrong_input()
         doubts = self.doubts
-        if not cause and doubts.total() > _MOST_DOUBT * tally.driven_m + min(_SLACK_M, tally.driven_m / 2):
+        sure_m = tally.driven_m - max(tally.doubts[ROUND] + self.ends_m, 0)
+        slack_m = min(_SLACK_M, tally.driven_m / 2) * _FEW_TRIPS / max(tally.trips, _FEW_TRIPS)
+        if not cause and doubts.total() > _MOST_DOUBT * sure_m + slack_m:
             cause = (
                 f"The match is poor: the trips have {tally.driven_m / 1000:,.1f} km, and {doubts.total() / 1000:,.1f} "
                 f"km are in doubt, mostly because {_EXPLANATIONS[doubts.most_common(1)[0][0]]}."
@@ -143,8 +161,7 @@ class Findings:
         moving = tally.matched + sum(tally.left_out[cause] for cause in (*_LOST, *_OUTSIDE))
         is_a_sliver = moving >= _LARGE_FILE and tally.matched < _SLIVER * moving
         doubt = 0 if is_a_sliver else (_TOO_FEW_PLACES / places) ** 2
-        is_too_noisy = tally.matched > moving / 2 and fit.is_hardly_above_chance()  # a cut-out's edge would blur this
-        return fit.luck() <= max(_MOST_LUCK, doubt) and not is_too_noisy
+        return fit.luck() <= max(_MOST_LUCK, doubt)
 
     def _why_no_trip(self) -> str:
         network = self.network

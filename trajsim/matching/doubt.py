@@ -4,19 +4,20 @@ from collections import Counter
 
 import numpy as np
 
-from trajsim._support import Floats, Ints, norms, ranges
+from trajsim._support import Bools, Floats, Ints, norms, ranges
 from trajsim.matching.pieces import Pieces
 from trajsim.matching.steps import Steps
 from trajsim.matching.turning import TURNS_BACK
-from trajsim.matching.waypoints import HIDDEN_S, Waypoints
+from trajsim.matching.waypoints import Waypoints
 from trajsim.network import RoadNetwork
 
-LOST, TURNING, SPARSE = "lost", "turning", "sparse"
+LOST, BEYOND, ROUND, SPARSE = "lost", "beyond", "round", "sparse"
 SPARSE_S = 200  # between two fixes; the route and the stops there are guesses
 _LONGEST_GAP_S = 3600  # a longer one says nothing about how often a receiver reports
 _BY_NOISE = 12  # times its variance, which noise adds to the square of a step between waypoints
-_OVERSHOOT_M = 50.0  # beyond the last fix before a turn that is made on the move, at most
-_BLIND_S = 20.0  # denser fixes partly bear out a way round that there was time for
+_OVERSHOOT = 1.5  # metres beyond the fixes at a turn on the move, for each second between them
+_LONGEST_OVERSHOOT_M = 150.0
+_BLIND_S = 24.0  # denser fixes partly bear out a way round that there was time for
 _BENDS_PER_M = 0.0005  # a longer step has more room for the bends of streets
 
 
@@ -31,12 +32,21 @@ def doubts(steps: Steps, pieces: Pieces) -> Counter[str]:
     in_a_trip[ranges(pieces.first, pieces.last - pieces.first)[0]] = True
     run = np.cumsum(points.begins) - 1
     variance = (np.bincount(run, steps.off_m**2) / np.bincount(run).clip(1))[run[1:]]
-    line_m = np.sqrt((points.step_m**2 - _BY_NOISE * variance).clip(0)) * ~points.begins[1:]
+    way = np.diff(points.xy, axis=0) * ~points.begins[1:, None]
+    step_m = norms(way)
+    beyond_noise_m = np.sqrt((step_m**2 - _BY_NOISE * variance).clip(0))
+    # Fixes that keep beside their route look noisy. Yet noise does not go straight on for three steps.
+    east_m, north_m, three_m = (np.convolve(np.append(0, each), np.ones(3))[2:-1] for each in (*way.T, step_m))
+    line_m = np.maximum(beyond_noise_m, step_m * np.sqrt(east_m**2 + north_m**2) / three_m.clip(1))
     route_m = steps.route_m * in_a_trip
     is_inside = (np.bincount(run, steps.crosses) == 0)[run[1:]]  # what the map's edge cuts short is no fault
     lost_m = line_m[~in_a_trip & is_inside].sum() + pieces.sum_of_steps(line_m - route_m).clip(0).sum()
-    turning_m = np.maximum(steps.detour_m * in_a_trip, _at_turns_m(steps, line_m, route_m)).sum()
-    return Counter({LOST: round(lost_m), TURNING: round(turning_m)})
+    at_a_turn, at_a_moving_turn = _beside_turns(points, way, np.flatnonzero(beyond_noise_m))
+    beyond_m = (_OVERSHOOT * points.step_s[at_a_moving_turn]).clip(max=_LONGEST_OVERSHOOT_M).sum()
+    blind = np.where(steps.free_flow_s > points.step_s, 1, np.minimum(points.step_s / _BLIND_S, 1))
+    way_round_m = (route_m - step_m * (1 + _BENDS_PER_M * step_m)) * blind * at_a_turn
+    round_m = np.maximum(steps.detour_m * in_a_trip, way_round_m).sum()
+    return Counter({LOST: round(lost_m), BEYOND: round(beyond_m), ROUND: round(round_m)})
 
 
 def true_and_outer_m(network: RoadNetwork, steps: Steps, pieces: Pieces) -> Floats:
@@ -59,18 +69,16 @@ def unseen(points: Waypoints, track: Ints) -> Counter[str]:
     return Counter({SPARSE: round(points.step_m[1:][is_long[:-1] & is_long[1:]].sum())})
 
 
-def _at_turns_m(steps: Steps, line_m: Floats, route_m: Floats) -> Floats:
-    """Give the doubt of each step that leads to or from a turning back, given its `line_m` and its `route_m`."""
-    points = steps.points
-    moves = np.flatnonzero(line_m)
-    way = np.diff(points.xy, axis=0)[moves]
-    goes_back = (way[:-1] * way[1:]).sum(axis=1) < TURNS_BACK * norms(way[:-1]) * norms(way[1:])
+def _beside_turns(points: Waypoints, way: Floats, moves: Ints) -> tuple[Bools, Bools]:
+    """Tell which steps between `points` lead to or from a turning back, and which to or from one made on the move.
+
+    Each step leads along its `way`, and only those among `moves` count.
+    """
+    way = way.take(moves, axis=0)
+    goes_back = np.vecdot(way[:-1], way[1:]) < TURNS_BACK * norms(way[:-1]) * norms(way[1:])
     goes_back &= np.diff(np.cumsum(points.begins)[moves]) == 0
-    beside = np.concatenate([moves[:-1][goes_back], moves[1:][goes_back]])
-    is_moving = np.tile(~points.stands[moves[:-1][goes_back] + 1], 2)
-    step_m, step_s = points.step_m[beside], points.step_s[beside]
-    round_m = route_m[beside] - step_m * (1 + _BENDS_PER_M * step_m)
-    round_m *= np.where(steps.free_flow_s[beside] > step_s + HIDDEN_S, 1, np.minimum(step_s / _BLIND_S, 1))
-    doubt_m = np.zeros(len(line_m))
-    np.maximum.at(doubt_m, beside, np.maximum(round_m, np.minimum(line_m[beside] / 4, _OVERSHOOT_M) * is_moving))
-    return doubt_m
+    pairs = np.column_stack([moves[:-1], moves[1:]])[goes_back]
+    at_a_turn, at_a_moving_turn = np.zeros((2, len(points.step_s)), np.bool_)
+    at_a_turn[pairs] = True
+    at_a_moving_turn[pairs[~points.stands[pairs[:, 0] + 1]]] = True
+    return at_a_turn, at_a_moving_turn

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trajsim._support import Floats, Ints, inline_kernel, kernel
+from trajsim._support import Floats, Ints, kernel
 from trajsim.matching.cutting import distance
 
 _FEWEST_ZIGZAGS = 8
@@ -55,15 +55,9 @@ def _noise_m(xy: Floats, first: int, stop: int, zigzags_m: Floats) -> float:
     in_a_row = 0
     for fix in range(first + 1, stop - 1):
         step_m = distance(xy, fix - 1, fix)
-        in_a_row = in_a_row + 1 if _turns_back(xy, fix) else 0
+        turns_back = distance(xy, fix - 1, fix + 1) ** 2 < step_m**2 + distance(xy, fix, fix + 1) ** 2
+        in_a_row = in_a_row + 1 if turns_back else 0
         if step_m < _AT_REST_M or (step_m < _LONGEST_ZIGZAG_M and in_a_row >= _TURNS_IN_A_ZIGZAG):
             zigzags_m[count] = step_m
             count += 1
     return float(np.sort(zigzags_m[:count])[count // 4]) / _ZIGZAG if count >= _FEWEST_ZIGZAGS else 0.0
-
-
-@inline_kernel
-def _turns_back(xy: Floats, fix: int) -> bool:
-    east = (xy[fix, 0] - xy[fix - 1, 0]) * (xy[fix + 1, 0] - xy[fix, 0])
-    north = (xy[fix, 1] - xy[fix - 1, 1]) * (xy[fix + 1, 1] - xy[fix, 1])
-    return bool(east + north < 0)

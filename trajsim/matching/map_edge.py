@@ -98,25 +98,11 @@ def _is_away(grid: RoadGrid, points: Waypoints, on_road: Bools) -> tuple[Bools, 
     parks = np.bincount(stretch, points.kind[off] == STAYPOINT) > 0
     at_an_end = points.begins[first] | ends_run[last] | parks  # of a trip
     is_lone = (first == last) & (points.kind[first] == MOVING) & ~at_an_end
-    left[is_lone] &= _keeps_its_speed(points, first[is_lone], ends_run)
+    left &= ~is_lone  # it may be a wild fix, and the route past it will tell
     is_away[off] = (left | at_an_end)[stretch]
     is_long_away = is_away.copy()
     is_long_away[off] = (left & (~at_an_end | (travelled_m[last] - travelled_m[first] >= _LONG_STEP_M)))[stretch]
     return is_away, is_long_away
-
-
-def _keeps_its_speed(points: Waypoints, lone: Ints, ends_run: Bools) -> Bools:
-    """For some lone waypoints, tell whether the way through each fits the speed around it better than the way past."""
-    step_m = points.step_m
-    step_s = points.step_s.clip(0.1)
-    seconds = step_s[lone - 1] + step_s[lone]
-    through = (step_m[lone - 1] + step_m[lone]) / seconds
-    past = norms(points.xy[lone + 1] - points.xy[lone - 1]) / seconds
-    speed = np.append(step_m / step_s, 0)
-    before = np.where(points.begins[lone - 1], 0, speed[lone - 2])
-    after = np.where(ends_run[lone + 1], 0, speed[lone + 1])
-    fits: Bools = through <= 1.5 * np.maximum(np.maximum(before, after), past)
-    return fits
 
 
 def _crossings(

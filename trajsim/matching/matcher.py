@@ -2,7 +2,6 @@
 
 import threading
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
@@ -27,7 +26,7 @@ from trajsim.matching.turning import Turns
 from trajsim.matching.viterbi import Matched, Roads, best_routes
 from trajsim.matching.waypoints import MOVING, Waypoints, hidden_moves, waypoints_of
 from trajsim.network import RoadNetwork
-from trajsim.routing import LEAST_STEP_S, Paths, hierarchy_of, least_costs, split_into_legs
+from trajsim.routing import Paths, least_costs, split_into_legs
 
 _MOVING_SHARE = 0.25  # of the usual speed limit; a gap that is crossed faster is a tunnel
 _PARKED_M = 100.0
@@ -90,7 +89,7 @@ class Matcher:
 
     def __call__(self, tracks: Tracks) -> Routes:
         """Match the `tracks`, and give the routes that are long enough to be trips."""
-        classes = np.unique(tracks.vclass).tolist()
+        classes = sorted(set(tracks.vclass.tolist()))
         if len(classes) == 1:
             return self._matcher_for(classes[0]).match(tracks)
         parts = []
@@ -115,12 +114,8 @@ class _ClassMatcher:
     def __init__(self, network: RoadNetwork, radius_m: float, stop_s: float) -> None:
         self.network = network
         self.stop_s = stop_s
-        with ThreadPoolExecutor(1) as beside:
-            grid = beside.submit(road_grid, network, radius_m)
-            hierarchy = hierarchy_of(network)
-            self.roads = Roads.of(network, hierarchy.customise(network.fastest_costs.clip(LEAST_STEP_S)))
-            self.direct = hierarchy.customise(network.free_flow_s[network.graph.head].clip(LEAST_STEP_S))
-            self.grid = grid.result()
+        self.grid = road_grid(network, radius_m)
+        self.roads = Roads.of(network)
         self.moving = _MOVING_SHARE * float(np.median(network.speed[network.allowed]))
 
     def match(self, tracks: Tracks) -> Routes:
@@ -130,13 +125,15 @@ class _ClassMatcher:
         is_spike, is_jump = cutting.find_spikes(xy, time_s, tracks.offsets)
         sound = np.flatnonzero(~is_spike)
         track = row_of(tracks.offsets)[sound]
-        step_m = norms(np.diff(xy[sound], axis=0))
-        gap_s = np.diff(time_s[sound])
+        xy, time_s = xy.take(sound, axis=0), time_s[sound]
+        step_m = norms(np.diff(xy, axis=0))
         is_new = np.diff(track) != 0
-        is_lost = is_jump[sound[1:]] | cutting.ends_a_run(step_m, gap_s, stop_s=self.stop_s, moving=self.moving)
+        is_lost = is_jump[sound[1:]] | cutting.ends_a_run(
+            step_m, np.diff(time_s), stop_s=self.stop_s, moving=self.moving
+        )
         standing = np.zeros(len(sound), np.bool_) if tracks.speed is None else is_standing(tracks.speed[sound], track)
-        calm_xy = calmed(xy[sound], np.searchsorted(sound, tracks.offsets))
-        fixes = Fixes(calm_xy, time_s[sound], np.append(True, is_new | is_lost), standing)
+        calm_xy = calmed(xy, np.searchsorted(sound, tracks.offsets))
+        fixes = Fixes(calm_xy, time_s, np.append(True, is_new | is_lost), standing)
 
         points, parked = waypoints_of(fixes, self.stop_s)
         mapped = on_the_map(network, self.grid, points)
@@ -147,7 +144,7 @@ class _ClassMatcher:
             direction = trusted_headings(tracks.heading[sound], fixes, points, track)[row]
             states.cost[:] += heading_costs(self.grid, states, direction * ((row >= 0) & ~turns.is_turn)[:, None])
         mapped, matched = best_routes(self.roads, turns)
-        steps = driven_steps(network, self.direct, mapped, matched)
+        steps = driven_steps(network, mapped, matched)
         timing = find_stops(network, self.roads.cch, steps, track[steps.points.first], self.stop_s)
         pieces = Pieces.of(steps, timing)
         depart_s, paths, exit_s = pieces.timed(network, steps, timing)
@@ -184,7 +181,7 @@ def _never_moves(xy: Floats, track: Ints) -> Bools:
     """For each fix, tell whether its track has several and none of them is far from their mean."""
     count = np.bincount(track)
     centre = np.column_stack([np.bincount(track, axis) for axis in xy.T]) / np.maximum(count, 1)[:, None]
-    moves = np.bincount(track, norms(xy - centre[track]) > _PARKED_M) > 0
+    moves = np.bincount(track, norms(xy - centre.take(track, axis=0)) > _PARKED_M) > 0
     return np.asarray((~moves & (count > 2))[track])
 
 
@@ -204,7 +201,7 @@ def _statuses(
     of_point = np.full(len(points.first) + 1, cutting.OFF_ROAD)  # the last one stands for the added waypoints
     of_point[mapped.row] = of_mapped
     status = of_point[np.cumsum(np.bincount(points.first, minlength=len(parked))) - 1]
-    stops = mapped.points.take(on_route[timing.is_stop])
+    stops = mapped.points.take(on_route[timing.is_stop | (of_mapped[on_route] == cutting.STRANDED)])
     status[ranges(stops.first + 1, (stops.last - stops.first - 1).clip(0))[0]] = cutting.PAUSED
     status[parked] = cutting.STOPPED
     return np.asarray(status)

@@ -32,9 +32,9 @@ class Pieces(NamedTuple):
         last = np.flatnonzero(steps.driven & ~np.append(goes_on, False)) + 1
         point, offsets = ranges(first, last - first + 1)
         piece = row_of(offsets)
-        is_far = norms(steps.points.xy[point] - steps.points.xy[first][piece]) >= _SHORTEST_TRIP_M
+        away_m = norms(steps.points.xy.take(point, axis=0) - steps.points.xy.take(first[piece], axis=0))
         gets_on = steps.along_m[last] - steps.along_m[first] >= _SHORTEST_TRIP_M / 2  # not so against a one-way street
-        is_trip = (np.bincount(piece, is_far, len(first)) > 0) & gets_on
+        is_trip = (np.bincount(piece, away_m >= _SHORTEST_TRIP_M, len(first)) > 0) & gets_on
         return cls(first[is_trip], last[is_trip])
 
     def sum_of_steps(self, values: Floats) -> Floats:

@@ -21,7 +21,7 @@ from trajsim.matching.tally import Tally
 from trajsim.matching.unit_cuts import cut_by_unit
 from trajsim.network import RoadNetwork
 
-_SHARD_FIXES = 20_000
+_SHARD_FIXES = 40_000
 _QUALITY_STEPS = 1000
 _SAMPLE_FIXES = 20_000  # of each piece of the GPS
 

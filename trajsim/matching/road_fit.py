@@ -17,7 +17,6 @@ _FEW_PLACES = 20
 _SMALLEST_SHIFT_M = 20.0
 _LASTING_ERROR_M = 50.0  # one receiver may be so far off for a whole trip
 _MUCH_CLOSER = 0.15
-_ABOVE_CHANCE = 0.15  # of the way from chance to a perfect fit
 _NEARLY_ALL = 0.8
 _MOVES = 500
 _MOVE_M = (30.0, 150.0)  # far enough to leave a road, and near enough to stay among the same streets
@@ -58,14 +57,6 @@ class RoadFit:
         """
         in_reach = self._near_roads(self._places, _MOVE_M[1] + _BESIDE_M)[:_PLACES]
         return float(np.mean(self._closeness(in_reach, self._moves).sum(axis=1) >= self._closeness(in_reach).sum()))
-
-    def is_hardly_above_chance(self) -> bool:
-        """Tell whether many fixes lie hardly closer to the roads than after random moves, as with 40 m of noise."""
-        here = self._on_the_map
-        if len(here) < _MANY_PLACES:
-            return False
-        chance = self._closeness(here, self._moves).mean()
-        return bool(self._closeness(here).mean() < chance + _ABOVE_CHANCE * (1 - chance))
 
     def shift(self, matched_closeness: float) -> Shift | None:
         """Give the move that brings the fixes much closer to the roads, if there is one.

@@ -7,12 +7,14 @@ import numpy as np
 from trajsim._support import Bools, Floats, inline_kernel
 from trajsim.matching.cutting import distance
 
-STRAIGHT = 0.93  # the distance past a fix, over the distance through it
+_STRAIGHT = 0.93  # the distance past a fix, over the distance through it
 _WILD_FIXES = 2  # in a row, and within so many seconds, do not end a standstill
 _WILD_S = 30.0
 _PASSING_S = 9.0  # a vehicle that is near a place for less may just be passing it
 _NEAR_M = 30.0
 _LONGEST_TURN_S = 60.0
+_DRIFT_M = 20.0  # the two halves of a standstill lie closer than this; otherwise it is slow movement
+_LONGEST_QUEUE_S = 1200.0  # in which a vehicle may creep no farther than a staypoint reaches
 _DRIVING = 4.0  # m/s
 _DRIVEN_SHARE = 0.3
 
@@ -78,25 +80,25 @@ def settled(fixes: Fixes, outer: int, inner: int, east: float, north: float) -> 
 
 
 @inline_kernel
-def drift_m(xy: Floats, first: int, last: int) -> float:
-    """Give the distance between the means of the earlier and the later half of some fixes."""
+def is_at_rest(fixes: Fixes, first: int, last: int) -> bool:
+    """Tell whether some fixes that keep to a small area just scatter.
+
+    They don't if their earlier and later halves lie apart, as in a queue. Nor do they if they often go straight on at
+    speed, as a vehicle that drives to and fro does.
+    """
+    xy = fixes.xy
     half = (last - first + 1) // 2
     east = 0.0
     north = 0.0
     for step in range(half):
         east += xy[last - step, 0] - xy[first + step, 0]
         north += xy[last - step, 1] - xy[first + step, 1]
-    return float(np.hypot(east, north) / half)
-
-
-@inline_kernel
-def drives_to_and_fro(fixes: Fixes, first: int, last: int) -> bool:
-    """Tell whether a vehicle that keeps to a small area often goes straight on at speed, as noise seldom does."""
-    xy = fixes.xy
+    if np.hypot(east, north) >= _DRIFT_M * half and fixes.time_s[last] - fixes.time_s[first] < _LONGEST_QUEUE_S:
+        return False
     count = 0
     for fix in range(first + 1, last):
         past_m = distance(xy, fix - 1, fix + 1)
-        is_straight = past_m > STRAIGHT * (distance(xy, fix - 1, fix) + distance(xy, fix, fix + 1))
+        is_straight = past_m > _STRAIGHT * (distance(xy, fix - 1, fix) + distance(xy, fix, fix + 1))
         is_fast = past_m > _DRIVING * (fixes.time_s[fix + 1] - fixes.time_s[fix - 1])
         count += is_straight and is_fast and not fixes.standing[fix]
-    return count > _DRIVEN_SHARE * (last - first)
+    return count <= _DRIVEN_SHARE * (last - first)

@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trajsim._support import Bools, Floats, Ints, ranges
+from trajsim._support import Bools, Floats, Ints
 from trajsim.matching.map_edge import OnTheMap
 from trajsim.matching.viterbi import Matched
 from trajsim.matching.waypoints import HIDDEN_S, Waypoints
 from trajsim.network import RoadNetwork
-from trajsim.routing import CustomisedHierarchy, least_paths
 
 _DETOUR = 1.5  # times the straight line; a corner of a grid is 1.41
 _NOISE_M = 60.0
@@ -47,44 +46,17 @@ class Steps(NamedTuple):
         return ~self.driven & ~self.points.begins[1:]
 
     @property
-    def at_a_turn(self) -> Bools:
-        """For each point, whether the vehicle turned on the spot there. Such a point comes twice."""
-        is_turn = self.is_cut & (self.points.step_s == 0) & (self.points.step_m == 0)
-        return np.asarray(np.append(is_turn, False) | np.append(False, is_turn))
-
-    @property
     def detour_m(self) -> Floats:
         """By how much each step's route is longer than streets and noise explain."""
         return np.maximum(self.route_m - _DETOUR * self.points.step_m - _NOISE_M, 0)
 
 
-def driven_steps(network: RoadNetwork, direct: CustomisedHierarchy, mapped: OnTheMap, matched: Matched) -> Steps:
-    """Measure the steps of matched routes, and mend or strike out those that the matcher invented.
+def driven_steps(network: RoadNetwork, mapped: OnTheMap, matched: Matched) -> Steps:
+    """Measure the steps of the `matched` routes through the `mapped` waypoints, and strike out the invented ones.
 
-    Where the map lacks a road or a turn, or a driver turned in mid-road, the matcher finds a way round. Such a detour
-    gives itself away: there was no time to drive it, or it misses the fixes that were taken on the way. It may only
-    have avoided the penalty of a U-turn, so the most direct way is tried before the route is cut. `direct` finds that,
-    as it is customised for free-flow times without penalties for turning.
+    Where the `network` lacks a road or a turn, the matcher finds a way round. Such a detour gives itself away: there
+    was no time to drive it, or it misses the fixes that were taken on the way.
     """
-    steps = _measured(network, mapped, matched)
-    joined = ~matched.starts[matched.place >= 0][1:]
-    invented = np.flatnonzero(joined & ~steps.driven & (np.diff(steps.place) > 1))
-    if not len(invented):
-        return steps
-    start = steps.place[invented]
-    end = steps.place[invented + 1]
-    ways = least_paths(direct, matched.roads[start], matched.roads[end])
-    between, offsets = ranges(ways.offsets[:-1] + 1, (ways.sizes - 2).clip(0))
-    # Each road keeps its old place as a key to sort by, and the new ones go between those of their step's two ends.
-    kept = np.delete(np.arange(len(matched.roads)), ranges(start + 1, (end - start - 1) * (ways.sizes > 1))[0])
-    keys = np.concatenate([kept, np.repeat(start + 0.5, np.diff(offsets))])
-    order = np.argsort(keys, kind="stable")
-    roads = np.concatenate([matched.roads[kept], ways.nodes[between]])[order]
-    place = np.where(matched.place >= 0, np.searchsorted(keys[order], matched.place), -1)
-    return _measured(network, mapped, matched._replace(roads=roads, place=place))
-
-
-def _measured(network: RoadNetwork, mapped: OnTheMap, matched: Matched) -> Steps:
     rows = np.flatnonzero(matched.place >= 0)
     points = mapped.points.take(rows)
     place = matched.place[rows]

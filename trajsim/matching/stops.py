@@ -23,8 +23,6 @@ _PRIOR_STOPS, _PRIOR_WAITS = 0.15, 3.0  # a track's own rates are weighed agains
 _OUT_OF_ITS_WAY = (0.5, 0.015)  # the chance of that at a stop, and at a wait
 _USUAL_PACE = 1.5  # times the free-flow time, for a track that shows none of its own
 _PACE_PRIOR_S = 20.0
-_PACE_ROUNDS = 5
-_NEAR_M = 500.0  # along the route, before and after a halt
 _OUT_OF_THE_WAY = 1.5  # times the straight line
 _NOISE_M = 30.0
 _DETOUR = 1.3  # times the least cost
@@ -58,8 +56,8 @@ def find_stops(network: RoadNetwork, cch: CustomisedHierarchy, steps: Steps, tra
     is_stop = (points.kind == STAYPOINT) | (idle_s - standing_s * (stop_s <= STOP_S) >= stop_s)
     if stop_s <= STOP_S:
         is_idle = idle_s >= min(_LEAST_IDLE_S, stop_s)
-        # Traffic holds up no trip before it sets off or after it has arrived, nor one that turns on the spot.
-        is_stop |= stands & ((~is_inner & (idle_s >= 2 * _LEAST_IDLE_S)) | steps.at_a_turn)
+        # Traffic holds up no trip before it sets off or after it has arrived.
+        is_stop |= stands & ~is_inner & (idle_s >= 2 * _LEAST_IDLE_S)
         asked = np.flatnonzero(is_idle & is_inner & ~is_stop)
         turns_back = _turns_back(cch, steps, asked, np.flatnonzero(is_idle | is_stop | ~is_inner))
         is_stop[asked] = _chance_parked(network, steps, track, asked, idle_s[asked], turns_back, stop_s) > 0.5
@@ -89,6 +87,7 @@ def _chance_parked(
     ends_m = np.cumsum(network.shape_length_m[steps.roads], dtype=float)
     has_signal = network.tables.ends_at_signal[steps.roads]
     along_m = steps.along_m[asked]
+    owner = track[asked]
     route = np.cumsum(np.append(True, ~steps.driven))
     last_place = np.maximum.reduceat(steps.place, np.flatnonzero(np.diff(route, prepend=0)))[route[asked] - 1]
 
@@ -98,10 +97,10 @@ def _chance_parked(
         return np.where(place <= last_place, (ends_m.take(place, mode="clip") - along_m).clip(0), np.inf)
 
     def of_each_track(per_step: Floats) -> Floats:
-        return np.bincount(track[1:], steps.driven * per_step, track.max() + 1).astype(float)[track[asked]]
+        return np.bincount(track[1:], steps.driven * per_step, track.max() + 1).astype(float)[owner]
 
     def seen(chance: Floats) -> Floats:
-        return np.bincount(track[asked], chance).astype(float)[track[asked]]
+        return np.bincount(owner, chance).astype(float)[owner]
 
     waits = np.where(has_signal, dwells.AT_A_SIGNAL.chance, dwells.AT_A_JUNCTION.chance)
     on_step = np.diff(np.cumsum(waits)[steps.place])
@@ -114,14 +113,15 @@ def _chance_parked(
     to_next_m = np.where(np.diff(route[asked], append=-1) == 0, np.diff(along_m, append=0), np.inf)
     apart_m = np.stack([to_next_m, np.roll(to_next_m, 1)])  # from the dwell after it, and from the one before
     in_one_queue = dwells.IN_A_QUEUE.at(apart_m, idle_s)
-    noise_m = np.sqrt(np.bincount(track, steps.off_m**2) / np.bincount(track).clip(1))[track[asked]]
+    noise_m = np.sqrt(np.bincount(track, steps.off_m**2) / np.bincount(track).clip(1))[owner]
     in_one_stop = dwells.split_by_noise(noise_m.clip(1), apart_m, idle_s)
     if_parked, if_waiting = (np.where(turns_back, each, 1 - each) for each in _OUT_OF_ITS_WAY)
+    usually_parked = dwells.PARKED.at(0, idle_s)
     chance = np.full(len(asked), 0.5)
     parks = waits = np.ones(len(asked))  # how much more often than usual
     for _ in range(_ROUNDS):
         beside = np.stack([np.roll(chance, -1), np.roll(chance, 1)])
-        parked = if_parked * (parks * dwells.PARKED.at(0, idle_s) + (in_one_stop * beside).sum(axis=0))
+        parked = if_parked * (parks * usually_parked + (in_one_stop * beside).sum(axis=0))
         standing = if_waiting * (waits * alone + (in_one_queue * (1 - beside)).sum(axis=0))
         chance = parked / (parked + standing)
         # A dwell is no evidence for its own track's rates.
@@ -145,35 +145,24 @@ def _pace(steps: Steps, track: Ints, stop_s: float) -> Floats:
         return np.bincount(track[1:], counted * seconds, tracks).astype(float)
 
     moving_s = per_track(moving_share * points.step_s) + _USUAL_PACE * _PACE_PRIOR_S
-    longest_s = np.where(moving_share < 1, points.step_s, np.inf)  # whatever the pace, such a step takes no longer
-    pace = np.ones(tracks)
-    for _ in range(_PACE_ROUNDS):
-        pace *= moving_s / (
-            per_track(np.minimum(pace[track[1:]] * steps.free_flow_s, longest_s)) + pace * _PACE_PRIOR_S
-        )
-    return pace
+    longest_s = np.where(moving_share < 1, points.step_s, np.inf)  # such a step takes no longer, even at free flow
+    return moving_s / (per_track(np.minimum(steps.free_flow_s, longest_s)) + _PACE_PRIOR_S)
 
 
 def _turns_back(cch: CustomisedHierarchy, steps: Steps, asked: Ints, marks: Ints) -> Bools:
     """Tell whether the route goes out of its way to pass each of the points `asked`.
 
-    It is judged twice: close around the point, and between its neighbours among `marks`, which include the asked.
+    Each is judged between its neighbours among `marks`, which include the asked.
     """
     xy = steps.points.xy
-    along_m = steps.along_m
     at = np.searchsorted(marks, asked)
-    previous = marks[at - 1]
-    following = marks[at + 1]
-    near_before = np.searchsorted(along_m, along_m[asked] - _NEAR_M, side="right") - 1
-    near_after = np.searchsorted(along_m, along_m[asked] + _NEAR_M)
-    point = np.tile(asked, 2)
-    before = np.concatenate([np.maximum(previous, near_before), previous])
-    after = np.concatenate([np.minimum(following, near_after), following])
-    through_m = norms(xy[point] - xy[before]) + norms(xy[after] - xy[point])
-    turns_back = through_m > _OUT_OF_THE_WAY * norms(xy[after] - xy[before]) + _NOISE_M
+    before = marks[at - 1]
+    after = marks[at + 1]
+    through_m = norms(xy[asked] - xy[before]) + norms(xy[after] - xy[asked])
+    turns_back: Bools = through_m > _OUT_OF_THE_WAY * norms(xy[after] - xy[before]) + _NOISE_M
     # The streets themselves may lead back, as round a bay. Only a dearer way than the fastest is a detour.
     rows = np.flatnonzero(turns_back)
-    start, middle, end = (steps.roads[steps.place[each[rows]]] for each in (before, point, after))
+    start, middle, end = (steps.roads[steps.place[each[rows]]] for each in (before, asked, after))
     through_s = least_costs(cch, start, middle) + least_costs(cch, middle, end)
     turns_back[rows] = through_s > _DETOUR * least_costs(cch, start, end) + _DETOUR_S
-    return np.asarray(turns_back.reshape(2, -1).any(axis=0))
+    return turns_back

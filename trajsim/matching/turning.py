@@ -19,7 +19,6 @@ _TURNS_BACK_AT_REST = np.cos(np.radians(90))  # the next fix may already lie rou
 _KEEPS_ON = np.cos(np.radians(100))
 _GOES_BACK = np.cos(np.radians(100))
 _SLACK_S = 4.0
-_ONLY_WAY_S = 15.0
 _SHORTEST_ARM_M = 60.0  # noise goes to and fro by less
 
 
@@ -34,44 +33,30 @@ class Turns(NamedTuple):
     def of(cls, mapped: OnTheMap) -> "Turns":
         """Find the turns among the `mapped` waypoints."""
         turns_back = _turns_back(mapped.points)
-        if not turns_back.any():
-            return cls(mapped, turns_back, turns_back)
         rows = np.repeat(np.arange(len(turns_back)), 1 + turns_back)
-        is_copy = np.append(False, np.diff(rows) == 0)
+        is_copy = np.diff(rows, prepend=-1) == 0
         doubled = mapped.take(rows)
         points = doubled.points
         points.first[is_copy] = points.last[is_copy]
         points.arrive_s[is_copy] = points.leave_s[is_copy]
         doubled.row[is_copy] = -1
         doubled.after_a_gap[is_copy] = False
-        return cls(doubled, is_copy, np.convolve(is_copy, np.ones(5))[3:-1] > 0)
+        return cls(doubled, is_copy, np.convolve(np.append(0, is_copy), np.ones(5))[4:-1] > 0)
 
     @property
     def is_turn(self) -> Bools:
         """For each point, whether it has a copy or is one."""
         return np.asarray(self.is_copy | np.append(self.is_copy[1:], False))
 
-    def costs(self, spare_s: Floats, free_flow_s: Floats) -> Floats:
-        """Give the cost in seconds of each turn on the spot.
+    def costs(self, spare_s: Floats) -> Floats:
+        """Give the cost in seconds of each turn on the spot, given each step's `spare_s` beyond its straight line.
 
-        It is a little more than that of any legal way round that there was time for. Where there was no time even to
-        reach a junction, it is low, so that no impossible way round the block is cheaper.
-
-        Args:
-            spare_s: For each step, the time beyond what its straight line needs.
-            free_flow_s: For each road, the time that it takes.
-
-        Returns:
-            The cost for each copy.
+        It is a little more than that of any legal way round that there was time for.
         """
         copy = np.flatnonzero(self.is_copy)
-        states = self.mapped.states
         time_s = np.maximum(spare_s[copy - 2], spare_s[copy])
         stands = self.mapped.points.stands[copy]  # it then stood for half of that time, on average
-        time_s = np.where(stands, np.maximum(time_s / 2, HIDDEN_S), time_s) + _SLACK_S
-        share = states.share[copy, 0]
-        via_a_junction_s = 2 * np.minimum(share, 1 - share) * free_flow_s[states.road[copy, 0]]
-        return np.where(via_a_junction_s > time_s, _ONLY_WAY_S, U_TURN_PENALTY_S + time_s)
+        return np.asarray(U_TURN_PENALTY_S + np.where(stands, np.maximum(time_s / 2, HIDDEN_S), time_s) + _SLACK_S)
 
 
 def _turns_back(points: Waypoints) -> Bools:
@@ -84,7 +69,7 @@ def _turns_back(points: Waypoints) -> Bools:
     steps = np.zeros((count + 3, 2))  # the step from point `i` is at `i + 2`
     steps[2 : count + 1] = np.diff(points.xy, axis=0) * ~points.begins[1:, None]
     length_m = norms(steps)
-    cosine: Floats = (steps[:-1] * steps[1:]).sum(axis=1) / (length_m[:-1] * length_m[1:]).clip(1)
+    cosine: Floats = np.vecdot(steps[:-1], steps[1:]) / (length_m[:-1] * length_m[1:]).clip(1)
     stands = points.stands
     turns_back: Bools = cosine[1:-1] < np.where(stands, _TURNS_BACK_AT_REST, TURNS_BACK)
     at = np.flatnonzero(turns_back)

@@ -16,10 +16,10 @@ import numpy as np
 
 from trajsim._support import Bools, Floats, Ints, TrajsimError, as_int64, inline_kernel
 from trajsim.matching.candidates import MAX_CANDIDATES, SQUARE_M_PER_S, Candidates
-from trajsim.matching.cutting import distance
 from trajsim.matching.map_edge import OnTheMap
 from trajsim.matching.turning import Turns
 from trajsim.network import RoadNetwork
+from trajsim.network.roads import U_TURN_PENALTY_S
 from trajsim.routing import (
     CustomisedHierarchy,
     HubLabels,
@@ -28,26 +28,27 @@ from trajsim.routing import (
     add_destination,
     add_nearby_destination,
     backward_search,
-    best_step,
-    best_step_nearby,
     clear_destinations,
     clear_nearby_destinations,
     cost_nearby,
+    cost_to_go,
+    fastest_path_cch,
 )
 
 _OUTLIER_S = 90.0  # the least cost of skipping a fix as an outlier
 _OUTLIER_SHARE = 0.75  # of the time from the fix before it to the one after
-_LOOK_AHEAD = 2  # fixes; so no two in a row can be skipped
 _SPEEDING = 1.6  # a break costs this many times the time that passed, plus its penalty
 _BREAK_S = 60.0
-_BREAK_NEAR_A_TURN_S = 80.0
 _BACK_NEAR_A_TURN = 4.0  # times the usual cost; such a step back is steady driving, and not noise
 _LASTING_ERROR_M = 150.0
 _MOST_BREAKS = 5.0  # times its penalty, between very close fixes
 _LONGEST_STEP_S = 1800.0
 _REACH_S = 240.0  # of the hub labels
 _ROUNDING_S = 1.0  # more than float32 loses in any transition
-_MARGIN_S = 45.0  # a state that is this much worse than its fix's best may get too high a value
+_TIE_S = 0.005  # less than any turn costs
+# A state that is worse than its fix's best by a margin may get too high a value. Among close fixes, the best may yet be
+# a U-turn away from the true one, and the margin is wider by as much.
+_MARGIN_S = 20.0
 _FIRST_LOOK_S = 15.0
 _FIRST_LOOK_SPEED = 10.0  # a guess at a transition's cost, from its straight line in m/s
 
@@ -61,8 +62,9 @@ class Roads(NamedTuple):
     length_m: Floats
 
     @classmethod
-    def of(cls, network: RoadNetwork, cch: CustomisedHierarchy) -> "Roads":
-        """Prepare the searches on `network`, whose `cch` is customised for the fastest paths."""
+    def of(cls, network: RoadNetwork) -> "Roads":
+        """Prepare the searches for the fastest paths on `network`."""
+        cch = fastest_path_cch(network)
         return cls(cch, HubLabels.of(cch, _REACH_S), network.free_flow_s, network.shape_length_m)
 
 
@@ -72,7 +74,7 @@ class Lattice(NamedTuple):
     break_cost: Floats  # per fix, of ending a route there and beginning another at the next
     skip_cost: Floats  # per fix, of passing it by
     backward_cost: Floats  # per fix, of stepping back along its road, for each square metre
-    xy: Floats
+    step_m: Floats  # per fix, straight to the next
     ends: Bools
     states: Candidates
     value: Floats  # per state, the least cost from it to the end of its route
@@ -100,12 +102,9 @@ def best_routes(roads: Roads, turns: Turns) -> tuple[OnTheMap, Matched]:
     No route leads from one run into the next. Give the waypoints, with only those copies at which the vehicle did turn
     on the spot, and the routes through them.
     """
-    mapped = turns.mapped
-    matched = _solve(roads, _lattice(roads, turns))
-    if not turns.is_copy.any():
-        return mapped, matched
-    kept = np.flatnonzero(~turns.is_copy | matched.starts)
-    return mapped.take(kept), Matched(matched.roads, matched.place[kept], matched.state[kept], matched.starts[kept])
+    route, place, state, starts = _solve(roads, _lattice(roads, turns))
+    kept = np.flatnonzero(~turns.is_copy | starts)
+    return turns.mapped.take(kept), Matched(route, place[kept], state[kept], starts[kept])
 
 
 def _lattice(roads: Roads, turns: Turns) -> Lattice:
@@ -119,20 +118,18 @@ def _lattice(roads: Roads, turns: Turns) -> Lattice:
     ends = np.append(points.begins[1:], True)[:fixes]
     # A receiver's error lasts for a while. It must not add up, over many close fixes, to a hop onto a parallel road.
     break_cost = _BREAK_S * np.clip(_LASTING_ERROR_M / points.step_m.clip(1), 1, _MOST_BREAKS) + _SPEEDING * step_s
-    # Nor is a break a cheap way past the two turns at the ends of a short leg.
-    break_cost += _BREAK_NEAR_A_TURN_S * turns.near_a_turn[:-1]
-    break_cost[turns.is_copy[1:]] = turns.costs(step_s - direct_s, roads.free_flow_s)
+    break_cost[turns.is_copy[1:]] = turns.costs(step_s - direct_s)
     # A standstill is no outlier. Nor is a fix that there was time to drive to.
     around_s = np.convolve(step_s, [1, 1])[:fixes] if len(step_s) else np.zeros(fixes)
     is_sure = (points.last > points.first) | turns.is_turn
     skip_cost = np.where(is_sure, np.inf, np.maximum(_OUTLIER_S, _OUTLIER_SHARE * around_s))
     backward_cost = np.where(turns.near_a_turn, _BACK_NEAR_A_TURN, 1) / (2 * SQUARE_M_PER_S)
-    return Lattice(break_cost, skip_cost, backward_cost, points.xy, ends, states, np.empty(states.road.shape))
+    return Lattice(break_cost, skip_cost, backward_cost, points.step_m, ends, states, np.empty(states.road.shape))
 
 
 def _solve(roads: Roads, lattice: Lattice) -> Matched:
     fixes = len(lattice.ends)
-    searches = Searches(HubSearch.on(roads.hubs, _LOOK_AHEAD * MAX_CANDIDATES), Search.on(roads.cch))
+    searches = Searches(HubSearch.on(roads.hubs, 2 * MAX_CANDIDATES), Search.on(roads.cch))
     _backward_pass(roads, searches, lattice)
     room = 16 * fixes
     while room <= max(1 << 28, 16 * fixes):
@@ -163,15 +160,24 @@ def _weigh_transitions(roads: Roads, searches: Searches, lattice: Lattice, fix: 
     states = lattice.states
     floor = _least_end_cost(roads, lattice, fix)
     breaking = _cost_of_breaking(lattice, fix)
-    limit = min(_REACH_S, _MARGIN_S + _FIRST_LOOK_S + distance(lattice.xy, fix, fix + 1) / _FIRST_LOOK_SPEED)
+    margin = _MARGIN_S + U_TURN_PENALTY_S * (lattice.step_m[fix] < _LASTING_ERROR_M)
+    limit = min(_REACH_S, margin + _FIRST_LOOK_S + lattice.step_m[fix] / _FIRST_LOOK_SPEED)
     while True:
         best = np.inf
         _set_destinations(roads, searches, lattice, fix, floor, limit)
         for state in range(states.size[fix]):
-            onward = _cost_onward(roads, searches, lattice, fix, state, floor, limit)
+            road = as_int64(states.road[fix, state])
+            rest = _rest_of_road(roads, states, fix, state)
+            staying = _cost_of_staying(roads, lattice, fix, road, float(states.share[fix, state]))[0]
+            left = min(limit - states.cost[fix, state], staying - rest - floor)
+            if staying == np.inf:  # the road is no destination, so its own cost to go involves a step
+                leaving = _cost_to_go(roads, searches, road, limit, left)
+            else:
+                leaving = _best_step(roads, searches, road, limit, left, 0.0)[0]
+            onward = min(staying, floor + leaving + rest)
             lattice.value[fix, state] = min(onward, breaking)
-            best = min(best, onward - _rest_of_road(roads, states, fix, state) + states.cost[fix, state])
-        wanted = min(best + _MARGIN_S, breaking) - floor
+            best = min(best, onward - rest + states.cost[fix, state])
+        wanted = min(best + margin, breaking) - floor
         if wanted <= limit or limit > _REACH_S:
             return
         limit = wanted if limit == _REACH_S else min(wanted, _REACH_S)
@@ -179,11 +185,8 @@ def _weigh_transitions(roads: Roads, searches: Searches, lattice: Lattice, fix: 
 
 @inline_kernel
 def _fixes_ahead(lattice: Lattice, fix: int) -> range:
-    """Give the fixes that a transition from `fix` may lead to."""
-    last = fix + 1
-    while last < fix + _LOOK_AHEAD and not lattice.ends[last]:
-        last += 1
-    return range(fix + 1, last + 1)
+    """Give the fixes that a transition from `fix` may lead to. No two in a row can be skipped."""
+    return range(fix + 1, fix + 2 if lattice.ends[fix + 1] else fix + 3)
 
 
 @inline_kernel
@@ -215,12 +218,19 @@ def _least_end_cost(roads: Roads, lattice: Lattice, fix: int) -> float:
 
 
 @inline_kernel
+def _best_state(lattice: Lattice, fix: int) -> int:
+    """Give the state of `fix` that has the least value."""
+    best = 0
+    for state in range(lattice.states.size[fix]):
+        if lattice.value[fix, state] < lattice.value[fix, best]:
+            best = state
+    return best
+
+
+@inline_kernel
 def _cost_of_breaking(lattice: Lattice, fix: int) -> float:
     """Give the cost onward from `fix` if its route ends there, and another begins at the best state of the next."""
-    best = np.inf
-    for state in range(lattice.states.size[fix + 1]):
-        best = min(best, lattice.value[fix + 1, state])
-    return float(best + lattice.break_cost[fix])
+    return float(lattice.value[fix + 1, _best_state(lattice, fix + 1)] + lattice.break_cost[fix])
 
 
 @inline_kernel
@@ -232,27 +242,46 @@ def _set_destinations(roads: Roads, searches: Searches, lattice: Lattice, fix: i
         for state in range(lattice.states.size[later]):
             road = as_int64(lattice.states.road[later, state])
             end_cost = _end_cost(roads, lattice, fix, later, state)
-            if end_cost < np.inf and limit > _REACH_S:
+            if end_cost - floor > limit:
+                continue
+            if limit > _REACH_S:
                 add_destination(roads.cch, searches.far, road, end_cost - floor)
-            elif end_cost < np.inf:
+            else:
                 add_nearby_destination(roads.cch, roads.hubs, searches.near, road, end_cost - floor, limit)
     backward_search(roads.cch, searches.far)
 
 
 @inline_kernel
-def _best_step(roads: Roads, searches: Searches, road: int, limit: float, left: float) -> tuple[float, int]:
-    """Give the cost to go and the next road, by the search that `limit` chose and with at most `left` to go."""
+def _cost_to_go(roads: Roads, searches: Searches, road: int, limit: float, left: float) -> float:
+    """Give the cost from a road to a destination, by the search that `limit` chose. It is exact up to `left`."""
     if limit > _REACH_S:
-        return best_step(roads.cch, searches.far, road)
-    return best_step_nearby(roads.cch, roads.hubs, searches.near, road, left)
+        return cost_to_go(roads.cch, searches.far, road)
+    return cost_nearby(roads.cch, roads.hubs, searches.near, road, left)
 
 
 @inline_kernel
-def _cost_of_staying(roads: Roads, lattice: Lattice, fix: int, state: int) -> tuple[float, int, int]:
-    """Give the least cost onward if a state stays on its road, and the next fix and state; or infinity, -1, -1."""
+def _best_step(
+    roads: Roads, searches: Searches, road: int, limit: float, left: float, enough: float
+) -> tuple[float, int]:
+    """Give the cost to go if one moves on from a road, and the turn to take. Any that is cheap `enough` will do."""
+    cch = roads.cch
+    least = np.inf
+    best = 0
+    for turn in range(cch.graph.first[road], cch.graph.first[road + 1]):
+        after = as_int64(cch.graph.head[turn])
+        total = cch.cost[turn] + _cost_to_go(roads, searches, after, limit, min(left, least) - cch.cost[turn])
+        if total < least:
+            least = total
+            best = turn
+        if least <= enough:
+            break
+    return least, best
+
+
+@inline_kernel
+def _cost_of_staying(roads: Roads, lattice: Lattice, fix: int, road: int, share: float) -> tuple[float, int, int]:
+    """Give the least cost onward from a `share` of a `road` without leaving that, and the next fix and state there."""
     states = lattice.states
-    road = states.road[fix, state]
-    share = states.share[fix, state]
     staying = np.inf
     to_fix = -1
     to_state = -1
@@ -271,30 +300,13 @@ def _cost_of_staying(roads: Roads, lattice: Lattice, fix: int, state: int) -> tu
 
 
 @inline_kernel
-def _cost_onward(
-    roads: Roads, searches: Searches, lattice: Lattice, fix: int, state: int, floor: float, limit: float
-) -> float:
-    """Give the least cost onward from a state, whether it stays on its road or leaves it."""
-    road = as_int64(lattice.states.road[fix, state])
-    staying = _cost_of_staying(roads, lattice, fix, state)[0]
-    if staying == np.inf and limit <= _REACH_S:  # the road is no destination, so its own cost to go involves a step
-        leaving = cost_nearby(roads.cch, roads.hubs, searches.near, road, limit)
-    else:
-        leaving = _best_step(roads, searches, road, limit, limit)[0]
-    return min(staying, floor + leaving + _rest_of_road(roads, lattice.states, fix, state))
-
-
-@inline_kernel
 def _forward_pass(roads: Roads, searches: Searches, lattice: Lattice, matched: Matched) -> int:
     """Follow the values forwards, and give how much of `matched.roads` is used, or -1 if it is too small."""
     states = lattice.states
     used = 0
     fix = as_int64(0)
     while fix < len(lattice.ends):
-        state = as_int64(0)
-        for other in range(states.size[fix]):
-            if lattice.value[fix, other] < lattice.value[fix, state]:
-                state = other
+        state = _best_state(lattice, fix)
         if used == len(matched.roads):
             return -1
         matched.roads[used] = states.road[fix, state]
@@ -306,39 +318,24 @@ def _forward_pass(roads: Roads, searches: Searches, lattice: Lattice, matched: M
             known = lattice.value[fix, state] - states.cost[fix, state]
             if lattice.ends[fix] or known > _cost_of_breaking(lattice, fix) - 1e-3:
                 break
-            floor = _least_end_cost(roads, lattice, fix)
-            road = as_int64(matched.roads[used - 1])
-            limit = known - _rest_of_road(roads, states, fix, state) - floor + _ROUNDING_S
-            _set_destinations(roads, searches, lattice, fix, floor, limit)
-            staying, to_fix, to_state = _cost_of_staying(roads, lattice, fix, state)
-            onward, after = _best_step(roads, searches, road, limit, limit)
-            if staying > floor + onward + _rest_of_road(roads, states, fix, state):
-                to_fix = -1
-            while to_fix < 0:
-                if used == len(matched.roads):
+            road = as_int64(states.road[fix, state])
+            staying, to_fix, to_state = _cost_of_staying(roads, lattice, fix, road, float(states.share[fix, state]))
+            if staying > known + _TIE_S:
+                floor = _least_end_cost(roads, lattice, fix)
+                to_go = known - _rest_of_road(roads, states, fix, state) - floor
+                limit = to_go + _ROUNDING_S
+                _set_destinations(roads, searches, lattice, fix, floor, limit)
+            while staying > known + _TIE_S:
+                to_go, turn = _best_step(roads, searches, road, limit, to_go + _ROUNDING_S, to_go + _TIE_S)
+                if used == len(matched.roads) or to_go == np.inf:
                     return -1
-                road = after
+                to_go -= roads.cch.cost[turn]
+                road = as_int64(roads.cch.graph.head[turn])
                 matched.roads[used] = road
                 used += 1
-                onward, after = _best_step(roads, searches, road, limit, onward + _ROUNDING_S)
-                to_fix, to_state = _arrival(roads, lattice, fix, road, floor + onward)
+                known = floor + to_go + roads.free_flow_s[road]  # from the start of the road
+                staying, to_fix, to_state = _cost_of_staying(roads, lattice, fix, road, 0.0)
             fix = to_fix
             state = to_state
         fix += 1
     return used
-
-
-@inline_kernel
-def _arrival(roads: Roads, lattice: Lattice, fix: int, road: int, onward: float) -> tuple[int, int]:
-    """Give the later fix and state on `road` at which stopping costs less than driving on, or -1, -1."""
-    to_fix = -1
-    to_state = -1
-    for later in _fixes_ahead(lattice, fix):
-        for state in range(lattice.states.size[later]):
-            if lattice.states.road[later, state] == road:
-                end_cost = _end_cost(roads, lattice, fix, later, state)
-                if end_cost < onward:
-                    onward = end_cost
-                    to_fix = later
-                    to_state = state
-    return to_fix, to_state

@@ -11,11 +11,12 @@ import numpy as np
 
 from trajsim._support import Bools, Floats, Ints, inline_kernel, norms, ranges
 from trajsim.matching.cutting import distance
-from trajsim.matching.standstills import Fixes, drift_m, drives_to_and_fro, settled, standstill
+from trajsim.matching.standstills import Fixes, is_at_rest, settled, standstill
 
 MOVING, HALT, STAYPOINT = range(3)  # the kinds of waypoint
 HIDDEN_S = 6.0  # of driving, which the radius of a standstill takes in
 
+_GONE = -1
 _STAY_RADIUS_M = 75.0
 _STANDING_RADIUS_M = 200.0  # for a fix whose receiver reports no speed
 _PARKED_M = 150.0  # what stays this near to a staypoint is its noise
@@ -23,10 +24,7 @@ _FEWEST_IN_A_LOOP = 4  # unless so many waypoints keep this far from it, as on a
 _LOOP_M = 85.0
 _HALT_RADIUS_M = 30.0
 _SHORTEST_HALT_S = 15.0
-_DRIFT_M = 20.0  # the two halves of a halt lie closer than this; otherwise it is slow movement
 _SPACING_M = 30.0
-_CREEP_M = 12.0
-_LONGEST_QUEUE_S = 1200.0  # in which a vehicle may creep no farther than a staypoint reaches
 
 
 class Waypoints(NamedTuple):
@@ -63,18 +61,17 @@ class Waypoints(NamedTuple):
 def waypoints_of(fixes: Fixes, stop_s: float) -> tuple[Waypoints, Bools]:
     """Give the waypoints of some `fixes`, and which of those are parked. A standstill of `stop_s` is a staypoint."""
     count = len(fixes.time_s)
-    found = _Found(fixes.xy.copy(), np.arange(count), np.zeros(count, np.int8), np.ones(count, np.bool_))
+    # Each fix begins as a waypoint of its own. One that is merged into another, or left out, loses its `first`.
+    kind = np.full(count, MOVING, np.int8)
+    found = Waypoints(fixes.xy.copy(), np.arange(count), np.arange(count), kind, fixes.begins, *[fixes.time_s] * 2)
     _reduce_runs(fixes, np.append(np.flatnonzero(fixes.begins), count), float(stop_s), found)
-    first = np.flatnonzero(found.kept)
-    last = found.last[first]
-    points = Waypoints(
-        found.xy[first], first, last, found.kind[first], fixes.begins[first], fixes.time_s[first], fixes.time_s[last]
-    )
+    first = np.flatnonzero(found.first != _GONE)
+    points = found.take(first)._replace(leave_s=fixes.time_s[found.last[first]])
     is_noise = _only_noise(points) if (points.kind == STAYPOINT).any() else np.zeros(len(first), np.bool_)
     run = np.cumsum(points.begins)[~is_noise]
     parked = np.repeat(is_noise, np.diff(first, append=count))
     stays = np.flatnonzero(points.kind == STAYPOINT)
-    parked[ranges(first[stays] + 1, (last[stays] - first[stays] - 1).clip(0))[0]] = True
+    parked[ranges(first[stays] + 1, (points.last[stays] - first[stays] - 1).clip(0))[0]] = True
     return points.take(np.flatnonzero(~is_noise))._replace(begins=np.diff(run, prepend=0) != 0), parked
 
 
@@ -99,24 +96,15 @@ def _only_noise(points: Waypoints) -> Bools:
     moves_on = follows_a_stay & leads_to_a_stay & (norms(points.xy[following] - points.xy[first - 1]) > _LOOP_M)
     stays_near = (follows_a_stay | leads_to_a_stay) & ~moves_on
     for has_stay, stay in ((follows_a_stay, first - 1), (leads_to_a_stay, following)):
-        away_m = norms(points.xy - points.xy[stay][stretch])
+        away_m = norms(points.xy - points.xy.take(stay[stretch], axis=0))
         count = np.bincount(stretch)
         is_a_loop = (count >= _FEWEST_IN_A_LOOP) & (np.bincount(stretch, away_m) > _LOOP_M * count)
         stays_near &= ~has_stay | ((np.bincount(stretch, away_m > _PARKED_M) == 0) & ~is_a_loop)
     return np.asarray(stays_near[stretch] & ~is_stay)
 
 
-class _Found(NamedTuple):
-    """For each fix, the waypoint that begins at it, if it is `kept`."""
-
-    xy: Floats
-    last: Ints
-    kind: Ints
-    kept: Bools
-
-
 @inline_kernel
-def _reduce_runs(fixes: Fixes, offsets: Ints, stop_s: float, found: _Found) -> None:
+def _reduce_runs(fixes: Fixes, offsets: Ints, stop_s: float, found: Waypoints) -> None:
     """Find the staypoints of each run, and reduce what lies between them."""
     for run in range(len(offsets) - 1):
         start = offsets[run]  # of what is not yet reduced
@@ -127,8 +115,7 @@ def _reduce_runs(fixes: Fixes, offsets: Ints, stop_s: float, found: _Found) -> N
             if fixes.time_s[last] - fixes.time_s[first] < stop_s:
                 first += 1
                 continue
-            creeps = fixes.time_s[last] - fixes.time_s[first] < _LONGEST_QUEUE_S and _creeps(fixes, first, last)
-            if creeps or drives_to_and_fro(fixes, first, last):
+            if not is_at_rest(fixes, first, last):
                 first += (last - first) // 4 + 1  # a real stay among these fixes is found from a later one
                 continue
             arrival = settled(fixes, first, last, east, north)
@@ -141,27 +128,17 @@ def _reduce_runs(fixes: Fixes, offsets: Ints, stop_s: float, found: _Found) -> N
 
 
 @inline_kernel
-def _creeps(fixes: Fixes, first: int, last: int) -> bool:
-    """Tell whether the fixes from `first` to `last` move on, as in a queue, and don't just scatter."""
-    steps_m = 0.0
-    for fix in range(first, last):
-        steps_m += distance(fixes.xy, fix, fix + 1)
-    by_noise_m = 3 * steps_m / (last - first) / np.sqrt(last - first + 1)
-    return bool(drift_m(fixes.xy, first, last) > max(_CREEP_M, by_noise_m))
-
-
-@inline_kernel
-def _merge(found: _Found, first: int, last: int, east: float, north: float, kind: int) -> None:
+def _merge(found: Waypoints, first: int, last: int, east: float, north: float, kind: int) -> None:
     """Make one waypoint of the fixes from `first` to `last`."""
     found.xy[first, 0] = east
     found.xy[first, 1] = north
     found.last[first] = last
     found.kind[first] = kind
-    found.kept[first + 1 : last + 1] = False
+    found.first[first + 1 : last + 1] = _GONE
 
 
 @inline_kernel
-def _reduce_movement(fixes: Fixes, start: int, stop: int, found: _Found) -> None:
+def _reduce_movement(fixes: Fixes, start: int, stop: int, found: Waypoints) -> None:
     """Make each halt one waypoint, and keep only those other fixes that are well apart. The two ends always stay."""
     limit = stop - (found.kind[stop - 1] == STAYPOINT)  # a staypoint is part of no halt
     previous = start  # the last waypoint so far
@@ -170,18 +147,15 @@ def _reduce_movement(fixes: Fixes, start: int, stop: int, found: _Found) -> None
         if found.kind[fix] == MOVING:
             last, east, north = standstill(fixes, fix, limit, _HALT_RADIUS_M, _HALT_RADIUS_M)
             is_long = fixes.time_s[last] - fixes.time_s[fix] >= _SHORTEST_HALT_S
-            if is_long and drift_m(fixes.xy, fix, last) < _DRIFT_M and not drives_to_and_fro(fixes, fix, last):
+            if is_long and is_at_rest(fixes, fix, last):
                 _merge(found, fix, last, east, north, HALT)
             elif fixes.standing[fix]:
                 found.kind[fix] = HALT
         if fix > start and distance(found.xy, previous, fix) < _SPACING_M:
             if found.kind[fix] == MOVING and fix < stop - 1:
-                found.kept[fix] = False
+                found.first[fix] = _GONE
             elif found.kind[previous] == MOVING and previous > start:
-                found.kept[previous] = False
-            elif found.kind[previous] == HALT and found.kind[fix] == HALT:
-                found.last[previous] = found.last[fix]
-                found.kept[fix] = False
-        if found.kept[fix]:
+                found.first[previous] = _GONE
+        if found.first[fix] != _GONE:
             previous = fix
         fix = found.last[fix] + 1
