@@ -8,6 +8,7 @@ import numpy as np
 from trajsim._support import Bools, Floats, Ints, TrajsimError, jsd, stage
 from trajsim.data import Days
 from trajsim.evaluation.day_baselines import MarkovChain, staying
+from trajsim.evaluation.flattery import note_training_data
 from trajsim.evaluation.metrics import Scores
 from trajsim.evaluation.tables import Evaluation, Table
 from trajsim.models.blur.days import blurred_days
@@ -86,7 +87,7 @@ def evaluate_days(
     notes.append(f"The floor scores {len(floor):,} other real days; its copies are those among the held-out days.")
     notes.append("The table of a modality lacks any baseline that has no day of it.")
     evaluation = Evaluation(real, generated, tables, notes)
-    evaluation.check_against_training(given, is_learned=is_learned)
+    note_training_data(evaluation, given, is_learned=is_learned)
     return evaluation
 
 

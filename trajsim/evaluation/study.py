@@ -10,6 +10,7 @@ import numpy as np
 from trajsim._support import TrajsimError, refuse_unused, stage
 from trajsim.data import Trips
 from trajsim.evaluation.baselines import Baselines
+from trajsim.evaluation.flattery import note_training_data
 from trajsim.evaluation.floors import city_floor, route_floor
 from trajsim.evaluation.metrics import Scores, city_scores, route_scores, same_od
 from trajsim.evaluation.options import EvaluateOptions
@@ -69,7 +70,7 @@ def evaluate(
     if not generated:
         raise TrajsimError("There are no generated trips to score; generate some first.")
     evaluation = Evaluation(real, generated)
-    evaluation.check_against_training(train, is_learned=bool(model and model.has_learned_from(real)))
+    note_training_data(evaluation, train, is_learned=bool(model and model.has_learned_from(real)))
     with stage("Scoring them beside the baselines"):
         evaluation.tables["totals"] = totals_table(source, generated, real, drawing)
         evaluation.notes.append("A day's totals are comparable only if the real trips are all those of their days.")

@@ -2,23 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar, cast
-
-import numpy as np
+from typing import Any, Generic, TypeVar
 
 from trajsim._support import Report
-from trajsim.data import Days, Trips
 from trajsim.evaluation.likeness import verdict_of
-from trajsim.models.totals import digests_of
 
 Table = dict[str, dict[str, float]]  # by column (generated, floor, the baselines), then by score
 TextTable = tuple[str, list[list[str]]]  # a title, and rows of which the first is the header
 Data = TypeVar("Data", bound=Sized)
 
-_TRAINING_DATA = (
-    "The real data is the training data, or part of it, so the scores flatter the model. "
-    "Score it on data that it has not learned from; `trajsim split` sets some aside."
-)
 TITLES = {
     "totals": "An average day",
     "free": "Free trips: the model chooses when and between where",
@@ -95,13 +87,6 @@ class Evaluation(Generic[Data]):
     tables: dict[str, Table] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     on_training_data: bool = False
-
-    def check_against_training(self, train: Trips | Days | None, *, is_learned: bool) -> None:
-        """Note first if the real data is training data: the model says that it `is_learned`, or most is in `train`."""
-        real = cast("Trips | Days", self.real)
-        if is_learned or (train is not None and np.isin(digests_of(real), digests_of(train)).mean() > 0.5):
-            self.on_training_data = True
-            self.notes.insert(0, _TRAINING_DATA)
 
     def to_dict(self) -> Report:
         """Return the tables rounded to four decimals, with the verdict, the notes and the numbers of trips or days."""

@@ -10,7 +10,6 @@ from .hubs import (
     HubLabels as HubLabels,
     HubSearch as HubSearch,
     add_nearby_destination as add_nearby_destination,
-    best_step_nearby as best_step_nearby,
     clear_nearby_destinations as clear_nearby_destinations,
     cost_nearby as cost_nearby,
 )
@@ -21,7 +20,6 @@ from .search import (
     Search as Search,
     add_destination as add_destination,
     backward_search as backward_search,
-    best_step as best_step,
     clear_destinations as clear_destinations,
     collect_paths as collect_paths,
     cost_to_go as cost_to_go,

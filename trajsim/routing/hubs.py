@@ -142,23 +142,3 @@ def cost_nearby(cch: CustomisedHierarchy, hubs: HubLabels, search: HubSearch, or
             break
         least = fast_min(least, up.cost[at] + search.descent[up.hub[at]])
     return least
-
-
-@inline_kernel
-def best_step_nearby(
-    cch: CustomisedHierarchy, hubs: HubLabels, search: HubSearch, node: int, limit: float
-) -> tuple[float, int]:
-    """Give the least cost to go if one moves on from `node`, and the node to move to.
-
-    The cost is to a destination of `search`, and is exact up to `limit`, as in `cost_nearby`.
-    """
-    graph = cch.graph
-    least = np.inf
-    best = node
-    for arc in range(graph.first[node], graph.first[node + 1]):
-        left = fast_min(limit, least) - cch.cost[arc]
-        total = cch.cost[arc] + cost_nearby(cch, hubs, search, as_int64(graph.head[arc]), left)
-        if total < least:
-            least = total
-            best = graph.head[arc]
-    return least, best

@@ -141,8 +141,8 @@ def cost_to_go(cch: CustomisedHierarchy, search: Search, origin: int) -> float:
 
 
 @inline_kernel
-def best_step(cch: CustomisedHierarchy, search: Search, node: int) -> tuple[float, int]:
-    """Give the least cost to go if one moves on from `node`, and the node to move to."""
+def _best_step(cch: CustomisedHierarchy, search: Search, node: int) -> int:
+    """Give the node after `node` on the least-cost path to the destination."""
     graph = cch.graph
     least = np.inf
     best = node
@@ -151,7 +151,7 @@ def best_step(cch: CustomisedHierarchy, search: Search, node: int) -> tuple[floa
         if total < least:
             least = total
             best = graph.head[arc]
-    return least, best
+    return best
 
 
 @inline_kernel
@@ -198,7 +198,7 @@ def write_least_path(cch: CustomisedHierarchy, search: Search, origin: int, path
     while node != destination:
         if size == len(cch.rank):  # costs too far apart for float32 have led in a circle
             return 0
-        node = best_step(cch, search, node)[1]
+        node = _best_step(cch, search, node)
         path[size] = node
         size += 1
     return size
