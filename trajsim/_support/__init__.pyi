@@ -88,5 +88,5 @@ from .spill import (
     sample_of as sample_of,
     spooled as spooled,
 )
-from .workers import Run as Run, by_rows as by_rows, worker_pool as worker_pool
+from .workers import Run as Run, by_rows as by_rows, meanwhile as meanwhile, worker_pool as worker_pool
 from .xml_files import root_tag as root_tag, scan_xml as scan_xml

@@ -80,6 +80,7 @@ class OutputFolder:
         self._writers = writer
         self._force = force
         self._listed = inventory_of(self.path)
+        self._unedited: set[tuple[str, int, int, int]] = set()  # so that a large file is read only once
         self.removed: list[str] = []
 
     @property
@@ -101,8 +102,10 @@ class OutputFolder:
                 continue
             if name not in earlier:
                 raise TrajsimError(f"{file} is there already, and is not from trajsim's {self._writers[0]}; {_ADVICE}.")
-            if earlier[name].sha256 != checksum(file):
+            stamp = name, file.stat().st_ctime_ns, file.stat().st_mtime_ns, file.stat().st_size
+            if stamp not in self._unedited and earlier[name].sha256 != checksum(file):
                 raise TrajsimError(f"{file} has been edited since trajsim wrote it; {_ADVICE}.")
+            self._unedited.add(stamp)
 
     @contextmanager
     def writing(self, origin: str) -> Iterator[Path]:

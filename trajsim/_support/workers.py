@@ -60,6 +60,16 @@ def worker_pool(
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+@contextmanager
+def meanwhile(work: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
+    """Do some `work` on another thread during the block, if there is a core for it. Yield what gives its result."""
+    if compiled.thread_count() == 1:
+        yield work
+        return
+    with ThreadPoolExecutor(1) as pool:
+        yield pool.submit(work).result
+
+
 def by_rows(run: Run[tuple[Array, ...], Result], *columns: Array, size: int) -> list[Result]:
     """Cut `columns` into shards of `size` rows, and give the results of `run` for them, in order.
 

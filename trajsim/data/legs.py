@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from trajsim._support import Floats, Ints, row_cumsums, row_of, row_sums
+from trajsim._support import Floats, Ints, row_cumsums, row_of, row_sums, worker_pool
 from trajsim.data.trip_ids import distinct_ids
 from trajsim.data.trips import Trips, in_batches
 from trajsim.routing import DETOURS, Legs, fastest_path_cch, least_costs, split_into_legs
@@ -48,8 +48,9 @@ def in_legs(trips: Trips, detour: float = DETOURS[0]) -> Trips:
     def costs(origins: Ints, destinations: Ints) -> Floats:
         return least_costs(cch(), origins, destinations) if len(origins) else np.empty(0)
 
-    parts = (
-        as_legs(each, split_into_legs(network, costs, each.paths, each.exit_s, detour)) for each in in_batches([trips])
-    )
-    whole = Trips.concat([without_parking(part) for part in parts])
+    def legs_of(batch: Trips) -> Trips:
+        return without_parking(as_legs(batch, split_into_legs(network, costs, batch.paths, batch.exit_s, detour)))
+
+    with worker_pool(lambda: legs_of) as run:
+        whole = Trips.concat([legs for _, legs in run((None, batch) for batch in in_batches([trips]))])
     return replace(whole, trip_id=distinct_ids(whole.trip_id))

@@ -1,11 +1,12 @@
 """Fit the other parts of a trip model around its route choice, so that its day drives what the real one drove."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, cast
 
 import numpy as np
 
-from trajsim._support import Floats, r_squared, stage
+from trajsim._support import Floats, meanwhile, r_squared, stage
 from trajsim.data import Trips
 from trajsim.models.demand.od import ODDemand
 from trajsim.models.generation import new_trips
@@ -102,11 +103,12 @@ def _fit(data: TrainingData, route_choice: RouteChoice, zones: Zones, options: F
     trips = data.classes[0]
     seed = options.seed
     keep_habits = options.keep_habits
-    with stage("Learning demand and travel times"):
+    fit_times = partial(TravelTimes.fit, trips, zones, keep_habits=keep_habits)
+    with stage("Learning demand and travel times"), meanwhile(fit_times) as fitted_times:
         demand = ODDemand.fit(
             trips, zones, route_choice, seed, fit_lengths=options.zones is None, keep_habits=keep_habits
         )
-        travel_times = TravelTimes.fit(trips, zones, keep_habits=keep_habits)
+        travel_times = fitted_times()
     shares = data.class_shares(keep_habits) if len(data.classes) > 1 else [1.0]
     departures = [replace(data.departures, rate=data.departures.rate * share) for share in shares]
     segments = [Segment("", departures[0], demand, route_choice, travel_times)]

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from trajsim._support import Ints, Report, TrajsimError, clock, log, stage
+from trajsim._support import Ints, Report, TrajsimError, clock, log, meanwhile, stage
 from trajsim.data import DaysOff, Provenance, Trips, TripStream, least_safe
 from trajsim.models.blur.routes import without_habits
 from trajsim.models.checkpoint import Checkpoint
@@ -204,10 +204,11 @@ class TripModel(Model):
                 log.warning("%s ends of trips lie in no zone, and count for the nearest.", f"{outside:,}")
         with stage("Finding the legs and the calendar"):
             prepared = TrainingData.of(data, options)
-        zones = prepared.zones(0, options)
-        stretches = without_habits(prepared.classes[0], options.seed, options.keep_habits)
+        with meanwhile(lambda: without_habits(prepared.classes[0], options.seed, options.keep_habits)) as blurred:
+            zones = prepared.zones(0, options)
+            stretches = blurred()
         route_choice, training = self.learn_route_choice(stretches, zones, options)
-        del stretches
+        del stretches, blurred
         segments, prepared, check, _ = fit_parts(data, prepared, route_choice, zones, options)
         if self.segments and route_choice is self.route_choice:
             segments = [each.derived(provenance=least_safe(each.provenance, self.provenance)) for each in segments]

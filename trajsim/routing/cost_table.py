@@ -5,6 +5,7 @@ least-cost path has its highest node among the common ancestors of its ends, whi
 where thousands of costs are asked for. It grows faster than the city, so a metropolis has none.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -55,10 +56,14 @@ class _CostTable(NamedTuple):
         first = offsets_of(sizes)
         if first[-1] > _MOST_ENTRIES:
             return None
-        up, down = np.full((2, first[-1]), np.inf, np.float32)
-        _fill(cch.up, first, up)
-        _fill(cch.down, first, down)
-        return cls(cch.parent, first, up, down)
+
+        def filled(shortcuts: Shortcuts) -> Floats:
+            table = np.full(first[-1], np.inf, np.float32)
+            _fill(shortcuts, first, table)
+            return table
+
+        with ThreadPoolExecutor(2) as pool:  # any other thread is waiting for this table
+            return cls(cch.parent, first, *pool.map(filled, (cch.up, cch.down)))
 
 
 @inline_kernel

@@ -95,8 +95,8 @@ class RoadEncoder(nn.Module):
     def __init__(self, level: Level, layers: int) -> None:
         super().__init__()
         self.graph = level.graph
-        self.register_buffer("attributes", torch.from_numpy(level.node_attributes), persistent=False)
-        self.inputs = nn.Linear(level.node_attributes.shape[1], GAT_WIDTH)
+        self.register_buffer("attributes", torch.from_numpy(level.node_attributes()), persistent=False)
+        self.inputs = nn.Linear(self.attributes.shape[1], GAT_WIDTH)
         self.layers = nn.ModuleList(GraphAttention(GAT_WIDTH) for _ in range(layers))
 
     def forward(self, nodes: Ints) -> Tensor:

@@ -1,7 +1,8 @@
 """The graph that a generator walks: roads and turns, or regions and their borders."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -24,7 +25,7 @@ class Level:
     base_cost: Floats  # per arc, seconds at free flow
     centre_xy: Floats
     end_xy: Floats  # where a traveller stands after passing each node
-    node_attributes: Floats
+    node_attributes: Callable[[], Floats]  # only training needs them
     arc_attributes: Floats
 
     @cached_property
@@ -38,10 +39,22 @@ class Level:
 
 
 def road_level(network: RoadNetwork, rank: Ints) -> Level:
-    """Make the level of the roads of `network`, which are contracted in the order of `rank`.
+    """Make the level of the roads of `network`, which are contracted in the order of `rank`."""
+    angle = network.turn_angle
+    turns = np.column_stack([np.cos(angle), np.sin(angle), network.is_u_turn, network.turn_penalty_s > 0])
+    return Level(
+        graph=network.graph,
+        rank=rank,
+        base_cost=np.maximum(network.fastest_costs, LEAST_COST_S),
+        centre_xy=network.centre_xy,
+        end_xy=network.end_xy,
+        node_attributes=partial(_road_attributes, network),
+        arc_attributes=turns.astype(np.float32),
+    )
 
-    The attributes are the paper's: length, width, speed limit, lanes, type and position.
-    """
+
+def _road_attributes(network: RoadNetwork) -> Floats:
+    """Give the paper's attributes of the roads of a `network`: length, width, speed limit, lanes, type and position."""
     tables = network.tables
     usable = network.allowed
     measures = np.column_stack(
@@ -54,14 +67,4 @@ def road_level(network: RoadNetwork, rank: Ints) -> Level:
         tables.ends_at_signal[:, None],
         position_code(network.centre_xy),
     ]
-    angle = network.turn_angle
-    turns = np.column_stack([np.cos(angle), np.sin(angle), network.is_u_turn, network.turn_penalty_s > 0])
-    return Level(
-        graph=network.graph,
-        rank=rank,
-        base_cost=np.maximum(network.fastest_costs, LEAST_COST_S),
-        centre_xy=network.centre_xy,
-        end_xy=network.end_xy,
-        node_attributes=np.hstack(attributes).astype(np.float32),
-        arc_attributes=turns.astype(np.float32),
-    )
+    return np.hstack(attributes).astype(np.float32)

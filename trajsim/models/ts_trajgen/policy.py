@@ -51,7 +51,8 @@ class Workspace(NamedTuple):
     parent: Ints  # per label; -1 at the origin
     regret: Floats  # per label, summed from the origin
     state: Floats  # (labels + 1, 2, W): the LSTM's output and its cell; the last row is all 0, for before an origin
-    weights: Floats  # per label of one path, for `_attend`
+    path: Ints  # the labels of one path, for `_attend`
+    weights: Floats  # per label of that
     visited: Ints  # per node, the mark of the last path that passed it
     mark: Ints  # one counter
     arcs: Ints  # per option
@@ -66,12 +67,15 @@ class Workspace(NamedTuple):
         nodes = len(policy.node_gates)
         width = policy.from_state.shape[1]
         options = max_out_degree(context)
+        state = unset((nodes + 1, 2, width))
+        state[-1] = 0
         return cls(
             search=Search.on(context.cch),
             node=np.zeros(nodes, np.int64),
             parent=np.zeros(nodes, np.int64),
             regret=np.empty(nodes, np.float32),
-            state=np.zeros((nodes + 1, 2, width), np.float32),
+            state=state,
+            path=np.empty(nodes + 1, np.int64),
             weights=np.zeros(nodes + LANES, np.float32),
             visited=np.zeros(nodes, np.int64),
             mark=np.zeros(1, np.int64),
@@ -208,6 +212,7 @@ def _attend(policy: Policy, work: Workspace, label: int, result: Floats) -> None
     width = LANES * len(policy.vectors)
     state = work.state
     weights = work.weights
+    path = work.path
     count = 0
     earlier = label
     while policy.attention and earlier >= 0:
@@ -215,21 +220,24 @@ def _attend(policy: Policy, work: Workspace, label: int, result: Floats) -> None
         for at in range(0, width, LANES):
             similarity += load(state, (label, 0, at)) * load(state, (earlier, 0, at))
         weights[count] = lane_sum(similarity)
+        path[count] = earlier
         count += 1
         earlier = work.parent[earlier]
     store(weights, (count,), filled(0))
-    scale = policy.attention_scale
+    for step in range(0, count, LANES):  # outputs lie within ±1, so this can't overflow
+        store(weights, (step,), exp(load(weights, (step,)) * policy.attention_scale))
+    store(weights, (count,), filled(0))
+    path[count] = label
+    total = filled(1e-30)
     for step in range(0, count, LANES):
-        store(weights, (step,), exp(load(weights, (step,)) * scale))  # outputs lie within ±1, so this can't overflow
+        total += load(weights, (step,))
+    share = 1 / lane_sum(total)
     for at in range(0, width, LANES):
-        weighted = filled(0)
-        total = np.float32(1e-30)
-        earlier = label
-        for step in range(count):
-            weighted += weights[step] * load(state, (earlier, 0, at))
-            total += weights[step]
-            earlier = work.parent[earlier]
-        store(result, (at,), load(state, (label, 0, at)) + weighted / total)
+        even = odd = filled(0)  # two sums, so that one addition need not wait for the last
+        for step in range(0, count, 2):
+            even += weights[step] * load(state, (path[step], 0, at))
+            odd += weights[step + 1] * load(state, (path[step + 1], 0, at))
+        store(result, (at,), load(state, (label, 0, at)) + share * (even + odd))
 
 
 @inline_kernel

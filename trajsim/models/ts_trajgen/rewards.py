@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from trajsim._support import Floats, Ints, ranges, row_of
+from trajsim._support import Floats, Ints, in_parallel, ranges, row_of
 from trajsim.models.ts_trajgen.batches import Examples, buckets, padded
 from trajsim.models.ts_trajgen.generator import PathEncoder
 from trajsim.routing import Paths, dtw_distances
@@ -37,12 +37,17 @@ class Discriminator(nn.Module):
         """Give the discriminator's loss in telling `real` paths from `generated` ones (eq. 12)."""
         return F.softplus(-self(real)).mean() + F.softplus(self(generated)).mean()
 
-    @torch.no_grad()
     def probability(self, examples: Examples) -> Floats:
         """Give the probability that each of `examples` is real: a finished path's sequential reward (eq. 15)."""
         probability = np.empty(examples.paths.rows)
-        for rows in buckets(examples.paths.sizes, _NODES_AT_ONCE, np.random.default_rng(0)):
-            probability[rows] = self(examples.take(rows)).sigmoid().cpu().numpy()
+        groups = buckets(examples.paths.sizes, _NODES_AT_ONCE, np.random.default_rng(0))
+
+        @torch.no_grad()
+        def work(start: int, stop: int) -> None:
+            for rows in groups[start:stop]:
+                probability[rows] = self(examples.take(rows)).sigmoid().cpu().numpy()
+
+        in_parallel(work, len(groups), least=1)
         return probability
 
 

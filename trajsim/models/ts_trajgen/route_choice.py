@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from trajsim._support import Floats, Ints
+from trajsim._support import Floats, Ints, meanwhile
 from trajsim.models.checkpoint import Checkpoint
 from trajsim.models.logit import LogitRouteChoice
 from trajsim.models.options import Decode
@@ -93,7 +93,9 @@ class TSTrajGenRouteChoice:
     def from_checkpoint(cls, checkpoint: Checkpoint) -> Self:
         route_choice = cls(checkpoint.require_network(), checkpoint.arrays, checkpoint.settings["attention"])
         checked_costs(route_choice.network, route_choice.costs)
-        _ = route_choice.decoder  # so that weights which do not fit are reported now
+        level = route_choice.level
+        with meanwhile(lambda: level.hierarchy) as hierarchy:
+            _ = route_choice._policy, hierarchy()  # so that weights and ranks which do not fit are reported now
         return route_choice
 
     @cached_property

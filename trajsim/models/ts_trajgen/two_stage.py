@@ -51,7 +51,9 @@ class Regions:
             base_cost=(1 + distance / mean(network.speed)[graph.head]).astype(np.float32),
             centre_xy=centre,
             end_xy=centre,
-            node_attributes=np.hstack([standardised(measures, measures), position_code(centre)]).astype(np.float32),
+            node_attributes=lambda: np.hstack([standardised(measures, measures), position_code(centre)]).astype(
+                np.float32
+            ),
             arc_attributes=np.log(widths)[:, None].astype(np.float32),
         )
         boundary = Paths((entries % len(network)).astype(np.int32), offsets_of(widths))
