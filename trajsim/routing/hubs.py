@@ -138,7 +138,7 @@ def cost_nearby(cch: CustomisedHierarchy, hubs: HubLabels, search: HubSearch, or
     rank = cch.rank[origin]
     least = as_float32(np.inf)
     for at in range(up.last[rank + 1], up.last[rank]):
-        if up.cost[at] > limit:
+        if up.cost[at] > fast_min(as_float32(limit), least):  # the hubs are in order of cost
             break
         least = fast_min(least, up.cost[at] + search.descent[up.hub[at]])
     return least
