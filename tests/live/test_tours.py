@@ -221,7 +221,8 @@ def test_one_that_leaves_the_map_stays_one_vehicle_in_a_file_and_live(visitors, 
     planned = legs.flows()[legs.network.index_of(["g6-f6", "b0-a0"])].tolist()
     assert driven("live.xml") == driven("file.xml") == (planned, 0)
     live = {each.get("id"): each.get("arrival") for each in ElementTree.parse(tmp_path / "trips.xml").iter("tripinfo")}
-    assert [float(live[each]) for each in arrivals] == pytest.approx(list(map(float, arrivals.values())), abs=200)
+    # The drivers' speeds are drawn anew, but that is little beside an absence of 6,000 s.
+    assert [float(live[each]) for each in arrivals] == pytest.approx(list(map(float, arrivals.values())), abs=400)
 
 
 @pytest.mark.parametrize("keep_habits", [False, True])

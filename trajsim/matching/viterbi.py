@@ -63,9 +63,10 @@ class Roads(NamedTuple):
 
     @classmethod
     def of(cls, network: RoadNetwork) -> "Roads":
-        """Prepare the searches for the fastest paths on `network`."""
-        cch = fastest_path_cch(network)
-        return cls(cch, HubLabels.of(cch, _REACH_S), network.free_flow_s, network.shape_length_m)
+        """Prepare the searches for the fastest paths on `network`, along the shapes that GPS can see."""
+        seconds = network.shape_length_m / network.speed
+        cch = fastest_path_cch(network, seconds)
+        return cls(cch, HubLabels.of(cch, _REACH_S), seconds, network.shape_length_m)
 
 
 class Lattice(NamedTuple):

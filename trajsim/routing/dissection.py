@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trajsim._support import Bools, Ints, inline_kernel, offsets_of
+from trajsim._support import Bools, Floats, Ints, inline_kernel, offsets_of
 from trajsim.network import RoadNetwork
 from trajsim.routing.hierarchy import CustomisedHierarchy, Hierarchy
 
@@ -42,9 +42,10 @@ def hierarchy_of(network: RoadNetwork) -> Hierarchy:
     return Hierarchy(network.graph, dissect(network))
 
 
-def fastest_path_cch(network: RoadNetwork) -> CustomisedHierarchy:
-    """Build the contraction hierarchy of `network`, and customise it for the fastest paths."""
-    return hierarchy_of(network).customise(np.maximum(network.fastest_costs, LEAST_STEP_S))
+def fastest_path_cch(network: RoadNetwork, road_s: Floats | None = None) -> CustomisedHierarchy:
+    """Build the contraction hierarchy of `network` for the fastest paths, at free flow or else by these `road_s`."""
+    costs = network.fastest_costs if road_s is None else network.turn_penalty_s + road_s[network.graph.head]
+    return hierarchy_of(network).customise(np.maximum(costs, LEAST_STEP_S))
 
 
 def dissect(network: RoadNetwork) -> Ints:
