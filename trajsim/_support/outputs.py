@@ -102,7 +102,8 @@ class OutputFolder:
                 continue
             if name not in earlier:
                 raise TrajsimError(f"{file} is there already, and is not from trajsim's {self._writers[0]}; {_ADVICE}.")
-            stamp = name, file.stat().st_ctime_ns, file.stat().st_mtime_ns, file.stat().st_size
+            status = file.stat()
+            stamp = name, status.st_ctime_ns, status.st_mtime_ns, status.st_size
             if stamp not in self._unedited and earlier[name].sha256 != checksum(file):
                 raise TrajsimError(f"{file} has been edited since trajsim wrote it; {_ADVICE}.")
             self._unedited.add(stamp)

@@ -5,13 +5,12 @@ least-cost path has its highest node among the common ancestors of its ends, whi
 where thousands of costs are asked for. It grows faster than the city, so a metropolis has none.
 """
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from trajsim._support import Floats, Ints, as_int64, in_parallel, inline_kernel, offsets_of
+from trajsim._support import Floats, Ints, as_int64, in_parallel, inline_kernel, meanwhile, offsets_of
 from trajsim.routing.hierarchy import CustomisedHierarchy, Shortcuts, fast_min
 from trajsim.routing.search import least_costs
 
@@ -62,8 +61,9 @@ class _CostTable(NamedTuple):
             _fill(shortcuts, first, table)
             return table
 
-        with ThreadPoolExecutor(2) as pool:  # any other thread is waiting for this table
-            return cls(cch.parent, first, *pool.map(filled, (cch.up, cch.down)))
+        with meanwhile(lambda: filled(cch.up)) as up:
+            down = filled(cch.down)
+            return cls(cch.parent, first, up(), down)
 
 
 @inline_kernel

@@ -17,7 +17,7 @@ from trajsim.models.demand.od import ODDemand
 from trajsim.models.demand.tours import LEGS, LONGEST, START, Tours
 from trajsim.models.options import FitOptions
 from trajsim.models.route_choice import RouteChoice
-from trajsim.models.touring.gates import SAME_PLACE_M, gates_of
+from trajsim.models.touring.gates import SAME_PLACE_M, gates_of, means_of_shares
 from trajsim.models.touring.places import Chains
 
 _JOINED = 0.7  # of the legs must set out where their vehicle's last one ended; a cab's fares alone do not
@@ -103,11 +103,7 @@ def _groups_of(
     rows = []
     for days in (group for kind in kinds for group in _halved(kind, plain, person, _MOST_HALVINGS)):
         own = np.isin(day, days)
-        others = (
-            np.sort(parked_s[own & has_a_stop])
-            if (own & has_a_stop).any()
-            else traits[days, LONGEST].mean(keepdims=True)
-        )
+        others = parked_s[own & has_a_stop] if (own & has_a_stop).any() else traits[days, LONGEST].mean(keepdims=True)
         covariance = np.cov(traits[days].T, bias=True)
         covariance[START, START] = max(covariance[START, START], (person is not None) * _LEAST_SPREAD_S**2)
         variances, directions = np.linalg.eigh(covariance)
@@ -119,7 +115,7 @@ def _groups_of(
             "returns": returns[days].sum() / max(np.sum(traits[days, LEGS] > 1), 1),
             "deterrence": np.log(km.mean() / km[own].mean()) * km.mean() ** 2 / max(km.var(), 0.2 * km.mean() ** 2),
             "leg_s": leg_s[own].mean(),
-            "dwell_s": np.repeat(others, _STRATA).reshape(_STRATA, -1).mean(axis=1),
+            "dwell_s": means_of_shares(others, _STRATA),
         })  # fmt: skip
     return {name: np.array([row[name] for row in rows]) for name in rows[0]}
 

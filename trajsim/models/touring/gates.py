@@ -55,4 +55,9 @@ def gates_of(legs: Trips, offsets: Ints, route_choice: RouteChoice, person: Ints
 def _strata(seconds: Floats) -> Floats:
     """Give the mean of each equal share of some `seconds`, each of which is a mean of several."""
     shares = max(each for each in (1, 2, 4, _STRATA) if each == 1 or len(seconds) >= FEWEST_PEOPLE * each)
-    return np.repeat(np.repeat(np.sort(seconds), shares).reshape(shares, -1).mean(axis=1), _STRATA // shares)
+    return np.repeat(means_of_shares(seconds, shares), _STRATA // shares)
+
+
+def means_of_shares(values: Floats, shares: int) -> Floats:
+    """Sort some `values` into so many equal `shares`, and give the mean of each."""
+    return np.asarray(np.repeat(np.sort(values), shares).reshape(shares, -1).mean(axis=1))
