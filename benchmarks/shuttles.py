@@ -17,6 +17,39 @@ from fleets import HOUR, SPEED, Fleet, km_of
 from support import build_town
 
 LEGS = 20
+TOLERANCE = 0.15
+OUTCOMES = RIGHT, REFUSED, NEEDLESSLY_REFUSED, A_LITTLE_OFF, OFF, UNSEEN = (
+    "within 15%",
+    "refused, and wrong",
+    "refused, though within 15%",
+    "off by 15 to 20%",
+    "off by more",
+    "off, and the fixes fit a shorter journey",
+)
+
+
+class Shuttle(Fleet):
+    def log(self, xy: np.ndarray, start_s: float, *, every_s: int, **logging: object) -> None:
+        """Also measure the line through the fixes without their noise. No file can show more than that."""
+        self.seen_km = np.hypot(*np.diff([*xy[::every_s], xy[-1]], axis=0).T).sum() / 1000
+        super().log(xy, start_s, every_s=every_s, **logging)
+
+    def error(self, **options: bool) -> float | None:
+        """Give the share by which the matched kilometres are off, or None if the match is refused."""
+        try:
+            return abs(km_of(self.matched(**options)) / self.km - 1)
+        except trajsim.TrajsimError:
+            return None
+
+    def outcome(self) -> str:
+        """Match the GPS, and name which of the `OUTCOMES` it has."""
+        if (error := self.error()) is None:
+            return NEEDLESSLY_REFUSED if (self.error(keep_poor=True) or 1) <= TOLERANCE else REFUSED
+        if error <= TOLERANCE:
+            return RIGHT
+        if self.seen_km < (1 - TOLERANCE) * self.km:
+            return UNSEEN
+        return A_LITTLE_OFF if error <= 0.2 else OFF
 
 
 def on_the_spot(fleet: Fleet, metres: float, stop_s: tuple[int, int], **logging: float) -> None:
@@ -50,18 +83,10 @@ with tempfile.TemporaryDirectory() as folder:
 stops = (0, 1), (30, 60), (170, 190), (400, 500)
 rows = {}
 for every_s in (1, 5, 10, 20, 30, 60):
-    errors = []
-    cases = list(
-        itertools.product(networks, (on_the_spot, by_junctions), (120, 180, 250, 350, 500, 800), stops, (3, 10))
-    )
+    counts = rows[f"a fix every {every_s} s"] = dict.fromkeys(OUTCOMES, 0)
+    cases = itertools.product(networks, (on_the_spot, by_junctions), (120, 180, 250, 350, 500, 800), stops, (3, 10))
     for number, (network, drive, metres, stop_s, noise_m) in enumerate(cases):
-        fleet = Fleet(network, [seed, every_s, number])
+        fleet = Shuttle(network, [seed, every_s, number])
         drive(fleet, metres, stop_s, every_s=every_s, noise_m=noise_m)
-        try:
-            errors.append(abs(km_of(fleet.matched()) / fleet.km - 1))
-        except trajsim.TrajsimError:
-            continue
-    within = np.histogram(errors, [0, 0.15, 0.25, np.inf])[0].tolist()
-    names = "within 15%", "off by 15 to 25%", "off by more"
-    rows[f"a fix every {every_s} s"] = dict(zip(names, within, strict=True)) | {"refused": len(cases) - len(errors)}
+        counts[fleet.outcome()] += 1
 print_table(rows)

@@ -90,6 +90,23 @@ def test_an_error_that_every_leg_repeats_is_not_excused_as_chance(town, before_m
         fleet.matched()
 
 
+@pytest.mark.parametrize("every_s", [1, 5, 10])
+def test_stops_just_round_the_corners_of_a_road_are_not_taken_for_noise(town, every_s):
+    """The bus goes 30 m into a side street at each end of one road. Its trips have only that road."""
+    road = town.index_of(["b5-c5"])[0]
+    start, end, aside = town.start_xy[road], town.end_xy[road], np.array([0, 30])
+    corners = [start + aside, start, end, end + aside]
+    leg = np.concatenate([np.linspace(a, b, round(np.hypot(*(b - a)) / SPEED), False) for a, b in pairwise(corners)])
+    leg = np.concatenate([np.tile(leg[0], (90, 1)), leg, np.tile(corners[-1], (90, 1))])
+    fleet = Fleet(town)
+    fleet.log(np.concatenate([leg, leg[::-1]] * (LEGS // 2)), 8 * HOUR, every_s=every_s, noise_m=3)
+    with pytest.raises(TrajsimError, match="km are in doubt"):
+        fleet.matched()
+    trips = fleet.matched(keep_poor=True)
+    assert km_of(trips) == pytest.approx(LEGS * 0.2, rel=0.1)
+    assert km_of(trips) + trips.report["km_in_doubt"] == pytest.approx(LEGS * 0.26, rel=0.1)
+
+
 def test_legs_that_are_lost_between_two_sparse_fixes_are_in_doubt(town):
     start = town.centre_xy[town.index_of(["b5-c5"])[0]]
     with pytest.raises(TrajsimError, match="km are in doubt"):

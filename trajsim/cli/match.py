@@ -13,6 +13,7 @@ from trajsim.network import CityOptions
 _SHOW = saying(
     "There are {trips} trips.",
     "They drive {km} km in {hours} hours, and were matched from {rows_matched} of {rows} rows.",
+    "The fixes leave {km_in_doubt?} km in doubt.",
     "They are from {routes} routes.",
     "Their classes: {classes}.",
 )

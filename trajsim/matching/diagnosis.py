@@ -84,13 +84,10 @@ class Findings:
         tally = self.tally
         left_out = tally.left_out
         wild = _WILD_AT_REST * (left_out[CAUSES[STOPPED]] + left_out[CAUSES[PAUSED]])
-        per_fix_m = tally.driven_m / max(tally.matched, 1)
-        metres = {
-            _UNFIT: sum(left_out[cause] for cause in _WILD) * per_fix_m,
-            LOST: left_out[CAUSES[STRANDED]] * per_fix_m,
-            _HIDDEN: (tally.hidden_moves - wild) * _HIDDEN_MOVE_M,
-        }
-        doubts = tally.doubts | Counter({cause: round(each) for cause, each in metres.items()})
+        unfit = sum(left_out[cause] for cause in _WILD) + min(left_out[CAUSES[STRANDED]], tally.lone_fixes)
+        unfit_m = unfit * tally.driven_m / max(tally.matched, 1)
+        hidden_m = (tally.hidden_moves - wild) * _HIDDEN_MOVE_M
+        doubts = tally.doubts + Counter({_UNFIT: round(unfit_m), _HIDDEN: round(hidden_m)})
         too_long = Counter({ROUND: doubts.pop(ROUND, 0), _ENDS: self.ends_m})
         too_short = Counter({LOST: doubts.pop(LOST, 0), BEYOND: doubts.pop(BEYOND, 0), _ENDS: -self.ends_m})
         doubts.update(too_long if too_long.total() >= too_short.total() else too_short)
@@ -104,7 +101,7 @@ class Findings:
         cause = self._wrong_input()
         doubts = self.doubts
         sure_m = tally.driven_m - max(tally.doubts[ROUND] + self.ends_m, 0)
-        slack_m = min(_SLACK_M, tally.driven_m / 2) * _FEW_TRIPS / max(tally.trips, _FEW_TRIPS)
+        slack_m = min(_SLACK_M, tally.driven_m / 2) * (_FEW_TRIPS / max(tally.trips, _FEW_TRIPS)) ** 2
         if not cause and doubts.total() > _MOST_DOUBT * sure_m + slack_m:
             cause = (
                 f"The match is poor: the trips have {tally.driven_m / 1000:,.1f} km, and {doubts.total() / 1000:,.1f} "

@@ -29,7 +29,6 @@ from trajsim.network import RoadNetwork
 from trajsim.routing import Paths, least_costs, split_into_legs
 
 _MOVING_SHARE = 0.25  # of the usual speed limit; a gap that is crossed faster is a tunnel
-_PARKED_M = 100.0
 
 
 class Tracks(NamedTuple):
@@ -153,7 +152,6 @@ class _ClassMatcher:
         on_route = np.flatnonzero(matched.place >= 0)
         tried = np.cumsum(1 + mapped.after_a_gap)[on_route]
         status = _statuses(points, parked, mapped, matched, timing, pieces)
-        status[(status == cutting.STRANDED) & _never_moves(fixes.xy, track)] = cutting.PAUSED
         statuses = Counter(dict(enumerate(np.bincount(status).tolist())))
         statuses[cutting.SPIKE] = int(is_spike.sum())
         route_m, outer_m = true_and_outer_m(network, steps, pieces)
@@ -175,14 +173,6 @@ class _ClassMatcher:
             tally=tally,
             losses=_losses(mapped, on_route, steps, pieces),
         )
-
-
-def _never_moves(xy: Floats, track: Ints) -> Bools:
-    """For each fix, tell whether its track has several and none of them is far from their mean."""
-    count = np.bincount(track)
-    centre = np.column_stack([np.bincount(track, axis) for axis in xy.T]) / np.maximum(count, 1)[:, None]
-    moves = np.bincount(track, norms(xy - centre.take(track, axis=0)) > _PARKED_M) > 0
-    return np.asarray((~moves & (count > 2))[track])
 
 
 def _statuses(

@@ -106,12 +106,12 @@ class MatchRun:
             for labels, routes in self._match_shards(self._shards(traces.pieces, advance)):
                 advance(routes.tally.statuses.total())
                 yield self._trips(routes, labels, distinct)
-        if self._tally.trips and self.options.keep_poor:
-            return
-        lon, lat = np.concatenate(self._samples, axis=1)
-        findings = Findings(self.network, float(self.options.radius_m), lon, lat, self._tally, traces.layout)
-        if fault := findings.fault():
+        if not (self._tally.trips and self.options.keep_poor) and (fault := self._findings().fault()):
             raise TrajsimError(fault)
+
+    def _findings(self) -> Findings:
+        lon, lat = np.concatenate(self._samples, axis=1)
+        return Findings(self.network, float(self.options.radius_m), lon, lat, self._tally, self._layout)
 
     @property
     def report(self) -> Report:
@@ -130,6 +130,7 @@ class MatchRun:
             "trips": tally.trips,
             "classes": dict(self._classes.most_common()),
             "km": round(tally.driven_m / 1000, 1),
+            "km_in_doubt": round(self._findings().doubts.total() / 1000, 1),
             "hours": round(tally.driven_s / 3600, 2),
             "median_quality": float(median),
             "left_the_network_at": self._gaps.busiest(),
@@ -157,7 +158,8 @@ class MatchRun:
             traces = self._tracks_of(piece)
             advance(len(piece) - len(traces))
             rows = len(piece) + sum(piece.dropped.values())
-            self._tally += Tally(rows=rows, dropped=Counter(traces.dropped), tracks=len(traces.offsets) - 1)
+            sizes = np.diff(traces.offsets)
+            self._tally += Tally(rows, Counter(traces.dropped), tracks=len(sizes), lone_fixes=int(np.sum(sizes == 1)))
             self._samples.append(np.stack([traces.lon, traces.lat])[:, :: len(traces) // _SAMPLE_FIXES + 1].copy())
             classes = traces.classes_of_tracks(self.network)
             columns = {"trip_id": traces.trip_id, "person_id": traces.person_id, "vclass": classes}

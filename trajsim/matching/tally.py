@@ -14,6 +14,7 @@ class Tally:
     dropped: Counter[str] = field(default_factory=Counter)  # rows that never reached the matcher, by cause
     statuses: Counter[int] = field(default_factory=Counter)  # the others, by their status of `cutting`
     tracks: int = 0
+    lone_fixes: int = 0  # tracks of one fix, which show no line
     tracks_with_a_trip: int = 0
     tracks_cut: int = 0
     trips: int = 0

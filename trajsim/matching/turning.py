@@ -14,7 +14,7 @@ from trajsim.matching.map_edge import OnTheMap
 from trajsim.matching.waypoints import HIDDEN_S, Waypoints
 from trajsim.network.roads import U_TURN_PENALTY_S
 
-TURNS_BACK = np.cos(np.radians(135))
+_TURNS_BACK = np.cos(np.radians(135))
 _TURNS_BACK_AT_REST = np.cos(np.radians(90))  # the next fix may already lie round a corner
 _KEEPS_ON = np.cos(np.radians(100))
 _GOES_BACK = np.cos(np.radians(100))
@@ -71,7 +71,7 @@ def _turns_back(points: Waypoints) -> Bools:
     length_m = norms(steps)
     cosine: Floats = np.vecdot(steps[:-1], steps[1:]) / (length_m[:-1] * length_m[1:]).clip(1)
     stands = points.stands
-    turns_back: Bools = cosine[1:-1] < np.where(stands, _TURNS_BACK_AT_REST, TURNS_BACK)
+    turns_back: Bools = cosine[1:-1] < np.where(stands, _TURNS_BACK_AT_REST, _TURNS_BACK)
     at = np.flatnonzero(turns_back)
     for near, far, corner in ((at + 1, at, at), (at + 2, at + 3, at + 2)):
         keeps_on = (cosine[corner] > _KEEPS_ON) & (length_m[far] > 0)
