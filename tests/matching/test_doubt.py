@@ -41,6 +41,13 @@ def test_ordinary_trips_leave_little_in_doubt(town, every_s, noise_m):
     assert trips.report["km_in_doubt"] < 0.04 * fleet.km
 
 
+def test_a_walker_is_not_thought_to_go_as_far_as_a_car_between_two_fixes(town):
+    leg = np.linspace(*town.centre_xy[town.index_of(["b5-c5", "f5-g5"])], round(800 / 1.4))
+    fleet = Fleet(town.view("pedestrian"))
+    fleet.log(np.concatenate([leg, leg[::-1]] * 5), 8 * HOUR, every_s=30, noise_m=3)
+    assert km_of(fleet.matched()) == pytest.approx(8, rel=0.1)
+
+
 def test_briefly_parked_vehicles_are_no_loss_but_tracks_of_one_fix_are(town):
     fleet = Fleet(town).errands(5)
     for number in range(60):

@@ -40,7 +40,8 @@ def doubts(steps: Steps, pieces: Pieces) -> Counter[str]:
     short_m = pieces.sum_of_steps((line_m - route_m) * ~turns).clip(0).sum()
     short_m += np.maximum(line_m - route_m, spur_m)[turns].sum()
     lost_m = _CUT_CORNERS * short_m + line_m[is_inside & ~in_a_trip].sum()
-    overshoot_m = (_OVERSHOOT * step_s).clip(max=_LONGEST_OVERSHOOT_M) - (route_m - line_m).clip(0)
+    speed = np.minimum(_OVERSHOOT, route_m / steps.free_flow_s.clip(0.01))  # a walker gets less far
+    overshoot_m = (speed * step_s).clip(max=_LONGEST_OVERSHOOT_M) - (route_m - line_m).clip(0)
     beyond_m = (overshoot_m.clip(0) * np.where(at_rest, _OVERSHOOTS_AT_REST, 1))[turns].sum()
     blind = np.minimum(step_s / np.where(at_rest, _BLIND_AT_REST_S, _BLIND_S), 1)
     blind[steps.free_flow_s > step_s] = 1

@@ -21,17 +21,10 @@ def is_standing(speed: Floats, track: Ints) -> Bools:
 
 
 def trusted_headings(heading: Floats, fixes: Fixes, points: Waypoints, track: Ints) -> Floats:
-    """Give each waypoint's direction of travel, where it is known.
+    """Give the direction of travel at each of the `points`, from the `heading` and the `track` of each of the `fixes`.
 
-    Args:
-        heading: For each fix, degrees clockwise from north, or NaN.
-        fixes: The fixes.
-        points: Their waypoints.
-        track: Each fix's track.
-
-    Returns:
-        A unit vector for each waypoint. It is 0 where the vehicle stands, and in a track whose headings disagree with
-        its positions, as when they are all 0 or in another unit.
+    A heading is in degrees clockwise from north, or NaN. A direction is a unit vector. It is 0 where the vehicle
+    stands, and in a track whose headings disagree with its positions, as when they are all 0 or in another unit.
     """
     degrees = heading[points.first]
     is_known = (points.kind == MOVING) & ~fixes.standing[points.first] & (degrees >= 0) & (degrees <= 360)

@@ -90,12 +90,7 @@ class Pieces(NamedTuple):
     def quality(self, steps: Steps, tried: Ints) -> Floats:
         """Score each piece from 0 to 1: how close its waypoints lie, times the share of its length that is sure.
 
-        Args:
-            steps: The routes that the pieces are of.
-            tried: For each point, how many waypoints came before it. Those that no route passes count as 0.
-
-        Returns:
-            The scores.
+        `tried` has the waypoints before each point of the `steps`. Those that no route passes count as 0.
         """
         closeness = np.exp(-((steps.off_m / _QUALITY_SCALE_M) ** 2) / 2)
         near = (closeness[self.first] + self.sum_of_steps(closeness[1:])) / (tried[self.last] - tried[self.first] + 1)
