@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim import Trips, fleet_mix, tours
+from trajsim import Bools, Trips, fleet_mix, tours
 from trajsim_exporters import sumo_text
 from trajsim_exporters.plans import PERSON_COLUMN
 from trajsim_exporters.sumo_text import DrivenType, attribute_text, driven_type
@@ -29,6 +29,12 @@ def _stop(stop: sumo_text.Stop) -> str:
         place = f"lane={quoteattr(stop.lane)}"
         what = f'duration="{stop.seconds}" parking="true"'
     return f'        <stop {place} endPos="{stop.position_m}" friendlyPos="true" {what}/>\n'
+
+
+def _stops(stops: tuple[sumo_text.Stop, ...]) -> str:
+    """SUMO's router drops legs after a jump, or quits. A vehicle's own parameter outranks its type and the scenario."""
+    jumps = any(each.is_away for each in stops)
+    return "".join(map(_stop, stops)) + parameters(sumo_text.NO_REROUTING) * jumps
 
 
 class RouteWriter:
@@ -82,6 +88,12 @@ class RouteWriter:
                 more = scale + "".join(f" {key}={quoteattr(value)}" for key, value in each.attributes)
                 yield f'    <vType id={quoteattr(name)}{like} vClass="{each.vclass}"{more}>\n{lines}    </vType>\n'
 
+    def may_reroute(self, trips: Trips) -> Bools:
+        """Tell which of some `trips` have a type that does not refuse SUMO's rerouting device."""
+        types, names = self._types(trips)
+        open_to_it = [each.name for each in types if not sumo_text.NO_REROUTING.items() <= each.parameters.items()]
+        return np.array(pc.is_in(names, attribute_text(pa.array(open_to_it, pa.string()))))
+
     def _ids(self, names: pa.StringArray) -> pa.StringArray:
         return joined(self.prefix, sumo_text.vehicle_ids(names))
 
@@ -104,7 +116,7 @@ class RouteWriter:
         edges = listed(self.edge_ids.take(trips.edges), trips.offsets, " ")
         note = pc.if_else(pc.equal(ids, trips.trip_id), "", original)
         if tours.STOP_PLACES in trips.extras:
-            note = joined(pa.array(["".join(map(_stop, own)) for own in sumo_text.stops_of(trips)]), note)
+            note = joined(pa.array(map(_stops, sumo_text.stops_of(trips))), note)
         how = f'" departLane="{sumo_text.DEPART_LANE}" departSpeed="{sumo_text.DEPART_SPEED}">\n'
         lines = joined(
             "    <vehicle ", attributes, how, '        <route edges="', edges, '"/>\n', note, "    </vehicle>\n"

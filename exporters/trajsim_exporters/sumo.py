@@ -7,7 +7,6 @@ from xml.sax.saxutils import quoteattr
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from trajsim import (
     Bools,
@@ -139,11 +138,16 @@ class SumoExporter(Exporter):
 
     def _write_tours(self) -> None:
         vehicles = tours.as_vehicles(Trips.concat(self.held)).sorted()
-        if self.mix.rerouting_share and pc.any(pc.list_flatten(vehicles.extras[tours.STOP_IS_AWAY])).as_py():
-            raise TrajsimError(
-                "Some of these tours leave the map and come back, and SUMO's rerouting device fails on that in a file; "
-                "drop `rerouting_share`, or inject them live."
-            )
+        jumps = np.array([any(own or ()) for own in vehicles.extras[tours.STOP_IS_AWAY].to_pylist()])
+        if jumps.any():
+            if self.mix.rerouting_share or (self.scenario and "rerouter" in self.scenario.tags):
+                cause = "`rerouting_share`" if self.mix.rerouting_share else "the scenario's rerouters"
+                raise TrajsimError(
+                    "Some of these tours leave the map and come back, and SUMO can't reroute those from a file; "
+                    f"drop {cause}, or inject them live."
+                )
+            if denied := int(self.writer.may_reroute(vehicles[jumps]).sum()):
+                self.figures["denied_the_rerouting_device"] = denied
         self.file.write("".join(self.writer.new_types(vehicles)).encode())
         write_all(self.file, self.writer.elements(vehicles))
         self.figures["vehicles"] = len(vehicles)

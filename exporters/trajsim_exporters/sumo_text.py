@@ -15,7 +15,7 @@ DEPART_SPEED = "max"
 ORIGINAL_ID = "trajsim.trip_id"  # the parameter that holds an id which had to be encoded
 ID_PREFIX = "trajsim."  # in a scenario with route files, where a clash of ids would make SUMO quit
 
-_NO_REROUTING = {"has.rerouting.device": "false"}  # such a device would swap a learned route for the fastest
+NO_REROUTING = {"has.rerouting.device": "false"}  # such a device would swap a learned route for the fastest
 _REROUTING = {"has.rerouting.device": "true", "device.rerouting.period": "60"}
 _NO_DISPATCH = {"has.taxi.device": "false"}  # with it, a taxi would wait for customers and never arrive
 _ENTITIES = {'"': "&quot;", "\t": "&#9;", "\n": "&#10;", "\r": "&#13;"}
@@ -41,14 +41,14 @@ def driven_type(mix: fleet_mix.FleetMix, vclass: str, own: str | None, reroutes:
         (kind,) = mix.adopted[own]
         given = tuple((key, value) for key, value in kind.attributes if key not in ("id", "vClass"))
         name = f"{ours}_{own}" + "_rerouting" * bool(reroutes)
-        return DrivenType(name, None, kind.vclass, _REROUTING if reroutes else _NO_REROUTING, given)
+        return DrivenType(name, None, kind.vclass, _REROUTING if reroutes else NO_REROUTING, given)
     name = own or ours
     like = name if name != ours or name in mix.types else None
-    parameters = {} if like else _NO_REROUTING
+    parameters = {} if like else NO_REROUTING
     for each, default in mix.defaults.items():
         if default == fleet_mix.DEFAULT_TYPES.get(each) and any(own == member.name for member in mix.types[default]):
             name = fleet_mix.type_id(each) + ("" if own == default else f"_{own}")
-            parameters = _NO_REROUTING | (_NO_DISPATCH if each == "taxi" else {})
+            parameters = NO_REROUTING | (_NO_DISPATCH if each == "taxi" else {})
     if reroutes:
         name += "_rerouting"
         parameters = parameters | _REROUTING

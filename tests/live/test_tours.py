@@ -15,7 +15,7 @@ import trajsim_sumo
 from commuters import commuters
 from fleets import Fleet
 from schemes import scheme as edited
-from support import NOON_MS, along, same_trips
+from support import NOON_MS, adding_up, along, same_trips
 from trajsim import TrajsimError, sumo_programs, tours
 from trajsim_exporters.sumo_text import stops_of
 
@@ -202,8 +202,6 @@ def test_one_that_leaves_the_map_stays_one_vehicle_in_a_file_and_live(visitors, 
     stops = [each for own in stops_of(tours.as_vehicles(legs)) for each in own]
     assert sum(each.is_away for each in stops) > 10
     assert trajsim.export(legs, "sumo", tmp_path / "out")["vehicles"] == 15
-    with pytest.raises(TrajsimError, match="rerouting device"):
-        trajsim.export(legs, "sumo", tmp_path / "rerouting", rerouting_share=0.5)
 
     def driven(name):
         roads = {each.get("id"): each.attrib for each in ElementTree.parse(tmp_path / name).iter("edge")}
@@ -223,6 +221,74 @@ def test_one_that_leaves_the_map_stays_one_vehicle_in_a_file_and_live(visitors, 
     live = {each.get("id"): each.get("arrival") for each in ElementTree.parse(tmp_path / "trips.xml").iter("tripinfo")}
     # The drivers' speeds are drawn anew, but that is little beside an absence of 6,000 s.
     assert [float(live[each]) for each in arrivals] == pytest.approx(list(map(float, arrivals.values())), abs=400)
+
+
+def own_scenario(folder, network, additional, settings=""):
+    network.save(folder / "own.net.xml")
+    (folder / "own.add.xml").write_text(f"<additional>{additional}</additional>")
+    files = '<net-file value="own.net.xml"/><additional-files value="own.add.xml"/><begin value="27000"/>'
+    (folder / "own.sumocfg").write_text(f"<configuration>{files}{settings}</configuration>")
+    return folder / "own.sumocfg"
+
+
+@pytest.mark.parametrize(
+    ("parameter", "setting"),
+    [('<param key="has.rerouting.device" value="true"/>', ""), ("", '<device.rerouting.probability value="1"/>')],
+    ids=["by its type", "by the scenario"],
+)
+def test_one_that_leaves_the_map_drives_its_whole_tour_though_it_would_be_rerouted(
+    visitors, tmp_path, parameter, setting
+):
+    legs = visitors[1].generate(6, tours=True)
+    vehicles = tours.as_vehicles(legs)
+    away = {
+        name
+        for name, own in zip(vehicles.trip_id.to_pylist(), stops_of(vehicles), strict=True)
+        if any(each.is_away for each in own)
+    }
+    setting += '<device.rerouting.period value="20"/>'
+    sumocfg = own_scenario(tmp_path, legs.network, f'<vType id="van">{parameter}</vType>', setting)
+    result = trajsim.export(legs, "sumo", tmp_path / "out", sumocfg=sumocfg, fleet="van")
+    assert result["denied_the_rerouting_device"] == len(away) > 0
+    sumo_programs.run("sumo", "-c", tmp_path / "out/scenario.sumocfg", "--vehroute-output", tmp_path / "routes.xml")
+    driven = {
+        each.get("id"): [*each.iter("route")][-1].get("edges").split()
+        for each in ElementTree.parse(tmp_path / "routes.xml").iter("vehicle")
+    }
+    planned = {name: vehicles.route(row) for row, name in enumerate(vehicles.trip_id.to_pylist())}
+    assert [driven[name] for name in away] == [planned[name] for name in away]
+    outputs = ["--stop-output", tmp_path / "stops.xml", "--tripinfo-output", tmp_path / "trips.xml"]
+    assert trajsim_sumo.simulate(legs, sumocfg=sumocfg, fleet="van", sumo_options=outputs)["arrived"] == 6
+    assert all("routing" in each.get("devices") for each in ElementTree.parse(tmp_path / "trips.xml").iter("tripinfo"))
+    assert len(stops_in(tmp_path / "stops.xml")) == sum(not each.is_away for own in stops_of(vehicles) for each in own)
+
+
+def test_a_file_of_tours_that_leave_the_map_is_refused_where_they_are_to_be_rerouted(visitors, tmp_path):
+    legs = visitors[1].generate(6, tours=True)
+    (tmp_path / "works.xml").write_text('<additional><rerouter id="works" edges="c3-d3"/></additional>')
+    sumocfg = own_scenario(tmp_path, legs.network, '<include href="works.xml"/>')
+    for options, cause in (({"rerouting_share": 0.5}, "`rerouting_share`"), ({"sumocfg": sumocfg}, "rerouters")):
+        with pytest.raises(TrajsimError, match=f"leave the map.*{cause}"):
+            trajsim.export(legs, "sumo", tmp_path / "out", **options)
+
+
+def test_a_saved_state_knows_which_visit_a_vehicle_is_on(start, visitors, tmp_path):
+    legs = visitors[1].generate(6, tours=True)
+    legs.network.save(tmp_path / "gates.net.xml")
+    sumo = start(net=tmp_path / "gates.net.xml", begin=27_000)
+    injector = trajsim_sumo.DemandInjector(sumo, legs).attach()
+    ends = []
+    for is_loaded in (False, True):
+        while injector.active:
+            sumo.simulationStep(sumo.simulation.getTime() + 100)
+            if sumo.simulation.getTime() == 33_000 and not is_loaded:  # between their two rounds
+                sumo.simulation.saveState(str(tmp_path / "state.xml"))
+        counts = adding_up(injector.counts)
+        assert (counts["inserted"], counts["arrived"]) == (6, 6)
+        ends.append(sumo.simulation.getTime())
+        sumo.simulation.loadState(str(tmp_path / "state.xml"))
+    assert ends[0] > 36_000
+    assert ends[1] == pytest.approx(ends[0], abs=300)
 
 
 @pytest.mark.parametrize("keep_habits", [False, True])

@@ -25,6 +25,8 @@ _FINDINGS = {
     "left_out_of_the_flows": "Left out of the flows: {left_out_of_the_flows}.",
     "of_a_type_that_no_scenario_defines": "{of_a_type_that_no_scenario_defines?} trips name a vehicle type that is not "
     "defined here, and have SUMO's usual one.",
+    "denied_the_rerouting_device": "{denied_the_rerouting_device?} vehicles of your own types leave the map, so they "
+    "get no rerouting device. Inject them live if they need one.",
     "trips_that_did_not_arrive": "{trips_that_did_not_arrive?} trips did not arrive, so their times are too low.",
     "settings_set_aside": "These settings of the scenario were set aside, so that each trip is driven: "
     "{settings_set_aside:all}.",

@@ -11,7 +11,7 @@ from pathlib import Path
 from urllib.parse import unquote
 from xml.sax.saxutils import quoteattr
 
-from trajsim._support import PathLike, TrajsimError, existing_file, unpacked
+from trajsim._support import PathLike, TrajsimError, existing_file, scan_xml, unpacked
 from trajsim.data.exporting import Export
 from trajsim.loading import sumo_configuration
 from trajsim.readers.routes.sumo_types import VehicleType, read_vehicle_types
@@ -52,6 +52,22 @@ class Scenario:
     def types(self) -> dict[str, list[VehicleType]]:
         """Its vehicle types and distributions of them."""
         return read_vehicle_types(file for name in _WITH_TYPES for file in self.files(name))
+
+    @cached_property
+    def tags(self) -> set[str]:
+        """The kinds of element in its additional files and route files, and in those that they include."""
+        tags = set[str]()
+        paths = [file.resolve() for name in _WITH_TYPES for file in self.files(name)]
+
+        def note(tag: str, given: dict[str, str]) -> None:
+            tags.add(tag)
+            if tag == "include" and (included := (path.parent / given["href"]).resolve()) not in paths:
+                paths.append(included)
+
+        for path in paths:
+            with existing_file(path).open("rb") as file:
+                scan_xml(file, str(path), note)
+        return tags
 
     def copied(self, export: Export, net_file: str) -> dict[str, str]:
         """Copy its files into an `export`, whose network is written as `net_file`, and give its settings there.
