@@ -8,8 +8,8 @@ from trajsim import CountOptions, Report, cli
 from trajsim_sumo.options import SimulateOptions
 
 _EVENTS = (
-    "driving", "walking", "waiting", "removed", "refused_by_sumo", "rerouted", "due_after_the_end",
-    "skipped_before_the_start", "skipped_with_a_stray_date",
+    "driving", "walking", "waiting", "removed", "rerouted", "due_after_the_end", "skipped_before_the_start",
+    "skipped_with_a_stray_date",
 )  # fmt: skip
 _NAMED = 3  # of the broken rows
 _COUNT_FLAGS = ("sites", "detectors", "columns", "begin", "end")  # --per-file gives the others

@@ -10,9 +10,9 @@ from trajsim_sumo.feeds import Departure
 from trajsim_sumo.link import Connection, refusal_type
 from trajsim_sumo.people import People
 from trajsim_sumo.vehicle_types import ensure_type
+from trajsim_sumo.visits import Visits
 
 _PARKED = 1  # TraCI's flag for a stop off the lane
-_VISIT = "trajsim.visit"  # a vehicle's parameter, from which a saved state knows how far its tour has come
 
 
 def _route_of(vehicle: str) -> str:
@@ -34,11 +34,10 @@ class Fleet:
         self.driving: set[str] = set()
         self.walking: set[str] = set()  # people, from when they are added
         self.tally = Counter[str]()
-        self.rest_of_tour: dict[str, Departure] = {}  # of each vehicle that will leave the map and come back
-        self.gone_away: list[Departure] = []  # the rests of those that have just left, which are to be added again
-        self._have_been_away: set[str] = set()
+        self.visits = Visits(connection)
         self._marks: dict[str, set[str]] = {}  # what has been counted of each vehicle
         self._types: dict[tuple[str, str | None, bool | None], str] = {}
+        self._crashes_remove = connection.simulation.getOption("collision.action") == "remove"  # SUMO says "arrived"
         self._people = People(connection, self.refusal)
 
     def __contains__(self, vehicle: str) -> bool:
@@ -90,9 +89,6 @@ class Fleet:
             sumo.vehicle.setSpeedFactor(vehicle, departure.speed_factor)
         if vehicle != departure.trip_id:
             sumo.vehicle.setParameter(vehicle, ORIGINAL_ID, departure.trip_id)
-        if departure.visit:
-            sumo.vehicle.setParameter(vehicle, _VISIT, str(departure.visit))
-            self._have_been_away.add(vehicle)
         self.waiting[vehicle] = departure.route[0]
 
     def _add_stops(self, vehicle: str, departure: Departure) -> None:
@@ -118,16 +114,8 @@ class Fleet:
             self.walking.add(name)
             self.tally["inserted"] += 1
         elif name in loaded:
-            visit = int((departure.stops and self.connection.vehicle.getParameter(name, _VISIT)) or 0)
-            departure, rest = departure.until_away()
-            while rest and departure.visit < visit:
-                departure, rest = rest.until_away()
-            if rest:
-                self.rest_of_tour[name] = rest
-            if visit:
-                self._have_been_away.add(name)
-                self.tally["inserted"] += 1
-            self.waiting[name] = departure.route[0]
+            self.waiting[name] = self.visits.resume(name, departure).route[0]
+            self.tally["inserted"] += not self.visits.is_first(name)
             if name in running:
                 self._depart(name)
         return name in self or name in self.walking
@@ -182,9 +170,10 @@ class Fleet:
             self._depart(vehicle)
         for vehicle in simulation.getStartingTeleportIDList():
             self.mark(vehicle, "teleported")
+        crashed = simulation.getCollidingVehiclesIDList() if self._crashes_remove else ()
         for vehicle in simulation.getArrivedIDList():
             if vehicle in self.driving:
-                self._forget(vehicle, "arrived")
+                self._forget(vehicle, "removed" if vehicle in crashed else "arrived")
         for person in simulation.getArrivedPersonIDList() if self.walking or self._people.people else ():
             if person in self._people.people:
                 self._note_walks(person)
@@ -221,18 +210,16 @@ class Fleet:
     def _depart(self, vehicle: str) -> None:
         if self.waiting.pop(vehicle, None) is not None:
             self.driving.add(vehicle)
-            self.tally["inserted"] += vehicle not in self._have_been_away
+            self.tally["inserted"] += self.visits.is_first(vehicle)
 
     def _forget(self, vehicle: str, event: str) -> None:
         if vehicle in self:
             with contextlib.suppress(self.refusal):  # a loaded state may have brought none
                 self.connection.route.remove(_route_of(vehicle))  # or SUMO keeps every route for good
-        has_not_set_out = self.waiting.pop(vehicle, None) is not None and vehicle not in self._have_been_away
+        has_not_set_out = self.waiting.pop(vehicle, None) is not None and self.visits.is_first(vehicle)
         self.driving.discard(vehicle)
         self.walking.discard(vehicle)
-        self._have_been_away.discard(vehicle)
-        if (rest := self.rest_of_tour.pop(vehicle, None)) and event == "arrived":
-            self.gone_away.append(rest._replace(time_s=self.connection.simulation.getTime() + rest.time_s))
+        if self.visits.end(vehicle, has_arrived=event == "arrived"):
             return
         self.tally[event] += 1
         self.tally["removed_before_departure"] += has_not_set_out

@@ -39,7 +39,7 @@ from trajsim_sumo.detours import Detours
 from trajsim_sumo.feeds import Departure
 from trajsim_sumo.fleet import Fleet
 from trajsim_sumo.following import Following
-from trajsim_sumo.link import Connection, StepHook, require_network, require_version, resolved
+from trajsim_sumo.link import Connection, StepHook, require_network, require_true_arrivals, require_version, resolved
 from trajsim_sumo.options import InjectorOptions
 from trajsim_sumo.supply import Supply
 
@@ -104,6 +104,7 @@ class DemandInjector:
         self._sumo = resolved(self._connection)
         self.sumo_version = require_version(self._sumo)
         require_network(self._sumo, self.network)
+        require_true_arrivals(self._sumo)
         simulation = self._sumo.simulation
         self._step_s = simulation.getDeltaT()
         self._zero_s = clock.parse_time(options.zero_at or "00:00") / 1000
@@ -234,11 +235,15 @@ class DemandInjector:
             self._add(departure)
         if self.watches_others and self._fleet.waiting:
             self._closures.look_for_blocks(self._fleet.waiting.values(), self.network.vclass)
-        return self.active
+        return self._has_work()
 
     @property
     def active(self) -> bool:
         """Whether any of our vehicles is yet to come, waiting or driving. Use it in place of getMinExpectedNumber."""
+        self._catch_up()
+        return self._has_work()
+
+    def _has_work(self) -> bool:
         fleet = self._fleet
         return self.next_departure_s < math.inf or bool(fleet.waiting or fleet.driving or fleet.walking)
 
@@ -291,8 +296,8 @@ class DemandInjector:
         if steps_missed or now_s >= self._next_reconcile_s:
             self._fleet.reconcile(steps_missed=steps_missed)
             self._next_reconcile_s = now_s + (_RECONCILE_S if self.next_departure_s < math.inf else _FULL_CHECK_S)
-        while self._fleet.gone_away:
-            self._put_on_the_map(self._fleet.gone_away.pop())
+        for rest in self._fleet.visits.coming_back():
+            self._put_on_the_map(rest)
         full_check = now_s >= self._next_full_check_s
         if self._closures.closed:
             simulation = self._sumo.simulation
@@ -315,10 +320,7 @@ class DemandInjector:
         self._put_on_the_map(planned)
 
     def _put_on_the_map(self, whole: Departure) -> None:
-        """Add a vehicle, under another id if its own is taken, and by a detour if its route is closed.
-
-        TraCI takes no route with a gap. So one that leaves the map arrives there, and is added again for the rest.
-        """
+        """Add a vehicle for its next visit, under another id if its own is taken, and by a detour round closures."""
         fleet = self._fleet
         closures = self._closures
         renamed = 0
@@ -336,8 +338,7 @@ class DemandInjector:
                         progress.log.warning("SUMO refused the trip %s: %s", departure.trip_id, error)
                     break
             else:
-                if rest:
-                    fleet.rest_of_tour[vehicle] = rest._replace(vehicle_id=planned.vehicle_id)
+                fleet.visits.begin(vehicle, planned, rest)
                 if departure.route is not planned.route:
                     fleet.mark(vehicle, "rerouted")
                 return

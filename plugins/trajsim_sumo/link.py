@@ -50,7 +50,21 @@ def require_network(connection: Connection, network: RoadNetwork) -> None:
         )
     path = Path(connection.simulation.getOption("net-file"))
     if path.is_file() and not network.came_from(path.read_bytes()):
-        read_network(path, vclass=network.vclass).require_same(network.fingerprint, "The demand")
+        theirs = read_network(path, vclass=network.vclass)
+        theirs.require_same(network.fingerprint, "The demand")
+        if barred := network.edge_ids.filter(network.allowed & ~theirs.allowed).to_pylist():
+            raise TrajsimError(
+                f"SUMO runs another network, on which {network.vclass} may not use edge {barred[0]!r}; "
+                "start it on that of the trips, or carry them onto it with `trajsim adapt`."
+            )
+
+
+def require_true_arrivals(connection: Connection) -> None:
+    """Refuse a `connection` whose SUMO takes stuck vehicles out, as it reports those as arrived."""
+    if connection.simulation.getOption("time-to-teleport.remove") == "true":
+        raise TrajsimError(
+            "With time-to-teleport.remove, SUMO reports the stuck vehicles that it takes out as arrived; turn that off."
+        )
 
 
 class StepHook:

@@ -124,6 +124,11 @@ def run(
             result["note"] = injector.why_at_rest
         injector.reopen_roads()
     require_whole(outputs_in(options.sumocfg, options.sumo_options))
+    if refused := result.get("refused_by_sumo"):
+        raise TrajsimError(
+            f"SUMO refused {refused:,} of the {result['generated']:,} vehicles, so the run and its outputs lack them; "
+            "mend what the warnings name, in the scenario or in the trips."
+        )
     return result
 
 

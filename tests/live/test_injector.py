@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import trajsim
+from schemes import converted
 from support import NOON_MS, adding_up, along, arrivals, drive, run_out
 from trajsim import TrajsimError, Trips
 from trajsim.network import VEHICLE_CLASSES
@@ -136,9 +137,30 @@ def test_vehicles_that_sumo_discards_count_as_removed(start, town):
     assert counts["removed"] == 30 - counts["arrived"] > 20
 
 
-def test_another_network_is_refused(start, model, other_town_file):
-    with pytest.raises(TrajsimError, match="another network"):
-        DemandInjector(start(net=other_town_file), model)
+def test_vehicles_that_sumo_takes_out_after_a_crash_have_not_arrived(start, town):
+    sumo = start("--collision.action", "remove", begin=43_200)
+    pair = Trips.from_routes(town, [along("a0 b0 c0 d0")] * 2, depart_ms=[NOON_MS, NOON_MS + 5000])
+
+    def drive_blindly():
+        if "1" in sumo.vehicle.getIDList():
+            sumo.vehicle.setSpeedMode("1", 0)
+            sumo.vehicle.setSpeed("1", 20)
+
+    counts = run_out(sumo, DemandInjector(sumo, pair), each_step=drive_blindly)
+    assert (counts["arrived"], counts["removed"]) == (0, 2)
+
+
+def test_a_sumo_that_would_report_stuck_vehicles_as_arrived_is_refused(start, model):
+    with pytest.raises(TrajsimError, match=r"time-to-teleport\.remove"):
+        DemandInjector(start("--time-to-teleport.remove"), model)
+
+
+def test_another_network_is_refused(start, model, other_town_file, town_file, tmp_path):
+    for net in (other_town_file, converted(town_file, tmp_path, edge='<edge id="a0-b0" allow="bus"/>')):
+        sumo = start(net=net)
+        with pytest.raises(TrajsimError, match="another network"):
+            DemandInjector(sumo, model)
+        sumo.close()
 
 
 @pytest.mark.parametrize(

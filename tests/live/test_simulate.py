@@ -5,18 +5,23 @@ import socket
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import traci
 from lxml import etree
 
+import trajsim
 import trajsim_sumo
-from support import adding_up, arrivals, drive
+from schemes import converted
+from support import NOON_MS, adding_up, along, arrivals, drive
 from trajsim import TrajsimError, sumo_programs
+from trajsim.cli import run
 from trajsim_sumo import Closure
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -150,3 +155,25 @@ def test_no_socket_is_opened_and_no_process_is_left(model_file, tmp_path, how):
     else:
         pytest.fail("the child is still running")
     assert summary.read_text().rstrip().endswith("</summary>")
+
+
+def test_a_run_fails_if_sumo_has_refused_a_vehicle(cli, town, town_file, tmp_path):
+    """Roadworks shut the kerb lane, on which the van is to park. The road stays open, so that is no closure."""
+    net = converted(town_file, tmp_path, edge='<edge id="b0-c0" numLanes="2"/>')
+    routes = [along("a0 b0 c0"), along("b0 c0 d0"), along("a3 b3 c3")]
+    legs = trajsim.Trips.from_routes(
+        trajsim.read_network(net), routes, depart_ms=NOON_MS + 200_000 * np.array([1, 2, 0])
+    )
+    extras = {"person_id": pa.array(["van", "van", "car"]), trajsim.tours.PARKED: pa.nulls(3, pa.float64())}
+    replace(legs, extras=extras).save(tmp_path / "legs.parquet")
+    (tmp_path / "works.xml").write_text(
+        '<additional><rerouter id="works" edges="g5-g6"><interval begin="0" end="86400">'
+        '<closingLaneReroute id="b0-c0_0"/></interval></rerouter></additional>'
+    )
+    outputs = ["-a", tmp_path / "works.xml", "--tripinfo-output", tmp_path / "trips.xml"]
+    code = run(list(map(str, ["simulate", tmp_path / "legs.parquet", "--net", net, "--", *outputs])))
+    out, err = cli.capture.readouterr()
+    assert (code, out) == (1, "")
+    assert "SUMO refused the trip van" in err
+    assert "SUMO refused 1 of the 2 vehicles" in err.splitlines()[-1]
+    assert len(arrivals(tmp_path / "trips.xml")) == 1
