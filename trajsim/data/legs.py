@@ -1,5 +1,6 @@
 """Trips as a model learns them: in legs that each head for their own end, and without parked time."""
 
+import threading
 from dataclasses import replace
 from functools import cache
 
@@ -44,9 +45,14 @@ def in_legs(trips: Trips, detour: float = DETOURS[0]) -> Trips:
     """Split those of `trips`, all of one class, that turn back by more than a `detour`, and leave parked time out."""
     network = trips.network
     cch = cache(lambda: fastest_path_cch(network))
+    lock = threading.Lock()
 
     def costs(origins: Ints, destinations: Ints) -> Floats:
-        return least_costs(cch(), origins, destinations) if len(origins) else np.empty(0)
+        if not len(origins):
+            return np.empty(0)
+        with lock:  # one thread builds the hierarchy, and only if a route needs it
+            built = cch()
+        return least_costs(built, origins, destinations)
 
     def legs_of(batch: Trips) -> Trips:
         return without_parking(as_legs(batch, split_into_legs(network, costs, batch.paths, batch.exit_s, detour)))

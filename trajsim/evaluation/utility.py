@@ -1,16 +1,13 @@
 """The paper's utility study: does a next-road predictor learn as well from synthetic trips as from real?"""
 
-from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
-from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from trajsim._support import has_next, row_of, stage, take_rows
-from trajsim._support.compiled import thread_count
+from trajsim._support import has_next, row_of, stage, take_rows, worker_pool
 from trajsim.data import Trips
 from trajsim.evaluation.metrics import Scores
 from trajsim.models.optimiser import Optimiser
@@ -72,12 +69,14 @@ def utility_study(real: Trips, synthetic: Trips, test: Trips, seed: int) -> dict
     sets = {"synthetic": synthetic_paths, "mixed": mixed_paths, "real": real_paths}
     with seeded(seed, torch.device("cpu")):
         untrained = NextRoad(real.network.graph)
+
+    def scored(paths: Paths) -> Scores:
+        return _score(_trained(deepcopy(untrained), paths, seed), test.paths)
+
     scores = {}
-    with stage("Training next-road predictors", len(sets)) as advance, training(), ThreadPoolExecutor() as threads:
-        each = threads.map if thread_count() > 1 else map
-        trained = each(partial(_trained, seed=seed), [deepcopy(untrained) for _ in sets], sets.values())
-        for name, predictor in zip(sets, trained, strict=True):
-            scores[name] = _score(predictor, test.paths)
+    with stage("Training next-road predictors", len(sets)) as advance, training(), worker_pool(lambda: scored) as run:
+        for name, own in run(sets.items()):
+            scores[name] = own
             advance(1)
     return scores
 
