@@ -17,6 +17,7 @@ from fleets import Fleet
 from schemes import scheme as edited
 from support import NOON_MS, adding_up, along, same_trips
 from trajsim import TrajsimError, sumo_programs, tours
+from trajsim.models.touring.places import Chains
 from trajsim_exporters.sumo_text import stops_of
 
 
@@ -65,6 +66,31 @@ def test_vans_of_one_depot_all_set_out_there_and_do_not_stop_there_on_their_way(
     days = days_of(made)[0]
     assert np.mean(days["base"] == depot) > 0.9
     assert np.sum(made.last_edge == depot) == pytest.approx(300, rel=0.1)
+
+
+def test_a_day_that_runs_into_midnight_keeps_the_durations_of_its_ordinary_stops(van_model):
+    usual = van_model.demand.tours
+    late = replace(usual, mean=usual.mean + np.array([15.5 * 3600, 0, 0, 0]))
+    one, other = (each.timetable(300, 0, np.random.default_rng(0)) for each in (usual, late))
+    changed = np.add.reduceat(one.parked_s != other.parked_s, one.offsets[:-1])
+    assert changed.max() == 1
+    assert np.median(other.parked_s) == pytest.approx(np.median(one.parked_s), rel=0.15)
+
+
+def test_stops_face_the_way_that_the_demand_prefers(van_model):
+    route_choice = van_model.route_choice
+    rng = np.random.default_rng(0)
+    demand = van_model.demand.preferring_direct_trips(route_choice, rng)
+    chains = Chains(demand, demand.tours, route_choice)
+    timetable = demand.tours.timetable(300, 0, rng)
+    drawn = chains.ends(timetable, rng)
+    chosen = chains.preferred(timetable, drawn, rng)
+    stops = np.delete(np.arange(drawn.shape[1]), timetable.offsets[1:] - 1)
+    assert (chosen[1, stops] == chosen[0, stops + 1]).all()
+    assert (demand.zone[chosen] == demand.zone[drawn]).all()
+    before, after = (demand.preference_for(route_choice, *each).mean() for each in (drawn, chosen))
+    assert after > 1.2 * before
+    assert route_choice.least_costs(*chosen).mean() < route_choice.least_costs(*drawn).mean()
 
 
 def test_hours_cut_tours_and_schemes_and_growth_keep_them(van_model, town, town_file, tmp_path):

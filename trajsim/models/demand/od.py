@@ -27,7 +27,7 @@ from trajsim.routing import Paths
 _DISCOUNT = 0.5  # of a trip, taken from each count and given to its neighbours
 _UNSEEN_ROAD = 0.01  # of a trip
 _PRIOR_TRIPS = 5.0  # an hour's own pattern counts once it has more trips than this
-_PROPOSALS = 3
+PROPOSALS = 3  # of roads, among which the preference chooses
 _DISTANCE_CLASSES = 16
 _DETOUR_CLASSES = 6
 _LENGTH_CLASSES = 40
@@ -352,6 +352,11 @@ class ODDemand(Demand):
             preference = np.clip(preference * wanted / made, 0.01, 100)
         return replace(demand, preference=preference.reshape(len(demand.distance_bounds) + 1, -1))
 
+    def preference_for(self, route_choice: RouteChoice, origins: Ints, destinations: Ints) -> Floats:
+        """Give the weight of each pair of `origins` and `destinations`; 0 if the `route_choice` finds no way."""
+        distance, detour = _distance_and_detour(route_choice, origins, destinations)
+        return np.asarray(self.preference.ravel()[self._class_of(distance, detour)] * np.isfinite(detour))
+
     def _class_of(self, distance: Floats, detour: Floats) -> Ints:
         """Give each pair's index into the flattened `preference`."""
         row = np.searchsorted(self.distance_bounds, distance, side="right")
@@ -384,10 +389,10 @@ class ODDemand(Demand):
             pair[rows] = np.searchsorted(running, rng.random(len(rows)) * running[-1], side="right")
         order, running = self._roads_by_zone
         places = np.stack(np.divmod(pair, len(self.pairs)))[:, :, None]
-        places = places + rng.uniform(1e-9, 1 - 1e-9, (2, len(periods), _PROPOSALS))
+        places = places + rng.uniform(1e-9, 1 - 1e-9, (2, len(periods), PROPOSALS))
         od = np.stack([order[np.searchsorted(running[end], places[end])] for end in (0, 1)])
         distance, detour = _distance_and_detour(route_choice, od[0].ravel(), od[1].ravel())
-        od_class = self._class_of(distance, detour).reshape(-1, _PROPOSALS)
+        od_class = self._class_of(distance, detour).reshape(-1, PROPOSALS)
         return od, od_class, np.isfinite(detour).reshape(od_class.shape).astype(float)
 
     def draw(self, route_choice: RouteChoice, periods: Ints, rng: np.random.Generator) -> Ints:

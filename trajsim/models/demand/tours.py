@@ -49,9 +49,10 @@ class Tours:
         """Give a vehicle's mean legs on a day that `is_off` or not."""
         return float(self._shares(is_off) @ self.mean[:, LEGS])
 
-    def returning_share(self) -> float:
-        """Give the share of all legs that lead back to a base."""
-        return float(self.weight @ self.returns / (self.weight @ self.mean[:, LEGS]))
+    def ends_at_bases(self) -> Floats:
+        """Give the share of all legs that begin a day on each road, and of those that end one there by returning."""
+        returns = self.weight @ self.returns * self.gates.by_way_out(self.bases)
+        return np.asarray(np.stack([self.weight.sum() * self.bases, returns]) / (self.weight @ self.mean[:, LEGS]))
 
     def timetable(self, count: int, is_off: int, rng: np.random.Generator) -> Timetable:
         """Draw the days of `count` vehicles by `rng`, on a day that `is_off` or not."""
@@ -71,10 +72,9 @@ class Tours:
         rank[np.lexsort((rng.random(len(vehicle)), ~is_other, vehicle))] = number
         level = ((rank + rng.random(len(vehicle))) / (legs - 2).clip(1)[vehicle]).clip(0, 0.999)
         other_s = is_other * self.dwell_s[group[vehicle], (level * self.dwell_s.shape[1]).astype(int)]
-        # Its last leg sets out before midnight.
+        # Only its longest stop gives way to midnight. Shortening the others too would make all stops too short.
         leg_s = self.leg_s[group]
         spare_s = (DAY_S - 1 - start_s - (legs - 1) * leg_s).clip(0)
-        other_s *= np.minimum(spare_s / row_sums(other_s, offsets).clip(1), 1)[vehicle]
         longest_s = np.minimum(np.abs(traits[:, LONGEST]), spare_s - row_sums(other_s, offsets)).clip(0)
         parked_s = other_s + is_longest * longest_s[vehicle]
         step_s = parked_s + leg_s[vehicle]

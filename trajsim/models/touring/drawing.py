@@ -107,7 +107,7 @@ def _legs_of(
     demand = touring_demand(segment)
     assert demand
     assert demand.tours
-    chains = Chains(demand, demand.tours, first.network)
+    chains = Chains(demand, demand.tours, first.route_choice)
     rng = np.random.default_rng([segment.own_seed(options.seed), _STREAM])
     parts = []
     drawn = 0
@@ -121,7 +121,7 @@ def _legs_of(
             chosen = np.unique(vehicle[is_due])[:missing]
             rows = np.flatnonzero(is_due & np.isin(vehicle, chosen))
             if len(rows):
-                ends = chains.ends(timetable, rng)
+                ends = chains.preferred(timetable, chains.ends(timetable, rng), rng)
                 parked_s = demand.tours.with_absences(timetable, ends, rng)
                 comes_on = np.isin(ends[0], demand.tours.gates.entries) & (ends[0] != np.roll(ends[1], 1))
                 for each in changes:  # as a stop, a road goes to the one that serves those who arrive there

@@ -17,7 +17,7 @@ from trajsim.models.demand.od import ODDemand
 from trajsim.models.demand.tours import LEGS, LONGEST, START, Tours
 from trajsim.models.options import FitOptions
 from trajsim.models.route_choice import RouteChoice
-from trajsim.models.touring.gates import SAME_PLACE_M, gates_of, means_of_shares
+from trajsim.models.touring.gates import SAME_PLACE_M, are_usual, gates_of, means_of_shares
 from trajsim.models.touring.places import Chains
 
 _JOINED = 0.7  # of the legs must set out where their vehicle's last one ended; a cab's fares alone do not
@@ -40,15 +40,15 @@ def with_tours(demand: ODDemand, legs: Trips, route_choice: RouteChoice, options
     stops = np.delete(np.arange(len(legs)), last)
     xy = legs.network.centre_xy
     person = people_of(legs, options.keep_habits)
-    gates = gates_of(legs, offsets, route_choice, person)
-
-    def is_joined(arriving: Ints, leaving: Ints, within_m: float) -> Bools:
-        roads = np.stack([legs.last_edge[arriving], legs.first_edge[leaving]])
-        return np.asarray((norms(np.subtract(*xy[roads])) < within_m) | gates.join(roads))
-
-    if len(stops) < _FEWEST_DAYS or is_joined(stops, stops + 1, SAME_PLACE_M).mean() < _JOINED:
+    if len(stops) < _FEWEST_DAYS:
         return demand
-    returns = (last > first) & is_joined(last, first, SAME_PLACE_M / 2)
+    by_day = np.stack([legs.last_edge[stops], legs.first_edge[stops + 1]])
+    stays = norms(np.subtract(*xy[by_day])) < SAME_PLACE_M
+    if np.mean(stays | are_usual(by_day, None if person is None else person[stops])) < _JOINED:
+        return demand
+    gates = gates_of(legs, offsets, route_choice, person)
+    by_night = np.stack([legs.last_edge[last], legs.first_edge[first]])
+    returns = (last > first) & ((norms(np.subtract(*xy[by_night])) < SAME_PLACE_M / 2) | gates.join(by_night))
     groups = _groups_of(legs, depart_s, offsets, returns, gates, None if person is None else person[first])
 
     zones = len(demand.pairs)
@@ -114,7 +114,7 @@ def _groups_of(
             "spread": directions * np.sqrt(variances.clip(0)),
             "returns": returns[days].sum() / max(np.sum(traits[days, LEGS] > 1), 1),
             "deterrence": np.log(km.mean() / km[own].mean()) * km.mean() ** 2 / max(km.var(), 0.2 * km.mean() ** 2),
-            "leg_s": leg_s[own].mean(),
+            "leg_s": leg_s[own].mean() - is_away[own].mean() * others.mean(),  # an absence replaces a stop
             "dwell_s": means_of_shares(others, _STRATA),
         })  # fmt: skip
     return {name: np.array([row[name] for row in rows]) for name in rows[0]}
@@ -149,13 +149,14 @@ def _balanced(
     Under the `route_choice`, their legs then lead as far as its separate ones do in the hours of the real `legs`.
     """
     rng = np.random.default_rng([seed, 8])
-    sample = rng.permutation(len(legs))[: 4 * _TRIAL_LEGS]
+    periods = rng.choice(legs.period, 2 * _TRIAL_LEGS)
     xy = route_choice.network.centre_xy
-    usual_m = norms(np.subtract(*xy[demand.draw(route_choice, legs.period[sample], rng)])).mean()
+    usual_m = norms(np.subtract(*xy[demand.draw(route_choice, periods, rng)])).mean()
     is_off = int(2 * tours.weight @ tours.is_off > tours.weight.sum())
-    for _ in range(_ROUNDS):
+    for done in range(_ROUNDS):
+        gain = min(1, 2 / (done + 1))  # later rounds are averaged, so that the chance of no one trial stays
         timetable = tours.timetable(int(_TRIAL_LEGS / tours.legs_of_a_day(is_off)) + 1, is_off, rng)
-        ends = Chains(demand, tours, route_choice.network).ends(timetable, rng)
+        ends = Chains(demand, tours, route_choice).ends(timetable, rng)
         onward = np.delete(demand.zone[ends[1]], timetable.offsets[1:][timetable.returns] - 1)
         doubt = 20 / min(len(onward), len(legs))
         made = np.bincount(onward, minlength=len(wanted)) / len(onward)
@@ -163,7 +164,7 @@ def _balanced(
         step = np.log(apart.mean()) / max(apart.var(), 0.2)
         tours = replace(
             tours,
-            onward=tours.onward * ((wanted + doubt) / (made + doubt)) ** 0.7,
-            deterrence=(tours.deterrence + step).clip(-2, 4),
+            onward=tours.onward * ((wanted + doubt) / (made + doubt)) ** (0.7 * gain),
+            deterrence=(tours.deterrence + gain * step).clip(-2, 4),
         )
     return tours

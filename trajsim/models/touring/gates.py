@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trajsim._support import Floats, Ints, norms
+from trajsim._support import Bools, Floats, Ints, norms
 from trajsim.data import Trips
 from trajsim.models.blur.evidence import FEWEST_PEOPLE, by_person, counts_there
 from trajsim.models.demand.gates import Gates
@@ -32,12 +32,7 @@ def gates_of(legs: Trips, offsets: Ints, route_choice: RouteChoice, person: Ints
     stops = np.bincount(roads[0], is_far | ~is_night, len(network))
     is_exit = 2 * np.bincount(roads[0], is_far, len(network)) > stops
     rows = np.flatnonzero(is_far & is_exit[roads[0]])
-    pairs, pair = np.unique(roads[:, rows], axis=1, return_inverse=True)
-    if person is None:
-        counts = np.bincount(pair)[pair] >= FEWEST_PEOPLE
-    else:
-        order = by_person(person[rows], np.random.default_rng(0))
-        counts = counts_there(pair, np.arange(len(rows) + 1), order, person[rows])
+    pairs, pair, counts = _shared_pairs(roads[:, rows], None if person is None else person[rows])
     count = np.bincount(pair, counts, pairs.shape[1])
     # A vehicle must be able to get to the one from all the town, and from the other to all of it.
     town = np.full(len(count), network.main_part.argmax())
@@ -50,6 +45,21 @@ def gates_of(legs: Trips, offsets: Ints, route_choice: RouteChoice, person: Ints
     own = (away_s[is_timed & (pair == each)] for each in kept)
     strata = np.reshape([_strata(each) if len(each) >= FEWEST_PEOPLE else usual for each in own], (-1, _STRATA))
     return Gates(pairs[0, kept], pairs[1, kept], count[kept].astype(float), strata)
+
+
+def are_usual(roads: Ints, person: Ints | None) -> Bools:
+    """Tell which pairs of `roads`, as (2, pairs), several people share, given each one's `person`."""
+    _, pair, counts = _shared_pairs(roads, person)
+    return np.asarray(np.bincount(pair, counts)[pair] > 0)
+
+
+def _shared_pairs(roads: Ints, person: Ints | None) -> tuple[Ints, Ints, Bools]:
+    """Give the distinct pairs of `roads`, the number of each one's, and whether that counts, given its `person`."""
+    pairs, pair = np.unique(roads, axis=1, return_inverse=True)
+    if person is None:
+        return pairs, pair, np.bincount(pair)[pair] >= FEWEST_PEOPLE
+    order = by_person(person, np.random.default_rng(0))
+    return pairs, pair, counts_there(pair, np.arange(len(pair) + 1), order, person)
 
 
 def _strata(seconds: Floats) -> Floats:

@@ -3,29 +3,32 @@
 import numpy as np
 
 from trajsim._support import Floats, Ints
-from trajsim.models.demand.od import ODDemand
+from trajsim.models.demand.od import PROPOSALS, ODDemand
 from trajsim.models.demand.tours import Timetable, Tours
-from trajsim.network import RoadNetwork
+from trajsim.models.route_choice import RouteChoice
 
 _FARTHEST = 5.0  # mean lengths
-_LEAST_KEPT = 0.02  # of a road's arrivals, which count as stops however many vehicles have their base there
+_LEAST_KEPT = 0.02  # of the legs' ends on a road, which count as stops however many vehicles have their base there
 _GIVING_UP = 0.01  # the chance of that, in case there is no other road to stop on
 _CELLS = 1 << 22  # of vehicles by zones, at once
 
 
 class Chains:
-    """Draws the stops of `tours` by a `demand` on the roads of a `network` from which they can go on."""
+    """Draws the stops of `tours` by a `demand` on the roads from which they can go on under a `route_choice`."""
 
-    def __init__(self, demand: ODDemand, tours: Tours, network: RoadNetwork) -> None:
+    def __init__(self, demand: ODDemand, tours: Tours, route_choice: RouteChoice) -> None:
+        network = route_choice.network
+        self._route_choice = route_choice
         self._demand = demand
         self._tours = tours
         zones = len(demand.pairs)
-        arrivals = demand.end_weight[1] / demand.end_weight[1].sum(dtype=float)
+        ends = demand.end_weight / demand.end_weight.sum(axis=1, dtype=float, keepdims=True)
         is_exit, is_entry = (
             np.isin(np.arange(len(network)), each) for each in (tours.gates.exits, tours.gates.entries)
         )
-        homes = tours.gates.by_way_out(tours.bases)
-        stops = np.maximum(arrivals - tours.returning_share() * homes, _LEAST_KEPT * arrivals)
+        leaving, arriving = np.maximum(ends - tours.ends_at_bases(), _LEAST_KEPT * ends)
+        # A stop ends one leg and begins the next on the same road, unless that is a gate.
+        stops = np.where(is_exit | is_entry, arriving, (leaving + arriving) / 2)
         weight = (stops + 1e-12) * (network.main_part | is_exit)
         bases = (tours.bases + 1e-12) * (network.main_part | is_entry)
         self._bases = bases / bases.sum()
@@ -55,6 +58,27 @@ class Chains:
                 onward = self._onward(here, periods[rows], self._tours.deterrence[timetable.group[vehicles]], rng)
                 ends[:, rows] = here, np.where(goes_back, home[vehicles], onward)
         return ends
+
+    def preferred(self, timetable: Timetable, ends: Ints, rng: np.random.Generator) -> Ints:
+        """Choose each stop among the `ends` of a `timetable` again, from a few roads of its zone that `rng` proposes.
+
+        They weigh as the demand prefers the two legs that meet there, so few of them face the wrong way.
+        """
+        ends = ends.copy()
+        exits = self._tours.gates.exits
+        stops = np.delete(np.arange(ends.shape[1]), timetable.offsets[1:] - 1)
+        stops = stops[~np.isin(ends[1, stops], exits)]
+        for rows in (stops[stops % 2 == 0], stops[stops % 2 == 1]):  # so that the stops beside each stay put
+            others = [self._roads_in(self._demand.zone[ends[1, rows]], rng) for _ in range(PROPOSALS - 1)]
+            roads = np.stack([ends[1, rows], *others])
+            weights = [self._weight(ends[0, rows], each) * self._weight(each, ends[1, rows + 1]) for each in roads]
+            chosen = _chosen((weights * ~np.isin(roads, exits)).T, rng)
+            ends[1, rows] = ends[0, rows + 1] = roads[chosen, np.arange(len(rows))]
+        return ends
+
+    def _weight(self, origins: Ints, destinations: Ints) -> Floats:
+        weight = self._demand.preference_for(self._route_choice, origins, destinations)
+        return np.asarray(weight * (origins != destinations))
 
     def _onward(self, here: Ints, periods: Ints, deterrence: Floats, rng: np.random.Generator) -> Ints:
         """Draw by `rng` the next stop of vehicles that are `here` in some `periods`, each with its `deterrence`."""
