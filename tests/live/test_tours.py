@@ -1,6 +1,7 @@
 """Whole vehicles: learned from simulated vans, drawn, and driven in SUMO from a file and live."""
 
 from dataclasses import replace
+from itertools import pairwise
 from xml.etree import ElementTree
 
 import numpy as np
@@ -17,6 +18,7 @@ from fleets import Fleet
 from schemes import scheme as edited
 from support import NOON_MS, adding_up, along, same_trips
 from trajsim import TrajsimError, sumo_programs, tours
+from trajsim.models.demand.tours import END, START
 from trajsim.models.touring.places import Chains
 from trajsim_exporters.sumo_text import stops_of
 
@@ -70,11 +72,53 @@ def test_vans_of_one_depot_all_set_out_there_and_do_not_stop_there_on_their_way(
 
 def test_a_day_that_runs_into_midnight_keeps_the_durations_of_its_ordinary_stops(van_model):
     usual = van_model.demand.tours
-    late = replace(usual, mean=usual.mean + np.array([15.5 * 3600, 0, 0, 0]))
+    late = replace(usual, mean=usual.mean + np.array([1, 0, 0, 0, 1]) * 15.5 * 3600)
     one, other = (each.timetable(300, 0, np.random.default_rng(0)) for each in (usual, late))
     changed = np.add.reduceat(one.parked_s != other.parked_s, one.offsets[:-1])
     assert changed.max() == 1
     assert np.median(other.parked_s) == pytest.approx(np.median(one.parked_s), rel=0.15)
+
+
+def shifts(town, *, is_fixed):
+    """Cabs with a break in mid-shift. It either lasts until the shift can end on time, or has a length of its own."""
+    fleet = Fleet(town, seed=3)
+    for cab in range(48):
+        places = fleet.places(9)
+        before, after = ([fleet._leg(*pair) for pair in pairwise(half)] for half in (places[:5], places[4:]))
+        legs = [np.concatenate([leg, np.tile(leg[-1], (fleet.rng.integers(310, 900), 1))]) for leg in before + after]
+        rest_s = 9000 - sum(map(len, legs[:-1])) if is_fixed else fleet.rng.integers(3500, 4000)
+        legs.insert(4, np.tile(before[-1][-1], (rest_s, 1)))
+        fleet.log(np.concatenate(legs), 8 * 3600 + 120 * cab, every_s=20, vehicle_id=cab)
+    return fleet.matched()
+
+
+def spans_s(trips):
+    departures = pd.Series(trips.depart_ms / 1000).groupby(trips.extras["person_id"].to_pylist())
+    return departures.max() - departures.min()
+
+
+@pytest.mark.parametrize("is_fixed", [True, False])
+def test_a_break_makes_up_for_a_delay_only_where_real_shifts_end_on_time(town, is_fixed):
+    real = shifts(town, is_fixed=is_fixed)
+    model = trajsim.LogitModel(cost_rounds=0).fit(real)
+    assert model.demand.tours.keeps_time[0] == pytest.approx(float(is_fixed), abs=0.3)
+    made = model.generate(400, tours=True)
+    assert spans_s(made).mean() == pytest.approx(spans_s(real).mean(), rel=0.02)
+    assert days_of(made)[1].mean() == pytest.approx(days_of(real)[1].mean(), rel=0.03)
+    if is_fixed:
+        assert spans_s(made).std() < 100
+    else:
+        assert spans_s(made).std() > 200
+
+
+def test_slow_legs_shorten_the_break_of_a_day_that_would_run_past_midnight(town):
+    model = trajsim.LogitModel(cost_rounds=0).fit(shifts(town, is_fixed=True))
+    usual = model.demand.tours
+    usual.keeps_time[:] = 0
+    usual.mean[:, [START, END]] += 24 * 3600 - usual.mean[:, [END]]
+    made = model.generate(400, tours=True)
+    past_midnight = set(made[made.period % 24 == 0].extras["person_id"].to_pylist())
+    assert len(past_midnight) < 90  # about 140 would, with breaks as they were planned
 
 
 def test_stops_face_the_way_that_the_demand_prefers(van_model):

@@ -5,7 +5,14 @@ import numpy as np
 from trajsim._support import Bools, Floats, Ints, inline_kernel, kernel
 
 # A fix's status says what becomes of it. Each step of matching may change it.
-USED, SPIKE, STOPPED, PAUSED, OFF_ROAD, OUTLIER, STRANDED, AT_THE_EDGE = range(8)
+USED = 0
+SPIKE = 1
+STOPPED = 2
+PAUSED = 3
+OFF_ROAD = 4
+OUTLIER = 5
+STRANDED = 6
+AT_THE_EDGE = 7
 CAUSES: dict[int, str] = {
     SPIKE: "speed spike",
     STOPPED: "during a long stop",

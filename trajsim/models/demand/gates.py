@@ -43,6 +43,10 @@ class Gates:
         return np.asarray(weight + gained - lost)
 
     def absences_s(self, roads: Ints, rng: np.random.Generator) -> Floats:
-        """Draw by `rng` how long vehicles are away between some of the pairs, which are given as (2, pairs) `roads`."""
-        pair = np.searchsorted(self.exits << 32 | self.entries, roads[0] << 32 | roads[1])
-        return np.asarray(self.away_s[pair, rng.integers(self.away_s.shape[1], size=len(pair))])
+        """Draw by `rng` how long vehicles are away between some of the pairs, which are given as (2, pairs) `roads`.
+
+        The seconds come as (3, pairs), with those of each pair's shortest and longest stratum.
+        """
+        strata = self.away_s[np.searchsorted(self.exits << 32 | self.entries, roads[0] << 32 | roads[1])]
+        drawn = strata[np.arange(len(strata)), rng.integers(strata.shape[1], size=len(strata))]
+        return np.stack([drawn, strata[:, 0], strata[:, -1]])

@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim._support import Balance, Floats, Ints, Report, TrajsimError, clock, row_cumsums, row_of
+from trajsim._support import Balance, Floats, Ints, Report, TrajsimError, clock, row_cumsums, row_of, row_sums
 from trajsim.data import DAY_S, PARKED, Trips, TripStream, in_turn, least_safe, vehicle_names
 from trajsim.models.demand.departures import SHARD
 from trajsim.models.demand.od import ODDemand
+from trajsim.models.demand.tours import Tours
 from trajsim.models.generation import generate, new_trips
 from trajsim.models.options import DrawOptions
 from trajsim.models.segments import Segment
@@ -30,6 +31,8 @@ class _Legs(NamedTuple):
     number: Ints  # within its vehicle's day
     depart_s: Floats  # since the first midnight, if every leg takes its usual time
     parked_s: Floats
+    least_s: Floats  # to which that stop may be shortened, to keep time
+    most_s: Floats
     period: Ints
     origin: Ints
     destination: Ints
@@ -39,6 +42,13 @@ def touring_demand(segment: Segment) -> ODDemand | None:
     """Give the demand from which the tours of a `segment` are drawn, if it has any."""
     demand = segment.before_any_scheme()[0].demand
     return demand if isinstance(demand, ODDemand) and demand.tours and not segment.kept else None
+
+
+def _tours_of(segment: Segment) -> Tours:
+    demand = touring_demand(segment)
+    assert demand
+    assert demand.tours
+    return demand.tours
 
 
 def new_tours(segments: Sequence[Segment], options: DrawOptions) -> TripStream:
@@ -62,11 +72,8 @@ def new_tours(segments: Sequence[Segment], options: DrawOptions) -> TripStream:
 
     def vehicles(segment: Segment, later: int, is_off: int) -> float:
         day = date and clock.date_of(first_day + later)
-        demand = touring_demand(segment)
-        assert demand
-        assert demand.tours
         trips = segment.departures.within(day, 0, clock.DAY_MS, timezone).trips[:, is_off].sum()
-        return float(trips / demand.tours.legs_of_a_day(is_off))
+        return float(trips / _tours_of(segment).legs_of_a_day(is_off))
 
     single = sum(each.departures.within(date, begin_ms, end_ms, timezone).trips.sum() for each in others)
     expected = np.array([*(vehicles(*each) for each in kinds), single])
@@ -122,13 +129,13 @@ def _legs_of(
             rows = np.flatnonzero(is_due & np.isin(vehicle, chosen))
             if len(rows):
                 ends = chains.preferred(timetable, chains.ends(timetable, rng), rng)
-                parked_s = demand.tours.with_absences(timetable, ends, rng)
+                seconds = demand.tours.with_absences(timetable, ends, rng)
                 comes_on = np.isin(ends[0], demand.tours.gates.entries) & (ends[0] != np.roll(ends[1], 1))
                 for each in changes:  # as a stop, a road goes to the one that serves those who arrive there
                     ends = np.stack([each.serving[1 - comes_on, ends[0]], each.serving[1, ends[1]]])
                 number = np.arange(len(vehicle)) - timetable.offsets[vehicle]
                 own = drawn + np.searchsorted(chosen, vehicle)
-                columns = own, number, depart_s, parked_s, timetable.period, *ends
+                columns = own, number, depart_s, *seconds, timetable.period, *ends
                 parts.append([each[rows] for each in columns])
             drawn += len(chosen)
             if not (missing := missing - len(chosen)):
@@ -156,11 +163,29 @@ def _routed(segment: Segment, legs: _Legs, options: DrawOptions, first_day: int,
     trips = TripStream(generate([segment], shards(), options, segment.provenance), len(ids)).collect()
     rows = np.array(pc.index_in(trips.trip_id, ids), np.int64)
     offsets = in_turn(legs.vehicle[rows], legs.number[rows])[1]
-    step_s = trips.duration_s + legs.parked_s[rows]
+    parked_s = _keeping_time(_tours_of(segment), _Legs._make(each[rows] for each in legs), offsets, trips.duration_s)
+    step_s = trips.duration_s + parked_s
     first = rows[offsets[:-1]][row_of(offsets)]
     later_s = row_cumsums(step_s, offsets) - step_s
     is_due = (legs.depart_s[first] + later_s < end_s) | (options.end is None)
     is_last = ~np.append(is_due[1:] & (np.diff(legs.vehicle[rows]) == 0), False)[: len(rows)]
-    extras = {"person_id": vehicles.take(rows), PARKED: pa.array(legs.parked_s[rows].round(1), mask=is_last)}
+    extras = {"person_id": vehicles.take(rows), PARKED: pa.array(parked_s.round(1), mask=is_last)}
     depart_ms = planned_ms[first] + np.rint(1000 * later_s).astype(np.int64)
     return replace(replace(trips, depart_ms=depart_ms, extras=extras)[is_due], report=trips.report)
+
+
+def _keeping_time(tours: Tours, legs: _Legs, offsets: Ints, duration_s: Floats) -> Floats:
+    """Give the stop after each of the `legs` of some `tours`, once each leg has its own `duration_s`.
+
+    `offsets` divides the legs into vehicles. Each shortens or lengthens its breaks within their ranges, to make up as
+    much of its delay as the real ones do, and to be done by midnight.
+    """
+    first, last = offsets[:-1], offsets[1:] - 1
+    goes_on = np.diff(legs.vehicle, append=-1) == 0
+    end_s = legs.depart_s[first] + row_sums((duration_s + legs.parked_s) * goes_on, offsets)
+    midnight_s = (legs.depart_s[first] // DAY_S + 1) * DAY_S - 1
+    late_s = np.maximum(tours.keeps_time * (end_s - legs.depart_s[last]), end_s - midnight_s)
+    vehicle = row_of(offsets)
+    room_s = (np.where(late_s[vehicle] > 0, legs.least_s, legs.most_s) - legs.parked_s) * goes_on
+    used = np.minimum(np.abs(late_s) / row_sums(np.abs(room_s), offsets).clip(1), 1)
+    return np.asarray(legs.parked_s + used[vehicle] * room_s)

@@ -81,11 +81,14 @@ def _groups_of(
     parked_s = np.where(has_a_stop, (np.diff(depart_s, append=0) - legs.duration_s).clip(0), -1)
     is_away = has_a_stop & np.isin(legs.last_edge, gates.exits)
     leg_s = legs.duration_s + is_away * parked_s
+    away_s = row_sums(is_away * parked_s, offsets)
     parked_s[is_away] = -1
     has_a_stop &= ~is_away
     longest = np.lexsort((parked_s, day))[offsets[1:] - 1]
     before_it = (longest - offsets[:-1] + 0.5) / (count - 1).clip(1)
-    traits = np.column_stack([depart_s[offsets[:-1]], count, parked_s[longest].clip(0), before_it])
+    start_s, end_s = depart_s[offsets[:-1]], depart_s[offsets[1:] - 1]
+    traits = np.column_stack([start_s, count, parked_s[longest].clip(0), before_it, end_s])
+    breaks_s = traits[:, LONGEST] + away_s
     has_a_stop[longest] = False
     is_off = legs.period[offsets[:-1]] // 24
     # On these scales the traits weigh about alike.
@@ -101,7 +104,11 @@ def _groups_of(
     kinds = [np.flatnonzero(is_off == kind) for kind in (0, 1)]
     kinds = kinds if all(_is_enough(each, person) for each in kinds) else [np.arange(len(count))]
     rows = []
+    surprises = []  # how each day's end and breaks differ from what its group, its start and its legs let one expect
     for days in (group for kind in kinds for group in _halved(kind, plain, person, _MOST_HALVINGS)):
+        given = np.column_stack([np.ones(len(days)), start_s[days], count[days]])
+        times_s = np.column_stack([end_s, breaks_s])[days]
+        surprises.append(times_s - given @ np.linalg.lstsq(given, times_s)[0])
         own = np.isin(day, days)
         others = parked_s[own & has_a_stop] if (own & has_a_stop).any() else traits[days, LONGEST].mean(keepdims=True)
         covariance = np.cov(traits[days].T, bias=True)
@@ -117,7 +124,17 @@ def _groups_of(
             "leg_s": leg_s[own].mean() - is_away[own].mean() * others.mean(),  # an absence replaces a stop
             "dwell_s": means_of_shares(others, _STRATA),
         })  # fmt: skip
-    return {name: np.array([row[name] for row in rows]) for name in rows[0]}
+    groups = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+    return groups | {"keeps_time": _keeps_time(*np.concatenate(surprises).T)}
+
+
+def _keeps_time(late_s: Floats, longer_breaks_s: Floats) -> Floats:
+    """Give the share of a delay that days make up, from how `late_s` each ends and its `longer_breaks_s`.
+
+    It is 0 if a day's end varies as its breaks and its other times do together, and 1 if they cancel out.
+    """
+    apart = longer_breaks_s.var() + (late_s - longer_breaks_s).var()
+    return np.array([max(1 - (late_s.var() + 1) / (apart + 1), 0)]).round(2)
 
 
 def _is_enough(days: Ints, person: Ints | None) -> bool:
