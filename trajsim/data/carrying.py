@@ -1,6 +1,7 @@
 """Carry finished trips onto another network: clipped at a cordon, and repaired only around what is gone."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, reduce
 from typing import NamedTuple
@@ -35,6 +36,8 @@ _SHORT_M = 60.0
 _FASTEST = 0.5  # of the free-flow time; no changed road is driven faster
 OUTSIDE = "never enters the network"
 CUT_OFF = "cut off from its destination"
+
+Reroute = Callable[[Trips, RoadNetwork, Ints], Paths]  # from trips, their new network and their ends there to routes
 
 
 class _Routes(NamedTuple):
@@ -71,11 +74,13 @@ class Carrier:
         old: The network of the trips.
         new: The one to carry them onto.
         road_map: What the two have in common.
-        reroute: Whether trips that a change concerns take the fastest route, as those of drivers who took it before.
-            Otherwise each keeps its route wherever that can still be driven.
+        reroute: It gives the routes that trips would choose now, which those that a change concerns then take.
+            Without it each keeps its route wherever that can still be driven.
     """
 
-    def __init__(self, old: RoadNetwork, new: RoadNetwork, road_map: RoadMap, *, reroute: bool = False) -> None:
+    def __init__(
+        self, old: RoadNetwork, new: RoadNetwork, road_map: RoadMap, *, reroute: Reroute | None = None
+    ) -> None:
         self._old = old
         self._new = new
         self._road_map = road_map
@@ -141,7 +146,7 @@ def concerned(changes: Changes, kept: Paths, drawn: Paths) -> Bools:
 class _ClassCarrier:
     """Carries the trips of one vehicle class."""
 
-    def __init__(self, changes: Changes, *, reroute: bool) -> None:
+    def __init__(self, changes: Changes, *, reroute: Reroute | None) -> None:
         self._changes = changes
         self._network = changes.new
         self._reroute = reroute
@@ -174,9 +179,9 @@ class _ClassCarrier:
             ends[:, rows] = joined
             routes = routes.with_rows(rows, _untimed(least_paths(self._cch, *ends[:, rows])))
         if self._reroute:
-            fastest = least_paths(self._cch, *ends)
-            rows = np.flatnonzero(is_repaired | concerned(changes, routes.paths, fastest))
-            routes = routes.with_rows(rows, _untimed(fastest.take(rows)))
+            chosen = self._reroute(trips, network, ends)
+            rows = np.flatnonzero(is_repaired | concerned(changes, routes.paths, chosen))
+            routes = routes.with_rows(rows, _untimed(chosen.take(rows)))
         if network.impossible_runs and len(rows := np.flatnonzero(passes_any(network.impossible_runs, *routes.paths))):
             is_repaired[rows] = True
             routes = routes.with_rows(rows, _untimed(least_paths(self._lane_by_lane, *ends[:, rows])))

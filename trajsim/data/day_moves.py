@@ -33,6 +33,12 @@ class Moves(NamedTuple):
         slot, offsets = ranges(self.start, self.stop - self.start)
         return row_of(offsets), slot
 
+    def passed_cells(self, days: Days) -> Ints:
+        """Give the cells between the two stays of each move of these `days`, as a row that is padded with -1."""
+        slot = self.start[:, None] + np.arange(1, np.max(self.stop - self.start, initial=2))
+        cells = days.cells[self.day[:, None], slot.clip(max=days.frame.slots - 1)]
+        return np.where(slot < self.stop[:, None], cells, -1)
+
     def main_label(self, days: Days) -> Ints:
         """Give the label under which each move of these `days` covers the most distance. That may be 0, for none."""
         covered_m = np.zeros((len(self.day), len(days.mode_names)))

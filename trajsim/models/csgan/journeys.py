@@ -1,6 +1,7 @@
 """Days to trips: each move between stays becomes a timed route, on foot, by bicycle or by car."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -27,8 +28,10 @@ from trajsim.data import (
     MODES,
     PUBLIC,
     WALK,
+    Carrier,
     Days,
     DaysOff,
+    Grid,
     Moves,
     Trips,
     least_safe,
@@ -36,17 +39,19 @@ from trajsim.data import (
     moves_of,
 )
 from trajsim.models.contract import Model, opened
+from trajsim.models.csgan.bends import Bends, joined, legs_between
 from trajsim.models.csgan.modes import modes_of
 from trajsim.models.logit import LogitRouteChoice
-from trajsim.models.options import SeedOptions
+from trajsim.models.options import DrawOptions, SeedOptions
 from trajsim.models.route_choice import RouteChoice, lane_by_lane
 from trajsim.models.segments import Segment
-from trajsim.network import RoadNetwork
-from trajsim.routing import Paths, fastest_path_cch, least_paths
+from trajsim.network import RoadMap, RoadNetwork
+from trajsim.routing import Paths, least_paths
 
 _SNAP_CELLS = 1.5
 _SHORTEST_STAY_MS = 60_000
 _ROUTED_AT_ONCE = 16_384
+_BENDS = "bends"  # an extra column, while trips are made: the cells for which each leaves its fastest route
 
 
 @dataclass(frozen=True)
@@ -103,7 +108,9 @@ def trips_of_days(
     seed: int = 0,
     scheduler: str | None = None,
 ) -> Trips:
-    """Turn each move between two stays into a timed route. One person's trips join up, and never overlap.
+    """Turn each move between two stays into a timed route through the cells on its way.
+
+    One person's trips join up, and never overlap.
 
     Args:
         days: The days of cells.
@@ -118,8 +125,57 @@ def trips_of_days(
     Returns:
         The trips, in order of departure. Their report counts the moves that became no trip.
     """
-    seed = SeedOptions(seed=seed).seed
-    router = opened(router)
+    return _finished(
+        _trips_with_bends(days, network, opened(router), speed_kmh, SeedOptions(seed=seed).seed, scheduler)
+    )
+
+
+def carried_trips_of_days(
+    days: Days,
+    earlier: Sequence[tuple[RoadNetwork, RoadMap]],
+    network: RoadNetwork,
+    speed_kmh: Floats,
+    options: DrawOptions,
+) -> Trips:
+    """Make the trips of days on the first network of an adapted model, and carry them to its present one.
+
+    Args:
+        days: The days of cells.
+        earlier: The networks that the model was adapted from, each with its map onto the next.
+        network: The present network.
+        speed_kmh: As in `trips_of_days`.
+        options: Its `router`, `seed` and `scheduler` are used.
+
+    Returns:
+        The trips, in order of departure. Only the cells that bent a route at first still hold it, so any other part
+        of it is free to follow a scheme.
+    """
+    grid = days.frame.grid
+    networks = [*(each for each, _ in earlier), network]
+    trips = _trips_with_bends(days, networks[0], None, speed_kmh, options.seed, options.scheduler)
+    left_out = Counter(trips.report.balances["trips"].left_out)
+    ends_moved = 0
+
+    def reroute(some: Trips, view: RoadNetwork, od: Ints) -> Paths:
+        return _routed(view, grid, od, _bends_of(some), some.depart_ms, None, options.seed, options.scheduler).paths
+
+    for (old, road_map), new in zip(earlier, networks[1:], strict=True):
+        trips = Carrier(old, new, road_map, reroute=None if road_map.is_cut_out else reroute)(trips)
+        left_out.update(trips.report["left_out"])
+        ends_moved += trips.report.get("ends_moved", 0)
+        if road_map.is_cut_out:  # each piece of a trip keeps its own bends
+            bends = Bends(new, grid).passed_by(trips.paths, _bends_of(trips))
+            trips = replace(trips, extras=trips.extras | {_BENDS: _as_column(bends)})
+    if router := opened(options.router):
+        trips = _driven_by(router, trips, grid, options.seed, options.scheduler)
+    balance = Balance(len(trips) + left_out.total(), len(trips), dict(left_out))
+    return replace(_finished(trips.sorted()), report=Report({"ends_moved": ends_moved}, trips=balance))
+
+
+def _trips_with_bends(
+    days: Days, network: RoadNetwork, router: Model | None, speed_kmh: Floats | None, seed: int, scheduler: str | None
+) -> Trips:
+    """Do the work of `trips_of_days`, and keep the column `_BENDS`."""
     driver = _driver_of(router, network) if router else None
     mode_networks = ModeNetworks.of(network.view(timezone=days.frame.timezone))
     rng = np.random.default_rng([seed, 1])
@@ -139,10 +195,13 @@ def trips_of_days(
     depart_slot = moves.start + 1 + rng.random(len(mode)) / 2
     depart_ms = days.start_ms[moves.day] + (depart_slot * days.frame.slot_ms).astype(int)
     groups = [np.flatnonzero(mode == MODES.index(each)) for each in mode_networks.views]
-    tables = [
-        _routed(view, od[:, rows], depart_ms[rows], driver if each == DRIVE else None, seed, scheduler)
-        for (each, view), rows in zip(mode_networks.views.items(), groups, strict=True)
-    ]
+    cells = moves.passed_cells(days)
+    tables = []
+    for (each, view), rows in zip(mode_networks.views.items(), groups, strict=True):
+        chooser = driver if each == DRIVE else None
+        tables.append(
+            _routed(view, days.frame.grid, od[:, rows], cells[rows], depart_ms[rows], chooser, seed, scheduler)
+        )
     trips = Trips.concat(tables)[np.argsort(np.concatenate(groups))]
 
     # A person's later trips wait until the one before has arrived.
@@ -154,7 +213,7 @@ def trips_of_days(
 
     person = days.day_id.take(moves.day)
     ids = pc.binary_join_element_wise(person, pa.array(number).cast(pa.string()), ".")
-    extras = {"person_id": person, "mode": pa.array(MODES).take(mode)}
+    extras = {"person_id": person, "mode": pa.array(MODES).take(mode), **trips.extras}
     provenance = made_from(days.provenance, router.provenance if router else PUBLIC)
     trips = replace(trips, trip_id=ids, depart_ms=depart_ms, provenance=provenance, extras=extras).sorted()
     left_out = {"to or from a place off the network": off_map, "between two stays on one road": int((~apart).sum())}
@@ -164,17 +223,29 @@ def trips_of_days(
     return replace(trips, report=report)
 
 
-def driven_by(router: Model, trips: Trips, seed: int, scheduler: str | None) -> Trips:
+def _driven_by(router: Model, trips: Trips, grid: Grid, seed: int, scheduler: str | None) -> Trips:
     """Give `trips` in which those who drive take the routes and times of a `router`, by a `seed` and a `scheduler`."""
     driver = _driver_of(router, trips.network)
     drives = np.array(pc.equal(trips.extras["mode"], DRIVE))
     cars = trips[drives]
-    routed = _routed(
-        driver.network, np.stack([cars.first_edge, cars.last_edge]), cars.depart_ms, driver, seed, scheduler
-    )
+    od = np.stack([cars.first_edge, cars.last_edge])
+    routed = _routed(driver.network, grid, od, _bends_of(cars), cars.depart_ms, driver, seed, scheduler)
     provenance = least_safe(trips.provenance, router.provenance)
     cars = replace(cars, edges=routed.edges, offsets=routed.offsets, exit_s=routed.exit_s, provenance=provenance)
     return Trips.concat([cars, trips[~drives]])
+
+
+def _as_column(bends: Ints) -> pa.Array:
+    return pa.FixedSizeListArray.from_arrays(pa.array(bends.ravel()), bends.shape[1])
+
+
+def _bends_of(trips: Trips) -> Ints:
+    column = trips.extras[_BENDS]
+    return np.array(column.flatten()).reshape(len(trips), column.type.list_size)
+
+
+def _finished(trips: Trips) -> Trips:
+    return replace(trips, extras={name: column for name, column in trips.extras.items() if name != _BENDS})
 
 
 def _driver_of(router: Model, network: RoadNetwork) -> Segment:
@@ -186,34 +257,52 @@ def _driver_of(router: Model, network: RoadNetwork) -> Segment:
 
 
 def _routed(
-    view: RoadNetwork, od: Ints, depart_ms: Ints, router: Segment | None, seed: int, scheduler: str | None
+    view: RoadNetwork,
+    grid: Grid,
+    od: Ints,
+    cells: Ints,
+    depart_ms: Ints,
+    router: Segment | None,
+    seed: int,
+    scheduler: str | None,
 ) -> Trips:
-    """Trips without ids between the roads `od`, which is (2, trips)."""
+    """Trips without ids between the roads `od`, which is (2, trips), each through its row of `cells`."""
     if router is not None and router.network.vclass != view.vclass:
         raise TrajsimError(f"The router drives as {router.network.vclass}, not {view.vclass}; train the two alike.")
     rng = np.random.default_rng([seed, 2])
     periods = (router.departures.days_off if router else DaysOff()).periods(depart_ms, view.timezone)
     keys = rng.integers(2**63, size=len(periods))
-    with worker_pool(partial(_route_job, view, router.route_choice if router else None), scheduler) as run:
-        paths = Paths.concat(by_rows(run, od[0], od[1], periods, keys, size=_ROUTED_AT_ONCE))
+    with worker_pool(partial(_route_job, view, grid, router.route_choice if router else None), scheduler) as run:
+        shards = by_rows(run, od.T, cells, periods, keys, size=_ROUTED_AT_ONCE)
+    paths = Paths.concat([each[0] for each in shards])
+    extras = {_BENDS: _as_column(np.concatenate([each[1] for each in shards]))}
     if router is None:
         exit_s = view.free_flow_exits(*paths)
     else:
         exit_s = router.travel_times.draw(view, paths, periods, rng.random(len(periods)), rng)
-    return Trips(view, pa.nulls(len(depart_ms), pa.string()), depart_ms, *paths, exit_s)
+    return Trips(view, pa.nulls(len(depart_ms), pa.string()), depart_ms, *paths, exit_s, extras=extras)
 
 
-def _route_job(view: RoadNetwork, route_choice: RouteChoice | None) -> Callable[[tuple[Ints, ...]], Paths]:
-    """For `worker_pool`: from origins, destinations, periods and keys to paths."""
-    if route_choice is None and not view.impossible_runs:
-        cch = fastest_path_cch(view)
-        return lambda shard: least_paths(cch, shard[0], shard[1])
-    chooser = route_choice or LogitRouteChoice(view, scale_s=0)
+def _route_job(
+    view: RoadNetwork, grid: Grid, route_choice: RouteChoice | None
+) -> Callable[[tuple[Ints, ...]], tuple[Paths, Ints]]:
+    """For `worker_pool`: from trips' ends, cells, periods and keys to their paths, and the cells that bent those."""
+    bends = Bends(view, grid)
+    chooser = route_choice or (LogitRouteChoice(view, scale_s=0) if view.impossible_runs else None)
 
-    def route(shard: tuple[Ints, ...]) -> Paths:
-        origins, destinations, periods, keys = shard
-        paths = lane_by_lane(chooser, origins, destinations, periods, keys)
-        lost = np.flatnonzero(paths.sizes == 0)  # a person's trips must join up, so these keep the forbidden change
-        return paths.with_rows(lost, chooser.routes(origins[lost], destinations[lost], periods[lost], keys[lost]))
+    def route(shard: tuple[Ints, ...]) -> tuple[Paths, Ints]:
+        ends, cells, periods, keys = shard
+        stops = bends.stops(ends.T, cells)
+        row, od = legs_between(stops)
+        number = np.arange(len(row)) - np.searchsorted(row, row)
+        legs = _chosen(chooser, od, periods[row], keys[row] ^ number) if chooser else least_paths(bends.cch, *od)
+        return joined(view, legs, row), np.where(stops[:, 1:-1] >= 0, cells, -1)
 
     return route
+
+
+def _chosen(chooser: RouteChoice, od: Ints, periods: Ints, keys: Ints) -> Paths:
+    """Give the routes of a `chooser` between the roads `od`, which is (2, routes), by their `periods` and `keys`."""
+    paths = lane_by_lane(chooser, od[0], od[1], periods, keys)
+    lost = np.flatnonzero(paths.sizes == 0)  # a person's trips must join up, so these keep the forbidden change
+    return paths.with_rows(lost, chooser.routes(od[0, lost], od[1, lost], periods[lost], keys[lost]))

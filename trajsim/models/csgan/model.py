@@ -1,20 +1,18 @@
 """`CSGAN`: whole days by modality, and their trips on a road network."""
 
 import datetime as dt
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, replace
-from functools import partial
 from itertools import count, takewhile
 from typing import Any, Self
 
 from trajsim._support import Balance, Report, TrajsimError, clock
-from trajsim.data import Carrier, Days, DaysOff, Frame, Provenance, Trips, TripStream, provenance_named
+from trajsim.data import Days, DaysOff, Frame, Provenance, Trips, TripStream, provenance_named
 from trajsim.models.checkpoint import Checkpoint
 from trajsim.models.contract import Model, opened
 from trajsim.models.csgan.config import CSGANConfig
 from trajsim.models.csgan.drawing import draw_days
-from trajsim.models.csgan.journeys import driven_by, trips_of_days
+from trajsim.models.csgan.journeys import carried_trips_of_days, trips_of_days
 from trajsim.models.csgan.migration import migrated
 from trajsim.models.csgan.parts import Parts, fit_parts
 from trajsim.models.options import DrawOptions, FitOptions
@@ -98,29 +96,12 @@ class CSGAN(Model):
 
     def _trips_of(self, days: Days, network: RoadNetwork, options: DrawOptions) -> Trips:
         """Route `days` on the model's first network, and carry the trips from there to its present one."""
-        router = opened(options.router)
-        make = partial(
-            trips_of_days,
-            days,
-            speed_kmh=self.parts.arrays["speed_kmh"][days.modality],
-            seed=options.seed,
-            scheduler=options.scheduler,
+        speed_kmh = self.parts.arrays["speed_kmh"][days.modality]
+        if self._earlier:
+            return carried_trips_of_days(days, self._earlier, network, speed_kmh, options)
+        return trips_of_days(
+            days, network, router=options.router, speed_kmh=speed_kmh, seed=options.seed, scheduler=options.scheduler
         )
-        if not self._earlier:
-            return make(network, router=router)
-        networks = [*(each for each, _ in self._earlier), network]
-        trips = make(networks[0])
-        moves = trips.report.balances["trips"]
-        left_out = Counter(moves.left_out)
-        ends_moved = 0
-        for (old, road_map), new in zip(self._earlier, networks[1:], strict=True):
-            trips = Carrier(old, new, road_map, reroute=not road_map.is_cut_out)(trips)
-            left_out.update(trips.report["left_out"])
-            ends_moved += trips.report.get("ends_moved", 0)
-        if router:
-            trips = driven_by(router, trips, options.seed, options.scheduler)
-        balance = Balance(len(trips) + left_out.total(), len(trips), dict(left_out))
-        return replace(trips.sorted(), report=Report({"ends_moved": ends_moved}, trips=balance))
 
     def learn(self, data: Days, options: FitOptions) -> None:
         """Learn from the whole days `data`, with the seed, device and network of `options`."""
