@@ -2,7 +2,8 @@
 
 Only days are used on which 95% of the distance is labelled. A labelled trip ends at a pause of over 15 minutes, and has
 the mode under which it covers the most distance. Its kilometres are those of a fix every 20 s.
-There is no map of Beijing at hand, so a trip between two cells is measured along a grid of streets, as that city has.
+With a network of Beijing, the days that keep to it become trips on its roads. Without one, each step from cell to cell
+is measured along a grid of streets, as that city has.
 """
 
 import argparse
@@ -14,9 +15,11 @@ from harness import print_table
 import trajsim
 from trajsim._support import row_of
 from trajsim.data import MODES, class_of_label, moves_of
+from trajsim.models.csgan.journeys import ModeNetworks
 from trajsim.models.csgan.modes import modes_of
 
 PAUSE_MS = 15 * 60_000
+SEEDS = 3  # CSGAN is trained so many times, and its mean is given
 
 
 def per_day(mode: np.ndarray, km: np.ndarray, days: int) -> dict[str, float]:
@@ -26,15 +29,30 @@ def per_day(mode: np.ndarray, km: np.ndarray, days: int) -> dict[str, float]:
 
 
 def of_days(days: trajsim.Days) -> dict[str, float]:
+    if network:
+        trips = trajsim.trips_of_days(days, network)
+        mode = np.array([MODES.index(name) for name in trips.extras["mode"].to_pylist()])
+        return per_day(mode, trips.driven_m / 1000, len(days))
     moves = moves_of(days)
-    km = np.abs(days.xy[moves.day, moves.stop] - days.xy[moves.day, moves.start]).sum(axis=1) / 1000
+    move, slot = moves.steps()
+    km = np.bincount(move, np.abs(np.diff(days.xy, axis=1)).sum(axis=2)[moves.day[move], slot]) / 1000
     return per_day(modes_of(days, moves, days.speed_kmh, np.random.default_rng(0)), km, len(days))
+
+
+def of_csgan(days: trajsim.Days) -> dict[str, float]:
+    models = (trajsim.CSGAN().fit(days, network=network, seed=seed) for seed in range(SEEDS))
+    return dict(pd.DataFrame(of_days(model.generate_days(5000)) for model in models).mean())
 
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", help="a GeoLife folder")
-traces = trajsim.read_traces(parser.parse_args().data)
+parser.add_argument("--net", help="a SUMO network of Beijing")
+options = parser.parse_args()
+network = trajsim.read_network(options.net) if options.net else None
+traces = trajsim.read_traces(options.data)
 days = trajsim.to_days(traces)
+if network:
+    days = days[(ModeNetworks.of(network).roads_for(days, 0) >= 0).all(axis=1)]
 x, y = days.frame.grid.to_xy(traces.lon, traces.lat).T
 meant = [-1, *({"pedestrian": 0, "bicycle": 1}.get(class_of_label(name), 2) for name in traces.mode_names[1:])]
 person = traces.person_id.to_numpy(zero_copy_only=False)[row_of(traces.offsets)]
@@ -55,8 +73,8 @@ km = fixes["km"].mask(begins, 0).groupby([begins.cumsum(), fixes["mode"]]).sum()
 real = days[labelled.to_numpy(int)]
 rows = {"the labels": per_day(km.idxmax(axis=1).to_numpy(), km.sum(axis=1).to_numpy(), len(real))}
 rows["the real days"] = of_days(real)
-rows["CSGAN, trained on them"] = of_days(trajsim.CSGAN().fit(real).generate_days(5000))
+rows["CSGAN, trained on them"] = of_csgan(real)
 rows[f"all {len(days):,} real days"] = of_days(days)
-rows["CSGAN, trained on all"] = of_days(trajsim.CSGAN().fit(days).generate_days(5000))
+rows["CSGAN, trained on all"] = of_csgan(days)
 print(f"{len(real):,} days are labelled.")
 print_table(rows)

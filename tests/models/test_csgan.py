@@ -86,7 +86,9 @@ def test_days_beat_the_baselines_and_copy_no_more_than_real_ones(day_model, real
 def test_a_mix_of_ones_own(day_model):
     for each, described in enumerate(day_model.summary["modalities"].values()):
         days = day_model.generate_days(300, mix={each: 1})
-        assert days.distance_km.mean() == pytest.approx(described["distance_km"], rel=0.25)
+        assert days.distance_km.mean() == pytest.approx(described["distance_km"], rel=0.1)
+        assert np.mean(days.modality == each) > 0.97
+        np.testing.assert_array_equal(days.modality, day_model.parts.modalities.assign(days))
     assert np.bincount(day_model.generate_days(2000, mix=[1, 0, 3]).modality) / 2000 == pytest.approx(
         [0.25, 0, 0.75], abs=0.04
     )
@@ -97,7 +99,7 @@ def test_a_mix_of_ones_own(day_model):
 
 def test_a_generator_that_stays_at_home_too_often_is_held_to_its_quotas(day_model):
     arrays = day_model.parts.arrays
-    parts = replace(day_model.parts, arrays=arrays | {"sampler/linger": arrays["sampler/linger"] + 2})
+    parts = replace(day_model.parts, arrays=arrays | {"sampler/linger": arrays["sampler/linger"] + 2.3})
     bare = parts.sampler.complete(np.zeros((1000, 42), int), np.ones(1000), np.zeros(1000), np.arange(1000) * 7919)
     held = draw_days(parts, day_model.nominal_date, trajsim.DrawOptions(n=1000))
     assert np.mean(held.visits == 1) < 0.02 < 0.1 < np.mean(np.ptp(bare, axis=1) == 0)
@@ -125,6 +127,18 @@ def test_trips_and_kilometres_by_mode_are_those_of_the_real_days(day_model, real
     real = by_mode(trajsim.trips_of_days(real_days, berlin), len(real_days))
     assert real[0] == pytest.approx(2 / 3, rel=0.1)  # a third of the people walk to work and back
     assert by_mode(day_model.generate(1500), 1500) == pytest.approx(real, rel=0.15)
+
+
+def test_labels_keep_their_shares_when_the_lengths_of_the_moves_are_off(day_model):
+    """Half of the real moves are said to be walks, nearly all of one cell. The generator makes few so short."""
+    parts = day_model.parts
+    counts = np.zeros_like(parts.arrays["labels"])
+    walk, drive = (parts.mode_names.index(name) for name in ("walk", "drive"))
+    counts[:, :, [walk, drive]] = 1, 10
+    counts[:, 0, walk] += 9 * counts.shape[1]
+    parts = replace(parts, arrays=parts.arrays | {"labels": counts})
+    days = draw_days(parts, day_model.nominal_date, trajsim.DrawOptions(n=1000))
+    assert np.mean(moves_of(days).main_label(days) == walk) == pytest.approx(0.5, abs=0.06)
 
 
 def test_a_move_without_a_label_takes_after_those_that_have_one(real_days, berlin):

@@ -2,7 +2,8 @@
 
 A day that is drawn step by step gathers small errors, and a sample of days has chance errors besides. So the days
 whose traits are most in surplus are drawn again, and a new one is kept if the totals then lie nearer to the quotas.
-Population synthesis knows this as combinatorial optimisation.
+Population synthesis knows this as combinatorial optimisation. Classes that are nearly met may still all err in one
+direction, so the sums of the distances and of the moves have quotas too.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -26,14 +27,19 @@ class Trait(IntEnum):
     STEPS = 5
     MOVES = 6
     MOVE = 7  # by its length
-    PLACE = 8  # this and the later ones name a place
+    PLACE = 8
     PLACE_AT_A_TIME = 9
     STAY = 10  # one for each slot that is spent in a place
+    MODALITY = 11
+    TOTAL_METRES = 12  # the values of this and the later ones are added up, where those of the others are counted
+    TOTAL_MOVES = 13
 
 
 Traits = Mapping[Trait, Ints]  # each with one row of values for each day, where a negative value is none
+_Rows = tuple[Ints, Floats]  # the position of each day's traits among the quotas, and their amounts
 
-_WEIGHTS = np.array([1, 1, 1, 1, 1, 1, 2, 2, 0.3, 0.1, 0.1])  # by kind; a day has many traits of the last ones
+_WEIGHTS = np.array([1, 1, 1, 1, 1, 1, 2, 2, 0.3, 0.1, 0.1, 10, 10, 10])  # by kind; a day has many places
+_PLACES = (Trait.PLACE, Trait.PLACE_AT_A_TIME, Trait.STAY)
 _VALUE_BITS = 48
 _OTHER = (1 << _VALUE_BITS) - 1  # the value that stands for all those of a kind that have no quota of their own
 _CLASSES = 8  # of distance and speed, for each factor of e
@@ -46,6 +52,7 @@ def outline_of(days: Days, modality: Ints | int = 0) -> dict[Trait, Ints]:
     """Give the traits of `days` that name no place. Those of distance and speed count within each `modality`."""
     within = np.broadcast_to(modality * _MOST_VALUES, len(days))
     moves = moves_of(days)
+    trips = np.bincount(moves.day, minlength=len(days))
     lengths = np.full(days.step_m.shape, -1)
     lengths[moves.day, moves.start] = within[moves.day] + moves.length_class(days)
     return {
@@ -54,8 +61,10 @@ def outline_of(days: Days, modality: Ints | int = 0) -> dict[Trait, Ints]:
         Trait.SPEED: within + (_CLASSES * np.log1p(days.speed_kmh)).astype(np.int64),
         Trait.HOMECOMINGS: homecomings(days),
         Trait.STEPS: np.count_nonzero(days.step_m, axis=1),
-        Trait.MOVES: np.bincount(moves.day, minlength=len(days)),
+        Trait.MOVES: trips,
         Trait.MOVE: lengths,
+        Trait.TOTAL_METRES: (1000 * days.distance_km).astype(np.int64),
+        Trait.TOTAL_MOVES: trips,
     }
 
 
@@ -67,8 +76,17 @@ def homecomings(days: Days) -> Ints:
 
 def keys_of(traits: Traits) -> Ints:
     """Pack the kind and the value of some `traits` into one number each, as (days, traits). No trait is -1."""
-    columns = [np.where(values < 0, -1, (int(kind) << _VALUE_BITS) + values) for kind, values in traits.items()]
+    columns = [
+        np.where(values < 0, -1, (int(kind) << _VALUE_BITS) + (values if kind < Trait.TOTAL_METRES else _OTHER))
+        for kind, values in traits.items()
+    ]
     return np.column_stack(columns)
+
+
+def _amounts(traits: Traits) -> Floats:
+    """Give what each of some `traits` adds to its total, as (days, traits)."""
+    columns = [np.ones_like(values) if kind < Trait.TOTAL_METRES else values for kind, values in traits.items()]
+    return np.column_stack(columns).astype(np.float32)
 
 
 class Quotas(NamedTuple):
@@ -79,13 +97,16 @@ class Quotas(NamedTuple):
 
     @classmethod
     def of(cls, traits: Traits, group: Ints) -> "Quotas":
-        """Count the `traits` of real days, each of some `group`. A place that is rare gets no quota of its own."""
+        """Count the `traits` of real days, each of some `group`.
+
+        The rare values of a kind share one quota with those that never occur, as chance decides which are which.
+        """
         own = keys_of(traits)
         keys, counts = np.unique(own[own >= 0], return_counts=True)
         others = keys_of({kind: np.array([_OTHER]) for kind in traits})[0]
-        keys = np.union1d(keys[(keys >> _VALUE_BITS < Trait.PLACE) | (counts >= _FEWEST_TIMES)], others)
+        keys = np.union1d(keys[counts >= _FEWEST_TIMES], others)
         totals = np.zeros((group.max() + 1, len(keys) + 1), np.float32)
-        np.add.at(totals, (group[:, None], _positions(keys, own)), 1)
+        np.add.at(totals, (group[:, None], _positions(keys, own)), _amounts(traits))
         return cls(keys, (totals[:, :-1] / np.bincount(group)[:, None]).astype(np.float32))
 
     def met_by(self, draw: Callable[[Ints], tuple[Ints, Traits]], group: Ints, shares: Iterable[float]) -> Ints:
@@ -101,21 +122,27 @@ class Quotas(NamedTuple):
         """
         wanted = np.bincount(group, minlength=len(self.per_day)) @ self.per_day
         # A day in a place that is expected less than once would always be in surplus, so such places are pooled.
-        is_pooled = (self.keys >> _VALUE_BITS >= Trait.PLACE) & (wanted < _LEAST) & (self.keys & _OTHER != _OTHER)
+        is_pooled = np.isin(self.keys >> _VALUE_BITS, _PLACES) & (wanted < _LEAST) & (self.keys & _OTHER != _OTHER)
         keys = self.keys[~is_pooled]
         wanted = np.bincount(_positions(keys, self.keys), wanted, len(keys) + 1).astype(float)
-        weight = np.append(_WEIGHTS[keys >> _VALUE_BITS], 0) / (wanted + 1)
+        kind = keys >> _VALUE_BITS
+        unit = np.where(kind < Trait.TOTAL_METRES, 1, (wanted[:-1] + 1) / len(group))  # a total counts in mean days
+        weight = np.append(_WEIGHTS[kind] / unit, 0) / (wanted + 1)
         days, traits = draw(np.arange(len(group)))
         held = _positions(keys, keys_of(traits))
-        surplus = np.bincount(held.ravel(), minlength=len(wanted)) - wanted
+        amounts = _amounts(traits)
+        surplus = np.bincount(held.ravel(), amounts.ravel(), len(wanted)) - wanted
         for share in shares:
-            rows = np.argsort(-(weight * (surplus - 0.5))[held].sum(axis=1))[: int(np.ceil(share * len(group)))]
+            excess = (weight[held] * amounts * (surplus[held] - amounts / 2)).sum(axis=1)
+            rows = np.argsort(-excess)[: int(np.ceil(share * len(group)))]
             new_days, traits = draw(rows)
             offered = _positions(keys, keys_of(traits))
+            new_amounts = _amounts(traits)
             is_better = np.zeros(len(rows), np.bool_)
-            _swap(held[rows], offered, surplus, weight, is_better)
+            _swap((held[rows], amounts[rows]), (offered, new_amounts), surplus, weight, is_better)
             days[rows[is_better]] = new_days[is_better]
             held[rows[is_better]] = offered[is_better]
+            amounts[rows[is_better]] = new_amounts[is_better]
         return days
 
 
@@ -133,20 +160,23 @@ def _positions(keys: Ints, own: Ints) -> Ints:
 
 
 @inline_kernel
-def _swap(held: Ints, offered: Ints, surplus: Floats, weight: Floats, is_better: Bools) -> None:
+def _swap(held: _Rows, offered: _Rows, surplus: Floats, weight: Floats, is_better: Bools) -> None:
     """Take each row of traits that is `offered` for the one `held`, if the weighted squares of `surplus` then fall."""
-    for row in range(len(held)):
-        is_better[row] = _count(held[row], -1, surplus, weight) + _count(offered[row], 1, surplus, weight) < 0
+    for row in range(len(is_better)):
+        is_better[row] = _count(held, row, -1, surplus, weight) + _count(offered, row, 1, surplus, weight) < 0
         if not is_better[row]:
-            _count(offered[row], -1, surplus, weight)
-            _count(held[row], 1, surplus, weight)
+            _count(offered, row, -1, surplus, weight)
+            _count(held, row, 1, surplus, weight)
 
 
 @inline_kernel
-def _count(traits: Ints, sign: int, surplus: Floats, weight: Floats) -> float:
-    """Add one day's `traits` to the `surplus`, or take them off, and give the change in its weighted squares."""
+def _count(days: _Rows, row: int, sign: int, surplus: Floats, weight: Floats) -> float:
+    """Add a `row` of `days` to the `surplus`, or take it off, and give the change in its weighted squares."""
+    traits, amounts = days
     change = 0.0
-    for trait in traits:
-        change += weight[trait] * (2 * sign * surplus[trait] + 1)
-        surplus[trait] += sign
+    for column in range(traits.shape[1]):
+        trait = traits[row, column]
+        amount = sign * amounts[row, column]
+        change += weight[trait] * amount * (2 * surplus[trait] + amount)
+        surplus[trait] += amount
     return change

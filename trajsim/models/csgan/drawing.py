@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim._support import Floats, Ints, TrajsimError, by_rows, clock, log, worker_pool
+from trajsim._support import Floats, Ints, Margin, TrajsimError, by_rows, clock, fitted_to, log, worker_pool
 from trajsim.data import Days, moves_of
 from trajsim.models.csgan.parts import Parts, traits_of
 from trajsim.models.options import DrawOptions, Mix
@@ -18,6 +18,7 @@ from trajsim.models.quotas import Traits
 _REDRAWN = np.linspace(0.5, 0.1, 11)  # the share of the days, in each round
 _FEWEST_AT_ONCE = 1000  # fewer days would all be made typical ones, so they are drawn among others
 _AT_ONCE = 8192
+_FITTING_ROUNDS = 5
 
 
 def draw_days(parts: Parts, date: dt.date, options: DrawOptions) -> Days:
@@ -49,22 +50,31 @@ def draw_days(parts: Parts, date: dt.date, options: DrawOptions) -> Days:
         return days
     with worker_pool(partial(_day_job, parts), options.scheduler) as run:
         shards = by_rows(run, group, rng.integers(2**63, size=count), size=_AT_ONCE)
-    days = replace(days, cells=np.concatenate([each[0] for each in shards]))
-    if len(parts.mode_names) > 1:
-        days = replace(days, modes=np.concatenate([each[1] for each in shards]))
+    cells, modality, modes = (np.concatenate(column) for column in zip(*shards, strict=True))
+    days = replace(days, cells=cells, modality=modality, modes=modes if len(parts.mode_names) > 1 else None)
     return days if parts.config.conditional else replace(days, modality=parts.modalities.assign(days))
 
 
-def _day_job(parts: Parts) -> Callable[[tuple[Ints, ...]], tuple[Ints, Ints]]:
-    """For `worker_pool`: from the groups and keys of some days to their cells and mode labels."""
+def _day_job(parts: Parts) -> Callable[[tuple[Ints, ...]], tuple[Ints, Ints, Ints]]:
+    """For `worker_pool`: from the groups and keys of some days to their cells, modalities and mode labels."""
 
-    def job(shard: tuple[Ints, ...]) -> tuple[Ints, Ints]:
-        group, keys = shard
-        rng = np.random.default_rng(keys[0])
-        cells = _cells(parts, np.resize(group, max(len(group), _FEWEST_AT_ONCE)), rng)[: len(group)]
-        return cells, _labels(parts, _unnamed(parts, cells), parts.day_types.modality_of[group], rng)
+    def job(shard: tuple[Ints, ...]) -> tuple[Ints, Ints, Ints]:
+        count = len(shard[0])
+        group = np.resize(shard[0], max(count, _FEWEST_AT_ONCE))
+        rng = np.random.default_rng(shard[1][0])
+        days = _unnamed(parts, _cells(parts, group, rng))
+        modality = _modality(parts, days, group)
+        return days.cells[:count], modality[:count], _labels(parts, days, modality, rng)[:count]
 
     return job
+
+
+def _modality(parts: Parts, days: Days, group: Ints) -> Ints:
+    """Give the modality that each of `days` has turned out to be of, having been drawn for some `group`.
+
+    Labels are drawn for the modality, so a day always fits one that was found by labels.
+    """
+    return parts.day_types.modality_of[group] if parts.modalities.method == "E" else parts.modalities.assign(days)
 
 
 def _cells(parts: Parts, group: Ints, rng: np.random.Generator) -> Ints:
@@ -78,7 +88,8 @@ def _cells(parts: Parts, group: Ints, rng: np.random.Generator) -> Ints:
         begun = np.repeat(first[rows, None], parts.frame.slots, axis=1)
         keys = rng.integers(2**63, size=len(rows))
         cells = parts.places.cells[parts.sampler.complete(begun, np.ones_like(rows), group[rows] * conditional, keys)]
-        return cells, traits_of(_unnamed(parts, cells), parts.day_types.modality_of[group[rows]], parts.modalities)
+        days = _unnamed(parts, cells)
+        return cells, traits_of(days, days, _modality(parts, days, group[rows]))
 
     return parts.quotas.met_by(draw, group, _REDRAWN if conditional else ())
 
@@ -117,16 +128,32 @@ def _systematic_sample(weights: Floats, count: int, rng: np.random.Generator) ->
 def _labels(parts: Parts, days: Days, modality: Ints, rng: np.random.Generator) -> Ints:
     """Label the moves of `days` as often as the real days of their `modality` label moves of that length.
 
+    The chances are then fitted so that each label has its real share, even if the lengths are a little off.
     A day has one random number for all its moves, so the way back has the mode of the way out.
     """
     counts = parts.arrays["labels"]
     of_any_modality = counts.sum(axis=0) + 1e-3 * (np.arange(len(parts.mode_names)) == 0)
-    counts = counts + of_any_modality / of_any_modality.sum(axis=1, keepdims=True)
-    running = np.cumsum(counts / counts.sum(axis=2, keepdims=True), axis=2)[:, :, :-1]
+    chance = _shares_of_rows(counts + _shares_of_rows(of_any_modality))
     moves = moves_of(days)
+    kind = (modality[moves.day], moves.length_class(days))
+    made = np.zeros(counts.shape[:2])
+    np.add.at(made, kind, 1)
+    wanted = made.sum(axis=1) @ _shares_of_rows(counts.sum(axis=1))
+    margins = [
+        Margin(np.arange(len(wanted)), wanted),
+        Margin(np.arange(made.size).reshape(*made.shape, 1), made.ravel()),
+    ]
+    running = np.cumsum(_shares_of_rows(fitted_to(chance * made[:, :, None], margins * _FITTING_ROUNDS)), axis=2)[
+        :, :, :-1
+    ]
     quantile = rng.random(len(days))[moves.day, None]
-    label = (quantile >= running[modality[moves.day], moves.length_class(days)]).sum(axis=1)
+    label = (quantile >= running[kind]).sum(axis=1)
     modes = np.zeros(days.cells.shape, np.int16)
     move, slot = moves.steps()
     modes[moves.day[move], slot + 1] = label[move]
     return modes
+
+
+def _shares_of_rows(table: Floats) -> Floats:
+    """Scale a `table` so that it adds up to 1 along its last axis, wherever it has anything."""
+    return np.asarray(table / table.sum(axis=-1, keepdims=True).clip(1e-12))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from trajsim.data import LENGTH_CLASSES
+from trajsim.models.csgan.day_types import DayTypes
 from trajsim.models.csgan.places import Head
 from trajsim.models.quotas import Quotas, Trait, keys_of
 from trajsim.models.weights import Arrays, prefixed
@@ -14,11 +15,14 @@ def migrated(arrays: Arrays) -> Arrays:
     """Give the `arrays` of a stored model as they are today.
 
     An earlier generator pays no heed to its heading. Its labels were counted by the kind of step, whose last kinds are
-    classes of length. Its only quotas are that days fit their modality, and that as many never move as real ones did.
+    classes of length. Its only quotas are the modalities' shares, and that as many never move as real ones did.
     """
     if "quotas/keys" in arrays:
         return arrays
     heads = {name: np.insert(arrays[name], Head.NEW_HEADING, 0, axis) for name, axis in _AXIS_OF_HEADS.items()}
-    keys = keys_of({Trait.MISFIT: np.array([0]), Trait.HOMECOMINGS: np.array([1])})[0]
-    quotas = Quotas(keys, np.tile([0, arrays["still_share"][0]], (len(arrays["share"]), 1)))
+    modality_of = DayTypes.of(arrays, 1).modality_of
+    modalities = np.arange(modality_of.max() + 1)
+    keys = keys_of({Trait.HOMECOMINGS: np.array([1]), Trait.MODALITY: modalities[None]})[0]
+    still = np.full(len(modality_of), arrays["still_share"][0])
+    quotas = Quotas(keys, np.column_stack([still, modality_of[:, None] == modalities]))
     return arrays | heads | {"labels": arrays["labels"][:, -LENGTH_CLASSES:]} | prefixed(quotas=quotas._asdict())

@@ -72,6 +72,9 @@ class Parts:
 def fit_parts(data: Days, config: CSGANConfig, options: FitOptions) -> Parts:
     """Blur the habits of single people, find the modalities, and train the generator.
 
+    Places and hours are learned from the blurred days. Blurring also bends and stretches moves, so the modalities and
+    the counts that name no place are those of the real days.
+
     Args:
         data: The real days.
         config: The model's settings.
@@ -89,39 +92,37 @@ def fit_parts(data: Days, config: CSGANConfig, options: FitOptions) -> Parts:
     if person is not None:
         require_enough(person)
         data = blurred_days(data, person, options.network, options.seed)
-    modalities = Modalities.fit(data, config.cluster, config.k, options.seed)
-    modality = modalities.assign(data)
+    modalities = Modalities.fit(real, config.cluster, config.k, options.seed)
+    modality = modalities.assign(real)
     day_types, group, calendar = DayTypes.fit(data, modality, options)
     with training():
         trainer = Trainer(data, group, config, options.seed, choose_device(options.device))
         weights, report = trainer.run()
-    arrays = _tables(data, trainer.days, group, trainer.places) | weights | prefixed(day_types=day_types._asdict())
-    arrays |= prefixed(quotas=Quotas.of(traits_of(data, modality, modalities), group)._asdict())
-    arrays["labels"] = _label_counts(real, modalities)  # blurring may make a long move of a walk
+    arrays = _tables(real, trainer.days, group, trainer.places) | weights | prefixed(day_types=day_types._asdict())
+    arrays |= prefixed(quotas=Quotas.of(traits_of(real, data, modality), group)._asdict())
+    arrays["labels"] = _label_counts(real, modality)
     arrays |= {"cells": trainer.places.cells, "centres": modalities.centres, "scale": modalities.scale}
     arrays[SKETCH] = sketch_of(real)
-    summary: dict[str, Any] = _summary(data, modality) | {"calendar": calendar, "training": report} | origin
+    summary: dict[str, Any] = _summary(real, modality) | {"calendar": calendar, "training": report} | origin
     summary["data"]["people_blurred"] = None if person is None else int(person.max()) + 1
     return Parts(config, data.frame, data.mode_names, arrays, summary)
 
 
-def traits_of(days: Days, modality: Ints, modalities: Modalities) -> Traits:
-    """Give the traits of `days` that are each meant to be of some `modality` among the `modalities`."""
-    # Labels are drawn for the modality, so a day always fits one that was found by labels.
-    own = modality if modalities.method == "E" else modalities.assign(days)
-    cells = days.cells.astype(np.int64)
+def traits_of(outlined: Days, placed: Days, modality: Ints) -> Traits:
+    """Give the traits of days of some `modality`: the places of `placed`, and all the others of `outlined`."""
+    cells = placed.cells.astype(np.int64)
     ordered = np.sort(cells, axis=1)
-    times = np.unique(np.linspace(0, days.frame.slots - 1, _TIMES + 1).astype(int))[1:]
-    return outline_of(days, own) | {
-        Trait.MISFIT: np.where(own == modality, -1, 0),
+    times = np.unique(np.linspace(0, placed.frame.slots - 1, _TIMES + 1).astype(int))[1:]
+    return outline_of(outlined, modality) | {
+        Trait.MODALITY: modality,
         Trait.PLACE: np.where(np.diff(ordered, axis=1, prepend=-1) != 0, ordered, -1),
         Trait.PLACE_AT_A_TIME: cells[:, times] * _TIMES + np.arange(len(times)),
-        Trait.STAY: np.where(days.step_m == 0, cells[:, 1:], -1),
+        Trait.STAY: np.where(placed.step_m == 0, cells[:, 1:], -1),
     }
 
 
 def _tables(data: Days, days: Ints, modality: Ints, places: Places) -> Arrays:
-    """Count what drawing needs besides the generator. `days` holds the places of the cells of `data`."""
+    """Count what drawing needs besides the generator. `days` holds the blurred places of the days of `data`."""
     classes = modality.max() + 1
     sizes = np.bincount(modality)
     starts = np.zeros((classes, len(places.cells)), np.float32)
@@ -133,11 +134,11 @@ def _tables(data: Days, days: Ints, modality: Ints, places: Places) -> Arrays:
     }
 
 
-def _label_counts(days: Days, modalities: Modalities) -> Floats:
-    """Count the moves of `days` by their day's modality among `modalities`, their class of length, and their label."""
-    counts = np.zeros((len(modalities), LENGTH_CLASSES, len(days.mode_names)), np.float32)
+def _label_counts(days: Days, modality: Ints) -> Floats:
+    """Count the moves of `days` by their day's `modality`, their class of length, and their label."""
+    counts = np.zeros((modality.max() + 1, LENGTH_CLASSES, len(days.mode_names)), np.float32)
     moves = moves_of(days)
-    np.add.at(counts, (modalities.assign(days)[moves.day], moves.length_class(days), moves.main_label(days)), 1)
+    np.add.at(counts, (modality[moves.day], moves.length_class(days), moves.main_label(days)), 1)
     return counts
 
 
