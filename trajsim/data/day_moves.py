@@ -9,7 +9,7 @@ from trajsim.data.days import Days
 
 LENGTH_BOUNDS: Floats = np.array([1.2, 1.6, 2.3, 3.3, 4.7, 6.6, 9.3, 13, 18, 26, 37, 52, 80])  # in cells
 LENGTH_CLASSES = len(LENGTH_BOUNDS) + 1
-_DIRECTNESS = 0.6  # a move that has come less far than this share of its way has turned round; a corner gives 0.71
+_DIRECTNESS = 0.5  # a move that has come less far than this share of its way has turned round; any other only bends
 
 
 class Moves(NamedTuple):

@@ -38,7 +38,7 @@ class Trait(IntEnum):
 Traits = Mapping[Trait, Ints]  # each with one row of values for each day, where a negative value is none
 _Rows = tuple[Ints, Floats]  # the position of each day's traits among the quotas, and their amounts
 
-_WEIGHTS = np.array([1, 1, 1, 1, 1, 1, 2, 2, 0.3, 0.1, 0.1, 10, 10, 10])  # by kind; a day has many places
+_WEIGHTS = np.array([1, 1, 1, 1, 1, 1, 2, 2, 0.3, 0.1, 0.1, 10, 40, 40])  # by kind; a day has many places
 _PLACES = (Trait.PLACE, Trait.PLACE_AT_A_TIME, Trait.STAY)
 _VALUE_BITS = 48
 _OTHER = (1 << _VALUE_BITS) - 1  # the value that stands for all those of a kind that have no quota of their own
