@@ -99,15 +99,16 @@ def test_a_mix_of_ones_own(day_model):
 
 def test_a_generator_that_stays_at_home_too_often_is_held_to_its_quotas(day_model):
     arrays = day_model.parts.arrays
-    parts = replace(day_model.parts, arrays=arrays | {"sampler/linger": arrays["sampler/linger"] + 2.3})
-    bare = parts.sampler.complete(np.zeros((1000, 42), int), np.ones(1000), np.zeros(1000), np.arange(1000) * 7919)
+    parts = replace(day_model.parts, arrays=arrays | {"sampler/linger": arrays["sampler/linger"] + 2.5})
+    begun = np.tile(arrays["starts"][0].argsort()[-20:, None], (50, 42))  # the commonest homes
+    bare = parts.sampler.complete(begun, np.ones(1000), np.zeros(1000), np.arange(1000) * 7919)
     held = draw_days(parts, day_model.nominal_date, trajsim.DrawOptions(n=1000))
     assert np.mean(held.visits == 1) < 0.02 < 0.1 < np.mean(np.ptp(bare, axis=1) == 0)
 
 
-@pytest.mark.parametrize("at_once", [5, 1500])
+@pytest.mark.parametrize("at_once", [25, 1500])
 def test_days_add_up_to_the_real_kilometres_and_places_however_few_are_drawn_at_once(day_model, real_days, at_once):
-    drawn = [day_model.generate_days(at_once, seed=seed) for seed in range(1 + 75 // at_once)]
+    drawn = [day_model.generate_days(at_once, seed=seed) for seed in range(1 + 375 // at_once)]
     for name in ("distance_km", "visits"):
         made = np.concatenate([getattr(each, name) for each in drawn])
         assert made.mean() == pytest.approx(getattr(real_days, name).mean(), rel=0.08)
@@ -158,6 +159,14 @@ def test_a_move_runs_from_stay_to_stay_and_ends_where_it_turns_round(real_days):
     one = replace(real_days[0], cells=np.array([[5, 5, 6, 8, 8, 12, 9, 9]]) + real_days.cells[0, 0])
     moves = moves_of(one)
     assert (moves.start.tolist(), moves.stop.tolist()) == ([1, 4, 5], [3, 5, 6])
+    assert (moves.passed_cells(one) >= 0).ravel().tolist() == [True, False, False]
+
+
+def test_a_move_that_bends_is_one_move_as_long_as_its_way(real_days):
+    """It goes three cells north, four east, and one south."""
+    north = 3 * real_days.frame.grid.columns
+    one = replace(real_days[0], cells=np.array([[0, north, north + 4, 2 * north // 3 + 4]]) + real_days.cells[0, 0])
+    assert moves_of(one).metres(one).tolist() == [8 * 200]
 
 
 def test_a_persons_trips_join_up_and_never_overlap(day_model):

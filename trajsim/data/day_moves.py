@@ -20,9 +20,9 @@ class Moves(NamedTuple):
     stop: Ints  # the first slot of the stay after it
 
     def metres(self, days: Days) -> Floats:
-        """Give the straight distance that each move of these `days` covers."""
-        start, stop = days.frame.grid.centre_xy(days.cells[self.day, np.stack([self.start, self.stop])])
-        return norms(stop - start)
+        """Give the distance that each move of these `days` covers, in straight lines from slot to slot."""
+        move, slot = self.steps()
+        return np.asarray(np.bincount(move, days.step_m[self.day[move], slot], len(self.day)), float)
 
     def length_class(self, days: Days) -> Ints:
         """Give the class of length of each move of these `days`, from 0 to below `LENGTH_CLASSES`."""
