@@ -142,6 +142,15 @@ def test_labels_keep_their_shares_when_the_lengths_of_the_moves_are_off(day_mode
     assert np.mean(moves_of(days).main_label(days) == walk) == pytest.approx(0.5, abs=0.06)
 
 
+def test_a_move_longer_than_all_the_real_ones_gets_no_label(day_model):
+    counts = np.zeros_like(day_model.parts.arrays["labels"])
+    counts[:, 0, 1] = 10
+    parts = replace(day_model.parts, arrays=day_model.parts.arrays | {"labels": counts})
+    days = draw_days(parts, day_model.nominal_date, trajsim.DrawOptions(n=200))
+    moves = moves_of(days)
+    np.testing.assert_array_equal(moves.main_label(days), moves.length_class(days) == 0)
+
+
 def test_a_move_without_a_label_takes_after_those_that_have_one(real_days, berlin):
     some = replace(real_days, modes=real_days.modes * (np.arange(len(real_days)) % 4 == 0)[:, None])
     labelled, guessed = (trajsim.trips_of_days(each, berlin).report["modes"] for each in (real_days, some))

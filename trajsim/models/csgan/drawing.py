@@ -143,9 +143,10 @@ def _labels(parts: Parts, days: Days, modality: Ints, rng: np.random.Generator) 
         Margin(np.arange(len(wanted)), wanted),
         Margin(np.arange(made.size).reshape(*made.shape, 1), made.ravel()),
     ]
-    running = np.cumsum(_shares_of_rows(fitted_to(chance * made[:, :, None], margins * _FITTING_ROUNDS)), axis=2)[
-        :, :, :-1
-    ]
+    fitted = fitted_to(chance * made[:, :, None], margins * _FITTING_ROUNDS)
+    # A length that no real move has stays without a label, even if all the real moves have one.
+    chance = np.where(fitted.any(axis=2, keepdims=True), _shares_of_rows(fitted), chance)
+    running = np.cumsum(chance, axis=2)[:, :, :-1]
     quantile = rng.random(len(days))[moves.day, None]
     label = (quantile >= running[kind]).sum(axis=1)
     modes = np.zeros(days.cells.shape, np.int16)

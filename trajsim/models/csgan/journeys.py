@@ -125,9 +125,8 @@ def trips_of_days(
     Returns:
         The trips, in order of departure. Their report counts the moves that became no trip.
     """
-    return _finished(
-        _trips_with_bends(days, network, opened(router), speed_kmh, SeedOptions(seed=seed).seed, scheduler)
-    )
+    seed = SeedOptions(seed=seed).seed
+    return _finished(_trips_with_bends(days, network, opened(router), speed_kmh, seed, scheduler))
 
 
 def carried_trips_of_days(
