@@ -97,6 +97,19 @@ def test_a_mix_of_ones_own(day_model):
         day_model.generate_days(5, mix=[1, 1])
 
 
+def test_a_mix_is_met_by_a_generator_that_seldom_makes_its_modality_or_else_refused(day_model):
+    parts = day_model.parts
+    farthest = int(parts.arrays["speed_kmh"].argmax())
+    options = trajsim.DrawOptions(n=1000, mix={farthest: 1})
+
+    def lingering(more):
+        return replace(parts, arrays=parts.arrays | {"sampler/linger": parts.arrays["sampler/linger"] + more})
+
+    assert np.mean(draw_days(lingering(4), day_model.nominal_date, options).modality == farthest) > 0.97
+    with pytest.raises(TrajsimError, match=f"that many days of modality {farthest}"):
+        draw_days(lingering(30), day_model.nominal_date, options)
+
+
 def test_a_generator_that_stays_at_home_too_often_is_held_to_its_quotas(day_model):
     arrays = day_model.parts.arrays
     parts = replace(day_model.parts, arrays=arrays | {"sampler/linger": arrays["sampler/linger"] + 2.5})

@@ -13,12 +13,15 @@ from trajsim._support import Floats, Ints, Margin, TrajsimError, by_rows, clock,
 from trajsim.data import Days, moves_of
 from trajsim.models.csgan.parts import Parts, traits_of
 from trajsim.models.options import DrawOptions, Mix
-from trajsim.models.quotas import Traits
+from trajsim.models.quotas import Trait, Traits
 
 _REDRAWN = np.linspace(0.5, 0.1, 11)  # the share of the days, in each round
 _FEWEST_AT_ONCE = 1000  # fewer days would all be made typical ones, so they are drawn among others
 _AT_ONCE = 8192
 _FITTING_ROUNDS = 5
+_MOST_TRIES = 60
+_NEGLIGIBLE = 0.005  # of the days, that a modality may lack
+_MOST_LACKING = 0.05  # of a mix
 
 
 def draw_days(parts: Parts, date: dt.date, options: DrawOptions) -> Days:
@@ -48,14 +51,14 @@ def draw_days(parts: Parts, date: dt.date, options: DrawOptions) -> Days:
     days = Days(frame, ids, start_ms, cells, provenance, mode_names=parts.mode_names, modality=modality)
     if not count:
         return days
-    with worker_pool(partial(_day_job, parts), options.scheduler) as run:
+    with worker_pool(partial(_day_job, parts, options.mix is not None), options.scheduler) as run:
         shards = by_rows(run, group, rng.integers(2**63, size=count), size=_AT_ONCE)
     cells, modality, modes = (np.concatenate(column) for column in zip(*shards, strict=True))
     days = replace(days, cells=cells, modality=modality, modes=modes if len(parts.mode_names) > 1 else None)
     return days if parts.config.conditional else replace(days, modality=parts.modalities.assign(days))
 
 
-def _day_job(parts: Parts) -> Callable[[tuple[Ints, ...]], tuple[Ints, Ints, Ints]]:
+def _day_job(parts: Parts, is_a_mix: bool) -> Callable[[tuple[Ints, ...]], tuple[Ints, Ints, Ints]]:
     """For `worker_pool`: from the groups and keys of some days to their cells, modalities and mode labels."""
 
     def job(shard: tuple[Ints, ...]) -> tuple[Ints, Ints, Ints]:
@@ -64,6 +67,12 @@ def _day_job(parts: Parts) -> Callable[[tuple[Ints, ...]], tuple[Ints, Ints, Int
         rng = np.random.default_rng(shard[1][0])
         days = _unnamed(parts, _cells(parts, group, rng))
         modality = _modality(parts, days, group)
+        lacking = _lacking(parts.day_types.modality_of[group], modality, len(parts.modalities))
+        if is_a_mix and lacking.max() > _MOST_LACKING * len(group):
+            raise TrajsimError(
+                f"The model can't make that many days of modality {lacking.argmax()}, as it has seen too few; "
+                "give that a smaller share in `mix`, or train with a smaller `k`."
+            )
         return days.cells[:count], modality[:count], _labels(parts, days, modality, rng)[:count]
 
     return job
@@ -91,7 +100,28 @@ def _cells(parts: Parts, group: Ints, rng: np.random.Generator) -> Ints:
         days = _unnamed(parts, cells)
         return cells, traits_of(days, days, _modality(parts, days, group[rows]))
 
-    return parts.quotas.met_by(draw, group, _REDRAWN if conditional else ())
+    if not conditional:
+        return parts.quotas.met_by(draw, group, ())
+    cells = parts.quotas.met_by(draw, group, _REDRAWN)
+    # A modality with few real days is seldom drawn well, so the days that it still lacks are tried until they fit it.
+    meant = parts.day_types.modality_of[group]
+    modality = _modality(parts, _unnamed(parts, cells), group)
+    for _ in range(_MOST_TRIES):
+        lacking = _lacking(meant, modality, len(parts.modalities))
+        rows = np.flatnonzero((lacking[meant] > 0) & (lacking[modality] < 0))
+        if lacking.max() <= _NEGLIGIBLE * len(group) or not len(rows):
+            break
+        rows = rng.permutation(rows)[: lacking.max()]
+        new_cells, traits = draw(rows)
+        fits = traits[Trait.MODALITY] == meant[rows]
+        cells[rows[fits]] = new_cells[fits]
+        modality[rows[fits]] = meant[rows[fits]]
+    return cells
+
+
+def _lacking(meant: Ints, modality: Ints, count: int) -> Ints:
+    """For each of `count` modalities, give how many more days were `meant` to be of it than have that `modality`."""
+    return np.bincount(meant, minlength=count) - np.bincount(modality, minlength=count)
 
 
 def _unnamed(parts: Parts, cells: Ints) -> Days:
