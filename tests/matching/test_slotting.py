@@ -34,6 +34,15 @@ def test_a_short_gap_on_the_move_is_interpolated():
     assert days.report["share_of_slots"]["interpolated"] == 0.75
 
 
+@pytest.mark.parametrize(("slot_minutes", "lost"), [(60, 0.8), (5, 0.01)])
+def test_the_kilometres_of_errands_within_one_slot_are_counted_as_lost(slot_minutes, lost):
+    """Two errands of 4 km each way take 20 minutes, and a drive of 4 km has no way back."""
+    minutes = np.arange(360)
+    column = np.interp(minutes, [69, 79, 89, 189, 199, 209, 309, 319], [0, 20, 0, 0, 20, 0, 0, 20])
+    days = day_of(np.column_stack([minutes / 60, column, 0 * column]), slot_minutes=slot_minutes)
+    assert days.report["share_of_km_within_slots"] == pytest.approx(lost, abs=0.02)
+
+
 def test_last_nights_fix_vouches_for_the_morning_only_if_it_is_near():
     assert day_of([(-14, 0, 0), (5.5, 1, 0)]).report["share_of_slots"]["stay"] == 0.833
     far = day_of([(-14, 90, 0), (5.5, 1, 0)])

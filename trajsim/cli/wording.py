@@ -49,6 +49,8 @@ _FINDINGS = {
     "not_met": "Counts that are not met: {not_met}.",
     "not_scored": "Counts that were not scored: {not_scored}.",
     "overloaded_roads": "Roads with more traffic than they can carry: {overloaded_roads}.",
+    "share_of_km_within_slots": "From slot to slot, the days miss {share_of_km_within_slots?:.0%} of the distance that "
+    "the GPS covers from minute to minute. A shorter --slot keeps more.",
     "note": "{note}",
 }
 _FILES = (

@@ -25,6 +25,7 @@ from trajsim.matching.options import CELL_M, HOURS, MOST_GUESSED, SLOT_MINUTES, 
 _SAME_PLACE_M = 1000.0
 _STAY_CELLS = 0.5  # of a cell; a shorter move is none
 _CITY_RADIUS_M = 100_000.0
+_MEASURED_DAYS = 1000
 _FILLS = ("observed", "stay", "interpolated", "guessed")
 _OBSERVED, _STAY, _INTERPOLATED, _GUESSED = range(4)
 
@@ -63,9 +64,13 @@ def to_days(traces: Traces, options: DayOptions | None = None, **keywords: Any) 
     # On one clock that runs through each person's time in turn, find the first fix at or after each bound.
     clock_of_fixes = (person << 42) + time_ms
     clock_of_bounds = (owner[:, None] << 42) + bounds
-    after = np.searchsorted(clock_of_fixes, clock_of_bounds)
-    position, fill = _positions(person, time_ms, xy, owner, bounds, after)
-    position = _held(position, _STAY_CELLS * frame.grid.cell_m)
+
+    def positions(owner: Ints, bounds: Ints) -> tuple[Floats, Ints]:
+        after = np.searchsorted(clock_of_fixes, (owner[:, None] << 42) + bounds)
+        position, fill = _positions(person, time_ms, xy, owner, bounds, after)
+        return _held(position, _STAY_CELLS * frame.grid.cell_m), fill
+
+    position, fill = positions(owner, bounds)
 
     centre = frame.grid.to_xy(*np.array([traces.centre()]).T)
     near = (np.linalg.norm(position - centre, axis=2) <= _CITY_RADIUS_M).all(axis=1)
@@ -85,6 +90,10 @@ def to_days(traces: Traces, options: DayOptions | None = None, **keywords: Any) 
         causes = listed(left_out) if len(days) else "no fix lies in the hours"
         raise TrajsimError(f"No day is usable ({causes}); check `hours`, or allow more with `most_guessed`.")
     shares = np.bincount(fill[kept].ravel(), minlength=len(_FILLS)) / fill[kept].size
+    some = np.flatnonzero(kept)[:: kept.sum() // _MEASURED_DAYS + 1]
+    minutes = bounds[some, :1] + np.arange(0, frame.slots * frame.slot_ms + 1, 60_000)
+    by_minute = positions(owner[some], minutes)[0]
+    kept_m, all_m = (np.linalg.norm(np.diff(each, axis=1), axis=2).sum() for each in (position[some], by_minute))
     balance = Balance(len(days), int(kept.sum()), left_out)
     rows = Balance(len(traces) + sum(traces.dropped.values()), int(within.sum()), nonzero(dropped))
     figures = {
@@ -95,6 +104,7 @@ def to_days(traces: Traces, options: DayOptions | None = None, **keywords: Any) 
         "days": balance.came_out,
         "days_left_out": balance.left_out,
         "share_of_slots": dict(zip(_FILLS, shares.round(3).tolist(), strict=True)),
+        "share_of_km_within_slots": round(max(float(all_m - kept_m), 0) / max(float(all_m), 1), 2),
     }
     return replace(days[kept], report=Report(figures, rows=rows, days=balance))
 
