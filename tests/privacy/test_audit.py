@@ -95,4 +95,7 @@ def test_a_model_file_is_audited(cli, town_of_commuters, berlin, tmp_path):
         part.save(path)
     trajsim.LogitModel(cost_rounds=5).fit(town_of_commuters[0], keep_habits=True).save(paths[0])
     assert run(["audit", "--json", *map(str, (paths[0], "--train", paths[1], "--holdout", paths[2]))]) == 3
-    assert "home_and_work" in json.loads(cli.capture.readouterr().out)["leaks"]
+    found = json.loads(cli.capture.readouterr().out)
+    assert {"exact_copy", "rare_run_of_stops", "worst_exposed_person"} <= set(found["leaks"])
+    homes = found["attacks"]["home_and_work"]  # with only 60 controls, its interval just about reaches 0
+    assert homes["training"] > 2 * homes["control"]
