@@ -65,15 +65,14 @@ def _day_job(parts: Parts, is_a_mix: bool) -> Callable[[tuple[Ints, ...]], tuple
         count = len(shard[0])
         group = np.resize(shard[0], max(count, _FEWEST_AT_ONCE))
         rng = np.random.default_rng(shard[1][0])
-        days = _unnamed(parts, _cells(parts, group, rng))
-        modality = _modality(parts, days, group)
+        cells, modality = _cells(parts, group, rng)
         lacking = _lacking(parts.day_types.modality_of[group], modality, len(parts.modalities))
         if is_a_mix and lacking.max() > _MOST_LACKING * len(group):
             raise TrajsimError(
                 f"The model can't make that many days of modality {lacking.argmax()}, as it has seen too few; "
                 "give that a smaller share in `mix`, or train with a smaller `k`."
             )
-        return days.cells[:count], modality[:count], _labels(parts, days, modality, rng)[:count]
+        return cells[:count], modality[:count], _labels(parts, _unnamed(parts, cells), modality, rng)[:count]
 
     return job
 
@@ -86,8 +85,8 @@ def _modality(parts: Parts, days: Days, group: Ints) -> Ints:
     return parts.day_types.modality_of[group] if parts.modalities.method == "E" else parts.modalities.assign(days)
 
 
-def _cells(parts: Parts, group: Ints, rng: np.random.Generator) -> Ints:
-    """Draw the cells of days, each of some `group`, so that they meet the model's quotas."""
+def _cells(parts: Parts, group: Ints, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """Draw the cells of days, each of some `group`, so that they meet the model's quotas. Also give each modality."""
     conditional = parts.config.conditional
     first = np.zeros(len(group), np.int64)
     for each, starts in enumerate(parts.arrays["starts"]):
@@ -100,12 +99,12 @@ def _cells(parts: Parts, group: Ints, rng: np.random.Generator) -> Ints:
         days = _unnamed(parts, cells)
         return cells, traits_of(days, days, _modality(parts, days, group[rows]))
 
+    cells = parts.quotas.met_by(draw, group, _REDRAWN if conditional else ())
+    modality = _modality(parts, _unnamed(parts, cells), group)
     if not conditional:
-        return parts.quotas.met_by(draw, group, ())
-    cells = parts.quotas.met_by(draw, group, _REDRAWN)
+        return cells, modality
     # A modality with few real days is seldom drawn well, so the days that it still lacks are tried until they fit it.
     meant = parts.day_types.modality_of[group]
-    modality = _modality(parts, _unnamed(parts, cells), group)
     for _ in range(_MOST_TRIES):
         lacking = _lacking(meant, modality, len(parts.modalities))
         rows = np.flatnonzero((lacking[meant] > 0) & (lacking[modality] < 0))
@@ -116,7 +115,7 @@ def _cells(parts: Parts, group: Ints, rng: np.random.Generator) -> Ints:
         fits = traits[Trait.MODALITY] == meant[rows]
         cells[rows[fits]] = new_cells[fits]
         modality[rows[fits]] = meant[rows[fits]]
-    return cells
+    return cells, modality
 
 
 def _lacking(meant: Ints, modality: Ints, count: int) -> Ints:

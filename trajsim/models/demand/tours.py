@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trajsim._support import Bools, Floats, Ints, offsets_of, row_cumsums, row_of, row_sums
+from trajsim._support import Bools, Floats, Ints, has_next, offsets_of, row_cumsums, row_of, row_sums
 from trajsim.data import DAY_S
 from trajsim.models.demand.gates import Gates
 
@@ -68,7 +68,7 @@ class Tours:
         offsets = offsets_of(legs)
         vehicle = row_of(offsets)
         number = np.arange(len(vehicle)) - offsets[vehicle]
-        has_a_stop = number < legs[vehicle] - 1
+        has_a_stop = has_next(offsets)
         is_longest = has_a_stop & (number == (traits[:, BEFORE_IT].clip(0, 0.999) * (legs - 1)).astype(int)[vehicle])
         is_other = has_a_stop & ~is_longest
         # Each vehicle gets its share of every stratum, so that its day is about as long as a real one.
@@ -104,7 +104,7 @@ class Tours:
         is that of the real ones. A break is an absence, or a day's longest stop.
         """
         vehicle = row_of(timetable.offsets)
-        has_a_stop = np.diff(vehicle, append=-1) == 0
+        has_a_stop = has_next(timetable.offsets)
         is_away = has_a_stop & np.isin(ends[1], self.gates.exits)
         away = np.flatnonzero(is_away)
         seconds = np.tile(timetable.parked_s, (3, 1))

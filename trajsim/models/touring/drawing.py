@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim._support import Balance, Floats, Ints, Report, TrajsimError, clock, row_cumsums, row_of, row_sums
+from trajsim._support import Balance, Floats, Ints, Report, TrajsimError, clock, has_next, row_cumsums, row_of, row_sums
 from trajsim.data import DAY_S, PARKED, Trips, TripStream, in_turn, least_safe, vehicle_names
 from trajsim.models.demand.departures import SHARD
 from trajsim.models.demand.od import ODDemand
@@ -181,7 +181,7 @@ def _keeping_time(tours: Tours, legs: _Legs, offsets: Ints, duration_s: Floats) 
     much of its delay as the real ones do, and to be done by midnight.
     """
     first, last = offsets[:-1], offsets[1:] - 1
-    goes_on = np.diff(legs.vehicle, append=-1) == 0
+    goes_on = has_next(offsets)
     end_s = legs.depart_s[first] + row_sums((duration_s + legs.parked_s) * goes_on, offsets)
     midnight_s = (legs.depart_s[first] // DAY_S + 1) * DAY_S - 1
     late_s = np.maximum(tours.keeps_time * (end_s - legs.depart_s[last]), end_s - midnight_s)
