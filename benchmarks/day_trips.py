@@ -15,7 +15,7 @@ from harness import print_table
 import trajsim
 from trajsim._support import row_of
 from trajsim.data import MODES, class_of_label, moves_of
-from trajsim.models.csgan.journeys import ModeNetworks
+from trajsim.models.csgan.mode_networks import ModeNetworks
 from trajsim.models.csgan.modes import modes_of
 
 PAUSE_MS = 15 * 60_000

@@ -9,7 +9,7 @@ from schemes import scheme
 from support import LAT, LON, NOON_MS, STEP_LAT, STEP_LON, along
 from trajsim.data import Frame, Grid
 from trajsim.models.csgan.bends import Bends, joined
-from trajsim.models.csgan.journeys import carried_trips_of_days
+from trajsim.models.csgan.carrying import carried_trips_of_days
 from trajsim.planning.relation import relate
 from trajsim.routing import Paths
 

@@ -14,7 +14,7 @@ from trajsim.data.grid import Grid
 from trajsim.demo.drivers import simulated_trips
 from trajsim.models.csgan.clustering import Modalities, elbow
 from trajsim.models.csgan.drawing import draw_days
-from trajsim.models.csgan.journeys import ModeNetworks
+from trajsim.models.csgan.mode_networks import ModeNetworks
 from trajsim.models.csgan.networks import Discriminator, Generator, sampler_arrays
 from trajsim.models.csgan.places import Places
 from trajsim.models.csgan.sampling import Sampler

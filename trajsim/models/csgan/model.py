@@ -10,9 +10,10 @@ from trajsim._support import Balance, Report, TrajsimError, clock
 from trajsim.data import Days, DaysOff, Frame, Provenance, Trips, TripStream, provenance_named
 from trajsim.models.checkpoint import Checkpoint
 from trajsim.models.contract import Model, opened
+from trajsim.models.csgan.carrying import carried_trips_of_days
 from trajsim.models.csgan.config import CSGANConfig
 from trajsim.models.csgan.drawing import draw_days
-from trajsim.models.csgan.journeys import carried_trips_of_days, trips_of_days
+from trajsim.models.csgan.journeys import trips_of_days
 from trajsim.models.csgan.migration import migrated
 from trajsim.models.csgan.parts import Parts, fit_parts
 from trajsim.models.options import DrawOptions, FitOptions
