@@ -7,6 +7,7 @@ is measured along a grid of streets, as that city has.
 """
 
 import argparse
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -73,6 +74,8 @@ km = fixes["km"].mask(begins, 0).groupby([begins.cumsum(), fixes["mode"]]).sum()
 real = days[labelled.to_numpy(int)]
 rows = {"the labels": per_day(km.idxmax(axis=1).to_numpy(), km.sum(axis=1).to_numpy(), len(real))}
 rows["the real days"] = of_days(real)
+unlabelled = trajsim.to_days(replace(traces, labels={}))
+rows["the same, with modes by speed"] = of_days(unlabelled[np.isin(unlabelled.day_id, real.day_id)])
 rows["CSGAN, trained on them"] = of_csgan(real)
 rows[f"all {len(days):,} real days"] = of_days(days)
 rows["CSGAN, trained on all"] = of_csgan(days)

@@ -3,8 +3,10 @@ import pyarrow as pa
 import pytest
 
 import trajsim
+from fleets import Fleet, km_of
 from support import traces_at
 from trajsim import TrajsimError
+from trajsim.data import moves_of
 
 HOUR = 3600
 
@@ -34,13 +36,67 @@ def test_a_short_gap_on_the_move_is_interpolated():
     assert days.report["share_of_slots"]["interpolated"] == 0.75
 
 
-@pytest.mark.parametrize(("slot_minutes", "lost"), [(60, 0.8), (5, 0.01)])
-def test_the_kilometres_of_errands_within_one_slot_are_counted_as_lost(slot_minutes, lost):
-    """Two errands of 4 km each way take 20 minutes, and a drive of 4 km has no way back."""
+def errands(minutes_each_way, **options):
+    """From noon on, someone goes 4 km and straight back once an hour."""
     minutes = np.arange(360)
-    column = np.interp(minutes, [69, 79, 89, 189, 199, 209, 309, 319], [0, 20, 0, 0, 20, 0, 0, 20])
-    days = day_of(np.column_stack([minutes / 60, column, 0 * column]), slot_minutes=slot_minutes)
-    assert days.report["share_of_km_within_slots"] == pytest.approx(lost, abs=0.02)
+    column = np.interp(minutes % 60, 16 + minutes_each_way * np.arange(3), [0, 20, 0])
+    return day_of(np.column_stack([minutes / 60, column, 0 * column]), **options)
+
+
+@pytest.mark.parametrize(("slot_minutes", "lost"), [(60, 1), (1, 0)])
+def test_the_kilometres_of_errands_within_one_slot_are_counted_as_lost(slot_minutes, lost):
+    days = errands(10, slot_minutes=slot_minutes, hours="12:00-16:00")
+    assert days.report["share_of_km_within_slots"] == lost
+    assert days.distance_km == pytest.approx([32 * (1 - lost)], abs=2)
+
+
+@pytest.mark.parametrize(("minutes_each_way", "slot_minutes"), [(13, 15), (3, 10), (4, 3)])
+def test_the_default_slot_is_the_longest_that_keeps_the_errands(minutes_each_way, slot_minutes):
+    days = errands(minutes_each_way, slot_minutes=None)
+    assert (days.frame.slot_ms, days.report["slot_minutes"]) == (60_000 * slot_minutes, slot_minutes)
+    assert days.distance_km == pytest.approx([48], rel=0.15)
+
+
+def test_errands_that_no_slot_can_keep_are_refused_unless_a_slot_is_given():
+    with pytest.raises(TrajsimError, match=r"Even 5-minute slots lose .* `slot_minutes`"):
+        errands(1.4, slot_minutes=None, hours="00:00-24:00")
+    assert errands(1.4, slot_minutes=5, hours="00:00-24:00").report["share_of_km_within_slots"] > 0.9
+
+
+def test_busy_vans_without_labels_are_driven_and_keep_their_stops_and_kilometres(berlin):
+    vans = Fleet(berlin)
+    for van in range(12):
+        vans.drive(vans.places(20), 7 * HOUR + 77 * van, stop_s=(300, 600), vehicle_id=f"van{van}")
+    days = trajsim.to_days(trajsim.read_traces(vans.gps), cell_m=200, most_guessed=1)
+    trips = trajsim.trips_of_days(days, berlin)
+    assert days.report["modes_by_speed"]
+    assert (trips.report["modes"]["drive"], km_of(trips)) == pytest.approx((vans.legs, vans.km), rel=0.15)
+
+
+def there_and_back(kmh, every_s=20, **options):
+    """Someone leaves at 12:20 for a place 3 km away, and sets off home at 15:00."""
+    hours = np.arange(0, 6, every_s / HOUR)
+    column = np.interp(hours, [1 / 3, 1 / 3 + 3 / kmh, 3, 3 + 3 / kmh], [0, 15, 15, 0])
+    return day_of(np.column_stack([hours, column, 0 * column]), **options)
+
+
+@pytest.mark.parametrize("slot_minutes", [15, 5, 2])
+@pytest.mark.parametrize(("kmh", "mode"), [(4, "walk"), (16, "bike"), (35, "drive")])
+def test_a_journey_is_one_move_of_the_mode_that_its_speed_shows_whatever_the_slot(kmh, mode, slot_minutes):
+    days = there_and_back(kmh, slot_minutes=slot_minutes)
+    assert [days.mode_names[label] for label in moves_of(days).main_label(days)] == [f"{mode} (by speed)"] * 2
+
+
+def test_sparse_fixes_say_nothing_of_the_mode():
+    days = there_and_back(35, every_s=900, slot_minutes=15)
+    assert (days.modes, days.report["modes_by_speed"]) == (None, False)
+
+
+def test_a_driver_in_a_jam_is_no_cyclist():
+    hours = np.arange(0, 6, 20 / HOUR)
+    column = np.interp(hours, [1, 1.1, 1.5], [0, 20, 50])  # at 40 km/h, and then at 15
+    days = day_of(np.column_stack([hours, column, 0 * column]), slot_minutes=5)
+    assert {days.mode_names[label] for label in days.modes.ravel()} == {"", "drive (by speed)"}
 
 
 def test_last_nights_fix_vouches_for_the_morning_only_if_it_is_near():

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 # These defaults apply when their options are None. Some inputs can't follow them, and must then refuse even this value.
 STOP_S = 300
 CELL_M = 500
-SLOT_MINUTES = 15
 HOURS = "06:00-20:00"
 MOST_GUESSED = 0.5
 
@@ -46,7 +45,12 @@ class DayOptions(Options):
         None, f"Days: the size of a cell.  [default: {CELL_M}]", above=0, flag="--cell", metavar="METRES"
     )
     slot_minutes: float | None = option(
-        None, f"Days: a time slot.  [default: {SLOT_MINUTES}]", low=1, high=720, flag="--slot", metavar="MINUTES"
+        None,
+        "Days: a time slot.  [default: 15, or less for GPS that turns back within that]",
+        low=1,
+        high=720,
+        flag="--slot",
+        metavar="MINUTES",
     )
     hours: str | None = option(None, f"Days: the local hours.  [default: {HOURS}]", metavar="HH:MM-HH:MM")
     most_guessed: float | None = option(

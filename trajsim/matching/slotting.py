@@ -9,18 +9,32 @@ An empty slot is filled by one of three rules, and each is counted:
 - otherwise *guessed*: the day's last known cell is carried forward, or its first one back.
 """
 
+import math
 from collections import Counter
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim._support import Balance, Floats, Ints, Report, TrajsimError, clock, listed, nonzero, norms, row_of, sift
-from trajsim.data import Days, Frame, Grid, Traces
+from trajsim._support import (
+    Balance,
+    Bools,
+    Floats,
+    Ints,
+    Report,
+    TrajsimError,
+    clock,
+    listed,
+    nonzero,
+    norms,
+    row_of,
+    sift,
+)
+from trajsim.data import Days, Frame, Grid, Traces, day_labels, day_slots
 from trajsim.matching import cutting
-from trajsim.matching.options import CELL_M, HOURS, MOST_GUESSED, SLOT_MINUTES, DayOptions
+from trajsim.matching.options import CELL_M, HOURS, MOST_GUESSED, DayOptions
 
 _SAME_PLACE_M = 1000.0
 _STAY_CELLS = 0.5  # of a cell; a shorter move is none
@@ -28,6 +42,16 @@ _CITY_RADIUS_M = 100_000.0
 _MEASURED_DAYS = 1000
 _FILLS = ("observed", "stay", "interpolated", "guessed")
 _OBSERVED, _STAY, _INTERPOLATED, _GUESSED = range(4)
+_TIME_BITS = 42
+
+
+class _Fixes(NamedTuple):
+    """Fixes in order of person and time, on one clock that runs through each person's time in turn."""
+
+    person: Ints
+    clock_ms: Ints  # since 1970, plus the person's number above `_TIME_BITS`
+    xy: Floats
+    mode: Ints | None
 
 
 def to_days(traces: Traces, options: DayOptions | None = None, **keywords: Any) -> Days:
@@ -39,6 +63,7 @@ def to_days(traces: Traces, options: DayOptions | None = None, **keywords: Any) 
         **keywords: The same options, one by one. A day has a cell of `cell_m` for each `slot_minutes` of the local
             `hours` in `timezone`, unless `frame` takes all those from a model. It is left out if more than
             `most_guessed` of its slots are guessed, or if it has fewer than `fewest_cells` distinct cells.
+            By default a slot is 15 minutes long, or shorter if much of the distance would be lost within it.
 
     Returns:
         The days. Their `report` counts those left out, among them any that stray 100 km from the city.
@@ -52,33 +77,25 @@ def to_days(traces: Traces, options: DayOptions | None = None, **keywords: Any) 
     if options.frame:
         options.refuse_unused(("frame", "timezone", "most_guessed", "fewest_cells"), "days that follow a model's grid")
         options.frame.require_timezone(options.timezone)
-    frame = options.frame or _frame_around(traces, options)
-    person, names, time_ms, xy, mode, dropped = _by_person(traces, frame.grid)
-    date, time = np.divmod(clock.to_local(time_ms, frame.timezone), clock.DAY_MS)
-    within = (time >= frame.begin_ms) & (time < frame.begin_ms + frame.slots * frame.slot_ms)
-    dropped["outside the hours"] += int(np.count_nonzero(~within))
-    # One day for each distinct pair of a person and a date, which are packed into one number.
-    owner, date = np.divmod(np.unique((person << 20 | date + 1)[within]), 1 << 20)
-    bounds = (date[:, None] - 1) * clock.DAY_MS + frame.begin_ms + np.arange(frame.slots + 1) * frame.slot_ms
-    bounds = np.maximum.accumulate(clock.from_local(bounds.ravel(), frame.timezone).reshape(bounds.shape), axis=1)
-    # On one clock that runs through each person's time in turn, find the first fix at or after each bound.
-    clock_of_fixes = (person << 42) + time_ms
-    clock_of_bounds = (owner[:, None] << 42) + bounds
-
-    def positions(owner: Ints, bounds: Ints) -> tuple[Floats, Ints]:
-        after = np.searchsorted(clock_of_fixes, (owner[:, None] << 42) + bounds)
-        position, fill = _positions(person, time_ms, xy, owner, bounds, after)
-        return _held(position, _STAY_CELLS * frame.grid.cell_m), fill
-
-    position, fill = positions(owner, bounds)
-
+    frames = {frame.slot_ms: frame for frame in ([options.frame] if options.frame else _frames_around(traces, options))}
+    frame = frames[max(frames)]
+    fixes, names, dropped = _by_person(traces, frame.grid)
+    owner, date, within = _days_with_fixes(fixes, frame)
+    dropped["outside the hours"] += len(fixes.xy) - within
     centre = frame.grid.to_xy(*np.array([traces.centre()]).T)
-    near = (np.linalg.norm(position - centre, axis=2) <= _CITY_RADIUS_M).all(axis=1)
+
+    by_minute = _by_minute(fixes, frame, owner, date, centre)
+    if not (options.frame or options.slot_minutes):
+        frame = frames[day_slots.slot_for(by_minute, list(frames))]
+
+    bounds = _bounds(frame, owner, date)
+    position, fill = _positions(fixes, bounds, frame.grid)
+    near = _keeps_near(position, centre)
     cells = frame.grid.cell_at(np.where(near[:, None, None], position, centre))
     ids = pa.array(np.arange(len(cells))).cast(pa.string())
-    modes = None if mode is None else _main_labels(mode, clock_of_fixes, xy, clock_of_bounds, frame.slot_ms)
     people = None if names is None else names.take(owner)
-    days = Days(frame, ids, bounds[:, 0], cells, "real", people, modes, traces.mode_names)
+    days = Days(frame, ids, bounds[:, 0] - (owner << _TIME_BITS), cells, "real", people, mode_names=traces.mode_names)
+    days = _labelled(days, fixes, bounds)
     most_guessed = MOST_GUESSED if options.most_guessed is None else options.most_guessed
     faults = {
         "away from the city": ~near,
@@ -90,12 +107,8 @@ def to_days(traces: Traces, options: DayOptions | None = None, **keywords: Any) 
         causes = listed(left_out) if len(days) else "no fix lies in the hours"
         raise TrajsimError(f"No day is usable ({causes}); check `hours`, or allow more with `most_guessed`.")
     shares = np.bincount(fill[kept].ravel(), minlength=len(_FILLS)) / fill[kept].size
-    some = np.flatnonzero(kept)[:: kept.sum() // _MEASURED_DAYS + 1]
-    minutes = bounds[some, :1] + np.arange(0, frame.slots * frame.slot_ms + 1, 60_000)
-    by_minute = positions(owner[some], minutes)[0]
-    kept_m, all_m = (np.linalg.norm(np.diff(each, axis=1), axis=2).sum() for each in (position[some], by_minute))
     balance = Balance(len(days), int(kept.sum()), left_out)
-    rows = Balance(len(traces) + sum(traces.dropped.values()), int(within.sum()), nonzero(dropped))
+    rows = Balance(len(traces) + sum(traces.dropped.values()), within, nonzero(dropped))
     figures = {
         "columns": dict(traces.layout.columns),
         "files_not_read": list(traces.layout.files_not_read),
@@ -104,34 +117,28 @@ def to_days(traces: Traces, options: DayOptions | None = None, **keywords: Any) 
         "days": balance.came_out,
         "days_left_out": balance.left_out,
         "share_of_slots": dict(zip(_FILLS, shares.round(3).tolist(), strict=True)),
-        "share_of_km_within_slots": round(max(float(all_m - kept_m), 0) / max(float(all_m), 1), 2),
+        "slot_minutes": frame.slot_ms / 60_000,
+        "share_of_km_within_slots": round(day_slots.share_within_slots(by_minute, frame.slot_ms), 2),
+        "modes_by_speed": days.mode_names == day_labels.LABELS_BY_SPEED,
     }
     return replace(days[kept], report=Report(figures, rows=rows, days=balance))
 
 
-def _frame_around(traces: Traces, options: DayOptions) -> Frame:
-    """Make a frame with the grid and time zone of the place where most fixes are."""
+def _frames_around(traces: Traces, options: DayOptions) -> list[Frame]:
+    """Make a frame for each slot that the options allow, with the grid and time zone of where most fixes are."""
     hours = HOURS if options.hours is None else options.hours
-    slot_minutes = options.slot_minutes or SLOT_MINUTES
     first, _, last = hours.partition("-")
     begin_ms = clock.parse_time(first)
-    slot_ms = round(slot_minutes * 60_000)
-    slots, rest_ms = divmod(clock.parse_time(last) - begin_ms, slot_ms)
-    if not 2 <= slots <= 288 or rest_ms:
-        raise TrajsimError(
-            f"{hours} is not 2 to 288 whole slots of {slot_minutes:g} minutes; change `hours` or `slot_minutes`."
-        )
+    length_ms = clock.parse_time(last) - begin_ms
+    slots_ms = day_slots.fitting_slots(hours, length_ms, options.slot_minutes)
     lon, lat = traces.centre()
     zone = clock.zone(options.timezone).key if options.timezone else clock.zone_at(lon, lat)
-    return Frame(Grid.around(lon, lat, options.cell_m or CELL_M), zone, begin_ms, slot_ms, slots)
+    grid = Grid.around(lon, lat, options.cell_m or CELL_M)
+    return [Frame(grid, zone, begin_ms, slot_ms, length_ms // slot_ms) for slot_ms in slots_ms]
 
 
-def _by_person(traces: Traces, grid: Grid) -> tuple[Ints, pa.Array | None, Ints, Floats, Ints | None, Counter[str]]:
-    """Give the fixes without spikes, in order of person and time. Where nobody is named, each track is a person.
-
-    Returns:
-        Each fix's person, the persons' ids, each fix's time, position and mode, and the rows left out by cause.
-    """
+def _by_person(traces: Traces, grid: Grid) -> tuple[_Fixes, pa.Array | None, Counter[str]]:
+    """Give the fixes without spikes, the persons' ids, and the rows left out. Without ids, each track is a person."""
     xy = np.nan_to_num(grid.to_xy(traces.lon, traces.lat), posinf=1e12, neginf=1e12)
     sound = ~cutting.find_spikes(xy, traces.time_ms / 1000, traces.offsets)[0]
     person = row_of(traces.offsets).astype(np.int64)
@@ -145,18 +152,34 @@ def _by_person(traces: Traces, grid: Grid) -> tuple[Ints, pa.Array | None, Ints,
         order = order[np.lexsort((traces.time_ms[order], person[order]))]
     dropped = Counter(traces.dropped | {cutting.CAUSES[cutting.SPIKE]: int(np.count_nonzero(~sound))})
     mode = traces.labels["mode"][order] if "mode" in traces.labels else None
-    return person[order], names, traces.time_ms[order], xy[order], mode, dropped
+    clock_ms = (person << _TIME_BITS) + traces.time_ms
+    return _Fixes(person[order], clock_ms[order], xy[order], mode), names, dropped
 
 
-def _positions(person: Ints, time_ms: Ints, xy: Floats, owner: Ints, bounds: Ints, after: Ints) -> tuple[Floats, Ints]:
-    """Give each day's position in each slot, and by which of `_FILLS` that is known.
+def _days_with_fixes(fixes: _Fixes, frame: Frame) -> tuple[Ints, Ints, int]:
+    """Give the person and local date of each day that has `fixes` in the hours of a `frame`, and count those fixes."""
+    time_ms = fixes.clock_ms - (fixes.person << _TIME_BITS)
+    date, time = np.divmod(clock.to_local(time_ms, frame.timezone), clock.DAY_MS)
+    within = (time >= frame.begin_ms) & (time < frame.begin_ms + frame.slots * frame.slot_ms)
+    owner, date = np.divmod(np.unique((fixes.person << 20 | date + 1)[within]), 1 << 20)  # each pair as one number
+    return owner, date - 1, int(within.sum())
 
-    `person`, `time_ms` and `xy` are per fix. Each day has an `owner`, the instants that are the `bounds` of its slots,
-    and the first fix at or `after` each of those.
-    """
+
+def _bounds(frame: Frame, owner: Ints, date: Ints) -> Ints:
+    """Give the bounds of the slots of a `frame` on each `owner`'s `date`, on the clock of the fixes."""
+    dates, which = np.unique(date, return_inverse=True)
+    local_ms = dates[:, None] * clock.DAY_MS + frame.begin_ms + np.arange(frame.slots + 1) * frame.slot_ms
+    bounds = np.maximum.accumulate(clock.from_local(local_ms.ravel(), frame.timezone).reshape(local_ms.shape), axis=1)
+    return np.asarray((owner[:, None] << _TIME_BITS) + bounds[which])
+
+
+def _positions(fixes: _Fixes, bounds: Ints, grid: Grid) -> tuple[Floats, Ints]:
+    """Give each day's position in each slot between its `bounds`, and by which of `_FILLS` that is known."""
+    _, time_ms, xy, _ = fixes
+    after = np.searchsorted(time_ms, bounds)
     earlier = np.maximum(after[:, 1:] - 1, 0)
-    later = np.minimum(after[:, 1:], len(person) - 1)
-    enclosed = (person[earlier] == owner[:, None]) & (person[later] == owner[:, None]) & (earlier < later)
+    later = np.minimum(after[:, 1:], len(xy) - 1)
+    enclosed = (time_ms[earlier] < bounds[:, 1:]) & (bounds[:, 1:] <= time_ms[later])  # another person is years away
     gap_ms = time_ms[later] - time_ms[earlier]
     apart_m = np.linalg.norm(xy[later] - xy[earlier], axis=2)
     rules = [
@@ -168,7 +191,20 @@ def _positions(person: Ints, time_ms: Ints, xy: Floats, owner: Ints, bounds: Int
     known = xy[np.maximum(earlier, after[:, :1])]  # the day's last fix so far, or else its first
     share = (bounds[:, 1:] - time_ms[earlier]) / np.maximum(gap_ms, 1)
     between = xy[earlier] + share[:, :, None] * (xy[later] - xy[earlier])
-    return np.where((fill == _INTERPOLATED)[:, :, None], between, known), fill
+    return _held(np.where((fill == _INTERPOLATED)[:, :, None], between, known), _STAY_CELLS * grid.cell_m), fill
+
+
+def _by_minute(fixes: _Fixes, frame: Frame, owner: Ints, date: Ints, centre: Floats) -> Floats:
+    """Give the position in each minute of a `frame`, on a sample of those days that keep near the `centre`."""
+    some = slice(None, None, len(owner) // _MEASURED_DAYS + 1)
+    minutes = replace(frame, slot_ms=60_000, slots=math.ceil(frame.slots * frame.slot_ms / 60_000))
+    position = _positions(fixes, _bounds(minutes, owner[some], date[some]), frame.grid)[0]
+    return np.asarray(position[_keeps_near(position, centre)])
+
+
+def _keeps_near(position: Floats, centre: Floats) -> Bools:
+    """Tell for each day whether every `position` of it is in the city around `centre`."""
+    return np.asarray((np.linalg.norm(position - centre, axis=2) <= _CITY_RADIUS_M).all(axis=1))
 
 
 def _held(position: Floats, within_m: float) -> Floats:
@@ -180,15 +216,13 @@ def _held(position: Floats, within_m: float) -> Floats:
     return held
 
 
-def _main_labels(mode: Ints, time_ms: Ints, xy: Floats, bounds: Ints, slot_ms: int) -> Ints:
-    """Give each slot between `bounds` the label under which it covers the most distance, or 0 if it has none.
-
-    `mode`, `time_ms` and `xy` are per fix. The way across a gap has no label, if the gap is unusual and over `slot_ms`.
-    """
-    gap_ms = np.diff(time_ms)
-    is_seen = gap_ms <= max(slot_ms, 2 * np.median(gap_ms)) if len(gap_ms) else False
-    label = np.where(mode[1:] > 0, mode[1:], mode[:-1]) * is_seen
-    step_m = norms(np.diff(xy, axis=0))
-    running_m = (np.append(0, np.cumsum(step_m * (label == each))) for each in range(mode.max() + 1))
-    covered_m = [np.diff(np.interp(bounds, time_ms, each)) for each in running_m]
-    return np.asarray(np.argmax(covered_m, axis=0), mode.dtype)
+def _labelled(days: Days, fixes: _Fixes, bounds: Ints) -> Days:
+    """Give `days` with the mode labels of their `fixes`. If those have none, their speed labels the moves."""
+    _, time_ms, xy, mode = fixes
+    if mode is not None and mode.any():
+        return replace(days, modes=day_labels.main_labels(mode, time_ms, xy, bounds, days.frame.slot_ms))
+    moves = np.diff(days.cells, axis=1, prepend=days.cells[:, :1]) != 0
+    modes = day_labels.labels_by_speed(time_ms, xy, bounds, days.frame.slot_ms) * moves
+    if 2 * np.count_nonzero(modes) <= moves.sum():  # the few moves that sparse GPS shows are not like the others
+        return days
+    return replace(days, modes=modes, mode_names=day_labels.LABELS_BY_SPEED)

@@ -1,7 +1,8 @@
 """Bend routes through the cells that a day passes between two stays.
 
 The fastest way between two stays is often shorter than the way that was taken. So a route that misses a cell of its
-move is sent through the one that lies farthest out of its way, and the same is done to the two parts.
+move is sent through the one that lies farthest out of its way, and the same is done to the two parts. It must get to
+the middle of that cell, as one that only touched its border would be too short.
 """
 
 import numpy as np
@@ -10,6 +11,8 @@ from trajsim._support import Bools, Floats, Ints, norms, offsets_of, row_of, row
 from trajsim.data import Grid
 from trajsim.network import RoadNetwork
 from trajsim.routing import LeastCosts, Paths, fastest_path_cch, least_paths
+
+_MIDDLE = 0.5  # of a cell's width
 
 
 class Bends:
@@ -44,12 +47,13 @@ class Bends:
             after, leg = np.unique(np.searchsorted(known, row * stops.shape[1] + column + 1), return_inverse=True)
             ends = stops.ravel()[known[np.stack([after - 1, after])]]
             cell = cells[row, column]
-            gates = self._gates(cell)
-            gates = _where(gates, self._may_stop[gates.nodes])
+            gates = self._fit_to_stop(self._gates(cell))
             missed = np.flatnonzero(~_share_a_road(least_paths(self.cch, *ends).take(leg), gates) & (gates.sizes > 0))
             way_m = sum(norms(self._xy[end[leg[missed]]] - self._grid.centre_xy(cell[missed])) for end in ends)
             bent = missed[_least_of_each(leg[missed], -np.asarray(way_m))]
-            road = self._cheapest(ends[:, leg[bent]], gates.take(bent))
+            middle = self._fit_to_stop(self._gates(cell[bent], _MIDDLE))
+            roadless = np.flatnonzero(middle.sizes == 0)
+            road = self._cheapest(ends[:, leg[bent]], middle.with_rows(roadless, gates.take(bent[roadless])))
             stops[row[bent], column[bent] + 1] = road
             goes_on = np.isin(leg, leg[bent])
             goes_on[bent] = False
@@ -64,13 +68,16 @@ class Bends:
         is_passed[row, column] = _share_a_road(paths.take(row), self._gates(cells[row, column]))
         return np.where(is_passed, cells, -1)
 
-    def _gates(self, cells: Ints) -> Paths:
-        """Give the roads that cross the border of each of `cells`."""
+    def _fit_to_stop(self, roads: Paths) -> Paths:
+        return _where(roads, self._may_stop[roads.nodes])
+
+    def _gates(self, cells: Ints, width: float = 1) -> Paths:
+        """Give the roads that cross the border of each of `cells`, or of its middle of some share of its `width`."""
         import shapely
 
         distinct, which = np.unique(cells, return_inverse=True)
         centre = self._grid.centre_xy(distinct).T
-        half_m = self._grid.cell_m / 2
+        half_m = width * self._grid.cell_m / 2
         cell, road = self._tree.query(shapely.boundary(shapely.box(*centre - half_m, *centre + half_m)), "intersects")
         return Paths(road, offsets_of(np.bincount(cell, minlength=len(distinct)))).take(which)
 
