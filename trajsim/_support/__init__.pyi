@@ -9,6 +9,7 @@ from .compiled import (
     inline_kernel as inline_kernel,
     kernel as kernel,
     keyed_uniform as keyed_uniform,
+    sums_in_order as sums_in_order,
 )
 from .csv_text import csv_cells as csv_cells
 from .divergence import (

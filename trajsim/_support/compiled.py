@@ -1,11 +1,12 @@
 """What every numba kernel shares: how it is compiled, run on threads and given random numbers."""
 
 import logging
+import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache, cached_property, partial, update_wrapper
+from functools import cache, cached_property, lru_cache, partial, update_wrapper
 from typing import Any, TypeVar, cast
 
 import numba
@@ -111,6 +112,21 @@ def thread_limit(threads: int) -> Iterator[None]:
         yield
     finally:
         _limit.reset(token)
+
+
+@contextmanager
+def sums_in_order() -> Iterator[None]:
+    """Within this block BLAS and OpenMP use one thread, as several would reorder their sums."""
+    with _thread_pools(len(sys.modules)).limit(limits=1):
+        yield
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules: int) -> Any:
+    """Finding them takes longer than a small fit, so it is done again only once more `modules` have been imported."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def in_parallel(work: Callable[[int, int], Result], count: int, *, least: int = 16) -> list[Result]:

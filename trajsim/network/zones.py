@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from trajsim._support import Array, Floats, Ints, Report, TrajsimError
+from trajsim._support import Array, Floats, Ints, Report, TrajsimError, sums_in_order
 from trajsim.network.roads import RoadNetwork
 
 _MOST_ZONES = 500
@@ -108,9 +108,8 @@ def cluster(xy: Floats, weight: Floats, count: int, seed: int) -> tuple[Ints, Fl
 def k_means(points: Floats, weight: Floats, count: int, seed: int, restarts: int = 1) -> Floats:
     """At most `count` centres."""
     from sklearn.cluster import KMeans
-    from threadpoolctl import threadpool_limits
 
     count = max(1, min(count, len(np.unique(points, axis=0))))
     means = KMeans(count, n_init=restarts, max_iter=25, random_state=seed % 2**32)
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):  # threads would reorder its sums
+    with sums_in_order(), warnings.catch_warnings(action="ignore"):
         return np.asarray(means.fit(points, sample_weight=weight).cluster_centers_)

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csgraph, csr_array
 
-from trajsim._support import Floats, Ints
+from trajsim._support import Floats, Ints, sums_in_order
 from trajsim.models.logit import LogitRouteChoice
 from trajsim.models.route_choice import LEAST_COST_S
 from trajsim.models.travel_times import TravelTimes
@@ -119,10 +119,9 @@ def _features(network: RoadNetwork) -> Floats:
 def _predicted(changes: Changes, log_ratio: Floats, weight: Floats, turns: Ints) -> Floats:
     """Predict for each new turn the logarithm of its cost over its free-flow cost, from those of some old `turns`."""
     from sklearn.ensemble import HistGradientBoostingRegressor
-    from threadpoolctl import threadpool_limits
 
     trees = HistGradientBoostingRegressor(max_iter=60, max_leaf_nodes=15, early_stopping=False, random_state=0)
-    with threadpool_limits(1):  # threads would reorder its sums
+    with sums_in_order():
         trees.fit(_features(changes.old)[turns], log_ratio, sample_weight=weight)
         return np.asarray(trees.predict(_features(changes.new)))
 

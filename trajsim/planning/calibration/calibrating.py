@@ -6,9 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from trajsim._support import Floats, PathLike, Report, TrajsimError, clock, stage
+from trajsim._support import Floats, PathLike, Report, TrajsimError, clock, stage, sums_in_order
 from trajsim.data import DAY_S, Counts, DaysOff, ODMatrix, Provenance, is_in_a_total, made_from
 from trajsim.loading.capacity import CAR_UNITS, capacity_of
 from trajsim.loading.loader import Loader
@@ -110,7 +109,7 @@ def calibrate(
             )
         if own_counts and bench:
             capacity = capacity_of(drivers.route_choice.network) / CAR_UNITS.get(vclass, 1)
-            with threadpool_limits(1):  # threads would reorder its sums
+            with sums_in_order():
                 fit = CountFit(drivers, own_counts, given or zones, capacity, routes, rng)
                 if is_main:
                     driven = fit.in_traffic(bench, lambda *own: as_model(own), options.seed)
