@@ -4,6 +4,7 @@ import datetime as dt
 import os
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import quote, unquote
 from xml.etree import ElementTree
@@ -26,27 +27,15 @@ def settings_of(sumocfg: PathLike) -> dict[str, str]:
     SUMO itself reads the file, as it alone knows each option's other names, and which options are paths.
     """
     path = existing_file(sumocfg).resolve()
-    with sumo_programs.temporary_folder() as folder:
-        try:
-            tree = ElementTree.parse(path)
-            for element in tree.iter():  # SUMO would save variables unexpanded, and not treat them as paths
-                for key in {"value", "v"} & element.attrib.keys():
-                    element.set(key, ",".join(map(os.path.expanduser, expanded(element.attrib[key]).split(","))))
-                element.text = expanded(element.text or "")
-            tree.write(folder / "own.sumocfg", encoding="utf-8")
-            (folder / "a" / "b").mkdir(parents=True)
-            for saved in ("a/one.xml", "a/b/two.xml"):
-                sumo_programs.run("sumo", "-c", "own.sumocfg", "--save-configuration", saved, folder=folder)
-        except (TrajsimError, ElementTree.ParseError) as error:
-            raise TrajsimError(f"{sumocfg} is not a SUMO configuration ({error}); check `sumocfg`.") from None
-        settings, deeper = (
-            {
-                each.tag: each.attrib["value"]
-                for each in ElementTree.parse(folder / saved).iter()
-                if "value" in each.attrib
-            }
-            for saved in ("a/one.xml", "a/b/two.xml")
-        )
+    try:
+        root = ElementTree.parse(path).getroot()
+        for element in root.iter():  # SUMO would save variables unexpanded, and not treat them as paths
+            for key in {"value", "v"} & element.attrib.keys():
+                element.set(key, ",".join(map(os.path.expanduser, expanded(element.attrib[key]).split(","))))
+            element.text = expanded(element.text or "")
+        settings, deeper = map(dict, _as_saved(ElementTree.tostring(root, "utf-8"), sumo_programs.sumo_home()))
+    except (TrajsimError, ElementTree.ParseError) as error:
+        raise TrajsimError(f"{sumocfg} is not a SUMO configuration ({error}); check `sumocfg`.") from None
     for name, value in settings.items():
         if value != deeper[name]:  # SUMO writes a path as seen from the saved file, and encodes it once more
             paths = (path.parent / unquote(unquote(each.strip())).removeprefix("../") for each in value.split(","))
@@ -54,6 +43,20 @@ def settings_of(sumocfg: PathLike) -> dict[str, str]:
     if "net-file" not in settings:
         raise TrajsimError(f"{sumocfg} names no network; add its net-file, or check `sumocfg`.")
     return settings
+
+
+@lru_cache(maxsize=16)  # each run of a study exports into the same scenario
+def _as_saved(configuration: bytes, sumo_home: Path) -> list[dict[str, str]]:
+    """Give the settings of a `configuration` as the SUMO in `sumo_home` saves them, one and two folders below it."""
+    found = []
+    with sumo_programs.temporary_folder() as folder:
+        (folder / "own.sumocfg").write_bytes(configuration)
+        (folder / "a" / "b").mkdir(parents=True)
+        for saved in ("a/one.xml", "a/b/two.xml"):
+            sumo_programs.run("sumo", "-c", "own.sumocfg", "--save-configuration", saved, folder=folder)
+            elements = ElementTree.parse(folder / saved).iter()
+            found.append({each.tag: each.attrib["value"] for each in elements if "value" in each.attrib})
+    return found
 
 
 def network_in(sumocfg: PathLike) -> Path:
