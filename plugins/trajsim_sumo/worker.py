@@ -3,6 +3,7 @@
 libsumo opens no socket, but it holds one simulation per process, prints on stdout and can crash. Hence the child.
 """
 
+import gc
 import json
 import logging
 import math
@@ -176,3 +177,4 @@ def _finished_trips(source: Trips | PathLike, city: CityOptions, options: Simula
 
 if __name__ == "__main__":
     main()
+    gc.freeze()  # nothing is worth collecting on the way out

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.sparse import block_diag, csr_array, hstack
 
 from trajsim._support import Floats
@@ -88,6 +87,8 @@ def solve(
     Returns:
         The solution.
     """
+    from scipy.optimize import minimize
+
     matrix = terms.of_routes
     slices = prior.shape[1]
     low, high = root(seen.low, floor), root(seen.high, floor)
