@@ -1,10 +1,11 @@
 """Noise and accounting, both from OpenDP. Budgets are in zCDP (rho), which adds up across measurements."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import opendp.prelude as dp
+from opendp import combinators, domains, measurements, metrics, mod  # its prelude would import scikit-learn too
 
 from trajsim._support import Floats, Ints, TrajsimError
 
@@ -13,18 +14,20 @@ TICKS = 1 << 30  # tables are whole numbers of these to a trip, so no floating-p
 # No advice goes beyond this epsilon. At it, a release can already make an even chance 99.97% sure.
 DEFENSIBLE = 8.0
 
-dp.enable_features("contrib")
+mod.enable_features("contrib")
 
 
 def _gaussian(scale: float) -> Any:
-    return dp.m.make_gaussian(dp.vector_domain(dp.atom_domain(T="i64")), dp.l2_distance(T=float), scale=scale)
+    tables = domains.vector_domain(domains.atom_domain(T="i64"))
+    return measurements.make_gaussian(tables, metrics.l2_distance(T=float), scale=scale)
 
 
+@lru_cache(maxsize=4096)  # OpenDP searches for it, and a release asks for the same ones again and again
 def epsilon_of(rho: float, delta: float) -> float:
     """Return the epsilon at `delta` that a total of `rho` guarantees."""
     if rho <= 0:
         return 0.0
-    return float(dp.c.make_zCDP_to_approxDP(_gaussian(1.0)).map(math.sqrt(2 * rho)).epsilon(delta))
+    return float(combinators.make_zCDP_to_approxDP(_gaussian(1.0)).map(math.sqrt(2 * rho)).epsilon(delta))
 
 
 def rho_of(epsilon: float, delta: float) -> float:

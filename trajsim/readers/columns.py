@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from trajsim._support import TrajsimError
 
@@ -58,7 +59,8 @@ def find_columns(names: Sequence[str], chosen: Mapping[str, str], usual: Mapping
             found[role] = plain_names.index(plain(name))
         elif name.isdecimal() and 1 <= int(name) <= len(names):
             found[role] = int(name) - 1
-    for role, usual_names in usual.items():
+    has_usual_names = not _every_name(*usual.values()).isdisjoint(plain_names)  # few lines tried as a header have any
+    for role, usual_names in usual.items() if has_usual_names else ():
         if role in chosen:
             continue
         for name in usual_names.split():
@@ -68,6 +70,12 @@ def find_columns(names: Sequence[str], chosen: Mapping[str, str], usual: Mapping
     if usual is _USUAL and "time" not in found and "time" not in chosen and "date" in found:
         found["time"] = found.pop("date")
     return found
+
+
+@lru_cache
+def _every_name(*usual_names: str) -> frozenset[str]:
+    """Give all the words in some roles' `usual_names`."""
+    return frozenset(" ".join(usual_names).split())
 
 
 def require_columns(names: Sequence[str], chosen: Mapping[str, str], source: str) -> dict[str, int]:
