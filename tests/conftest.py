@@ -1,7 +1,11 @@
 import atexit
+import gc
 import os
+import pickle
 import shutil
 import tempfile
+import threading
+from unittest.mock import patch
 
 import numpy as np
 import pyarrow.csv
@@ -17,6 +21,7 @@ from trajsim.demo.people import simulated_people
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # two processes run the tests, and torch's idle threads spin
 os.environ["XDG_CACHE_HOME"] = tempfile.mkdtemp(prefix="trajsim-cache-")
 atexit.register(shutil.rmtree, os.environ["XDG_CACHE_HOME"], ignore_errors=True)
+gc.set_threshold(20_000)  # the tests make many objects and little garbage
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -105,6 +110,24 @@ def cli(capfd):
     return CommandLine(capfd)
 
 
+@pytest.fixture
+def sumo_in_this_process(monkeypatch):
+    """`simulate` drives SUMO without its child process, which takes seconds to start. See live/test_simulate.py."""
+    import libsumo
+
+    from trajsim_sumo import runner, worker
+
+    def run_here(job, log, endless):
+        source, options = pickle.loads(job.read_bytes())
+        try:
+            with patch.dict(os.environ):
+                return worker.run(*worker._opened(source, options), options, lambda _: None, threading.Event())
+        except libsumo.TraCIException as error:
+            raise trajsim.TrajsimError(str(error)) from None
+
+    monkeypatch.setattr(runner, "_run_child", run_here)
+
+
 @pytest.fixture(scope="session")
 def people(berlin):
     return simulated_people(berlin, people=150, days=4, seed=0)
@@ -122,6 +145,14 @@ def day_model(real_days, berlin):
 
 
 def pytest_collection_modifyitems(items):
-    """The two longest files go first, one to each process, so that neither is left to finish alone."""
-    first = ["test_docs.py", "cli/test_options.py"]
-    items.sort(key=lambda item: item.nodeid.partition("::")[0].removeprefix("tests/") not in first)
+    """The two longest files go early, one to each process, so that neither is left to finish alone.
+
+    The readers' tests come between them. They need few kernels, so the second process does not compile those that the
+    demo is compiling in the first.
+    """
+    early = ["tests/test_docs.py", "tests/readers/", "tests/cli/test_options.py", ""]
+    items.sort(key=lambda item: [item.nodeid.startswith(start) for start in early].index(True))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # what has been imported stays, so no collection need look through it

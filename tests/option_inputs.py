@@ -268,6 +268,7 @@ def add_counts(made):
         "with codes": counts.assign(direction=["1", "1", "2"]),
         "at the cut": counts.assign(edge=["c3-d3", "a0-b0", "d3-e3"]),
         "with speeds": counts.assign(speed=30),
+        "of a quiet hour": counts[1:2].assign(count=20),
         "with an odd day": pd.concat(days),
         "by bus": counts.drop(columns="edge").assign(lon=LON + 1.5 * STEP_LON, lat=LAT + STEP_LAT, direction="east"),
     }

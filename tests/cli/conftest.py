@@ -2,18 +2,13 @@
 
 import hashlib
 import json
-import os
-import pickle
 import re
 import shutil
 import socket
-import threading
 import zipfile
 from functools import cache
 from typing import NamedTuple
-from unittest.mock import patch
 
-import libsumo
 import pyarrow.parquet as pq
 import pytest
 from distributed import LocalCluster
@@ -25,9 +20,7 @@ from trajsim._support import INVENTORY
 from trajsim.cli import run
 from trajsim.network import parse_net
 from trajsim.privacy import curator, noise
-from trajsim_sumo import runner, worker
 
-remembered_epsilon_of = cache(noise.epsilon_of)
 remembered_parse_net = cache(parse_net)
 
 
@@ -36,25 +29,13 @@ def inputs(tmp_path_factory, town, town_file, model_file, model, held_out):
     return make_inputs(tmp_path_factory.mktemp("inputs"), town, town_file, model_file, model, held_out)
 
 
-def simulate_in_this_process(job, log, endless):
-    """In place of the child process, which takes seconds to start."""
-    source, options = pickle.loads(job.read_bytes())
-    try:
-        with patch.dict(os.environ):
-            return worker.run(*worker._opened(source, options), options, lambda _: None, threading.Event())
-    except libsumo.TraCIException as error:
-        raise trajsim.TrajsimError(str(error)) from None
-
-
 @pytest.fixture
-def quick_and_repeatable(monkeypatch, town):
+def quick_and_repeatable(monkeypatch, town, sumo_in_this_process):
     """No noise, no pictures, and far fewer rounds and samples than a good result needs."""
     for module, values in FEWER.items():
         for name, value in values.items():
             monkeypatch.setattr(f"{module}.{name}", value)
     monkeypatch.setattr(curator, "with_noise", lambda ticks, *_: ticks / noise.TICKS)
-    monkeypatch.setattr(runner, "_run_child", simulate_in_this_process)
-    monkeypatch.setattr(noise, "epsilon_of", remembered_epsilon_of)
     monkeypatch.setattr("trajsim.network.cache.parse_net", remembered_parse_net)
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
     monkeypatch.setattr("trajsim.privacy.owner.write_report", lambda _, page, title, force: page.write_text(title))

@@ -65,7 +65,7 @@ def test_a_table_without_the_column_is_known_by_its_folder_and_an_agencys_is_pub
     table = "edge,begin,end,count\nc3-d3,08:00,09:00,90\n"
     for path, expected in ((tmp_path / "out" / "flows.csv", "like-real"), (tmp_path / "flows.csv", "private")):
         path.write_text(table)
-        assert trajsim.calibrate(private, counts=path).provenance == expected
+        assert trajsim.calibrate(private, counts=path, simulate=False).provenance == expected
 
 
 @pytest.mark.parametrize("part", ["departures", "demand", "route_choice", "travel_times"])

@@ -16,6 +16,8 @@ from schemes import converted
 from support import NOON_MS, along, drive
 from trajsim import TrajsimError, fleet_mix
 
+pytestmark = pytest.mark.usefixtures("sumo_in_this_process")
+
 OWN_FLOW = '<flow id="own" begin="43200" end="43500" number="10" type="van"><route edges="a5-b5 b5-c5"/></flow>'
 VAN = '<vType id="van" vClass="delivery" scale="2"/>'
 

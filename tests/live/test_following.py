@@ -17,6 +17,8 @@ from trajsim_sumo.command import _SHOW
 from trajsim_sumo.options import InjectorOptions
 from trajsim_sumo.supply import Supply
 
+pytestmark = pytest.mark.usefixtures("sumo_in_this_process")
+
 HOUR, EVERY = 3600, 300
 MIDNIGHT_MS = NOON_MS - 12 * 1000 * HOUR
 WEST, EAST = along("a0 a1 a2 a3"), along("g0 g1 g2 g3")

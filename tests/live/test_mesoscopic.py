@@ -7,6 +7,8 @@ import trajsim
 import trajsim_sumo
 from support import NOON_MS, arrivals
 
+pytestmark = pytest.mark.usefixtures("sumo_in_this_process")
+
 
 def corridor(folder, lane):
     """Three roads of two lanes. The middle one has a `lane` of its own kind."""

@@ -52,6 +52,7 @@ def test_a_model_runs_in_the_users_scenario_with_a_timed_closure(cli, model_file
     assert counts["rerouted"] + counts["other_vehicles_rerouted"] > 0
 
 
+@pytest.mark.usefixtures("sumo_in_this_process")
 def test_sumos_own_end_is_kept(rush):
     counts = trajsim_sumo.simulate(rush, sumo_options=["--end", 7 * 3600 + 120])
     assert adding_up(counts)["end_s"] == 7 * 3600 + 120
@@ -68,6 +69,7 @@ def test_closures_are_parsed():
     assert Closure.parse("a") == (["a"], 0, None)
 
 
+@pytest.mark.usefixtures("sumo_in_this_process")
 def test_observed_speeds_bring_durations_to_the_observed(cli, model_file, trips_file, held_out, town_file, tmp_path):
     slow = trips_file.with_name("slow.parquet")
     from dataclasses import replace

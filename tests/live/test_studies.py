@@ -55,6 +55,7 @@ def infos(path):
     return [each.attrib for each in ElementTree.parse(path).iter("tripinfo")]
 
 
+@pytest.mark.usefixtures("sumo_in_this_process")
 def test_a_scenario_keeps_its_parts_and_runs_alike_from_files_and_live(cli, model_file, scenario, tmp_path):
     before = digests(scenario.parent)
     options = "--sumocfg", scenario, "-n", 200, "--fleet", "passenger=0.6,goods=0.4", "--rerouting-share", 0.25

@@ -22,6 +22,8 @@ from trajsim.models.demand.tours import END, START
 from trajsim.models.touring.places import Chains
 from trajsim_exporters.sumo_text import stops_of
 
+pytestmark = pytest.mark.usefixtures("sumo_in_this_process")
+
 
 @pytest.fixture(scope="module")
 def vans(town):

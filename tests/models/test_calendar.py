@@ -13,6 +13,8 @@ from trajsim import Departures, TrajsimError, Trips
 from trajsim.models.demand.calendar import Calendar
 from trajsim.models.options import CalendarOptions
 
+pytestmark = pytest.mark.usefixtures("sumo_in_this_process")
+
 ZONE = "Europe/Berlin"
 EAST, NORTH = along("a0 b0 c0 d0"), along("g3 g4 g5 g6")
 IN_1980_MS = 315_997_200_000

@@ -110,7 +110,7 @@ def test_a_second_segment_of_a_class_keeps_its_own_route_choice(logit_model, tow
     banned = trajsim.avoiding(cars.route_choice, trajsim.roads_at(town, ["c3-d3"]))
     model = logit_model.replace(segments=[cars, cars.replace(key="banned", route_choice=banned)])
     rush = {"n": 1500, "begin": "07:55", "end": "08:05"}
-    assigned = trajsim.assign(model, rounds=3, **rush)
+    assigned = trajsim.assign(model, rounds=3, simulate=False, **rush)
     assert assigned.report["trips_rerouted"] > 100
     for trips in (assigned, model.generate(like=model.generate(**rush))):
         passing = trips[trips.first_edge != town.index_of(["c3-d3"])]

@@ -62,8 +62,8 @@ def test_the_logit_model_learns_habits_and_keeps_the_totals(logit_model, driven,
 def test_a_logit_model_and_a_private_release_need_no_torch(trips_file, town_file, tmp_path):
     program = """
 import sys, trajsim
-from trajsim.privacy import synthesis
-synthesis._TRIPS_PER_ROUND = 200
+from trajsim.privacy import flow_fitting
+flow_fitting._TRIPS_PER_ROUND = 200
 trips = trajsim.read_trips(sys.argv[1], trajsim.read_network(sys.argv[2]))
 trajsim.release(trips, "out", epsilon=20, unit="trip", ledger="ledger")
 for model in (trajsim.load("out/model.trajsim"), trajsim.LogitModel(cost_rounds=2).fit(trips)):

@@ -38,6 +38,7 @@ def mixed(mixed_file, town):
     return trajsim.TSTrajGen(epochs=0.2, cost_rounds=4, adversarial_rounds=0).fit(trajsim.real_trips(mixed_file, town))
 
 
+@pytest.mark.usefixtures("sumo_in_this_process")
 def test_the_classes_of_a_route_file_reach_sumo(mixed, tmp_path, cli):
     mixed.save(tmp_path / "model.trajsim")
     assert same_trips(trajsim.load(tmp_path / "model.trajsim").generate(seed=1), mixed.generate(seed=1))

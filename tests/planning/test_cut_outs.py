@@ -49,6 +49,7 @@ def test_the_districts_model_has_the_towns_flows_and_entry_times(model, district
     assert own.duration_s.sum() == pytest.approx(clipped.duration_s.sum(), rel=0.05)
 
 
+@pytest.mark.usefixtures("sumo_in_this_process")
 def test_it_stands_alone_runs_live_and_takes_a_scheme(cli, model_file, district_model, district_file, tmp_path):
     district_model.save(path := tmp_path / "district.trajsim")
     assert trajsim.load(path).segments[0].baseline is None

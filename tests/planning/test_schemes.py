@@ -151,6 +151,7 @@ def test_an_adapted_model_is_stored_adapted_again_and_stays_private(cli, base, b
     assert len(closed) == TRIPS
 
 
+@pytest.mark.usefixtures("sumo_in_this_process")
 def test_a_scheme_is_injected_live(cli, model_file, town_file, tmp_path):
     net = converted(town_file, tmp_path, edge='<edge id="c3-d3" allow="bus"/>')
     (tmp_path / "s.sumocfg").write_text(

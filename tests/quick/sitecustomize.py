@@ -3,6 +3,8 @@
 A process that has this folder on its path sets each value as its module is imported.
 """
 
+import atexit
+import gc
 import sys
 from importlib.machinery import PathFinder
 
@@ -53,3 +55,5 @@ class Finder:
 
 if __name__ == "sitecustomize":
     sys.meta_path.insert(0, Finder)
+    gc.set_threshold(100_000)  # as the command line does
+    atexit.register(gc.freeze)

@@ -94,6 +94,7 @@ def test_the_edge_or_turn_that_makes_a_route_undrivable_is_named(town, tmp_path)
         trajsim.read_trips(vehicles(["closed"]), town)
 
 
+@pytest.mark.usefixtures("sumo_in_this_process")
 def test_a_route_file_is_taken_wherever_a_trips_file_is(cli, model_file, town, town_file, trips_file, tmp_path):
     cli("export", model_file, "--sumo", "-n", 20, "--begin", "08:00", "--end", "08:10", "-o", tmp_path)
     source = [tmp_path / "trips.rou.xml", "--net", town_file]
