@@ -37,7 +37,7 @@ def test_a_driver_who_turns_in_mid_road_drives_no_farther(town, every_s):
 
 
 def test_the_places_where_many_tracks_left_the_network_are_listed(town):
-    one = through([(0.1, 2), (1, 2), (1, 4.5)], 5)
+    one = through([(4.5, 0), (0, 0), (0, 2), (1, 2), (1, 5), (4.5, 5)], 5)
     columns = (np.tile(column, 5) for column in (one.lon, one.lat, one.time_ms))
     traces = trajsim.Traces.from_fixes(*columns, trip_id=pa.array(np.repeat(range(5), len(one))))
     (place,) = trajsim.match(traces, town).report["left_the_network_at"]

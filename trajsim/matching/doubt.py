@@ -18,8 +18,8 @@ _CUT_CORNERS = 1.25  # a drive is longer than the taut line through its fixes, a
 _OVERSHOOT = 4.0  # metres beyond the fixes at a turn, for each second between them
 _LONGEST_OVERSHOOT_M = 200.0
 _OVERSHOOTS_AT_REST = 0.25  # a vehicle that stands at its turn has mostly gone no farther
-_BLIND_S, _BLIND_AT_REST_S = 36.0, 16.0  # denser fixes partly bear out a way round that there was time for
-_BENDS_PER_M = 0.0005  # a longer step has more room for the bends of streets
+_BLIND_S = 36.0  # denser fixes of a moving vehicle partly bear out a way round that there was time for
+_BENDS_PER_M = 0.0003  # a longer step has more room for the bends of streets
 
 
 def doubts(steps: Steps, pieces: Pieces) -> Counter[str]:
@@ -39,12 +39,11 @@ def doubts(steps: Steps, pieces: Pieces) -> Counter[str]:
     # On the way noise evens out, and at a turn the route may also stop short of the fix.
     short_m = pieces.sum_of_steps((line_m - route_m) * ~turns).clip(0).sum()
     short_m += np.maximum(line_m - route_m, spur_m)[turns].sum()
-    lost_m = _CUT_CORNERS * short_m + line_m[is_inside & ~in_a_trip].sum()
+    lost_m = _CUT_CORNERS * (short_m + line_m[is_inside & ~in_a_trip].sum())
     speed = np.minimum(_OVERSHOOT, route_m / steps.free_flow_s.clip(0.01))  # a walker gets less far
     overshoot_m = (speed * step_s).clip(max=_LONGEST_OVERSHOOT_M) - (route_m - line_m).clip(0)
     beyond_m = (overshoot_m.clip(0) * np.where(at_rest, _OVERSHOOTS_AT_REST, 1))[turns].sum()
-    blind = np.minimum(step_s / np.where(at_rest, _BLIND_AT_REST_S, _BLIND_S), 1)
-    blind[steps.free_flow_s > step_s] = 1
+    blind = np.where(at_rest | (steps.free_flow_s > step_s), 1, np.minimum(step_s / _BLIND_S, 1))
     way_round_m = (route_m - line_m * (1 + _BENDS_PER_M * line_m)) * blind * sharpness
     round_m = np.maximum(steps.detour_m * in_a_trip, way_round_m).sum()
     return Counter({LOST: round(lost_m), BEYOND: round(beyond_m), ROUND: round(round_m)})

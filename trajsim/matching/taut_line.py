@@ -1,20 +1,27 @@
 """The shortest line through some waypoints that their noise allows, and where it turns back."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from trajsim._support import Floats, Ints, norms
+from trajsim._support import Bools, Floats, Ints, norms
 from trajsim.matching.waypoints import Waypoints
 
 _PLAY = 3.0  # times the usual jitter, by which noise may have moved a fix
 _TURNS_BACK = np.cos(np.radians(120))
 
 
-def taut_line(points: Waypoints, run: Ints, off_m: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    """Pull the line through the `points` taut. Each is of a `run`, and lies `off_m` from its road.
+class TautLine(NamedTuple):
+    """Each step of the line, and the turning back beside it."""
 
-    Give the metres of each step, and three figures for the turning back beside it: its sharpness, which is 0 if there
-    is none, whether the vehicle stands there, and its metres from the road beyond what noise explains.
-    """
+    line_m: Floats
+    sharpness: Floats  # 0 if it does not turn back
+    at_rest: Bools  # whether the vehicle stands at the turn
+    spur_m: Floats  # from the turn to its road, beyond what noise explains
+
+
+def taut_line(points: Waypoints, run: Ints, off_m: Floats) -> TautLine:
+    """Pull the line through the `points` taut. Each is of a `run`, and lies `off_m` from its road."""
     # Fixes may keep beside their road, and pass some corners widely. Neither changes this geometric mean by much.
     changes = np.log1p(np.abs(np.diff(off_m, prepend=0)) * ~points.begins)
     play_m = _PLAY * np.expm1(np.bincount(run, changes) / np.bincount(run).clip(1))[run]
@@ -40,4 +47,4 @@ def taut_line(points: Waypoints, run: Ints, off_m: Floats) -> tuple[Floats, Floa
         sharpness[step] = np.maximum(sharpness[step], cosine[turns] ** 2)
         at_rest[step] = points.stands[into + 1]
         spur_m[step] += (off_m[turn] - play_m[turn] / 2).clip(0)
-    return line_m, sharpness, at_rest, spur_m
+    return TautLine(line_m, sharpness, at_rest > 0, spur_m)
