@@ -49,7 +49,7 @@ _FINDINGS = {
     "not_met": "Counts that are not met: {not_met}.",
     "not_scored": "Counts that were not scored: {not_scored}.",
     "overloaded_roads": "Roads with more traffic than they can carry: {overloaded_roads}.",
-    "slot_minutes": "The days have slots of {slot_minutes:g} minutes.",
+    "slot_minutes": "The days have cells of {cell_m:g} m, and slots of {slot_minutes:g} minutes.",
     "share_of_km_within_slots": "Errands within one slot are lost: at least {share_of_km_within_slots?:.0%} of the "
     "distance. A shorter --slot keeps more.",
     "modes_by_speed": "{modes_by_speed?:if}The GPS has no mode labels, so walking, cycling and driving were "

@@ -1,4 +1,10 @@
-from . import day_labels as day_labels, day_slots as day_slots, days as days, tours as tours, trip_tables as trip_tables
+from . import (
+    day_frames as day_frames,
+    day_labels as day_labels,
+    days as days,
+    tours as tours,
+    trip_tables as trip_tables,
+)
 from .carrying import Carrier as Carrier, concerned as concerned
 from .counts import (
     DAY_S as DAY_S,

@@ -11,9 +11,10 @@ from trajsim.data.modes import MODES
 LABELS_BY_SPEED = ("", *(f"{mode} (by speed)" for mode in MODES))
 _TOP_KMH = (8, 25)  # on foot, and by bicycle
 _MINUTE_MS = 60_000
+_SPURT_MS, _SPURT_KMH = 20_000, 28  # a short drive has no whole minute at a car's speed
 _SPARSE_MS = 150_000  # a longer step may hide a fast drive and a stop
 _JAM_MS = 30 * _MINUTE_MS  # someone who drives this near in time is a driver in slow traffic, and no cyclist
-_WALK, _BIKE, _DRIVE = range(1, len(LABELS_BY_SPEED))
+_BIKE, _DRIVE = 2, 3
 
 
 def main_labels(label: Ints, time_ms: Ints, xy: Floats, bounds: Ints, slot_ms: int) -> Ints:
@@ -35,17 +36,24 @@ def labels_by_speed(time_ms: Ints, xy: Floats, bounds: Ints, slot_ms: int) -> In
     """
     from scipy.ndimage import maximum_filter1d
 
-    one_a_minute = np.flatnonzero(np.diff(time_ms // _MINUTE_MS, prepend=-1))
-    time_ms = time_ms[one_a_minute]
-    step_m = norms(np.diff(xy[one_a_minute], axis=0))
-    step_ms = np.diff(time_ms).clip(_MINUTE_MS)
-    of_step = _WALK + np.searchsorted(_TOP_KMH, 3600 * step_m / step_ms)
-    of_step[step_ms > _SPARSE_MS] = 0
-    covered_m = _covered_m(of_step, _DRIVE, step_m, time_ms, bounds)
+    covered_m = _covered_at_speeds(_TOP_KMH, _MINUTE_MS, time_ms, xy, bounds)
     fastest = _DRIVE - (covered_m[::-1] > 0).argmax(axis=0)
     label = fastest * (covered_m[1:].sum(axis=0) > covered_m[0])
     nearby = maximum_filter1d(label, 2 * (_JAM_MS // slot_ms) + 1, axis=1)
-    return np.asarray(np.where(label == _BIKE, nearby, label), np.int16)
+    spurts = _covered_at_speeds((_SPURT_KMH,), _SPURT_MS, time_ms, xy, bounds)[-1] > 0
+    return np.asarray(np.where(label == _BIKE, np.where(spurts, _DRIVE, nearby), label), np.int16)
+
+
+def _covered_at_speeds(top_kmh: tuple[float, ...], every_ms: int, time_ms: Ints, xy: Floats, bounds: Ints) -> Floats:
+    """Give each slot's metres by their speed between fixes that are `every_ms` apart, as (classes, days, slots).
+
+    The classes are an unknown speed, up to each of `top_kmh`, and faster.
+    """
+    kept = np.flatnonzero(np.diff(time_ms // every_ms, prepend=-1))
+    step_m = norms(np.diff(xy[kept], axis=0))
+    step_ms = np.diff(time_ms[kept]).clip(every_ms)
+    of_step = (1 + np.searchsorted(top_kmh, 3600 * step_m / step_ms)) * (step_ms <= _SPARSE_MS)
+    return _covered_m(of_step, len(top_kmh) + 1, step_m, time_ms[kept], bounds)
 
 
 def _covered_m(label: Ints, highest: int, step_m: Floats, time_ms: Ints, bounds: Ints) -> Floats:

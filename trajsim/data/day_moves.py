@@ -9,7 +9,7 @@ from trajsim.data.days import Days
 
 LENGTH_BOUNDS: Floats = np.array([1.2, 1.6, 2.3, 3.3, 4.7, 6.6, 9.3, 13, 18, 26, 37, 52, 80])  # in cells
 LENGTH_CLASSES = len(LENGTH_BOUNDS) + 1
-_SHORTEST_STAY_MS, _SHORTEST_SLOW_STAY_MS = 5 * 60_000, 15 * 60_000
+SHORTEST_STAY_MS, _SHORTEST_SLOW_STAY_MS = 5 * 60_000, 15 * 60_000
 _NEIGHBOURS = 1.5  # cells apart at most
 _DIRECTNESS = 0.5  # a move that has come less far than this share of its way has turned round; any other only bends
 
@@ -83,5 +83,5 @@ def _is_held(days: Days, visit: Ints) -> Bools:
     held_ms = (np.bincount(visit.ravel(), minlength=1) - 1) * days.frame.slot_ms
     is_fast = days.step_m > _NEIGHBOURS * days.frame.grid.cell_m
     shortest_ms = np.full(len(held_ms), _SHORTEST_SLOW_STAY_MS)
-    shortest_ms[visit[:, :-1][is_fast]] = shortest_ms[visit[:, 1:][is_fast]] = _SHORTEST_STAY_MS
+    shortest_ms[visit[:, :-1][is_fast]] = shortest_ms[visit[:, 1:][is_fast]] = SHORTEST_STAY_MS
     return np.asarray(held_ms >= shortest_ms)

@@ -12,7 +12,6 @@ if TYPE_CHECKING:
 
 # These defaults apply when their options are None. Some inputs can't follow them, and must then refuse even this value.
 STOP_S = 300
-CELL_M = 500
 HOURS = "06:00-20:00"
 MOST_GUESSED = 0.5
 
@@ -42,11 +41,15 @@ class DayOptions(Options):
     """How GPS becomes days of one grid cell for each time slot."""
 
     cell_m: float | None = option(
-        None, f"Days: the size of a cell.  [default: {CELL_M}]", above=0, flag="--cell", metavar="METRES"
+        None,
+        "Days: the size of a cell.  [default: 500, or 250 for short moves]",
+        above=0,
+        flag="--cell",
+        metavar="METRES",
     )
     slot_minutes: float | None = option(
         None,
-        "Days: a time slot.  [default: 15, or less for GPS that turns back within that]",
+        "Days: a time slot.  [default: 15, or less for brief errands and stays]",
         low=1,
         high=720,
         flag="--slot",

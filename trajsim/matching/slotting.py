@@ -18,26 +18,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim._support import (
-    Balance,
-    Bools,
-    Floats,
-    Ints,
-    Report,
-    TrajsimError,
-    clock,
-    listed,
-    nonzero,
-    norms,
-    row_of,
-    sift,
-)
-from trajsim.data import Days, Frame, Grid, Traces, day_labels, day_slots
+from trajsim._support import Balance, Bools, Floats, Ints, Report, TrajsimError, clock, listed, nonzero, row_of, sift
+from trajsim.data import Days, Frame, Grid, Traces, day_frames, day_labels
 from trajsim.matching import cutting
-from trajsim.matching.options import CELL_M, HOURS, MOST_GUESSED, DayOptions
+from trajsim.matching.options import HOURS, MOST_GUESSED, DayOptions
 
 _SAME_PLACE_M = 1000.0
-_STAY_CELLS = 0.5  # of a cell; a shorter move is none
 _CITY_RADIUS_M = 100_000.0
 _MEASURED_DAYS = 1000
 _FILLS = ("observed", "stay", "interpolated", "guessed")
@@ -63,7 +49,7 @@ def to_days(traces: Traces, options: DayOptions | None = None, **keywords: Any) 
         **keywords: The same options, one by one. A day has a cell of `cell_m` for each `slot_minutes` of the local
             `hours` in `timezone`, unless `frame` takes all those from a model. It is left out if more than
             `most_guessed` of its slots are guessed, or if it has fewer than `fewest_cells` distinct cells.
-            By default a slot is 15 minutes long, or shorter if much of the distance would be lost within it.
+            By default those are 500 m and 15 minutes, or less if much of the travel would be lost within them.
 
     Returns:
         The days. Their `report` counts those left out, among them any that stray 100 km from the city.
@@ -77,19 +63,21 @@ def to_days(traces: Traces, options: DayOptions | None = None, **keywords: Any) 
     if options.frame:
         options.refuse_unused(("frame", "timezone", "most_guessed", "fewest_cells"), "days that follow a model's grid")
         options.frame.require_timezone(options.timezone)
-    frames = {frame.slot_ms: frame for frame in ([options.frame] if options.frame else _frames_around(traces, options))}
-    frame = frames[max(frames)]
+    frame, slots_ms = (options.frame, []) if options.frame else _frame_around(traces, options)
     fixes, names, dropped = _by_person(traces, frame.grid)
     owner, date, within = _days_with_fixes(fixes, frame)
     dropped["outside the hours"] += len(fixes.xy) - within
     centre = frame.grid.to_xy(*np.array([traces.centre()]).T)
 
     by_minute = _by_minute(fixes, frame, owner, date, centre)
+    if not (options.frame or options.cell_m):
+        frame = day_frames.with_fitting_cells(frame, by_minute)
     if not (options.frame or options.slot_minutes):
-        frame = frames[day_slots.slot_for(by_minute, list(frames))]
+        frame = day_frames.with_fitting_slots(frame, by_minute, slots_ms)
 
     bounds = _bounds(frame, owner, date)
-    position, fill = _positions(fixes, bounds, frame.grid)
+    position, fill = _positions(fixes, bounds)
+    position = day_frames.held(position, frame.grid.cell_m)
     near = _keeps_near(position, centre)
     cells = frame.grid.cell_at(np.where(near[:, None, None], position, centre))
     ids = pa.array(np.arange(len(cells))).cast(pa.string())
@@ -117,24 +105,25 @@ def to_days(traces: Traces, options: DayOptions | None = None, **keywords: Any) 
         "days": balance.came_out,
         "days_left_out": balance.left_out,
         "share_of_slots": dict(zip(_FILLS, shares.round(3).tolist(), strict=True)),
+        "cell_m": frame.grid.cell_m,
         "slot_minutes": frame.slot_ms / 60_000,
-        "share_of_km_within_slots": round(day_slots.share_within_slots(by_minute, frame.slot_ms), 2),
+        "share_of_km_within_slots": round(day_frames.share_within_slots(frame, by_minute), 2),
         "modes_by_speed": days.mode_names == day_labels.LABELS_BY_SPEED,
     }
     return replace(days[kept], report=Report(figures, rows=rows, days=balance))
 
 
-def _frames_around(traces: Traces, options: DayOptions) -> list[Frame]:
-    """Make a frame for each slot that the options allow, with the grid and time zone of where most fixes are."""
+def _frame_around(traces: Traces, options: DayOptions) -> tuple[Frame, list[int]]:
+    """Give the coarsest frame that the options allow, where most fixes are, and every slot that they allow."""
     hours = HOURS if options.hours is None else options.hours
     first, _, last = hours.partition("-")
     begin_ms = clock.parse_time(first)
     length_ms = clock.parse_time(last) - begin_ms
-    slots_ms = day_slots.fitting_slots(hours, length_ms, options.slot_minutes)
+    slots_ms = day_frames.fitting_slots(hours, length_ms, options.slot_minutes)
     lon, lat = traces.centre()
     zone = clock.zone(options.timezone).key if options.timezone else clock.zone_at(lon, lat)
-    grid = Grid.around(lon, lat, options.cell_m or CELL_M)
-    return [Frame(grid, zone, begin_ms, slot_ms, length_ms // slot_ms) for slot_ms in slots_ms]
+    grid = Grid.around(lon, lat, options.cell_m or day_frames.CELLS_M[0])
+    return Frame(grid, zone, begin_ms, slots_ms[0], length_ms // slots_ms[0]), slots_ms
 
 
 def _by_person(traces: Traces, grid: Grid) -> tuple[_Fixes, pa.Array | None, Counter[str]]:
@@ -173,7 +162,7 @@ def _bounds(frame: Frame, owner: Ints, date: Ints) -> Ints:
     return np.asarray((owner[:, None] << _TIME_BITS) + bounds[which])
 
 
-def _positions(fixes: _Fixes, bounds: Ints, grid: Grid) -> tuple[Floats, Ints]:
+def _positions(fixes: _Fixes, bounds: Ints) -> tuple[Floats, Ints]:
     """Give each day's position in each slot between its `bounds`, and by which of `_FILLS` that is known."""
     _, time_ms, xy, _ = fixes
     after = np.searchsorted(time_ms, bounds)
@@ -191,29 +180,20 @@ def _positions(fixes: _Fixes, bounds: Ints, grid: Grid) -> tuple[Floats, Ints]:
     known = xy[np.maximum(earlier, after[:, :1])]  # the day's last fix so far, or else its first
     share = (bounds[:, 1:] - time_ms[earlier]) / np.maximum(gap_ms, 1)
     between = xy[earlier] + share[:, :, None] * (xy[later] - xy[earlier])
-    return _held(np.where((fill == _INTERPOLATED)[:, :, None], between, known), _STAY_CELLS * grid.cell_m), fill
+    return np.where((fill == _INTERPOLATED)[:, :, None], between, known), fill
 
 
 def _by_minute(fixes: _Fixes, frame: Frame, owner: Ints, date: Ints, centre: Floats) -> Floats:
     """Give the position in each minute of a `frame`, on a sample of those days that keep near the `centre`."""
     some = slice(None, None, len(owner) // _MEASURED_DAYS + 1)
     minutes = replace(frame, slot_ms=60_000, slots=math.ceil(frame.slots * frame.slot_ms / 60_000))
-    position = _positions(fixes, _bounds(minutes, owner[some], date[some]), frame.grid)[0]
+    position = _positions(fixes, _bounds(minutes, owner[some], date[some]))[0]
     return np.asarray(position[_keeps_near(position, centre)])
 
 
 def _keeps_near(position: Floats, centre: Floats) -> Bools:
     """Tell for each day whether every `position` of it is in the city around `centre`."""
     return np.asarray((np.linalg.norm(position - centre, axis=2) <= _CITY_RADIUS_M).all(axis=1))
-
-
-def _held(position: Floats, within_m: float) -> Floats:
-    """Keep each day's `position`, which is (days, slots, 2), where it was until it has got `within_m` away."""
-    held = position.copy()
-    for slot in range(1, held.shape[1]):
-        stays = norms(held[:, slot] - held[:, slot - 1]) < within_m
-        held[stays, slot] = held[stays, slot - 1]
-    return held
 
 
 def _labelled(days: Days, fixes: _Fixes, bounds: Ints) -> Days:
