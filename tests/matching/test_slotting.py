@@ -63,11 +63,42 @@ def test_errands_that_no_slot_can_keep_are_refused_unless_a_slot_is_given():
     assert errands(1.4, slot_minutes=5, hours="00:00-24:00").report["share_of_km_within_slots"] > 0.9
 
 
+def calls(apart_m, stay_minutes, noise_m=5, **options):
+    """Days of a van that goes east at 36 km/h from noon on, and makes eight calls that are `apart_m` apart."""
+    drive_s = apart_m / 10
+    leaves_s = 1800 + np.arange(8) * (drive_s + 60 * stay_minutes)
+    seconds = np.arange(0, 6 * HOUR, 10)
+    east_m = np.interp(seconds, np.ravel([leaves_s, leaves_s + drive_s], "F"), apart_m * (np.arange(1, 17) // 2))
+    xy = np.random.default_rng(0).normal([east_m, 0 * east_m], noise_m).T
+    return day_of(np.column_stack([seconds / HOUR, xy / 200]), slot_minutes=None, **options)
+
+
+@pytest.mark.parametrize(
+    ("apart_m", "stay_minutes", "cell_m", "slot_minutes"), [(1500, 35, 500, 15), (400, 35, 250, 15), (2000, 10, 500, 5)]
+)
+def test_the_default_cells_and_slots_keep_every_call_and_its_mode(apart_m, stay_minutes, cell_m, slot_minutes):
+    days = calls(apart_m, stay_minutes)
+    assert (days.report["cell_m"], days.report["slot_minutes"]) == (cell_m, slot_minutes)
+    assert [days.mode_names[label] for label in moves_of(days).main_label(days)] == ["drive (by speed)"] * 8
+    assert days.distance_km == pytest.approx([8 * apart_m / 1000], rel=0.15)
+
+
+def test_moves_that_are_too_short_for_cells_are_refused_unless_cells_are_given():
+    with pytest.raises(TrajsimError, match=r"Moves of under 250 m make up .* `cell_m`"):
+        calls(180, 35)
+    assert len(moves_of(calls(180, 35, cell_m=100)).day) == 8
+
+
+def test_a_noisy_receiver_does_not_make_the_cells_smaller():
+    days = calls(1500, 35, noise_m=35)
+    assert (days.report["cell_m"], len(moves_of(days).day)) == (500, 8)
+
+
 def test_busy_vans_without_labels_are_driven_and_keep_their_stops_and_kilometres(berlin):
     vans = Fleet(berlin)
     for van in range(12):
         vans.drive(vans.places(20), 7 * HOUR + 77 * van, stop_s=(300, 600), vehicle_id=f"van{van}")
-    days = trajsim.to_days(trajsim.read_traces(vans.gps), cell_m=200, most_guessed=1)
+    days = trajsim.to_days(trajsim.read_traces(vans.gps), most_guessed=1)
     trips = trajsim.trips_of_days(days, berlin)
     assert days.report["modes_by_speed"]
     assert (trips.report["modes"]["drive"], km_of(trips)) == pytest.approx((vans.legs, vans.km), rel=0.15)
@@ -131,5 +162,5 @@ def test_a_slot_has_the_label_of_most_of_its_distance_and_not_that_of_its_last_f
     east = np.interp(minutes, [0, 10, 14], [0, 0.05, 0.052])
     gps = {"time": 1_714_989_600 + 60 * minutes, "lon": 13.4 + east, "lat": np.full(30, 52.5)}
     traces = trajsim.read_traces(pa.table(gps | {"mode": ["bus"] * 11 + ["walk"] * 4 + [""] * 15}))
-    days = trajsim.to_days(traces, hours="12:00-12:30")
+    days = trajsim.to_days(traces, hours="12:00-12:30", slot_minutes=15)
     assert [days.mode_names[each] for each in days.modes[0]] == ["bus", ""]

@@ -106,9 +106,14 @@ class Generator(nn.Module):
         back = self._earlier(heads, days, row, slot).masked_fill(~fits, _MASKED).logsumexp(1)
         total = total.index_put((row, slot), back, accumulate=True)
         row, slot = torch.nonzero(action >= FIRST_RING, as_tuple=True)
-        scores, ring = self._new(heads, days, row, slot)
-        scores = scores.masked_fill(ring != action[row, slot, None] - FIRST_RING, _MASKED).log_softmax(1)
-        return total.index_put((row, slot), scores.gather(1, days[row, slot + 1, None])[:, 0], accumulate=True)
+        # Only the places in a move's ring compete, and those are few of all the places.
+        fits = self._rings(days, row, slot) == (action[row, slot, None] - FIRST_RING).to(torch.int8)
+        move, place = torch.nonzero(fits, as_tuple=True)
+        scores = self._new(heads, days, row, slot, move, place)
+        zeros = scores.new_zeros(len(row))
+        scores = scores - zeros.scatter_reduce(0, move, scores.detach(), "amax", include_self=False)[move]
+        chosen = zeros.index_add(0, move, scores * (place == days[row, slot + 1][move]))
+        return total.index_put((row, slot), chosen - zeros.index_add(0, move, scores.exp()).log(), accumulate=True)
 
     @torch.no_grad()
     def next_place(self, days: Tensor, modality: Tensor) -> Tensor:
@@ -119,8 +124,11 @@ class Generator(nn.Module):
         heads = self.heads(states)
         kind = self._actions(heads, days, count).exp().flatten(0, 1)
         row, slot = torch.nonzero(torch.ones_like(days[:, 1:]), as_tuple=True)
-        scores, ring = self._new(heads, days, row, slot)
-        weight = (scores - scores.amax(1, keepdim=True)).clamp(min=-60).exp() * (scores > _MASKED)
+        ring = self._rings(days, row, slot).long()
+        move, place = (torch.arange(size, device=days.device) for size in ring.shape)
+        scores = self._new(heads, days, row, slot, move[:, None], place).masked_fill(ring < 0, _MASKED)
+        weight = (scores - scores.amax(1, keepdim=True)).clamp(min=-60).exp() * (ring >= 0)
+        ring = ring.clamp(min=0)
         in_ring = weight.new_zeros(len(row), ACTIONS - FIRST_RING).scatter_add(1, ring, weight)
         probability = weight * (kind[:, FIRST_RING:] / in_ring.clamp(min=1e-30)).gather(1, ring)
         probability.scatter_add_(1, days[row], kind[:, BACK, None] * self._earlier(heads, days, row, slot).exp())
@@ -151,26 +159,32 @@ class Generator(nn.Module):
         scores = (features * heads[row, slot, None, Head.BACK_DISTANCE : Head.BACK_ARRIVAL + 1]).sum(2)
         return scores.masked_fill((ago <= 0) | (day == here) | (day == day[:, :1]), _MASKED).log_softmax(1)
 
-    def _new(self, heads: Tensor, days: Tensor, row: Tensor, slot: Tensor) -> tuple[Tensor, Tensor]:
-        """(M, Q): each place's score as a new one, and its ring."""
-        head = heads[row, slot]  # (M, HEAD_WIDTH)
-        east = self.xy[:, 0]
-        north = self.xy[:, 1]
-
-        def squared_distance(place: Tensor) -> Tensor:
-            return (east - east[place, None]).square() + (north - north[place, None]).square()
-
-        from_here = squared_distance(days[row, slot])
-        scores = F.linear(head[:, Head.QUERY :], self.targets(), self.popularity)
-        scores = scores + head[:, Head.NEW_DISTANCE, None] * from_here.log1p()
-        scores = scores + head[:, Head.NEW_HOME_DISTANCE, None] * squared_distance(days[row, 0]).log1p()
-        here = self.xy[days[row, slot]]
-        heading = F.normalize(here - self.xy[days[row, (slot - 1).clamp(min=0)]])  # (M, 2)
-        ahead = heading @ self.xy.T - (heading * here).sum(1, keepdim=True)
-        scores = scores + head[:, Head.NEW_HEADING, None] * ahead * from_here.clamp(min=1).rsqrt()
+    def _rings(self, days: Tensor, row: Tensor, slot: Tensor) -> Tensor:
+        """(M, Q): the ring of each place around the start of each move, or -1 if the day has been there."""
+        starts, which = torch.unique(days[row, slot], return_inverse=True)
+        squared = torch.add(*((axis - axis[starts, None]).square() for axis in self.xy.T))
         past = torch.arange(days.shape[1], device=days.device) <= slot[:, None]
         visited = torch.where(past, days[row], days[row, :1])
-        return scores.scatter(1, visited, _MASKED), torch.bucketize(from_here, self.rings)
+        return torch.bucketize(squared, self.rings).to(torch.int8)[which].scatter_(1, visited, -1)
+
+    def _new(self, heads: Tensor, days: Tensor, row: Tensor, slot: Tensor, move: Tensor, place: Tensor) -> Tensor:
+        """Give the score of each `place` as the new one of its `move`, which is one of M. The two are broadcast."""
+        head = heads[row, slot]  # (M, HEAD_WIDTH)
+        here = self.xy[days[row, slot]]
+        heading = F.normalize(here - self.xy[days[row, (slot - 1).clamp(min=0)]])  # (M, 2)
+
+        def offsets_from(start: Tensor) -> list[Tensor]:
+            """Give how far each place lies east and north of the `start`, (M, 2), of its move."""
+            return [self.xy[:, axis][place] - start[:, axis][move] for axis in (0, 1)]
+
+        east, north = offsets_from(here)
+        from_here = east.square() + north.square()
+        from_home = torch.add(*map(torch.square, offsets_from(self.xy[days[row, 0]])))
+        ahead = heading[:, 0][move] * east + heading[:, 1][move] * north
+        scores = F.linear(head[:, Head.QUERY :], self.targets(), self.popularity)[move, place]
+        scores = scores + head[:, Head.NEW_DISTANCE][move] * from_here.log1p()
+        scores = scores + head[:, Head.NEW_HOME_DISTANCE][move] * from_home.log1p()
+        return scores + head[:, Head.NEW_HEADING][move] * ahead * from_here.clamp(min=1).rsqrt()
 
 
 class Discriminator(nn.Module):
