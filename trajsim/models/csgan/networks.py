@@ -30,6 +30,7 @@ from trajsim.models.weights import Arrays
 
 _DROPOUT = 0.2
 _MASKED = -1e4
+_WAVES = 12
 
 
 class PlaceEmbedding(nn.Module):
@@ -75,6 +76,9 @@ class Generator(nn.Module):
         self.embedding = PlaceEmbedding(places, EMBEDDING)
         sizes = {"slot": slots, "modality": modalities, "action": ACTIONS, "count": MOST_VISITS + 1}
         self.context = nn.ParameterDict({name: torch.zeros(size, EMBEDDING) for name, size in sizes.items()})
+        # The slots begin as waves over the day. From zeros, the hours would be the last thing that is learned.
+        angle = torch.linspace(0, torch.pi, slots)[:, None] * torch.arange(1, _WAVES + 1)
+        self.context["slot"].data[:, :_WAVES] = angle.cos()
         self.gru = nn.GRU(EMBEDDING, HIDDEN, batch_first=True)
         self.heads = nn.Linear(HIDDEN, HEAD_WIDTH)
         self.targets = PlaceEmbedding(places, HIDDEN if plain else QUERY_WIDTH)
@@ -92,14 +96,19 @@ class Generator(nn.Module):
             inputs = inputs + F.embedding(count.clamp(max=MOST_VISITS), context["count"])
         return F.dropout(self.gru(inputs[:, :-1])[0], _DROPOUT, self.training), action, count
 
-    def forward(self, days: Tensor, modality: Tensor) -> Tensor:
-        """Give the log probability, (B, T - 1), of each place of `days` after the first, given `modality`, (B,)."""
+    def forward(self, days: Tensor, modality: Tensor, *, kinds_only: bool = False) -> Tensor:
+        """Give the log probability, (B, T - 1), of each place of `days` after the first, given `modality`, (B,).
+
+        With `kinds_only`, it is that of the kind of move, wherever it leads.
+        """
         states, action, count = self._states(days, modality)
         if self.plain:
             return self._plain(states).gather(2, days[:, 1:, None])[:, :, 0]
         heads = self.heads(states)  # (B, T - 1, HEAD_WIDTH)
         action = action[:, 1:]
         total = self._actions(heads, days, count).gather(2, action[:, :, None])[:, :, 0]
+        if kinds_only:
+            return total
         # Staying and going home fix the place. The other kinds add the log probability of theirs.
         row, slot = torch.nonzero(action == BACK, as_tuple=True)
         fits = days[row] == days[row, slot + 1, None]

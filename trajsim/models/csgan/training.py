@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -74,7 +75,9 @@ class Trainer:
             )
             self.discriminator = Discriminator(self.places, self.classes).to(self.device)
             with stage("Pre-training the generator", config.epochs) as advance:
-                losses = self.pretrain(advance)
+                # Few days are soon known by their places, and training would stop before it has learned their hours.
+                early = [] if plain else self.pretrain(advance, config.epochs // 3, kinds_only=True)
+                losses = self.pretrain(advance, config.epochs - len(early))
                 if not plain:
                     self.calibrate()
             with stage("Adversarial training", config.adversarial_rounds) as advance:
@@ -82,7 +85,7 @@ class Trainer:
         report = {
             "seed": self.seed,
             "device": self.device.type,
-            "epochs": len(losses),
+            "epochs": len(early) + len(losses),
             "validation_loss": round(min(losses), 3),
             "score_by_round": np.round(scores, 4).tolist(),
             "round_kept": int(np.argmin(scores)),
@@ -92,16 +95,19 @@ class Trainer:
     def tensor(self, array: Ints) -> Tensor:
         return torch.from_numpy(array).to(self.device, torch.int64)
 
-    def log_likelihood(self, rows: Ints) -> Tensor:
-        """Give the log probability, (rows, slots - 1), of each step of the real days in `rows`."""
-        likelihood: Tensor = self.generator(self.tensor(self.days[rows]), self.tensor(self.condition[rows]))
+    def log_likelihood(self, rows: Ints, *, kinds_only: bool = False) -> Tensor:
+        """Give the log probability, (rows, slots - 1), of each step of the real days in `rows`, or of its kind."""
+        days, condition = self.tensor(self.days[rows]), self.tensor(self.condition[rows])
+        likelihood: Tensor = self.generator(days, condition, kinds_only=kinds_only)
         return likelihood
 
-    def pretrain(self, advance: Callable[[float], None]) -> list[float]:
-        """Train the generator by likelihood, and give each epoch's validation loss.
+    def pretrain(self, advance: Callable[[float], None], epochs: int, *, kinds_only: bool = False) -> list[float]:
+        """Train the generator by likelihood for up to so many `epochs`, and give each one's validation loss.
 
         When the validation days stop improving, go back to the best weights and halve the rate.
+        With `kinds_only`, it learns when days make which kind of move, and stops at the first such setback.
         """
+        log_likelihood = partial(self.log_likelihood, kinds_only=kinds_only)
         generator = self.generator
         updates = int(np.clip(len(self.training) // _BATCH, *_UPDATES_PER_EPOCH))
         optimiser = Optimiser(generator, _RATE, 1 / (_RATE * _DECAY_EPOCHS * updates))
@@ -109,14 +115,14 @@ class Trainer:
         best = weights_of(generator)
         stale = 0  # epochs since the best
         halvings = 0
-        while len(losses) < self.config.epochs and halvings <= _HALVINGS:
+        while len(losses) < epochs and halvings <= (0 if kinds_only else _HALVINGS):
             generator.train()
             for rows in np.resize(self.rng.permutation(self.training), (updates, min(_BATCH, len(self.training)))):
-                optimiser.descend(-self.log_likelihood(rows).mean())
+                optimiser.descend(-log_likelihood(rows).mean())
             generator.eval()
             with torch.no_grad():
                 groups = np.array_split(self.validation, len(self.validation) // _BATCH + 1)
-                losses.append(-sum(float(self.log_likelihood(rows).sum()) for rows in groups) / len(self.validation))
+                losses.append(-sum(float(log_likelihood(rows).sum()) for rows in groups) / len(self.validation))
             stale += 1
             if losses[-1] == min(losses):
                 best = weights_of(generator)
