@@ -9,6 +9,7 @@ from commuters import commuters, with_people
 from trajsim._support.ragged import ranges
 from trajsim.cli import run
 from trajsim.demo.drivers import simulated_trips
+from trajsim.privacy.audit import _Bootstrap
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +48,13 @@ def test_a_control_from_another_day_is_flagged(thirds):
     found = trajsim.audit(thirds[2], thirds[0], later)
     assert found["control"]["differs"]
     assert not found["passed"]
+
+
+def test_guessing_is_seldom_taken_for_a_leak_when_the_controls_are_few():
+    rng = np.random.default_rng(0)
+    bootstrap = _Bootstrap(np.arange(120), np.arange(120) < 96, rng.poisson(1, (100, 120)).astype(np.float32))
+    assert sum(bootstrap.membership(rng.random(120))["leaks"] for _ in range(100)) <= 2
+    assert bootstrap.membership(rng.random(120) + (np.arange(120) < 30))["leaks"]
 
 
 def test_days_are_split_by_person_and_audited(cli, real_days, tmp_path):

@@ -14,6 +14,7 @@ from trajsim.privacy.options import AuditOptions
 _SHOW = saying(
     "By {unit}, the verdict is: {verdict}.",
     "These attacks succeed more on the training data than on the holdout: {leaks:all}.",
+    "{control.differs?:if}The holdout differs from the training data; hold it out at random, from the same dates.",
     "{control.shares_units?:if}The two sets share units; make them with `trajsim split`.",
 )
 

@@ -172,7 +172,8 @@ class _Bootstrap:
             rates.append(np.interp(0.01, false_positive, true_positive))
         auc, auc_interval = _with_interval(np.array(aucs))
         rate, rate_interval = _with_interval(np.array(rates))
-        leaks = auc_interval[0] > _TOLERATED_AUC or rate_interval[0] > 0.01 + _TOLERATED_RISK
+        has_a_high_rate = rate_interval[0] > 0.01 + _TOLERATED_RISK and rate > self._rate_by_chance()
+        leaks = auc_interval[0] > _TOLERATED_AUC or has_a_high_rate
         return {
             "auc": auc,
             "auc_interval": auc_interval,
@@ -180,6 +181,17 @@ class _Bootstrap:
             "tpr_interval": rate_interval,
             "leaks": leaks,
         }
+
+    def _rate_by_chance(self) -> float:
+        """Give the highest true positive rate that guessing may have.
+
+        Its threshold is among the very highest scores of the controls. Resampling them can't show how much that varies.
+        """
+        from scipy.stats import betabinom
+
+        members, controls = int(self.in_training.sum()), int((~self.in_training).sum())
+        above = controls // 100 + 1
+        return float(betabinom.ppf(_INTERVAL[1], members, above, controls + 1 - above) / members)
 
 
 def _distribution(level: Ints, weight: Floats) -> Floats:
