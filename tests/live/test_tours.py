@@ -45,6 +45,21 @@ def days_of(trips):
     return days.agg(legs=("km", "size"), km=("km", "sum"), base=("first", "first"), end=("last", "last")), dwell_s
 
 
+@pytest.mark.parametrize("start_h", [23.2, 23.9])
+def test_night_rounds_are_not_cut_at_midnight(town, start_h):
+    fleet = Fleet(town)
+    for number in range(60):
+        places = fleet.places(6)
+        start_s = 3600 * (24 * (number % 3) + start_h + fleet.rng.uniform(0, 0.5))
+        fleet.drive([*places, places[0]], start_s, stop_s=(600, 900), vehicle_id=f"van{number // 3}")
+    model = trajsim.LogitModel(cost_rounds=2).fit(fleet.matched())
+    made = model.generate(200, tours=True)
+    assert len(made) / 200 == pytest.approx(fleet.legs / 60, rel=0.05)
+    assert pc.mean(made.extras["parked_s"]).as_py() == pytest.approx(750, rel=0.1)
+    for begin, end in (("22:00", "03:00"), ("00:10", "03:00")):
+        assert model.generate(50, tours=True, begin=begin, end=end).report["vehicles"] == 50
+
+
 def test_tours_have_the_real_vehicles_stops_dwells_and_kilometres(vans, van_model, tmp_path):
     assert len(days_of(van_model.generate(tours=True))[0]) == 40
     made = van_model.generate(600, tours=True).checked()
@@ -74,7 +89,7 @@ def test_vans_of_one_depot_all_set_out_there_and_do_not_stop_there_on_their_way(
 
 def test_a_day_that_runs_into_midnight_keeps_the_durations_of_its_ordinary_stops(van_model):
     usual = van_model.demand.tours
-    late = replace(usual, mean=usual.mean + np.array([1, 0, 0, 0, 1]) * 15.5 * 3600)
+    late = replace(usual, mean=usual.mean + np.array([1, 0, 0, 0, 1]) * (24 * 3600 - 1 - usual.mean[:, [END]]))
     one, other = (each.timetable(300, 0, np.random.default_rng(0)) for each in (usual, late))
     changed = np.add.reduceat(one.parked_s != other.parked_s, one.offsets[:-1])
     assert changed.max() == 1
@@ -117,7 +132,7 @@ def test_slow_legs_shorten_the_break_of_a_day_that_would_run_past_midnight(town)
     model = trajsim.LogitModel(cost_rounds=0).fit(shifts(town, is_fixed=True))
     usual = model.demand.tours
     usual.keeps_time[:] = 0
-    usual.mean[:, [START, END]] += 24 * 3600 - usual.mean[:, [END]]
+    usual.mean[:, [START, END]] += 24 * 3600 - 1 - usual.mean[:, [END]]
     made = model.generate(400, tours=True)
     past_midnight = set(made[made.period % 24 == 0].extras["person_id"].to_pylist())
     assert len(past_midnight) < 90  # about 140 would, with breaks as they were planned

@@ -44,6 +44,11 @@ class Tours:
     leg_m: Floats  # one number: a leg's mean straight length
     gates: Gates
 
+    @property
+    def closing_s(self) -> int:
+        """The second by which vehicles mean to be done. That is midnight, unless some work through it."""
+        return DAY_S * (1 + bool((self.mean[:, END] >= DAY_S).any()))
+
     def _shares(self, is_off: int) -> Floats:
         weight = self.weight * (self.is_off == is_off)
         weight = weight if weight.any() else self.weight
@@ -63,7 +68,7 @@ class Tours:
         running = np.cumsum(self._shares(is_off))
         group = np.searchsorted(running, (rng.permutation(count) + rng.random(count)) / count * running[-1])
         traits = self.mean[group] + np.einsum("vij,vj->vi", self.spread[group], rng.normal(size=(count, END + 1)))
-        start_s = traits[:, START].clip(0, DAY_S - 1)
+        start_s = traits[:, START].clip(0, self.closing_s - 1)
         legs = np.rint(traits[:, LEGS]).clip(1).astype(np.int64)
         offsets = offsets_of(legs)
         vehicle = row_of(offsets)
@@ -76,14 +81,14 @@ class Tours:
         rank[np.lexsort((rng.random(len(vehicle)), ~is_other, vehicle))] = number
         level = ((rank + rng.random(len(vehicle))) / (legs - 2).clip(1)[vehicle]).clip(0, 0.999)
         other_s = is_other * self.dwell_s[group[vehicle], (level * self.dwell_s.shape[1]).astype(int)]
-        # Only its longest stop gives way to its end and to midnight. Otherwise all stops would be too short.
+        # Only its longest stop gives way to its end and to closing time. Otherwise all stops would be too short.
         leg_s = self.leg_s[group]
         others_s = row_sums(other_s, offsets)
         busy_until_s = start_s + (legs - 1) * leg_s + others_s
         longest_s = np.abs(traits[:, LONGEST])
         early_s = traits[:, END] - busy_until_s - longest_s
         longest_s = (longest_s + self.keeps_time * early_s).clip(*self._range_of_the_longest(group, longest_s))
-        longest_s = np.minimum(longest_s, DAY_S - 1 - busy_until_s).clip(others_s / (legs - 2).clip(1))
+        longest_s = np.minimum(longest_s, self.closing_s - 1 - busy_until_s).clip(others_s / (legs - 2).clip(1))
         parked_s = other_s + is_longest * longest_s[vehicle]
         step_s = parked_s + leg_s[vehicle]
         depart_s = start_s[vehicle] + row_cumsums(step_s, offsets) - step_s

@@ -9,7 +9,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trajsim._support import Balance, Floats, Ints, Report, TrajsimError, clock, has_next, row_cumsums, row_of, row_sums
+from trajsim._support import (
+    Balance,
+    Bools,
+    Floats,
+    Ints,
+    Report,
+    TrajsimError,
+    clock,
+    has_next,
+    row_cumsums,
+    row_of,
+    row_sums,
+)
 from trajsim.data import DAY_S, PARKED, Trips, TripStream, in_turn, least_safe, vehicle_names
 from trajsim.models.demand.departures import SHARD
 from trajsim.models.demand.od import ODDemand
@@ -22,6 +34,8 @@ from trajsim.models.touring.places import Chains
 
 _STREAM = 7  # of random numbers
 _MOST_TRIES = 200
+_TRIAL_VEHICLES = 2000
+_RARE = 1e-6  # the share of the vehicles that may drive in hours in which none of a trial did
 
 
 class _Legs(NamedTuple):
@@ -66,19 +80,32 @@ def new_tours(segments: Sequence[Segment], options: DrawOptions) -> TripStream:
     date = None if options.date is None else clock.parse_date(options.date)
     first_day = clock.day_number(date) if date else int(segments[0].departures.nominal_day[0])
     begin_ms, end_ms = options.window_ms()
-    days = range(1 + (0 < end_ms <= begin_ms))
+    days = 1 + (0 < end_ms <= begin_ms)
+    span_s = begin_ms / 1000, end_ms / 1000 + DAY_S * (days - 1)
+    has_hours = options.begin is not None or options.end is not None
     timezone = segments[0].network.timezone
-    kinds = [(segment, later, is_off) for segment in touring for later in days for is_off in (0, 1)]
+    kinds = [
+        (segment, later, is_off)
+        for segment in touring
+        for later in range(-(has_hours and _tours_of(segment).closing_s > DAY_S), days)  # last night's may go on
+        for is_off in (0, 1)
+    ]
 
     def vehicles(segment: Segment, later: int, is_off: int) -> float:
+        """Give the vehicles of a day that is so much `later`. With `n`, only those count that drive in the hours."""
+        tours = _tours_of(segment)
         day = date and clock.date_of(first_day + later)
         trips = segment.departures.within(day, 0, clock.DAY_MS, timezone).trips[:, is_off].sum()
-        return float(trips / _tours_of(segment).legs_of_a_day(is_off))
+        share = 1.0
+        if has_hours and options.n is not None:
+            trial = tours.timetable(_TRIAL_VEHICLES, is_off, np.random.default_rng(0))
+            is_due = row_sums(_is_due(trial.depart_s + DAY_S * later, span_s, options), trial.offsets) > 0
+            share = max(float(is_due.mean()), _RARE)
+        return float(share * trips / tours.legs_of_a_day(is_off))
 
     single = sum(each.departures.within(date, begin_ms, end_ms, timezone).trips.sum() for each in others)
     expected = np.array([*(vehicles(*each) for each in kinds), single])
     counts = shared_out(options.count(expected.sum()), expected)
-    span_s = begin_ms / 1000, end_ms / 1000 + DAY_S * (len(days) - 1)
     tables = []
     for segment in touring:
         wanted = [
@@ -100,6 +127,11 @@ def new_tours(segments: Sequence[Segment], options: DrawOptions) -> TripStream:
     requested = len(trips) + left_out.total()
     trips = replace(trips, report=Report(trips=Balance(requested, len(trips), dict(left_out))))
     return TripStream([trips], requested, {"requested": requested, "vehicles": count})
+
+
+def _is_due(depart_s: Floats, span_s: tuple[float, float], options: DrawOptions) -> Bools:
+    """Tell which of `depart_s` lie in a `span_s`. If the `options` have no `end`, neither has the span."""
+    return (depart_s >= span_s[0]) & ((depart_s < span_s[1]) | (options.end is None))
 
 
 def _legs_of(
@@ -124,7 +156,7 @@ def _legs_of(
             timetable = demand.tours.timetable(count if not tries else max(count, 200), is_off, rng)
             vehicle = row_of(timetable.offsets)
             depart_s = timetable.depart_s + DAY_S * later
-            is_due = (depart_s >= span_s[0]) & ((depart_s < span_s[1]) | (options.end is None))
+            is_due = _is_due(depart_s, span_s, options)
             chosen = np.unique(vehicle[is_due])[:missing]
             rows = np.flatnonzero(is_due & np.isin(vehicle, chosen))
             if len(rows):
@@ -178,13 +210,13 @@ def _keeping_time(tours: Tours, legs: _Legs, offsets: Ints, duration_s: Floats) 
     """Give the stop after each of the `legs` of some `tours`, once each leg has its own `duration_s`.
 
     `offsets` divides the legs into vehicles. Each shortens or lengthens its breaks within their ranges, to make up as
-    much of its delay as the real ones do, and to be done by midnight.
+    much of its delay as the real ones do, and to be done by closing time.
     """
     first, last = offsets[:-1], offsets[1:] - 1
     goes_on = has_next(offsets)
     end_s = legs.depart_s[first] + row_sums((duration_s + legs.parked_s) * goes_on, offsets)
-    midnight_s = (legs.depart_s[first] // DAY_S + 1) * DAY_S - 1
-    late_s = np.maximum(tours.keeps_time * (end_s - legs.depart_s[last]), end_s - midnight_s)
+    closing_s = legs.depart_s[first] // DAY_S * DAY_S + tours.closing_s - 1
+    late_s = np.maximum(tours.keeps_time * (end_s - legs.depart_s[last]), end_s - closing_s)
     vehicle = row_of(offsets)
     room_s = (np.where(late_s[vehicle] > 0, legs.least_s, legs.most_s) - legs.parked_s) * goes_on
     used = np.minimum(np.abs(late_s) / row_sums(np.abs(room_s), offsets).clip(1), 1)

@@ -19,6 +19,7 @@ from trajsim.models.options import FitOptions
 from trajsim.models.route_choice import RouteChoice
 from trajsim.models.touring.gates import SAME_PLACE_M, are_usual, gates_of, means_of_shares
 from trajsim.models.touring.places import Chains
+from trajsim.models.touring.shifts import working_days
 
 _JOINED = 0.7  # of the legs must set out where their vehicle's last one ended; a cab's fares alone do not
 _FEWEST_DAYS = 8  # in a group
@@ -32,8 +33,8 @@ _TRIAL_LEGS = 10_000
 def with_tours(demand: ODDemand, legs: Trips, route_choice: RouteChoice, options: FitOptions) -> ODDemand:
     """Give a `demand` the tours of its real `legs`, by a `route_choice` and `options`, if they join up."""
     legs = legs[np.array(legs.extras["person_id"].is_valid())]
-    day, depart_ms = np.divmod(clock.to_local(legs.depart_ms, legs.timezone), clock.DAY_MS)
     vehicle = np.array(pc.dictionary_encode(legs.extras["person_id"]).indices, np.int64)
+    day, depart_ms = working_days(vehicle, clock.to_local(legs.depart_ms, legs.timezone))
     order, offsets = in_turn(vehicle << 20 | day, depart_ms)
     legs, depart_s = legs[order], depart_ms[order] / 1000
     first, last = offsets[:-1], offsets[1:] - 1
