@@ -79,7 +79,7 @@ def calls(apart_m, stay_minutes, noise_m=5, **options):
 def test_the_default_cells_and_slots_keep_every_call_and_its_mode(apart_m, stay_minutes, cell_m, slot_minutes):
     days = calls(apart_m, stay_minutes)
     assert (days.report["cell_m"], days.report["slot_minutes"]) == (cell_m, slot_minutes)
-    assert [days.mode_names[label] for label in moves_of(days).main_label(days)] == ["drive (by speed)"] * 8
+    assert labels_of_the_moves(days) == ["drive (by speed)"] * 8
     assert days.distance_km == pytest.approx([8 * apart_m / 1000], rel=0.15)
 
 
@@ -100,27 +100,60 @@ def test_busy_vans_without_labels_are_driven_and_keep_their_stops_and_kilometres
         vans.drive(vans.places(20), 7 * HOUR + 77 * van, stop_s=(300, 600), vehicle_id=f"van{van}")
     days = trajsim.to_days(trajsim.read_traces(vans.gps), most_guessed=1)
     trips = trajsim.trips_of_days(days, berlin)
-    assert days.report["modes_by_speed"]
+    assert days.report["share_of_modes_by"]["speed"] == 1
     assert (trips.report["modes"]["drive"], km_of(trips)) == pytest.approx((vans.legs, vans.km), rel=0.15)
 
 
-def there_and_back(kmh, every_s=20, **options):
-    """Someone leaves at 12:20 for a place 3 km away, and sets off home at 15:00."""
+def there_and_back(kmh, every_s=20, noise_m=0, km=3, **options):
+    """Someone leaves at 12:20 for a place some `km` away, and sets off home at 15:00."""
     hours = np.arange(0, 6, every_s / HOUR)
-    column = np.interp(hours, [1 / 3, 1 / 3 + 3 / kmh, 3, 3 + 3 / kmh], [0, 15, 15, 0])
-    return day_of(np.column_stack([hours, column, 0 * column]), **options)
+    column = np.interp(hours, [1 / 3, 1 / 3 + km / kmh, 3, 3 + km / kmh], [0, 5 * km, 5 * km, 0])
+    place = np.random.default_rng(0).normal([column, 0 * column], noise_m / 200).T
+    return day_of(np.column_stack([hours, place]), **options)
+
+
+def labels_of_the_moves(days):
+    return [days.mode_names[label] for label in moves_of(days).main_label(days)]
 
 
 @pytest.mark.parametrize("slot_minutes", [15, 5, 2])
 @pytest.mark.parametrize(("kmh", "mode"), [(4, "walk"), (16, "bike"), (35, "drive")])
 def test_a_journey_is_one_move_of_the_mode_that_its_speed_shows_whatever_the_slot(kmh, mode, slot_minutes):
     days = there_and_back(kmh, slot_minutes=slot_minutes)
-    assert [days.mode_names[label] for label in moves_of(days).main_label(days)] == [f"{mode} (by speed)"] * 2
+    assert labels_of_the_moves(days) == [f"{mode} (by speed)"] * 2
+
+
+@pytest.mark.parametrize("every_s", [5, 60])
+@pytest.mark.parametrize("noise_m", [20, 40])
+@pytest.mark.parametrize(("kmh", "mode"), [(5, "walk"), (18, "bike")])
+def test_noise_is_neither_an_errand_nor_speed(kmh, mode, noise_m, every_s):
+    days = there_and_back(kmh, every_s, noise_m, slot_minutes=None)
+    assert (days.report["cell_m"], days.report["slot_minutes"]) == (500, 15)
+    assert labels_of_the_moves(days) == [f"{mode} (by speed)"] * 2
+
+
+def test_a_drive_that_is_over_within_two_fixes_is_no_bicycle_ride():
+    assert labels_of_the_moves(there_and_back(35, every_s=130, km=0.8, slot_minutes=15)) == ["drive (by speed)"] * 2
+
+
+def test_one_persons_labels_do_not_decide_the_modes_of_the_others():
+    minutes = np.arange(120)
+    east = [np.interp(minutes, [20, 20 + takes], [0, 0.03]) for takes in (25, 3, 3)]
+    gps = {"time": np.tile(1_714_989_600 + 60 * minutes, 3), "lon": 13.4 + np.ravel(east), "lat": np.full(360, 52.5)}
+    labels = {"person_id": np.repeat(list("abc"), 120), "mode": ["walk"] * 120 + [""] * 240}
+    days = trajsim.to_days(trajsim.read_traces(pa.table(gps | labels)), hours="12:00-14:00")
+    assert labels_of_the_moves(days) == ["walk", "drive (by speed)", "drive (by speed)"]
+    assert days.report["share_of_modes_by"] == {"label": 0.33, "speed": 0.67, "length": 0}
+
+
+def test_hours_through_midnight_are_refused_for_that():
+    with pytest.raises(TrajsimError, match="within one date"):
+        day_of([(1, 0, 0)], hours="22:00-06:00")
 
 
 def test_sparse_fixes_say_nothing_of_the_mode():
     days = there_and_back(35, every_s=900, slot_minutes=15)
-    assert (days.modes, days.report["modes_by_speed"]) == (None, False)
+    assert (days.modes, days.report["share_of_modes_by"]) == (None, {"label": 0, "speed": 0, "length": 1})
 
 
 def test_a_driver_in_a_jam_is_no_cyclist():

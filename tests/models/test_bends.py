@@ -1,5 +1,7 @@
 """A trip of a day goes through the cells that the day passes. The town's blocks are 200 m long."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -71,3 +73,10 @@ def test_each_piece_of_a_trip_in_a_district_keeps_to_its_own_part_of_the_way(tow
     pieces = carried_trips_of_days(day, earlier, network, day.speed_kmh, options).checked()
     assert len(pieces) == 2
     assert pieces.driven_m.max() < 900
+
+
+def test_walks_that_are_driven_for_lack_of_lanes_are_counted(town):
+    day = day_through(ARCH)
+    walk = replace(day, modes=np.ones_like(day.cells), mode_names=("", "walk"))
+    report = trajsim.trips_of_days(walk, town).report
+    assert (report["modes"]["drive"], report["driven_for_lack_of_lanes"]) == (1, 1)

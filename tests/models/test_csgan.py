@@ -261,3 +261,29 @@ def test_working_days_and_rest_days_differ_as_they_do_in_the_data(real_days):
     assert (len(sunday), len(friday)) == (100, 50)
     first_move = [np.median((each.step_m > 0).argmax(axis=1)) for each in (sunday, friday)]
     assert first_move[1] - first_move[0] == pytest.approx(9, abs=2)
+
+
+def commutes(like, count):
+    """Days of so many people, who each have places of their own, leave at about 08:00 and return at about 16:00."""
+    rng = np.random.default_rng(0)
+    frame = replace(like.frame, begin_ms=6 * 3_600_000, slot_ms=900_000, slots=56)
+    home, work = (
+        like.cells[0, 0]
+        + rng.integers(25, size=(2, count, 1))
+        + frame.grid.columns * rng.integers(25, size=(2, count, 1))
+    )
+    leaves, returns = rng.normal([[[8]], [[40]]], 1.5, (2, count, 1))
+    cells = np.where((leaves < np.arange(56)) & (np.arange(56) < returns), work, home)
+    return replace(like[np.zeros(count, int)], frame=frame, cells=cells, modes=None, person_id=None)
+
+
+def test_few_days_keep_their_peaks_and_their_trips(real_days):
+    model = trajsim.CSGAN(k=1, adversarial_rounds=0).fit(commutes(real_days, 60), keep_habits=True)
+    moves = moves_of(model.generate_days(1000))
+    assert len(moves.day) == pytest.approx(2000, rel=0.05)
+    assert np.mean(np.minimum(np.abs(moves.start - 8), np.abs(moves.start - 40)) <= 4) > 0.85
+
+
+def test_days_without_any_move_are_refused(real_days):
+    with pytest.raises(TrajsimError, match="no travel to learn"):
+        trajsim.CSGAN().fit(replace(real_days, cells=0 * real_days.cells + real_days.cells[:, :1]))

@@ -34,6 +34,8 @@ _FINDINGS = {
     "trips_by_other_modes_left_out": "Left out: {trips_by_other_modes_left_out?} trips by other modes.",
     "left_the_network_at": "Tracks left the network {left_the_network_at.first.times} times after edge "
     "{left_the_network_at.first.after_edge}: {left_the_network_at.first.cause}.",
+    "driven_for_lack_of_lanes": "{driven_for_lack_of_lanes?} walks and bicycle rides are driven, as the network has no "
+    "lanes for them. `trajsim network --sidewalks` adds some.",
     "ends_moved": "{ends_moved?} ends of trips were moved to the nearest road that serves them.",
     "rerouted_for_their_class": "{rerouted_for_their_class?} trips took another route that their class may drive.",
     "stray_dates": "Dates from a wrong clock: {stray_dates}.",
@@ -49,11 +51,11 @@ _FINDINGS = {
     "not_met": "Counts that are not met: {not_met}.",
     "not_scored": "Counts that were not scored: {not_scored}.",
     "overloaded_roads": "Roads with more traffic than they can carry: {overloaded_roads}.",
-    "slot_minutes": "The days have cells of {cell_m:g} m, and slots of {slot_minutes:g} minutes.",
+    "slot_minutes": "The days have cells of {cell_m:g} m, and {slot_minutes:g}-minute slots.",
     "share_of_km_within_slots": "Errands within one slot are lost: at least {share_of_km_within_slots?:.0%} of the "
     "distance. A shorter --slot keeps more.",
-    "modes_by_speed": "{modes_by_speed?:if}The GPS has no mode labels, so walking, cycling and driving were "
-    "guessed from its speed.",
+    "share_of_modes_by": "The modes of the moves come from labels for {share_of_modes_by.label:.0%}, from speed for "
+    "{share_of_modes_by.speed:.0%}, and from length alone for {share_of_modes_by.length:.0%}, which is only a guess.",
     "note": "{note}",
 }
 _FILES = (

@@ -1,6 +1,7 @@
 from . import (
     day_frames as day_frames,
     day_labels as day_labels,
+    day_noise as day_noise,
     days as days,
     tours as tours,
     trip_tables as trip_tables,

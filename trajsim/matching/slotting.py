@@ -19,7 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trajsim._support import Balance, Bools, Floats, Ints, Report, TrajsimError, clock, listed, nonzero, row_of, sift
-from trajsim.data import Days, Frame, Grid, Traces, day_frames, day_labels
+from trajsim.data import Days, Frame, Grid, Traces, day_frames, day_labels, day_noise, moves_of
 from trajsim.matching import cutting
 from trajsim.matching.options import HOURS, MOST_GUESSED, DayOptions
 
@@ -38,6 +38,7 @@ class _Fixes(NamedTuple):
     clock_ms: Ints  # since 1970, plus the person's number above `_TIME_BITS`
     xy: Floats
     mode: Ints | None
+    noise_m: Floats  # per person
 
 
 def to_days(traces: Traces, options: DayOptions | None = None, **keywords: Any) -> Days:
@@ -71,13 +72,13 @@ def to_days(traces: Traces, options: DayOptions | None = None, **keywords: Any) 
 
     by_minute = _by_minute(fixes, frame, owner, date, centre)
     if not (options.frame or options.cell_m):
-        frame = day_frames.with_fitting_cells(frame, by_minute)
+        frame = by_minute.with_fitting_cells(frame)
     if not (options.frame or options.slot_minutes):
-        frame = day_frames.with_fitting_slots(frame, by_minute, slots_ms)
+        frame = by_minute.with_fitting_slots(frame, slots_ms)
 
     bounds = _bounds(frame, owner, date)
     position, fill = _positions(fixes, bounds)
-    position = day_frames.held(position, frame.grid.cell_m)
+    position = day_noise.held(position, frame.grid.cell_m, fixes.noise_m[owner])
     near = _keeps_near(position, centre)
     cells = frame.grid.cell_at(np.where(near[:, None, None], position, centre))
     ids = pa.array(np.arange(len(cells))).cast(pa.string())
@@ -107,8 +108,8 @@ def to_days(traces: Traces, options: DayOptions | None = None, **keywords: Any) 
         "share_of_slots": dict(zip(_FILLS, shares.round(3).tolist(), strict=True)),
         "cell_m": frame.grid.cell_m,
         "slot_minutes": frame.slot_ms / 60_000,
-        "share_of_km_within_slots": round(day_frames.share_within_slots(frame, by_minute), 2),
-        "modes_by_speed": days.mode_names == day_labels.LABELS_BY_SPEED,
+        "share_of_km_within_slots": round(by_minute.share_within_slots(frame), 2),
+        "share_of_modes_by": _sources_of_modes(days[kept]),
     }
     return replace(days[kept], report=Report(figures, rows=rows, days=balance))
 
@@ -141,8 +142,8 @@ def _by_person(traces: Traces, grid: Grid) -> tuple[_Fixes, pa.Array | None, Cou
         order = order[np.lexsort((traces.time_ms[order], person[order]))]
     dropped = Counter(traces.dropped | {cutting.CAUSES[cutting.SPIKE]: int(np.count_nonzero(~sound))})
     mode = traces.labels["mode"][order] if "mode" in traces.labels else None
-    clock_ms = (person << _TIME_BITS) + traces.time_ms
-    return _Fixes(person[order], clock_ms[order], xy[order], mode), names, dropped
+    columns = person[order], ((person << _TIME_BITS) + traces.time_ms)[order], xy[order]
+    return _Fixes(*columns, mode, day_noise.noise_of(*columns)), names, dropped
 
 
 def _days_with_fixes(fixes: _Fixes, frame: Frame) -> tuple[Ints, Ints, int]:
@@ -164,7 +165,7 @@ def _bounds(frame: Frame, owner: Ints, date: Ints) -> Ints:
 
 def _positions(fixes: _Fixes, bounds: Ints) -> tuple[Floats, Ints]:
     """Give each day's position in each slot between its `bounds`, and by which of `_FILLS` that is known."""
-    _, time_ms, xy, _ = fixes
+    time_ms, xy = fixes.clock_ms, fixes.xy
     after = np.searchsorted(time_ms, bounds)
     earlier = np.maximum(after[:, 1:] - 1, 0)
     later = np.minimum(after[:, 1:], len(xy) - 1)
@@ -183,12 +184,13 @@ def _positions(fixes: _Fixes, bounds: Ints) -> tuple[Floats, Ints]:
     return np.where((fill == _INTERPOLATED)[:, :, None], between, known), fill
 
 
-def _by_minute(fixes: _Fixes, frame: Frame, owner: Ints, date: Ints, centre: Floats) -> Floats:
+def _by_minute(fixes: _Fixes, frame: Frame, owner: Ints, date: Ints, centre: Floats) -> day_frames.ByMinute:
     """Give the position in each minute of a `frame`, on a sample of those days that keep near the `centre`."""
     some = slice(None, None, len(owner) // _MEASURED_DAYS + 1)
     minutes = replace(frame, slot_ms=60_000, slots=math.ceil(frame.slots * frame.slot_ms / 60_000))
     position = _positions(fixes, _bounds(minutes, owner[some], date[some]))[0]
-    return np.asarray(position[_keeps_near(position, centre)])
+    near = _keeps_near(position, centre)
+    return day_frames.ByMinute(position[near], fixes.noise_m[owner[some]][near])
 
 
 def _keeps_near(position: Floats, centre: Floats) -> Bools:
@@ -197,12 +199,23 @@ def _keeps_near(position: Floats, centre: Floats) -> Bools:
 
 
 def _labelled(days: Days, fixes: _Fixes, bounds: Ints) -> Days:
-    """Give `days` with the mode labels of their `fixes`. If those have none, their speed labels the moves."""
-    _, time_ms, xy, mode = fixes
+    """Give `days` with the mode labels of their `fixes`. The moves that those leave out are labelled by their speed."""
+    person, time_ms, xy, mode, noise_m = fixes
+    slot_ms = days.frame.slot_ms
+    is_open = np.diff(days.cells, axis=1, prepend=days.cells[:, :1]) != 0
     if mode is not None and mode.any():
-        return replace(days, modes=day_labels.main_labels(mode, time_ms, xy, bounds, days.frame.slot_ms))
-    moves = np.diff(days.cells, axis=1, prepend=days.cells[:, :1]) != 0
-    modes = day_labels.labels_by_speed(time_ms, xy, bounds, days.frame.slot_ms) * moves
-    if 2 * np.count_nonzero(modes) <= moves.sum():  # the few moves that sparse GPS shows are not like the others
+        days = replace(days, modes=day_labels.main_labels(mode, time_ms, xy, bounds, slot_ms))
+        is_open &= days.modes == 0
+    guess = day_labels.labels_by_speed(time_ms, xy, noise_m[person], bounds, slot_ms) * is_open
+    if 2 * np.count_nonzero(guess) <= is_open.sum():  # the few moves that sparse GPS shows are not like the others
         return days
-    return replace(days, modes=modes, mode_names=day_labels.LABELS_BY_SPEED)
+    modes = np.where(guess > 0, len(days.mode_names) - 1 + guess, 0 if days.modes is None else days.modes)
+    return replace(days, modes=modes, mode_names=days.mode_names + day_labels.LABELS_BY_SPEED)
+
+
+def _sources_of_modes(days: Days) -> dict[str, float]:
+    """Give the shares of the moves of some `days` whose mode has a label, is told by speed, or is left to length."""
+    label = np.array(days.mode_names)[moves_of(days).main_label(days)]
+    by_speed, by_length = np.isin(label, day_labels.LABELS_BY_SPEED), label == ""
+    sources = {"label": ~(by_speed | by_length), "speed": by_speed, "length": by_length}
+    return {name: round(float(each.sum() / max(len(label), 1)), 2) for name, each in sources.items()}

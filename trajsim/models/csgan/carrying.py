@@ -12,7 +12,7 @@ from trajsim.data import DRIVE, Carrier, Days, Grid, Trips, least_safe
 from trajsim.models.contract import Model, opened
 from trajsim.models.csgan.bends import Bends
 from trajsim.models.csgan.day_routes import BENDS, bends_column, bends_of, driver_of, routed_trips, without_bends
-from trajsim.models.csgan.journeys import trips_with_bends
+from trajsim.models.csgan.journeys import NO_LANES, trips_with_bends
 from trajsim.models.options import DrawOptions
 from trajsim.network import RoadMap, RoadNetwork
 from trajsim.routing import Paths
@@ -42,7 +42,7 @@ def carried_trips_of_days(
     networks = [*(each for each, _ in earlier), network]
     trips = trips_with_bends(days, networks[0], None, speed_kmh, options.seed, options.scheduler)
     left_out = Counter(trips.report.balances["trips"].left_out)
-    ends_moved = 0
+    figures = {"ends_moved": 0, NO_LANES: trips.report[NO_LANES]}
 
     def reroute(some: Trips, view: RoadNetwork, od: Ints) -> Paths:
         return routed_trips(view, grid, od, bends_of(some), some.depart_ms, None, options.seed, options.scheduler).paths
@@ -50,14 +50,14 @@ def carried_trips_of_days(
     for (old, road_map), new in zip(earlier, networks[1:], strict=True):
         trips = Carrier(old, new, road_map, reroute=None if road_map.is_cut_out else reroute)(trips)
         left_out.update(trips.report["left_out"])
-        ends_moved += trips.report.get("ends_moved", 0)
+        figures["ends_moved"] += trips.report.get("ends_moved", 0)
         if road_map.is_cut_out:  # each piece of a trip keeps its own bends
             bends = Bends(new, grid).passed_by(trips.paths, bends_of(trips))
             trips = replace(trips, extras=trips.extras | {BENDS: bends_column(bends)})
     if router := opened(options.router):
         trips = _driven_by(router, trips, grid, options.seed, options.scheduler)
     balance = Balance(len(trips) + left_out.total(), len(trips), dict(left_out))
-    return replace(without_bends(trips.sorted()), report=Report({"ends_moved": ends_moved}, trips=balance))
+    return replace(without_bends(trips.sorted()), report=Report(figures, trips=balance))
 
 
 def _driven_by(router: Model, trips: Trips, grid: Grid, seed: int, scheduler: str | None) -> Trips:

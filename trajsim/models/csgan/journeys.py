@@ -15,6 +15,7 @@ from trajsim.models.csgan.modes import modes_of
 from trajsim.models.options import SeedOptions
 from trajsim.network import RoadNetwork
 
+NO_LANES = "driven_for_lack_of_lanes"  # in the report: the walks and rides that the network turns into drives
 _SHORTEST_STAY_MS = 60_000
 
 
@@ -67,7 +68,8 @@ def trips_with_bends(
     od = od[:, apart]
 
     mode = modes_of(days, moves, days.speed_kmh if speed_kmh is None else speed_kmh, rng)
-    mode[~np.isin(mode, [MODES.index(each) for each in mode_networks.views])] = MODES.index(DRIVE)
+    has_no_lanes = ~np.isin(mode, [MODES.index(each) for each in mode_networks.views])
+    mode[has_no_lanes] = MODES.index(DRIVE)
     depart_slot = moves.start + 1 + rng.random(len(mode)) / 2
     depart_ms = days.start_ms[moves.day] + (depart_slot * days.frame.slot_ms).astype(int)
     groups = [np.flatnonzero(mode == MODES.index(each)) for each in mode_networks.views]
@@ -95,5 +97,5 @@ def trips_with_bends(
     left_out = {"to or from a place off the network": off_map, "between two stays on one road": int((~apart).sum())}
     modes = dict(zip(MODES, np.bincount(mode, minlength=len(MODES)).tolist(), strict=True))
     balance = Balance(all_moves, len(trips), nonzero(left_out))
-    report = Report({"people": len(days), "modes": modes, "left_out": balance.left_out}, trips=balance)
-    return replace(trips, report=report)
+    figures = {"people": len(days), "modes": modes, NO_LANES: int(has_no_lanes.sum())}
+    return replace(trips, report=Report(figures | {"left_out": balance.left_out}, trips=balance))

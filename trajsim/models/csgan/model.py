@@ -13,7 +13,7 @@ from trajsim.models.contract import Model, opened
 from trajsim.models.csgan.carrying import carried_trips_of_days
 from trajsim.models.csgan.config import CSGANConfig
 from trajsim.models.csgan.drawing import draw_days
-from trajsim.models.csgan.journeys import trips_of_days
+from trajsim.models.csgan.journeys import NO_LANES, trips_of_days
 from trajsim.models.csgan.migration import migrated
 from trajsim.models.csgan.parts import Parts, fit_parts
 from trajsim.models.options import DrawOptions, FitOptions
@@ -108,6 +108,8 @@ class CSGAN(Model):
         """Learn from the whole days `data`, with the seed, device and network of `options`."""
         if not isinstance(data, Days) or len(data) < _FEWEST_DAYS:
             raise TrajsimError(f"CSGAN learns from at least {_FEWEST_DAYS} whole days; give it GPS that covers them.")
+        if not data.step_m.any():
+            raise TrajsimError("No day leaves its cell, so there is no travel to learn; check the GPS and its `hours`.")
         network = options.network
         if network is not None:
             trips_of_days(data[:: len(data) // 200 + 1], network)  # a network of another city is refused now
@@ -154,7 +156,9 @@ class CSGAN(Model):
         figures = {"rest_day": str(options.date)} if options.date and not len(days) else {}
         figures |= {"ends_moved": trips.report.get("ends_moved", 0)}
         report = Report(figures, trips=Balance(moves.came_in, len(kept), left_out))
-        return TripStream([replace(kept, report=report)], len(kept), {"people": len(days)})
+        return TripStream(
+            [replace(kept, report=report)], len(kept), {"people": len(days), NO_LANES: trips.report[NO_LANES]}
+        )
 
     def to_checkpoint(self) -> Checkpoint:
         """Give all that the model's file must hold."""

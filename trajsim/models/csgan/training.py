@@ -101,7 +101,7 @@ class Trainer:
         likelihood: Tensor = self.generator(days, condition, kinds_only=kinds_only)
         return likelihood
 
-    def pretrain(self, advance: Callable[[float], None], epochs: int, *, kinds_only: bool = False) -> list[float]:
+    def pretrain(self, advance: Callable[[float], None], epochs: float, *, kinds_only: bool = False) -> list[float]:
         """Train the generator by likelihood for up to so many `epochs`, and give each one's validation loss.
 
         When the validation days stop improving, go back to the best weights and halve the rate.
