@@ -284,6 +284,23 @@ def test_few_days_keep_their_peaks_and_their_trips(real_days):
     assert np.mean(np.minimum(np.abs(moves.start - 8), np.abs(moves.start - 40)) <= 4) > 0.85
 
 
+def walks_out_and_back(like, count):
+    """Days that go one cell east in every slot, turn round after 3 to 12 slots, and come home the same way."""
+    rng = np.random.default_rng(0)
+    frame = replace(like.frame, begin_ms=6 * 3_600_000, slot_ms=1_800_000, slots=28)
+    far, leaves, home = rng.integers([[[3]], [[0]], [[0]]], [[[13]], [[4]], [[8]]], (3, count, 1))
+    cells = like.cells[0, 0] + home + np.maximum(far - np.abs(np.arange(28) - leaves - far), 0)
+    return replace(like[np.zeros(count, int)], frame=frame, cells=cells, modes=None, person_id=None)
+
+
+def test_nobody_jumps_home_where_real_days_walk(real_days):
+    real = walks_out_and_back(real_days, 100)
+    made = trajsim.CSGAN(k=1, adversarial_rounds=0).fit(real, keep_habits=True).generate_days(1000)
+    comes_home = (made.cells[:, 1:] == made.cells[:, :1]) & (made.step_m > 0)
+    assert comes_home.sum() == pytest.approx(1000, rel=0.1)
+    assert np.mean(made.step_m[comes_home] > real.step_m.max()) < 0.02
+
+
 def test_days_without_any_move_are_refused(real_days):
     with pytest.raises(TrajsimError, match="no travel to learn"):
         trajsim.CSGAN().fit(replace(real_days, cells=0 * real_days.cells + real_days.cells[:, :1]))

@@ -19,8 +19,13 @@ from trajsim.models.csgan.places import (
     HOME,
     MOST_VISITS,
     QUERY_WIDTH,
+    REACHES,
     RING_BOUNDS,
+    RINGS,
     STAY,
+    TO_EARLIER,
+    TO_HOME,
+    TO_NEAREST,
     Head,
     Places,
 )
@@ -31,6 +36,7 @@ from trajsim.models.weights import Arrays
 _DROPOUT = 0.2
 _MASKED = -1e4
 _WAVES = 12
+_REACH_GAIN = 4.0  # a ring out of reach needs a large weight, which few updates would not arrive at
 
 
 class PlaceEmbedding(nn.Module):
@@ -55,6 +61,7 @@ class Generator(nn.Module):
 
     z(·) first chooses a kind of move: to stay, to go home, to go back to an earlier place, or to go to a new place
     in one of some rings of distance. It then chooses the place among those that fit.
+    A return is weighed by its ring too, so that nobody gets home from farther than real days do within a slot.
 
     Args:
         places: The places that it can choose.
@@ -83,6 +90,7 @@ class Generator(nn.Module):
         self.heads = nn.Linear(HIDDEN, HEAD_WIDTH)
         self.targets = PlaceEmbedding(places, HIDDEN if plain else QUERY_WIDTH)
         self.linger = nn.Parameter(torch.zeros(len(places.cells)))  # added to the logit of staying there
+        self.reach = nn.Parameter(torch.zeros(len(REACHES), RINGS))  # added to the logit of a return
         self.popularity = nn.Parameter(torch.from_numpy(np.log(visits + 0.3)).float())
 
     def _states(self, days: Tensor, modality: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -138,7 +146,7 @@ class Generator(nn.Module):
         scores = self._new(heads, days, row, slot, move[:, None], place).masked_fill(ring < 0, _MASKED)
         weight = (scores - scores.amax(1, keepdim=True)).clamp(min=-60).exp() * (ring >= 0)
         ring = ring.clamp(min=0)
-        in_ring = weight.new_zeros(len(row), ACTIONS - FIRST_RING).scatter_add(1, ring, weight)
+        in_ring = weight.new_zeros(len(row), RINGS).scatter_add(1, ring, weight)
         probability = weight * (kind[:, FIRST_RING:] / in_ring.clamp(min=1e-30)).gather(1, ring)
         probability.scatter_add_(1, days[row], kind[:, BACK, None] * self._earlier(heads, days, row, slot).exp())
         probability.scatter_add_(1, torch.stack([days[row, slot], days[row, 0]], 1), kind[:, [STAY, HOME]])
@@ -155,18 +163,27 @@ class Generator(nn.Module):
         impossible[:, :, HOME] = ~away
         impossible[:, :, BACK] = count[:, :-1] <= 1 + away
         linger = F.pad(self.linger[days[:, :-1], None], (STAY, ACTIONS - STAY - 1))
-        return (heads[:, :, :ACTIONS] + linger).masked_fill(impossible, _MASKED).log_softmax(2)
+        ring = torch.from_numpy(self.places.rings_of_returns(days[:, :-1].cpu().numpy())).to(days.device)
+        reach = F.pad(_REACH_GAIN * self.reach[[TO_HOME, TO_NEAREST], ring], (HOME, ACTIONS - BACK - 1))
+        return (heads[:, :, :ACTIONS] + linger + reach).masked_fill(impossible, _MASKED).log_softmax(2)
 
     def _earlier(self, heads: Tensor, days: Tensor, row: Tensor, slot: Tensor) -> Tensor:
         """(M, T): the log probability of going back to the place of each earlier slot."""
         day = days[row]
         here = days[row, slot, None]
         ago = slot[:, None] - torch.arange(days.shape[1], device=days.device)
-        squared = (self.xy[day] - self.xy[here]).square().sum(2)
-        # (M, T, 3), in the order of their coefficients in `Head`
-        features = torch.stack([squared.log1p(), ago.clamp(min=1).log(), (day != day.roll(1, 1)).float()], 2)
-        scores = (features * heads[row, slot, None, Head.BACK_DISTANCE : Head.BACK_ARRIVAL + 1]).sum(2)
+        offset = self.xy[day] - self.xy[here]
+        squared = offset.square().sum(2)
+        cosine = (offset * self._heading(days, row, slot)[:, None]).sum(2) * squared.clamp(min=1).rsqrt()
+        # (M, T, 4), in the order of their coefficients in `Head`
+        features = torch.stack([squared.log1p(), ago.clamp(min=1).log(), (day != day.roll(1, 1)).float(), cosine], 2)
+        scores = (features * heads[row, slot, None, Head.BACK_DISTANCE : Head.BACK_HEADING + 1]).sum(2)
+        scores = scores + _REACH_GAIN * self.reach[TO_EARLIER, torch.bucketize(squared, self.rings)]
         return scores.masked_fill((ago <= 0) | (day == here) | (day == day[:, :1]), _MASKED).log_softmax(1)
+
+    def _heading(self, days: Tensor, row: Tensor, slot: Tensor) -> Tensor:
+        """(M, 2): the direction of the step before each move, or zeros after a stay."""
+        return F.normalize(self.xy[days[row, slot]] - self.xy[days[row, (slot - 1).clamp(min=0)]])
 
     def _rings(self, days: Tensor, row: Tensor, slot: Tensor) -> Tensor:
         """(M, Q): the ring of each place around the start of each move, or -1 if the day has been there."""
@@ -180,7 +197,7 @@ class Generator(nn.Module):
         """Give the score of each `place` as the new one of its `move`, which is one of M. The two are broadcast."""
         head = heads[row, slot]  # (M, HEAD_WIDTH)
         here = self.xy[days[row, slot]]
-        heading = F.normalize(here - self.xy[days[row, (slot - 1).clamp(min=0)]])  # (M, 2)
+        heading = self._heading(days, row, slot)
 
         def offsets_from(start: Tensor) -> list[Tensor]:
             """Give how far each place lies east and north of the `start`, (M, 2), of its move."""
@@ -242,6 +259,7 @@ def sampler_arrays(generator: Generator) -> Arrays:
         "head_bias": generator.heads.bias,
         "targets": generator.targets(),
         "linger": generator.linger,
+        "reach": _REACH_GAIN * generator.reach,
         "popularity": generator.popularity,
     }
     return as_arrays(weights)

@@ -16,14 +16,20 @@ from trajsim.models.csgan.places import (
     HOME,
     MOST_VISITS,
     QUERY_WIDTH,
+    REACHES,
     RING_BOUNDS,
+    RINGS,
     STAY,
+    TO_EARLIER,
+    TO_HOME,
+    TO_NEAREST,
     Head,
 )
 from trajsim.models.layers import product, sigmoid, tanh
 
 _DRAWS_PER_SLOT = 2 * ACTIONS  # one for the kind of move and one for the place, at each attempt
 _GATES = 3 * HIDDEN
+_Direction = tuple[np.float32, np.float32]  # east and north
 
 
 class Sampler(NamedTuple):
@@ -41,6 +47,7 @@ class Sampler(NamedTuple):
     head_bias: Floats
     targets: Floats
     linger: Floats
+    reach: Floats
     popularity: Floats
     plain: bool
 
@@ -65,6 +72,7 @@ class Sampler(NamedTuple):
             "head_bias": (HEAD_WIDTH,),
             "targets": (places, HIDDEN if plain else QUERY_WIDTH),
             "linger": (places,),
+            "reach": (len(REACHES), RINGS),
             "popularity": (places,),
         }
         weights = {name: np.ascontiguousarray(arrays[name], np.float32) for name in shapes}
@@ -152,11 +160,16 @@ def _action(sampler: Sampler, work: _Workspace, day: Ints, slot: int, row: int) 
         return STAY
     if work.visited[day[slot]] == row:
         return HOME if day[slot] == day[0] else BACK
+    return FIRST_RING + _ring(_squared_distance(sampler.xy, day[slot], day[slot - 1]))
+
+
+@inline_kernel
+def _ring(squared: np.float32) -> int:
+    """Give the ring of a `squared` distance."""
     ring = 0
-    squared = _squared_distance(sampler.xy, day[slot], day[slot - 1])
-    while ring < len(RING_BOUNDS) and squared > RING_BOUNDS[ring]:
-        ring += 1
-    return FIRST_RING + ring
+    for bound in RING_BOUNDS:
+        ring += squared > bound
+    return ring
 
 
 @inline_kernel
@@ -164,6 +177,21 @@ def _squared_distance(xy: Floats, a: int, b: int) -> np.float32:
     east = xy[0, a] - xy[0, b]
     north = xy[1, a] - xy[1, b]
     return np.float32(east * east + north * north)
+
+
+@inline_kernel
+def _heading(xy: Floats, day: Ints, slot: int) -> _Direction:
+    """Give the direction of the step that led to `slot`, or zeros after a stay."""
+    here = day[slot]
+    before = day[max(slot - 1, 0)]
+    length = np.sqrt(max(_squared_distance(xy, here, before), np.float32(1)))
+    return (xy[0, here] - xy[0, before]) / length, (xy[1, here] - xy[1, before]) / length
+
+
+@inline_kernel
+def _ahead(xy: Floats, here: int, place: int, heading: _Direction) -> np.float32:
+    """Give how far a `place` lies from `here` in the direction of a `heading`."""
+    return np.float32((xy[0, place] - xy[0, here]) * heading[0] + (xy[1, place] - xy[1, here]) * heading[1])
 
 
 @inline_kernel
@@ -237,6 +265,8 @@ def _next_place(sampler: Sampler, work: _Workspace, day: Ints, slot: int, row: i
         return _pick(scores, len(sampler.popularity), keyed_uniform(key, draw))
     _fill_head(sampler, work, 0, ACTIONS)
     head[STAY] += sampler.linger[day[slot]]
+    head[HOME] += sampler.reach[TO_HOME, _ring(_squared_distance(sampler.xy, day[slot], day[0]))]
+    head[BACK] += sampler.reach[TO_NEAREST, _ring(_nearest_earlier(sampler.xy, day, slot))]
     away = day[slot] != day[0]
     if not away:
         head[HOME] = -np.inf
@@ -260,15 +290,29 @@ def _next_place(sampler: Sampler, work: _Workspace, day: Ints, slot: int, row: i
 
 
 @inline_kernel
+def _nearest_earlier(xy: Floats, day: Ints, slot: int) -> np.float32:
+    """Give the squared distance to the nearest place of an earlier slot that was neither here nor at home."""
+    least = np.float32(np.inf)
+    for earlier in range(1, slot):
+        if day[earlier] != day[slot] and day[earlier] != day[0]:
+            least = min(least, _squared_distance(xy, day[earlier], day[slot]))
+    return least
+
+
+@inline_kernel
 def _list_earlier(sampler: Sampler, work: _Workspace, day: Ints, slot: int) -> int:
     """Write an option for each earlier slot that was neither here nor at home, and give their number."""
     head = work.head
+    heading = _heading(sampler.xy, day, slot)
     found = 0
     for earlier in range(1, slot):
         if day[earlier] != day[slot] and day[earlier] != day[0]:
-            score = head[Head.BACK_DISTANCE.value] * np.log1p(_squared_distance(sampler.xy, day[earlier], day[slot]))
+            squared = _squared_distance(sampler.xy, day[earlier], day[slot])
+            score = head[Head.BACK_DISTANCE.value] * np.log1p(squared) + sampler.reach[TO_EARLIER, _ring(squared)]
             arrival = day[earlier] != day[earlier - 1]
             score += head[Head.BACK_AGE.value] * np.log(slot - earlier) + head[Head.BACK_ARRIVAL.value] * arrival
+            cosine = _ahead(sampler.xy, day[slot], day[earlier], heading) / np.sqrt(squared)
+            score += head[Head.BACK_HEADING.value] * cosine
             work.options[found] = day[earlier]
             work.scores[found] = score
             found += 1
@@ -290,17 +334,14 @@ def _list_new(sampler: Sampler, work: _Workspace, day: Ints, slot: int, row: int
         squared[place] = (east[place] - here_east) ** 2 + (north[place] - here_north) ** 2
     query = work.head[Head.QUERY.value :]
     one = np.float32(1)
-    before = day[max(slot - 1, 0)]
-    per_cell = work.head[Head.NEW_HEADING.value] / np.sqrt(max(squared[before], one))
-    heading_east = (here_east - east[before]) * per_cell
-    heading_north = (here_north - north[before]) * per_cell
+    heading = _heading(sampler.xy, day, slot)
     for place in range(len(east)):
         if inner < squared[place] <= outer and work.visited[place] != row:
             nearness = work.head[Head.NEW_DISTANCE.value] * np.log(one + squared[place])
             nearness += work.head[Head.NEW_HOME_DISTANCE.value] * np.log(
                 one + _squared_distance(sampler.xy, place, day[0])
             )
-            ahead = (east[place] - here_east) * heading_east + (north[place] - here_north) * heading_north
+            ahead = work.head[Head.NEW_HEADING.value] * _ahead(sampler.xy, day[slot], place, heading)
             work.options[found] = place
             work.scores[found] = nearness + ahead / np.sqrt(squared[place]) + _place_logit(sampler, query, place)
             found += 1
