@@ -3,7 +3,7 @@
 A day that is drawn step by step gathers small errors, and a sample of days has chance errors besides. So the days
 whose traits are most in surplus are drawn again, and a new one is kept if the totals then lie nearer to the quotas.
 Population synthesis knows this as combinatorial optimisation. Classes that are nearly met may still all err in one
-direction, so the sums of the distances and of the moves have quotas too.
+direction, so the sums of the distances, moves, places and steps have quotas too.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -33,12 +33,14 @@ class Trait(IntEnum):
     MODALITY = 11
     TOTAL_METRES = 12  # the values of this and the later ones are added up, where those of the others are counted
     TOTAL_MOVES = 13
+    TOTAL_VISITS = 14
+    TOTAL_STEPS = 15
 
 
 Traits = Mapping[Trait, Ints]  # each with one row of values for each day, where a negative value is none
 _Rows = tuple[Ints, Floats]  # the position of each day's traits among the quotas, and their amounts
 
-_WEIGHTS = np.array([1, 1, 1, 1, 1, 1, 2, 2, 0.3, 0.1, 0.1, 10, 40, 40])  # by kind; a day has many places
+_WEIGHTS = np.array([1, 1, 1, 1, 1, 1, 2, 2, 0.3, 0.1, 0.1, 10, 40, 40, 40, 40])  # by kind; a day has many places
 _PLACES = (Trait.PLACE, Trait.PLACE_AT_A_TIME, Trait.STAY)
 _VALUE_BITS = 48
 _OTHER = (1 << _VALUE_BITS) - 1  # the value that stands for all those of a kind that have no quota of their own
@@ -53,6 +55,7 @@ def outline_of(days: Days, modality: Ints | int = 0) -> dict[Trait, Ints]:
     within = np.broadcast_to(modality * _MOST_VALUES, len(days))
     moves = moves_of(days)
     trips = np.bincount(moves.day, minlength=len(days))
+    steps = np.count_nonzero(days.step_m, axis=1)
     lengths = np.full(days.step_m.shape, -1)
     lengths[moves.day, moves.start] = within[moves.day] + moves.length_class(days)
     return {
@@ -60,11 +63,13 @@ def outline_of(days: Days, modality: Ints | int = 0) -> dict[Trait, Ints]:
         Trait.DISTANCE: within + (_CLASSES * np.log1p(days.distance_km)).astype(np.int64),
         Trait.SPEED: within + (_CLASSES * np.log1p(days.speed_kmh)).astype(np.int64),
         Trait.HOMECOMINGS: homecomings(days),
-        Trait.STEPS: np.count_nonzero(days.step_m, axis=1),
+        Trait.STEPS: steps,
         Trait.MOVES: trips,
         Trait.MOVE: lengths,
         Trait.TOTAL_METRES: (1000 * days.distance_km).astype(np.int64),
         Trait.TOTAL_MOVES: trips,
+        Trait.TOTAL_VISITS: days.visits,
+        Trait.TOTAL_STEPS: steps,
     }
 
 
