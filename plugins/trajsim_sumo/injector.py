@@ -3,7 +3,6 @@
 import contextlib
 import math
 import os
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -34,6 +33,7 @@ from trajsim import (
 )
 from trajsim_exporters.speeds import SAMPLE, ObservedSpeeds
 from trajsim_exporters.sumo_text import ID_PREFIX
+from trajsim_sumo.admission import put_on_the_map
 from trajsim_sumo.closures import Closures
 from trajsim_sumo.detours import Detours
 from trajsim_sumo.feeds import Departure
@@ -45,8 +45,6 @@ from trajsim_sumo.supply import Supply
 
 _FULL_CHECK_S = 10.0  # how often all vehicles are checked while roads are closed
 _RECONCILE_S = 300.0  # how often our counts are compared with SUMO's lists of vehicles
-_ID_IS_TAKEN = re.compile("already|Could not add route")  # a vehicle's route is named after it
-_REFUSALS_SHOWN = 5
 _LONG_WAIT_S = 3600.0  # for the first departure
 
 
@@ -297,7 +295,7 @@ class DemandInjector:
             self._fleet.reconcile(steps_missed=steps_missed)
             self._next_reconcile_s = now_s + (_RECONCILE_S if self.next_departure_s < math.inf else _FULL_CHECK_S)
         for rest in self._fleet.visits.coming_back():
-            self._put_on_the_map(rest)
+            put_on_the_map(rest, self._fleet, self._closures, self._now_s)
         full_check = now_s >= self._next_full_check_s
         if self._closures.closed:
             simulation = self._sumo.simulation
@@ -317,32 +315,7 @@ class DemandInjector:
         if fleet.prefix + planned.vehicle_id in self._in_the_state[0] and fleet.adopt(planned, *self._in_the_state):
             return
         fleet.tally["departed_late"] += planned.time_s <= self._now_s - self._step_s
-        self._put_on_the_map(planned)
-
-    def _put_on_the_map(self, whole: Departure) -> None:
-        """Add a vehicle for its next visit, under another id if its own is taken, and by a detour round closures."""
-        fleet = self._fleet
-        closures = self._closures
-        renamed = 0
-        planned, rest = whole.until_away()
-        while departure := closures.detoured(planned):
-            try:
-                vehicle = fleet.add(departure, self._now_s)
-            except fleet.refusal as error:
-                if _ID_IS_TAKEN.search(str(error)) and renamed < 100:
-                    planned = planned._replace(vehicle_id=f"{planned.vehicle_id}+")
-                    renamed += 1
-                elif not closures.look_for_blocks(departure.route, departure.vclass):
-                    fleet.tally["refused_by_sumo"] += 1
-                    if fleet.tally["refused_by_sumo"] <= _REFUSALS_SHOWN:
-                        progress.log.warning("SUMO refused the trip %s: %s", departure.trip_id, error)
-                    break
-            else:
-                fleet.visits.begin(vehicle, planned, rest)
-                if departure.route is not planned.route:
-                    fleet.mark(vehicle, "rerouted")
-                return
-        fleet.tally.update(removed=1, removed_before_departure=int(not planned.visit))
+        put_on_the_map(planned, fleet, self._closures, self._now_s)
 
     # Changes while it runs
 
