@@ -61,7 +61,7 @@ class Generator(nn.Module):
 
     z(·) first chooses a kind of move: to stay, to go home, to go back to an earlier place, or to go to a new place
     in one of some rings of distance. It then chooses the place among those that fit.
-    A return is weighed by its ring too, so that nobody gets home from farther than real days do within a slot.
+    A return is weighed by its ring too, so a day seldom gets home from farther than real days do within a slot.
 
     Args:
         places: The places that it can choose.
